@@ -1,0 +1,43 @@
+AC_PREREQ([2.69])
+AC_INIT([Rollcall], [0.1.0], [], [rollcall])
+AC_CONFIG_SRCDIR([orte/head/head.c])
+AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_MACRO_DIRS([config])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_LN_S
+PKG_PROG_PKG_CONFIG
+
+ROLLCALL_LIBRARY([HWLOC], [hwloc], [hwloc >= 2.1], [libhwloc-dev])
+ROLLCALL_LIBRARY([EVENT], [libevent], [libevent_core >= 2.1], [libevent-dev])
+ROLLCALL_LIBRARY([SODIUM], [libsodium], [libsodium], [libsodium-dev])
+ROLLCALL_LIBRARY([JANSSON], [jansson], [jansson >= 2.7], [libjansson-dev])
+ROLLCALL_LIBRARY([PMIX], [pmix], [pmix >= 4.2], [libpmix-dev])
+ROLLCALL_LIBRARY([UCX], [ucx], [ucx >= 1.12], [libucx-dev],
+  [AS_IF([test "$with_ucx" != no],
+    [AC_MSG_ERROR([UCX is missing; install the package libucx-dev, or pass --with-ucx=PREFIX or --without-ucx])])])
+ROLLCALL_LIBRARY([CHECK], [check], [check], [check],
+  [AC_MSG_WARN([Check is missing, so there will be no unit tests; install the package check])])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; install the package uthash-dev])])
+AM_CONDITIONAL([HAVE_UCX], [test "$have_ucx" = yes])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([coverage], [AS_HELP_STRING([--enable-coverage], [count the lines that run])])
+AC_ARG_ENABLE([fuzzers], [AS_HELP_STRING([--enable-fuzzers], [build for libFuzzer; needs CC=clang])])
+CHECKING_FLAGS=
+AS_IF([test "$enable_werror" = yes], [CHECKING_FLAGS="-Werror"])
+AS_IF([test "$enable_sanitizers" = yes],
+  [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all -DROLLCALL_INSTRUMENTED"])
+AS_IF([test "$enable_coverage" = yes],
+  [CHECKING_FLAGS="$CHECKING_FLAGS --coverage -fprofile-update=atomic -DROLLCALL_INSTRUMENTED"])
+AS_IF([test "$enable_fuzzers" = yes], [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=fuzzer-no-link"])
+AM_CONDITIONAL([FUZZERS], [test "$enable_fuzzers" = yes])
+AC_SUBST([CHECKING_FLAGS])
+AC_SUBST([PMIX_VERSION])
+
+AC_CONFIG_FILES([Makefile config/rollcall.pc])
+AC_OUTPUT

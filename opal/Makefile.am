@@ -1,0 +1,34 @@
+# What knows nothing of jobs.
+opal_sources = \
+	opal/mca/components.c \
+	opal/mca/components.h \
+	opal/mca/params.c \
+	opal/mca/params.h \
+	opal/util/bounds.h \
+	opal/util/children.c \
+	opal/util/children.h \
+	opal/util/containers.h \
+	opal/util/elf_file.c \
+	opal/util/elf_file.h \
+	opal/util/files.c \
+	opal/util/files.h \
+	opal/util/hostlist.c \
+	opal/util/hostlist.h \
+	opal/util/json.c \
+	opal/util/json.h \
+	opal/util/log.c \
+	opal/util/log.h \
+	opal/util/loop.c \
+	opal/util/loop.h \
+	opal/util/mem.c \
+	opal/util/mem.h \
+	opal/util/problem.c \
+	opal/util/problem.h \
+	opal/util/strv.c \
+	opal/util/strv.h \
+	opal/util/text.c \
+	opal/util/text.h \
+	opal/util/wire.c \
+	opal/util/wire.h
+
+public_HEADERS += opal/include/rollcall/mca.h

@@ -1,0 +1,244 @@
+#include "opal/mca/components.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "opal/mca/params.h"
+#include "opal/util/containers.h"
+#include "opal/util/elf_file.h"
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+
+#define TERMINATE(field) ((field)[sizeof(field) - 1] = '\0')
+
+static component_t *catalog;
+
+bool component_read_descriptor(span_t section, const char *path, rollcall_descriptor_t *descriptor,
+                               problem_t *problem)
+{
+    uint32_t version;
+    unpack_raw(&(unpacker_t){.rest = section}, &version, sizeof version);
+    if (version != ROLLCALL_ABI_VERSION)
+        return refuse(problem,
+                      "%s was built for component ABI version %u, but this Rollcall has version "
+                      "%d; rebuild it",
+                      path, version, ROLLCALL_ABI_VERSION);
+    if (section.size < sizeof *descriptor ||
+        section.data[offsetof(rollcall_descriptor_t, enabled)] > 1)
+        return refuse(problem, "%s has a damaged descriptor; rebuild it", path);
+    memcpy(descriptor, section.data, sizeof *descriptor);
+    TERMINATE(descriptor->framework);
+    TERMINATE(descriptor->name);
+    TERMINATE(descriptor->description);
+    for (size_t i = 0; i < ROLLCALL_MAX_PARAMS; i++) {
+        TERMINATE(descriptor->params[i].name);
+        TERMINATE(descriptor->params[i].default_value);
+        TERMINATE(descriptor->params[i].description);
+    }
+    return true;
+}
+
+static component_t *read_component(const char *path, problem_t *problem)
+{
+    component_t *component = NEW(component_t);
+    bytes_t *section = elf_read_section(path, ".rollcall");
+    bool ok =
+        section ? component_read_descriptor(span_of(section), path, &component->descriptor, problem)
+        : access(path, R_OK) != 0
+            ? refuse(problem, "cannot read %s: %s", path, strerror(errno))
+            : refuse(problem, "%s is not a Rollcall component: it has no descriptor", path);
+    bytes_unref(section);
+    if (!ok) {
+        free(component);
+        return NULL;
+    }
+    component->path = absolute_path(NULL, path);
+    return component;
+}
+
+char *component_param_name(const component_t *component, size_t index)
+{
+    const rollcall_descriptor_t *about = &component->descriptor;
+    return xasprintf("%s_%s_%s", about->framework, about->name, about->params[index].name);
+}
+
+static bool declare_params(component_t *component, problem_t *problem)
+{
+    const rollcall_descriptor_t *about = &component->descriptor;
+    char *prefix = xasprintf("%s_%s_", about->framework, about->name);
+    bool ok = true;
+    for (size_t i = 0; ok && i < ROLLCALL_MAX_PARAMS && about->params[i].name[0]; i++) {
+        char *name = component_param_name(component, i);
+        ok = params_find(name) || params_declare(prefix, &about->params[i], problem);
+        free(name);
+    }
+    free(prefix);
+    return ok || refuse(problem, "%s has a bad default: %s", component->path, problem->text);
+}
+
+static component_t *lookup(const char *framework, const char *name)
+{
+    component_t *component;
+    DL_FOREACH (catalog, component)
+        if (same_text(component->descriptor.framework, framework) &&
+            same_text(component->descriptor.name, name))
+            break;
+    return component;
+}
+
+component_t *component_add_file(const char *path, problem_t *problem)
+{
+    component_t *component = read_component(path, problem);
+    if (!component || !declare_params(component, problem))
+        return NULL;
+    DL_PREPEND(catalog, component);
+    return component;
+}
+
+static void scan_file(const char *path)
+{
+    problem_t problem;
+    component_t *component = read_component(path, &problem);
+    if (component && lookup(component->descriptor.framework, component->descriptor.name)) {
+        free(component->path);
+        free(component);
+    } else if (component && declare_params(component, &problem)) {
+        DL_APPEND(catalog, component);
+    } else {
+        log_notice("%s", problem.text);
+    }
+}
+
+static int is_component_file(const struct dirent *entry)
+{
+    return fnmatch("mca_*_*.so", entry->d_name, 0) == 0;
+}
+
+void components_scan(const char *path)
+{
+    strv_t folders = strv_split(path, ":");
+    strv_take(&folders, installed_path(ROLLCALL_PLUGIN_FOLDER));
+    for (size_t i = 0; i < folders.count; i++) {
+        struct dirent **entries = NULL;
+        int count = scandir(folders.items[i], &entries, is_component_file, alphasort);
+        for (int j = 0; j < count; j++) {
+            char *file = xasprintf("%s/%s", folders.items[i], entries[j]->d_name);
+            scan_file(file);
+            free(file);
+            free(entries[j]);
+        }
+        free(entries);
+    }
+    strv_clear(&folders);
+}
+
+component_t *components_first(void)
+{
+    return catalog;
+}
+
+static char *list_names(const char *framework, bool only_disabled)
+{
+    strv_t names = {0};
+    for (const component_t *component = catalog; component; component = component->next)
+        if (same_text(component->descriptor.framework, framework) &&
+            !(only_disabled && component->descriptor.enabled))
+            strv_add(&names, component->descriptor.name);
+    char *text = names.count ? strv_join(&names, ", ") : xstrdup("none");
+    strv_clear(&names);
+    return text;
+}
+
+component_t *component_find(const char *framework, const char *name, problem_t *problem)
+{
+    component_t *component = lookup(framework, name);
+    if (!component) {
+        char *names = list_names(framework, false);
+        problem_set(problem, STATUS_REFUSED,
+                    "there is no %s component \"%s\" (found: %s); mca_base_component_path adds "
+                    "folders to search",
+                    framework, name, names);
+        free(names);
+    }
+    return component;
+}
+
+static int by_priority(const void *a, const void *b)
+{
+    int32_t left = (*(component_t *const *) a)->descriptor.priority;
+    int32_t right = (*(component_t *const *) b)->descriptor.priority;
+    return (left < right) - (left > right);
+}
+
+static bool check_names(const char *framework, const strv_t *names, bool named, problem_t *problem)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        if (strchr(names->items[i], '^'))
+            return refuse(problem, "%s: a list either includes or excludes; put one ^ at its start",
+                          framework);
+        if (component_find(framework, names->items[i], problem))
+            continue;
+        if (named)
+            return false;
+        log_notice("there is no %s component \"%s\" to exclude", framework, names->items[i]);
+    }
+    return true;
+}
+
+static bool refuse_empty(const char *framework, problem_t *problem)
+{
+    char *disabled = list_names(framework, true);
+    if (same_text(disabled, "none"))
+        problem_set(
+            problem, STATUS_REFUSED,
+            "no %s component is left to use; `rollcall info` lists those that are installed",
+            framework);
+    else
+        problem_set(problem, STATUS_REFUSED,
+                    "no %s component is left to use; enable a disabled one (%s) by naming it: "
+                    "--mca %s NAME",
+                    framework, disabled, framework);
+    free(disabled);
+    return false;
+}
+
+bool components_select(const char *framework, selection_t *selection, problem_t *problem)
+{
+    const char *request = param_text(framework);
+    strv_t names = strv_split(request + (*request == '^'), ", ");
+    *selection = (selection_t){.named = *request != '^' && names.count > 0};
+    bool ok = check_names(framework, &names, selection->named, problem);
+    for (component_t *component = catalog; ok && component; component = component->next) {
+        bool listed = strv_contains(&names, component->descriptor.name);
+        if (same_text(component->descriptor.framework, framework) &&
+            (selection->named ? listed : component->descriptor.enabled && !listed))
+            *APPEND(selection->items, selection->count) = component;
+    }
+    strv_clear(&names);
+    if (!ok || selection->count == 0)
+        return ok && refuse_empty(framework, problem);
+    qsort(selection->items, selection->count, sizeof *selection->items, by_priority);
+    return true;
+}
+
+const void *plugin_load(const char *path, const char *symbol, problem_t *problem)
+{
+    /* Lazy binding spares us resolving the thousands of functions that libpmix and UCX never call.
+     */
+    void *handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    const void *found = handle ? dlsym(handle, symbol) : NULL;
+    if (!found)
+        problem_set(problem, STATUS_RUNTIME, "cannot load %s: %s", path, dlerror());
+    return found;
+}
+
+const void *component_load(component_t *component, problem_t *problem)
+{
+    if (!component->module)
+        component->module = plugin_load(component->path, "rollcall_module", problem);
+    return component->module;
+}

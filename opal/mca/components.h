@@ -1,0 +1,50 @@
+/* The components on this host: finding, choosing and loading them. They last as long as the
+ * process. Loop thread only. */
+#pragma once
+
+#include <rollcall/mca.h>
+
+#include "opal/util/problem.h"
+#include "opal/util/wire.h"
+
+typedef struct component {
+    char *path;
+    rollcall_descriptor_t descriptor;
+    const void *module; /* once loaded */
+    struct component *prev, *next;
+} component_t;
+
+/* Reads the descriptors in the folders of `path`, separated by colons, and then in the
+ * installation, and declares their parameters. The first of each name wins. Bad files draw a
+ * notice. */
+void components_scan(const char *path);
+
+/* Adds one file, ahead of any component of its name. */
+component_t *component_add_file(const char *path, problem_t *problem);
+
+/* Checks a descriptor that came out of the file `path`. */
+bool component_read_descriptor(span_t section, const char *path, rollcall_descriptor_t *descriptor,
+                               problem_t *problem);
+
+/* The first component; follow `next` for the rest. */
+component_t *components_first(void);
+component_t *component_find(const char *framework, const char *name, problem_t *problem);
+
+typedef struct {
+    component_t **items; /* best first; the caller frees the array */
+    size_t count;
+    bool named; /* the user listed them, rather than leave the choice to us */
+} selection_t;
+
+/* Applies the parameter that has the framework's name: empty, "a,b" or "^a,b". A successful
+ * selection is never empty. */
+bool components_select(const char *framework, selection_t *selection, problem_t *problem);
+
+/* The component's module, or NULL. */
+const void *component_load(component_t *component, problem_t *problem);
+
+/* A symbol of a shared object that is loaded for good, or NULL. */
+const void *plugin_load(const char *path, const char *symbol, problem_t *problem);
+
+/* The full name of a component's parameter. Caller frees. */
+char *component_param_name(const component_t *component, size_t index);

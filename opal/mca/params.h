@@ -1,0 +1,45 @@
+/* The process's table of typed parameters. Loop thread only. */
+#pragma once
+
+#include <rollcall/mca.h>
+
+#include "opal/util/problem.h"
+#include "opal/util/strv.h"
+
+typedef enum {
+    SOURCE_DEFAULT,
+    SOURCE_FILE,
+    SOURCE_ENVIRONMENT,
+    SOURCE_COMMAND_LINE
+} param_source_t;
+
+typedef struct param {
+    char *name;
+    const rollcall_param_t *spec;
+    char *value; /* as text, known to suit the type */
+    param_source_t source;
+    struct param *prev, *next;
+} param_t;
+
+/* Adds `spec` under the name `prefix` + its own. The spec must outlive the table. */
+bool params_declare(const char *prefix, const rollcall_param_t *spec, problem_t *problem);
+
+/* The first parameter; follow `next` for the rest. */
+const param_t *params_first(void);
+const param_t *params_find(const char *name);
+
+/* Checks the value, and stores it unless a stronger source has set the parameter. */
+bool params_set(const char *name, const char *value, param_source_t source, problem_t *problem);
+
+/* NAME=value for all that are not at their default, and the reverse, for another process. */
+strv_t params_export(void);
+void params_import(const strv_t *settings);
+
+/* The parameter must exist. param_int also reads a bool, as 0 or 1. */
+const char *param_text(const char *name);
+int64_t param_int(const char *name);
+bool param_bool(const char *name);
+double param_seconds(const char *name);
+
+const char *param_type_name(const param_t *param);
+const char *param_source_name(const param_t *param);

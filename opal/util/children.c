@@ -1,0 +1,248 @@
+#include "opal/util/children.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "opal/util/containers.h"
+#include "opal/util/files.h"
+#include "opal/util/problem.h"
+#include "opal/util/text.h"
+
+enum { MAX_PASSED_FDS = 4, CLOSE_RANGE_AT_EXEC = 1 << 2 };
+
+typedef struct {
+    pid_t pid;
+    child_exit_fn *callback;
+    void *context;
+    UT_hash_handle hh;
+} child_t;
+
+static struct {
+    child_t *watched;
+    callback_fn *on_stray_exit;
+    void *context;
+    struct rlimit original_files;
+} children;
+
+void children_reap(void)
+{
+    bool saw_stray = false;
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        child_t *child;
+        HASH_FIND_INT(children.watched, &pid, child);
+        saw_stray |= !child;
+        if (!child)
+            continue;
+        HASH_DEL(children.watched, child);
+        if (child->callback)
+            child->callback(child->context, status);
+        free(child);
+    }
+    if (saw_stray && children.on_stray_exit)
+        children.on_stray_exit(children.context);
+}
+
+static void on_sigchld(void *unused, int number)
+{
+    children_reap();
+}
+
+void children_init(callback_fn *on_stray_exit, void *context)
+{
+    children.on_stray_exit = on_stray_exit;
+    children.context = context;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    signal(SIGCHLD, SIG_DFL); /* if it were inherited as ignored, exit statuses would be lost */
+    loop_on_signal(SIGCHLD, on_sigchld, NULL);
+    getrlimit(RLIMIT_NOFILE, &children.original_files);
+    rlim_t most = children.original_files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+}
+
+size_t children_file_limit(void)
+{
+    return children.original_files.rlim_max;
+}
+
+void child_watch(pid_t pid, child_exit_fn *callback, void *context)
+{
+    child_t *child;
+    HASH_FIND_INT(children.watched, &pid, child);
+    if (!child) {
+        child = NEW(child_t);
+        child->pid = pid;
+        HASH_ADD_INT(children.watched, pid, child);
+    }
+    child->callback = callback;
+    child->context = context;
+}
+
+void child_signal(pid_t pid, int number)
+{
+    if (kill(-pid, number) != 0)
+        kill(pid, number);
+}
+
+const char *child_error_text(int error)
+{
+    static char text[128];
+    if (error == EAGAIN)
+        return "the limit on processes (ulimit -u, or the cgroup's pids.max) is used up";
+    if (error != EMFILE)
+        return strerror(error);
+    snprintf(text, sizeof text, "the hard limit of %zu open files (ulimit -Hn) is used up",
+             children_file_limit());
+    return text;
+}
+
+static bool is_my_child(const char *pid)
+{
+    char *path = xasprintf("/proc/%s/stat", pid);
+    char *status = file_read(path, NULL);
+    const char *fields = status ? strrchr(status, ')') : NULL; /* ") S PARENT ..." */
+    bool mine = fields && strlen(fields) > 4 && strtol(fields + 4, NULL, 10) == getpid();
+    free(status);
+    free(path);
+    return mine;
+}
+
+static strv_t list_children(void)
+{
+    char *listed = file_read("/proc/thread-self/children", NULL);
+    strv_t pids = strv_split(listed ? listed : "", " \n");
+    DIR *everyone = listed ? NULL : opendir("/proc"); /* some kernels are built without the list */
+    free(listed);
+    if (!everyone)
+        return pids;
+    for (struct dirent *entry; (entry = readdir(everyone));)
+        if (strspn(entry->d_name, "0123456789") > 0 && is_my_child(entry->d_name))
+            strv_add(&pids, entry->d_name);
+    closedir(everyone);
+    return pids;
+}
+
+pid_t *children_strays(size_t *count)
+{
+    pid_t *strays = NULL;
+    *count = 0;
+    siginfo_t info;
+    if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
+        return NULL;
+    strv_t pids = list_children();
+    for (size_t i = 0; i < pids.count; i++) {
+        pid_t pid = (pid_t) strtol(pids.items[i], NULL, 10);
+        child_t *child;
+        HASH_FIND_INT(children.watched, &pid, child);
+        if (!child)
+            *APPEND(strays, *count) = pid;
+    }
+    strv_clear(&pids);
+    return strays;
+}
+
+static void close_at_exec_from(int first)
+{
+    if (syscall(SYS_close_range, first, ~0U, CLOSE_RANGE_AT_EXEC) == 0)
+        return;
+    int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC); /* before Linux 5.11 */
+    _Alignas(struct dirent64) char entries[4096];
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size; at += ((struct dirent64 *) (entries + at))->d_reclen) {
+            int fd = (int) strtol(((struct dirent64 *) (entries + at))->d_name, NULL, 10);
+            if (fd >= first)
+                fcntl(fd, F_SETFD, FD_CLOEXEC);
+        }
+    }
+}
+
+static void arrange_descriptors(const int *fds, int count)
+{
+    int moved[MAX_PASSED_FDS]; /* out of the way first, since sources and targets may overlap */
+    for (int i = 0; i < count; i++)
+        moved[i] = fcntl(fds[i] >= 0 ? fds[i] : open("/dev/null", O_RDWR), F_DUPFD_CLOEXEC, count);
+    for (int i = 0; i < count; i++)
+        dup2(moved[i], i);
+    close_at_exec_from(count);
+}
+
+void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal)
+{
+    setsid();
+    prctl(PR_SET_PDEATHSIG, death_signal);
+    if (getppid() != parent)
+        _exit(STATUS_RUNTIME);
+    arrange_descriptors(fds, fd_count);
+    if (children.original_files.rlim_max > 0)
+        setrlimit(RLIMIT_NOFILE, &children.original_files);
+    static const int often_ignored[] = {SIGPIPE, SIGHUP,  SIGINT, SIGQUIT,
+                                        SIGTERM, SIGTSTP, SIGXFSZ};
+    for (size_t i = 0; i < COUNT_OF(often_ignored); i++)
+        signal(often_ignored[i], SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+pid_t child_spawn(char *const *argv, char *const *env, const int fds[3])
+{
+    pid_t parent = getpid();
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid;
+    child_prepare(fds, 3, parent, SIGTERM);
+    execvpe(argv[0], argv, env ? env : environ);
+    int error = errno;
+    dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv[0], strerror(error));
+    _exit(error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);
+}
+
+typedef struct {
+    pid_t pid;
+    int output;
+    watch_t *deadline;
+    capture_fn *callback;
+    void *context;
+} capture_t;
+
+static void on_capture_exit(void *context, int wait_status)
+{
+    capture_t *capture = context;
+    char *path = xasprintf("/proc/self/fd/%d", capture->output);
+    bool ran = !WIFEXITED(wait_status) || WEXITSTATUS(wait_status) != STATUS_NOT_FOUND;
+    char *output = ran ? file_read(path, NULL) : NULL;
+    capture->callback(capture->context, output);
+    free(output);
+    free(path);
+    fd_close(&capture->output);
+    watch_destroy(capture->deadline);
+    free(capture);
+}
+
+static void on_capture_deadline(void *context)
+{
+    capture_t *capture = context;
+    if (capture->pid > 0)
+        kill(capture->pid, SIGKILL);
+    else
+        on_capture_exit(capture, W_EXITCODE(STATUS_NOT_FOUND, 0));
+}
+
+void child_capture(char *const *argv, double seconds, capture_fn *callback, void *context)
+{
+    capture_t *capture = NEW(capture_t);
+    int output = memfd_create("output", MFD_CLOEXEC);
+    *capture = (capture_t){child_spawn(argv, NULL, (int[]){-1, output, output}), output,
+                           watch_timer(on_capture_deadline, capture), callback, context};
+    if (capture->pid > 0)
+        child_watch(capture->pid, on_capture_exit, capture);
+    timer_set(capture->deadline, capture->pid > 0 ? seconds : 0);
+}

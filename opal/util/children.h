@@ -1,0 +1,46 @@
+/* Child processes: starting them clean, reaping them, and finding the strays that they leave. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "opal/util/loop.h"
+#include "opal/util/strv.h"
+
+typedef void child_exit_fn(void *context, int wait_status);
+
+/* Makes this process the reaper of all its descendants, and raises its soft limit on open files.
+ * `on_stray_exit` runs after processes that nobody watches have been reaped. */
+void children_init(callback_fn *on_stray_exit, void *context);
+
+/* How many files this process may have open. */
+size_t children_file_limit(void);
+
+/* Calls back once, when the child has been reaped. A second call replaces the callback; with NULL
+ * the child is still no stray, but its end goes unreported. */
+void child_watch(pid_t pid, child_exit_fn *callback, void *context);
+
+/* Signals the process group that a child leads, or the child alone if it leads none yet. */
+void child_signal(pid_t pid, int number);
+
+/* strerror, but it names the limit that has been reached. Valid until the next call. */
+const char *child_error_text(int error);
+
+/* Reaps whatever has ended, without waiting for the signal to be delivered. */
+void children_reap(void);
+
+/* The children that nobody watches: orphans that were adopted. The caller frees the array. */
+pid_t *children_strays(size_t *count);
+
+/* To be called in a forked child. Starts a session, undoes the runtime's signal settings and file
+ * limit, puts fds[i] at descriptor i (-1 for /dev/null), and closes the rest at exec. The child
+ * gets `death_signal` when its parent dies. Async-signal-safe. */
+void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal);
+
+/* Starts a helper program found on PATH, with `fds` as its stdin, stdout and stderr, and `env` as
+ * its environment unless that is NULL. Returns -1 with errno set if it could not be started. */
+pid_t child_spawn(char *const *argv, char *const *env, const int fds[3]);
+
+/* Runs a helper and passes on what it printed, or NULL if it could not be started. It is killed
+ * after `seconds`. The callback comes later, from the loop. */
+typedef void capture_fn(void *context, const char *output);
+void child_capture(char *const *argv, double seconds, capture_fn *callback, void *context);

@@ -1,0 +1,35 @@
+/* Whole files, files of lines that people write, and where this installation keeps its own. */
+#pragma once
+
+#include "opal/util/problem.h"
+
+/* The contents with a NUL added, or NULL with errno set. `size` may be NULL. The caller frees it.
+ */
+char *file_read(const char *path, size_t *size);
+
+/* Removes a folder and all below it, without following links. */
+void file_remove_tree(const char *path);
+
+/* Keeps descriptors 0 to 2 from being taken for something else, if we were started without them. */
+void occupy_standard_descriptors(void);
+
+/* Writes everything, waiting if need be. False with errno set. */
+bool write_fully(int fd, const void *data, size_t size);
+
+/* The same for a text file that a user named. `kind` is its role, such as "host file". */
+char *file_read_text(const char *path, const char *kind, problem_t *problem);
+
+/* May change `line`. A problem that it reports gets "file:line: " put in front. */
+typedef bool line_fn(void *context, char *line, size_t number, problem_t *problem);
+
+/* Calls `visit` with each line, trimmed, that is neither blank nor a # comment. Any line ending, a
+ * byte order mark and no-break spaces are accepted. */
+bool lines_read(const char *path, const char *kind, line_fn *visit, void *context,
+                problem_t *problem);
+bool lines_parse(const char *name, char *text, line_fn *visit, void *context, problem_t *problem);
+
+/* A path under the prefix that this program runs from, wherever that was moved. Caller frees. */
+char *installed_path(const char *relative);
+
+/* `path` as seen from the folder `base`, or from the current one if that is NULL. Caller frees. */
+char *absolute_path(const char *base, const char *path);

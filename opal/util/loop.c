@@ -1,0 +1,222 @@
+#include "opal/util/loop.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "opal/util/containers.h"
+#include "opal/util/log.h"
+#include "opal/util/problem.h"
+
+struct watch {
+    struct event *event;
+    callback_fn *callback;
+    void *context;
+    bool enabled;
+};
+
+typedef struct letter {
+    callback_fn *callback;
+    void *context;
+    struct letter *prev, *next;
+} letter_t;
+
+static struct {
+    struct event_base *base;
+    bool stopped;
+    pthread_mutex_t lock; /* guards `letters` */
+    letter_t *letters;
+    int doorbell;
+    watch_t *doorbell_watch;
+    sigset_t signals;
+    int signal_fd;
+    watch_t *signal_watch;
+    struct {
+        signal_fn *callback;
+        void *context;
+    } handlers[NSIG];
+} loop = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static letter_t *next_letter(void)
+{
+    pthread_mutex_lock(&loop.lock);
+    letter_t *letter = loop.letters;
+    if (letter)
+        DL_DELETE(loop.letters, letter);
+    pthread_mutex_unlock(&loop.lock);
+    return letter;
+}
+
+static void on_doorbell(void *unused)
+{
+    eventfd_t rings;
+    eventfd_read(loop.doorbell, &rings);
+    for (letter_t *letter; (letter = next_letter()); free(letter))
+        letter->callback(letter->context);
+}
+
+void loop_post(callback_fn *callback, void *context)
+{
+    letter_t *letter = NEW(letter_t);
+    *letter = (letter_t){.callback = callback, .context = context};
+    pthread_mutex_lock(&loop.lock);
+    bool was_empty = !loop.letters;
+    DL_APPEND(loop.letters, letter);
+    pthread_mutex_unlock(&loop.lock);
+    if (was_empty)
+        eventfd_write(loop.doorbell, 1);
+}
+
+static void on_signal_fd(void *unused)
+{
+    struct signalfd_siginfo info;
+    while (read(loop.signal_fd, &info, sizeof info) == sizeof info)
+        loop.handlers[info.ssi_signo].callback(loop.handlers[info.ssi_signo].context,
+                                               (int) info.ssi_signo);
+}
+
+void loop_on_signal(int number, signal_fn *callback, void *context)
+{
+    loop.handlers[number].callback = callback;
+    loop.handlers[number].context = context;
+    sigaddset(&loop.signals, number);
+    sigprocmask(SIG_BLOCK, &loop.signals, NULL);
+    signalfd(loop.signal_fd, &loop.signals, 0);
+}
+
+static void start(int required_features)
+{
+    struct event_config *config = event_config_new();
+    event_config_require_features(config, required_features);
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    sigemptyset(&loop.signals);
+    loop.doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    loop.signal_fd = signalfd(-1, &loop.signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    loop.base = loop.signal_fd >= 0 ? event_base_new_with_config(config) : NULL;
+    event_config_free(config);
+    if (!loop.base) {
+        log_notice("cannot make an event loop; raise the limit on open files (ulimit -n)");
+        _exit(STATUS_RUNTIME);
+    }
+    loop.doorbell_watch = watch_fd(loop.doorbell, EV_READ, on_doorbell, NULL);
+    loop.signal_watch = watch_fd(loop.signal_fd, EV_READ, on_signal_fd, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+void loop_init(void)
+{
+    start(0);
+}
+
+void loop_init_for_files(void)
+{
+    start(EV_FEATURE_FDS);
+}
+
+void loop_run(void)
+{
+    if (!loop.stopped)
+        event_base_dispatch(loop.base);
+    loop.stopped = false;
+}
+
+void loop_stop(void)
+{
+    loop.stopped = true;
+    event_base_loopbreak(loop.base);
+}
+
+struct event_base *loop_base(void)
+{
+    return loop.base;
+}
+
+double loop_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
+}
+
+static void on_event(evutil_socket_t fd, short events, void *context)
+{
+    watch_t *watch = context;
+    watch->callback(watch->context);
+}
+
+static watch_t *watch_create(int fd, short events, callback_fn *callback, void *context)
+{
+    watch_t *watch = NEW(watch_t);
+    *watch = (watch_t){event_new(loop.base, fd, events, on_event, watch), callback, context, false};
+    if (!watch->event)
+        out_of_memory();
+    return watch;
+}
+
+watch_t *watch_fd(int fd, short events, callback_fn *callback, void *context)
+{
+    watch_t *watch = watch_create(fd, (short) (events | EV_PERSIST), callback, context);
+    watch_enable(watch, true);
+    return watch;
+}
+
+void watch_enable(watch_t *watch, bool enabled)
+{
+    if (!watch || enabled == watch->enabled)
+        return;
+    watch->enabled = enabled;
+    if (enabled)
+        event_add(watch->event, NULL);
+    else
+        event_del(watch->event);
+}
+
+void watch_trigger(watch_t *watch)
+{
+    event_active(watch->event, EV_READ, 0);
+}
+
+watch_t *watch_timer(callback_fn *callback, void *context)
+{
+    return watch_create(-1, 0, callback, context);
+}
+
+void timer_set(watch_t *timer, double seconds)
+{
+    time_t whole = (time_t) seconds;
+    evtimer_add(timer->event,
+                (&(struct timeval){whole, (suseconds_t) ((seconds - (double) whole) * 1e6)}));
+}
+
+void timer_cancel(watch_t *timer)
+{
+    evtimer_del(timer->event);
+}
+
+bool timer_is_set(const watch_t *timer)
+{
+    return evtimer_pending(timer->event, NULL);
+}
+
+void watch_destroy(watch_t *watch)
+{
+    if (watch)
+        event_free(watch->event);
+    free(watch);
+}
+
+void fd_set_nonblocking(int fd)
+{
+    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+}
+
+void fd_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}

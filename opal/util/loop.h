@@ -1,0 +1,48 @@
+/* The process's one event loop. Only loop_post may be called from another thread. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "opal/util/mem.h"
+
+typedef void callback_fn(void *context);
+typedef void signal_fn(void *context, int number);
+
+/* Must not be followed by a fork whose child goes on using the loop. */
+void loop_init(void);
+/* The same, for a process that watches regular files, which epoll refuses. */
+void loop_init_for_files(void);
+void loop_run(void);
+void loop_stop(void);
+struct event_base *loop_base(void);
+
+/* Seconds on a clock that only moves forward. */
+double loop_now(void);
+
+/* Runs `callback` on the loop soon, in the order of posting. */
+void loop_post(callback_fn *callback, void *context);
+
+/* Delivers a signal on the loop. Call it before any thread starts. */
+void loop_on_signal(int number, signal_fn *callback, void *context);
+
+/* Calls back whenever a descriptor is ready, or once when its time has come. A callback may destroy
+ * its own watch. */
+typedef struct watch watch_t;
+
+/* `events` is EV_READ or EV_WRITE. The watch starts enabled, and does not own the descriptor. */
+watch_t *watch_fd(int fd, short events, callback_fn *callback, void *context);
+void watch_enable(watch_t *watch, bool enabled);
+/* Has the callback run soon, as if the descriptor were ready. */
+void watch_trigger(watch_t *watch);
+
+/* The timer starts unset. Setting it again replaces the earlier time. */
+watch_t *watch_timer(callback_fn *callback, void *context);
+void timer_set(watch_t *timer, double seconds);
+void timer_cancel(watch_t *timer);
+bool timer_is_set(const watch_t *timer);
+
+void watch_destroy(watch_t *watch);
+
+void fd_set_nonblocking(int fd);
+/* Closes *fd unless it is -1, and sets it to -1. */
+void fd_close(int *fd);

@@ -1,0 +1,86 @@
+#include "opal/util/mem.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "opal/util/log.h"
+#include "opal/util/problem.h"
+
+void out_of_memory(void)
+{
+    fprintf(stderr, "%s: out of memory\n", log_program());
+    _exit(STATUS_RUNTIME);
+}
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        out_of_memory();
+    return memory;
+}
+
+void *xmalloc(size_t size)
+{
+    return checked(malloc(size ? size : 1));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *xrealloc(void *old, size_t size)
+{
+    return checked(realloc(old, size ? size : 1));
+}
+
+void *xmemdup(const void *data, size_t size)
+{
+    void *copy = xmalloc(size);
+    if (size > 0)
+        memcpy(copy, data, size);
+    return copy;
+}
+
+char *xstrdup(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+    return checked(strndup(text, length));
+}
+
+char *xvasprintf(const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        out_of_memory();
+    return text;
+}
+
+char *xasprintf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void *grow_array(void *array, size_t count, size_t element_size)
+{
+    /* The capacity needs no field: it is the power of two at or above the count. */
+    if ((count & (count - 1)) == 0)
+        array = xrealloc(array, (count ? 2 * count : 1) * element_size);
+    memset((char *) array + count * element_size, 0, element_size);
+    return array;
+}
+
+void replace_text(char **slot, const char *text)
+{
+    char *copy = text ? xstrdup(text) : NULL;
+    free(*slot);
+    *slot = copy;
+}

@@ -1,0 +1,153 @@
+#include "opal/util/strv.h"
+
+#include "opal/util/text.h"
+
+void strv_take(strv_t *list, char *text)
+{
+    list->items = grow_array(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = text;
+}
+
+void strv_add(strv_t *list, const char *text)
+{
+    strv_take(list, xstrdup(text));
+}
+
+void strv_addf(strv_t *list, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    strv_take(list, xvasprintf(format, arguments));
+    va_end(arguments);
+}
+
+void strv_extend(strv_t *list, char *const *items)
+{
+    for (; items && *items; items++)
+        strv_add(list, *items);
+}
+
+void strv_clear(strv_t *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (strv_t){0};
+}
+
+bool strv_contains(const strv_t *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (same_text(list->items[i], text))
+            return true;
+    return false;
+}
+
+strv_t strv_split(const char *text, const char *separators)
+{
+    strv_t list = {0};
+    for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
+        size_t length = strcspn(text, separators);
+        strv_take(&list, xstrndup(text, length));
+        text += length;
+    }
+    return list;
+}
+
+char *strv_join(const strv_t *list, const char *separator)
+{
+    draft_t draft;
+    FILE *out = draft_open(&draft);
+    for (size_t i = 0; i < list->count; i++) {
+        fputs(i ? separator : "", out);
+        fputs(list->items[i], out);
+    }
+    return draft_close(&draft);
+}
+
+static char **find_entry(const strv_t *env, const char *name, size_t length)
+{
+    for (size_t i = 0; i < env->count; i++)
+        if (strncmp(env->items[i], name, length) == 0 && env->items[i][length] == '=')
+            return &env->items[i];
+    return NULL;
+}
+
+const char *env_get(const strv_t *env, const char *name)
+{
+    char **entry = find_entry(env, name, strlen(name));
+    return entry ? *entry + strlen(name) + 1 : NULL;
+}
+
+static void take_entry(strv_t *env, char *entry)
+{
+    char **old = find_entry(env, entry, strcspn(entry, "="));
+    if (!old) {
+        strv_take(env, entry);
+        return;
+    }
+    free(*old);
+    *old = entry;
+}
+
+void env_put(strv_t *env, const char *entry)
+{
+    take_entry(env, xstrdup(entry));
+}
+
+void env_set(strv_t *env, const char *name, const char *value)
+{
+    take_entry(env, xasprintf("%s=%s", name, value));
+}
+
+void env_setf(strv_t *env, const char *name, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *value = xvasprintf(format, arguments);
+    va_end(arguments);
+    env_set(env, name, value);
+    free(value);
+}
+
+void env_default(strv_t *env, const char *name, const char *value)
+{
+    if (!env_get(env, name))
+        env_set(env, name, value);
+}
+
+void env_merge(strv_t *env, const strv_t *stronger)
+{
+    for (size_t i = 0; i < stronger->count; i++)
+        env_put(env, stronger->items[i]);
+}
+
+bool env_entry_matches(const char *entry, const char *pattern)
+{
+    size_t length = strlen(pattern);
+    if (length > 0 && pattern[length - 1] == '*')
+        return strncmp(entry, pattern, length - 1) == 0;
+    return strncmp(entry, pattern, length) == 0 && (entry[length] == '=' || !entry[length]);
+}
+
+bool env_entry_matches_any(const char *entry, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (env_entry_matches(entry, *patterns))
+            return true;
+    return false;
+}
+
+void env_unset(strv_t *env, const char *pattern)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < env->count; i++) {
+        if (env_entry_matches(env->items[i], pattern))
+            free(env->items[i]);
+        else
+            env->items[kept++] = env->items[i];
+    }
+    if (env->items)
+        env->items[kept] = NULL;
+    env->count = kept;
+}

@@ -1,0 +1,229 @@
+#include "opal/util/wire.h"
+
+#include <endian.h>
+
+bytes_t *bytes_create(size_t size)
+{
+    bytes_t *bytes = xmalloc(sizeof *bytes + size);
+    atomic_init(&bytes->references, 1);
+    bytes->size = size;
+    return bytes;
+}
+
+bytes_t *bytes_copy(const void *data, size_t size)
+{
+    bytes_t *bytes = bytes_create(size);
+    if (size > 0)
+        memcpy(bytes->data, data, size);
+    return bytes;
+}
+
+bytes_t *bytes_ref(bytes_t *bytes)
+{
+    if (bytes)
+        atomic_fetch_add(&bytes->references, 1);
+    return bytes;
+}
+
+void bytes_unref(bytes_t *bytes)
+{
+    if (bytes && atomic_fetch_sub(&bytes->references, 1) == 1)
+        free(bytes);
+}
+
+span_t span_of(bytes_t *bytes)
+{
+    return bytes ? (span_t){bytes, bytes->data, bytes->size} : (span_t){0};
+}
+
+uint32_t load_u32(const uint8_t *at)
+{
+    uint32_t value;
+    memcpy(&value, at, sizeof value);
+    return le32toh(value);
+}
+
+void store_u32(uint8_t *at, uint32_t value)
+{
+    value = htole32(value);
+    memcpy(at, &value, sizeof value);
+}
+
+uint8_t *pack_space(packer_t *packer, size_t size)
+{
+    if (!packer->bytes) {
+        packer->capacity = MAX(size, 96);
+        packer->bytes = bytes_create(packer->capacity);
+        packer->bytes->size = 0;
+    }
+    size_t used = packer->bytes->size;
+    if (size > packer->capacity - used) {
+        packer->capacity = MAX(2 * packer->capacity, used + size);
+        packer->bytes = xrealloc(packer->bytes, sizeof(bytes_t) + packer->capacity);
+    }
+    packer->bytes->size += size;
+    return packer->bytes->data + used;
+}
+
+void pack_raw(packer_t *packer, const void *data, size_t size)
+{
+    if (size > 0)
+        memcpy(pack_space(packer, size), data, size);
+}
+
+void pack_u8(packer_t *packer, uint8_t value)
+{
+    *pack_space(packer, 1) = value;
+}
+
+void pack_u32(packer_t *packer, uint32_t value)
+{
+    store_u32(pack_space(packer, 4), value);
+}
+
+void pack_u64(packer_t *packer, uint64_t value)
+{
+    pack_u32(packer, (uint32_t) value);
+    pack_u32(packer, (uint32_t) (value >> 32));
+}
+
+void pack_seconds(packer_t *packer, double seconds)
+{
+    pack_u64(packer, seconds > 0 ? (uint64_t) (seconds * 1e6) : 0);
+}
+
+void pack_blob(packer_t *packer, const void *data, size_t size)
+{
+    pack_u32(packer, (uint32_t) size);
+    pack_raw(packer, data, size);
+}
+
+void pack_text(packer_t *packer, const char *text)
+{
+    text = text ? text : "";
+    pack_blob(packer, text, strlen(text) + 1);
+}
+
+void pack_strv(packer_t *packer, const strv_t *list)
+{
+    pack_u32(packer, (uint32_t) list->count);
+    for (size_t i = 0; i < list->count; i++)
+        pack_text(packer, list->items[i]);
+}
+
+void pack_series(packer_t *packer, const uint32_t *values, uint32_t count)
+{
+    for (uint32_t start = 0, end; start < count; start = end) {
+        uint32_t stride = start + 1 < count ? values[start + 1] - values[start] : 0;
+        for (end = start + 1; end < count && values[end] - values[end - 1] == stride; end++)
+            continue;
+        pack_u32(packer, end - start);
+        pack_u32(packer, values[start]);
+        pack_u32(packer, stride);
+    }
+}
+
+bytes_t *packer_finish(packer_t *packer)
+{
+    bytes_t *bytes = packer->bytes ? packer->bytes : bytes_create(0);
+    *packer = (packer_t){0};
+    return bytes;
+}
+
+span_t unpack_span(unpacker_t *in, size_t size)
+{
+    in->failed |= size > in->rest.size;
+    if (in->failed || size == 0)
+        return (span_t){0};
+    span_t span = {in->rest.owner, in->rest.data, size};
+    in->rest.data += size;
+    in->rest.size -= size;
+    return span;
+}
+
+void unpack_raw(unpacker_t *in, void *data, size_t size)
+{
+    span_t span = unpack_span(in, size);
+    if (span.data)
+        memcpy(data, span.data, size);
+    else
+        memset(data, 0, size);
+}
+
+uint8_t unpack_u8(unpacker_t *in)
+{
+    span_t span = unpack_span(in, 1);
+    return span.data ? span.data[0] : 0;
+}
+
+uint32_t unpack_u32(unpacker_t *in)
+{
+    span_t span = unpack_span(in, 4);
+    return span.data ? load_u32(span.data) : 0;
+}
+
+uint64_t unpack_u64(unpacker_t *in)
+{
+    uint64_t low = unpack_u32(in);
+    return low | (uint64_t) unpack_u32(in) << 32;
+}
+
+double unpack_seconds(unpacker_t *in)
+{
+    return (double) unpack_u64(in) / 1e6;
+}
+
+uint32_t unpack_below(unpacker_t *in, uint32_t limit)
+{
+    uint32_t value = unpack_u32(in);
+    in->failed |= value >= limit;
+    return in->failed ? 0 : value;
+}
+
+uint32_t unpack_count(unpacker_t *in, size_t item_bytes)
+{
+    uint32_t count = unpack_u32(in);
+    in->failed |= count > in->rest.size / item_bytes;
+    return in->failed ? 0 : count;
+}
+
+span_t unpack_blob(unpacker_t *in)
+{
+    return unpack_span(in, unpack_u32(in));
+}
+
+const char *unpack_text(unpacker_t *in)
+{
+    span_t span = unpack_blob(in);
+    if (span.size > 0 && span.data[span.size - 1] == '\0')
+        return (const char *) span.data;
+    in->failed = true;
+    return "";
+}
+
+char *unpack_optional_text(unpacker_t *in)
+{
+    const char *text = unpack_text(in);
+    return *text ? xstrdup(text) : NULL;
+}
+
+strv_t unpack_strv(unpacker_t *in)
+{
+    strv_t list = {0};
+    for (uint32_t count = unpack_count(in, 5); count > 0; count--)
+        strv_add(&list, unpack_text(in));
+    return list;
+}
+
+uint32_t *unpack_series(unpacker_t *in, uint32_t count, uint32_t limit)
+{
+    uint32_t *values = NEW_ARRAY(uint32_t, count);
+    for (uint32_t filled = 0; filled < count && !in->failed;) {
+        uint32_t length = unpack_below(in, count - filled + 1);
+        uint32_t value = unpack_u32(in);
+        uint32_t stride = unpack_u32(in);
+        for (; length > 0 && !(in->failed |= value >= limit); length--, value += stride)
+            values[filled++] = value;
+    }
+    return values;
+}
