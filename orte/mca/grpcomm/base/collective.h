@@ -1,0 +1,44 @@
+/* One collective at one member: its mailbox, and the rules that it holds its component to.
+ * Private to the base. */
+#pragma once
+
+#include "orte/mca/grpcomm/base/grpcomm.h"
+
+/* What a daemon's collectives share. */
+typedef struct {
+    grpcomm_send_fn *send;
+    void *context;
+    uint64_t park_limit;
+    grpcomm_stats_t stats;
+} post_office_t;
+
+typedef struct slot slot_t;
+
+typedef struct collective {
+    rollcall_coll_t view; /* first, so that a component's pointer leads back here */
+    post_office_t *office;
+    grpcomm_envelope_t envelope; /* of its own messages */
+    grpcomm_request_t request;
+    const grpcomm_algorithm_t *algorithm; /* NULL until it starts here */
+    slot_t *slots;
+    slot_t *ready;
+    blocks_t **owned;
+    size_t owned_count;
+    bool ended;
+    const blocks_t *result;
+    char *failure;
+    struct collective *prev, *next;
+} collective_t;
+
+collective_t *collective_create(post_office_t *office, const grpcomm_group_t *group,
+                                uint64_t sequence);
+void collective_destroy(collective_t *collective);
+
+/* After any of these, `ended` says whether the collective is due to be retired. */
+void collective_start(collective_t *collective, const grpcomm_request_t *request,
+                      const grpcomm_algorithm_t *algorithm);
+bool collective_deliver(collective_t *collective, const grpcomm_envelope_t *envelope,
+                        const blocks_t *blocks);
+void collective_fail(collective_t *collective, const char *format, ...) PRINTF_LIKE(2);
+
+uint32_t *collective_awaited(const collective_t *collective, size_t *count);

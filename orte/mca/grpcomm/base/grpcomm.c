@@ -1,0 +1,204 @@
+#include "orte/mca/grpcomm/base/grpcomm.h"
+
+#include "opal/util/containers.h"
+#include "orte/mca/grpcomm/base/collective.h"
+
+typedef struct {
+    grpcomm_group_t id;
+    uint64_t started;
+    collective_t *collectives; /* open ones, and ones known only by their early messages */
+    UT_hash_handle hh;
+} group_t;
+
+struct grpcomm {
+    const grpcomm_choice_t *choice;
+    post_office_t office;
+    group_t *groups;
+    uint32_t *lost;
+    size_t lost_count;
+};
+
+grpcomm_t *grpcomm_create(const grpcomm_choice_t *choice, uint64_t park_limit,
+                          grpcomm_send_fn *send, void *context)
+{
+    grpcomm_t *base = NEW(grpcomm_t);
+    base->choice = choice;
+    base->office = (post_office_t){.send = send, .context = context, .park_limit = park_limit};
+    return base;
+}
+
+static void group_destroy(group_t *group)
+{
+    collective_t *collective, *next;
+    DL_FOREACH_SAFE (group->collectives, collective, next)
+        collective_destroy(collective);
+    free(group);
+}
+
+void grpcomm_destroy(grpcomm_t *base)
+{
+    if (!base)
+        return;
+    HASH_DESTROY(base->groups, group_destroy);
+    free(base->lost);
+    free(base);
+}
+
+static group_t *group_find(const grpcomm_t *base, const grpcomm_group_t *id)
+{
+    group_t *group;
+    HASH_FIND(hh, base->groups, id, sizeof *id, group);
+    return group;
+}
+
+static group_t *group_get(grpcomm_t *base, const grpcomm_group_t *id)
+{
+    group_t *group = group_find(base, id);
+    if (!group) {
+        group = NEW(group_t);
+        group->id = *id;
+        HASH_ADD(hh, base->groups, id, sizeof *id, group);
+    }
+    return group;
+}
+
+static collective_t *collective_find(const group_t *group, uint64_t sequence)
+{
+    collective_t *collective;
+    DL_SEARCH_SCALAR(group->collectives, collective, envelope.sequence, sequence);
+    return collective;
+}
+
+static collective_t *collective_get(grpcomm_t *base, group_t *group, uint64_t sequence)
+{
+    collective_t *collective = collective_find(group, sequence);
+    if (!collective) {
+        collective = collective_create(&base->office, &group->id, sequence);
+        DL_APPEND(group->collectives, collective);
+    }
+    return collective;
+}
+
+static void report(collective_t *collective)
+{
+    const grpcomm_request_t *request = &collective->request;
+    request->done(request->context, collective->failure ? NULL : collective->result,
+                  collective->failure);
+    collective_destroy(collective);
+}
+
+static void retire_if_ended(group_t *group, collective_t *collective)
+{
+    if (!collective->ended || !collective->algorithm)
+        return;
+    DL_DELETE(group->collectives, collective);
+    report(collective);
+}
+
+static void fail_if_member_is_lost(const grpcomm_t *base, collective_t *collective,
+                                   const grpcomm_request_t *request)
+{
+    for (size_t i = 0; i < base->lost_count; i++)
+        for (uint32_t member = 0; member < request->size; member++)
+            if (request->daemons[member] == base->lost[i])
+                collective_fail(collective, "member %u was lost", member);
+}
+
+void grpcomm_start(grpcomm_t *base, const grpcomm_request_t *request)
+{
+    group_t *group = group_get(base, &request->group);
+    collective_t *collective = collective_get(base, group, group->started++);
+    fail_if_member_is_lost(base, collective, request);
+    bool is_xcast = request->operation == GRPCOMM_XCAST;
+    collective_start(collective, request,
+                     is_xcast ? &base->choice->xcast : &base->choice->allgather);
+    retire_if_ended(group, collective);
+}
+
+bool grpcomm_deliver(grpcomm_t *base, const grpcomm_envelope_t *envelope, const blocks_t *blocks)
+{
+    group_t *group = group_get(base, &envelope->group);
+    if (envelope->sequence < group->started && !collective_find(group, envelope->sequence)) {
+        base->office.stats.unwanted++;
+        return true;
+    }
+    collective_t *collective = collective_get(base, group, envelope->sequence);
+    bool had_room = collective_deliver(collective, envelope, blocks);
+    retire_if_ended(group, collective);
+    return had_room;
+}
+
+/* Callbacks may change the tables, so those who walk them move ended collectives aside first. */
+static void move_ended(group_t *group, collective_t **ended)
+{
+    collective_t *collective, *next;
+    DL_FOREACH_SAFE (group->collectives, collective, next) {
+        if (collective->ended && collective->algorithm) {
+            DL_DELETE(group->collectives, collective);
+            DL_APPEND(*ended, collective);
+        }
+    }
+}
+
+static void report_all(collective_t *ended)
+{
+    collective_t *collective, *next;
+    DL_FOREACH_SAFE (ended, collective, next)
+        report(collective);
+}
+
+void grpcomm_daemon_lost(grpcomm_t *base, uint32_t daemon)
+{
+    *APPEND(base->lost, base->lost_count) = daemon;
+    collective_t *ended = NULL;
+    for (group_t *group = base->groups; group; group = group->hh.next) {
+        for (collective_t *collective = group->collectives; collective;
+             collective = collective->next)
+            fail_if_member_is_lost(base, collective, &collective->request);
+        move_ended(group, &ended);
+    }
+    report_all(ended);
+}
+
+void grpcomm_forget(grpcomm_t *base, uint32_t scope)
+{
+    collective_t *ended = NULL;
+    group_t *group, *next;
+    HASH_ITER (hh, base->groups, group, next) {
+        if (group->id.scope != scope)
+            continue;
+        for (collective_t *collective = group->collectives; collective;
+             collective = collective->next)
+            collective_fail(collective, "its job has ended");
+        move_ended(group, &ended);
+        HASH_DEL(base->groups, group);
+        group_destroy(group);
+    }
+    report_all(ended);
+}
+
+uint64_t grpcomm_started(const grpcomm_t *base, const grpcomm_group_t *group)
+{
+    const group_t *found = group_find(base, group);
+    return found ? found->started : 0;
+}
+
+void grpcomm_each_group(const grpcomm_t *base, grpcomm_group_fn *visit, void *context)
+{
+    for (const group_t *group = base->groups; group; group = group->hh.next)
+        visit(context, &group->id, group->started);
+}
+
+uint32_t *grpcomm_awaited(const grpcomm_t *base, const grpcomm_group_t *group, uint64_t sequence,
+                          size_t *count)
+{
+    const group_t *found = group_find(base, group);
+    const collective_t *collective = found ? collective_find(found, sequence) : NULL;
+    *count = 0;
+    return collective ? collective_awaited(collective, count) : NULL;
+}
+
+const grpcomm_stats_t *grpcomm_stats(const grpcomm_t *base)
+{
+    return &base->office.stats;
+}
