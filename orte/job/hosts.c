@@ -1,0 +1,165 @@
+#include "orte/job/hosts.h"
+
+#include <ctype.h>
+
+#include "opal/util/bounds.h"
+#include "opal/util/hostlist.h"
+#include "opal/util/text.h"
+
+static void entry_destroy(host_entry_t *entry)
+{
+    free(entry->name);
+    free(entry->user);
+    free(entry->gpus);
+    free(entry->origin);
+    free(entry);
+}
+
+void hosts_clear(hosts_t *hosts)
+{
+    HASH_DESTROY(hosts->table, entry_destroy);
+    free(hosts->items);
+    *hosts = (hosts_t){0};
+}
+
+host_entry_t *hosts_find(const hosts_t *hosts, const char *name)
+{
+    host_entry_t *entry;
+    HASH_FIND_STR(hosts->table, name, entry);
+    return entry;
+}
+
+static void fill_in(char **field, const char *text)
+{
+    if (!*field && text && *text)
+        *field = xstrdup(text);
+}
+
+host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
+{
+    host_entry_t *known = hosts_find(hosts, entry->name);
+    if (known) {
+        known->slots = MIN(MAX(known->slots, 1) + MAX(entry->slots, 1), MAX_RANKS);
+        known->max_slots = MIN(known->max_slots + entry->max_slots, MAX_RANKS);
+        known->counted = true;
+    } else {
+        known = NEW(host_entry_t);
+        *known = (host_entry_t){.name = xstrdup(entry->name),
+                                .slots = entry->slots,
+                                .counted = entry->counted,
+                                .max_slots = entry->max_slots,
+                                .width = entry->width};
+        HASH_ADD_KEYPTR(hh, hosts->table, known->name, strlen(known->name), known);
+        *APPEND(hosts->items, hosts->count) = known;
+    }
+    known->port = known->port ? known->port : entry->port;
+    fill_in(&known->user, entry->user);
+    fill_in(&known->gpus, entry->gpus);
+    fill_in(&known->origin, entry->origin);
+    return known;
+}
+
+/* Names reach ssh's command line, and PMIx's lists, which have separators of their own. */
+static bool check_name(const char *kind, const char *name, problem_t *problem)
+{
+    if (!*name)
+        return refuse(problem, "a %s name is empty", kind);
+    if (*name == '-')
+        return refuse(problem,
+                      "the %s name \"%s\" starts with a dash, so ssh would take it for an option",
+                      kind, name);
+    for (const char *at = name; *at; at++)
+        if (iscntrl((unsigned char) *at) || strchr(" \"#$&'()*;<=>?\\`{|}", *at))
+            return refuse(problem, "the %s name \"%s\" has a character that no %s name can have",
+                          kind, name, kind);
+    return true;
+}
+
+/* Cuts ":slots" off the name. An IPv6 address takes slots only in brackets: [::1]:4. */
+static char *cut_slots(char **name)
+{
+    char *close = strchr(*name, ']'), *colon = strchr(*name, ':');
+    if (**name == '[' && close && colon && colon < close) {
+        *close = '\0';
+        ++*name;
+        return close[1] ? close + 1 + (close[1] == ':') : NULL;
+    }
+    if (!colon || strchr(colon + 1, ':'))
+        return NULL;
+    *colon = '\0';
+    return colon + 1;
+}
+
+static bool parse_spec(char *spec, host_entry_t *entry, problem_t *problem)
+{
+    char *at = strrchr(spec, '@');
+    entry->name = at ? at + 1 : spec;
+    if (at) {
+        *at = '\0';
+        entry->user = spec;
+    }
+    const char *slots = cut_slots(&entry->name);
+    if (slots) {
+        entry->counted = true;
+        entry->slots = 0;
+        if (!same_text(slots, "*") && !same_text(slots, "auto") &&
+            !parse_count(slots, 1, MAX_RANKS, &entry->slots))
+            return refuse(problem,
+                          "the slots of %s must be a whole number from 1 to %d, not \"%s\"",
+                          entry->name, MAX_RANKS, slots);
+    }
+    return (!entry->user || check_name("user", entry->user, problem)) &&
+           (*entry->name || check_name("host", "", problem));
+}
+
+bool hosts_add_spec(hosts_t *hosts, const char *spec, const host_entry_t *base, problem_t *problem)
+{
+    char *copy = xstrdup(spec);
+    host_entry_t entry = *base;
+    strv_t names = {0};
+    bool ok = parse_spec(copy, &entry, problem) && hostlist_expand(entry.name, &names, problem);
+    for (size_t i = 0; ok && i < names.count; i++) {
+        entry.name = names.items[i];
+        ok = check_name("host", entry.name, problem) &&
+             (hosts->count < MAX_HOSTS ||
+              refuse(problem, "there are more than the limit of %d hosts", MAX_HOSTS));
+        if (ok)
+            hosts_add(hosts, &entry);
+    }
+    strv_clear(&names);
+    free(copy);
+    return ok;
+}
+
+bool hosts_add_list(hosts_t *hosts, const char *list, const char *origin, problem_t *problem)
+{
+    strv_t items = {0};
+    hostlist_split(list, &items);
+    bool ok = items.count > 0 || refuse(problem, "the list of hosts is empty");
+    for (size_t i = 0; ok && i < items.count; i++)
+        ok = hosts_add_spec(hosts, items.items[i],
+                            &(host_entry_t){.slots = 1, .origin = (char *) origin}, problem);
+    strv_clear(&items);
+    return ok;
+}
+
+void hosts_pack(packer_t *out, const hosts_t *hosts)
+{
+    pack_u32(out, (uint32_t) hosts->count);
+    for (size_t i = 0; i < hosts->count; i++) {
+        const host_entry_t *entry = hosts->items[i];
+        pack_text(out, entry->name);
+        pack_u32(out, entry->slots);
+        pack_u8(out, entry->counted);
+    }
+}
+
+void hosts_unpack(unpacker_t *in, hosts_t *hosts)
+{
+    for (uint32_t count = unpack_count(in, 10); count > 0; count--) {
+        host_entry_t entry = {.name = (char *) unpack_text(in)};
+        entry.slots = unpack_below(in, MAX_RANKS + 1);
+        entry.counted = unpack_u8(in);
+        hosts_add(hosts, &entry);
+    }
+}

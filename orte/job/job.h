@@ -1,0 +1,66 @@
+/* A job as it is launched: the one description that the head sends to every daemon. */
+#pragma once
+
+#include "orte/job/map.h"
+#include "orte/job/request.h"
+
+#define RANK_ALL UINT32_MAX
+#define RANK_NONE (UINT32_MAX - 1)
+
+/* A rank of a job, or with RANK_ALL all of them. Jobs are numbered from 1 in order of launch. */
+typedef struct {
+    uint32_t job;
+    uint32_t rank;
+} proc_t;
+
+/* What mpirun chose for its job, which the jobs that it spawns inherit. */
+typedef struct {
+    uint32_t stdin_rank;  /* or RANK_ALL, or RANK_NONE */
+    bool stdin_inherited; /* a rank on the launch host reads mpirun's own */
+    bool terminal;        /* mpirun's stdout is one */
+    bool merge_stderr;
+    bool report_bindings;
+    bool shortcuts;  /* odls_shortcuts */
+    bool keep_going; /* after a rank exits with a status other than 0 */
+    bool loose;      /* ranks need neither join nor finalize */
+    double sigkill_timeout;
+    uint32_t umask;
+    char *prefix; /* of an MPI installation to put on the ranks' paths, or NULL */
+} job_options_t;
+
+typedef struct {
+    uint32_t id;
+    proc_t parent; /* the rank that spawned it; job 0 for none */
+    uint32_t universe_size;
+    program_t *programs;
+    size_t program_count;
+    strv_t preput;
+    job_options_t options;
+    map_t map;
+    roster_t roster;
+} job_t;
+
+void job_options_pack(packer_t *out, const job_options_t *options);
+void job_options_unpack(unpacker_t *in, job_options_t *options);
+
+void job_pack(packer_t *out, const job_t *job);
+/* NULL if it is malformed. */
+job_t *job_unpack(unpacker_t *in, uint32_t all_hosts);
+void job_destroy(job_t *job);
+
+static inline bool job_reads_stdin(const job_t *job, uint32_t rank)
+{
+    return job->options.stdin_rank == rank || job->options.stdin_rank == RANK_ALL;
+}
+
+/* Whether the rank is handed mpirun's stdin itself, rather than a copy of what comes in on it. */
+static inline bool job_inherits_stdin(const job_t *job, uint32_t rank)
+{
+    return job->options.stdin_inherited && job->options.stdin_rank == rank &&
+           job->map.host[rank] == 0;
+}
+
+/* By job and then by rank, for qsort. */
+int proc_compare(const void *a, const void *b);
+void proc_pack(packer_t *out, proc_t proc);
+proc_t proc_unpack(unpacker_t *in);

@@ -1,0 +1,54 @@
+/* A job as it is asked for, by mpirun or by a rank that spawns: what to run, and how to place it.
+ */
+#pragma once
+
+#include "orte/job/hosts.h"
+
+/* One program, as its ranks' daemons need to know it. */
+typedef struct {
+    strv_t argv;
+    strv_t env;      /* set for its ranks on every host */
+    char *wdir;      /* absolute */
+    bool wdir_given; /* so a host that lacks it is an error */
+    char *pset;      /* the process set that its ranks belong to, or NULL */
+} program_t;
+
+/* One segment of a command line. The texts are those of the options, or NULL. */
+typedef struct {
+    program_t program;
+    uint32_t count;    /* of ranks; 0 to fill the slots */
+    uint32_t per_host; /* -N, or 0 */
+    uint32_t width;    /* cores for each rank, or 0 */
+    uint32_t gpus_per_rank;
+    hosts_t hosts;        /* empty for any */
+    bool hosts_from_file; /* for ras; not packed */
+    char *map_by, *rank_by, *bind_to, *cpu_set;
+} segment_t;
+
+/* One line of a rank file. */
+typedef struct {
+    char *host;
+    char *cores;
+} pin_t;
+
+typedef struct {
+    segment_t *segments;
+    size_t segment_count;
+    pin_t *pins; /* by rank; none unless there is a rank file */
+    size_t pin_count;
+    bool oversubscribe;
+    bool hwthread_cpus;
+    bool wraps;    /* Hydra's habit: go round the hosts again while ranks remain */
+    strv_t preput; /* KEY=value for a job that MPICH spawns */
+} request_t;
+
+void program_clear(program_t *program);
+void program_pack(packer_t *out, const program_t *program);
+void program_unpack(unpacker_t *in, program_t *program);
+
+void segment_clear(segment_t *segment);
+
+void request_clear(request_t *request);
+void request_pack(packer_t *out, const request_t *request);
+/* Clear the request afterwards, also if `in` has failed. */
+void request_unpack(unpacker_t *in, request_t *request);

@@ -1,0 +1,171 @@
+#include "orte/mca/ras/base/ras.h"
+
+#include "opal/mca/components.h"
+#include "opal/util/text.h"
+#include "orte/oob/network.h"
+
+typedef struct {
+    allocation_t allocation;
+    strv_t own_names; /* looked up when first needed */
+    char *local_name; /* the first alias seen, which stands for all */
+} census_t;
+
+static bool read_allocation(allocation_t *allocation, problem_t *problem)
+{
+    selection_t selection;
+    bool ok = components_select("ras", &selection, problem);
+    for (size_t i = 0; ok && i < selection.count && allocation->hosts.count == 0; i++) {
+        const ras_module_t *module = component_load(selection.items[i], problem);
+        ok = module && module->read_allocation(allocation, problem);
+    }
+    free(selection.items);
+    return ok;
+}
+
+static const char *canonical_name(census_t *census, const char *name)
+{
+    const allocation_t *allocation = &census->allocation;
+    if (allocation->scheduler && hosts_find(&allocation->hosts, name))
+        return name;
+    if (census->own_names.count == 0)
+        census->own_names = network_own_names();
+    if (!network_is_own_name(&census->own_names, name))
+        return name;
+    if (allocation->scheduler)
+        return allocation->own_node ? allocation->own_node : network_host_name();
+    if (!census->local_name)
+        census->local_name = xstrdup(name);
+    return census->local_name;
+}
+
+static void merge_aliases(census_t *census, hosts_t *hosts)
+{
+    hosts_t merged = {0};
+    for (size_t i = 0; i < hosts->count; i++) {
+        host_entry_t entry = *hosts->items[i];
+        entry.name = (char *) canonical_name(census, entry.name);
+        hosts_add(&merged, &entry);
+    }
+    hosts_clear(hosts);
+    *hosts = merged;
+}
+
+/* A scheduler has the last word on slots. A host file only fills in what -H leaves unsaid. */
+static bool admit(const census_t *census, const hosts_t *base, host_entry_t entry, hosts_t *pool,
+                  problem_t *problem)
+{
+    const allocation_t *allocation = &census->allocation;
+    const host_entry_t *granted = hosts_find(&allocation->hosts, entry.name),
+                       *described = hosts_find(base, entry.name);
+    if (allocation->scheduler && !granted)
+        return refuse(problem, "%s is not in the %s allocation; leave it out, or ask %s for it",
+                      entry.name, allocation->scheduler, allocation->scheduler);
+    if (described) {
+        entry.user = entry.user ? entry.user : described->user;
+        entry.port = described->port;
+        entry.gpus = described->gpus;
+        entry.max_slots = described->max_slots;
+    }
+    if (allocation->scheduler) {
+        entry.width = granted->width;
+        if (!entry.counted || entry.slots == 0 || entry.slots > granted->slots) {
+            entry.slots = granted->slots;
+            entry.origin = granted->origin;
+        }
+    }
+    hosts_add(pool, &entry);
+    return true;
+}
+
+/* A rank file may name a host by its position, as +n0. */
+static bool resolve_pins(census_t *census, request_t *request, const hosts_t *known, hosts_t *named,
+                         problem_t *problem)
+{
+    for (pin_t *pin = request->pins; pin < request->pins + request->pin_count; pin++) {
+        const char *position = after_prefix(pin->host, "+n");
+        uint32_t index = 0;
+        if (position &&
+            (known->count == 0 || !parse_count(position, 0, (uint32_t) known->count - 1, &index)))
+            return refuse(problem,
+                          "the rank file names %s, but there are %zu hosts, counted from +n0",
+                          pin->host, known->count);
+        replace_text(&pin->host,
+                     position ? known->items[index]->name : canonical_name(census, pin->host));
+        if (!hosts_find(known, pin->host) &&
+            !hosts_add_spec(named, pin->host,
+                            &(host_entry_t){.slots = 1, .origin = "the rank file"}, problem))
+            return false;
+    }
+    return true;
+}
+
+/* The hosts of every -H, whose slots add up. */
+static void gather_named(census_t *census, request_t *request, hosts_t *named)
+{
+    for (segment_t *segment = request->segments;
+         segment < request->segments + request->segment_count; segment++) {
+        merge_aliases(census, &segment->hosts);
+        for (size_t i = 0; i < segment->hosts.count; i++)
+            if (!segment->hosts_from_file)
+                hosts_add(named, segment->hosts.items[i]);
+    }
+}
+
+static bool is_wanted(const request_t *request, const host_entry_t *entry)
+{
+    for (size_t i = 0; i < request->segment_count; i++)
+        if (request->segments[i].hosts.count == 0 ||
+            hosts_find(&request->segments[i].hosts, entry->name))
+            return true;
+    return false;
+}
+
+static bool has_open_segment(const request_t *request)
+{
+    return is_wanted(request, &(host_entry_t){.name = ""});
+}
+
+static bool fill_pool(census_t *census, request_t *request, hosts_t *base, hosts_t *pool,
+                      problem_t *problem)
+{
+    hosts_t named = {0};
+    merge_aliases(census, base);
+    gather_named(census, request, &named);
+    bool ok = resolve_pins(census, request, named.count ? &named : base, &named, problem);
+    if (base->count == 0 && request->pin_count == 0 && request->segments[0].hosts.count == 0) {
+        const char *name =
+            named.count ? canonical_name(census, network_host_name()) : network_host_name();
+        replace_text(&census->local_name, name);
+        hosts_add(base, &(host_entry_t){.name = census->local_name});
+    }
+    /* A host that only -H segments use gets its slots from them. */
+    bool has_open = has_open_segment(request);
+    for (size_t i = 0; ok && i < base->count; i++)
+        if (is_wanted(request, base->items[i]) &&
+            (has_open || !hosts_find(&named, base->items[i]->name)))
+            ok = admit(census, base, *base->items[i], pool, problem);
+    for (size_t i = 0; ok && i < named.count; i++)
+        if (!hosts_find(pool, named.items[i]->name))
+            ok = admit(census, base, *named.items[i], pool, problem);
+    hosts_clear(&named);
+    return ok;
+}
+
+bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *problem)
+{
+    census_t census = {0};
+    allocation_t *allocation = &census.allocation;
+    *pool = (pool_t){0};
+    bool ok = read_allocation(allocation, problem) &&
+              fill_pool(&census, request, files->count > 0 ? files : &allocation->hosts,
+                        &pool->hosts, problem);
+    const char *local = !allocation->scheduler       ? census.local_name
+                        : allocation->holds_own_node ? allocation->own_node
+                                                     : NULL;
+    pool->local = local ? hosts_find(&pool->hosts, local) : NULL;
+    pool->scheduled = allocation->scheduler != NULL;
+    hosts_clear(&allocation->hosts);
+    strv_clear(&census.own_names);
+    free(census.local_name);
+    return ok;
+}

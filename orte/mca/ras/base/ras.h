@@ -1,0 +1,35 @@
+/* ras: which hosts and slots there are. */
+#pragma once
+
+#include "orte/job/request.h"
+
+typedef struct {
+    hosts_t hosts;         /* empty if there is no allocation */
+    const char *scheduler; /* its name, if it forbids other hosts */
+    const char *own_node;  /* what it calls this host, or NULL */
+    bool holds_own_node; /* this process has all of that node's share, so it can run ranks itself */
+} allocation_t;
+
+typedef struct {
+    /* Leaves the allocation empty if it has none to offer. */
+    bool (*read_allocation)(allocation_t *allocation, problem_t *problem);
+} ras_module_t;
+
+/* The hosts that a launch starts daemons on, in the order that ranks fill them. */
+typedef struct {
+    hosts_t hosts;
+    const host_entry_t *local; /* the one that the head serves itself, or NULL */
+    bool scheduled;            /* they are a scheduler's */
+} pool_t;
+
+/* Works out the pool from the allocation, the hosts of the `files` and those that the request
+ * names. Every alias of this host becomes one name, in the request too. */
+bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *problem);
+
+/* Adds a host file's lines to `hosts`. */
+bool hostfile_read(const char *path, hosts_t *hosts, problem_t *problem);
+bool hostfile_parse(const char *name, char *text, hosts_t *hosts, problem_t *problem);
+
+/* Sets the request's pins. */
+bool rankfile_read(const char *path, request_t *request, problem_t *problem);
+bool rankfile_parse(const char *name, char *text, request_t *request, problem_t *problem);

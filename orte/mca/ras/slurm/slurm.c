@@ -1,0 +1,80 @@
+/* Takes hosts and slots from the Slurm allocation that mpirun runs in. */
+#include <rollcall/mca.h>
+
+#include "opal/util/bounds.h"
+#include "opal/util/hostlist.h"
+#include "opal/util/text.h"
+#include "orte/mca/ras/base/ras.h"
+#include "orte/mca/ras/slurm/allocation.h"
+
+static bool is_in_step(void)
+{
+    return getenv("SLURM_STEP_ID") || getenv("SLURM_STEPID");
+}
+
+/* Inside a step the task counts are the step's own, so the job's CPUs are counted instead. */
+static uint32_t *read_slots(int group, size_t count, uint32_t width)
+{
+    const char *tasks = slurm_group_value("SLURM_TASKS_PER_NODE", group);
+    uint32_t *cpus = slurm_parse_counts(slurm_group_value("SLURM_JOB_CPUS_PER_NODE", group), count);
+    bool is_interactive_step =
+        strtoul(slurm_group_value("SLURM_STEP_ID", -1), NULL, 10) > INT32_MAX;
+    bool is_whole_job = !is_in_step() || is_interactive_step;
+    uint32_t *slots = is_whole_job || !cpus ? slurm_parse_counts(tasks, count) : NULL;
+    if (slots || !cpus) {
+        free(cpus);
+        return slots;
+    }
+    for (size_t i = 0; i < count; i++)
+        cpus[i] = MAX(cpus[i] / MAX(width, 1), 1);
+    return cpus;
+}
+
+static bool read_group(int group, hosts_t *hosts, problem_t *problem)
+{
+    const char *list = slurm_group_value("SLURM_JOB_NODELIST", group);
+    host_entry_t entry = {.counted = true, .origin = "the Slurm allocation"};
+    parse_count(slurm_group_value("SLURM_CPUS_PER_TASK", group), 1, MAX_RANKS, &entry.width);
+    strv_t names = {0};
+    uint32_t *slots = NULL;
+    bool ok = hostlist_expand(*list ? list : slurm_group_value("SLURM_NODELIST", group), &names,
+                              problem) ||
+              refuse(problem, "SLURM_JOB_NODELIST: %s", problem->text);
+    if (ok && (names.count == 0 || !(slots = read_slots(group, names.count, entry.width))))
+        ok = refuse(problem,
+                    "neither SLURM_TASKS_PER_NODE (\"%s\") nor SLURM_JOB_CPUS_PER_NODE has a count "
+                    "for each of the job's %zu nodes; "
+                    "to ignore Slurm, pass --mca ras ^slurm --mca plm ssh",
+                    slurm_group_value("SLURM_TASKS_PER_NODE", group), names.count);
+    for (size_t i = 0; ok && i < names.count; i++) {
+        entry.slots = slots[i];
+        if (entry.slots > 0)
+            ok = hosts_add_spec(hosts, names.items[i], &entry, problem);
+    }
+    free(slots);
+    strv_clear(&names);
+    return ok;
+}
+
+static bool read_allocation(allocation_t *allocation, problem_t *problem)
+{
+    if (!slurm_job_id())
+        return true;
+    int groups = slurm_group_count();
+    for (int group = groups ? 0 : -1; group < groups; group++)
+        if (!read_group(group, &allocation->hosts, problem))
+            return false;
+    allocation->scheduler = "Slurm";
+    allocation->own_node = getenv("SLURMD_NODENAME");
+    allocation->holds_own_node = allocation->own_node && !is_in_step();
+    return true;
+}
+
+ROLLCALL_DESCRIPTOR = {
+    ROLLCALL_COMPONENT("ras", "slurm"),
+    .priority = 50,
+    .enabled = true,
+    .description = "Takes hosts and slots from a Slurm allocation",
+};
+
+ROLLCALL_MODULE(ras_module_t) = {.read_allocation = read_allocation};

@@ -1,0 +1,58 @@
+#include "orte/rmaps/plan.h"
+
+uint32_t plan_intern(plan_t *plan, char *text)
+{
+    text_number_t *known;
+    HASH_FIND_STR(plan->text_numbers, text, known);
+    if (known) {
+        free(text);
+        return known->number;
+    }
+    known = NEW(text_number_t);
+    known->number = (uint32_t) plan->texts.count;
+    strv_take(&plan->texts, text);
+    HASH_ADD_KEYPTR(hh, plan->text_numbers, text, strlen(text), known);
+    return known->number;
+}
+
+uint32_t plan_intern_cpus(plan_t *plan, const room_t *room, hwloc_const_cpuset_t cpus)
+{
+    if (hwloc_bitmap_isincluded(room->host->topology->places[LEVEL_HOST]->cpuset, cpus))
+        return 0;
+    return plan_intern(plan, cpuset_to_text(cpus));
+}
+
+room_t *plan_find_room(const plan_t *plan, const char *name, problem_t *problem)
+{
+    room_t *room;
+    HASH_FIND_STR(plan->rooms_by_name, name, room);
+    if (!room)
+        problem_set(problem, STATUS_REFUSED, "%s is not one of the hosts that this job can use",
+                    name);
+    return room;
+}
+
+bool room_is_free(const room_t *room, const place_t *place)
+{
+    return !memchr(room->taken + place->first, true, place->end - place->first);
+}
+
+void room_take(room_t *room, const place_t *place)
+{
+    memset(room->taken + place->first, true, place->end - place->first);
+}
+
+const place_t **room_cpus(const room_t *room, const policy_t *policy, size_t *count)
+{
+    const topology_t *topology = room->host->topology;
+    size_t existing = topology->counts[policy->cpu_level];
+    size_t listed = policy->cpu_count ? policy->cpu_count : existing;
+    const place_t **cpus = NEW_ARRAY(const place_t *, listed);
+    *count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        size_t number = policy->cpu_count ? policy->cpu_list[i] : i;
+        if (number < existing)
+            cpus[(*count)++] = &topology->places[policy->cpu_level][number];
+    }
+    return cpus;
+}

@@ -1,0 +1,224 @@
+#include "orte/rmaps/policy.h"
+
+#include <ctype.h>
+
+#include "opal/util/bounds.h"
+#include "opal/util/text.h"
+#include "orte/hardware/gpus.h"
+
+enum { MAX_LISTED_CPUS = 1 << 16 };
+
+static strv_t split_lowercase(const char *text)
+{
+    strv_t words = strv_split(text ? text : "", ":");
+    for (size_t i = 0; i < words.count; i++)
+        for (char *at = words.items[i]; *at; at++)
+            *at = (char) tolower((unsigned char) *at);
+    return words;
+}
+
+static bool find_level(const char *word, level_t *level)
+{
+    word = same_text(word, "socket") ? "package" : same_text(word, "board") ? "node" : word;
+    for (level_t candidate = 0; candidate < LEVELS; candidate++) {
+        if (same_text(word, level_name(candidate))) {
+            *level = candidate;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_gpu(const char *word)
+{
+    return same_text(word, "gpu") || same_text(word, "device=gpu");
+}
+
+static bool parse_cpu_list(const char *option, const char *text, policy_t *policy,
+                           problem_t *problem)
+{
+    policy->cpu_count = 0;
+    const char *at = text;
+    for (uint32_t low, high; (at = cpu_range_parse(at, &low, &high)); at++) {
+        for (; low <= high && policy->cpu_count < MAX_LISTED_CPUS; low++)
+            *APPEND(policy->cpu_list, policy->cpu_count) = low;
+        if (*at != ',')
+            break;
+    }
+    return (at && !*at) ||
+           refuse(problem, "%s needs a list of core numbers such as 0,2,4-7, not \"%s\"", option,
+                  text);
+}
+
+static bool parse_modifier(const char *word, policy_t *policy, problem_t *problem)
+{
+    const char *value;
+    if ((value = after_prefix(word, "pe-list=")))
+        return parse_cpu_list("--map-by pe-list", value, policy, problem);
+    if ((value = after_prefix(word, "pe=")))
+        return parse_count(value, 1, MAX_LISTED_CPUS, &policy->width) ||
+               refuse(problem, "--map-by: PE must be a whole number above 0, not \"%s\"", value);
+    if (same_text(word, "span"))
+        policy->deal = DEAL_SPAN;
+    else if (same_text(word, "oversubscribe") || same_text(word, "nooversubscribe"))
+        policy->oversubscribe = *word == 'o';
+    else if (same_text(word, "hwtcpus") || same_text(word, "corecpus"))
+        policy->cpu_level = *word == 'h' ? LEVEL_HWTHREAD : LEVEL_CORE;
+    else if (same_text(word, "ordered"))
+        policy->ordered = true;
+    else if (same_text(word, "nolocal"))
+        policy->no_local = true;
+    else if (!same_text(word, "inherit"))
+        return refuse(problem,
+                      "--map-by does not know \"%s\"; it takes slot, node, hwthread, core, "
+                      "l1cache, l2cache, l3cache, numa, "
+                      "package, gpu, ppr:N:OBJECT or pe-list=LIST, then :PE=N, :span, "
+                      ":oversubscribe, :hwtcpus, :nolocal or :ordered",
+                      word);
+    return true;
+}
+
+/* Open MPI 4 also separates modifiers with commas. */
+static bool parse_modifiers(const char *word, policy_t *policy, problem_t *problem)
+{
+    strv_t words = strv_split(word, after_prefix(word, "pe-list=") ? "" : ",");
+    bool ok = true;
+    for (size_t i = 0; ok && i < words.count; i++)
+        ok = parse_modifier(words.items[i], policy, problem);
+    strv_clear(&words);
+    return ok;
+}
+
+/* Returns how many words the object took: 0 if there is none, -1 if it is malformed. */
+static int parse_object(const strv_t *words, policy_t *policy)
+{
+    char *const *word = words->items;
+    if (words->count == 0)
+        return 0;
+    if (same_text(word[0], "ppr")) {
+        bool ok = words->count >= 3 && parse_count(word[1], 1, MAX_RANKS, &policy->per_place) &&
+                  ((policy->by_gpu = is_gpu(word[2])) || find_level(word[2], &policy->map_level));
+        return ok ? 3 : -1;
+    }
+    if (same_text(word[0], "node"))
+        policy->deal = DEAL_BY_NODE;
+    policy->by_gpu = is_gpu(word[0]);
+    return policy->by_gpu || same_text(word[0], "slot") || find_level(word[0], &policy->map_level);
+}
+
+static bool parse_map_by(const char *text, policy_t *policy, bool *has_object, problem_t *problem)
+{
+    strv_t words = split_lowercase(text);
+    int used = parse_object(&words, policy);
+    bool ok = used >= 0 ||
+              refuse(problem, "--map-by %s should read ppr:N:OBJECT, as in ppr:2:package", text);
+    for (size_t i = (size_t) used; ok && i < words.count; i++)
+        ok = parse_modifiers(words.items[i], policy, problem);
+    *has_object = used > 0;
+    strv_clear(&words);
+    return ok;
+}
+
+static bool parse_bind_word(const char *word, policy_t *policy, problem_t *problem)
+{
+    if (same_text(word, "none")) {
+        policy->bind = BIND_NONE;
+    } else if (find_level(word, &policy->bind_level)) {
+        policy->bind = BIND_LEVEL;
+        policy->bind_demanded = true;
+    } else if (same_text(word, "overload-allowed") || same_text(word, "no-overload")) {
+        policy->overload = *word == 'o';
+    } else if (same_text(word, "ordered")) {
+        policy->ordered = true;
+    } else if (!same_text(word, "cpu-list") && !same_text(word, "if-supported")) {
+        return refuse(problem,
+                      "--bind-to does not know \"%s\"; it takes none, hwthread, core, l1cache, "
+                      "l2cache, l3cache, numa or package, then :overload-allowed",
+                      word);
+    }
+    return true;
+}
+
+static bool parse_bind_to(const char *text, policy_t *policy, problem_t *problem)
+{
+    strv_t words = split_lowercase(text);
+    bool ok = true;
+    for (size_t i = 0; ok && i < words.count; i++)
+        ok = parse_bind_word(words.items[i], policy, problem);
+    strv_clear(&words);
+    return ok;
+}
+
+static bool parse_rank_by(const char *text, policy_t *policy, problem_t *problem)
+{
+    strv_t words = split_lowercase(text);
+    const char *last = words.count ? words.items[words.count - 1] : NULL;
+    level_t level;
+    bool ok = true;
+    if (!last)
+        policy->rank_by = policy->deal == DEAL_SPAN      ? RANK_BY_SPAN
+                          : policy->deal == DEAL_BY_NODE ? RANK_BY_NODE
+                                                         : RANK_BY_FILL;
+    else if (same_text(last, "fill") || same_text(last, "span"))
+        policy->rank_by = *last == 'f' ? RANK_BY_FILL : RANK_BY_SPAN;
+    else if (same_text(last, "slot"))
+        policy->rank_by = RANK_BY_SLOT;
+    else if (find_level(last, &level)) /* Open MPI 4's objects */
+        policy->rank_by = level == LEVEL_HOST   ? RANK_BY_NODE
+                          : level >= LEVEL_CORE ? RANK_BY_FILL
+                                                : RANK_BY_SLOT;
+    else
+        ok = refuse(problem, "--rank-by does not know \"%s\"; it takes slot, node, fill or span",
+                    text);
+    strv_clear(&words);
+    return ok;
+}
+
+/* What the options leave unsaid follows from what they say. */
+static void settle(policy_t *policy, bool has_object)
+{
+    bool binds_to_threads = policy->bind == BIND_LEVEL && policy->bind_level == LEVEL_HWTHREAD;
+    if (!has_object && policy->bind == BIND_LEVEL)
+        policy->map_level = policy->bind_level;
+    else if (!has_object && policy->cpu_level == LEVEL_HWTHREAD && policy->cpu_count == 0)
+        policy->map_level = LEVEL_HWTHREAD;
+    if (policy->map_level == LEVEL_HWTHREAD ||
+        (binds_to_threads && (policy->map_level != LEVEL_CORE || policy->width > 0)))
+        policy->cpu_level = LEVEL_HWTHREAD;
+    if (policy->width > 0 && policy->map_level >= policy->cpu_level && !policy->per_place)
+        policy->map_level = LEVEL_HOST; /* several cpus do not fit into one */
+    if (policy->by_gpu)
+        policy->gpus_per_rank = MAX(policy->gpus_per_rank, 1);
+    if (policy->bind != BIND_SHARE)
+        return;
+    if (policy->width > 0 || policy->ordered || policy->map_level != LEVEL_HOST) {
+        policy->bind = BIND_LEVEL;
+        policy->bind_level =
+            policy->width > 0 || policy->ordered ? policy->cpu_level : policy->map_level;
+        policy->bind_demanded = policy->width > 0 || policy->cpu_count > 0;
+    } else if (policy->cpu_count > 0) {
+        policy->bind = BIND_LIST;
+    }
+}
+
+bool policy_parse(const request_t *request, const segment_t *segment, policy_t *policy,
+                  problem_t *problem)
+{
+    *policy = (policy_t){.gpus_per_rank = segment->gpus_per_rank,
+                         .width = segment->width,
+                         .bind = BIND_SHARE,
+                         .cpu_level = request->hwthread_cpus ? LEVEL_HWTHREAD : LEVEL_CORE,
+                         .oversubscribe = request->oversubscribe};
+    bool has_object;
+    if (!parse_map_by(segment->map_by, policy, &has_object, problem) ||
+        !parse_bind_to(segment->bind_to, policy, problem) ||
+        !parse_rank_by(segment->rank_by, policy, problem) ||
+        (segment->cpu_set && !parse_cpu_list("--cpu-set", segment->cpu_set, policy, problem)))
+        return false;
+    if (policy->ordered && policy->cpu_count == 0)
+        return refuse(problem, "\"ordered\" needs a list of cores: add --cpu-set LIST");
+    if (policy->gpus_per_rank > MAX_GPUS)
+        return refuse(problem, "--gpus-per-rank can be at most %d", MAX_GPUS);
+    settle(policy, has_object);
+    return true;
+}

@@ -1,0 +1,53 @@
+/* A map, for people and for programs. */
+#include "opal/util/json.h"
+#include "orte/rmaps/rmaps.h"
+
+static int widest(const map_t *map, const uint32_t *column, char *const *texts, int least)
+{
+    for (uint32_t rank = 0; rank < map->size; rank++)
+        least = MAX(least, (int) strlen(texts[column[rank]]));
+    return least;
+}
+
+void map_print_table(FILE *out, const map_t *map, char *const *names, const request_t *request)
+{
+    int rank_width = MAX(4, snprintf(NULL, 0, "%u", map->size - 1));
+    int host_width = widest(map, map->host, names, 4);
+    int cpus_width = widest(map, map->cpus, map->texts.items, 4);
+    int gpus_width = widest(map, map->gpus, map->texts.items, 4);
+    fprintf(out, "%*s  %-*s  %-*s  %-*s  program\n", rank_width, "rank", host_width, "host",
+            cpus_width, "cpus", gpus_width, "gpus");
+    for (uint32_t rank = 0; rank < map->size; rank++)
+        fprintf(out, "%*u  %-*s  %-*s  %-*s  %s\n", rank_width, rank, host_width,
+                names[map->host[rank]], cpus_width, map->cpus[rank] ? map_cpus(map, rank) : "all",
+                gpus_width, map->gpus[rank] ? map_gpus(map, rank) : "-",
+                request->segments[map->program[rank]].program.argv.items[0]);
+}
+
+static char *encode_devices(const char *list)
+{
+    strv_t ids = strv_split(list, ",");
+    char *encoded = json_encode(json_from_strv(&ids));
+    strv_clear(&ids);
+    return encoded;
+}
+
+/* A million ranks have few hosts and device lists between them, so each is encoded once. */
+void map_print_json(FILE *out, const map_t *map, char *const *names)
+{
+    uint32_t host_count = 0;
+    for (uint32_t rank = 0; rank < map->size; rank++)
+        host_count = MAX(host_count, map->host[rank] + 1);
+    char **cache = NEW_ARRAY(char *, host_count + map->texts.count);
+    for (uint32_t rank = 0; rank < map->size; rank++) {
+        char **host = &cache[map->host[rank]], **gpus = &cache[host_count + map->gpus[rank]];
+        *host = *host ? *host : json_encode(json_from_text(names[map->host[rank]]));
+        *gpus = *gpus ? *gpus : encode_devices(map_gpus(map, rank));
+        const char *quote = map->cpus[rank] ? "\"" : "";
+        fprintf(out, "{\"rank\": %u, \"host\": %s, \"cpus\": %s%s%s, \"gpus\": %s}\n", rank, *host,
+                quote, map->cpus[rank] ? map_cpus(map, rank) : "null", quote, *gpus);
+    }
+    for (size_t i = 0; i < host_count + map->texts.count; i++)
+        free(cache[i]);
+    free(cache);
+}

@@ -1,0 +1,158 @@
+#include "orte/rmaps/plan.h"
+
+bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem)
+{
+    *detail = request->pin_count > 0 ? DETAIL_CPUS : DETAIL_NONE;
+    for (size_t i = 0; i < request->segment_count; i++) {
+        policy_t policy;
+        bool ok = policy_parse(request, &request->segments[i], &policy, problem);
+        free(policy.cpu_list);
+        if (!ok)
+            return false;
+        if (policy.bind != BIND_NONE || policy.map_level != LEVEL_HOST || policy.cpu_count > 0)
+            *detail = MAX(*detail, DETAIL_CPUS);
+        if (policy.gpus_per_rank > 0)
+            *detail = DETAIL_GPUS;
+    }
+    return true;
+}
+
+bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment)
+{
+    policy_t policy;
+    policy_parse(request, segment, &policy, &(problem_t){0});
+    free(policy.cpu_list);
+    return policy.oversubscribe;
+}
+
+static void room_init(room_t *room, const map_host_t *host)
+{
+    room->host = host;
+    room->gpu_users = NEW_ARRAY(uint32_t, host->gpus->count);
+    for (unsigned i = 0; host->busy_gpus && i < host->gpus->count; i++)
+        room->gpu_users[i] = (uint32_t) hwloc_bitmap_isset(host->busy_gpus, i);
+    if (!host->topology)
+        return;
+    room->taken = NEW_ARRAY(bool, host->topology->counts[LEVEL_HWTHREAD]);
+    for (size_t i = 0; host->busy_cpus && i < host->topology->counts[LEVEL_HWTHREAD]; i++)
+        room->taken[i] = hwloc_bitmap_intersects(host->busy_cpus,
+                                                 host->topology->places[LEVEL_HWTHREAD][i].cpuset);
+}
+
+static bool plan_init(plan_t *plan, problem_t *problem)
+{
+    plan_intern(plan, xstrdup(""));
+    plan->rooms = NEW_ARRAY(room_t, plan->pool->count);
+    for (size_t i = 0; i < plan->pool->count; i++) {
+        const char *name = plan->pool->hosts[i].entry->name;
+        room_init(&plan->rooms[i], &plan->pool->hosts[i]);
+        HASH_ADD_KEYPTR(hh, plan->rooms_by_name, name, strlen(name), &plan->rooms[i]);
+    }
+    plan->policies = NEW_ARRAY(policy_t, plan->request->segment_count);
+    for (size_t i = 0; i < plan->request->segment_count; i++)
+        if (!policy_parse(plan->request, &plan->request->segments[i], &plan->policies[i], problem))
+            return false;
+    return true;
+}
+
+static void plan_clear(plan_t *plan)
+{
+    HASH_CLEAR(hh, plan->rooms_by_name);
+    HASH_DESTROY(plan->text_numbers, free);
+    for (size_t i = 0; i < plan->pool->count; i++) {
+        free(plan->rooms[i].taken);
+        free(plan->rooms[i].gpu_users);
+    }
+    for (size_t i = 0; i < plan->request->segment_count; i++)
+        free(plan->policies[i].cpu_list);
+    free(plan->rooms);
+    free(plan->policies);
+    free(plan->deals);
+    free(plan->seats);
+    strv_clear(&plan->texts);
+}
+
+/* Segments that can go only to certain hosts choose first; those that take what is left, last. */
+typedef enum { NEEDS_GPUS, NAMES_HOSTS, GOES_ANYWHERE, TAKES_THE_REST, PRECEDENCES } precedence_t;
+
+static precedence_t precedence(const plan_t *plan, size_t index)
+{
+    const segment_t *segment = &plan->request->segments[index];
+    if (plan->policies[index].gpus_per_rank > 0)
+        return NEEDS_GPUS;
+    return segment->count == 0        ? TAKES_THE_REST
+           : segment->hosts.count > 0 ? NAMES_HOSTS
+                                      : GOES_ANYWHERE;
+}
+
+static bool deal_and_seat(plan_t *plan, problem_t *problem)
+{
+    for (precedence_t turn = 0; turn < PRECEDENCES; turn++)
+        for (uint32_t i = 0; i < plan->request->segment_count; i++)
+            if (precedence(plan, i) == turn && !deal_segment(plan, i, problem))
+                return false;
+    for (size_t i = 0; i < plan->deal_count; i++)
+        if (!seat_ranks(plan, &plan->deals[i], problem))
+            return false;
+    return true;
+}
+
+static int in_rank_order(const void *a, const void *b)
+{
+    const seat_t *left = a, *right = b;
+    if (left->segment != right->segment)
+        return left->segment < right->segment ? -1 : 1;
+    for (size_t i = 0; i < COUNT_OF(left->order); i++)
+        if (left->order[i] != right->order[i])
+            return left->order[i] < right->order[i] ? -1 : 1;
+    return 0;
+}
+
+static void share_all_cores(plan_t *plan, map_t *map)
+{
+    for (uint32_t rank = 0; rank < map->size; rank++)
+        map->host[rank] = plan->seats[rank].room;
+    roster_t roster = roster_create(map, (uint32_t) plan->pool->count);
+    seat_t **seats = NEW_ARRAY(seat_t *, map->size);
+    for (uint32_t i = 0; i < map->size; i++)
+        seats[i] = &plan->seats[roster.ranks[i]];
+    for (uint32_t room = 0; room < plan->pool->count; room++)
+        share_cores(plan, &plan->rooms[room], seats + roster.start[room],
+                    roster_count(&roster, room));
+    free(seats);
+    roster_clear(&roster);
+}
+
+static void draw_map(plan_t *plan, map_t *map)
+{
+    uint32_t size = (uint32_t) plan->seat_count;
+    *map = (map_t){size,
+                   NEW_ARRAY(uint32_t, size),
+                   NEW_ARRAY(uint32_t, size),
+                   NEW_ARRAY(uint32_t, size),
+                   NEW_ARRAY(uint32_t, size),
+                   {0}};
+    qsort(plan->seats, size, sizeof *plan->seats, in_rank_order);
+    share_all_cores(plan, map);
+    for (uint32_t rank = 0; rank < size; rank++) {
+        const seat_t *seat = &plan->seats[rank];
+        map->host[rank] = plan->rooms[seat->room].host->id;
+        map->program[rank] = seat->segment;
+        map->cpus[rank] = seat->cpus;
+        map->gpus[rank] = seat->gpus;
+    }
+    map->texts = plan->texts;
+    plan->texts = (strv_t){0};
+}
+
+bool rmaps_place(const request_t *request, const map_pool_t *pool, map_t *map, problem_t *problem)
+{
+    plan_t plan = {.request = request, .pool = pool};
+    bool ok =
+        plan_init(&plan, problem) && (request->pin_count > 0 ? seat_pinned_ranks(&plan, problem)
+                                                             : deal_and_seat(&plan, problem));
+    if (ok)
+        draw_map(&plan, map);
+    plan_clear(&plan);
+    return ok;
+}

@@ -1,0 +1,44 @@
+/* Placement: a pure function from hosts, their topologies and a request, to a map. */
+#pragma once
+
+#include <stdio.h>
+
+#include "orte/hardware/gpus.h"
+#include "orte/job/map.h"
+#include "orte/job/request.h"
+
+/* What must be known of the hosts' hardware. */
+typedef enum { DETAIL_NONE, DETAIL_CPUS, DETAIL_GPUS } detail_t;
+
+typedef struct {
+    uint32_t id; /* what the map calls it */
+    const host_entry_t *entry;
+    topology_t *topology; /* may be NULL if rmaps_detail allows */
+    const gpus_t *gpus;
+
+    /* Taken by other jobs. The sets may be NULL. */
+    uint32_t busy_slots;
+    hwloc_bitmap_t busy_cpus;
+    hwloc_bitmap_t busy_gpus; /* by position in `gpus` */
+} map_host_t;
+
+typedef struct {
+    const map_host_t *hosts; /* in the order to fill them */
+    size_t count;
+    bool shared; /* other jobs may come, so a rank's default share is only that of its slot */
+} map_pool_t;
+
+/* Checks the request's options, and says how much the hosts must tell for it to be placed. */
+bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem);
+
+bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment);
+
+/* The hosts in the request's segments and pins must be spelt as in the pool. */
+bool rmaps_place(const request_t *request, const map_pool_t *pool, map_t *map, problem_t *problem);
+
+/* The slots of a host, which are its cores unless they were stated. */
+uint32_t rmaps_slots(const map_host_t *host, bool hwthread_cpus);
+
+/* `names` is indexed by host. */
+void map_print_table(FILE *out, const map_t *map, char *const *names, const request_t *request);
+void map_print_json(FILE *out, const map_t *map, char *const *names);
