@@ -1,0 +1,29 @@
+/* The first bytes of every data plane message: who sent it, its number, and proof of the secret. */
+#pragma once
+
+#include "opal/util/wire.h"
+#include "orte/oob/secret.h"
+
+typedef enum { STAMP_DATA, STAMP_HELLO, STAMP_ACK, STAMP_KINDS } stamp_kind_t;
+
+typedef struct {
+    stamp_kind_t kind;
+    uint32_t source, destination;
+    uint64_t number;   /* of a data message, from 0 */
+    uint64_t received; /* how many the source has had from the destination */
+    uint64_t size;     /* of all that follows the stamp */
+} stamp_t;
+
+enum { STAMP_BYTES = 44 };
+
+typedef struct {
+    uint8_t bytes[crypto_shorthash_KEYBYTES];
+} stamp_key_t;
+
+/* Bound to one launch, so that a secret file can serve many. */
+stamp_key_t stamp_key_derive(const secret_t *secret, const token_t *launch);
+
+void stamp_pack(packer_t *out, const stamp_t *stamp, const stamp_key_t *key);
+
+/* False unless the proof is right. */
+bool stamp_unpack(unpacker_t *in, stamp_t *stamp, const stamp_key_t *key);

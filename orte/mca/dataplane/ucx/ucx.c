@@ -1,0 +1,277 @@
+/* Carries data plane messages as UCP active messages, driven by the event loop with no polling.
+ *
+ * UCX's callbacks run inside its progress call, where it may not be re-entered. They therefore only
+ * queue news, which is passed to the base afterwards. Its settings are in base/ucx_settings.c.
+ */
+#include <rollcall/mca.h>
+#include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
+
+#include "opal/util/containers.h"
+#include "opal/util/log.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+#include "orte/mca/dataplane/base/transport.h"
+
+enum { ACTIVE_MESSAGE_ID = 1 };
+
+typedef struct {
+    uint32_t daemon;
+    ucp_ep_h endpoint;
+    UT_hash_handle hh;
+} peer_t;
+
+/* A message that has arrived, or else a link that has broken. */
+typedef struct news {
+    bytes_t *message;
+    uint32_t daemon;
+    ucs_status_t status;
+    struct news *prev, *next;
+} news_t;
+
+typedef struct {
+    uint32_t daemon;
+    bytes_t *head, *body;
+} sending_t;
+
+static struct {
+    const transport_host_t *host;
+    ucp_context_h context;
+    ucp_worker_h worker;
+    watch_t *readable;
+    bool progress_is_due;
+    peer_t *peers;
+    news_t *news;
+} ucx;
+
+static void add_news(news_t news)
+{
+    news_t *copy = xmemdup(&news, sizeof news);
+    DL_APPEND(ucx.news, copy);
+}
+
+static peer_t *find_peer(uint32_t daemon)
+{
+    peer_t *peer;
+    HASH_FIND(hh, ucx.peers, &daemon, sizeof daemon, peer);
+    return peer;
+}
+
+static void pass_on_news(void)
+{
+    for (news_t *news; (news = ucx.news); free(news)) {
+        DL_DELETE(ucx.news, news);
+        if (news->message)
+            ucx.host->arrived(ucx.host->context, span_of(news->message));
+        else if (find_peer(news->daemon))
+            ucx.host->broken(ucx.host->context, news->daemon, ucs_status_string(news->status));
+        bytes_unref(news->message);
+    }
+}
+
+/* The worker's descriptor fires only for events after a successful arm. */
+static void make_progress(void *unused)
+{
+    ucx.progress_is_due = true;
+    do {
+        while (ucp_worker_progress(ucx.worker) > 0 || ucx.news)
+            pass_on_news();
+    } while (ucp_worker_arm(ucx.worker) == UCS_ERR_BUSY);
+    ucx.progress_is_due = false;
+}
+
+static void schedule_progress(void)
+{
+    if (!ucx.progress_is_due)
+        watch_trigger(ucx.readable);
+    ucx.progress_is_due = true;
+}
+
+static void on_received(void *request, ucs_status_t status, size_t length, void *message)
+{
+    if (status == UCS_OK)
+        add_news((news_t){.message = message});
+    else
+        bytes_unref(message); /* the sender will find it unacknowledged */
+    if (request)
+        ucp_request_free(request);
+}
+
+static ucs_status_t on_active_message(void *unused, const void *head, size_t head_size, void *data,
+                                      size_t size, const ucp_am_recv_param_t *about)
+{
+    if (!ucx.host->admits(ucx.host->context, (span_t){.data = head, .size = head_size}, size))
+        return UCS_OK;
+    bytes_t *message = bytes_create(head_size + size);
+    uint8_t *body = mempcpy(message->data, head, head_size);
+    if (!(about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV)) {
+        if (size > 0)
+            memcpy(body, data, size);
+        add_news((news_t){.message = message});
+        return UCS_OK;
+    }
+    ucp_request_param_t params = {.op_attr_mask =
+                                      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                  .cb.recv_am = on_received,
+                                  .user_data = message};
+    void *request = ucp_am_recv_data_nbx(ucx.worker, data, body, size, &params);
+    if (!UCS_PTR_IS_PTR(request))
+        on_received(NULL, UCS_PTR_STATUS(request), size, message);
+    return UCS_INPROGRESS;
+}
+
+static void on_sent(void *request, ucs_status_t status, void *context)
+{
+    sending_t *sending = context;
+    if (status != UCS_OK)
+        add_news((news_t){.daemon = sending->daemon, .status = status});
+    bytes_unref(sending->head);
+    bytes_unref(sending->body);
+    free(sending);
+    if (request)
+        ucp_request_free(request);
+}
+
+static void send_message(uint32_t daemon, span_t head, span_t body)
+{
+    const peer_t *peer = find_peer(daemon);
+    if (!peer || !peer->endpoint)
+        return;
+    sending_t *sending = NEW(sending_t);
+    *sending = (sending_t){daemon, bytes_ref(head.owner), bytes_ref(body.owner)};
+    ucp_request_param_t params = {.op_attr_mask =
+                                      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                  .cb.send = on_sent,
+                                  .user_data = sending};
+    void *request = ucp_am_send_nbx(peer->endpoint, ACTIVE_MESSAGE_ID, head.data, head.size,
+                                    body.data, body.size, &params);
+    if (!UCS_PTR_IS_PTR(request))
+        on_sent(NULL, UCS_PTR_STATUS(request), sending);
+    schedule_progress();
+}
+
+static void on_endpoint_error(void *daemon, ucp_ep_h endpoint, ucs_status_t status)
+{
+    add_news((news_t){.daemon = (uint32_t) (uintptr_t) daemon, .status = status});
+}
+
+static void connect_peer(uint32_t daemon, span_t address)
+{
+    peer_t *peer = NEW(peer_t);
+    peer->daemon = daemon;
+    HASH_ADD(hh, ucx.peers, daemon, sizeof daemon, peer);
+    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                                            UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                                            UCP_EP_PARAM_FIELD_ERR_HANDLER,
+                              .address = (const ucp_address_t *) address.data,
+                              .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+                              .err_handler = {on_endpoint_error, (void *) (uintptr_t) daemon}};
+    ucs_status_t status = ucp_ep_create(ucx.worker, &params, &peer->endpoint);
+    if (status != UCS_OK) {
+        peer->endpoint = NULL;
+        add_news((news_t){.daemon = daemon, .status = status});
+    }
+    schedule_progress();
+}
+
+static void disconnect_peer(uint32_t daemon)
+{
+    peer_t *peer = find_peer(daemon);
+    if (!peer)
+        return;
+    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                  .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    void *request = peer->endpoint ? ucp_ep_close_nbx(peer->endpoint, &params) : NULL;
+    if (UCS_PTR_IS_PTR(request))
+        ucp_request_free(request);
+    HASH_DEL(ucx.peers, peer);
+    free(peer);
+    schedule_progress();
+}
+
+static void show_log_line(void *line)
+{
+    log_verbose("UCX: %s", (char *) line);
+    free(line);
+}
+
+/* UCX would print on stdout, from any of its threads. */
+static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *function,
+                                ucs_log_level_t level, const ucs_log_component_config_t *component,
+                                const char *format, va_list arguments)
+{
+    loop_post(show_log_line, xvasprintf(format, arguments));
+    return UCS_LOG_FUNC_RC_STOP;
+}
+
+static ucs_status_t create_worker(void)
+{
+    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
+                           .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
+    ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                  .thread_mode = UCS_THREAD_MODE_SINGLE};
+    ucp_am_handler_param_t handler = {.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID |
+                                                    UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                                                    UCP_AM_HANDLER_PARAM_FIELD_CB,
+                                      .id = ACTIVE_MESSAGE_ID,
+                                      .flags = UCP_AM_FLAG_WHOLE_MSG,
+                                      .cb = on_active_message};
+    ucs_status_t status = ucp_init(&params, NULL, &ucx.context);
+    if (status == UCS_OK)
+        status = ucp_worker_create(ucx.context, &worker, &ucx.worker);
+    return status == UCS_OK ? ucp_worker_set_am_recv_handler(ucx.worker, &handler) : status;
+}
+
+static bool open_ucx(const transport_host_t *host, span_t *address, problem_t *problem)
+{
+    ucx.host = host;
+    ucs_log_push_handler(on_log);
+    int fd = -1;
+    ucs_status_t status = create_worker();
+    if (status == UCS_OK)
+        status =
+            ucp_worker_get_address(ucx.worker, (ucp_address_t **) &address->data, &address->size);
+    if (status == UCS_OK)
+        status = ucp_worker_get_efd(ucx.worker, &fd);
+    if (status != UCS_OK)
+        return fail_with(problem, STATUS_RUNTIME,
+                         "UCX cannot start with transports %s on devices %s: %s", getenv("UCX_TLS"),
+                         getenv("UCX_NET_DEVICES"), ucs_status_string(status));
+    ucx.readable = watch_fd(fd, EV_READ, make_progress, NULL);
+    schedule_progress();
+    return true;
+}
+
+ROLLCALL_DESCRIPTOR = {
+    ROLLCALL_COMPONENT("dataplane", "ucx"),
+    .priority = 80,
+    .enabled = true,
+    .description = "Carries collectives from daemon to daemon over UCX",
+    .params =
+        {
+            {"tcp", ROLLCALL_BOOL, "false", 0, 0,
+             "Put TCP on UCX's transport list, for daemons and ranks. Want it on Ethernet, or to "
+             "keep off a faulty fabric. With every switch false, UCX chooses."},
+            {"infiniband", ROLLCALL_BOOL, "false", 0, 0,
+             "Put InfiniBand and RoCE verbs on UCX's transport list, for daemons and ranks. Want "
+             "it to be sure of RDMA rather than drop to TCP unnoticed."},
+            {"rdmacm", ROLLCALL_BOOL, "false", 0, 0,
+             "Put the verbs transports on UCX's list, and set up connections by address through "
+             "the RDMA connection manager. Want it on RoCE fabrics that require that."},
+            {"cuda_copy", ROLLCALL_BOOL, "false", 0, 0,
+             "Put CUDA copies between host and GPU on the ranks' transport list. Want it when you "
+             "set any other switch and the ranks pass GPU buffers to MPI."},
+            {"nvlink", ROLLCALL_BOOL, "false", 0, 0,
+             "Put CUDA IPC, which uses NVLink between the GPUs of a host, on the ranks' transport "
+             "list. Want it with cuda_copy when a host has several GPUs."},
+            {"net_devices", ROLLCALL_TEXT, "", 0, 0,
+             "The devices that the daemons' UCX may use, such as mlx5_0:1,eth0. Empty means the "
+             "control link's interface and any RDMA devices. Want it when those do not join all "
+             "hosts."},
+            {"port_range", ROLLCALL_TEXT, "", 0, 0,
+             "The TCP ports that the daemons' UCX may listen on, such as 41000-41099. Empty means "
+             "any. Want it behind a firewall; allow several for each job that runs at once."},
+        },
+};
+
+ROLLCALL_MODULE(transport_module_t) = {open_ucx, connect_peer, disconnect_peer, send_message};

@@ -1,0 +1,31 @@
+/* A running launch agent, such as ssh or srun: its stdin, and the last words that it printed. */
+#pragma once
+
+#include "opal/util/problem.h"
+#include "orte/oob/link.h"
+
+typedef struct agent agent_t;
+
+typedef struct {
+    void (*said)(void *context, const char *line);
+    /* The daemon behind it asks to use its stdin and stdout. Takes the link. */
+    void (*offers_link)(void *context, link_t *link);
+    /* All that it printed has been passed to `said`. The callback may destroy the agent. */
+    void (*exited)(void *context, int wait_status);
+} agent_handlers_t;
+
+agent_t *agent_start(const strv_t *argv, const strv_t *env, const agent_handlers_t *handlers,
+                     void *context, problem_t *problem);
+/* Only after `exited`. */
+void agent_destroy(agent_t *agent);
+
+void agent_send(agent_t *agent, bytes_t *frame);
+void agent_close_input(agent_t *agent);
+
+/* SIGTERM now, and SIGKILL after `grace` seconds. */
+void agent_stop(agent_t *agent, double grace);
+
+const char *agent_name(const agent_t *agent);
+
+/* Its last few lines joined into one, or "". Caller frees. */
+char *agent_last_words(const agent_t *agent);

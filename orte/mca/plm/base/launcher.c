@@ -1,0 +1,373 @@
+#include "orte/mca/plm/base/plm.h"
+
+#include <sys/wait.h>
+
+#include "opal/mca/components.h"
+#include "opal/mca/params.h"
+#include "opal/util/log.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+#include "orte/mca/plm/base/agent.h"
+#include "orte/mca/plm/base/invitation.h"
+#include "orte/mca/plm/base/lobby.h"
+#include "orte/oob/door.h"
+#include "orte/oob/network.h"
+
+#define RETRY_SECONDS 0.5
+
+/* A child, or with DAEMON_ALL an agent that starts many. */
+typedef struct errand {
+    launcher_t *launcher;
+    uint32_t daemon;
+    enum { QUEUED, STARTING, UP, FAILED } state;
+    agent_t *agent;
+    char *last_failure; /* of an earlier attempt */
+    watch_t *retry;
+    struct errand *prev, *next;
+} errand_t;
+
+struct launcher {
+    fleet_t *fleet;
+    uint32_t self;
+    const strv_t *env;
+    const launcher_handlers_t *handlers;
+    void *context;
+    const plm_module_t *module;
+    errand_t *children;
+    uint32_t first_child, child_count;
+    uint32_t next_child, starting, arrived;
+    errand_t *central;
+    bytes_t **invitations; /* for central agents */
+    size_t invitation_count;
+    size_t agent_count;
+    strv_t endpoints;
+    door_t *door;
+    lobby_t *lobby;
+    watch_t *beginning, *deadline;
+    bool stopped;
+};
+
+static errand_t *find_child(const launcher_t *launcher, uint32_t daemon)
+{
+    uint32_t index = daemon - launcher->first_child;
+    return index < launcher->child_count ? &launcher->children[index] : NULL;
+}
+
+static void close_door(launcher_t *launcher)
+{
+    door_close(launcher->door);
+    launcher->door = NULL;
+    timer_cancel(launcher->deadline);
+}
+
+void launcher_fail(launcher_t *launcher, uint32_t daemon, const problem_t *problem)
+{
+    errand_t *child = find_child(launcher, daemon);
+    if (child)
+        child->state = FAILED;
+    if (!launcher->stopped)
+        launcher->handlers->failed(launcher->context, daemon, problem);
+}
+
+static void start_more(launcher_t *launcher)
+{
+    uint32_t most = (uint32_t) param_int("plm_rsh_num_concurrent");
+    while (!launcher->stopped && launcher->next_child < launcher->child_count &&
+           launcher->starting < most) {
+        errand_t *child = &launcher->children[launcher->next_child++];
+        child->state = STARTING;
+        launcher->starting++;
+        launcher->module->start(launcher, launcher->fleet, launcher->env, child->daemon);
+    }
+}
+
+static void welcome(void *context, uint32_t daemon, link_t *link)
+{
+    launcher_t *launcher = context;
+    packer_t message = message_begin(MSG_WELCOME);
+    pack_u32(&message, daemon);
+    fleet_pack(&message, launcher->fleet);
+    link_send(link, &message);
+    find_child(launcher, daemon)->state = UP;
+    if (++launcher->arrived == launcher->child_count)
+        close_door(launcher);
+    launcher->handlers->arrived(launcher->context, daemon, link);
+    if (launcher->fleet->style == PLM_TREE) {
+        launcher->starting--;
+        start_more(launcher);
+    }
+}
+
+static bool expects(void *context, uint32_t daemon)
+{
+    launcher_t *launcher = context;
+    const errand_t *child = find_child(launcher, daemon);
+    return launcher->lobby ? daemon == DAEMON_UNKNOWN : child && child->state < UP;
+}
+
+static void on_admitted(void *context, uint32_t daemon, const char *host_name, link_t *link)
+{
+    launcher_t *launcher = context;
+    if (launcher->lobby)
+        lobby_enter(launcher->lobby, host_name, link);
+    else
+        welcome(launcher, daemon, link);
+}
+
+static void on_offers_link(void *context, link_t *link)
+{
+    errand_t *errand = context;
+    launcher_t *launcher = errand->launcher;
+    if (launcher->stopped || !expects(launcher, errand->daemon)) {
+        link_destroy(link);
+        return;
+    }
+    log_verbose("%s cannot reach us over TCP, so its control link is the agent's stdin and stdout",
+                fleet_name(launcher->fleet, errand->daemon));
+    welcome(launcher, errand->daemon, link);
+}
+
+/* `what` completes "cannot start a daemon on HOST: ". */
+static void report(errand_t *errand, const char *what)
+{
+    launcher_t *launcher = errand->launcher;
+    char *words = errand->agent ? agent_last_words(errand->agent) : xstrdup("");
+    problem_t problem;
+    if (errand->daemon == DAEMON_ALL)
+        problem_set(&problem, STATUS_RUNTIME, "%s%s%s", what, *words ? ": " : "", words);
+    else
+        problem_set(&problem, STATUS_RUNTIME, "%s daemon on %s: %s%s%s",
+                    errand->state == UP ? "lost the" : "cannot start a",
+                    fleet_name(launcher->fleet, errand->daemon), what, *words ? ": " : "", words);
+    free(words);
+    launcher_fail(launcher, errand->daemon, &problem);
+}
+
+static void on_said(void *context, const char *line)
+{
+    errand_t *errand = context;
+    launcher_t *launcher = errand->launcher;
+    bool is_central = errand->daemon == DAEMON_ALL;
+    if (errand->state == UP && !launcher->stopped)
+        log_notice("%s: %s", fleet_name(launcher->fleet, errand->daemon), line);
+    else
+        log_verbose("%s: %s",
+                    is_central ? agent_name(errand->agent)
+                               : fleet_name(launcher->fleet, errand->daemon),
+                    line);
+    if (is_central && launcher->module->reports_death(line))
+        report(errand, "a daemon has failed");
+}
+
+static void on_retry(void *context)
+{
+    errand_t *child = context;
+    launcher_t *launcher = child->launcher;
+    if (!launcher->stopped && child->state == STARTING)
+        launcher->module->start(launcher, launcher->fleet, launcher->env, child->daemon);
+}
+
+static void schedule_retry(errand_t *child, const char *what)
+{
+    char *words = agent_last_words(child->agent);
+    free(child->last_failure);
+    child->last_failure = xasprintf("%s: %s", what, words);
+    free(words);
+    child->retry = child->retry ? child->retry : watch_timer(on_retry, child);
+    timer_set(child->retry, RETRY_SECONDS);
+}
+
+/* The end of an agent whose daemon is up means nothing: the control link tells the truth. */
+static void on_exited(void *context, int wait_status)
+{
+    errand_t *errand = context;
+    launcher_t *launcher = errand->launcher;
+    char *what = xasprintf("%s %s", agent_name(errand->agent), describe_wait_status(wait_status));
+    bool lacks_daemon = WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == STATUS_NOT_FOUND;
+    if (errand->state == STARTING && errand->daemon != DAEMON_ALL &&
+        param_bool("plm_launch_retry") && !lacks_daemon)
+        schedule_retry(errand, what);
+    else if (errand->state == STARTING)
+        report(errand, what);
+    free(what);
+    agent_destroy(errand->agent);
+    errand->agent = NULL;
+    launcher->agent_count--;
+    launcher->handlers->agent_left(launcher->context);
+}
+
+static errand_t *add_central_errand(launcher_t *launcher)
+{
+    errand_t *errand = NEW(errand_t);
+    *errand = (errand_t){.launcher = launcher, .daemon = DAEMON_ALL, .state = STARTING};
+    DL_APPEND(launcher->central, errand);
+    return errand;
+}
+
+void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv, const strv_t *env)
+{
+    static const agent_handlers_t handlers = {on_said, on_offers_link, on_exited};
+    if (launcher->stopped)
+        return;
+    char *command = strv_join(argv, " ");
+    log_verbose("running %s", command);
+    free(command);
+    errand_t *errand =
+        daemon == DAEMON_ALL ? add_central_errand(launcher) : find_child(launcher, daemon);
+    problem_t problem;
+    if (!(errand->agent = agent_start(argv, env, &handlers, errand, &problem))) {
+        report(errand, problem.text);
+        return;
+    }
+    launcher->agent_count++;
+    for (size_t i = 0; i < launcher->invitation_count; i++)
+        agent_send(errand->agent, launcher->invitations[i]);
+    if (daemon != DAEMON_ALL) {
+        bytes_t *invitation = invitation_create(launcher->fleet, &launcher->endpoints, daemon, 1);
+        agent_send(errand->agent, invitation);
+        bytes_unref(invitation);
+    }
+}
+
+void launcher_pass_on(launcher_t *launcher, bytes_t *invitation)
+{
+    *APPEND(launcher->invitations, launcher->invitation_count) = bytes_ref(invitation);
+    for (errand_t *errand = launcher->central; errand; errand = errand->next)
+        if (errand->agent)
+            agent_send(errand->agent, invitation);
+}
+
+static void report_lateness(errand_t *child)
+{
+    launcher_t *launcher = child->launcher;
+    const errand_t *central = launcher->central;
+    char *words = central && central->agent
+                      ? agent_last_words(central->agent)
+                      : xstrdup(child->last_failure ? child->last_failure : "");
+    char *what = xasprintf("no answer within %g s (plm_launch_timeout)%s%s",
+                           param_seconds("plm_launch_timeout"), *words ? ": " : "", words);
+    report(child, what);
+    free(what);
+    free(words);
+}
+
+static void on_deadline(void *context)
+{
+    launcher_t *launcher = context;
+    if (launcher->lobby) {
+        problem_t problem;
+        char *state = lobby_describe(launcher->lobby);
+        problem_set(&problem, STATUS_RUNTIME, "%s within %g s (plm_launch_timeout)", state,
+                    param_seconds("plm_launch_timeout"));
+        free(state);
+        launcher_fail(launcher, DAEMON_ALL, &problem);
+        return;
+    }
+    for (uint32_t i = 0; i < launcher->child_count; i++)
+        if (launcher->children[i].state < UP)
+            report_lateness(&launcher->children[i]);
+}
+
+static bool prepare(launcher_t *launcher, problem_t *problem)
+{
+    static const door_handlers_t handlers = {expects, on_admitted};
+    if (launcher->self == DAEMON_HEAD || launcher->fleet->style == PLM_TREE) {
+        component_t *component = component_find("plm", launcher->fleet->plm, problem);
+        if (!component || !(launcher->module = component_load(component, problem)))
+            return false;
+    }
+    int fd = network_listen(&launcher->endpoints, problem);
+    if (fd < 0)
+        return false;
+    launcher->door = door_open(fd, &launcher->fleet->secret, &handlers, launcher);
+    return true;
+}
+
+static void on_beginning(void *context)
+{
+    launcher_t *launcher = context;
+    problem_t problem;
+    if (!prepare(launcher, &problem)) {
+        launcher_fail(launcher, DAEMON_ALL, &problem);
+        return;
+    }
+    if (param_seconds("plm_launch_timeout") > 0)
+        timer_set(launcher->deadline, param_seconds("plm_launch_timeout"));
+    if (launcher->fleet->style == PLM_TREE) {
+        start_more(launcher);
+    } else if (launcher->fleet->style == PLM_EXTERNAL) {
+        launcher->lobby = lobby_create(launcher->fleet, welcome, launcher);
+    } else {
+        bytes_t *invitation = invitation_create(launcher->fleet, &launcher->endpoints,
+                                                launcher->first_child, launcher->child_count);
+        launcher->handlers->invites(launcher->context, invitation);
+        bytes_unref(invitation);
+        if (launcher->self == DAEMON_HEAD)
+            launcher->module->start(launcher, launcher->fleet, launcher->env, DAEMON_ALL);
+    }
+}
+
+launcher_t *launcher_create(fleet_t *fleet, uint32_t self, const strv_t *env,
+                            const launcher_handlers_t *handlers, void *context)
+{
+    launcher_t *launcher = NEW(launcher_t);
+    *launcher = (launcher_t){.fleet = fleet,
+                             .self = self,
+                             .env = env,
+                             .handlers = handlers,
+                             .context = context,
+                             .first_child = tree_first_child(fleet->tree, self),
+                             .child_count = tree_child_count(fleet->tree, self),
+                             .beginning = watch_timer(on_beginning, launcher),
+                             .deadline = watch_timer(on_deadline, launcher)};
+    launcher->children = NEW_ARRAY(errand_t, launcher->child_count);
+    for (uint32_t i = 0; i < launcher->child_count; i++)
+        launcher->children[i] =
+            (errand_t){.launcher = launcher, .daemon = launcher->first_child + i};
+    if (launcher->child_count > 0)
+        timer_set(launcher->beginning, 0);
+    return launcher;
+}
+
+const plm_module_t *launcher_module(const launcher_t *launcher)
+{
+    return launcher->module;
+}
+
+/* An agent may be the daemon itself, which needs the time to end its ranks. */
+static void stop_agent(errand_t *errand)
+{
+    if (errand && errand->agent)
+        agent_stop(errand->agent,
+                   errand->state == UP ? param_seconds("odls_base_sigkill_timeout") + 1 : 1);
+    if (errand)
+        errand->state = FAILED;
+}
+
+void launcher_abandon(launcher_t *launcher, uint32_t daemon)
+{
+    stop_agent(find_child(launcher, daemon));
+}
+
+void launcher_stop(launcher_t *launcher, bool all)
+{
+    launcher->stopped = true;
+    timer_cancel(launcher->beginning);
+    close_door(launcher);
+    lobby_destroy(launcher->lobby);
+    launcher->lobby = NULL;
+    for (uint32_t i = 0; i < launcher->child_count; i++)
+        if (all || launcher->children[i].state != UP)
+            stop_agent(&launcher->children[i]);
+    for (errand_t *errand = launcher->central; errand; errand = errand->next) {
+        if (errand->agent) /* daemons that are still waiting for their invitation then give up */
+            agent_close_input(errand->agent);
+        if (all || launcher->arrived == 0)
+            stop_agent(errand);
+    }
+}
+
+bool launcher_has_agents(const launcher_t *launcher)
+{
+    return launcher->agent_count > 0;
+}

@@ -1,0 +1,88 @@
+/* Starts each daemon with ssh, or with any agent that takes a host and a shell command. */
+#include <unistd.h>
+
+#include "opal/mca/params.h"
+#include "opal/util/text.h"
+#include "orte/mca/plm/base/plm.h"
+
+static bool is_on_path(const char *program, const strv_t *env)
+{
+    if (strchr(program, '/'))
+        return access(program, X_OK) == 0;
+    const char *path = env_get(env, "PATH");
+    strv_t folders = strv_split(path ? path : "/usr/bin:/bin", ":");
+    bool found = false;
+    for (size_t i = 0; i < folders.count && !found; i++) {
+        char *file = xasprintf("%s/%s", folders.items[i], program);
+        found = access(file, X_OK) == 0;
+        free(file);
+    }
+    strv_clear(&folders);
+    return found;
+}
+
+/* The parameter may give alternatives, as in "ssh : rsh". The first that exists is used. */
+static bool add_agent(strv_t *argv, const strv_t *env)
+{
+    strv_t words = {0};
+    bool ok = split_words(param_text("plm_rsh_agent"), &words);
+    for (size_t i = 0; i < words.count; i++) {
+        if (!same_text(words.items[i], ":"))
+            strv_add(argv, words.items[i]);
+        else if (argv->count > 0 && is_on_path(argv->items[0], env))
+            break;
+        else
+            strv_clear(argv);
+    }
+    strv_clear(&words);
+    return ok && argv->count > 0;
+}
+
+static char *remote_command(const fleet_t *fleet)
+{
+    char *own = shell_quote(fleet->daemon_path), *command;
+    if (*param_text("plm_daemon_path")) {
+        /* The login shell may be csh or fish, so the choice is left to sh. */
+        char *preferred = shell_quote(param_text("plm_daemon_path"));
+        command = xasprintf("exec sh -c 'test -x \"$0\" && exec \"$0\"; exec \"$1\"' %s %s",
+                            preferred, own);
+        free(preferred);
+    } else {
+        command = xasprintf("exec %s", own);
+    }
+    free(own);
+    return command;
+}
+
+static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env, uint32_t daemon)
+{
+    const fleet_host_t *host = &fleet->hosts[daemon];
+    strv_t argv = {0};
+    if (!add_agent(&argv, env) || !split_words(param_text("plm_rsh_args"), &argv)) {
+        launcher_fail(
+            launcher, daemon,
+            &(problem_t){STATUS_REFUSED,
+                         "plm_rsh_agent is empty, or it or plm_rsh_args has an unmatched quote"});
+        strv_clear(&argv);
+        return;
+    }
+    if (same_text(basename(argv.items[0]), "ssh"))
+        strv_add(&argv, "-xT"); /* a terminal would mangle the invitation, and X11 costs time */
+    if (host->port) {
+        strv_add(&argv, "-p");
+        strv_addf(&argv, "%u", host->port);
+    }
+    strv_addf(&argv, "%s%s%s", host->user ? host->user : "", host->user ? "@" : "", host->name);
+    strv_take(&argv, remote_command(fleet));
+    launcher_run(launcher, daemon, &argv, env);
+    strv_clear(&argv);
+}
+
+ROLLCALL_DESCRIPTOR = {
+    ROLLCALL_COMPONENT("plm", "ssh"),
+    .priority = 10,
+    .enabled = true,
+    .description = "Starts daemons with ssh or another agent, as a tree",
+};
+
+ROLLCALL_MODULE(plm_module_t) = {.style = PLM_TREE, .start = start};

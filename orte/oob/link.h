@@ -1,0 +1,35 @@
+/* Frames over any byte stream: a socket, or a pair of pipes. Never blocks. Loop thread only. */
+#pragma once
+
+#include "orte/oob/message.h"
+
+typedef struct link link_t;
+
+/* Either may destroy the link or change its handlers. */
+typedef struct {
+    void (*message)(void *context, message_t *message);
+    void (*closed)(void *context,
+                   const char *why); /* once; the owner must still destroy the link */
+} link_handlers_t;
+
+/* Takes the descriptor. The link only writes until link_listen is called. */
+link_t *link_create(int fd);
+void link_destroy(link_t *link);
+
+/* Reads from `fd`, which it takes, instead of the one that it writes to. Call it first. */
+void link_read_from(link_t *link, int fd);
+
+/* Starts reading, or changes who gets the frames and how large their bodies may be. */
+void link_listen(link_t *link, size_t limit, const link_handlers_t *handlers, void *context);
+
+void link_send_frame(link_t *link, bytes_t *frame);
+/* Finishes and sends a message that goes no further than the other end. */
+void link_send(link_t *link, packer_t *message);
+
+/* Whether anything has been read since the last call. */
+bool link_was_heard(link_t *link);
+
+/* Waits a moment for what is queued to be written. For a process that is about to exit. */
+void link_flush(link_t *link);
+
+int link_fd(const link_t *link);

@@ -1,0 +1,29 @@
+/* This host's names and addresses. An endpoint is text: "10.0.0.1:4000" or "[fd00::1]:4000". */
+#pragma once
+
+#include "opal/util/problem.h"
+#include "opal/util/strv.h"
+
+const char *network_host_name(void);
+
+/* The names and addresses of this host that can be known without asking DNS. */
+strv_t network_own_names(void);
+bool network_is_own_name(const strv_t *own_names, const char *name);
+
+/* Splits "HOST", "HOST:PORT" or "[HOST]:PORT". The port is 0 if there is none. Caller frees. */
+bool endpoint_parse(const char *text, char **host, uint16_t *port);
+
+/* Listens on the port that oob_tcp_port or else $PORT names, or on any, and lists the endpoints to
+ * tell others. Returns the socket, or -1. */
+int network_listen(strv_t *endpoints, problem_t *problem);
+
+/* Checks the oob_tcp parameters and $PORT. `port` is 0 if any will do. */
+bool network_check_settings(uint16_t *port, problem_t *problem);
+
+/* The interface that a connected socket uses, or NULL. Caller frees. */
+char *network_interface_of(int fd);
+
+/* The other end's address, valid until the next call. */
+const char *network_peer_of(int fd);
+
+void socket_set_no_delay(int fd);
