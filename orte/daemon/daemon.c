@@ -1,0 +1,372 @@
+/* The daemon's own life: its neighbours, the orders that it gets, and shutting down. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "opal/mca/params.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/daemon/state.h"
+#include "orte/oob/network.h"
+
+/* Beyond what the ranks are allowed, before the daemons below are no longer waited for. */
+#define EXIT_SLACK_SECONDS 2.0
+
+strv_t daemon_prepare_process(void)
+{
+    strv_t env = {0};
+    strv_extend(&env, environ);
+    setenv("HWLOC_PLUGINS_PATH", "/dev/null",
+           false);                        /* they load GPU and XML libraries, for 6 ms */
+    setenv("PMIX_MCA_gds", "hash", true); /* as the ranks are told */
+    unsetenv("PMIX_NAMESPACE");           /* a nested launch is no client of the outer one */
+    unsetenv("PMIX_RANK");
+    signal(SIGXFSZ, SIG_IGN);
+    loop_init();
+    return env;
+}
+
+void daemon_exit_process(int status)
+{
+#ifdef ROLLCALL_INSTRUMENTED /* the leak check and coverage counts are destructors too */
+    exit(status);
+#else
+    _exit(status);
+#endif
+}
+
+router_t *daemon_router(const daemon_t *daemon)
+{
+    return daemon->router;
+}
+
+static void send_notice(void *context, const char *line)
+{
+    daemon_t *daemon = context;
+    packer_t message = message_begin(MSG_NOTICE);
+    pack_text(&message, line);
+    router_send(daemon->router, DAEMON_HEAD, &message);
+}
+
+void daemon_report_lost(daemon_t *daemon, uint32_t lost, const problem_t *problem)
+{
+    packer_t message = message_begin(MSG_LOST);
+    pack_u32(&message, lost);
+    pack_u32(&message, (uint32_t) problem->status);
+    pack_text(&message, problem->text);
+    router_send(daemon->router, DAEMON_HEAD, &message);
+}
+
+static void finish_if_alone(daemon_t *daemon)
+{
+    if (daemon->jobs || launcher_has_agents(daemon->launcher) ||
+        router_child_links(daemon->router) > 0)
+        return;
+    if (strays_signal(&daemon->strays, daemon->out_of_patience ? SIGKILL : SIGTERM) > 0)
+        return;
+    daemon->finished = true;
+    pmi_remove_files(daemon->pmi);
+    if (daemon->self != DAEMON_HEAD)
+        link_flush(router_link(daemon->router, tree_parent(daemon->fleet->tree, daemon->self)));
+    daemon->hooks.finished(daemon->hooks.context, daemon->exit_status);
+}
+
+static void tidy(void *context)
+{
+    daemon_t *daemon = context;
+    local_job_t *job, *next;
+    HASH_ITER (hh, daemon->jobs, job, next) {
+        /* Another job's ranks may still be finishing a fence that this job's have left. */
+        bool unwanted = daemon->exiting ||
+                        (job->forgotten && (job->doomed || !fences_involve(daemon, job->id)));
+        if (unwanted && (job->done || !job->job))
+            local_job_destroy(job);
+    }
+    if (daemon->exiting && !daemon->finished)
+        finish_if_alone(daemon);
+}
+
+void daemon_tidy_soon(daemon_t *daemon)
+{
+    watch_trigger(daemon->tidier);
+}
+
+static void on_child_gone(void *context)
+{
+    daemon_t *daemon = context;
+    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
+        local_job_review(job);
+    daemon_tidy_soon(daemon);
+}
+
+static void start_exit_clock(daemon_t *daemon)
+{
+    timer_set(daemon->exit_deadline,
+              param_seconds("odls_base_sigkill_timeout") + EXIT_SLACK_SECONDS);
+}
+
+static void begin_exit(daemon_t *daemon, int status)
+{
+    if (daemon->exiting)
+        return;
+    daemon->exiting = true;
+    daemon->exit_status = status;
+    launcher_stop(daemon->launcher, false);
+    for (local_job_t *job = daemon->jobs; job; job = job->hh.next) {
+        if (job->sources)
+            sources_abandon(job->sources);
+        local_job_end(job, false);
+    }
+    start_exit_clock(daemon);
+    daemon_tidy_soon(daemon);
+}
+
+void daemon_shut_down(daemon_t *daemon, int status)
+{
+    packer_t message = message_begin(MSG_EXIT);
+    pack_u32(&message, (uint32_t) status);
+    router_send(daemon->router, DAEMON_ALL, &message);
+    begin_exit(daemon, status);
+}
+
+static void on_exit_deadline(void *context)
+{
+    daemon_t *daemon = context;
+    if (!daemon->exiting) {
+        daemon_shut_down(daemon, STATUS_RUNTIME);
+        return;
+    }
+    daemon->out_of_patience = true;
+    tree_t tree = daemon->fleet->tree;
+    for (uint32_t i = 0; i < tree_child_count(tree, daemon->self); i++)
+        router_drop(daemon->router, tree_first_child(tree, daemon->self) + i);
+    launcher_stop(daemon->launcher, true);
+    daemon_tidy_soon(daemon);
+}
+
+static void lose_neighbour(void *context, uint32_t neighbour, const char *why)
+{
+    daemon_t *daemon = context;
+    router_drop(daemon->router, neighbour);
+    if (neighbour < daemon->self) {
+        log_set_sink(NULL, NULL);
+        if (!daemon->exiting && daemon->fleet->style == PLM_EXTERNAL)
+            log_notice("lost mpirun: %s", why);
+        daemon_shut_down(daemon, STATUS_RUNTIME);
+    } else if (!daemon->exiting) {
+        problem_t problem;
+        problem_set(&problem, STATUS_RUNTIME, "lost the daemon on %s: %s",
+                    fleet_name(daemon->fleet, neighbour), why);
+        daemon_report_lost(daemon, neighbour, &problem);
+        launcher_abandon(daemon->launcher, neighbour);
+        survey_review(daemon);
+    }
+    daemon_tidy_soon(daemon);
+}
+
+static void lose_if_silent(daemon_t *daemon, uint32_t neighbour)
+{
+    char why[128];
+    snprintf(why, sizeof why,
+             "nothing heard for %g s (errmgr_heartbeat_timeout); it is frozen or cut off",
+             param_seconds("errmgr_heartbeat_timeout"));
+    if (router_is_silent(daemon->router, neighbour))
+        lose_neighbour(daemon, neighbour, why);
+}
+
+static void on_suspension_answer(void *context, bool suspended)
+{
+    daemon_t *daemon = context;
+    daemon->asking_about_suspension = false;
+    for (uint32_t i = 0; i < tree_child_count(daemon->fleet->tree, DAEMON_HEAD); i++) {
+        if (suspended)
+            router_forgive(daemon->router, i + 1);
+        else
+            lose_if_silent(daemon, i + 1);
+    }
+}
+
+/* Under salloc the head is outside the job, so it goes on running while the job is suspended. */
+static void on_silent(void *context, uint32_t neighbour)
+{
+    daemon_t *daemon = context;
+    const plm_module_t *plm = launcher_module(daemon->launcher);
+    if (!plm || !plm->ask_if_suspended) {
+        lose_if_silent(daemon, neighbour);
+    } else if (!daemon->asking_about_suspension) {
+        daemon->asking_about_suspension = true;
+        plm->ask_if_suspended(on_suspension_answer, daemon);
+    }
+}
+
+static void forget_subtree(daemon_t *daemon, uint32_t top)
+{
+    for (uint32_t lost = top; daemon->plane && lost < daemon->fleet->tree.size; lost++) {
+        if (tree_contains(daemon->fleet->tree, top, lost)) {
+            dataplane_forget(daemon->plane, lost);
+            grpcomm_daemon_lost(daemon->grpcomm, lost);
+        }
+    }
+}
+
+static void obey_about_job(daemon_t *daemon, message_t *message)
+{
+    unpacker_t *in = &message->body;
+    local_job_t *job = local_job_find(daemon, unpack_u32(in));
+    if (!job)
+        return;
+    if (message->type == MSG_SIGNAL) {
+        local_job_signal(job, (int) unpack_below(in, NSIG));
+    } else if (message->type == MSG_END) {
+        job->doomed = true;
+        local_job_end(job, unpack_u32(in));
+    } else if (message->type == MSG_FORGET) {
+        job->forgotten = true;
+        daemon_tidy_soon(daemon);
+    } else if (message->type == MSG_CREDIT && job->sources) {
+        sources_grant(job->sources, unpack_u32(in));
+    } else if (message->type == MSG_INPUT && job->feed) {
+        feed_write(job->feed, in->rest);
+    }
+}
+
+static void on_message(void *context, message_t *message)
+{
+    daemon_t *daemon = context;
+    switch (message->type) {
+    case MSG_SURVEY:
+        survey_begin(daemon, &message->body);
+        break;
+    case MSG_SURVEY_REPORT:
+        survey_take_report(daemon, message->source, &message->body);
+        break;
+    case MSG_LAUNCH:
+        if (!daemon->exiting)
+            local_job_launch(daemon, &message->body);
+        break;
+    case MSG_SIGNAL:
+    case MSG_END:
+    case MSG_FORGET:
+    case MSG_CREDIT:
+    case MSG_INPUT:
+        obey_about_job(daemon, message);
+        break;
+    case MSG_ROLL_CALL:
+        roll_answer(daemon, &message->body);
+        break;
+    case MSG_REPLY:
+        ticket_redeem(daemon, &message->body);
+        break;
+    case MSG_GONE:
+        forget_subtree(daemon, unpack_u32(&message->body));
+        break;
+    case MSG_EXIT:
+        begin_exit(daemon, (int) unpack_u32(&message->body));
+        break;
+    case MSG_ADDRESS:
+    case MSG_RELAY:
+        if (!daemon->exiting && exchange_init(daemon, &(problem_t){0}))
+            dataplane_handle(daemon->plane, message);
+        break;
+    case MSG_INVITATION:
+        launcher_pass_on(daemon->launcher, message->frame);
+        break;
+    default:
+        if (daemon->hooks.for_head)
+            daemon->hooks.for_head(daemon->hooks.context, message);
+    }
+}
+
+static void on_child_arrived(void *context, uint32_t child, link_t *link)
+{
+    daemon_t *daemon = context;
+    router_attach(daemon->router, child, link);
+}
+
+static void on_launch_failed(void *context, uint32_t child, const problem_t *problem)
+{
+    daemon_report_lost(context, child, problem);
+}
+
+static void on_invitation(void *context, bytes_t *invitation)
+{
+    daemon_t *daemon = context;
+    packer_t message = {0};
+    pack_raw(&message, invitation->data, invitation->size);
+    router_send(daemon->router, DAEMON_HEAD, &message);
+}
+
+/* A scheduler's SIGKILL may follow at once, so the files go first. The daemon stays a little
+ * longer, to deliver what its ranks say as they end. */
+static void on_termination(void *context, int number)
+{
+    daemon_t *daemon = context;
+    if (timer_is_set(daemon->exit_deadline))
+        return;
+    problem_t problem;
+    problem_set(&problem,
+                daemon->fleet->style == PLM_CENTRAL ? STATUS_SIGNAL_BASE + number : STATUS_RUNTIME,
+                "the daemon on %s was told to stop, with %s", daemon_name(daemon),
+                signal_name(number));
+    pmi_remove_files(daemon->pmi);
+    local_jobs_fail(daemon, &problem);
+    if (daemon->jobs) {
+        start_exit_clock(daemon);
+    } else {
+        daemon_report_lost(daemon, daemon->self, &problem);
+        daemon_shut_down(daemon, STATUS_RUNTIME);
+    }
+}
+
+static void ignore_signal(void *context, int number)
+{
+}
+
+static void watch_signals(daemon_t *daemon)
+{
+    /* Slurm sends these to every process of a job, and the ranks get their own. */
+    static const int not_for_us[] = {SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGTTOU, SIGQUIT};
+    for (size_t i = 0; i < COUNT_OF(not_for_us); i++)
+        loop_on_signal(not_for_us[i], ignore_signal, NULL);
+    loop_on_signal(SIGTERM, on_termination, daemon);
+    loop_on_signal(SIGINT, on_termination, daemon);
+    children_init(on_child_gone, daemon);
+}
+
+static void report_for_duty(daemon_t *daemon, link_t *parent)
+{
+    router_attach(daemon->router, tree_parent(daemon->fleet->tree, daemon->self), parent);
+    log_set_sink(send_notice, daemon);
+    desk_open(daemon);
+    problem_t problem;
+    if (!component_find("grpcomm", daemon->fleet->grpcomm, &problem)) {
+        problem_set(&problem, STATUS_RUNTIME, "on %s %s", daemon_name(daemon), problem.text);
+        daemon_report_lost(daemon, DAEMON_ALL, &problem);
+        return;
+    }
+    packer_t message = message_begin(MSG_UP);
+    router_send(daemon->router, DAEMON_HEAD, &message);
+}
+
+daemon_t *daemon_create(fleet_t *fleet, uint32_t self, link_t *parent, const strv_t *env,
+                        const daemon_hooks_t *hooks)
+{
+    static const router_handlers_t router_handlers = {on_message, lose_neighbour, on_silent};
+    static const launcher_handlers_t launcher_handlers = {on_child_arrived, on_launch_failed,
+                                                          on_invitation, on_child_gone};
+    daemon_t *daemon = NEW(daemon_t);
+    *daemon = (daemon_t){.fleet = fleet,
+                         .self = self,
+                         .env = env,
+                         .hooks = *hooks,
+                         .router = router_create(fleet->tree, self,
+                                                 param_seconds("errmgr_heartbeat_timeout"),
+                                                 &router_handlers, daemon),
+                         .launcher = launcher_create(fleet, self, env, &launcher_handlers, daemon),
+                         .exit_deadline = watch_timer(on_exit_deadline, daemon),
+                         .tidier = watch_timer(tidy, daemon)};
+    watch_signals(daemon);
+    services_init(daemon);
+    if (parent)
+        report_for_duty(daemon, parent);
+    return daemon;
+}

@@ -1,0 +1,229 @@
+/* A job's life on this host. It is done when its ranks, whatever they left running, and their
+ * output have all gone. Processes are given time, then SIGTERM, then SIGKILL. */
+#include <fcntl.h>
+#include <signal.h>
+
+#include "opal/util/text.h"
+#include "orte/daemon/state.h"
+
+/* For helpers such as `> >(gzip >log)` to finish, after the last rank has. */
+#define LINGER_SECONDS 1.0
+
+static local_job_t *lookup(const daemon_t *daemon, uint32_t id)
+{
+    local_job_t *job;
+    HASH_FIND(hh, daemon->jobs, &id, sizeof id, job);
+    return job;
+}
+
+local_job_t *local_job_find(const daemon_t *daemon, uint32_t id)
+{
+    local_job_t *job = lookup(daemon, id);
+    return job && job->job ? job : NULL;
+}
+
+static int by_rank(const void *rank, const void *local)
+{
+    uint32_t wanted = *(const uint32_t *) rank, found = ((const local_rank_t *) local)->rank;
+    return (wanted > found) - (wanted < found);
+}
+
+local_rank_t *local_rank_find(const daemon_t *daemon, proc_t proc)
+{
+    const local_job_t *job = local_job_find(daemon, proc.job);
+    return job && job->count
+               ? bsearch(&proc.rank, job->ranks, job->count, sizeof *job->ranks, by_rank)
+               : NULL;
+}
+
+void local_job_report(local_job_t *job, progress_t progress)
+{
+    if (job->reported[progress])
+        return;
+    job->reported[progress] = true;
+    packer_t message = message_for_job(MSG_PROGRESS, job->id);
+    pack_u32(&message, progress);
+    router_send(job->daemon->router, DAEMON_HEAD, &message);
+}
+
+void local_job_fail(local_job_t *job, failure_t kind, int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *why = xvasprintf(format, arguments);
+    va_end(arguments);
+    packer_t message = message_for_job(MSG_FAILURE, job->id);
+    pack_u32(&message, kind);
+    pack_u32(&message, (uint32_t) status);
+    pack_text(&message, why);
+    router_send(job->daemon->router, DAEMON_HEAD, &message);
+    free(why);
+}
+
+void local_jobs_fail(daemon_t *daemon, const problem_t *problem)
+{
+    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
+        if (job->job && !job->done)
+            local_job_fail(job, FAILURE_OTHER, problem->status, "%s", problem->text);
+}
+
+void local_job_signal(local_job_t *job, int number)
+{
+    for (uint32_t i = 0; i < job->forked; i++)
+        process_signal(job->ranks[i].process, number);
+}
+
+static bool is_alone_on_host(const local_job_t *job)
+{
+    for (const local_job_t *other = job->daemon->jobs; other; other = other->hh.next)
+        if (other != job && other->job && !other->done)
+            return false;
+    return true;
+}
+
+/* A stray that has dropped the job's variables is swept up with the last job on the host. */
+static size_t signal_strays(local_job_t *job)
+{
+    char *marker = is_alone_on_host(job) ? NULL
+                                         : xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT,
+                                                     job->daemon->fleet->id.text, job->id);
+    job->strays.marker = marker;
+    size_t count = strays_signal(&job->strays, job->phase == KILLING       ? SIGKILL
+                                               : job->phase == TERMINATING ? SIGTERM
+                                                                           : 0);
+    job->strays.marker = NULL;
+    free(marker);
+    return count;
+}
+
+static void become_done(local_job_t *job)
+{
+    job->done = true;
+    timer_cancel(job->escalation);
+    for (uint32_t i = 0; i < job->count; i++) {
+        process_destroy(job->ranks[i].process);
+        job->ranks[i].process = NULL;
+    }
+    fd_close(&job->bequeathed_input);
+    job->times.at[TIME_ENDED] = loop_now() - job->launched_at;
+    packer_t message = message_for_job(MSG_DONE, job->id);
+    job_times_pack(&message, &job->times);
+    router_send(job->daemon->router, DAEMON_HEAD, &message);
+    daemon_tidy_soon(job->daemon);
+}
+
+void local_job_review(void *context)
+{
+    local_job_t *job = context;
+    bool has_ranks = job->running > 0 || (job->phase == RUNNING && job->forked < job->count);
+    if (!job->job || job->done || (has_ranks && job->phase == RUNNING))
+        return;
+    bool has_strays = signal_strays(job) > 0;
+    if (has_strays && job->phase == RUNNING) {
+        job->phase = LINGERING;
+        timer_set(job->escalation, LINGER_SECONDS);
+    }
+    if (has_ranks || has_strays)
+        return;
+    if (sources_are_closed(job->sources))
+        become_done(job);
+    else
+        sources_drain(job->sources);
+}
+
+void local_job_end(local_job_t *job, bool at_once)
+{
+    if (!job->job || job->done || job->phase >= (at_once ? KILLING : TERMINATING))
+        return;
+    children_reap(); /* a rank that has died already did not die of this */
+    job->phase = at_once ? KILLING : TERMINATING;
+    timer_cancel(job->forker);
+    for (uint32_t i = 0; i < job->forked; i++)
+        job->ranks[i].excused |= process_signal(job->ranks[i].process, at_once ? SIGKILL : SIGTERM);
+    local_job_signal(job, SIGCONT);
+    timer_set(job->escalation, job->job->options.sigkill_timeout);
+    local_job_review(job);
+}
+
+static void escalate(void *context)
+{
+    local_job_t *job = context;
+    local_job_end(job, job->phase != LINGERING);
+}
+
+static local_job_t *find_or_add(daemon_t *daemon, uint32_t id)
+{
+    local_job_t *job = lookup(daemon, id);
+    if (!job) {
+        job = NEW(local_job_t);
+        *job = (local_job_t){.daemon = daemon, .id = id, .bequeathed_input = -1};
+        HASH_ADD(hh, daemon->jobs, id, sizeof id, job);
+    }
+    return job;
+}
+
+void daemon_bequeath(daemon_t *daemon, uint32_t id, const strv_t *env, int input)
+{
+    local_job_t *job = find_or_add(daemon, id);
+    strv_extend(&job->bequeathed_env, env->items);
+    job->bequeathed_input = input >= 0 ? fcntl(input, F_DUPFD_CLOEXEC, 0) : -1;
+}
+
+static void take_on_ranks(local_job_t *job)
+{
+    daemon_t *daemon = job->daemon;
+    job->ranks = NEW_ARRAY(local_rank_t, job->count);
+    for (uint32_t i = 0; i < job->count; i++)
+        job->ranks[i] =
+            (local_rank_t){.job = job, .rank = roster_ranks(&job->job->roster, daemon->self)[i]};
+    job->sources = sources_create(daemon->router, job->job, local_job_review, job);
+    job->feed = feed_create(daemon->router, job->id);
+    job->escalation = watch_timer(escalate, job);
+    local_ranks_start(job);
+}
+
+void local_job_launch(daemon_t *daemon, unpacker_t *description)
+{
+    job_t *unpacked = job_unpack(description, daemon->fleet->tree.size);
+    problem_t problem = {STATUS_RUNTIME, "a job's description is damaged"};
+    if (!unpacked || unpacked->id <= daemon->last_launched || !exchange_init(daemon, &problem)) {
+        problem_set(&problem, STATUS_RUNTIME, "on %s: %s", daemon_name(daemon), problem.text);
+        daemon_report_lost(daemon, DAEMON_ALL, &problem);
+        job_destroy(unpacked);
+        return;
+    }
+    local_job_t *job = find_or_add(daemon, unpacked->id);
+    job->job = unpacked;
+    job->launched_at = loop_now();
+    job->count = roster_count(&unpacked->roster, daemon->self);
+    job->done = job->count == 0;
+    daemon->last_launched = job->id;
+    if (!job->done)
+        take_on_ranks(job);
+    exchange_serve_early_fetches(daemon);
+}
+
+void local_job_destroy(local_job_t *job)
+{
+    daemon_t *daemon = job->daemon;
+    job->doomed = true;
+    fences_cancel(daemon, job->id);
+    tickets_cancel(daemon, job->id);
+    if (daemon->grpcomm)
+        grpcomm_forget(daemon->grpcomm, job->id);
+    pmi_forget_job(daemon->pmi, job->id);
+    HASH_DEL(daemon->jobs, job);
+    for (size_t i = 0; job->program_envs && i < job->job->program_count; i++)
+        strv_clear(&job->program_envs[i]);
+    free(job->program_envs);
+    sources_destroy(job->sources);
+    feed_destroy(job->feed);
+    watch_destroy(job->forker);
+    watch_destroy(job->escalation);
+    strv_clear(&job->bequeathed_env);
+    fd_close(&job->bequeathed_input);
+    job_destroy(job->job);
+    free(job->strays.warned);
+    free(job->ranks);
+    free(job);
+}

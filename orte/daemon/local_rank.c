@@ -1,0 +1,223 @@
+/* Starting a job's ranks on this host, and judging how each ends. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/daemon/state.h"
+#include "orte/odls/environment.h"
+
+enum {
+    FORKS_PER_TURN = 16, /* so that heartbeats and output go on */
+    FILES_PER_RANK = 4,  /* stdout, stderr, PMI-1 and PMIx */
+    FILES_PER_TRIPWIRE = 2,
+    FILES_FOR_THE_DAEMON = 64,
+    FILES_PER_CHILD_DAEMON = 6,
+};
+
+static void on_started(void *context, const problem_t *problem)
+{
+    local_rank_t *rank = context;
+    local_job_t *job = rank->job;
+    if (problem) {
+        rank->excused = true;
+        local_job_fail(job, FAILURE_START, problem->status, "rank %u on %s %s", rank->rank,
+                       daemon_name(job->daemon), problem->text);
+    } else if (++job->started == job->count) {
+        job->times.at[TIME_STARTED] = loop_now() - job->launched_at;
+        if (job->job->parent.job)
+            local_job_report(job, PROGRESS_STARTED);
+    }
+}
+
+static void judge(const local_rank_t *rank)
+{
+    local_job_t *job = rank->job;
+    const job_options_t *options = &job->job->options;
+    const char *host = daemon_name(job->daemon), *how = describe_wait_status(rank->wait_status);
+    if (WIFSIGNALED(rank->wait_status)) {
+        int number = WTERMSIG(rank->wait_status);
+        local_job_fail(job, number == SIGABRT || number == SIGPIPE ? FAILURE_OTHER : FAILURE_CRASH,
+                       STATUS_SIGNAL_BASE + number, "rank %u on %s %s%s", rank->rank, host, how,
+                       number == SIGKILL ? ", not by us; was the host out of memory?" : "");
+    } else if (WEXITSTATUS(rank->wait_status) != 0) {
+        local_job_fail(job,
+                       options->keep_going && !rank->in_mpi ? FAILURE_TOLERATED : FAILURE_OTHER,
+                       WEXITSTATUS(rank->wait_status), "rank %u on %s %s", rank->rank, host, how);
+    } else if (rank->in_mpi && !options->loose) {
+        local_job_fail(job, FAILURE_OTHER, STATUS_UNFINISHED,
+                       "rank %u on %s %s without calling MPI_Finalize", rank->rank, host, how);
+    }
+}
+
+static void on_exited(void *context, int wait_status)
+{
+    local_rank_t *rank = context;
+    local_job_t *job = rank->job;
+    pmi_rank_exited(job->daemon->pmi, (proc_t){job->id, rank->rank});
+    rank->ended = true;
+    rank->wait_status = wait_status;
+    if (!rank->excused)
+        judge(rank);
+    job->running--;
+    local_job_review(job);
+    if (!job->done)
+        local_job_report(job, PROGRESS_LEFT);
+}
+
+static rank_setting_t setting_of(const local_job_t *job)
+{
+    const daemon_t *daemon = job->daemon;
+    return (rank_setting_t){job->job,
+                            daemon->self,
+                            daemon->fleet->id.text,
+                            daemon->self == DAEMON_HEAD ? &job->bequeathed_env : daemon->env,
+                            &daemon->gpus,
+                            job->crowded};
+}
+
+/* mpirun's own folder need not exist on every host. */
+static const char *choose_wdir(const daemon_t *daemon, const program_t *program)
+{
+    if (program->wdir && (program->wdir_given || access(program->wdir, X_OK) == 0))
+        return program->wdir;
+    const char *home = env_get(daemon->env, "HOME");
+    home = home && access(home, X_OK) == 0 ? home : "/";
+    if (program->wdir)
+        log_notice("there is no %s, so ranks start in %s; -wdir chooses another folder",
+                   program->wdir, home);
+    return home;
+}
+
+static const strv_t *program_env(local_job_t *job, uint32_t number)
+{
+    const program_t *program = &job->job->programs[number];
+    rank_setting_t setting = setting_of(job);
+    if (job->program_envs[number].count == 0)
+        job->program_envs[number] =
+            environment_for_program(&setting, program, choose_wdir(job->daemon, program));
+    return &job->program_envs[number];
+}
+
+static bool open_descriptors(local_job_t *job, uint32_t rank, strv_t *env, int fds[PROCESS_FDS])
+{
+    if (job_reads_stdin(job->job, rank)) {
+        fds[STDIN_FILENO] = job_inherits_stdin(job->job, rank)
+                                ? fcntl(job->bequeathed_input, F_DUPFD_CLOEXEC, 0)
+                                : feed_open(job->feed);
+        if (fds[STDIN_FILENO] < 0)
+            return false;
+    }
+    if ((fds[STDOUT_FILENO] = sources_open(job->sources, rank, STREAM_STDOUT)) < 0)
+        return false;
+    fds[STDERR_FILENO] = job->job->options.merge_stderr
+                             ? fcntl(fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)
+                             : sources_open(job->sources, rank, STREAM_STDERR);
+    return fds[STDERR_FILENO] >= 0 &&
+           (fds[PMI1_FD] = pmi_prepare_rank(job->daemon->pmi, job->job, rank, env)) >= 0;
+}
+
+static uint32_t ranks_on_host(const daemon_t *daemon)
+{
+    uint32_t count = 0;
+    for (const local_job_t *job = daemon->jobs; job; job = job->hh.next)
+        count += job->done ? 0 : job->count;
+    return count;
+}
+
+static size_t files_needed(const daemon_t *daemon, size_t per_rank)
+{
+    return FILES_FOR_THE_DAEMON + FILES_PER_CHILD_DAEMON * router_child_links(daemon->router) +
+           per_rank * ranks_on_host(daemon);
+}
+
+static void report_binding(const local_job_t *job, uint32_t rank)
+{
+    const char *cpus = map_cpus(&job->job->map, rank), *gpus = map_gpus(&job->job->map, rank);
+    char *line = xasprintf("rank %u on %s is %s%s%s%s\n", rank, daemon_name(job->daemon),
+                           *cpus ? "bound to cpus " : "not bound: it may use all cpus", cpus,
+                           *gpus ? ", with GPUs " : "", gpus);
+    sources_insert(job->sources, rank, line);
+    free(line);
+}
+
+static bool start_rank(local_job_t *job, local_rank_t *rank)
+{
+    static const process_handlers_t handlers = {on_started, on_exited};
+    uint32_t number = job->job->map.program[rank->rank];
+    rank_setting_t setting = setting_of(job);
+    strv_t env = {0};
+    strv_extend(&env, program_env(job, number)->items);
+    environment_add_rank(&setting, (uint32_t) (rank - job->ranks), &env);
+    process_spec_t spec = {&job->job->programs[number],
+                           env_get(&env, "PWD"),
+                           &env,
+                           map_cpus(&job->job->map, rank->rank),
+                           {-1, -1, -1, -1},
+                           job->job->options.umask,
+                           files_needed(job->daemon, FILES_PER_RANK + FILES_PER_TRIPWIRE + 1) <=
+                               children_file_limit()};
+    if (job->job->options.report_bindings)
+        report_binding(job, rank->rank);
+    if (open_descriptors(job, rank->rank, &env, spec.fds))
+        rank->process = process_start(&spec, &handlers, rank);
+    if (!rank->process)
+        local_job_fail(job, FAILURE_START, STATUS_RUNTIME, "cannot start rank %u on %s: %s",
+                       rank->rank, daemon_name(job->daemon), child_error_text(errno));
+    for (size_t i = 0; i < PROCESS_FDS; i++)
+        fd_close(&spec.fds[i]);
+    strv_clear(&env);
+    return rank->process != NULL;
+}
+
+static void start_some(void *context)
+{
+    local_job_t *job = context;
+    for (int i = 0; i < FORKS_PER_TURN && job->forked < job->count;
+         i++, job->forked++, job->running++)
+        if (!start_rank(job, &job->ranks[job->forked]))
+            return;
+    if (job->forked < job->count)
+        timer_set(job->forker, 0);
+    else
+        feed_start(job->feed);
+}
+
+/* The topology is read only if the answer depends on it. */
+static bool is_crowded(local_job_t *job)
+{
+    daemon_t *daemon = job->daemon;
+    uint32_t ranks = ranks_on_host(daemon);
+    cpu_set_t allowed;
+    if (ranks < 2)
+        return false;
+    if (!daemon->topology && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+        if (ranks > (uint32_t) CPU_COUNT(&allowed))
+            return true;
+        if (!hardware_has_threads())
+            return false;
+    }
+    daemon->topology = daemon->topology ? daemon->topology : topology_of_this_host(false);
+    return daemon->topology && ranks > daemon->topology->counts[LEVEL_CORE];
+}
+
+void local_ranks_start(local_job_t *job)
+{
+    daemon_t *daemon = job->daemon;
+    job->forker = watch_timer(start_some, job);
+    job->program_envs = NEW_ARRAY(strv_t, job->job->program_count);
+    job->crowded = is_crowded(job);
+    size_t needed = files_needed(daemon, FILES_PER_RANK);
+    if (needed <= children_file_limit())
+        start_some(job);
+    else
+        local_job_fail(job, FAILURE_START, STATUS_RUNTIME,
+                       "%u rank%s on %s need%s %zu open files, but the hard limit there is %zu; "
+                       "raise it (ulimit -Hn), or use more hosts",
+                       job->count, plural(job->count), daemon_name(daemon),
+                       job->count == 1 ? "s" : "", needed, children_file_limit());
+}

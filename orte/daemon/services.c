@@ -1,0 +1,145 @@
+/* What the daemon does for its PMIx and PMI-1 servers. */
+#include "orte/daemon/state.h"
+
+struct ticket {
+    uint32_t number;
+    uint32_t job;
+    replier_t replier;
+    UT_hash_handle hh;
+};
+
+uint32_t ticket_issue(daemon_t *daemon, uint32_t job, replier_t replier)
+{
+    ticket_t *ticket = NEW(ticket_t);
+    *ticket = (ticket_t){.number = ++daemon->last_ticket, .job = job, .replier = replier};
+    HASH_ADD(hh, daemon->tickets, number, sizeof ticket->number, ticket);
+    return ticket->number;
+}
+
+static void settle(daemon_t *daemon, ticket_t *ticket, reply_t status, span_t data)
+{
+    HASH_DEL(daemon->tickets, ticket);
+    reply_to(ticket->replier, status, data);
+    free(ticket);
+}
+
+void ticket_redeem(daemon_t *daemon, unpacker_t *reply)
+{
+    uint32_t number = unpack_u32(reply);
+    reply_t status = unpack_below(reply, REPLY_KINDS);
+    ticket_t *ticket;
+    HASH_FIND(hh, daemon->tickets, &number, sizeof number, ticket);
+    if (ticket)
+        settle(daemon, ticket, reply->failed ? REPLY_FAILED : status, reply->rest);
+}
+
+void tickets_cancel(daemon_t *daemon, uint32_t job)
+{
+    ticket_t *ticket, *next;
+    HASH_ITER (hh, daemon->tickets, ticket, next)
+        if (ticket->job == job)
+            settle(daemon, ticket, REPLY_FAILED, (span_t){0});
+}
+
+static const job_t *find_job(void *context, uint32_t id)
+{
+    const local_job_t *job = local_job_find(context, id);
+    return job ? job->job : NULL;
+}
+
+static bool is_crowded(void *context, uint32_t id)
+{
+    const local_job_t *job = local_job_find(context, id);
+    return job && job->crowded;
+}
+
+/* The data plane comes up now, while the ranks are busy with the rest of their start. */
+static void approaching(void *context, uint32_t id)
+{
+    daemon_t *daemon = context;
+    const job_t *job = find_job(daemon, id);
+    if (job && job->roster.host_count > 1)
+        dataplane_warm_up(daemon->plane);
+}
+
+static void joined(void *context, proc_t proc)
+{
+    local_rank_t *rank = local_rank_find(context, proc);
+    if (!rank)
+        return;
+    local_job_t *job = rank->job;
+    if (!rank->has_joined)
+        job->times.at[TIME_JOINED] = loop_now() - job->launched_at;
+    rank->has_joined = rank->in_mpi = true;
+    local_job_report(job, PROGRESS_JOINED);
+}
+
+static void finalized(void *context, proc_t proc)
+{
+    local_rank_t *rank = local_rank_find(context, proc);
+    if (rank)
+        rank->in_mpi = false;
+}
+
+static void aborted(void *context, proc_t proc, int code)
+{
+    local_rank_t *rank = local_rank_find(context, proc);
+    if (!rank)
+        return;
+    rank->excused = true;
+    int status = (int) ((unsigned) code % 256);
+    local_job_fail(rank->job, FAILURE_ABORT, status == 0 && code != 0 ? 1 : status,
+                   "rank %u on %s called MPI_Abort with code %d", proc.rank, daemon_name(context),
+                   code);
+}
+
+static void says(void *context, proc_t proc, const char *text)
+{
+    const local_rank_t *rank = local_rank_find(context, proc);
+    if (rank && !rank->job->done)
+        sources_insert(rank->job->sources, proc.rank, text);
+}
+
+static void failed(void *context, uint32_t id, const problem_t *problem)
+{
+    local_job_t *job = local_job_find(context, id);
+    if (job)
+        local_job_fail(job, FAILURE_OTHER, problem->status, "on %s: %s", daemon_name(context),
+                       problem->text);
+}
+
+static void ask_head(void *context, message_type_t type, proc_t asker, packer_t *body,
+                     replier_t replier)
+{
+    daemon_t *daemon = context;
+    bytes_t *bytes = packer_finish(body);
+    if (local_job_find(daemon, asker.job)) {
+        packer_t message = message_begin(type);
+        pack_u32(&message, ticket_issue(daemon, asker.job, replier));
+        proc_pack(&message, asker);
+        pack_raw(&message, bytes->data, bytes->size);
+        router_send(daemon->router, DAEMON_HEAD, &message);
+    } else {
+        reply_to(replier, REPLY_FAILED, (span_t){0});
+    }
+    bytes_unref(bytes);
+}
+
+void services_init(daemon_t *daemon)
+{
+    daemon->pmi_host = (pmi_host_t){.context = daemon,
+                                    .fleet = daemon->fleet,
+                                    .self = daemon->self,
+                                    .find_job = find_job,
+                                    .is_crowded = is_crowded,
+                                    .approaching = approaching,
+                                    .joined = joined,
+                                    .finalized = finalized,
+                                    .aborted = aborted,
+                                    .says = says,
+                                    .failed = failed,
+                                    .fence = fence_start,
+                                    .fetch = exchange_fetch,
+                                    .ask_head = ask_head};
+    daemon->pmi = pmi_create(&daemon->pmi_host, env_get(daemon->env, "TMPDIR"));
+}

@@ -1,0 +1,192 @@
+/* What the files of the head share. */
+#pragma once
+
+#include "opal/util/loop.h"
+#include "orte/daemon/daemon.h"
+#include "orte/daemon/reports.h"
+#include "orte/head/head.h"
+#include "orte/head/submission.h"
+#include "orte/oob/reception.h"
+#include "orte/rmaps/rmaps.h"
+
+typedef struct head head_t;
+typedef struct session session_t;
+
+typedef struct {
+    const host_entry_t *entry; /* NULL if it runs no ranks, as the launch host need not */
+    enum { HOST_COMING, HOST_UP, HOST_LOST } state;
+    topology_t *topology; /* shared */
+    gpus_t gpus;
+} host_t;
+
+/* A request that has not been launched yet. */
+typedef struct order {
+    session_t *session;
+    request_t request;
+    proc_t parent; /* job 0 unless it is a spawn */
+    uint32_t asker, ticket;
+    bool vetted; /* it would fit, were the hosts idle */
+    watch_t *patience;
+    bool overdue;
+    struct order *prev, *next;
+} order_t;
+
+typedef struct {
+    bool busy; /* the job has ranks there that are not done */
+    uint32_t credit_owed;
+} job_host_t;
+
+typedef struct {
+    uint32_t id;
+    uint32_t number; /* within its session, from 1 */
+    job_t *job;
+    session_t *session;
+    job_host_t *hosts; /* by daemon */
+    size_t busy_hosts, unstarted_hosts;
+    bool owns_cpus, may_oversubscribe;
+    bool answer_owed; /* to the rank that spawns it */
+    uint32_t asker, ticket;
+    bool stillborn; /* its spawn has failed, so nothing else that it does counts */
+    bool someone_joined, someone_left, reminded;
+    double first_joined;
+    unsigned absences; /* roll calls in a row at which a rank had left without joining */
+    UT_hash_handle hh;
+} head_job_t;
+
+/* The latest moment of a phase, and the host that it was on. */
+typedef struct {
+    double at;
+    uint32_t daemon;
+} milestone_t;
+
+typedef struct {
+    double submitted, launched;
+    milestone_t phases[JOB_TIMES];
+    job_times_t totals;
+} timing_t;
+
+/* One client, and for an mpirun its job and all that that spawns. */
+struct session {
+    head_t *head;
+    uint32_t id;
+    link_t *link; /* NULL once the client has gone */
+    int fds[RENDEZVOUS_FDS];
+    enum { CONNECTED, AWAITING_DAEMONS, AWAITING_EXIT, ACTIVE, FINISHED } state;
+    submission_t submission;
+    console_t *console;
+    uint32_t first_job, jobs_launched;
+    size_t work; /* orders and jobs */
+    size_t input_pending;
+    bool input_wanted;
+
+    problem_t verdict; /* status and text; meaningful if `judged` */
+    failure_t verdict_kind;
+    bool judged, announced, ending;
+    bool impatient, named_slow_hosts;
+    double ending_since;
+    bool output_moved;
+    watch_t *review, *ending_tick, *timeout;
+
+    watch_t *watchdog, *reminder;
+    double watchdog_seconds, last_job_ended;
+    bool watching;
+    timing_t timing;
+    session_t *prev, *next;
+};
+
+typedef struct roll roll_t;
+typedef struct names names_t;
+
+enum { NOTICES_REMEMBERED = 16 };
+
+struct head {
+    head_plan_t *plan;
+    fleet_t fleet;
+    strv_t env;
+    daemon_t *daemon;
+    router_t *router;
+    reception_t *reception;
+
+    host_t *hosts;        /* by daemon */
+    uint32_t *fill_order; /* daemons, by position in the pool */
+    uint32_t coming;      /* daemons not yet up */
+    milestone_t all_up;
+    watch_t *reminder;
+    topology_t **topologies;
+    size_t topology_count;
+    detail_t detail, surveying;
+
+    session_t *sessions;
+    uint32_t last_session, owner; /* the session that started this head */
+    order_t *orders;
+    watch_t *scheduler;
+    head_job_t *jobs;
+    uint32_t last_job;
+    names_t *names;
+    roll_t *rolls;
+    uint32_t last_roll;
+
+    char *notices[NOTICES_REMEMBERED];
+    size_t notice_count;
+    problem_t failure; /* of the launch, if its status is set */
+    bool stopping, exiting;
+};
+
+/* head.c */
+_Noreturn void head_run(head_t *head, int client);
+void head_reply(head_t *head, uint32_t daemon, uint32_t ticket, reply_t status, packer_t *data);
+/* Ends every job, and then the daemons. */
+void head_stop(head_t *head, const problem_t *why);
+void head_exit_if_idle(head_t *head);
+/* The hosts whose daemons are still being started, or NULL. Caller frees. */
+char *head_describe_coming(const head_t *head);
+
+/* session.c: a client's requests, and its verdict */
+void session_admit(void *head, link_t *link, int fds[RENDEZVOUS_FDS]);
+session_t *session_find(const head_t *head, uint32_t id);
+void session_tell(session_t *session, const char *format, ...) PRINTF_LIKE(2);
+void session_finish(session_t *session, int status, const char *output);
+/* Records the verdict, if it is the first. */
+void session_judge(session_t *session, failure_t kind, const problem_t *problem);
+/* The same, and ends the session's jobs. */
+void session_fail(session_t *session, failure_t kind, const problem_t *problem);
+/* The same, but nothing may hold the ending up: neither a reader nor a host. */
+void session_abort(session_t *session, const problem_t *problem);
+void session_review_soon(session_t *session);
+void session_ask_for_input(session_t *session);
+
+/* scheduler.c: from orders to jobs */
+order_t *order_add(session_t *session, request_t *request, proc_t parent);
+void orders_cancel(session_t *session);
+void schedule(void *head);
+void scheduler_take_survey(head_t *head, unpacker_t *report);
+void spawn_take_request(head_t *head, uint32_t asker, unpacker_t *in);
+
+/* jobs.c: jobs that are running */
+head_job_t *job_find(const head_t *head, uint32_t id);
+/* Takes the map. */
+void job_launch(order_t *order, map_t *map, uint32_t universe_size);
+void job_take_message(head_t *head, message_t *message);
+void job_return_credit(head_t *head, uint32_t id, uint32_t daemon, size_t cost);
+void job_write_off_host(head_job_t *job, uint32_t daemon);
+/* Sends each of the session's jobs a message with one number. */
+void jobs_tell(session_t *session, message_type_t type, uint32_t value);
+/* "rank 2 on n3", or "ranks 64-127 on n[3-4]". `ranks` rise. Caller frees. */
+char *job_describe_ranks(const head_job_t *job, const uint32_t *ranks, size_t count);
+
+/* names.c */
+void names_take_message(head_t *head, message_t *message);
+void names_forget_session(head_t *head, uint32_t session);
+
+/* watchdog.c: roll calls that we make of our own accord */
+void watchdog_init(session_t *session);
+void watchdog_note_progress(head_job_t *job);
+
+/* status.c: roll calls that are asked for */
+void status_send_to_client(session_t *session, bool as_json);
+void status_send_to_daemon(head_t *head, uint32_t daemon, unpacker_t *question);
+void status_report_timeout(void *session);
+
+/* timing.c */
+void timing_add(timing_t *timing, uint32_t daemon, const job_times_t *times);
+void timing_report(session_t *session);

@@ -1,0 +1,27 @@
+/* All that mpirun tells a head about the job that it wants run. */
+#pragma once
+
+#include "orte/iof/console.h"
+#include "orte/job/job.h"
+
+typedef enum { SHOW_NOTHING, SHOW_TABLE, SHOW_JSON, SHOW_KINDS } show_t;
+
+typedef struct {
+    request_t request;
+    job_options_t options;
+    console_options_t console;
+    strv_t env; /* all of mpirun's, for ranks on the launch host */
+    show_t show_map;
+    bool dry_run;
+    bool timing;
+    bool stack_traces;
+    double timeout; /* 0 for none */
+    double warn_after;
+    double began; /* by loop_now() */
+    uint32_t pid;
+} submission_t;
+
+void submission_pack(packer_t *out, const submission_t *submission);
+/* Clear it afterwards, also if `in` has failed. */
+void submission_unpack(unpacker_t *in, submission_t *submission);
+void submission_clear(submission_t *submission);

@@ -1,0 +1,308 @@
+#include "orte/iof/console.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opal/util/containers.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+#include "orte/iof/writer.h"
+
+/* How long others wait for an unfinished line, and for a progress bar. */
+#define LINE_PATIENCE 3.0
+#define BAR_PATIENCE 0.1
+
+typedef struct piece {
+    uint32_t job;
+    origin_t origin;
+    span_t data;
+    struct piece *prev, *next;
+} piece_t;
+
+typedef struct {
+    uint32_t job, rank, stream;
+} speaker_t;
+
+typedef struct {
+    speaker_t speaker;
+    UT_hash_handle hh;
+} mark_t;
+
+/* A file as it is written: stdout, stderr, or both if they are the same. */
+typedef struct {
+    console_t *console;
+    bool mid_line;
+    speaker_t speaker; /* of that line */
+    double floor_until;
+    piece_t *waiting;
+    watch_t *patience;
+} screen_t;
+
+struct console {
+    int fds[STREAMS];
+    const console_options_t *options;
+    const console_handlers_t *handlers;
+    void *context;
+    writer_t *writer; /* NULL once output is discarded */
+    screen_t screens[STREAMS];
+    bool shared_screen;
+    mark_t *mid_line_files;
+    mark_t *cut_off; /* speakers that have used up their time for the line that they are on */
+    bool flushing;
+};
+
+static speaker_t speaker_of(const piece_t *piece)
+{
+    return (speaker_t){piece->job, piece->origin.rank, piece->origin.stream};
+}
+
+static bool ends_line(span_t data)
+{
+    return data.size == 0 || data.data[data.size - 1] == '\n';
+}
+
+/* Sets whether the speaker is in the set, and returns whether it was. */
+static bool exchange_mark(mark_t **set, speaker_t speaker, bool marked)
+{
+    mark_t *mark;
+    HASH_FIND(hh, *set, &speaker, sizeof speaker, mark);
+    if (mark && !marked) {
+        HASH_DEL(*set, mark);
+        free(mark);
+        return true;
+    }
+    if (!mark && marked) {
+        mark_t *added = NEW(mark_t);
+        added->speaker = speaker;
+        HASH_ADD(hh, *set, speaker, sizeof speaker, added);
+    }
+    return mark != NULL;
+}
+
+static bytes_t *add_tags(const char *pattern, const piece_t *piece, bool mid_line)
+{
+    char *tag = label_expand(pattern, &piece->origin);
+    packer_t tagged = {0};
+    for (unpacker_t in = {.rest = piece->data}; in.rest.size > 0; mid_line = false) {
+        const uint8_t *newline = memchr(in.rest.data, '\n', in.rest.size);
+        span_t line =
+            unpack_span(&in, newline ? (size_t) (newline + 1 - in.rest.data) : in.rest.size);
+        pack_raw(&tagged, tag, mid_line ? 0 : strlen(tag));
+        pack_raw(&tagged, line.data, line.size);
+    }
+    free(tag);
+    return packer_finish(&tagged);
+}
+
+static void emit(console_t *console, write_t write, const piece_t *piece, bool mid_line)
+{
+    bytes_t *tagged = console->options->tag && piece->job
+                          ? add_tags(console->options->tag, piece, mid_line)
+                          : NULL;
+    write.data = tagged ? span_of(tagged) : piece->data;
+    writer_add(console->writer, &write);
+    bytes_unref(tagged);
+}
+
+static write_t receipt_for(const piece_t *piece)
+{
+    return (write_t){.fd = -1,
+                     .job = piece->job,
+                     .daemon = piece->origin.daemon,
+                     .cost = output_cost(piece->data.size)};
+}
+
+/* A rank's own two streams mix as they would without us, unless tags must tell them apart. */
+static bool continues_line(const screen_t *screen, const piece_t *piece)
+{
+    return screen->mid_line && screen->speaker.job == piece->job &&
+           screen->speaker.rank == piece->origin.rank &&
+           (screen->speaker.stream == piece->origin.stream || !screen->console->options->tag);
+}
+
+static bool must_wait(const screen_t *screen, const piece_t *piece, double now)
+{
+    bool is_same_rank =
+        screen->speaker.job == piece->job && screen->speaker.rank == piece->origin.rank;
+    return screen->mid_line && !is_same_rank && now < screen->floor_until &&
+           !screen->console->flushing;
+}
+
+static void grant_floor(screen_t *screen, const piece_t *piece, bool is_new_line)
+{
+    bool is_cut_off = exchange_mark(&screen->console->cut_off, speaker_of(piece), false) &&
+                      !memchr(piece->data.data, '\n', piece->data.size);
+    if (is_cut_off)
+        screen->floor_until = 0;
+    else if (memchr(piece->data.data, '\r', piece->data.size))
+        screen->floor_until = is_new_line ? loop_now() + BAR_PATIENCE
+                                          : MIN(screen->floor_until, loop_now() + BAR_PATIENCE);
+    else if (is_new_line)
+        screen->floor_until = loop_now() + LINE_PATIENCE;
+}
+
+static void show(screen_t *screen, const piece_t *piece)
+{
+    console_t *console = screen->console;
+    write_t write = receipt_for(piece);
+    bool continues = continues_line(screen, piece);
+    if (piece->data.size == 0) {
+        screen->floor_until = continues ? 0 : screen->floor_until;
+        writer_add(console->writer, &write);
+        return;
+    }
+    write.fd = console->fds[piece->origin.stream];
+    if (screen->mid_line && !continues) {
+        writer_add(console->writer,
+                   &(write_t){.fd = write.fd, .data = {.data = (const uint8_t *) "\n", .size = 1}});
+        exchange_mark(&console->cut_off, screen->speaker, true);
+    }
+    emit(console, write, piece, continues);
+    grant_floor(screen, piece,
+                !continues ||
+                    (!ends_line(piece->data) && memchr(piece->data.data, '\n', piece->data.size)));
+    screen->mid_line = !ends_line(piece->data);
+    screen->speaker = speaker_of(piece);
+}
+
+static void drop(screen_t *screen, piece_t *piece)
+{
+    DL_DELETE(screen->waiting, piece);
+    bytes_unref(piece->data.owner);
+    free(piece);
+}
+
+/* The first piece that may be shown is also the first of its rank, so each rank's order is kept. */
+static void show_waiting(void *context)
+{
+    screen_t *screen = context;
+    double now = loop_now();
+    for (piece_t *piece = screen->waiting; piece;) {
+        if (must_wait(screen, piece, now)) {
+            piece = piece->next;
+            continue;
+        }
+        show(screen, piece);
+        drop(screen, piece);
+        piece = screen->waiting;
+    }
+    if (screen->waiting)
+        timer_set(screen->patience, MAX(screen->floor_until - loop_now(), 0) + 0.001);
+}
+
+static void put_on_screen(console_t *console, const piece_t *piece)
+{
+    screen_t *screen = &console->screens[console->shared_screen ? 0 : piece->origin.stream];
+    piece_t *copy = xmemdup(piece, sizeof *piece);
+    bytes_ref(copy->data.owner);
+    DL_APPEND(screen->waiting, copy);
+    if (!must_wait(screen, copy, loop_now()) || !timer_is_set(screen->patience))
+        show_waiting(screen);
+}
+
+void console_write(console_t *console, uint32_t job, const origin_t *origin, span_t data)
+{
+    piece_t piece = {.job = job, .origin = *origin, .data = data};
+    if (!console->writer) {
+        console->handlers->disposed(console->context, job, origin->daemon, output_cost(data.size));
+        return;
+    }
+    const char *file = console->options->files[origin->stream];
+    if (file) {
+        write_t write = console->options->files_only ? receipt_for(&piece) : (write_t){0};
+        write.path = label_expand(file, origin);
+        emit(console, write, &piece,
+             exchange_mark(&console->mid_line_files, speaker_of(&piece), !ends_line(data)));
+    }
+    if (!file || !console->options->files_only)
+        put_on_screen(console, &piece);
+}
+
+void console_prepare(console_t *console, const origin_t *origin)
+{
+    const char *file = console->options->files[origin->stream];
+    bool is_own = file && (origin->job_number == 1 || strstr(file, "%j") || strstr(file, "%g"));
+    if (is_own && console->writer)
+        writer_add(console->writer, &(write_t){.path = label_expand(file, origin), .fresh = true});
+}
+
+void console_print(console_t *console, stream_t stream, const char *text)
+{
+    bytes_t *bytes = bytes_copy(text, strlen(text));
+    if (console->writer)
+        put_on_screen(console, &(piece_t){.origin.stream = stream, .data = span_of(bytes)});
+    bytes_unref(bytes);
+}
+
+static void on_written(void *context, const write_t *write, int error)
+{
+    console_t *console = context;
+    const char *name = write->path                                ? write->path
+                       : write->fd == console->fds[STREAM_STDOUT] ? "stdout"
+                                                                  : "stderr";
+    problem_t problem;
+    if (error == EPIPE)
+        problem_set(&problem, STATUS_SIGNAL_BASE + SIGPIPE, "the reader of %s has gone away", name);
+    else if (error)
+        problem_set(&problem, STATUS_RUNTIME, "cannot write the job's output to %s: %s", name,
+                    strerror(error));
+    if (error)
+        console->handlers->failed(console->context, &problem);
+    console->handlers->disposed(console->context, write->job, write->daemon, write->cost);
+}
+
+void console_flush(console_t *console)
+{
+    console->flushing = true;
+    for (size_t i = 0; i < STREAMS; i++)
+        show_waiting(&console->screens[i]);
+}
+
+bool console_is_idle(const console_t *console)
+{
+    return !console->writer || (writer_is_idle(console->writer) && !console->screens[0].waiting &&
+                                !console->screens[1].waiting);
+}
+
+void console_discard(console_t *console)
+{
+    for (screen_t *screen = console->screens; screen < console->screens + STREAMS; screen++)
+        while (screen->waiting)
+            drop(screen, screen->waiting);
+    if (console->writer)
+        writer_destroy(console->writer);
+    console->writer = NULL;
+}
+
+console_t *console_create(const int fds[STREAMS], const console_options_t *options,
+                          const console_handlers_t *handlers, void *context)
+{
+    console_t *console = NEW(console_t);
+    struct stat out, err;
+    *console = (console_t){.fds = {fds[0], fds[1]},
+                           .options = options,
+                           .handlers = handlers,
+                           .context = context,
+                           .writer = writer_create(on_written, console),
+                           .shared_screen = fstat(fds[0], &out) == 0 && fstat(fds[1], &err) == 0 &&
+                                            out.st_dev == err.st_dev && out.st_ino == err.st_ino};
+    for (screen_t *screen = console->screens; screen < console->screens + STREAMS; screen++)
+        *screen = (screen_t){.console = console, .patience = watch_timer(show_waiting, screen)};
+    return console;
+}
+
+void console_destroy(console_t *console)
+{
+    if (!console)
+        return;
+    console_discard(console);
+    for (size_t i = 0; i < STREAMS; i++) {
+        watch_destroy(console->screens[i].patience);
+        close(console->fds[i]);
+    }
+    HASH_DESTROY(console->mid_line_files, free);
+    HASH_DESTROY(console->cut_off, free);
+    free(console);
+}

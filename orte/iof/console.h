@@ -1,0 +1,47 @@
+/* One mpirun's stdout and stderr: tags the ranks' lines, and never lets two share one.
+ *
+ * A rank whose unfinished line has been shown has the floor. Others wait until it ends the line; if
+ * it takes too long, the line is ended for it. Loop thread only.
+ */
+#pragma once
+
+#include "opal/util/problem.h"
+#include "opal/util/wire.h"
+#include "orte/iof/label.h"
+
+/* The texts are patterns as in label.h, or NULL. */
+typedef struct {
+    char *tag;
+    char *files[STREAMS];
+    bool files_only; /* what goes to a file is not printed as well */
+} console_options_t;
+
+typedef struct console console_t;
+
+/* Neither may destroy the console. */
+typedef struct {
+    /* Output has been written, or dropped. */
+    void (*disposed)(void *context, uint32_t job, uint32_t daemon, size_t cost);
+    void (*failed)(void *context, const problem_t *problem);
+} console_handlers_t;
+
+/* Takes the descriptors; borrows the options. */
+console_t *console_create(const int fds[STREAMS], const console_options_t *options,
+                          const console_handlers_t *handlers, void *context);
+void console_destroy(console_t *console);
+
+/* Makes the files for this rank and stream, if there are to be any. */
+void console_prepare(console_t *console, const origin_t *origin);
+
+/* No data means that the stream has ended in the middle of a line. */
+void console_write(console_t *console, uint32_t job, const origin_t *origin, span_t data);
+
+/* Prints text of our own, untagged. */
+void console_print(console_t *console, stream_t stream, const char *text);
+
+/* No more is coming, so nobody need wait for the floor. */
+void console_flush(console_t *console);
+bool console_is_idle(const console_t *console);
+
+/* Drops whatever is still to be written, now and from now on. */
+void console_discard(console_t *console);

@@ -1,0 +1,172 @@
+#include "orte/iof/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opal/util/containers.h"
+#include "opal/util/files.h"
+#include "opal/util/loop.h"
+
+typedef struct task {
+    write_t write;
+    int error;
+    struct task *prev, *next;
+} task_t;
+
+struct writer {
+    written_fn *written; /* NULL once destroyed */
+    void *context;
+    size_t unreported;
+    bool has_thread;
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t has_work;
+    task_t *queue; /* the thread is working on the first */
+    task_t *done;  /* a report has been posted if there are any */
+    bool quitting;
+};
+
+static void make_folders(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0777);
+    }
+}
+
+static int write_file(const write_t *write)
+{
+    if (write->fresh)
+        make_folders(write->path);
+    int fd = open(write->path,
+                  O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (write->fresh ? O_TRUNC : 0), 0666);
+    if (fd < 0)
+        return errno;
+    int error = write_fully(fd, write->data.data, write->data.size) ? 0 : errno;
+    return close(fd) != 0 && !error ? errno : error;
+}
+
+/* The thread can be cancelled only here, where it holds neither the lock nor any memory. */
+static int perform(const write_t *write)
+{
+    if (write->path)
+        return write_file(write);
+    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+    int error =
+        write->fd < 0 || write_fully(write->fd, write->data.data, write->data.size) ? 0 : errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    return error;
+}
+
+static void free_tasks(task_t *tasks)
+{
+    task_t *task, *next;
+    DL_FOREACH_SAFE (tasks, task, next) {
+        bytes_unref(task->write.data.owner);
+        free(task->write.path);
+        free(task);
+    }
+}
+
+static void report_done(void *context)
+{
+    writer_t *writer = context;
+    pthread_mutex_lock(&writer->lock);
+    task_t *done = writer->done;
+    writer->done = NULL;
+    pthread_mutex_unlock(&writer->lock);
+    for (const task_t *task = done; task && writer->written; task = task->next) {
+        writer->unreported--;
+        writer->written(writer->context, &task->write, task->error);
+    }
+    free_tasks(done);
+}
+
+static void free_writer(void *context)
+{
+    writer_t *writer = context;
+    free_tasks(writer->queue);
+    free(writer);
+}
+
+/* The loop frees the writer, after any report that is still on its way. */
+static void on_thread_end(void *writer)
+{
+    loop_post(free_writer, writer);
+}
+
+static task_t *await_task(writer_t *writer, task_t *finished)
+{
+    pthread_mutex_lock(&writer->lock);
+    if (finished) {
+        if (!writer->done)
+            loop_post(report_done, writer);
+        DL_DELETE(writer->queue, finished);
+        DL_APPEND(writer->done, finished);
+    }
+    while (!writer->queue && !writer->quitting)
+        pthread_cond_wait(&writer->has_work, &writer->lock);
+    task_t *task = writer->quitting ? NULL : writer->queue;
+    pthread_mutex_unlock(&writer->lock);
+    return task;
+}
+
+static void *work(void *writer)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pthread_cleanup_push(on_thread_end, writer);
+    for (task_t *task = NULL; (task = await_task(writer, task));)
+        task->error = perform(&task->write);
+    pthread_cleanup_pop(true);
+    return NULL;
+}
+
+writer_t *writer_create(written_fn *written, void *context)
+{
+    writer_t *writer = NEW(writer_t);
+    *writer = (writer_t){.written = written,
+                         .context = context,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .has_work = PTHREAD_COND_INITIALIZER};
+    return writer;
+}
+
+void writer_add(writer_t *writer, const write_t *write)
+{
+    task_t *task = NEW(task_t);
+    task->write = *write;
+    bytes_ref(write->data.owner);
+    writer->unreported++;
+    pthread_mutex_lock(&writer->lock);
+    DL_APPEND(writer->queue, task);
+    pthread_mutex_unlock(&writer->lock);
+    pthread_cond_signal(&writer->has_work);
+    if (!writer->has_thread && pthread_create(&writer->thread, NULL, work, writer) != 0)
+        out_of_memory();
+    writer->has_thread = true;
+}
+
+void writer_destroy(writer_t *writer)
+{
+    writer->written = NULL;
+    if (!writer->has_thread) {
+        free(writer);
+        return;
+    }
+    pthread_mutex_lock(&writer->lock);
+    writer->quitting = true;
+    if (writer->queue)
+        pthread_cancel(writer->thread);
+    pthread_mutex_unlock(&writer->lock);
+    pthread_cond_signal(&writer->has_work);
+    pthread_detach(writer->thread);
+}
+
+bool writer_is_idle(const writer_t *writer)
+{
+    return writer->unreported == 0;
+}

@@ -1,0 +1,159 @@
+#include "orte/odls/environment.h"
+
+#include "opal/util/text.h"
+#include "orte/odls/shortcuts.h"
+
+/* Those of a launcher or a Slurm step around us, which describe some other process. */
+static const char *const stale[] = {"PMIX_NAMESPACE",
+                                    "PMIX_RANK",
+                                    "PMIX_ID",
+                                    "PMIX_SERVER_*",
+                                    "PMIX_SYSTEM_TMPDIR",
+                                    "PMIX_DSTORE_*",
+                                    "PMIX_PTL_MODULE",
+                                    "PMI_*",
+                                    "OMPI_COMM_WORLD_*",
+                                    "OMPI_MCA_orte_launch",
+                                    "OMPI_MCA_orte_hnp_uri",
+                                    "OMPI_MCA_orte_local_daemon_uri",
+                                    "OMPI_MCA_ess*",
+                                    "OMPI_MCA_pmix",
+                                    "OMPI_MCA_orte_ess_*",
+                                    "OMPI_MCA_orte_top_session_dir",
+                                    "OMPI_MCA_orte_jobfam_session_dir",
+                                    "SLURM_STEP*",
+                                    "SLURM_PROCID",
+                                    "SLURM_LOCALID",
+                                    "SLURM_NODEID",
+                                    "SLURM_GTIDS",
+                                    "SLURM_TASK_PID",
+                                    "SLURM_CPU_BIND*",
+                                    "SLURM_SRUN_COMM_*",
+                                    "SLURM_LAUNCH_NODE_IPADDR",
+                                    "SLURM_MPI_TYPE",
+                                    "SLURM_PMIX*",
+                                    "SLURM_EXTERNAL_LAUNCHER",
+                                    "SLURM_PTY_*",
+                                    NULL};
+
+bool environment_is_local(const char *entry)
+{
+    static const char *const local[] = {"HOSTNAME",
+                                        "HOST",
+                                        "HOME",
+                                        "USER",
+                                        "LOGNAME",
+                                        "SHELL",
+                                        "PWD",
+                                        "OLDPWD",
+                                        "SHLVL",
+                                        "_",
+                                        "DISPLAY",
+                                        "SSH_*",
+                                        "TMPDIR",
+                                        "XDG_RUNTIME_DIR",
+                                        "PORT",
+                                        "GPU_DEVICE_ORDINAL",
+                                        "SLURMD_*",
+                                        "SLURM_CPUS_ON_NODE",
+                                        "SLURM_GPUS_ON_NODE",
+                                        "SLURM_JOB_GPUS",
+                                        "SLURM_TOPOLOGY_ADDR*",
+                                        NULL};
+    return env_entry_matches_any(entry, local) || env_entry_matches_any(entry, gpu_variables) ||
+           env_entry_matches_any(entry, stale);
+}
+
+static void put_in_front(strv_t *env, const char *name, const char *prefix, const char *folder)
+{
+    const char *old = env_get(env, name);
+    env_setf(env, name, "%s/%s%s%s", prefix, folder, old && *old ? ":" : "", old ? old : "");
+}
+
+/* A step's own values would describe the daemons' srun. The job's are among the forwarded ones. */
+static bool is_daemons_step(const strv_t *forwarded, const char *entry)
+{
+    return env_get(forwarded, "SLURM_JOB_ID") && after_prefix(entry, "SLURM_") &&
+           !environment_is_local(entry);
+}
+
+static strv_t inherit(const strv_t *inherited, const strv_t *forwarded)
+{
+    strv_t env = {0};
+    for (size_t i = 0; i < inherited->count; i++)
+        if (!env_entry_matches_any(inherited->items[i], stale) &&
+            !is_daemons_step(forwarded, inherited->items[i]))
+            strv_add(&env, inherited->items[i]);
+    for (size_t i = 0; i < forwarded->count; i++)
+        if (!env_entry_matches_any(forwarded->items[i], stale))
+            env_put(&env, forwarded->items[i]);
+    return env;
+}
+
+/* Open MPI 4 fills MPI_INFO_ENV from these. */
+static void describe_command(strv_t *env, const job_t *job, const program_t *program,
+                             const char *wdir)
+{
+    enum { LONGEST_ARGV = 4096 };
+    char *arguments = strv_join(&(strv_t){program->argv.items + 1, program->argv.count - 1}, " ");
+    env_setf(env, "OMPI_ARGV", "%.*s", LONGEST_ARGV, arguments);
+    free(arguments);
+    env_set(env, "OMPI_COMMAND", basename(program->argv.items[0]));
+    env_set(env, "OMPI_MCA_initial_wdir", wdir);
+    env_setf(env, "OMPI_NUM_APP_CTX", "%zu", job->program_count);
+    env_setf(env, "OMPI_MCA_orte_ess_num_procs", "%u", job->map.size);
+}
+
+static void steer_open_mpi(strv_t *env, const rank_setting_t *setting)
+{
+    env_set(env, "OMPI_MCA_schizo", "ompi");            /* or each 4.1 rank runs alone, unawares */
+    env_set(env, "OMPI_MCA_orte_bound_at_launch", "1"); /* or it binds itself */
+    env_setf(env, "OMPI_MCA_orte_precondition_transports", "%s-%s", setting->launch_id,
+             setting->launch_id);
+    if (setting->crowded) {
+        env_default(env, "OMPI_MCA_mpi_oversubscribe", "1");
+        env_default(env, "OMPI_MCA_mpi_yield_when_idle", "1");
+    }
+}
+
+strv_t environment_for_program(const rank_setting_t *setting, const program_t *program,
+                               const char *wdir)
+{
+    const job_t *job = setting->job;
+    strv_t env = inherit(setting->inherited, &program->env);
+    if (job->options.prefix) {
+        put_in_front(&env, "PATH", job->options.prefix, "bin");
+        put_in_front(&env, "LD_LIBRARY_PATH", job->options.prefix, "lib");
+    }
+    uint32_t local_size = roster_count(&job->roster, setting->self), host_index = 0;
+    while (job->roster.hosts[host_index] != setting->self)
+        host_index++;
+    env_set(&env, "PWD", wdir);
+    env_setf(&env, "OMPI_COMM_WORLD_SIZE", "%u", job->map.size);
+    env_setf(&env, "OMPI_UNIVERSE_SIZE", "%u", job->universe_size);
+    env_setf(&env, "OMPI_COMM_WORLD_LOCAL_SIZE", "%u", local_size);
+    env_setf(&env, "MPI_LOCALNRANKS", "%u", local_size);
+    env_setf(&env, "ROLLCALL_HOST_INDEX", "%u", host_index);
+    env_setf(&env, "ROLLCALL_HOST_COUNT", "%zu", job->roster.host_count);
+    describe_command(&env, job, program, wdir);
+    steer_open_mpi(&env, setting);
+    if (job->options.shortcuts)
+        shortcuts_apply(program->argv.items[0], wdir, &env);
+    return env;
+}
+
+void environment_add_rank(const rank_setting_t *setting, uint32_t local_rank, strv_t *env)
+{
+    const job_t *job = setting->job;
+    uint32_t rank = roster_ranks(&job->roster, setting->self)[local_rank];
+    env_setf(env, "OMPI_COMM_WORLD_RANK", "%u", rank);
+    env_setf(env, "OMPI_COMM_WORLD_LOCAL_RANK", "%u", local_rank);
+    env_setf(env, "OMPI_COMM_WORLD_NODE_RANK", "%u", local_rank);
+    env_setf(env, "MPI_LOCALRANKID", "%u", local_rank);
+    if (env_get(env, "SLURM_JOB_ID")) {
+        env_setf(env, "SLURM_PROCID", "%u", rank);
+        env_setf(env, "SLURM_LOCALID", "%u", local_rank);
+    }
+    if (*map_gpus(&job->map, rank))
+        gpus_narrow(setting->gpus, map_gpus(&job->map, rank), env);
+}

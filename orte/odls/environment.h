@@ -1,0 +1,24 @@
+/* The variables that a rank starts with, apart from those of PMI. */
+#pragma once
+
+#include "orte/hardware/gpus.h"
+#include "orte/job/job.h"
+
+typedef struct {
+    const job_t *job;
+    uint32_t self;
+    const char *launch_id;
+    const strv_t *inherited; /* mpirun's on the launch host, otherwise the daemon's */
+    const gpus_t *gpus;
+    bool crowded; /* more ranks than cores */
+} rank_setting_t;
+
+/* What all of one program's ranks on this host have in common. */
+strv_t environment_for_program(const rank_setting_t *setting, const program_t *program,
+                               const char *wdir);
+
+/* Adds what is one rank's own. */
+void environment_add_rank(const rank_setting_t *setting, uint32_t local_rank, strv_t *env);
+
+/* Whether a variable describes one host or one process, so that forwarding it would mislead. */
+bool environment_is_local(const char *entry);

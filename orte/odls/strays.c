@@ -1,0 +1,53 @@
+#include "orte/odls/strays.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "opal/util/text.h"
+
+static bool proc_file_holds(pid_t pid, const char *name, const char *text)
+{
+    char *path = xasprintf("/proc/%d/%s", pid, name);
+    size_t size;
+    char *contents = file_read(path, &size);
+    bool holds = contents && memmem(contents, size + 1, text, strlen(text) + 1);
+    free(contents);
+    free(path);
+    return holds;
+}
+
+static bool is_ours(const strays_t *strays, pid_t pid)
+{
+    if (strays->marker)
+        return proc_file_holds(pid, "environ", strays->marker);
+    /* A master that ssh left for ControlPersist may be carrying the user's other sessions. */
+    return !proc_file_holds(pid, "cmdline", " [mux]");
+}
+
+static bool warn_once(strays_t *strays, pid_t pid)
+{
+    for (size_t i = 0; i < strays->warned_count; i++)
+        if (strays->warned[i] == pid)
+            return false;
+    *APPEND(strays->warned, strays->warned_count) = pid;
+    return true;
+}
+
+size_t strays_signal(strays_t *strays, int number)
+{
+    size_t count, ours = 0;
+    pid_t *pids = children_strays(&count);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_ours(strays, pids[i]))
+            continue;
+        ours++;
+        if (number == 0 || (number == SIGTERM && !warn_once(strays, pids[i])))
+            continue;
+        child_signal(pids[i], number);
+        if (number == SIGTERM)
+            child_signal(pids[i], SIGCONT);
+    }
+    free(pids);
+    return ours;
+}

@@ -1,0 +1,14 @@
+/* Processes that ranks have left behind. They come to us when their parents die, however they have
+ * tried to detach. */
+#pragma once
+
+#include "opal/util/children.h"
+
+typedef struct {
+    const char *marker; /* a NAME=value that the job's descendants inherit; NULL for every stray */
+    pid_t *warned;      /* have had their SIGTERM; the owner frees the array */
+    size_t warned_count;
+} strays_t;
+
+/* Sends each a signal, or none for 0, and returns how many there are. SIGTERM goes to each once. */
+size_t strays_signal(strays_t *strays, int number);

@@ -1,0 +1,76 @@
+/* The only file that stands in for functions of libc. It defines three, which libpmix then calls:
+ *
+ * listen  While libpmix starts, its listening socket is swapped for a pipe. Its own port, which
+ *         would let anyone in, thus never opens.
+ * accept  On that pipe, it reads the number of a socket that has passed our gate.
+ * read    On such a socket, it asks for an immediate ACK. Clients send small unanswered messages
+ *         with Nagle's algorithm on, so a delayed ACK would cost 40 ms in every MPI_Finalize.
+ *
+ * On every other descriptor they are libc's. A libpmix that opens its port in some other way keeps
+ * it, and the clients' bytes are relayed there instead.
+ */
+#undef _FORTIFY_SOURCE /* it would define read */
+
+#include "orte/pmi/handover.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MOST_DESCRIPTORS = 1 << 16 };
+
+static _Thread_local bool is_starting;
+static int queue[2] = {-1, -1};
+static atomic_int stand_in = -1;
+/* A number that is used again costs a needless setsockopt, and nothing worse. */
+static atomic_bool is_client[MOST_DESCRIPTORS];
+
+int listen(int fd, int backlog)
+{
+    if (!is_starting || stand_in >= 0 || pipe2(queue, O_CLOEXEC) != 0)
+        return (int) syscall(SYS_listen, fd, backlog);
+    stand_in = dup3(queue[0], fd, O_CLOEXEC);
+    return stand_in >= 0 ? 0 : -1;
+}
+
+int accept(int fd, __SOCKADDR_ARG address, socklen_t *restrict length)
+{
+    int client;
+    if (fd != stand_in)
+        return accept4(fd, address, length, 0);
+    if (read(fd, &client, sizeof client) != sizeof client)
+        return -1;
+    getpeername(client, address, length);
+    return client;
+}
+
+ssize_t read(int fd, void *data, size_t size)
+{
+    ssize_t got = syscall(SYS_read, fd, data, size);
+    if (got > 0 && fd < MOST_DESCRIPTORS && is_client[fd] &&
+        setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int)) != 0)
+        is_client[fd] = false;
+    return got;
+}
+
+void handover_begin(void)
+{
+    is_starting = true;
+}
+
+bool handover_end(void)
+{
+    is_starting = false;
+    return stand_in >= 0;
+}
+
+void handover_pass(int fd)
+{
+    if (fd < MOST_DESCRIPTORS)
+        is_client[fd] = true;
+    if (write(queue[1], &fd, sizeof fd) != sizeof fd)
+        close(fd);
+}

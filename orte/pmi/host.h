@@ -1,0 +1,59 @@
+/* What the PMIx and PMI-1 servers ask of their daemon. All calls are made on the loop thread. */
+#pragma once
+
+#include "orte/job/job.h"
+#include "orte/mca/plm/base/fleet.h"
+#include "orte/oob/message.h"
+
+/* Runs exactly once for each request, on the loop thread, perhaps before the request returns. */
+typedef void reply_fn(void *context, reply_t status, span_t data);
+
+typedef struct {
+    reply_fn *callback;
+    void *context;
+} replier_t;
+
+static inline void reply_to(replier_t replier, reply_t status, span_t data)
+{
+    replier.callback(replier.context, status, data);
+}
+
+typedef struct {
+    const char *purpose; /* collectives with different purposes never meet */
+    const proc_t *procs; /* in any order */
+    size_t proc_count;
+    span_t contribution; /* of all its ranks on this host */
+} fence_request_t;
+
+typedef struct {
+    void *context;
+    const fleet_t *fleet;
+    uint32_t self;
+
+    /* NULL unless the job has been launched and not yet forgotten. */
+    const job_t *(*find_job)(void *context, uint32_t id);
+    /* Whether this host has more ranks than cores. */
+    bool (*is_crowded)(void *context, uint32_t job);
+
+    /* A rank of the job is about to connect. */
+    void (*approaching)(void *context, uint32_t job);
+    void (*joined)(void *context, proc_t proc);
+    void (*finalized)(void *context, proc_t proc);
+    void (*aborted)(void *context, proc_t proc, int code);
+    /* Text to show as the rank's own stderr. */
+    void (*says)(void *context, proc_t proc, const char *text);
+    /* The job cannot go on. */
+    void (*failed)(void *context, uint32_t job, const problem_t *problem);
+
+    /* The reply has every host's contribution, one after the other. */
+    void (*fence)(void *context, const fence_request_t *request, replier_t replier);
+    /* The reply has what a rank on another host has committed. */
+    void (*fetch)(void *context, proc_t owner, replier_t replier);
+    /* `type` is MSG_SPAWN, MSG_PUBLISH, MSG_LOOKUP or MSG_UNPUBLISH. Finishes `body`, which is the
+     * message from after its proc. */
+    void (*ask_head)(void *context, message_type_t type, proc_t asker, packer_t *body,
+                     replier_t replier);
+} pmi_host_t;
+
+/* A job's PMIx namespace. Open MPI 5 takes the number after the @ as the job's. */
+#define NSPACE_FORMAT "rollcall-%s@%u"

@@ -1,0 +1,28 @@
+/* Serves a host's ranks PMIx and PMI-1. libpmix is loaded only when the first of them connects.
+ * Loop thread only. */
+#pragma once
+
+#include "orte/pmi/host.h"
+
+typedef struct pmi pmi_t;
+
+/* Borrows `host`. `tmpdir` is where to make the private folder, and may be NULL. */
+pmi_t *pmi_create(const pmi_host_t *host, const char *tmpdir);
+
+/* Removes the private folder. The servers may go on running. */
+void pmi_remove_files(pmi_t *pmi);
+
+enum { PMI1_FD = 3 };
+
+/* Sets the variables that lead a rank to the servers, and returns the descriptor that the rank must
+ * have as PMI1_FD, which the caller closes; or -1 with errno set. */
+int pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, strv_t *env);
+
+/* Acts on the last things that the rank sent. */
+void pmi_rank_exited(pmi_t *pmi, proc_t proc);
+
+/* Replies with what a rank on this host has committed, once it has. */
+void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier);
+
+/* No fence or request of the job may be left unanswered. */
+void pmi_forget_job(pmi_t *pmi, uint32_t job);

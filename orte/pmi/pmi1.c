@@ -1,0 +1,426 @@
+/* A rank puts keys, enters a barrier, and may then get everyone's. So the barrier is an allgather
+ * of what has been put on each host since the last one, and every get is answered locally. */
+#include "orte/pmi/pmi1.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "opal/util/log.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+#include "orte/pmi/pmi1_wire.h"
+
+typedef struct {
+    char *key, *value;
+    UT_hash_handle hh;
+} pair_t;
+
+typedef struct space space_t;
+
+typedef struct {
+    space_t *space;
+    proc_t proc;
+    int fd;
+    watch_t *readable;
+    char *input;
+    size_t input_size;
+    bool in_barrier;
+    request_t spawning;
+    bool spawn_failed;
+    UT_hash_handle hh;
+} client_t;
+
+/* One job's keys and clients. */
+struct space {
+    const pmi_host_t *host;
+    const job_t *job;
+    uint32_t id;
+    client_t *clients;
+    pair_t *pairs;
+    packer_t fresh;
+    uint32_t in_barrier;
+    UT_hash_handle hh;
+};
+
+struct pmi1 {
+    const pmi_host_t *host;
+    space_t *spaces;
+};
+
+/* A client waits for each answer, so there is always room for it in the socket. */
+PRINTF_LIKE(2) static void answer(client_t *client, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = xvasprintf(format, arguments);
+    va_end(arguments);
+    size_t length = strlen(line);
+    line[length] = '\n';
+    if (client->fd >= 0)
+        send(client->fd, line, length + 1, MSG_NOSIGNAL);
+    free(line);
+}
+
+static const char *field(const strv_t *fields, const char *name)
+{
+    const char *value = env_get(fields, name);
+    return value ? value : "";
+}
+
+static void store(space_t *space, const char *key, const char *value)
+{
+    pair_t *pair;
+    HASH_FIND_STR(space->pairs, key, pair);
+    if (!pair) {
+        pair = NEW(pair_t);
+        pair->key = xstrdup(key);
+        HASH_ADD_KEYPTR(hh, space->pairs, pair->key, strlen(key), pair);
+    }
+    replace_text(&pair->value, value);
+}
+
+static void stock(space_t *space)
+{
+    char *mapping = pmi1_process_mapping(space->job, space->host->fleet->tree.size);
+    store(space, "PMI_process_mapping", mapping ? mapping : "");
+    free(mapping);
+    for (size_t i = 0; i < space->job->preput.count; i++) {
+        const char *entry = space->job->preput.items[i];
+        char *key = xstrndup(entry, strcspn(entry, "="));
+        store(space, key, field(&space->job->preput, key));
+        free(key);
+    }
+}
+
+static void do_init(client_t *client, const strv_t *fields)
+{
+    const pmi_host_t *host = client->space->host;
+    if (!client->space->pairs)
+        stock(client->space);
+    host->joined(host->context, client->proc);
+    answer(client, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d",
+           same_text(field(fields, "pmi_version"), "1") ? 0 : -1);
+    host->approaching(host->context, client->proc.job);
+}
+
+static void do_get_maxes(client_t *client, const strv_t *fields)
+{
+    answer(client, "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=%d rc=0",
+           PMI1_LONGEST_VALUE);
+}
+
+static void do_get_appnum(client_t *client, const strv_t *fields)
+{
+    answer(client, "cmd=appnum appnum=%u rc=0", client->space->job->map.program[client->proc.rank]);
+}
+
+static void do_get_my_kvsname(client_t *client, const strv_t *fields)
+{
+    answer(client, "cmd=my_kvsname kvsname=kvs_%s_%u rc=0", client->space->host->fleet->id.text,
+           client->proc.job);
+}
+
+static void do_get_universe_size(client_t *client, const strv_t *fields)
+{
+    answer(client, "cmd=universe_size size=%u rc=0", client->space->job->universe_size);
+}
+
+static void do_put(client_t *client, const strv_t *fields)
+{
+    store(client->space, field(fields, "key"), field(fields, "value"));
+    pack_text(&client->space->fresh, field(fields, "key"));
+    pack_text(&client->space->fresh, field(fields, "value"));
+    answer(client, "cmd=put_result rc=0 msg=success");
+}
+
+static void do_get(client_t *client, const strv_t *fields)
+{
+    const char *key = field(fields, "key");
+    pair_t *pair;
+    HASH_FIND_STR(client->space->pairs, key, pair);
+    if (pair && (*pair->value || !same_text(key, "PMI_process_mapping")))
+        answer(client, "cmd=get_result rc=0 msg=success value=%s", pair->value);
+    else
+        answer(client, "cmd=get_result rc=-1 msg=key_not_found value=unknown");
+}
+
+static void on_barrier_done(void *context, reply_t status, span_t data)
+{
+    space_t *space = context;
+    if (status != REPLY_OK)
+        return; /* the job is being ended */
+    for (unpacker_t in = {.rest = data}; in.rest.size > 0 && !in.failed;) {
+        const char *key = unpack_text(&in);
+        store(space, key, unpack_text(&in));
+    }
+    for (client_t *client = space->clients; client; client = client->hh.next) {
+        client->in_barrier = false;
+        answer(client, "cmd=barrier_out rc=0");
+    }
+}
+
+static void do_barrier_in(client_t *client, const strv_t *fields)
+{
+    space_t *space = client->space;
+    space->in_barrier += !client->in_barrier;
+    client->in_barrier = true;
+    if (space->in_barrier < roster_count(&space->job->roster, space->host->self))
+        return;
+    space->in_barrier = 0;
+    bytes_t *fresh = packer_finish(&space->fresh);
+    space->host->fence(
+        space->host->context,
+        &(fence_request_t){"PMI-1 barrier", &(proc_t){space->id, RANK_ALL}, 1, span_of(fresh)},
+        (replier_t){on_barrier_done, space});
+    bytes_unref(fresh);
+}
+
+static void do_finalize(client_t *client, const strv_t *fields)
+{
+    client->space->host->finalized(client->space->host->context, client->proc);
+    answer(client, "cmd=finalize_ack rc=0");
+}
+
+static void do_abort(client_t *client, const strv_t *fields)
+{
+    int64_t code = 1;
+    parse_integer(field(fields, "exitcode"), INT32_MIN, INT32_MAX, &code);
+    client->space->host->aborted(client->space->host->context, client->proc, (int) code);
+}
+
+static void ask_head(client_t *client, message_type_t type, packer_t *body, reply_fn *callback)
+{
+    const pmi_host_t *host = client->space->host;
+    host->ask_head(host->context, type, client->proc, body, (replier_t){callback, client});
+}
+
+static const char *outcome(reply_t status)
+{
+    return status == REPLY_OK ? "info=ok rc=0 msg=success" : "info=failed rc=1 msg=failed";
+}
+
+static void on_published(void *client, reply_t status, span_t data)
+{
+    answer(client, "cmd=publish_result %s", outcome(status));
+}
+
+static void do_publish_name(client_t *client, const strv_t *fields)
+{
+    packer_t body = {0};
+    pack_u8(&body, false);
+    pack_u32(&body, 1);
+    pack_text(&body, field(fields, "service"));
+    pack_text(&body, field(fields, "port"));
+    ask_head(client, MSG_PUBLISH, &body, on_published);
+}
+
+static void on_unpublished(void *client, reply_t status, span_t data)
+{
+    answer(client, "cmd=unpublish_result %s", outcome(status));
+}
+
+static void pack_service(packer_t *body, const strv_t *fields)
+{
+    pack_strv(body, &(strv_t){&(char *){(char *) field(fields, "service")}, 1});
+}
+
+static void do_unpublish_name(client_t *client, const strv_t *fields)
+{
+    packer_t body = {0};
+    pack_service(&body, fields);
+    ask_head(client, MSG_UNPUBLISH, &body, on_unpublished);
+}
+
+static void on_looked_up(void *client, reply_t status, span_t data)
+{
+    unpacker_t in = {.rest = data};
+    unpack_u32(&in);
+    proc_unpack(&in);
+    unpack_text(&in);
+    const char *port = unpack_text(&in);
+    if (status == REPLY_OK && !in.failed)
+        answer(client, "cmd=lookup_result port=%s %s", port, outcome(status));
+    else
+        answer(client, "cmd=lookup_result %s", outcome(REPLY_NOT_FOUND));
+}
+
+static void do_lookup_name(client_t *client, const strv_t *fields)
+{
+    packer_t body = {0};
+    pack_u8(&body, false);
+    pack_seconds(&body, 0);
+    pack_service(&body, fields);
+    ask_head(client, MSG_LOOKUP, &body, on_looked_up);
+}
+
+static void on_spawned(void *client, reply_t status, span_t data)
+{
+    answer(client, "cmd=spawn_result rc=%d", status == REPLY_OK ? 0 : -1);
+}
+
+/* A command comes for each program, and only the last is answered. */
+static void do_spawn(client_t *client, const strv_t *fields)
+{
+    problem_t problem;
+    if (!pmi1_parse_spawn(fields, &client->spawning, &problem)) {
+        log_notice("rank %u cannot spawn: %s", client->proc.rank, problem.text);
+        client->spawn_failed = true;
+    }
+    if (!same_text(field(fields, "spawnssofar"), field(fields, "totspawns")))
+        return;
+    if (client->spawn_failed) {
+        on_spawned(client, REPLY_FAILED, (span_t){0});
+    } else {
+        packer_t body = {0};
+        request_pack(&body, &client->spawning);
+        ask_head(client, MSG_SPAWN, &body, on_spawned);
+    }
+    client->spawn_failed = false;
+    request_clear(&client->spawning);
+}
+
+static void break_off(client_t *client, const char *what)
+{
+    const pmi_host_t *host = client->space->host;
+    problem_t problem;
+    problem_set(&problem, STATUS_RUNTIME,
+                "rank %u sent \"%.60s\" on PMI_FD, which is no PMI-1 command", client->proc.rank,
+                what);
+    host->failed(host->context, client->proc.job, &problem);
+}
+
+static void execute(client_t *client, const strv_t *fields)
+{
+    static const struct {
+        const char *name;
+        void (*run)(client_t *client, const strv_t *fields);
+    } commands[] = {
+        {"init", do_init},
+        {"get_maxes", do_get_maxes},
+        {"get_appnum", do_get_appnum},
+        {"get_my_kvsname", do_get_my_kvsname},
+        {"get_universe_size", do_get_universe_size},
+        {"put", do_put},
+        {"get", do_get},
+        {"barrier_in", do_barrier_in},
+        {"finalize", do_finalize},
+        {"abort", do_abort},
+        {"publish_name", do_publish_name},
+        {"unpublish_name", do_unpublish_name},
+        {"lookup_name", do_lookup_name},
+        {"spawn", do_spawn},
+    };
+    const char *name = field(fields, env_get(fields, "mcmd") ? "mcmd" : "cmd");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (same_text(name, commands[i].name)) {
+            commands[i].run(client, fields);
+            return;
+        }
+    }
+    if (fields->count > 0)
+        break_off(client, fields->items[0]);
+}
+
+static void hang_up(client_t *client)
+{
+    watch_destroy(client->readable);
+    client->readable = NULL;
+    fd_close(&client->fd);
+}
+
+static void on_readable(void *context)
+{
+    client_t *client = context;
+    char data[4096];
+    ssize_t got = read(client->fd, data, sizeof data);
+    if (got < 0 && errno == EAGAIN)
+        return;
+    if (got <= 0 || client->input_size > PMI1_LONGEST_COMMAND) {
+        hang_up(client);
+        return;
+    }
+    client->input = xrealloc(client->input, client->input_size + (size_t) got);
+    memcpy(client->input + client->input_size, data, (size_t) got);
+    client->input_size += (size_t) got;
+    strv_t fields;
+    for (size_t length; (length = pmi1_parse(client->input, client->input_size, &fields));
+         strv_clear(&fields)) {
+        memmove(client->input, client->input + length, client->input_size -= length);
+        execute(client, &fields);
+    }
+}
+
+pmi1_t *pmi1_create(const pmi_host_t *host)
+{
+    pmi1_t *server = NEW(pmi1_t);
+    server->host = host;
+    return server;
+}
+
+static space_t *find_space(const pmi1_t *server, uint32_t id)
+{
+    space_t *space;
+    HASH_FIND(hh, server->spaces, &id, sizeof id, space);
+    return space;
+}
+
+int pmi1_connect(pmi1_t *server, const job_t *job, uint32_t rank)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    fd_set_nonblocking(ends[0]);
+    space_t *space = find_space(server, job->id);
+    if (!space) {
+        space = NEW(space_t);
+        *space = (space_t){.host = server->host, .job = job, .id = job->id};
+        HASH_ADD(hh, server->spaces, id, sizeof space->id, space);
+    }
+    client_t *client = NEW(client_t);
+    *client = (client_t){.space = space,
+                         .proc = {job->id, rank},
+                         .fd = ends[0],
+                         .readable = watch_fd(ends[0], EV_READ, on_readable, client)};
+    HASH_ADD(hh, space->clients, proc, sizeof client->proc, client);
+    return ends[1];
+}
+
+void pmi1_disconnect(pmi1_t *server, proc_t proc)
+{
+    space_t *space = find_space(server, proc.job);
+    client_t *client = NULL;
+    if (space)
+        HASH_FIND(hh, space->clients, &proc, sizeof proc, client);
+    if (client && client->fd >= 0)
+        on_readable(client);
+    if (client)
+        hang_up(client);
+}
+
+static void client_destroy(client_t *client)
+{
+    hang_up(client);
+    request_clear(&client->spawning);
+    free(client->input);
+    free(client);
+}
+
+static void pair_destroy(pair_t *pair)
+{
+    free(pair->key);
+    free(pair->value);
+    free(pair);
+}
+
+void pmi1_forget_job(pmi1_t *server, uint32_t job)
+{
+    space_t *space = find_space(server, job);
+    if (!space)
+        return;
+    HASH_DEL(server->spaces, space);
+    HASH_DESTROY(space->clients, client_destroy);
+    HASH_DESTROY(space->pairs, pair_destroy);
+    bytes_unref(space->fresh.bytes);
+    free(space);
+}

@@ -1,0 +1,16 @@
+/* The PMIx host, which is a plugin so that jobs that never use PMIx never load libpmix.
+ * Loop thread only. */
+#pragma once
+
+#include "orte/pmi/host.h"
+
+typedef struct {
+    /* Once. Borrows both arguments for good. */
+    bool (*start)(const pmi_host_t *host, const char *folder, problem_t *problem);
+    /* The loopback port that libpmix opened, or 0. */
+    uint16_t (*own_port)(void);
+    /* Does nothing if the job has been added already. */
+    bool (*add_job)(const job_t *job, problem_t *problem);
+    void (*remove_job)(uint32_t id);
+    void (*serve)(proc_t owner, replier_t replier);
+} pmix_module_t;

@@ -1,0 +1,212 @@
+/* Tells libpmix what ranks may ask about a job. Loop thread only. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/pmi/pmix/server.h"
+
+typedef struct {
+    uint32_t id;
+    char *folder; /* NULL if no rank of it runs here */
+    uint32_t first_node_rank, local_count;
+    UT_hash_handle hh;
+} entry_t;
+
+static entry_t *entries;
+
+static entry_t *find_entry(uint32_t id)
+{
+    entry_t *entry;
+    HASH_FIND(hh, entries, &id, sizeof id, entry);
+    return entry;
+}
+
+/* Ranks of all jobs on a host are numbered together. A job takes the first gap that it fits. */
+static uint32_t first_free_node_rank(uint32_t count)
+{
+    uint32_t first = 0;
+    for (const entry_t *entry = entries; entry;) {
+        uint32_t end = entry->first_node_rank + entry->local_count;
+        bool overlaps = first < end && entry->first_node_rank < first + count;
+        first = overlaps ? end : first;
+        entry = overlaps ? entries : entry->hh.next;
+    }
+    return first;
+}
+
+static void print_ranks(FILE *out, const job_t *job, uint32_t host)
+{
+    for (uint32_t i = 0; i < roster_count(&job->roster, host); i++)
+        fprintf(out, "%s%u", i ? "," : "", roster_ranks(&job->roster, host)[i]);
+}
+
+/* From these two, libpmix works out where every rank is. */
+static void add_maps(infos_t *list, const job_t *job)
+{
+    draft_t nodes, ranks;
+    fputs("raw:", draft_open(&nodes));
+    fputs("raw:", draft_open(&ranks));
+    for (size_t i = 0; i < job->roster.host_count; i++) {
+        fprintf(nodes.stream, "%s%s", i ? "," : "",
+                fleet_name(site.host->fleet, job->roster.hosts[i]));
+        fputs(i ? ";" : "", ranks.stream);
+        print_ranks(ranks.stream, job, job->roster.hosts[i]);
+    }
+    infos_take_text(list, PMIX_NODE_MAP, draft_close(&nodes));
+    infos_take_text(list, PMIX_PROC_MAP, draft_close(&ranks));
+}
+
+static void add_binding(infos_t *list, const char *cpus)
+{
+    pmix_cpuset_t cpuset = {.source = "hwloc", .bitmap = cpuset_from_text(cpus)};
+    char *locality = NULL;
+    if (cpuset.bitmap && PMIx_server_generate_locality_string(&cpuset, &locality) == PMIX_SUCCESS &&
+        locality) {
+        infos_take_text(list, PMIX_LOCALITY_STRING, locality);
+        infos_take_text(list, PMIX_CPUSET, xasprintf("hwloc:%s", cpus));
+    }
+    hwloc_bitmap_free(cpuset.bitmap);
+}
+
+static void add_rank(infos_t *list, const job_t *job, const entry_t *entry, uint32_t node,
+                     uint32_t local_rank)
+{
+    uint32_t host = job->roster.hosts[node], rank = roster_ranks(&job->roster, host)[local_rank];
+    const program_t *program = &job->programs[job->map.program[rank]];
+    infos_t about = {0};
+    infos_add(&about, PMIX_RANK, &rank, PMIX_PROC_RANK);
+    infos_add(&about, PMIX_LOCAL_RANK, &(uint16_t){(uint16_t) local_rank}, PMIX_UINT16);
+    infos_add_u32(&about, PMIX_APPNUM, job->map.program[rank]);
+    infos_add_u32(&about, PMIX_NODEID, node);
+    if (program->pset)
+        infos_add(&about, PMIX_PSET_NAME, program->pset, PMIX_STRING);
+    if (host == site.host->self) {
+        infos_add(&about, PMIX_NODE_RANK,
+                  &(uint16_t){(uint16_t) (entry->first_node_rank + local_rank)}, PMIX_UINT16);
+        infos_add(&about, PMIX_GLOBAL_RANK, &rank, PMIX_PROC_RANK);
+        infos_add(&about, PMIX_HOSTNAME, fleet_name(site.host->fleet, host), PMIX_STRING);
+        add_binding(&about, map_cpus(&job->map, rank));
+    }
+    if (host == site.host->self && job->parent.job) {
+        pmix_proc_t parent = proc_to_pmix(job->parent);
+        infos_add(&about, PMIX_PARENT_ID, &parent, PMIX_PROC);
+        infos_add(&about, PMIX_SPAWNED, &(bool){true}, PMIX_BOOL);
+    }
+    infos_nest(list, PMIX_PROC_DATA, &about);
+}
+
+/* Other hosts' ranks are described only where they differ in more than their host. */
+static void add_ranks(infos_t *list, const job_t *job, const entry_t *entry)
+{
+    bool all = job->program_count > 1 || job->programs[0].pset;
+    for (uint32_t node = 0; node < job->roster.host_count; node++)
+        if (all || job->roster.hosts[node] == site.host->self)
+            for (uint32_t i = 0; i < roster_count(&job->roster, job->roster.hosts[node]); i++)
+                add_rank(list, job, entry, node, i);
+}
+
+static void add_programs(infos_t *list, const job_t *job)
+{
+    for (uint32_t first = 0, end = 0; first < job->map.size; first = end) {
+        uint32_t number = job->map.program[first];
+        while (end < job->map.size && job->map.program[end] == number)
+            end++;
+        infos_t about = {0};
+        infos_add_u32(&about, PMIX_APPNUM, number);
+        infos_add_u32(&about, PMIX_APP_SIZE, end - first);
+        infos_add(&about, PMIX_APPLDR, &first, PMIX_PROC_RANK);
+        infos_take_text(&about, PMIX_APP_ARGV, strv_join(&job->programs[number].argv, " "));
+        infos_nest(list, PMIX_APP_INFO_ARRAY, &about);
+    }
+}
+
+static void add_local_facts(infos_t *list, const job_t *job, const entry_t *entry)
+{
+    draft_t peers;
+    print_ranks(draft_open(&peers), job, site.host->self);
+    infos_take_text(list, PMIX_LOCAL_PEERS, draft_close(&peers));
+    infos_add_u32(list, PMIX_LOCAL_SIZE, entry->local_count);
+    infos_add(list, PMIX_TMPDIR, site.folder, PMIX_STRING);
+    infos_add(list, PMIX_NSDIR, entry->folder, PMIX_STRING);
+    infos_add(list, PMIX_TDIR_RMCLEAN, &(bool){true}, PMIX_BOOL);
+    if (job->options.shortcuts)
+        infos_add(list, "pmix.hwlocxml2", site.topology_xml, PMIX_STRING);
+    if (site.host->is_crowded(site.host->context,
+                              job->id)) /* Open MPI 5 yields even if it is false */
+        infos_add(list, PMIX_NODE_OVERSUBSCRIBED, &(bool){true}, PMIX_BOOL);
+}
+
+static bool succeeded(pmix_status_t status)
+{
+    return status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED;
+}
+
+static pmix_status_t register_job(const job_t *job, const entry_t *entry)
+{
+    pmix_proc_t proc = proc_to_pmix((proc_t){job->id, RANK_ALL});
+    infos_t list = {0};
+    infos_add(&list, PMIX_JOBID, proc.nspace, PMIX_STRING);
+    infos_add_u32(&list, PMIX_JOB_SIZE, job->map.size);
+    infos_add_u32(&list, PMIX_UNIV_SIZE, job->universe_size);
+    infos_add_u32(&list, PMIX_MAX_PROCS, job->universe_size);
+    infos_add_u32(&list, PMIX_JOB_NUM_APPS, (uint32_t) job->program_count);
+    add_maps(&list, job);
+    add_programs(&list, job);
+    if (entry->local_count > 0)
+        add_local_facts(&list, job, entry);
+    add_ranks(&list, job, entry);
+    pmix_status_t status = PMIx_server_register_nspace(proc.nspace, (int) entry->local_count,
+                                                       list.items, list.count, NULL, NULL);
+    infos_clear(&list);
+    for (uint32_t i = 0; succeeded(status) && i < entry->local_count; i++) {
+        proc.rank = roster_ranks(&job->roster, site.host->self)[i];
+        status = PMIx_server_register_client(&proc, geteuid(), getegid(), NULL, NULL, NULL);
+    }
+    return status;
+}
+
+bool registry_add(const job_t *job, problem_t *problem)
+{
+    if (find_entry(job->id))
+        return true;
+    uint32_t local_count = roster_count(&job->roster, site.host->self);
+    entry_t *entry = NEW(entry_t);
+    *entry = (entry_t){.id = job->id,
+                       .first_node_rank = first_free_node_rank(local_count),
+                       .local_count = local_count};
+    HASH_ADD(hh, entries, id, sizeof entry->id, entry);
+    if (local_count > 0) {
+        entry->folder = xasprintf("%s/%u", site.folder, job->id);
+        mkdir(entry->folder, S_IRWXU);
+    }
+    pmix_status_t status = register_job(job, entry);
+    return succeeded(status) ||
+           fail_with(problem, STATUS_RUNTIME, "the PMIx server refused the job: %s",
+                     PMIx_Error_string(status));
+}
+
+void registry_add_by_id(uint32_t id)
+{
+    const job_t *job = site.host->find_job(site.host->context, id);
+    problem_t problem;
+    if (job && !registry_add(job, &problem))
+        site.host->failed(site.host->context, id, &problem);
+}
+
+/* This is also when libpmix removes the files that ranks have asked it to, such as shared memory.
+ */
+void registry_remove(uint32_t id)
+{
+    entry_t *entry = find_entry(id);
+    if (!entry)
+        return;
+    pmix_proc_t proc = proc_to_pmix((proc_t){id, RANK_ALL});
+    PMIx_server_deregister_nspace(proc.nspace, NULL, NULL);
+    if (entry->folder)
+        file_remove_tree(entry->folder);
+    HASH_DEL(entries, entry);
+    free(entry->folder);
+    free(entry);
+}

@@ -1,0 +1,8 @@
+/* The info keys of MPI_Comm_spawn, whichever protocol brought them. */
+#pragma once
+
+#include "orte/job/request.h"
+
+/* Applies one key, by its MPI name, to a segment. Keys that mean nothing to us are ignored, as MPI
+ * requires. */
+bool spawn_info_apply(segment_t *segment, const char *key, const char *value, problem_t *problem);

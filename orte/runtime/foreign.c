@@ -1,0 +1,96 @@
+#include "orte/runtime/foreign.h"
+
+#include "opal/util/text.h"
+
+static const char *const aliases[][2] = {
+    {"plm_ssh_agent", "plm_rsh_agent"},
+    {"orte_rsh_agent", "plm_rsh_agent"},
+    {"plm_ssh_args", "plm_rsh_args"},
+    {"plm_ssh_no_tree_spawn", "plm_rsh_no_tree_spawn"},
+    {"plm_ssh_num_concurrent", "plm_rsh_num_concurrent"},
+    {"orte_startup_timeout", "plm_launch_timeout"},
+    {"orte_default_hostfile", "ras_default_hostfile"},
+    {"prte_default_hostfile", "ras_default_hostfile"},
+    {"rmaps_base_mapping_policy", "rmaps_default_mapping_policy"},
+    {"rmaps_base_ranking_policy", "rmaps_default_ranking_policy"},
+    {"hwloc_base_binding_policy", "hwloc_default_binding_policy"},
+    {"orte_abort_on_non_zero_status", "errmgr_abort_on_nonzero_status"},
+    {"orte_allowed_exit_without_sync", "errmgr_allow_exit_without_sync"},
+    {"prte_if_include", "oob_tcp_if_include"},
+    {"prte_if_exclude", "oob_tcp_if_exclude"},
+};
+
+static const struct {
+    const char *name, *value, *our_name, *our_value;
+} rewrites[] = {
+    {"plm", "rsh", "plm", "ssh"},
+    {"plm", "isolated", "plm", "ssh"},
+    {"plm", "^rsh", "plm", "^ssh"},
+    {"routed", "direct", "plm_rsh_no_tree_spawn", "true"},
+};
+
+static const char *const needless[] = {"orte_keep_fqdn_hostnames",
+                                       "prte_keep_fqdn_hostnames",
+                                       "orte_base_help_aggregate",
+                                       "orte_execute_quiet",
+                                       "orte_set_default_slots",
+                                       "orte_leave_session_attached",
+                                       "orte_forward_job_control",
+                                       "plm_rsh_disable_qrsh",
+                                       "plm_ssh_disable_qrsh",
+                                       "plm_rsh_assume_same_shell",
+                                       "plm_rsh_pass_environ_mca_params",
+                                       "rmaps_base_inherit",
+                                       "routed",
+                                       "oob",
+                                       NULL};
+
+void foreign_translate(const char **name, const char **value)
+{
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        if (same_text(*name, aliases[i][0]))
+            *name = aliases[i][1];
+    for (size_t i = 0; i < COUNT_OF(rewrites); i++) {
+        if (same_text(*name, rewrites[i].name) && same_text(*value, rewrites[i].value)) {
+            *name = rewrites[i].our_name;
+            *value = rewrites[i].our_value;
+        }
+    }
+}
+
+bool foreign_is_needless(const char *name)
+{
+    return env_entry_matches_any(name, needless);
+}
+
+bool foreign_is_for_launcher(const char *name)
+{
+    static const char *const launchers[] = {"plm_*",
+                                            "ras_*",
+                                            "rmaps*",
+                                            "routed_*",
+                                            "grpcomm_*",
+                                            "dataplane_*",
+                                            "oob_*",
+                                            "errmgr*",
+                                            "odls*",
+                                            "iof*",
+                                            "orte_*",
+                                            "prte_*",
+                                            "hwloc_base_cpu_*",
+                                            "hwloc_base_report_bindings",
+                                            NULL};
+    /* An mpirun around us gives these to its ranks, and we may be one of those. */
+    static const char *const inherited[] = {"orte_bound_at_launch", "orte_precondition_transports",
+                                            "orte_ess_*", "orte_tmpdir_base", NULL};
+    return env_entry_matches_any(name, launchers) && !env_entry_matches_any(name, inherited);
+}
+
+bool foreign_is_for_library(const char *name)
+{
+    static const char *const libraries[] = {
+        "pml*",  "btl*",  "mtl*",    "bml*",   "coll*",  "osc*",  "io",    "io_*",
+        "fs*",   "op",    "op_*",    "opal_*", "ompi_*", "mpi_*", "pmix*", "ess*",
+        "smsc*", "spml*", "rcache*", "mpool*", "topo*",  "part*", "hook*", NULL};
+    return env_entry_matches_any(name, libraries);
+}

@@ -1,0 +1,118 @@
+#include "orte/runtime/params.h"
+
+#include "opal/mca/params.h"
+#include "opal/util/bounds.h"
+
+#define TEXT(name, value, description)                                                             \
+    {                                                                                              \
+        name, ROLLCALL_TEXT, value, 0, 0, description                                              \
+    }
+#define BOOL(name, value, description)                                                             \
+    {                                                                                              \
+        name, ROLLCALL_BOOL, value, 0, 0, description                                              \
+    }
+#define SECONDS(name, value, description)                                                          \
+    {                                                                                              \
+        name, ROLLCALL_SECONDS, value, 0, 0, description                                           \
+    }
+#define INT(name, value, min, max, description)                                                    \
+    {                                                                                              \
+        name, ROLLCALL_INT, value, min, max, description                                           \
+    }
+
+static const rollcall_param_t params[] = {
+    TEXT("grpcomm", "",
+         "The collective algorithm: a name such as rcd, or ^NAME to exclude one. Empty means the "
+         "enabled one of highest priority."),
+    TEXT("dataplane", "",
+         "How collectives travel. Empty means UCX, with relaying where that fails; ucx demands "
+         "UCX; oob only relays, and opens no UCX port."),
+    TEXT("plm", "",
+         "How daemons start: ssh or slurm. Empty means srun inside an allocation, and otherwise "
+         "ssh."),
+    TEXT("ras", "",
+         "Where hosts come from when the command line names none. ^slurm ignores a Slurm "
+         "allocation."),
+    TEXT("mca_base_component_path", "",
+         "Folders to search for components before the installation's own, separated by colons. "
+         "They must exist on every host."),
+    TEXT("mca_base_env_list", "",
+         "Variables to give every rank, as for -x, separated by semicolons."),
+    INT("grpcomm_park_limit", "2048", 0, 1 << 24,
+        "How many MB of collective messages a daemon keeps for collectives that it has not started "
+        "yet, before it fails the job."),
+    SECONDS("dataplane_link_timeout", "2",
+            "How long a UCX link may take to come up before it is replaced by relaying. Ten times "
+            "as long is allowed when UCX is demanded."),
+    INT("routed_radix", "64", 1, MAX_HOSTS,
+        "How many daemons each daemon starts and stays connected to. Lower it to spread the launch "
+        "over more hosts."),
+    TEXT("plm_rsh_agent", "ssh",
+         "The command that runs a daemon on another host. It gets the host and a shell command, "
+         "and must pass its stdin on."),
+    TEXT(
+        "plm_rsh_args", "",
+        "Further arguments for the launch agent, such as -p 2222. They go before the host's name."),
+    BOOL("plm_rsh_no_tree_spawn", "false",
+         "Start every daemon from the launch host. Want it when the other hosts cannot log in to "
+         "each other."),
+    INT("plm_rsh_num_concurrent", "128", 1, MAX_HOSTS,
+        "How many logins a daemon may have in progress at once."),
+    SECONDS("plm_launch_timeout", "60",
+            "How long a daemon waits for those that it starts, or mpirun for those that are to "
+            "join. 0 waits for ever."),
+    BOOL("plm_launch_retry", "false",
+         "Run a failed launch agent again until plm_launch_timeout. Want it for pods that may not "
+         "be up yet."),
+    TEXT("plm_daemon_path", "",
+         "Where rollcalld is on hosts that do not have it at the launch host's path."),
+    TEXT("ras_default_hostfile", "",
+         "The host file to use when neither the command line nor a scheduler gives any hosts."),
+    BOOL("rmaps_base_oversubscribe", "false",
+         "Allow more ranks than slots, and ranks that share a GPU, as --oversubscribe does."),
+    TEXT("rmaps_default_mapping_policy", "", "The value of --map-by when that is not given."),
+    TEXT("rmaps_default_ranking_policy", "", "The value of --rank-by when that is not given."),
+    TEXT("hwloc_default_binding_policy", "", "The value of --bind-to when that is not given."),
+    BOOL("hwloc_base_use_hwthreads_as_cpus", "false",
+         "Count hardware threads rather than cores, as --use-hwthread-cpus does."),
+    SECONDS(
+        "errmgr_heartbeat_timeout", "30",
+        "How long a daemon may be silent before its host counts as lost. 0 turns heartbeats off."),
+    SECONDS("errmgr_warn_after", "10",
+            "How long start-up may wait for a daemon or a rank before mpirun says who is missing. "
+            "0 never says."),
+    BOOL("errmgr_abort_on_nonzero_status", "true",
+         "End the job when a rank exits with a status other than 0. If false the others run on, "
+         "and mpirun still returns that status."),
+    BOOL("errmgr_allow_exit_without_sync", "false",
+         "Let a rank exit with status 0 without MPI_Finalize, or without joining at all, unless "
+         "others then wait for it across hosts."),
+    SECONDS("odls_base_sigkill_timeout", "3",
+            "How long ranks have between SIGTERM and SIGKILL when a job is ended."),
+    BOOL("odls_shortcuts", "true",
+         "Speed up the ranks' start: give them the topology, and keep Open MPI from probing for "
+         "fabrics that the host lacks. False turns all of that off."),
+    INT("oob_tcp_port", "0", 0, 65535,
+        "The control port of every process that needs one. Once set, even to 0 for any port, it "
+        "overrides the variable PORT."),
+    TEXT("oob_tcp_advertise", "",
+         "The ADDRESS or ADDRESS:PORT that other daemons should dial to reach this host. Want it "
+         "behind NAT or a port mapping."),
+    TEXT("oob_tcp_if_include", "",
+         "The only interfaces or subnets to offer for control links, such as ib0,10.1.0.0/16. "
+         "Empty means all but loopback."),
+    TEXT("oob_tcp_if_exclude", "",
+         "Interfaces or subnets not to offer for control links, such as docker*."),
+    SECONDS("oob_tcp_connect_timeout", "1.5",
+            "How long a daemon dials its parent before it uses the launch agent's stdin and stdout "
+            "instead."),
+    BOOL("pmi_relay_sockets", "false",
+         "Copy the ranks' bytes to libpmix's own port instead of handing it their sockets. Slower, "
+         "and open to other local users; only for a libpmix that needs it."),
+};
+
+void runtime_declare_params(void)
+{
+    for (size_t i = 0; i < COUNT_OF(params); i++)
+        params_declare("", &params[i], &(problem_t){0});
+}

@@ -1,0 +1,238 @@
+#include "orte/runtime/settings.h"
+
+#include <ctype.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "opal/mca/components.h"
+#include "opal/mca/params.h"
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/runtime/foreign.h"
+#include "orte/runtime/params.h"
+
+typedef struct {
+    char *name, *value;
+    char *origin; /* to put before a message about it */
+    param_source_t source;
+    bool addressed_to_us; /* and not to Open MPI, which will see it for itself */
+} setting_t;
+
+/* Weakest first. */
+typedef struct {
+    setting_t *items;
+    size_t count;
+} settings_t;
+
+static void add(settings_t *settings, const char *pair, char *origin, param_source_t source,
+                bool addressed_to_us)
+{
+    size_t length = strcspn(pair, "=");
+    *APPEND(settings->items, settings->count) =
+        (setting_t){xstrndup(pair, length), xstrdup(pair + length + (pair[length] == '=')), origin,
+                    source, addressed_to_us};
+}
+
+typedef struct {
+    settings_t *settings;
+    const char *path;
+    bool is_ours;
+} file_t;
+
+static char *clean_value(char *value)
+{
+    value = trim(value);
+    char *close = *value && strchr("\"'", *value) ? strrchr(value + 1, *value) : NULL;
+    if (close && strchr("#", close[1 + strspn(close + 1, " \t")])) {
+        *close = '\0';
+        return value + 1;
+    }
+    char *hash = strchr(value, '#');
+    while (hash && hash > value && !isspace((unsigned char) hash[-1]))
+        hash = strchr(hash + 1, '#');
+    if (hash)
+        *hash = '\0';
+    return trim(value);
+}
+
+char *settings_parse_line(char *line, problem_t *problem)
+{
+    char *value = strchr(line, '=');
+    if (!value || value == line ||
+        line + strcspn(line, " \t") + strspn(line + strcspn(line, " \t"), " \t") < value) {
+        problem_set(problem, STATUS_REFUSED, "expected NAME = VALUE, not \"%s\"", line);
+        return NULL;
+    }
+    *value++ = '\0';
+    return xasprintf("%s=%s", trim(line), clean_value(value));
+}
+
+static bool read_line(void *context, char *line, size_t number, problem_t *problem)
+{
+    const file_t *file = context;
+    char *pair = settings_parse_line(line, problem);
+    if (pair)
+        add(file->settings, pair, xasprintf("%s:%zu: ", file->path, number), SOURCE_FILE,
+            file->is_ours);
+    bool ok = pair || !file->is_ours; /* Open MPI's files have forms of their own */
+    free(pair);
+    return ok;
+}
+
+static bool read_file(settings_t *settings, char *path, bool is_ours, problem_t *problem)
+{
+    bool ok = access(path, F_OK) != 0 || lines_read(path, "parameter file", read_line,
+                                                    &(file_t){settings, path, is_ours}, problem);
+    free(path);
+    return ok;
+}
+
+static bool read_files(settings_t *settings, problem_t *problem)
+{
+    static const char *const folders[] = {".openmpi", ".prte", ".rollcall"};
+    bool ok = read_file(settings, installed_path("etc/rollcall/mca-params.conf"), true, problem);
+    for (size_t i = 0; ok && getenv("HOME") && i < COUNT_OF(folders); i++)
+        ok = read_file(settings, xasprintf("%s/%s/mca-params.conf", getenv("HOME"), folders[i]),
+                       i == COUNT_OF(folders) - 1, problem);
+    return ok;
+}
+
+static void read_environment(settings_t *settings)
+{
+    static const char *const hydra[][2] = {{"HYDRA_LAUNCHER_EXEC", "plm_rsh_agent"},
+                                           {"HYDRA_LAUNCH_EXTRA_ARGS", "plm_rsh_args"},
+                                           {"HYDRA_IFACE", "oob_tcp_if_include"}};
+    static const char *const prefixes[] = {"PRTE_MCA_", "OMPI_MCA_", "ROLLCALL_MCA_"};
+    for (size_t i = 0; i < COUNT_OF(hydra); i++) {
+        char *pair =
+            getenv(hydra[i][0]) ? xasprintf("%s=%s", hydra[i][1], getenv(hydra[i][0])) : NULL;
+        if (pair)
+            add(settings, pair, xasprintf("%s: ", hydra[i][0]), SOURCE_ENVIRONMENT, false);
+        free(pair);
+    }
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        for (char **entry = environ; *entry; entry++)
+            if (after_prefix(*entry, prefixes[i]))
+                add(settings, after_prefix(*entry, prefixes[i]),
+                    xasprintf("%.*s: ", (int) strcspn(*entry, "="), *entry), SOURCE_ENVIRONMENT,
+                    i == COUNT_OF(prefixes) - 1);
+}
+
+/* NULL if it is none of ours. */
+static const param_t *find_param(const setting_t *setting, const char **value)
+{
+    const char *name = setting->name;
+    *value = setting->value;
+    foreign_translate(&name, value);
+    const param_t *param = params_first();
+    while (param && strcasecmp(param->name, name) != 0)
+        param = param->next;
+    return param;
+}
+
+static bool apply(const setting_t *setting, problem_t *problem)
+{
+    const char *value;
+    const param_t *param = find_param(setting, &value);
+    return !param || params_set(param->name, value, setting->source, problem) ||
+           refuse(problem, "%s%s", setting->origin, problem->text);
+}
+
+static bool pass_on(const setting_t *setting, strv_t *for_ranks, problem_t *problem)
+{
+    if (foreign_is_needless(setting->name))
+        return true;
+    suggestion_t suggestion = {.word = setting->name};
+    for (const param_t *param = params_first(); param && !foreign_is_for_library(setting->name);
+         param = param->next)
+        suggestion_consider(&suggestion, param->name);
+    if (suggestion.best && setting->addressed_to_us)
+        return refuse(problem, "%sthere is no parameter %s; did you mean %s?", setting->origin,
+                      setting->name, suggestion.best);
+    if (suggestion.best)
+        log_notice("%s%s has no effect; did you mean %s?", setting->origin, setting->name,
+                   suggestion.best);
+    else if (foreign_is_for_launcher(setting->name))
+        log_notice("%s%s has no effect in Rollcall; `rollcall info` lists the parameters that do",
+                   setting->origin, setting->name);
+    char *variable = xasprintf("OMPI_MCA_%s", setting->name);
+    if (setting->addressed_to_us && (setting->source != SOURCE_FILE || !getenv(variable)))
+        env_set(for_ranks, variable, setting->value);
+    free(variable);
+    return true;
+}
+
+/* Daemons start in other folders. */
+static void anchor_paths(void)
+{
+    const param_t *path = params_find("mca_base_component_path"),
+                  *agent = params_find("plm_rsh_agent");
+    strv_t folders = strv_split(path->value, ":"), anchored = {0};
+    for (size_t i = 0; i < folders.count; i++)
+        strv_take(&anchored, absolute_path(NULL, folders.items[i]));
+    char *text = strv_join(&anchored, ":");
+    params_set(path->name, text, path->source, &(problem_t){0});
+    free(text);
+    strv_clear(&anchored);
+    strv_clear(&folders);
+    if (*agent->value != '/' && strcspn(agent->value, "/") < strcspn(agent->value, " '\"")) {
+        char *here = absolute_path(NULL, ""), *quoted = shell_quote(here);
+        text = xasprintf("%s%s", quoted, agent->value);
+        params_set(agent->name, text, agent->source, &(problem_t){0});
+        free(text);
+        free(quoted);
+        free(here);
+    }
+}
+
+static bool apply_all(const settings_t *settings, problem_t *problem)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        if (!apply(&settings->items[i], problem))
+            return false;
+    anchor_paths();
+    return true;
+}
+
+/* The settings say where components are, and components add parameters, so they are applied twice.
+ */
+bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem)
+{
+    settings_t settings = {0};
+    runtime_declare_params();
+    bool ok = read_files(&settings, problem);
+    read_environment(&settings);
+    for (size_t i = 0; i < given->count; i++)
+        add(&settings, given->items[i], xstrdup(""), SOURCE_COMMAND_LINE, true);
+    if ((ok = ok && apply_all(&settings, problem)))
+        components_scan(param_text("mca_base_component_path"));
+    ok = ok && apply_all(&settings, problem);
+    for (setting_t *setting = settings.items; setting < settings.items + settings.count;
+         setting++) {
+        ok =
+            ok && (find_param(setting, &(const char *){0}) || pass_on(setting, for_ranks, problem));
+        free(setting->name);
+        free(setting->value);
+        free(setting->origin);
+    }
+    free(settings.items);
+    return ok;
+}
+
+static void keep_quiet(void *context, const char *line)
+{
+}
+
+void settings_adopt(const strv_t *exported)
+{
+    runtime_declare_params();
+    params_import(exported);
+    log_set_sink(keep_quiet, NULL); /* the head has said what is wrong with the files, once */
+    components_scan(param_text("mca_base_component_path"));
+    log_set_sink(NULL, NULL);
+    params_import(exported);
+    const char *own_address = getenv("ROLLCALL_MCA_oob_tcp_advertise");
+    if (own_address)
+        params_set("oob_tcp_advertise", own_address, SOURCE_COMMAND_LINE, &(problem_t){0});
+}

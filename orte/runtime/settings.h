@@ -1,0 +1,16 @@
+/* Gathers parameter settings from files, the environment and the command line. */
+#pragma once
+
+#include "opal/util/problem.h"
+#include "opal/util/strv.h"
+
+/* Declares every parameter, finds the components, and applies all settings. `given` holds the
+ * command line's, as NAME=value. Those that are not ours are added to `for_ranks`, as OMPI_MCA_
+ * variables, unless the environment has a stronger value. */
+bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem);
+
+/* The same in a daemon, whose settings are the head's. */
+void settings_adopt(const strv_t *exported);
+
+/* NAME=value from a line of a parameter file, which it may change; or NULL. Caller frees. */
+char *settings_parse_line(char *line, problem_t *problem);

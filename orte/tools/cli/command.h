@@ -1,0 +1,40 @@
+/* An mpirun command line: read into a command, and then turned into a submission. */
+#pragma once
+
+#include <stdio.h>
+
+#include "orte/head/head.h"
+#include "orte/head/submission.h"
+
+typedef enum { HELP_NONE, HELP_SHORT, HELP_ALL, HELP_VERSION } help_t;
+
+/* Zero is an empty one. */
+typedef struct {
+    submission_t submission;
+    head_plan_t plan;
+    help_t help;
+    bool verbose;
+    bool tag_output, timestamp_output;
+    bool forward_all, forward_none;
+    strv_t mca;    /* NAME=value */
+    strv_t env;    /* for every segment */
+    hosts_t files; /* the hosts of all host files */
+    char *rankfile, *appfile, *topology, *secret_file;
+    char *dvm; /* its name, if the job is to be submitted to one */
+} command_t;
+
+/* Reads options, programs and colons. `words` ends with NULL. */
+bool command_parse(command_t *command, char *const *words, problem_t *problem);
+
+/* Adds a segment for each line of an app file's text. */
+bool command_parse_app_file(command_t *command, const char *name, char *text, problem_t *problem);
+
+/* Loads the parameters and the files that were named, and fills in all that the options leave
+ * unsaid. Unless the job goes to standing daemons, it also works out the pool. */
+bool command_complete(command_t *command, problem_t *problem);
+
+void command_clear(command_t *command);
+void command_print_help(FILE *out, help_t help);
+
+/* What -x does with NAME, NAME=value or PREFIX*. */
+bool export_variable(strv_t *env, const char *spec, problem_t *problem);

@@ -1,0 +1,263 @@
+/* From what was typed to what is meant: defaults, parameters, the environment and the hosts. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opal/mca/params.h"
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/mca/dataplane/base/ucx_settings.h"
+#include "orte/odls/environment.h"
+#include "orte/runtime/settings.h"
+#include "orte/tools/cli/command.h"
+
+static void default_to(char **field, const char *text)
+{
+    if (!*field && text && *text)
+        *field = xstrdup(text);
+}
+
+/* Placement options of the first segment hold for the others too. */
+static void inherit_placement(segment_t *segment, const segment_t *first)
+{
+    default_to(&segment->map_by, first->map_by);
+    default_to(&segment->rank_by, first->rank_by);
+    default_to(&segment->bind_to, first->bind_to);
+    default_to(&segment->cpu_set, first->cpu_set);
+    segment->per_host = segment->per_host ? segment->per_host : first->per_host;
+    segment->width = segment->width ? segment->width : first->width;
+}
+
+/* What stands beside --app on the command line holds for every line of the file. */
+static void spread_first_segment(command_t *command)
+{
+    request_t *request = &command->submission.request;
+    segment_t *common = &request->segments[0];
+    env_merge(&command->env, &common->program.env);
+    if (!common->hosts_from_file && common->hosts.count > 0) {
+        hosts_clear(&command->files);
+        command->files = common->hosts;
+        common->hosts = (hosts_t){0};
+    }
+    for (segment_t *segment = common + 1; segment < common + request->segment_count; segment++) {
+        inherit_placement(segment, common);
+        default_to(&segment->program.wdir, common->program.wdir);
+        segment->count = segment->count ? segment->count : common->count;
+        segment->gpus_per_rank =
+            segment->gpus_per_rank ? segment->gpus_per_rank : common->gpus_per_rank;
+    }
+    segment_clear(common);
+    memmove(common, common + 1, --request->segment_count * sizeof *common);
+}
+
+static bool read_app_file(command_t *command, problem_t *problem)
+{
+    const request_t *request = &command->submission.request;
+    if (request->segment_count > 1 || request->segments[0].program.argv.count > 0)
+        return refuse(problem,
+                      "with --app, the programs go in the file and not on the command line");
+    char *path = xstrdup(command->appfile), *text = file_read_text(path, "app file", problem);
+    bool ok =
+        text && command_parse_app_file(command, path, text, problem) &&
+        (request->segment_count > 1 || refuse(problem, "the app file %s names no programs", path));
+    if (ok)
+        spread_first_segment(command);
+    free(text);
+    free(path);
+    return ok;
+}
+
+static bool export_listed(strv_t *env, problem_t *problem)
+{
+    strv_t specs = strv_split(param_text("mca_base_env_list"), ";");
+    bool ok = true;
+    for (size_t i = 0; ok && i < specs.count; i++)
+        ok = export_variable(env, specs.items[i], problem);
+    strv_clear(&specs);
+    return ok;
+}
+
+/* Under Slurm, as with srun and with Hydra, users expect everything to be forwarded. */
+static bool gather_common_env(const command_t *command, const strv_t *mca_for_ranks, strv_t *env,
+                              problem_t *problem)
+{
+    static const char *const always[] = {"OMPI_*", "PMIX_MCA_*", "MPIR_CVAR_*", "SLURM_*", NULL};
+    const strv_t *own = &command->submission.env;
+    bool all =
+        command->forward_all ||
+        (!command->forward_none && (command->submission.request.wraps || getenv("SLURM_JOB_ID")));
+    for (size_t i = 0; i < own->count; i++)
+        if ((all || env_entry_matches_any(own->items[i], always)) &&
+            !environment_is_local(own->items[i]))
+            strv_add(env, own->items[i]);
+    ucx_add_rank_settings(own, env);
+    env_merge(env, mca_for_ranks);
+    bool ok = export_listed(env, problem);
+    env_merge(env, &command->env);
+    return ok;
+}
+
+/* $PWD keeps the user's symbolic links, which other hosts may resolve differently. */
+static char *current_folder(void)
+{
+    char *folder = get_current_dir_name();
+    return folder ? folder : xstrdup("/");
+}
+
+static void make_absolute(char **path, const char *here)
+{
+    char *absolute = *path ? absolute_path(here, *path) : NULL;
+    free(*path);
+    *path = absolute;
+}
+
+static void complete_segment(segment_t *segment, const segment_t *first, const strv_t *common_env,
+                             const char *here)
+{
+    program_t *program = &segment->program;
+    inherit_placement(segment, first);
+    default_to(&segment->map_by, param_text("rmaps_default_mapping_policy"));
+    default_to(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
+    default_to(&segment->bind_to, param_text("hwloc_default_binding_policy"));
+    program->wdir_given = program->wdir != NULL;
+    default_to(&program->wdir, here);
+    make_absolute(&program->wdir, here);
+    strv_t env = {0};
+    strv_extend(&env, common_env->items);
+    env_merge(&env, &program->env);
+    strv_clear(&program->env);
+    program->env = env;
+}
+
+static void complete_console(command_t *command, const char *here)
+{
+    console_options_t *console = &command->submission.console;
+    if (command->tag_output || command->timestamp_output) {
+        free(console->tag);
+        console->tag = xasprintf("%s%s<%%s>:", command->timestamp_output ? "%T" : "",
+                                 command->tag_output ? "[%j,%r]" : "");
+    }
+    char *escaped = label_escape(here);
+    for (size_t i = 0; i < STREAMS; i++)
+        make_absolute(&console->files[i], escaped);
+    free(escaped);
+}
+
+/* A rank is not in the terminal's process group, so the terminal would not stop it from taking what
+ * is typed for the shell. */
+static bool may_inherit_stdin(void)
+{
+    return !isatty(STDIN_FILENO) || tcgetpgrp(STDIN_FILENO) == getpgrp();
+}
+
+static bool complete_options(submission_t *submission, problem_t *problem)
+{
+    job_options_t *options = &submission->options;
+    options->stdin_inherited = may_inherit_stdin();
+    options->terminal = isatty(STDOUT_FILENO);
+    options->shortcuts = param_bool("odls_shortcuts");
+    options->keep_going = !param_bool("errmgr_abort_on_nonzero_status");
+    options->loose = param_bool("errmgr_allow_exit_without_sync");
+    options->sigkill_timeout = param_seconds("odls_base_sigkill_timeout");
+    options->umask = umask(0);
+    umask(options->umask);
+    submission->warn_after = param_seconds("errmgr_warn_after");
+    submission->pid = (uint32_t) getpid();
+    const char *default_policy = param_text("rmaps_default_mapping_policy"),
+               *timeout = getenv("MPIEXEC_TIMEOUT");
+    submission->request.oversubscribe =
+        param_bool("rmaps_base_oversubscribe") || strcasestr(default_policy, ":oversubscribe");
+    submission->request.hwthread_cpus = param_bool("hwloc_base_use_hwthreads_as_cpus");
+    return submission->timeout > 0 || !timeout || !*timeout ||
+           parse_seconds(timeout, &submission->timeout) ||
+           refuse(problem, "MPIEXEC_TIMEOUT must be a number of seconds, not \"%s\"", timeout);
+}
+
+static bool complete_submission(command_t *command, const strv_t *mca_for_ranks, problem_t *problem)
+{
+    submission_t *submission = &command->submission;
+    request_t *request = &submission->request;
+    char *here = current_folder();
+    strv_t env = {0};
+    strv_extend(&submission->env, environ);
+    bool ok = complete_options(submission, problem) &&
+              gather_common_env(command, mca_for_ranks, &env, problem);
+    for (size_t i = 0; i < request->segment_count; i++)
+        complete_segment(&request->segments[i], &request->segments[0], &env, here);
+    complete_console(command, here);
+    make_absolute(&submission->options.prefix, here);
+    if (submission->options.prefix) {
+        char *path = xasprintf("%s/bin/rollcalld", submission->options.prefix);
+        params_set("plm_daemon_path", path, SOURCE_COMMAND_LINE, problem);
+        free(path);
+    }
+    strv_clear(&env);
+    free(here);
+    return ok;
+}
+
+static bool check_combinations(const command_t *command, problem_t *problem)
+{
+    const segment_t *first = command->submission.request.segments;
+    if (command->topology && !command->submission.dry_run)
+        return refuse(problem, "--topology describes imaginary hosts, so it needs --dry-run");
+    if (!command->plan.joiners != !command->secret_file)
+        return refuse(problem, "--join and --secret-file go together");
+    if (command->plan.joiners && (command->dvm || command->topology || first->hosts.count > 0))
+        return refuse(problem, "with --join, the hosts are those that dial in; leave out -H, "
+                               "--hostfile, --topology and --dvm");
+    if (command->plan.joiners && !getenv("PORT") && param_int("oob_tcp_port") == 0)
+        return refuse(
+            problem,
+            "--join needs a port that the daemons know: set PORT, or pass --mca oob_tcp_port N");
+    return true;
+}
+
+static void warn_of_late_settings(void)
+{
+    static const char *const fixed[] = {"grpcomm*",
+                                        "dataplane",
+                                        "dataplane_link_timeout",
+                                        "dataplane_ucx_net_devices",
+                                        "dataplane_ucx_port_range",
+                                        "errmgr_heartbeat_timeout",
+                                        "mca_base_component_path",
+                                        "routed_radix",
+                                        NULL};
+    for (const param_t *param = params_first(); param; param = param->next)
+        if (param->source == SOURCE_COMMAND_LINE && env_entry_matches_any(param->name, fixed))
+            log_notice("%s has no effect with --dvm; give it to `rollcall dvm start`", param->name);
+}
+
+static bool find_hosts(command_t *command, problem_t *problem)
+{
+    request_t *request = &command->submission.request;
+    pool_t *pool = &command->plan.pool;
+    bool uses_hydra_file = getenv("HYDRA_HOST_FILE") && !*param_text("ras_default_hostfile") &&
+                           request->segments[0].hosts.count == 0;
+    if (!ras_allocate(request, &command->files, pool, problem))
+        return false;
+    request->wraps |= uses_hydra_file && !pool->scheduled;
+    for (size_t i = 0; request->wraps && i < pool->hosts.count;
+         i++) /* for Hydra, a bare line is one slot */
+        if (pool->hosts.items[i]->slots == 0 && pool->hosts.items[i]->origin)
+            pool->hosts.items[i]->slots = 1;
+    return true;
+}
+
+bool command_complete(command_t *command, problem_t *problem)
+{
+    strv_t mca_for_ranks = {0};
+    bool ok = (!command->appfile || read_app_file(command, problem)) &&
+              settings_load(&command->mca, &mca_for_ranks, problem) &&
+              check_combinations(command, problem) &&
+              (!command->rankfile ||
+               rankfile_read(command->rankfile, &command->submission.request, problem)) &&
+              complete_submission(command, &mca_for_ranks, problem);
+    strv_clear(&mca_for_ranks);
+    log_set_verbose(command->verbose);
+    command->plan.secret_file = command->secret_file;
+    if (ok && command->dvm)
+        warn_of_late_settings();
+    return ok && (command->dvm || command->plan.joiners || find_hosts(command, problem));
+}

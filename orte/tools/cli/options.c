@@ -1,0 +1,503 @@
+#include "orte/tools/cli/options.h"
+
+#include <strings.h>
+
+#include "opal/util/bounds.h"
+#include "opal/util/text.h"
+#include "orte/tools/cli/client.h"
+
+#define IN_COMMAND(use) ((char *) (use)->command + (use)->option->offset)
+#define IN_SEGMENT(use) ((char *) (use)->segment + (use)->option->offset)
+
+static bool set_flag(const use_t *use)
+{
+    return *(bool *) IN_COMMAND(use) = true;
+}
+
+static bool set_text(const use_t *use)
+{
+    replace_text((char **) IN_COMMAND(use), use->option->text ? use->option->text : use->values[0]);
+    return true;
+}
+
+static bool set_segment_text(const use_t *use)
+{
+    replace_text((char **) IN_SEGMENT(use), use->option->text ? use->option->text : use->values[0]);
+    return true;
+}
+
+static bool read_count(const use_t *use, uint32_t least, uint32_t most, uint32_t *count)
+{
+    return parse_count(use->values[0], least, most, count) ||
+           refuse(use->problem, "%s needs a whole number from %u to %u, not \"%s\"", use->spelling,
+                  least, most, use->values[0]);
+}
+
+static bool set_segment_count(const use_t *use)
+{
+    return read_count(use, use->option->offset == offsetof(segment_t, count) ? 0 : 1, MAX_RANKS,
+                      (uint32_t *) IN_SEGMENT(use));
+}
+
+static bool set_param(const use_t *use)
+{
+    strv_addf(&use->command->mca, "%s=%s", use->option->text,
+              use->values[0] ? use->values[0] : "true");
+    return true;
+}
+
+static bool check_variable_name(const use_t *use)
+{
+    return (*use->values[0] && !strchr(use->values[0], '=')) ||
+           refuse(use->problem, "%s takes a name and then a value, as two words, not \"%s\"",
+                  use->spelling, use->values[0]);
+}
+
+static bool add_mca(const use_t *use)
+{
+    strv_addf(&use->command->mca, "%s=%s", use->values[0], use->values[1]);
+    return check_variable_name(use);
+}
+
+static bool add_global_variable(const use_t *use)
+{
+    strv_addf(&use->command->env, "%s%s=%s", use->option->text, use->values[0], use->values[1]);
+    return check_variable_name(use);
+}
+
+static bool add_segment_variable(const use_t *use)
+{
+    strv_addf(&use->segment->program.env, "%s=%s", use->values[0], use->values[1]);
+    return check_variable_name(use);
+}
+
+static bool export_one(const use_t *use)
+{
+    return export_variable(&use->segment->program.env, use->values[0], use->problem);
+}
+
+static bool export_list(const use_t *use)
+{
+    strv_t names = strv_split(use->values[0], ",");
+    bool ok = true;
+    for (size_t i = 0; ok && i < names.count; i++)
+        ok = export_variable(strstr(use->spelling, "genv") ? &use->command->env
+                                                           : &use->segment->program.env,
+                             names.items[i], use->problem);
+    strv_clear(&names);
+    use->command->forward_none = true;
+    return ok;
+}
+
+static bool add_hosts(const use_t *use)
+{
+    segment_t *segment = use->segment;
+    if (segment->hosts_from_file)
+        hosts_clear(&segment->hosts);
+    segment->hosts_from_file = false;
+    return hosts_add_list(&segment->hosts, use->values[0], use->option->hydra ? "-hosts" : "-H",
+                          use->problem) ||
+           refuse(use->problem, "%s: %s", use->spelling, use->problem->text);
+}
+
+/* The same file in two segments means the same slots, not twice as many. */
+static bool add_hostfile(const use_t *use)
+{
+    hosts_t hosts = {0};
+    segment_t *segment = use->segment;
+    bool ok = hostfile_read(use->values[0], &hosts, use->problem);
+    segment->hosts_from_file |= segment->hosts.count == 0;
+    for (size_t i = 0; i < hosts.count; i++) {
+        if (!hosts_find(&use->command->files, hosts.items[i]->name))
+            hosts_add(&use->command->files, hosts.items[i]);
+        if (segment->hosts_from_file)
+            hosts_add(&segment->hosts, hosts.items[i]);
+    }
+    hosts_clear(&hosts);
+    return ok;
+}
+
+static bool set_map_by(const use_t *use)
+{
+    const char *file = strncasecmp(use->values[0], "rankfile:", strlen("rankfile:")) == 0
+                           ? strcasestr(use->values[0], ":file=")
+                           : NULL;
+    replace_text(file ? &use->command->rankfile : &use->segment->map_by,
+                 file ? file + strlen(":file=") : use->values[0]);
+    return true;
+}
+
+static bool set_per_package(const use_t *use)
+{
+    uint32_t count;
+    if (!read_count(use, 1, MAX_RANKS, &count))
+        return false;
+    free(use->segment->map_by);
+    use->segment->map_by = xasprintf("ppr:%u:package", count);
+    return true;
+}
+
+static bool set_per_node(const use_t *use)
+{
+    use->segment->per_host = 1;
+    return true;
+}
+
+static bool forbid_oversubscription(const use_t *use)
+{
+    strv_add(&use->command->mca, "rmaps_base_oversubscribe=false");
+    return true;
+}
+
+static bool set_stdin(const use_t *use)
+{
+    uint32_t *rank = &use->command->submission.options.stdin_rank;
+    *rank = same_text(use->values[0], "all") ? RANK_ALL : RANK_NONE;
+    return *rank == RANK_ALL || same_text(use->values[0], "none") ||
+           parse_count(use->values[0], 0, MAX_RANKS, rank) ||
+           refuse(use->problem, "%s takes a rank, all or none, not \"%s\"", use->spelling,
+                  use->values[0]);
+}
+
+static bool set_timeout(const use_t *use)
+{
+    return parse_seconds(use->values[0], &use->command->submission.timeout) ||
+           refuse(use->problem, "%s needs a number of seconds, not \"%s\"", use->spelling,
+                  use->values[0]);
+}
+
+static void write_files_under(command_t *command, const char *path, const char *pattern)
+{
+    char *escaped = label_escape(path);
+    for (size_t i = 0; i < STREAMS; i++) {
+        free(command->submission.console.files[i]);
+        command->submission.console.files[i] = xasprintf("%s%s", escaped, pattern);
+    }
+    free(escaped);
+}
+
+#define FOLDER_PATTERN "/%j/rank.%R/%s"
+
+static bool set_output_folder(const use_t *use)
+{
+    const char *value = use->values[0], *colon = strrchr(value, ':');
+    bool *files_only = &use->command->submission.console.files_only;
+    *files_only = colon && strcasecmp(colon, ":nocopy") == 0;
+    char *path = xstrndup(value, *files_only ? (size_t) (colon - value) : strlen(value));
+    write_files_under(use->command, path, FOLDER_PATTERN);
+    free(path);
+    return *value || refuse(use->problem, "%s needs the name of a folder", use->spelling);
+}
+
+static bool set_file_pattern(const use_t *use)
+{
+    use->command->submission.console.files_only = true;
+    return set_text(use);
+}
+
+static bool apply_output_word(command_t *command, const char *word)
+{
+    const char *folder =
+        after_prefix(word, "dir=") ? after_prefix(word, "dir=") : after_prefix(word, "directory=");
+    if (folder && *folder)
+        write_files_under(command, folder, FOLDER_PATTERN);
+    else if (after_prefix(word, "file="))
+        write_files_under(command, after_prefix(word, "file="), ".%j.%R.%s");
+    else if (strcasecmp(word, "tag") == 0)
+        command->tag_output = true;
+    else if (strcasecmp(word, "timestamp") == 0)
+        command->timestamp_output = true;
+    else if (strcasecmp(word, "merge") == 0 || strcasecmp(word, "merge-stderr-to-stdout") == 0)
+        command->submission.options.merge_stderr = true;
+    else if (strcasecmp(word, "nocopy") == 0)
+        command->submission.console.files_only = true;
+    else
+        return false;
+    return true;
+}
+
+static bool apply_display_word(command_t *command, const char *word)
+{
+    if (strcasecmp(word, "map") == 0 || strcasecmp(word, "map-devel") == 0)
+        command->submission.show_map = MAX(command->submission.show_map, SHOW_TABLE);
+    else if (strcasecmp(word, "bind") == 0 || strcasecmp(word, "bindings") == 0)
+        command->submission.options.report_bindings = true;
+    else
+        return false;
+    return true;
+}
+
+static bool apply_runtime_word(command_t *command, const char *word)
+{
+    const char *value = after_prefix(word, "error-nonzero-status");
+    if (value)
+        strv_addf(&command->mca, "errmgr_abort_on_nonzero_status%s", *value ? value : "=true");
+    return value != NULL;
+}
+
+static bool apply_words(const use_t *use, bool (*apply)(command_t *command, const char *word))
+{
+    strv_t words = strv_split(use->values[0], ",:");
+    bool ok = true;
+    for (size_t i = 0; ok && i < words.count; i++)
+        ok = apply(use->command, words.items[i]) ||
+             refuse(use->problem, "%s cannot honour \"%s\"; it takes %s", use->spelling,
+                    words.items[i], use->option->text);
+    strv_clear(&words);
+    return ok;
+}
+
+static bool set_output(const use_t *use)
+{
+    return apply_words(use, apply_output_word);
+}
+
+static bool set_display(const use_t *use)
+{
+    return use->values[0] ? apply_words(use, apply_display_word)
+                          : apply_display_word(use->command, "map");
+}
+
+static bool set_runtime_options(const use_t *use)
+{
+    return apply_words(use, apply_runtime_word);
+}
+
+static bool set_dry_run(const use_t *use)
+{
+    const char *form = use->values[0] ? use->values[0] : "table";
+    use->command->submission.dry_run = true;
+    use->command->submission.show_map = same_text(form, "json") ? SHOW_JSON : SHOW_TABLE;
+    return same_text(form, "json") || same_text(form, "table") ||
+           refuse(use->problem, "%s takes =json or =table, not \"%s\"", use->spelling, form);
+}
+
+static bool set_dvm(const use_t *use)
+{
+    free(use->command->dvm);
+    return (use->command->dvm = client_dvm_name(use->values[0], use->problem)) != NULL;
+}
+
+static bool set_join(const use_t *use)
+{
+    strv_add(&use->command->mca, "plm=join");
+    return read_count(use, 1, MAX_HOSTS, &use->command->plan.joiners);
+}
+
+static bool set_launcher(const use_t *use)
+{
+    const char *name = use->values[0];
+    if (same_text(name, "rsh"))
+        env_default(&use->command->mca, "plm_rsh_agent", "rsh");
+    strv_addf(&use->command->mca, "plm=%s", same_text(name, "fork") ? "ssh" : name);
+    return true;
+}
+
+static bool set_interface(const use_t *use)
+{
+    strv_addf(&use->command->env, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=%s", use->values[0]);
+    return set_param(use);
+}
+
+static bool set_help(const use_t *use)
+{
+    use->command->help = use->option->text ? HELP_VERSION : use->values[0] ? HELP_ALL : HELP_SHORT;
+    return true;
+}
+
+static bool accept_needless(const use_t *use)
+{
+    return true;
+}
+
+static bool decline(const use_t *use)
+{
+    return refuse(use->problem, "%s cannot be honoured; %s", use->spelling, use->option->text);
+}
+
+#define HEADING(title)                                                                             \
+    {                                                                                              \
+        .help = (title)                                                                            \
+    }
+#define FLAG(field) "", set_flag, offsetof(command_t, field)
+#define TEXT(value, field) value, set_text, offsetof(command_t, field)
+#define SEGMENT_TEXT(value, field) value, set_segment_text, offsetof(segment_t, field)
+#define SEGMENT_COUNT(field) "N", set_segment_count, offsetof(segment_t, field)
+#define PARAM(value, name) value, set_param, .text = (name)
+
+/* clang-format off */
+const option_t options[] = {
+    HEADING("Ranks and hosts"),
+    {"-n -np -c", SEGMENT_COUNT(count), .common = true,
+     .help = "run N ranks; without it, one for each slot"},
+    {"-N --npernode", SEGMENT_COUNT(per_host), .common = true,
+     .help = "run N ranks on each host"},
+    {"-H --host", "LIST", add_hosts, .common = true,
+     .help = "hosts and their slots: a:4,b:4 or n[1-8]:2"},
+    {"--hostfile --machinefile", "FILE", add_hostfile, .common = true,
+     .help = "hosts from a file, with lines such as: a slots=4"},
+    {"--oversubscribe", PARAM("", "rmaps_base_oversubscribe"), .common = true,
+     .help = "allow more ranks than slots, and shared GPUs"},
+    {"--nooversubscribe --no-oversubscribe", "", forbid_oversubscription,
+     .help = "undo a parameter file's oversubscription"},
+    {"--default-hostfile", PARAM("FILE", "ras_default_hostfile"),
+     .help = "hosts to use if nothing else gives any"},
+    {"--app --configfile", TEXT("FILE", appfile),
+     .help = "read the segments from a file, one to a line"},
+    {"--pset", SEGMENT_TEXT("NAME", program.pset),
+     .help = "put the segment's ranks in a process set"},
+
+    HEADING("Placement"),
+    {"--map-by", "WHAT", set_map_by, .common = true,
+     .help = "slot, node, core, numa, package, gpu, ppr:N:WHAT"},
+    {"--bind-to", SEGMENT_TEXT("WHAT", bind_to), .common = true,
+     .help = "none, hwthread, core, l3cache, numa or package"},
+    {"--rank-by", SEGMENT_TEXT("HOW", rank_by),
+     .help = "slot, node, fill or span"},
+    {"--gpus-per-rank", SEGMENT_COUNT(gpus_per_rank), .common = true,
+     .help = "give each rank N GPUs of its own"},
+    {"--cpus-per-rank --cpus-per-proc", SEGMENT_COUNT(width),
+     .help = "bind each rank to N cores, as :PE=N does"},
+    {"--cpu-set --cpu-list", SEGMENT_TEXT("LIST", cpu_set),
+     .help = "use only these cores, by logical number"},
+    {"--use-hwthread-cpus", PARAM("", "hwloc_base_use_hwthreads_as_cpus"),
+     .help = "count hardware threads rather than cores"},
+    {"--rankfile -rf", TEXT("FILE", rankfile),
+     .help = "place by lines such as: rank 0=a slot=0-1"},
+    {"--npersocket", "N", set_per_package,
+     .help = "the same as --map-by ppr:N:package"},
+    {"--pernode", "", set_per_node,
+     .help = "the same as -N 1"},
+    {"--bynode", SEGMENT_TEXT("", map_by), "node",
+     .help = "the same as --map-by node"},
+    {"--byslot", SEGMENT_TEXT("", map_by), "slot",
+     .help = "the same as --map-by slot"},
+    {"--bycore", SEGMENT_TEXT("", map_by), "core",
+     .help = "the same as --map-by core"},
+    {"--nolocal", SEGMENT_TEXT("", map_by), ":nolocal",
+     .help = "the same as --map-by :nolocal"},
+    {"--bind-to-core", SEGMENT_TEXT("", bind_to), "core",
+     .help = "the same as --bind-to core"},
+    {"--bind-to-socket", SEGMENT_TEXT("", bind_to), "package",
+     .help = "the same as --bind-to package"},
+    {"--dry-run --do-not-launch", "[=json]", set_dry_run, .common = true,
+     .help = "print where the ranks would go, and run nothing"},
+    {"--topology", TEXT("WHAT", topology),
+     .help = "with --dry-run: an XML file, or \"package:2 core:4 pu:2\""},
+    {"--report-bindings", FLAG(submission.options.report_bindings), .common = true,
+     .help = "print each rank's cpus as it starts"},
+    {"--display", "WHAT", set_display, .text = "map and bind",
+     .help = "map: print the map first; bind: report bindings"},
+    {"--display-map", "", set_display,
+     .help = "the same as --display map"},
+
+    HEADING("Environment"),
+    {"-x", "NAME[=VALUE]", export_one, .common = true,
+     .help = "give the ranks a variable; 'PREFIX*' gives many"},
+    {"-wdir -wd", SEGMENT_TEXT("DIR", program.wdir), .common = true,
+     .help = "start the ranks in this folder"},
+    {"--mca --gmca --omca --prtemca", "NAME VALUE", add_mca, .common = true,
+     .help = "set a parameter of Rollcall's or of Open MPI's"},
+    {"--pmixmca", "NAME VALUE", add_global_variable, .text = "PMIX_MCA_",
+     .help = "set a parameter of the ranks' PMIx library"},
+    {"--prefix", TEXT("DIR", submission.options.prefix),
+     .help = "put DIR/bin and DIR/lib on the ranks' paths"},
+
+    HEADING("Input and output"),
+    {"--tag-output", FLAG(tag_output), .common = true,
+     .help = "start each line with [JOB,RANK]<stdout>:"},
+    {"--timestamp-output", FLAG(timestamp_output),
+     .help = "start each line with the time"},
+    {"--output-filename --output-directory", "DIR", set_output_folder, .common = true,
+     .help = "also write DIR/1/rank.N/stdout and stderr"},
+    {"--merge-stderr-to-stdout", FLAG(submission.options.merge_stderr),
+     .help = "send the ranks' stderr to their stdout"},
+    {"--output", "LIST", set_output,
+     .text = "tag, timestamp, merge, dir=DIR, file=NAME and nocopy",
+     .help = "tag, timestamp, merge, dir=DIR, file=NAME, nocopy"},
+    {"--stdin", "WHO", set_stdin,
+     .help = "who reads stdin: a rank (0 at first), all or none"},
+
+    HEADING("Launching and diagnosing"),
+    {"--timeout", "SECONDS", set_timeout, .common = true,
+     .help = "say who waits for whom, and end the job"},
+    {"--get-stack-traces", FLAG(submission.stack_traces),
+     .help = "at the timeout, add the ranks' stacks from gdb"},
+    {"--runtime-options", "LIST", set_runtime_options, .text = "error-nonzero-status=false",
+     .help = "error-nonzero-status=false lets other ranks go on"},
+    {"--timing", FLAG(submission.timing), .common = true,
+     .help = "print where the time went"},
+    {"--dvm", "[=NAME]", set_dvm, .common = true,
+     .help = "run on the daemons of `rollcall dvm start`"},
+    {"--join", "N", set_join,
+     .help = "wait for N daemons that a platform starts"},
+    {"--secret-file", TEXT("FILE", secret_file),
+     .help = "the secret that those daemons have"},
+    {"--retry-launch", PARAM("", "plm_launch_retry"),
+     .help = "keep trying hosts that are not up yet"},
+    {"-v --verbose", FLAG(verbose), .common = true,
+     .help = "say what the runtime is doing"},
+    {"-V --version", "", set_help, .text = "version", .common = true,
+     .help = "print the version"},
+    {"-h --help", "[=all]", set_help, .common = true,
+     .help = "print the common options, or all"},
+
+    HEADING("Hydra's spellings, which also bring its habits"),
+    {"-hosts", "LIST", add_hosts, .hydra = true,
+     .help = "as -H"},
+    {"-f", "FILE", add_hostfile, .hydra = true,
+     .help = "as --hostfile"},
+    {"-ppn -perhost", SEGMENT_COUNT(per_host), .hydra = true,
+     .help = "give each host N ranks in turn"},
+    {"-genv", "NAME VALUE", add_global_variable, .text = "", .hydra = true,
+     .help = "set a variable in every segment"},
+    {"-env", "NAME VALUE", add_segment_variable, .hydra = true,
+     .help = "set a variable in this segment"},
+    {"-genvall -envall", FLAG(forward_all),
+     .help = "forward the whole environment"},
+    {"-genvnone -envnone", FLAG(forward_none), .hydra = true,
+     .help = "do not"},
+    {"-genvlist -envlist", "NAMES", export_list, .hydra = true,
+     .help = "forward only these"},
+    {"-l -prepend-rank", TEXT("", submission.console.tag), "[%r] ", .hydra = true,
+     .help = "start each line with [RANK]"},
+    {"-prepend-pattern", TEXT("PATTERN", submission.console.tag), .hydra = true,
+     .help = "start each line with this; %r is the rank, %h the host"},
+    {"-outfile-pattern", "PATTERN", set_file_pattern,
+     offsetof(command_t, submission.console.files[STREAM_STDOUT]), .hydra = true,
+     .help = "write stdout to these files instead"},
+    {"-errfile-pattern", "PATTERN", set_file_pattern,
+     offsetof(command_t, submission.console.files[STREAM_STDERR]), .hydra = true,
+     .help = "write stderr to these files instead"},
+    {"-iface", "NAME", set_interface, .text = "oob_tcp_if_include", .hydra = true,
+     .help = "use this network interface"},
+    {"-launcher -bootstrap", "NAME", set_launcher, .hydra = true,
+     .help = "ssh, rsh, slurm or fork"},
+    {"-launcher-exec -bootstrap-exec", PARAM("PATH", "plm_rsh_agent"), .hydra = true,
+     .help = "the launch agent"},
+
+    HEADING("Accepted, but not needed"),
+    {"--allow-run-as-root", "", accept_needless,
+     .help = "root may always run jobs"},
+    {"-q --quiet", "", accept_needless,
+     .help = "only failures and warnings are ever printed"},
+    {"--report-state-on-timeout", "", accept_needless,
+     .help = "--timeout always reports it"},
+    {"--noprefix --leave-session-attached -disable-x", "", accept_needless,
+     .help = "that is how Rollcall behaves anyway"},
+
+    HEADING("Refused"),
+    {"--tune -am", "", decline, .text = "use --mca and -x, or ~/.rollcall/mca-params.conf",
+     .help = "use --mca and -x, or a parameter file"},
+    {"--preload-binary --preload-files -s", "", decline, .text = "copy the files to each host first",
+     .help = "copy the files to each host first"},
+    {"--ompi-server --hnp", "", decline, .text = "jobs meet under `rollcall dvm start`",
+     .help = "jobs meet under `rollcall dvm start`"},
+    {"--enable-recovery --with-ft --continuous -disable-auto-cleanup", "", decline,
+     .text = "the failure of a rank ends its job", .help = "the failure of a rank ends its job"},
+    {"--debug --debugger -tv --xterm --xml", "", decline, .text = "Rollcall has no such mode",
+     .help = "Rollcall has no such modes"},
+};
+/* clang-format on */
+
+const size_t option_count = COUNT_OF(options);

@@ -1,0 +1,30 @@
+/* The table of mpirun's options. Private to the command line's parser. */
+#pragma once
+
+#include "orte/tools/cli/command.h"
+
+typedef struct option option_t;
+
+/* One use of an option. */
+typedef struct {
+    const option_t *option;
+    const char *spelling;
+    const char *values[2]; /* NULL for an optional one that was left out */
+    command_t *command;
+    segment_t *segment;
+    problem_t *problem;
+} use_t;
+
+struct option {
+    const char *names;  /* with blanks between; the first is shown first. NULL for a heading. */
+    const char *values; /* "N", "NAME VALUE", "[=json]" for an optional one, or "" */
+    bool (*apply)(const use_t *use);
+    size_t offset;    /* of the field that `apply` sets */
+    const char *text; /* what else `apply` needs */
+    const char *help;
+    bool common; /* shown by --help */
+    bool hydra;  /* only Hydra has it, so the user expects Hydra's habits */
+};
+
+extern const option_t options[];
+extern const size_t option_count;

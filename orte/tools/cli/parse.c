@@ -1,0 +1,187 @@
+/* Reads a command line by the table of options, each with one dash or two. */
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/tools/cli/options.h"
+
+static const char *without_dashes(const char *word)
+{
+    return word + MIN(strspn(word, "-"), 2);
+}
+
+static bool has_name(const option_t *option, const char *name, size_t length)
+{
+    for (const char *at = option->names; at && *at; at += strspn(at, " ")) {
+        at = without_dashes(at);
+        if (strcspn(at, " ") == length && strncmp(at, name, length) == 0)
+            return true;
+        at += strcspn(at, " ");
+    }
+    return false;
+}
+
+static const option_t *find_option(const char *name, size_t length)
+{
+    for (const option_t *option = options; option < options + option_count; option++)
+        if (has_name(option, name, length))
+            return option;
+    return NULL;
+}
+
+static bool refuse_unknown(const char *spelling, problem_t *problem)
+{
+    strv_t names = {0};
+    for (const option_t *option = options; option < options + option_count; option++)
+        split_words(option->names ? option->names : "", &names);
+    suggestion_t suggestion = {.word = without_dashes(spelling)};
+    const char *best = NULL;
+    for (size_t i = 0; i < names.count; i++) {
+        suggestion_consider(&suggestion, without_dashes(names.items[i]));
+        best = suggestion.best == without_dashes(names.items[i]) ? names.items[i] : best;
+    }
+    if (best)
+        problem_set(problem, STATUS_REFUSED, "unknown option %s; did you mean %s?", spelling, best);
+    else
+        problem_set(problem, STATUS_REFUSED, "unknown option %s; --help=all lists the options",
+                    spelling);
+    strv_clear(&names);
+    return false;
+}
+
+static size_t values_needed(const option_t *option)
+{
+    return !*option->values || *option->values == '[' ? 0 : strchr(option->values, ' ') ? 2 : 1;
+}
+
+/* Hydra also takes "-genv NAME=VALUE". */
+static bool is_joined_pair(const use_t *use, size_t taken)
+{
+    return use->option->hydra && taken == 1 && values_needed(use->option) == 2 &&
+           strchr(use->values[0], '=');
+}
+
+static bool apply_joined_pair(use_t *use)
+{
+    char *name = xstrndup(use->values[0], strcspn(use->values[0], "="));
+    use->values[1] = use->values[0] + strlen(name) + 1;
+    use->values[0] = name;
+    bool ok = use->option->apply(use);
+    free(name);
+    return ok;
+}
+
+static bool take_values(use_t *use, const char *attached, char *const **words)
+{
+    size_t taken = 0;
+    if (attached && !*use->option->values)
+        return refuse(use->problem, "%s takes no value", use->spelling);
+    if (attached)
+        use->values[taken++] = attached;
+    for (; taken < values_needed(use->option); use->values[taken++] = *(*words)++) {
+        if (is_joined_pair(use, taken))
+            return apply_joined_pair(use);
+        if (!**words)
+            return refuse(use->problem, "%s needs %s after it", use->spelling, use->option->values);
+    }
+    return use->option->apply(use);
+}
+
+static bool parse_option(command_t *command, segment_t *segment, char *const **words,
+                         problem_t *problem)
+{
+    const char *word = *(*words)++, *name = without_dashes(word);
+    size_t length = strcspn(name, "=");
+    const char *attached = name[length] ? name + length + 1 : NULL;
+    const option_t *option = find_option(name, length);
+    size_t letters = strcspn(name, "0123456789");
+    if (!option && name[letters] && letters <= 2 && strchr("nN", *name) &&
+        (option = find_option(name, letters)))
+        attached = name + (length = letters); /* -n4 */
+    char *spelling = xstrndup(word, (size_t) (name - word) + length);
+    bool ok = option ? take_values(&(use_t){option, spelling, {0}, command, segment, problem},
+                                   attached, words)
+                     : refuse_unknown(spelling, problem);
+    command->submission.request.wraps |= option && option->hydra;
+    free(spelling);
+    return ok;
+}
+
+static bool parse_segment(command_t *command, char *const **words, problem_t *problem)
+{
+    request_t *request = &command->submission.request;
+    segment_t *segment = APPEND(request->segments, request->segment_count);
+    while (**words && ***words == '-' && (**words)[1] && command->help == HELP_NONE) {
+        if (same_text(**words, "--")) {
+            ++*words;
+            break;
+        }
+        if (!parse_option(command, segment, words, problem))
+            return false;
+    }
+    for (; **words && !same_text(**words, ":"); ++*words)
+        strv_add(&segment->program.argv, **words);
+    return true;
+}
+
+bool command_parse(command_t *command, char *const *words, problem_t *problem)
+{
+    do {
+        if (!parse_segment(command, &words, problem))
+            return false;
+    } while (*words++ && command->help == HELP_NONE);
+    return true;
+}
+
+static bool parse_app_line(void *context, char *line, size_t number, problem_t *problem)
+{
+    command_t *command = context;
+    const request_t *request = &command->submission.request;
+    strv_t words = {0};
+    bool ok =
+        (split_words(line, &words) || refuse(problem, "a quote is left open in \"%s\"", line)) &&
+        words.count > 0 && command_parse(command, words.items, problem) &&
+        (request->segments[request->segment_count - 1].program.argv.count > 0 ||
+         refuse(problem, "no program is named in \"%s\"", line));
+    strv_clear(&words);
+    return ok;
+}
+
+bool command_parse_app_file(command_t *command, const char *name, char *text, problem_t *problem)
+{
+    return lines_parse(name, text, parse_app_line, command, problem);
+}
+
+bool export_variable(strv_t *env, const char *spec, problem_t *problem)
+{
+    if (!*spec || *spec == '=')
+        return refuse(problem, "-x needs the name of a variable, not \"%s\"", spec);
+    if (strchr(spec, '=')) {
+        env_put(env, spec);
+        return true;
+    }
+    bool found = false;
+    for (char **entry = environ; *entry; entry++) {
+        if (env_entry_matches(*entry, spec)) {
+            env_put(env, *entry);
+            found = true;
+        }
+    }
+    if (!found && !strchr(spec, '*'))
+        log_notice("%s is not set, so it is not forwarded", spec);
+    return true;
+}
+
+void command_clear(command_t *command)
+{
+    submission_clear(&command->submission);
+    hosts_clear(&command->plan.pool.hosts);
+    hosts_clear(&command->files);
+    strv_clear(&command->mca);
+    strv_clear(&command->env);
+    char *texts[] = {command->rankfile, command->appfile, command->topology, command->secret_file,
+                     command->dvm};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
+}

@@ -1,0 +1,180 @@
+#include "orte/tools/mpirun/front.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "opal/mca/params.h"
+#include "opal/util/bounds.h"
+#include "opal/util/log.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+#include "orte/oob/link.h"
+#include "orte/oob/network.h"
+#include "orte/oob/rendezvous.h"
+
+/* After a second Ctrl-C. The head goes on cleaning up if it needs longer. */
+#define HURRY_SECONDS 1.0
+enum { TICKS_PER_TIMEOUT = 10 };
+
+typedef struct {
+    link_t *link;
+    pid_t head;
+    int status; /* -1 until the head gives one */
+    bool head_has_exited;
+    watch_t *input;
+    bool input_wanted, input_ended;
+    int interrupts, first_signal;
+    watch_t *hurry, *ticker;
+    unsigned silent_ticks;
+} front_t;
+
+static void send_number(front_t *front, message_type_t type, int number)
+{
+    packer_t message = message_begin(type);
+    pack_u32(&message, (uint32_t) number);
+    link_send(front->link, &message);
+}
+
+/* Reading a terminal from the background would stop us. */
+static void review_input(front_t *front)
+{
+    bool in_background =
+        isatty(STDIN_FILENO) && tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
+    watch_enable(front->input, front->input_wanted && !front->input_ended && !in_background);
+}
+
+static void on_input(void *context)
+{
+    front_t *front = context;
+    packer_t message = message_begin(MSG_INPUT);
+    ssize_t got = read(STDIN_FILENO, pack_space(&message, INPUT_CHUNK_BYTES), INPUT_CHUNK_BYTES);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) {
+        bytes_unref(message.bytes);
+        return;
+    }
+    if (got < 0 && errno != EBADF) /* nohup leaves a stdin that cannot be read */
+        log_notice("cannot read stdin: %s", strerror(errno));
+    message.bytes->size -= INPUT_CHUNK_BYTES - (size_t) MAX(got, 0);
+    link_send(front->link, &message);
+    front->input_wanted = false;
+    front->input_ended = got <= 0;
+    review_input(front);
+}
+
+static void on_message(void *context, message_t *message)
+{
+    front_t *front = context;
+    if (message->type == MSG_NOTICE) {
+        log_notice("%s", unpack_text(&message->body));
+    } else if (message->type == MSG_WANT_INPUT) {
+        front->input_wanted = true;
+        review_input(front);
+    } else if (message->type == MSG_FINISHED) {
+        front->status = (int) unpack_below(&message->body, 256);
+        front->input_ended = true;
+        review_input(front);
+        if (!front->head)
+            loop_stop();
+    }
+}
+
+static void give_up(front_t *front, const char *why)
+{
+    if (front->status < 0) {
+        log_notice("lost the daemon on %s, the launch host: %s", network_host_name(), why);
+        front->status = STATUS_RUNTIME;
+    }
+    loop_stop();
+}
+
+static void on_closed(void *context, const char *why)
+{
+    front_t *front = context;
+    front->head_has_exited = true;
+    give_up(front, why);
+}
+
+static void on_tick(void *context)
+{
+    front_t *front = context;
+    front->silent_ticks = link_was_heard(front->link) ? 1 : front->silent_ticks + 1;
+    if (front->silent_ticks > TICKS_PER_TIMEOUT) {
+        if (front->head)
+            front->head_has_exited = kill(front->head, SIGKILL) == 0;
+        give_up(front, "it has not answered for errmgr_heartbeat_timeout");
+    }
+    packer_t heartbeat = message_begin(MSG_HEARTBEAT);
+    link_send(front->link, &heartbeat);
+    timer_set(front->ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
+}
+
+static void on_hurry(void *context)
+{
+    front_t *front = context;
+    front->status = front->status < 0 ? STATUS_SIGNAL_BASE + front->first_signal : front->status;
+    loop_stop();
+}
+
+static void on_interrupt(void *context, int number)
+{
+    front_t *front = context;
+    front->first_signal = front->interrupts++ ? front->first_signal : number;
+    send_number(front, MSG_INTERRUPT, number);
+    if (front->interrupts > 1 && number == SIGINT && !timer_is_set(front->hurry))
+        timer_set(front->hurry, HURRY_SECONDS);
+}
+
+static void on_forwarded(void *context, int number)
+{
+    send_number(context, MSG_SIGNAL, number);
+    review_input(context);
+}
+
+/* Ranks lead sessions of their own, where the kernel ignores SIGTSTP. */
+static void on_suspend(void *context, int number)
+{
+    send_number(context, MSG_SIGNAL, SIGSTOP);
+    raise(SIGSTOP);
+}
+
+static void watch_signals(front_t *front)
+{
+    static const int ending[] = {SIGINT, SIGTERM, SIGQUIT},
+                     forwarded[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGCONT};
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        loop_on_signal(ending[i], on_interrupt, front);
+    for (size_t i = 0; i < COUNT_OF(forwarded); i++)
+        loop_on_signal(forwarded[i], on_forwarded, front);
+    loop_on_signal(SIGTSTP, on_suspend, front);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+        loop_on_signal(SIGHUP, on_interrupt, front);
+}
+
+int front_run(int fd, pid_t head, const submission_t *submission)
+{
+    static const link_handlers_t handlers = {on_message, on_closed};
+    static front_t front;
+    rendezvous_send_stdio(fd);
+    loop_init_for_files();
+    front = (front_t){.link = link_create(fd),
+                      .head = head,
+                      .status = -1,
+                      .input = watch_fd(STDIN_FILENO, EV_READ, on_input, &front),
+                      .hurry = watch_timer(on_hurry, &front),
+                      .ticker = watch_timer(on_tick, &front)};
+    watch_enable(front.input, false);
+    watch_signals(&front);
+    packer_t message = message_begin(MSG_SUBMIT);
+    submission_pack(&message, submission);
+    link_send(front.link, &message);
+    link_listen(front.link, MAX_FRAME_BYTES, &handlers, &front);
+    if (param_seconds("errmgr_heartbeat_timeout") > 0)
+        timer_set(front.ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
+    loop_run();
+    if (head && front.head_has_exited)
+        waitpid(head, NULL, 0);
+    return front.status;
+}

@@ -1,0 +1,66 @@
+/* mpirun, also installed as mpiexec. */
+#include <signal.h>
+
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+#include "orte/tools/cli/client.h"
+#include "orte/tools/mpirun/front.h"
+#include "orte/tools/mpirun/preview.h"
+
+static bool check_programs(const command_t *command, problem_t *problem)
+{
+    const request_t *request = &command->submission.request;
+    for (size_t i = 0; !command->appfile && i < request->segment_count; i++)
+        if (request->segments[i].program.argv.count == 0)
+            return request->segment_count == 1
+                       ? refuse(problem, "no program to run; try `%s -n 2 hostname`, or --help",
+                                log_program())
+                       : refuse(problem, "segment %zu, between colons, names no program", i + 1);
+    return true;
+}
+
+static int run_job(command_t *command, problem_t *problem)
+{
+    pid_t head = 0;
+    int fd = command->dvm ? client_connect_dvm(command->dvm, problem)
+                          : head_start(&command->plan, &head, problem);
+    if (fd < 0)
+        return problem_report(problem);
+    int status = front_run(fd, head, &command->submission);
+    if (status == STATUS_SIGNAL_BASE + SIGTERM && command->plan.pool.scheduled)
+        log_notice(
+            "Slurm sends SIGTERM when a job is cancelled or preempted, or reaches its time limit");
+    if (command->submission.timing)
+        log_notice("timing: %-16s %9.1f ms, with the daemons' exit", "in all",
+                   (loop_now() - command->submission.began) * 1e3);
+    return status;
+}
+
+static int run(command_t *command, char **words)
+{
+    problem_t problem;
+    if (!command_parse(command, words, &problem))
+        return problem_report(&problem);
+    if (command->help != HELP_NONE) {
+        command_print_help(stdout, command->help);
+        return fflush(stdout) == 0 ? 0 : STATUS_RUNTIME;
+    }
+    if (!check_programs(command, &problem) || !command_complete(command, &problem) ||
+        !preview_check(command, &problem))
+        return problem_report(&problem);
+    if (command->submission.dry_run && preview_is_possible(command))
+        return preview_print(command, &problem) ? 0 : problem_report(&problem);
+    return run_job(command, &problem);
+}
+
+int main(int argc, char **argv)
+{
+    command_t command = {.submission.began = loop_now()};
+    log_set_program(argc > 0 && after_prefix(basename(argv[0]), "mpiexec") ? "mpiexec" : "mpirun");
+    occupy_standard_descriptors();
+    int status = run(&command, argv + (argc > 0));
+    command_clear(&command);
+    return status;
+}

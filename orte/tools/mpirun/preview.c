@@ -1,0 +1,114 @@
+#include "orte/tools/mpirun/preview.h"
+
+#include <errno.h>
+
+#include "orte/rmaps/rmaps.h"
+
+static bool all_slots_are_stated(const pool_t *pool)
+{
+    for (size_t i = 0; i < pool->hosts.count; i++)
+        if (pool->hosts.items[i]->slots == 0)
+            return false;
+    return pool->hosts.count > 0;
+}
+
+/* Hosts are numbered from 1 by their position, and the local one is 0. */
+static bool place(const command_t *command, const request_t *request, topology_t *topology,
+                  map_t *map, problem_t *problem)
+{
+    const pool_t *pool = &command->plan.pool;
+    map_host_t *hosts = NEW_ARRAY(map_host_t, pool->hosts.count);
+    gpus_t *gpus = NEW_ARRAY(gpus_t, pool->hosts.count);
+    for (uint32_t i = 0; i < pool->hosts.count; i++) {
+        const host_entry_t *entry = pool->hosts.items[i];
+        if (topology)
+            gpus[i] = gpus_find(entry == pool->local ? &command->submission.env : &(strv_t){0},
+                                entry->gpus, topology->hwloc);
+        hosts[i] = (map_host_t){.id = entry == pool->local ? 0 : i + 1,
+                                .entry = entry,
+                                .topology = topology,
+                                .gpus = &gpus[i]};
+    }
+    bool ok = rmaps_place(request, &(map_pool_t){hosts, pool->hosts.count, false}, map, problem);
+    for (size_t i = 0; i < pool->hosts.count; i++)
+        gpus_clear(&gpus[i]);
+    free(gpus);
+    free(hosts);
+    return ok;
+}
+
+static bool lacks_slots(const command_t *command)
+{
+    const request_t *request = &command->submission.request;
+    const pool_t *pool = &command->plan.pool;
+    int64_t spare = 0;
+    for (size_t i = 0; i < pool->hosts.count; i++)
+        spare += pool->hosts.items[i]->slots;
+    for (size_t i = 0; i < request->segment_count; i++) {
+        if (rmaps_may_oversubscribe(request, &request->segments[i]) ||
+            request->segments[i].gpus_per_rank > 0)
+            return false;
+        spare -= request->segments[i].count;
+    }
+    return spare < 0 && all_slots_are_stated(pool) && !request->wraps && request->pin_count == 0;
+}
+
+bool preview_check(const command_t *command, problem_t *problem)
+{
+    request_t plain = command->submission.request;
+    if (!rmaps_detail(&plain, &(detail_t){0}, problem))
+        return false;
+    if (!lacks_slots(command))
+        return true;
+    plain.segments =
+        NEW_ARRAY(segment_t, plain.segment_count); /* so that rmaps can word the refusal */
+    for (size_t i = 0; i < plain.segment_count; i++) {
+        const segment_t *segment = &command->submission.request.segments[i];
+        plain.segments[i] = (segment_t){.program = segment->program,
+                                        .count = segment->count,
+                                        .hosts = segment->hosts,
+                                        .bind_to = "none"};
+    }
+    map_t map = {0};
+    bool ok = place(command, &plain, NULL, &map, problem);
+    map_clear(&map);
+    free(plain.segments);
+    return ok;
+}
+
+bool preview_is_possible(const command_t *command)
+{
+    detail_t detail;
+    return !command->dvm && (command->topology || (all_slots_are_stated(&command->plan.pool) &&
+                                                   rmaps_detail(&command->submission.request,
+                                                                &detail, &(problem_t){0}) &&
+                                                   detail == DETAIL_NONE));
+}
+
+static bool print(const command_t *command, const map_t *map, problem_t *problem)
+{
+    const pool_t *pool = &command->plan.pool;
+    char **names = NEW_ARRAY(char *, pool->hosts.count + 1);
+    for (size_t i = 0; i < pool->hosts.count; i++)
+        names[pool->hosts.items[i] == pool->local ? 0 : i + 1] = pool->hosts.items[i]->name;
+    if (command->submission.show_map == SHOW_JSON)
+        map_print_json(stdout, map, names);
+    else
+        map_print_table(stdout, map, names, &command->submission.request);
+    free(names);
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           fail_with(problem, STATUS_RUNTIME, "cannot write the map: %s", strerror(errno));
+}
+
+bool preview_print(const command_t *command, problem_t *problem)
+{
+    topology_t *topology =
+        command->topology ? topology_from_description(command->topology, problem) : NULL;
+    map_t map = {0};
+    bool ok = (topology || !command->topology) &&
+              place(command, &command->submission.request, topology, &map, problem) &&
+              print(command, &map, problem);
+    map_clear(&map);
+    topology_destroy(topology);
+    return ok;
+}

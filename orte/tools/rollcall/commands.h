@@ -1,0 +1,27 @@
+/* The subcommands of `rollcall`, and the reading of their options. */
+#pragma once
+
+#include "opal/mca/components.h"
+#include "orte/mca/grpcomm/base/choice.h"
+
+/* Each gets the words after its name, ending with NULL, and returns the exit status. */
+int info_main(char **words);
+int ps_main(char **words);
+int dvm_main(char **words);
+int sim_main(char **words);
+int check_main(char **words);
+int new_main(char **words);
+
+typedef struct {
+    const char *name;   /* such as "--json"; NULL ends the table */
+    const char **value; /* set to its value, or for a switch to its name */
+    bool is_switch;
+} flag_t;
+
+/* Reads the flags, and any --mca settings, which it applies. Prints `usage` and exits for --help.
+ * Up to `most` other words go into `operands`. */
+bool read_flags(char **words, const flag_t *flags, const char *usage, const char **operands,
+                size_t most, problem_t *problem);
+
+/* Loads a component given by its name, or by the path of its file. */
+bool load_algorithm(const char *name, grpcomm_choice_t *choice, problem_t *problem);

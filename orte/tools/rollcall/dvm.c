@@ -1,0 +1,98 @@
+/* rollcall dvm */
+#include <signal.h>
+#include <unistd.h>
+
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/tools/cli/client.h"
+#include "orte/tools/cli/command.h"
+#include "orte/tools/rollcall/commands.h"
+
+static const char usage[] =
+    "usage: rollcall dvm start [--name NAME] [mpirun's host options and --mca]...\n"
+    "       rollcall dvm stop [--name NAME]\n"
+    "Starts daemons that stay, and returns when they are ready. `mpirun --dvm[=NAME]` then runs\n"
+    "jobs on them, side by side. Stopping them ends any jobs that are left.\n";
+
+static int ask(int fd, message_type_t type)
+{
+    signal(SIGPIPE, SIG_IGN);
+    packer_t request = message_begin(type);
+    int status = client_ask(fd, &request, NULL);
+    if (status < 0)
+        log_notice("the standing daemons' head has died");
+    if (status != 0 || type == MSG_STOP)
+        client_await_exit(fd);
+    return status < 0 ? STATUS_RUNTIME : status;
+}
+
+static bool check_start(const command_t *command, const char *name, problem_t *problem)
+{
+    const request_t *request = &command->submission.request;
+    if (request->segment_count > 1 || request->segments[0].program.argv.count > 0 ||
+        command->appfile || command->dvm)
+        return refuse(problem, "dvm start takes no program; run that with mpirun --dvm");
+    int fd = client_connect_dvm(name, problem);
+    if (fd < 0)
+        return true;
+    close(fd);
+    return refuse(
+        problem,
+        "standing daemons named \"%s\" are running already; stop them, or choose another --name",
+        name);
+}
+
+static int start(char **words, const char *name)
+{
+    command_t command = {.plan.dvm_name = name};
+    problem_t problem;
+    bool ok = command_parse(&command, words, &problem) && check_start(&command, name, &problem) &&
+              command_complete(&command, &problem);
+    int fd = ok ? head_start(&command.plan, &(pid_t){0}, &problem) : -1;
+    command_clear(&command);
+    return fd < 0 ? problem_report(&problem) : ask(fd, MSG_AWAIT);
+}
+
+static int stop(char **words, const char *name)
+{
+    problem_t problem;
+    bool ok = !*words || refuse(&problem, "unexpected argument \"%s\"; see --help", *words);
+    int fd = ok ? client_connect_dvm(name, &problem) : -1;
+    return fd < 0 ? problem_report(&problem) : ask(fd, MSG_STOP);
+}
+
+/* Takes --name out of the words. */
+static const char *extract_name(char **words)
+{
+    const char *name = NULL;
+    char **kept = words;
+    for (; *words; words++) {
+        if (same_text(*words, "--help") || same_text(*words, "-h"))
+            exit(fputs(usage, stdout) < 0);
+        if (after_prefix(*words, "--name="))
+            name = after_prefix(*words, "--name=");
+        else if (same_text(*words, "--name"))
+            name = words[1] ? *++words : "";
+        else
+            *kept++ = *words;
+    }
+    *kept = NULL;
+    return name;
+}
+
+int dvm_main(char **words)
+{
+    problem_t problem;
+    char *name = client_dvm_name(extract_name(words), &problem);
+    if (!name)
+        return problem_report(&problem);
+    int status = STATUS_REFUSED;
+    if (*words && same_text(*words, "start"))
+        status = start(words + 1, name);
+    else if (*words && same_text(*words, "stop"))
+        status = stop(words + 1, name);
+    else
+        fputs(usage, stderr);
+    free(name);
+    return status;
+}
