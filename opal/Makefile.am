@@ -14,8 +14,6 @@ opal_sources = \
 	opal/util/files.h \
 	opal/util/hostlist.c \
 	opal/util/hostlist.h \
-	opal/util/json.c \
-	opal/util/json.h \
 	opal/util/log.c \
 	opal/util/log.h \
 	opal/util/loop.c \

@@ -116,23 +116,15 @@ orte_sources = \
 	orte/pmi/relay.h \
 	orte/pmi/spawn_info.c \
 	orte/pmi/spawn_info.h \
-	orte/rmaps/deal.c \
-	orte/rmaps/pins.c \
-	orte/rmaps/plan.c \
-	orte/rmaps/plan.h \
-	orte/rmaps/policy.c \
-	orte/rmaps/policy.h \
-	orte/rmaps/print.c \
-	orte/rmaps/rmaps.c \
-	orte/rmaps/rmaps.h \
-	orte/rmaps/seat.c \
-	orte/rmaps/share.c \
 	orte/runtime/foreign.c \
 	orte/runtime/foreign.h \
 	orte/runtime/params.c \
 	orte/runtime/params.h \
 	orte/runtime/settings.c \
-	orte/runtime/settings.h \
+	orte/runtime/settings.h
+
+# What only the launch host needs.
+head_sources = opal/util/json.c opal/util/json.h \
 	orte/head/head.c \
 	orte/head/head.h \
 	orte/head/jobs.c \
@@ -149,15 +141,17 @@ orte_sources = \
 	orte/head/submission.h \
 	orte/head/timing.c \
 	orte/head/watchdog.c \
-	orte/sim/agenda.c \
-	orte/sim/agenda.h \
-	orte/sim/conformance.c \
-	orte/sim/conformance.h \
-	orte/sim/random.h \
-	orte/sim/sim.c \
-	orte/sim/sim.h \
-	orte/sim/workload.c \
-	orte/sim/workload.h \
+	orte/rmaps/deal.c \
+	orte/rmaps/pins.c \
+	orte/rmaps/plan.c \
+	orte/rmaps/plan.h \
+	orte/rmaps/policy.c \
+	orte/rmaps/policy.h \
+	orte/rmaps/print.c \
+	orte/rmaps/rmaps.c \
+	orte/rmaps/rmaps.h \
+	orte/rmaps/seat.c \
+	orte/rmaps/share.c \
 	orte/tools/cli/client.c \
 	orte/tools/cli/client.h \
 	orte/tools/cli/command.h \
@@ -170,13 +164,13 @@ orte_sources = \
 public_HEADERS += orte/include/rollcall/grpcomm.h
 dist_template_DATA = orte/tools/rollcall/template/ring.c orte/tools/rollcall/template/component.mk
 
-# Plugins call into the program that loads them, so each program has, and exports, all of the runtime.
+# Plugins call into the program that loads them, so each program exports all that it has.
 bin_PROGRAMS = mpirun rollcalld rollcall
 runtime = $(opal_sources) $(orte_sources)
 AM_LDFLAGS = -Wl,--export-dynamic -Wl,--as-needed
 runtime_libs = $(HWLOC_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) -ldl
 
-mpirun_SOURCES = $(runtime) \
+mpirun_SOURCES = $(runtime) $(head_sources) \
 	orte/tools/mpirun/front.c \
 	orte/tools/mpirun/front.h \
 	orte/tools/mpirun/main.c \
@@ -188,7 +182,7 @@ rollcalld_SOURCES = $(runtime) \
 	orte/tools/rollcalld/main.c
 rollcalld_LDADD = $(runtime_libs)
 
-rollcall_SOURCES = $(runtime) \
+rollcall_SOURCES = $(runtime) $(head_sources) \
 	orte/tools/rollcall/check.c \
 	orte/tools/rollcall/commands.h \
 	orte/tools/rollcall/dvm.c \
@@ -197,7 +191,16 @@ rollcall_SOURCES = $(runtime) \
 	orte/tools/rollcall/main.c \
 	orte/tools/rollcall/new.c \
 	orte/tools/rollcall/ps.c \
-	orte/tools/rollcall/sim.c
+	orte/tools/rollcall/sim.c \
+	orte/sim/agenda.c \
+	orte/sim/agenda.h \
+	orte/sim/conformance.c \
+	orte/sim/conformance.h \
+	orte/sim/random.h \
+	orte/sim/sim.c \
+	orte/sim/sim.h \
+	orte/sim/workload.c \
+	orte/sim/workload.h
 rollcall_LDADD = $(runtime_libs)
 
 plugin_flags = -shared -Wl,--as-needed

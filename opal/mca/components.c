@@ -45,7 +45,8 @@ bool component_read_descriptor(span_t section, const char *path, rollcall_descri
 static component_t *read_component(const char *path, problem_t *problem)
 {
     component_t *component = NEW(component_t);
-    bytes_t *section = elf_read_section(path, ".rollcall");
+    bytes_t *section;
+    elf_read_sections(path, (const char *[]){".rollcall"}, &section, 1);
     bool ok =
         section ? component_read_descriptor(span_of(section), path, &component->descriptor, problem)
         : access(path, R_OK) != 0
@@ -66,18 +67,21 @@ char *component_param_name(const component_t *component, size_t index)
     return xasprintf("%s_%s_%s", about->framework, about->name, about->params[index].name);
 }
 
+/* All of them or none, since the table goes on pointing into the descriptor. */
 static bool declare_params(component_t *component, problem_t *problem)
 {
     const rollcall_descriptor_t *about = &component->descriptor;
-    char *prefix = xasprintf("%s_%s_", about->framework, about->name);
-    bool ok = true;
-    for (size_t i = 0; ok && i < ROLLCALL_MAX_PARAMS && about->params[i].name[0]; i++) {
+    size_t count = 0;
+    for (; count < ROLLCALL_MAX_PARAMS && about->params[count].name[0]; count++)
+        if (!params_check(about->params[count].name, &about->params[count],
+                          about->params[count].default_value, problem))
+            return refuse(problem, "%s has a bad default: %s", component->path, problem->text);
+    for (size_t i = 0; i < count; i++) {
         char *name = component_param_name(component, i);
-        ok = params_find(name) || params_declare(prefix, &about->params[i], problem);
+        params_declare(name, &about->params[i]);
         free(name);
     }
-    free(prefix);
-    return ok || refuse(problem, "%s has a bad default: %s", component->path, problem->text);
+    return true;
 }
 
 static component_t *lookup(const char *framework, const char *name)
@@ -99,40 +103,55 @@ component_t *component_add_file(const char *path, problem_t *problem)
     return component;
 }
 
+/* Daemons look for a component by the name of its file. */
+static bool is_named_rightly(const component_t *component, problem_t *problem)
+{
+    char *name =
+        xasprintf("mca_%s_%s.so", component->descriptor.framework, component->descriptor.name);
+    bool ok = same_text(basename(component->path), name) ||
+              refuse(problem, "%s holds another component; rename it to %s", component->path, name);
+    free(name);
+    return ok;
+}
+
 static void scan_file(const char *path)
 {
     problem_t problem;
     component_t *component = read_component(path, &problem);
-    if (component && lookup(component->descriptor.framework, component->descriptor.name)) {
-        free(component->path);
-        free(component);
-    } else if (component && declare_params(component, &problem)) {
+    bool is_sound = component && is_named_rightly(component, &problem);
+    if (is_sound && !lookup(component->descriptor.framework, component->descriptor.name) &&
+        (is_sound = declare_params(component, &problem))) {
         DL_APPEND(catalog, component);
-    } else {
-        log_notice("%s", problem.text);
+        return;
     }
+    if (!is_sound)
+        log_notice("%s", problem.text);
+    if (component)
+        free(component->path);
+    free(component);
 }
 
-static int is_component_file(const struct dirent *entry)
+static void scan_folder(const char *folder, const char *pattern)
 {
-    return fnmatch("mca_*_*.so", entry->d_name, 0) == 0;
-}
-
-void components_scan(const char *path)
-{
-    strv_t folders = strv_split(path, ":");
-    strv_take(&folders, installed_path(ROLLCALL_PLUGIN_FOLDER));
-    for (size_t i = 0; i < folders.count; i++) {
-        struct dirent **entries = NULL;
-        int count = scandir(folders.items[i], &entries, is_component_file, alphasort);
-        for (int j = 0; j < count; j++) {
-            char *file = xasprintf("%s/%s", folders.items[i], entries[j]->d_name);
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        if (fnmatch(pattern, entries[i]->d_name, FNM_EXTMATCH) == 0) {
+            char *file = xasprintf("%s/%s", folder, entries[i]->d_name);
             scan_file(file);
             free(file);
-            free(entries[j]);
         }
-        free(entries);
+        free(entries[i]);
     }
+    free(entries);
+}
+
+void components_scan(const char *pattern)
+{
+    strv_t folders = strv_split(param_text("mca_base_component_path"), ":");
+    strv_take(&folders, installed_path(ROLLCALL_PLUGIN_FOLDER));
+    for (size_t i = 0; i < folders.count; i++)
+        scan_folder(folders.items[i], pattern);
     strv_clear(&folders);
 }
 

@@ -14,10 +14,12 @@ typedef struct component {
     struct component *prev, *next;
 } component_t;
 
-/* Reads the descriptors in the folders of `path`, separated by colons, and then in the
- * installation, and declares their parameters. The first of each name wins. Bad files draw a
- * notice. */
-void components_scan(const char *path);
+#define ALL_COMPONENTS "mca_*_*.so"
+
+/* Reads the descriptors of the files that match a ksh pattern, in the folders of
+ * mca_base_component_path and then in the installation, and declares their parameters. The first of
+ * each name wins. Bad files draw a notice. */
+void components_scan(const char *pattern);
 
 /* Adds one file, ahead of any component of its name. */
 component_t *component_add_file(const char *path, problem_t *problem);

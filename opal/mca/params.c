@@ -17,8 +17,8 @@ static param_t *find(const char *name)
     return param;
 }
 
-static bool check_value(const char *name, const rollcall_param_t *spec, const char *value,
-                        problem_t *problem)
+bool params_check(const char *name, const rollcall_param_t *spec, const char *value,
+                  problem_t *problem)
 {
     switch (spec->type) {
     case ROLLCALL_TEXT:
@@ -40,18 +40,13 @@ static bool check_value(const char *name, const rollcall_param_t *spec, const ch
     }
 }
 
-bool params_declare(const char *prefix, const rollcall_param_t *spec, problem_t *problem)
+void params_declare(const char *name, const rollcall_param_t *spec)
 {
-    char *name = xasprintf("%s%s", prefix, spec->name);
-    bool ok = !find(name) || refuse(problem, "the parameter %s exists already", name);
-    if (!ok || !check_value(name, spec, spec->default_value, problem)) {
-        free(name);
-        return false;
-    }
+    if (find(name))
+        return;
     param_t *param = NEW(param_t);
-    *param = (param_t){.name = name, .spec = spec, .value = xstrdup(spec->default_value)};
+    *param = (param_t){.name = xstrdup(name), .spec = spec, .value = xstrdup(spec->default_value)};
     DL_APPEND(table, param);
-    return true;
 }
 
 const param_t *params_first(void)
@@ -71,7 +66,7 @@ bool params_set(const char *name, const char *value, param_source_t source, prob
         return refuse(problem, "there is no parameter %s", name);
     if (source < param->source)
         return true;
-    if (!check_value(name, param->spec, value, problem))
+    if (!params_check(name, param->spec, value, problem))
         return false;
     replace_text(&param->value, value);
     param->source = source;

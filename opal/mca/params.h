@@ -21,8 +21,11 @@ typedef struct param {
     struct param *prev, *next;
 } param_t;
 
-/* Adds `spec` under the name `prefix` + its own. The spec must outlive the table. */
-bool params_declare(const char *prefix, const rollcall_param_t *spec, problem_t *problem);
+/* Does nothing if the name is taken. The spec must outlive the table. */
+void params_declare(const char *name, const rollcall_param_t *spec);
+
+bool params_check(const char *name, const rollcall_param_t *spec, const char *value,
+                  problem_t *problem);
 
 /* The first parameter; follow `next` for the rest. */
 const param_t *params_first(void);

@@ -192,17 +192,41 @@ void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* Copying the page tables, and the faults that follow, would be most of what a launch costs. */
+pid_t child_start(callback_fn *become, void *context)
+{
+    pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (pid == 0) {
+        become(context); /* NOLINT(clang-analyzer-unix.Vfork) */
+        _exit(STATUS_NOT_FOUND);
+    }
+    return pid;
+}
+
+typedef struct {
+    char *const *argv, *const *env;
+    const int *fds;
+    pid_t parent;
+    int error;
+} helper_t;
+
+static void become_helper(void *context)
+{
+    helper_t *helper = context;
+    child_prepare(helper->fds, 3, helper->parent, SIGTERM);
+    execvpe(helper->argv[0], helper->argv, helper->env);
+    helper->error = errno;
+}
+
 pid_t child_spawn(char *const *argv, char *const *env, const int fds[3])
 {
-    pid_t parent = getpid();
-    pid_t pid = fork();
-    if (pid != 0)
+    helper_t helper = {argv, env ? env : environ, fds, getpid(), 0};
+    pid_t pid = child_start(become_helper, &helper);
+    if (!helper.error)
         return pid;
-    child_prepare(fds, 3, parent, SIGTERM);
-    execvpe(argv[0], argv, env ? env : environ);
-    int error = errno;
-    dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv[0], strerror(error));
-    _exit(error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);
+    waitpid(pid, NULL, 0);
+    errno = helper.error;
+    return -1;
 }
 
 typedef struct {
@@ -217,8 +241,7 @@ static void on_capture_exit(void *context, int wait_status)
 {
     capture_t *capture = context;
     char *path = xasprintf("/proc/self/fd/%d", capture->output);
-    bool ran = !WIFEXITED(wait_status) || WEXITSTATUS(wait_status) != STATUS_NOT_FOUND;
-    char *output = ran ? file_read(path, NULL) : NULL;
+    char *output = capture->pid > 0 ? file_read(path, NULL) : NULL;
     capture->callback(capture->context, output);
     free(output);
     free(path);
@@ -233,7 +256,7 @@ static void on_capture_deadline(void *context)
     if (capture->pid > 0)
         kill(capture->pid, SIGKILL);
     else
-        on_capture_exit(capture, W_EXITCODE(STATUS_NOT_FOUND, 0));
+        on_capture_exit(capture, 0);
 }
 
 void child_capture(char *const *argv, double seconds, capture_fn *callback, void *context)

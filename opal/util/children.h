@@ -31,7 +31,11 @@ void children_reap(void);
 /* The children that nobody watches: orphans that were adopted. The caller frees the array. */
 pid_t *children_strays(size_t *count);
 
-/* To be called in a forked child. Starts a session, undoes the runtime's signal settings and file
+/* Runs `become` in a child that shares our memory, and returns when that has called exec or has
+ * returned. It must be async-signal-safe, and may leave word of a failure in `context`. */
+pid_t child_start(callback_fn *become, void *context);
+
+/* To be called by `become`. Starts a session, undoes the runtime's signal settings and file
  * limit, puts fds[i] at descriptor i (-1 for /dev/null), and closes the rest at exec. The child
  * gets `death_signal` when its parent dies. Async-signal-safe. */
 void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal);

@@ -2,61 +2,56 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static unpacker_t seek(span_t file, uint64_t offset)
+#include "opal/util/bounds.h"
+
+static bytes_t *read_part(int fd, uint64_t offset, uint64_t size)
 {
-    unpacker_t in = {.rest = file};
-    unpack_span(&in, offset);
-    return in;
+    bytes_t *part = size <= MAX_FILE_BYTES && offset <= INT64_MAX ? bytes_create(size) : NULL;
+    if (part && pread(fd, part->data, size, (off_t) offset) == (ssize_t) size)
+        return part;
+    bytes_unref(part);
+    return NULL;
 }
 
-static bool read_section(span_t file, const ElfW(Ehdr) * header, size_t index, span_t *contents,
-                         size_t *name)
+static ElfW(Shdr) section_at(const bytes_t *table, size_t index)
 {
     ElfW(Shdr) section;
-    unpacker_t table = seek(file, header->e_shoff + index * sizeof section);
-    unpack_raw(&table, &section, sizeof section);
-    unpacker_t body = seek(file, section.sh_offset);
-    *contents = unpack_span(&body, section.sh_size);
-    *name = section.sh_name;
-    return !table.failed && !body.failed;
+    memcpy(&section, table->data + index * sizeof section, sizeof section);
+    return section;
 }
 
-bool elf_find_section(span_t file, const char *name, span_t *section)
+static bytes_t *read_section(int fd, ElfW(Shdr) section)
 {
-    ElfW(Ehdr) header;
-    unpacker_t in = {.rest = file};
-    unpack_raw(&in, &header, sizeof header);
-    span_t names;
-    size_t at, length = strlen(name) + 1;
-    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_shentsize != sizeof(ElfW(Shdr)) ||
-        !read_section(file, &header, header.e_shstrndx, &names, &at))
-        return false;
-    for (size_t i = 0; i < header.e_shnum; i++)
-        if (read_section(file, &header, i, section, &at) && at + length <= names.size &&
-            memcmp(names.data + at, name, length) == 0)
-            return true;
-    return false;
+    return read_part(fd, section.sh_offset, section.sh_size);
 }
 
-bytes_t *elf_read_section(const char *path, const char *name)
+static bytes_t *read_named(int fd, const bytes_t *table, const bytes_t *labels, const char *name)
+{
+    size_t length = strlen(name) + 1;
+    for (size_t i = 0; i < table->size / sizeof(ElfW(Shdr)); i++) {
+        size_t at = section_at(table, i).sh_name;
+        if (at + length <= labels->size && memcmp(labels->data + at, name, length) == 0)
+            return read_section(fd, section_at(table, i));
+    }
+    return NULL;
+}
+
+void elf_read_sections(const char *path, const char *const *names, bytes_t **sections, size_t count)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return NULL;
-    struct stat status;
-    void *mapped = fstat(fd, &status) == 0 && S_ISREG(status.st_mode)
-                       ? mmap(NULL, (size_t) status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
-                       : MAP_FAILED;
-    close(fd);
-    if (mapped == MAP_FAILED)
-        return NULL;
-    span_t file = {.data = mapped, .size = (size_t) status.st_size}, section;
-    bytes_t *copy =
-        elf_find_section(file, name, &section) ? bytes_copy(section.data, section.size) : NULL;
-    munmap(mapped, file.size);
-    return copy;
+    ElfW(Ehdr) header;
+    bool is_elf = fd >= 0 && pread(fd, &header, sizeof header, 0) == sizeof header &&
+                  memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+                  header.e_shentsize == sizeof(ElfW(Shdr)) && header.e_shstrndx < header.e_shnum;
+    bytes_t *table =
+        is_elf ? read_part(fd, header.e_shoff, header.e_shnum * sizeof(ElfW(Shdr))) : NULL;
+    bytes_t *labels = table ? read_section(fd, section_at(table, header.e_shstrndx)) : NULL;
+    for (size_t i = 0; i < count; i++)
+        sections[i] = labels ? read_named(fd, table, labels, names[i]) : NULL;
+    bytes_unref(labels);
+    bytes_unref(table);
+    if (fd >= 0)
+        close(fd);
 }

@@ -3,8 +3,7 @@
 
 #include "opal/util/wire.h"
 
-/* Sets `section` to the named section of `file`. False if there is none or the file is damaged. */
-bool elf_find_section(span_t file, const char *name, span_t *section);
-
-/* A copy of the named section of the file at `path`, or NULL. */
-bytes_t *elf_read_section(const char *path, const char *name);
+/* Fills `sections` with copies of the named ones, or NULL for those that are missing. All are NULL
+ * if the file cannot be read or is damaged. */
+void elf_read_sections(const char *path, const char *const *names, bytes_t **sections,
+                       size_t count);

@@ -143,7 +143,7 @@ char *installed_path(const char *relative)
 char *absolute_path(const char *base, const char *path)
 {
     char here[PATH_MAX];
-    if (!base)
+    if (!base && path[0] != '/')
         base = getcwd(here, sizeof here);
     if (path[0] == '/' || !base)
         return xstrdup(path);

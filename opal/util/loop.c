@@ -53,8 +53,6 @@ static letter_t *next_letter(void)
 
 static void on_doorbell(void *unused)
 {
-    eventfd_t rings;
-    eventfd_read(loop.doorbell, &rings);
     for (letter_t *letter; (letter = next_letter()); free(letter))
         letter->callback(letter->context);
 }
@@ -102,14 +100,15 @@ static void start(int required_features)
         log_notice("cannot make an event loop; raise the limit on open files (ulimit -n)");
         _exit(STATUS_RUNTIME);
     }
-    loop.doorbell_watch = watch_fd(loop.doorbell, EV_READ, on_doorbell, NULL);
+    /* Edge-triggered, so that it need never be read. */
+    loop.doorbell_watch = watch_fd(loop.doorbell, EV_READ | EV_ET, on_doorbell, NULL);
     loop.signal_watch = watch_fd(loop.signal_fd, EV_READ, on_signal_fd, NULL);
     signal(SIGPIPE, SIG_IGN);
 }
 
 void loop_init(void)
 {
-    start(0);
+    start(EV_FEATURE_ET);
 }
 
 void loop_init_for_files(void)

@@ -10,7 +10,7 @@ typedef void signal_fn(void *context, int number);
 
 /* Must not be followed by a fork whose child goes on using the loop. */
 void loop_init(void);
-/* The same, for a process that watches regular files, which epoll refuses. */
+/* The same, for a process that watches regular files, which epoll refuses. It cannot post. */
 void loop_init_for_files(void);
 void loop_run(void);
 void loop_stop(void);

@@ -1,4 +1,5 @@
 /* The daemon's own life: its neighbours, the orders that it gets, and shutting down. */
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 /* Beyond what the ranks are allowed, before the daemons below are no longer waited for. */
 #define EXIT_SLACK_SECONDS 2.0
 
+enum { KEPT_HEAP_BYTES = 4 << 20 };
+
 strv_t daemon_prepare_process(void)
 {
     strv_t env = {0};
@@ -20,6 +23,9 @@ strv_t daemon_prepare_process(void)
     setenv("PMIX_MCA_gds", "hash", true); /* as the ranks are told */
     unsetenv("PMIX_NAMESPACE");           /* a nested launch is no client of the outer one */
     unsetenv("PMIX_RANK");
+    /* Every fence would otherwise give memory back to the kernel, and fault it in again. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 2);
     signal(SIGXFSZ, SIG_IGN);
     loop_init();
     return env;

@@ -131,8 +131,12 @@ static void on_parcel(void *context, uint32_t peer, span_t message)
     }
 }
 
-static void tune_ucx(const daemon_t *daemon)
+void exchange_prepare_environment(void *context)
 {
+    daemon_t *daemon = context;
+    if (daemon->environment_is_prepared || daemon->fleet->tree.size == 1)
+        return;
+    daemon->environment_is_prepared = true;
     uint32_t neighbour =
         daemon->self == DAEMON_HEAD ? 1 : tree_parent(daemon->fleet->tree, daemon->self);
     const link_t *link = router_link(daemon->router, neighbour);
@@ -143,14 +147,13 @@ static void tune_ucx(const daemon_t *daemon)
 
 bool exchange_init(daemon_t *daemon, problem_t *problem)
 {
-    static const dataplane_handlers_t handlers = {on_parcel, on_fault};
+    static const dataplane_handlers_t handlers = {on_parcel, on_fault,
+                                                  exchange_prepare_environment};
     if (daemon->plane)
         return true;
     component_t *component = component_find("grpcomm", daemon->fleet->grpcomm, problem);
     if (!component || !grpcomm_choice_load(component, &daemon->choice, problem))
         return false;
-    if (daemon->fleet->tree.size > 1)
-        tune_ucx(daemon);
     daemon->grpcomm = grpcomm_create(
         &daemon->choice, (uint64_t) param_int("grpcomm_park_limit") << 20, send_step, daemon);
     daemon->plane =

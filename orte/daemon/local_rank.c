@@ -1,7 +1,6 @@
 /* Starting a job's ranks on this host, and judging how each ends. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "opal/util/text.h"
 #include "orte/daemon/state.h"
 #include "orte/odls/environment.h"
+#include "orte/odls/shortcuts.h"
 
 enum {
     FORKS_PER_TURN = 16, /* so that heartbeats and output go on */
@@ -18,21 +18,6 @@ enum {
     FILES_FOR_THE_DAEMON = 64,
     FILES_PER_CHILD_DAEMON = 6,
 };
-
-static void on_started(void *context, const problem_t *problem)
-{
-    local_rank_t *rank = context;
-    local_job_t *job = rank->job;
-    if (problem) {
-        rank->excused = true;
-        local_job_fail(job, FAILURE_START, problem->status, "rank %u on %s %s", rank->rank,
-                       daemon_name(job->daemon), problem->text);
-    } else if (++job->started == job->count) {
-        job->times.at[TIME_STARTED] = loop_now() - job->launched_at;
-        if (job->job->parent.job)
-            local_job_report(job, PROGRESS_STARTED);
-    }
-}
 
 static void judge(const local_rank_t *rank)
 {
@@ -95,12 +80,20 @@ static const char *choose_wdir(const daemon_t *daemon, const program_t *program)
 
 static const strv_t *program_env(local_job_t *job, uint32_t number)
 {
+    strv_t *env = &job->program_envs[number];
+    if (env->count > 0)
+        return env;
     const program_t *program = &job->job->programs[number];
+    const char *wdir = choose_wdir(job->daemon, program);
     rank_setting_t setting = setting_of(job);
-    if (job->program_envs[number].count == 0)
-        job->program_envs[number] =
-            environment_for_program(&setting, program, choose_wdir(job->daemon, program));
-    return &job->program_envs[number];
+    *env = environment_for_program(&setting, program, wdir);
+    linkage_t linkage = linkage_read(program->argv.items[0], wdir, env);
+    job->expects_pmix |=
+        linkage_needs(&linkage, OPEN_MPI_SONAME) || linkage_needs(&linkage, "libpmix.so.2");
+    if (job->job->options.shortcuts)
+        shortcuts_apply(&linkage, wdir, env);
+    linkage_clear(&linkage);
+    return env;
 }
 
 static bool open_descriptors(local_job_t *job, uint32_t rank, strv_t *env, int fds[PROCESS_FDS])
@@ -147,7 +140,6 @@ static void report_binding(const local_job_t *job, uint32_t rank)
 
 static bool start_rank(local_job_t *job, local_rank_t *rank)
 {
-    static const process_handlers_t handlers = {on_started, on_exited};
     uint32_t number = job->job->map.program[rank->rank];
     rank_setting_t setting = setting_of(job);
     strv_t env = {0};
@@ -163,11 +155,14 @@ static bool start_rank(local_job_t *job, local_rank_t *rank)
                                children_file_limit()};
     if (job->job->options.report_bindings)
         report_binding(job, rank->rank);
+    problem_t problem;
     if (open_descriptors(job, rank->rank, &env, spec.fds))
-        rank->process = process_start(&spec, &handlers, rank);
+        rank->process = process_start(&spec, on_exited, rank, &problem);
+    else
+        problem_set(&problem, STATUS_RUNTIME, "cannot be started: %s", child_error_text(errno));
     if (!rank->process)
-        local_job_fail(job, FAILURE_START, STATUS_RUNTIME, "cannot start rank %u on %s: %s",
-                       rank->rank, daemon_name(job->daemon), child_error_text(errno));
+        local_job_fail(job, FAILURE_START, problem.status, "rank %u on %s %s", rank->rank,
+                       daemon_name(job->daemon), problem.text);
     for (size_t i = 0; i < PROCESS_FDS; i++)
         fd_close(&spec.fds[i]);
     strv_clear(&env);
@@ -181,10 +176,16 @@ static void start_some(void *context)
          i++, job->forked++, job->running++)
         if (!start_rank(job, &job->ranks[job->forked]))
             return;
-    if (job->forked < job->count)
+    if (job->forked < job->count) {
         timer_set(job->forker, 0);
-    else
-        feed_start(job->feed);
+        return;
+    }
+    feed_start(job->feed);
+    job->times.at[TIME_STARTED] = loop_now() - job->launched_at;
+    if (job->job->parent.job)
+        local_job_report(job, PROGRESS_STARTED);
+    if (job->expects_pmix)
+        pmi_expect_clients(job->daemon->pmi, job->id);
 }
 
 /* The topology is read only if the answer depends on it. */
@@ -192,15 +193,9 @@ static bool is_crowded(local_job_t *job)
 {
     daemon_t *daemon = job->daemon;
     uint32_t ranks = ranks_on_host(daemon);
-    cpu_set_t allowed;
-    if (ranks < 2)
-        return false;
-    if (!daemon->topology && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-        if (ranks > (uint32_t) CPU_COUNT(&allowed))
-            return true;
-        if (!hardware_has_threads())
-            return false;
-    }
+    uint32_t cores = ranks < 2 ? 1 : hardware_count_cores_quickly();
+    if (cores > 0)
+        return ranks > cores;
     daemon->topology = daemon->topology ? daemon->topology : topology_of_this_host(false);
     return daemon->topology && ranks > daemon->topology->counts[LEVEL_CORE];
 }

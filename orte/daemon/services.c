@@ -132,6 +132,7 @@ void services_init(daemon_t *daemon)
                                     .self = daemon->self,
                                     .find_job = find_job,
                                     .is_crowded = is_crowded,
+                                    .starting_threads = exchange_prepare_environment,
                                     .approaching = approaching,
                                     .joined = joined,
                                     .finalized = finalized,

@@ -35,9 +35,9 @@ struct local_job {
     int bequeathed_input;
 
     local_rank_t *ranks;
-    uint32_t count, forked, started, running;
+    uint32_t count, forked, running;
     strv_t *program_envs;
-    bool crowded;
+    bool crowded, expects_pmix;
     watch_t *forker;
     sources_t *sources;
     feed_t *feed;
@@ -76,6 +76,7 @@ struct daemon {
     grpcomm_choice_t choice;
     grpcomm_t *grpcomm;
     dataplane_t *plane;
+    bool environment_is_prepared;
     fence_t *fences;
     ticket_t *tickets;
     uint32_t last_ticket;
@@ -135,6 +136,8 @@ void fences_describe(const daemon_t *daemon, roll_answer_t *answer);
 
 /* exchange.c: what travels on the data plane */
 bool exchange_init(daemon_t *daemon, problem_t *problem);
+/* Sets UCX's variables, once. That is safe only before a library has started a thread. */
+void exchange_prepare_environment(void *daemon);
 void exchange_fetch(void *daemon, proc_t owner, replier_t replier);
 void exchange_serve_early_fetches(daemon_t *daemon);
 

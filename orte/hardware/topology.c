@@ -1,5 +1,6 @@
 #include "orte/hardware/topology.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "opal/util/containers.h"
@@ -76,25 +77,36 @@ static hwloc_topology_t finish(hwloc_topology_t hwloc, int setup_status)
 
 hwloc_topology_t hardware_discover(bool with_io)
 {
-    hwloc_topology_t hwloc = begin(with_io);
-    /* That backend visits every CPU in turn, to learn little that Linux has not said already. */
-    hwloc_topology_set_components(hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-    return finish(hwloc, 0);
+    static hwloc_topology_t found[2];
+    if (!found[with_io]) {
+        hwloc_topology_t hwloc = begin(with_io);
+        /* That backend visits every CPU in turn, to learn little that Linux has not said already.
+         */
+        hwloc_topology_set_components(hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+        found[with_io] = finish(hwloc, 0);
+    }
+    return found[with_io];
 }
 
-bool hardware_has_threads(void)
+uint32_t hardware_count_cores_quickly(void)
 {
-    char *active = file_read("/sys/devices/system/cpu/smt/active", NULL);
-    bool has_threads = !active || *active != '0';
-    free(active);
-    return has_threads;
+    char *has_threads = file_read("/sys/devices/system/cpu/smt/active", NULL);
+    bool is_plain = has_threads && *has_threads == '0' && !getenv("HWLOC_SYNTHETIC") &&
+                    !getenv("HWLOC_XMLFILE");
+    free(has_threads);
+    cpu_set_t allowed;
+    return is_plain && sched_getaffinity(0, sizeof allowed, &allowed) == 0
+               ? (uint32_t) CPU_COUNT(&allowed)
+               : 0;
 }
 
 topology_t *topology_of_this_host(bool with_io)
 {
-    hwloc_topology_t hwloc = hardware_discover(with_io);
+    hwloc_topology_t whole = hardware_discover(with_io), hwloc;
+    if (!whole || hwloc_topology_dup(&hwloc, whole) != 0)
+        return NULL;
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
-    if (hwloc && hwloc_topology_is_thissystem(hwloc) &&
+    if (hwloc_topology_is_thissystem(hwloc) &&
         hwloc_get_cpubind(hwloc, allowed, HWLOC_CPUBIND_THREAD) == 0)
         hwloc_topology_restrict(hwloc, allowed, HWLOC_RESTRICT_FLAG_ADAPT_IO);
     hwloc_bitmap_free(allowed);

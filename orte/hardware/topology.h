@@ -36,12 +36,12 @@ typedef struct {
 
 const char *level_name(level_t level);
 
-/* This machine as hwloc sees it, all of it. PCI devices are scanned only `with_io`. NULL on error.
- */
+/* This machine as hwloc sees it, all of it. PCI devices are scanned only `with_io`. It is read
+ * once, and lasts as long as the process. NULL on error. */
 hwloc_topology_t hardware_discover(bool with_io);
 
-/* False only if the kernel says that no core has two threads. Far cheaper than a discovery. */
-bool hardware_has_threads(void);
+/* The cores that this process may use, or 0 if it takes a discovery to tell. */
+uint32_t hardware_count_cores_quickly(void);
 
 /* The processors that this process may use, after cgroups and taskset. NULL on error. */
 topology_t *topology_of_this_host(bool with_io);

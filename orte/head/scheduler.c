@@ -139,7 +139,7 @@ static bool detail_needed(const head_t *head, const request_t *request, detail_t
         return false;
     for (size_t i = 0; i < head->plan->pool.hosts.count; i++) {
         const host_t *host = &head->hosts[head->fill_order[i]];
-        if (host->entry->slots == 0)
+        if (host->entry->slots == 0 && host->cores == 0)
             *detail = MAX(*detail, DETAIL_CPUS);
         if (*detail > DETAIL_NONE && head->detail >= *detail && host->state == HOST_UP &&
             !host->topology)
@@ -184,8 +184,8 @@ static map_host_t view_host(const head_t *head, uint32_t daemon, const order_t *
                             job_filter_fn *counts)
 {
     const host_t *host = &head->hosts[daemon];
-    map_host_t view = {daemon, host->entry,          host->topology,      &host->gpus,
-                       0,      hwloc_bitmap_alloc(), hwloc_bitmap_alloc()};
+    map_host_t view = {daemon, host->entry,          host->topology,       &host->gpus,
+                       0,      hwloc_bitmap_alloc(), hwloc_bitmap_alloc(), host->cores};
     for (const head_job_t *job = head->jobs; job; job = job->hh.next)
         if (job->hosts[daemon].busy && counts(job, order))
             for (uint32_t i = 0; i < roster_count(&job->job->roster, daemon); i++)

@@ -40,6 +40,8 @@ static void number_hosts(head_t *head)
         head->hosts[daemon].entry = entry;
         head->fill_order[i] = daemon;
     }
+    if (pool->local && pool->local->slots == 0)
+        head->hosts[DAEMON_HEAD].cores = hardware_count_cores_quickly();
     if (!pool->local)
         fleet->hosts[DAEMON_HEAD].name = xstrdup(network_host_name());
     bool is_flat = head->plan->joiners > 0 || param_bool("plm_rsh_no_tree_spawn");

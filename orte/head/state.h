@@ -16,6 +16,7 @@ typedef struct {
     const host_entry_t *entry; /* NULL if it runs no ranks, as the launch host need not */
     enum { HOST_COMING, HOST_UP, HOST_LOST } state;
     topology_t *topology; /* shared */
+    uint32_t cores;       /* if known without it */
     gpus_t gpus;
 } host_t;
 

@@ -1,7 +1,6 @@
 #include "orte/odls/environment.h"
 
 #include "opal/util/text.h"
-#include "orte/odls/shortcuts.h"
 
 /* Those of a launcher or a Slurm step around us, which describe some other process. */
 static const char *const stale[] = {"PMIX_NAMESPACE",
@@ -137,8 +136,6 @@ strv_t environment_for_program(const rank_setting_t *setting, const program_t *p
     env_setf(&env, "ROLLCALL_HOST_COUNT", "%zu", job->roster.host_count);
     describe_command(&env, job, program, wdir);
     steer_open_mpi(&env, setting);
-    if (job->options.shortcuts)
-        shortcuts_apply(program->argv.items[0], wdir, &env);
     return env;
 }
 

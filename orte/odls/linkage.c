@@ -48,11 +48,12 @@ static char *search_linker_cache(const char *soname)
 }
 
 /* The string of the first entry with this tag; with `wanted`, only if it is that. */
-static const char *dynamic_text(const bytes_t *entries, const bytes_t *strings, long tag,
-                                const char *wanted)
+static const char *dynamic_text(const linkage_t *linkage, long tag, const char *wanted)
 {
+    const bytes_t *entries = linkage->entries, *strings = linkage->strings;
     ElfW(Dyn) entry;
-    for (size_t at = 0; at + sizeof entry <= entries->size; at += sizeof entry) {
+    for (size_t at = 0; entries && strings && at + sizeof entry <= entries->size;
+         at += sizeof entry) {
         memcpy(&entry, entries->data + at, sizeof entry);
         if (entry.d_tag != tag || entry.d_un.d_val >= strings->size)
             continue;
@@ -64,31 +65,40 @@ static const char *dynamic_text(const bytes_t *entries, const bytes_t *strings, 
     return NULL;
 }
 
-static char *find_for_file(char *path, const char *soname, const char *wdir, const strv_t *env)
-{
-    bytes_t *entries = elf_read_section(path, ".dynamic"),
-            *strings = entries ? elf_read_section(path, ".dynstr") : NULL;
-    char *found = NULL;
-    if (strings && dynamic_text(entries, strings, DT_NEEDED, soname)) {
-        *strrchr(path, '/') = '\0';
-        const char *runpath = dynamic_text(entries, strings, DT_RUNPATH, NULL);
-        const char *lists[] = {runpath ? NULL : dynamic_text(entries, strings, DT_RPATH, NULL),
-                               env_get(env, "LD_LIBRARY_PATH"), runpath};
-        for (size_t i = 0; i < COUNT_OF(lists) && !found; i++)
-            found = search(lists[i], soname, wdir, path);
-        found = found ? found : search_linker_cache(soname);
-    }
-    bytes_unref(entries);
-    bytes_unref(strings);
-    return found;
-}
-
-char *linkage_find_library(const char *program, const char *soname, const char *wdir,
-                           const strv_t *env)
+linkage_t linkage_read(const char *program, const char *wdir, const strv_t *env)
 {
     char *path = strchr(program, '/') ? NULL : search(env_get(env, "PATH"), program, wdir, "");
     path = path ? path : search(*program == '/' ? "/" : ".", program, wdir, "");
-    char *library = path ? find_for_file(path, soname, wdir, env) : NULL;
-    free(path);
-    return library;
+    if (!path)
+        return (linkage_t){0};
+    bytes_t *sections[2];
+    elf_read_sections(path, (const char *[]){".dynamic", ".dynstr"}, sections, 2);
+    *strrchr(path, '/') = '\0';
+    return (linkage_t){path, sections[0], sections[1]};
+}
+
+void linkage_clear(linkage_t *linkage)
+{
+    free(linkage->folder);
+    bytes_unref(linkage->entries);
+    bytes_unref(linkage->strings);
+}
+
+bool linkage_needs(const linkage_t *linkage, const char *soname)
+{
+    return dynamic_text(linkage, DT_NEEDED, soname) != NULL;
+}
+
+char *linkage_find(const linkage_t *linkage, const char *soname, const char *wdir,
+                   const strv_t *env)
+{
+    if (!linkage_needs(linkage, soname))
+        return NULL;
+    const char *runpath = dynamic_text(linkage, DT_RUNPATH, NULL);
+    const char *lists[] = {runpath ? NULL : dynamic_text(linkage, DT_RPATH, NULL),
+                           env_get(env, "LD_LIBRARY_PATH"), runpath};
+    char *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(lists) && !found; i++)
+        found = search(lists[i], soname, wdir, linkage->folder);
+    return found ? found : search_linker_cache(soname);
 }

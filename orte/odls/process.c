@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "opal/util/text.h"
@@ -14,7 +15,7 @@
 
 /* What a child that cannot become the program tells its parent. */
 typedef struct {
-    enum { AT_WDIR, AT_BINDING, AT_EXEC, AT_INTERPRETER } stage;
+    enum { NO_MISHAP, AT_WDIR, AT_BINDING, AT_EXEC, AT_INTERPRETER } stage;
     int error;
 } mishap_t;
 
@@ -22,11 +23,8 @@ struct process {
     pid_t pid;
     bool reaped;
     int wait_status;
-    const program_t *program;
-    int report; /* closed by a successful exec */
-    watch_t *reported;
     int tripwire[2];
-    const process_handlers_t *handlers;
+    child_exit_fn *exited;
     void *context;
 };
 
@@ -37,7 +35,7 @@ typedef struct {
 
 static affinity_t make_affinity(const char *list)
 {
-    hwloc_cpuset_t cpus = cpuset_from_text(list);
+    hwloc_cpuset_t cpus = *list ? cpuset_from_text(list) : NULL;
     if (!cpus)
         return (affinity_t){0};
     size_t size = CPU_ALLOC_SIZE((size_t) hwloc_bitmap_last(cpus) + 1);
@@ -75,30 +73,36 @@ static mishap_t exec_program(const process_spec_t *spec)
     return worst;
 }
 
-static _Noreturn void become_rank(const process_spec_t *spec, affinity_t affinity, pid_t parent,
-                                  int report)
-{
-    report = fcntl(report, F_DUPFD_CLOEXEC, PROCESS_FDS);
-    child_prepare(spec->fds, PROCESS_FDS, parent, SIGKILL);
-    prctl(PR_SET_PTRACER, parent); /* so that our gdb may take its stack */
-    umask(spec->umask);
+typedef struct {
+    const process_spec_t *spec;
+    affinity_t affinity;
+    pid_t parent;
     mishap_t mishap;
+} birth_t;
+
+static void become_rank(void *context)
+{
+    birth_t *birth = context;
+    const process_spec_t *spec = birth->spec;
+    child_prepare(spec->fds, PROCESS_FDS, birth->parent, SIGKILL);
+    prctl(PR_SET_PTRACER, birth->parent); /* so that our gdb may take its stack */
+    umask(spec->umask);
     if (chdir(spec->wdir) != 0)
-        mishap = (mishap_t){AT_WDIR, errno};
-    else if (affinity.set && sched_setaffinity(0, affinity.size, affinity.set) != 0)
-        mishap = (mishap_t){AT_BINDING, errno};
+        birth->mishap = (mishap_t){AT_WDIR, errno};
+    else if (birth->affinity.set &&
+             sched_setaffinity(0, birth->affinity.size, birth->affinity.set) != 0)
+        birth->mishap = (mishap_t){AT_BINDING, errno};
     else
-        mishap = exec_program(spec);
-    _exit(write(report, &mishap, sizeof mishap) > 0 ? STATUS_NOT_FOUND : STATUS_RUNTIME);
+        birth->mishap = exec_program(spec);
 }
 
-static void explain(const process_t *process, mishap_t mishap, problem_t *problem)
+static void explain(const program_t *program, mishap_t mishap, problem_t *problem)
 {
-    const char *name = process->program->argv.items[0], *why = strerror(mishap.error);
+    const char *name = program->argv.items[0], *why = strerror(mishap.error);
     bool is_missing = mishap.error == ENOENT || mishap.error == ENOTDIR;
     if (mishap.stage == AT_WDIR)
-        problem_set(problem, STATUS_REFUSED, "cannot enter %s: %s; check -wdir",
-                    process->program->wdir, why);
+        problem_set(problem, STATUS_REFUSED, "cannot enter %s: %s; check -wdir", program->wdir,
+                    why);
     else if (mishap.stage == AT_BINDING)
         problem_set(problem, STATUS_RUNTIME, "cannot be bound to its cpus: %s; try --bind-to none",
                     why);
@@ -114,25 +118,10 @@ static void explain(const process_t *process, mishap_t mishap, problem_t *proble
                     "cannot run %s: %s", name, why);
 }
 
-static void on_report(void *context)
-{
-    process_t *process = context;
-    mishap_t mishap;
-    problem_t problem;
-    bool failed = read(process->report, &mishap, sizeof mishap) == sizeof mishap;
-    watch_destroy(process->reported);
-    fd_close(&process->report);
-    if (failed)
-        explain(process, mishap, &problem);
-    process->handlers->started(process->context, failed ? &problem : NULL);
-}
-
 static void announce_exit(void *context)
 {
     process_t *process = context;
-    if (process->report >= 0)
-        on_report(process);
-    process->handlers->exited(process->context, process->wait_status);
+    process->exited(process->context, process->wait_status);
 }
 
 static void on_reaped(void *context, int wait_status)
@@ -157,30 +146,22 @@ static void lay_tripwire(process_t *process)
     }
 }
 
-process_t *process_start(const process_spec_t *spec, const process_handlers_t *handlers,
-                         void *context)
+process_t *process_start(const process_spec_t *spec, child_exit_fn *exited, void *context,
+                         problem_t *problem)
 {
-    int report[2];
-    if (pipe2(report, O_CLOEXEC | O_NONBLOCK) != 0)
-        return NULL;
-    affinity_t affinity = make_affinity(spec->cpus);
-    pid_t parent = getpid(), pid = fork();
-    if (pid == 0)
-        become_rank(spec, affinity, parent, report[1]);
-    free(affinity.set);
-    fd_close(&report[1]);
-    if (pid < 0) {
-        fd_close(&report[0]);
-        return NULL;
+    birth_t birth = {spec, make_affinity(spec->cpus), getpid(), {NO_MISHAP, 0}};
+    pid_t pid = child_start(become_rank, &birth);
+    if (pid < 0)
+        problem_set(problem, STATUS_RUNTIME, "cannot be started: %s", child_error_text(errno));
+    free(birth.affinity.set);
+    if (birth.mishap.stage != NO_MISHAP) {
+        explain(spec->program, birth.mishap, problem);
+        waitpid(pid, NULL, 0);
     }
+    if (pid < 0 || birth.mishap.stage != NO_MISHAP)
+        return NULL;
     process_t *process = NEW(process_t);
-    *process = (process_t){.pid = pid,
-                           .program = spec->program,
-                           .report = report[0],
-                           .reported = watch_fd(report[0], EV_READ, on_report, process),
-                           .tripwire = {-1, -1},
-                           .handlers = handlers,
-                           .context = context};
+    *process = (process_t){.pid = pid, .tripwire = {-1, -1}, .exited = exited, .context = context};
     if (spec->with_tripwire)
         lay_tripwire(process);
     child_watch(pid, on_reaped, process);

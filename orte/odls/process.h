@@ -19,17 +19,11 @@ typedef struct {
 
 typedef struct process process_t;
 
-typedef struct {
-    /* Once, before `exited`: the program is running, or `problem` says why not. */
-    void (*started)(void *context, const problem_t *problem);
-    /* After whatever had been posted to the loop by then. May destroy the process. */
-    void (*exited)(void *context, int wait_status);
-} process_handlers_t;
-
-/* It leads a session of its own. The program is borrowed until it has exited. NULL with errno set.
- */
-process_t *process_start(const process_spec_t *spec, const process_handlers_t *handlers,
-                         void *context);
+/* Returns once the program is running, in a session of its own; otherwise NULL, with a problem that
+ * completes "rank 2 on n3 ...". `exited` runs after whatever had been posted to the loop by the
+ * time of the exit, and may destroy the process. */
+process_t *process_start(const process_spec_t *spec, child_exit_fn *exited, void *context,
+                         problem_t *problem);
 /* Only after `exited`. Kills what is left of its process group. */
 void process_destroy(process_t *process);
 

@@ -8,7 +8,6 @@
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
-#include "orte/odls/linkage.h"
 
 /* A user who sets any of these has views on the transport, or on where the files are. */
 static const char *const hands_off[] = {"FI_*",
@@ -85,9 +84,9 @@ static void exclude(const char *variable, const char *components, const strv_t *
         env_setf(env, variable, "%s,%s", old, components);
 }
 
-void shortcuts_apply(const char *program, const char *wdir, strv_t *env)
+void shortcuts_apply(const linkage_t *program, const char *wdir, strv_t *env)
 {
-    char *library = linkage_find_library(program, "libmpi.so.40", wdir, env);
+    char *library = linkage_find(program, OPEN_MPI_SONAME, wdir, env);
     strv_t settings = {0};
     if (library && !fabric_is_present() && read_settings(library, env, &settings) &&
         !has_views(&settings)) {

@@ -17,6 +17,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -47,12 +48,19 @@ int accept(int fd, __SOCKADDR_ARG address, socklen_t *restrict length)
     return client;
 }
 
+/* libpmix reads a header and then a body, which starts with the command. A fence is answered, so
+ * its ACK can ride on the answer. A wrong guess here only costs time. */
+static bool may_go_unanswered(const uint8_t *data, size_t size)
+{
+    enum { HEADER_BYTES = 16, FENCE_COMMAND = 3 };
+    return size != HEADER_BYTES && data[0] != FENCE_COMMAND;
+}
+
 ssize_t read(int fd, void *data, size_t size)
 {
     ssize_t got = syscall(SYS_read, fd, data, size);
-    if (got > 0 && fd < MOST_DESCRIPTORS && is_client[fd] &&
-        setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int)) != 0)
-        is_client[fd] = false;
+    if (got > 0 && fd < MOST_DESCRIPTORS && is_client[fd] && may_go_unanswered(data, size))
+        is_client[fd] = setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int)) == 0;
     return got;
 }
 

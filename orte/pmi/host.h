@@ -35,6 +35,8 @@ typedef struct {
     /* Whether this host has more ranks than cores. */
     bool (*is_crowded)(void *context, uint32_t job);
 
+    /* The last chance to change the environment: libpmix is about to start its threads. */
+    void (*starting_threads)(void *context);
     /* A rank of the job is about to connect. */
     void (*approaching)(void *context, uint32_t job);
     void (*joined)(void *context, proc_t proc);

@@ -74,6 +74,7 @@ static bool start_pmix(pmi_t *pmi)
     problem_t *problem = &pmi->pmix_problem;
     if (pmi->pmix || problem->status)
         return pmi->pmix != NULL;
+    pmi->host->starting_threads(pmi->host->context);
     char *path = installed_path(ROLLCALL_PLUGIN_FOLDER "/rollcall_pmix.so");
     const pmix_module_t *module = plugin_load(path, "rollcall_pmix_module", problem);
     free(path);
@@ -100,6 +101,11 @@ static bool serve_job(pmi_t *pmi, uint32_t id)
         return true;
     pmi->host->failed(pmi->host->context, id, pmi->pmix ? &problem : &pmi->pmix_problem);
     return false;
+}
+
+void pmi_expect_clients(pmi_t *pmi, uint32_t job)
+{
+    serve_job(pmi, job);
 }
 
 static void on_client(void *context, int fd, uint32_t job)

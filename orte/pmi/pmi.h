@@ -1,4 +1,4 @@
-/* Serves a host's ranks PMIx and PMI-1. libpmix is loaded only when the first of them connects.
+/* Serves a host's ranks PMIx and PMI-1. libpmix is loaded only for ranks that need it.
  * Loop thread only. */
 #pragma once
 
@@ -17,6 +17,9 @@ enum { PMI1_FD = 3 };
 /* Sets the variables that lead a rank to the servers, and returns the descriptor that the rank must
  * have as PMI1_FD, which the caller closes; or -1 with errno set. */
 int pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, strv_t *env);
+
+/* Gets PMIx ready now, while the ranks are still loading their libraries. */
+void pmi_expect_clients(pmi_t *pmi, uint32_t job);
 
 /* Acts on the last things that the rank sent. */
 void pmi_rank_exited(pmi_t *pmi, proc_t proc);

@@ -28,7 +28,7 @@ typedef struct {
 uint32_t rmaps_slots(const map_host_t *host, bool hwthread_cpus)
 {
     if (host->entry->slots > 0 || !host->topology)
-        return host->entry->slots;
+        return host->entry->slots > 0 ? host->entry->slots : host->cores;
     return (uint32_t) host->topology->counts[hwthread_cpus ? LEVEL_HWTHREAD : LEVEL_CORE];
 }
 

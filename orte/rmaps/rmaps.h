@@ -20,6 +20,8 @@ typedef struct {
     uint32_t busy_slots;
     hwloc_bitmap_t busy_cpus;
     hwloc_bitmap_t busy_gpus; /* by position in `gpus` */
+
+    uint32_t cores; /* for the default slots, if there is no topology */
 } map_host_t;
 
 typedef struct {

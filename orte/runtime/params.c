@@ -114,5 +114,5 @@ static const rollcall_param_t params[] = {
 void runtime_declare_params(void)
 {
     for (size_t i = 0; i < COUNT_OF(params); i++)
-        params_declare("", &params[i], &(problem_t){0});
+        params_declare(params[i].name, &params[i]);
 }

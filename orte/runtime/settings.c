@@ -206,7 +206,7 @@ bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem)
     for (size_t i = 0; i < given->count; i++)
         add(&settings, given->items[i], xstrdup(""), SOURCE_COMMAND_LINE, true);
     if ((ok = ok && apply_all(&settings, problem)))
-        components_scan(param_text("mca_base_component_path"));
+        components_scan(ALL_COMPONENTS);
     ok = ok && apply_all(&settings, problem);
     for (setting_t *setting = settings.items; setting < settings.items + settings.count;
          setting++) {
@@ -224,12 +224,12 @@ static void keep_quiet(void *context, const char *line)
 {
 }
 
-void settings_adopt(const strv_t *exported)
+void settings_adopt(const strv_t *exported, const char *wanted)
 {
     runtime_declare_params();
     params_import(exported);
     log_set_sink(keep_quiet, NULL); /* the head has said what is wrong with the files, once */
-    components_scan(param_text("mca_base_component_path"));
+    components_scan(wanted);
     log_set_sink(NULL, NULL);
     params_import(exported);
     const char *own_address = getenv("ROLLCALL_MCA_oob_tcp_advertise");

@@ -55,7 +55,11 @@ static void on_welcome(void *context, message_t *message)
         number >= self->fleet.tree.size)
         quit(&(problem_t){STATUS_RUNTIME, "the welcome from mpirun is damaged"});
     self->fleet.secret = self->invitation.secret;
-    settings_adopt(&self->fleet.params);
+    bool is_leaf = tree_child_count(self->fleet.tree, number) == 0;
+    char *wanted = xasprintf("mca_@(dataplane_*|grpcomm_direct|grpcomm_%s|plm_%s).so",
+                             self->fleet.grpcomm, is_leaf ? "" : self->fleet.plm);
+    settings_adopt(&self->fleet.params, wanted);
+    free(wanted);
     log_set_verbose(self->fleet.verbose);
     self->daemon = daemon_create(&self->fleet, number, self->link, &self->env,
                                  &(daemon_hooks_t){.finished = on_finished});

@@ -162,6 +162,7 @@ void dataplane_warm_up(dataplane_t *plane)
     if (plane->opened)
         return;
     plane->opened = true;
+    plane->handlers->opening(plane->context);
     problem_t problem = {0};
     selection_t selection;
     components_select("dataplane", &selection, &problem);

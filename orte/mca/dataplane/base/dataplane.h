@@ -20,6 +20,8 @@ typedef struct {
     void (*deliver)(void *context, uint32_t peer, span_t message);
     /* Something cannot be sent, and no transport is left to try. It must not send. */
     void (*fault)(void *context, const problem_t *problem);
+    /* The first transport is about to be loaded. */
+    callback_fn *opening;
 } dataplane_handlers_t;
 
 /* Loads nothing yet. Borrows the fleet and the router. */

@@ -147,7 +147,8 @@ static void send_message(uint32_t daemon, span_t head, span_t body)
                                     body.data, body.size, &params);
     if (!UCS_PTR_IS_PTR(request))
         on_sent(NULL, UCS_PTR_STATUS(request), sending);
-    schedule_progress();
+    if (request) /* one that has gone already leaves the worker as it was, armed */
+        schedule_progress();
 }
 
 static void on_endpoint_error(void *daemon, ucp_ep_h endpoint, ucs_status_t status)
