@@ -19,6 +19,7 @@ EXTRA_DIST = autogen.pl
 
 include opal/Makefile.am
 include orte/Makefile.am
+include test/Makefile.am
 
 install-exec-hook:
 	cd "$(DESTDIR)$(bindir)" && rm -f mpiexec && $(LN_S) mpirun mpiexec

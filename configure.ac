@@ -21,7 +21,9 @@ ROLLCALL_LIBRARY([UCX], [ucx], [ucx >= 1.12], [libucx-dev],
 ROLLCALL_LIBRARY([CHECK], [check], [check], [check],
   [AC_MSG_WARN([Check is missing, so there will be no unit tests; install the package check])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; install the package uthash-dev])])
-AM_CONDITIONAL([HAVE_UCX], [test "$have_ucx" = yes])
+AM_CONDITIONAL([WITH_UCX], [test "$have_ucx" = yes])
+AS_IF([test "$have_ucx" = yes], [HAVE_UCX=1], [HAVE_UCX=0])
+AC_SUBST([HAVE_UCX])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
@@ -37,7 +39,7 @@ AS_IF([test "$enable_coverage" = yes],
 AS_IF([test "$enable_fuzzers" = yes], [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=fuzzer-no-link"])
 AM_CONDITIONAL([FUZZERS], [test "$enable_fuzzers" = yes])
 AC_SUBST([CHECKING_FLAGS])
-AC_SUBST([PMIX_VERSION])
+AC_ARG_VAR([PMIX_VERSION], [the version of the libpmix that PMIX_LIBS names, overriding pkg-config])
 
 AC_CONFIG_FILES([Makefile config/rollcall.pc])
 AC_OUTPUT

@@ -20,7 +20,7 @@ AC_DEFUN([ROLLCALL_LIBRARY], [
   AS_IF([test "$with_$2" != no], [PKG_CHECK_MODULES([$1], [$3], [have_$2=yes], [:])])
   AS_IF([test "$have_$2" = no],
     [m4_default([$5], [AC_MSG_ERROR([$3 is missing; install the package $4, or pass --with-$2=PREFIX])])])
-  $1_VERSION=`$PKG_CONFIG --modversion m4_car(m4_unquote(m4_split([$3]))) 2>/dev/null`
+  test -n "$$1_VERSION" || $1_VERSION=`$PKG_CONFIG --modversion m4_car(m4_unquote(m4_split([$3]))) 2>/dev/null`
   AS_IF([test -n "$rollcall_prefix"], [$1_LIBS="$$1_LIBS -Wl,-rpath,${rollcall_path%/pkgconfig}"])
   dnl Other people's headers are not held to our warnings.
   $1_CFLAGS=`echo " $$1_CFLAGS" | sed 's| -I/usr/include | |g; s| -I/| -isystem /|g'`

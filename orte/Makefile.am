@@ -161,6 +161,17 @@ head_sources = opal/util/json.c opal/util/json.h \
 	orte/tools/cli/options.h \
 	orte/tools/cli/parse.c
 
+sim_sources = \
+	orte/sim/agenda.c \
+	orte/sim/agenda.h \
+	orte/sim/conformance.c \
+	orte/sim/conformance.h \
+	orte/sim/random.h \
+	orte/sim/sim.c \
+	orte/sim/sim.h \
+	orte/sim/workload.c \
+	orte/sim/workload.h
+
 public_HEADERS += orte/include/rollcall/grpcomm.h
 dist_template_DATA = orte/tools/rollcall/template/ring.c orte/tools/rollcall/template/component.mk
 
@@ -182,7 +193,7 @@ rollcalld_SOURCES = $(runtime) \
 	orte/tools/rollcalld/main.c
 rollcalld_LDADD = $(runtime_libs)
 
-rollcall_SOURCES = $(runtime) $(head_sources) \
+rollcall_SOURCES = $(runtime) $(head_sources) $(sim_sources) \
 	orte/tools/rollcall/check.c \
 	orte/tools/rollcall/commands.h \
 	orte/tools/rollcall/dvm.c \
@@ -191,16 +202,7 @@ rollcall_SOURCES = $(runtime) $(head_sources) \
 	orte/tools/rollcall/main.c \
 	orte/tools/rollcall/new.c \
 	orte/tools/rollcall/ps.c \
-	orte/tools/rollcall/sim.c \
-	orte/sim/agenda.c \
-	orte/sim/agenda.h \
-	orte/sim/conformance.c \
-	orte/sim/conformance.h \
-	orte/sim/random.h \
-	orte/sim/sim.c \
-	orte/sim/sim.h \
-	orte/sim/workload.c \
-	orte/sim/workload.h
+	orte/tools/rollcall/sim.c
 rollcall_LDADD = $(runtime_libs)
 
 plugin_flags = -shared -Wl,--as-needed
@@ -222,7 +224,7 @@ plugin_PROGRAMS += mca_dataplane_oob.so
 mca_dataplane_oob_so_SOURCES = orte/mca/dataplane/oob/oob.c
 mca_dataplane_oob_so_LDFLAGS = $(plugin_flags)
 
-if HAVE_UCX
+if WITH_UCX
 plugin_PROGRAMS += mca_dataplane_ucx.so
 mca_dataplane_ucx_so_SOURCES = orte/mca/dataplane/ucx/ucx.c
 mca_dataplane_ucx_so_LDFLAGS = $(plugin_flags)

@@ -1,0 +1,106 @@
+#include "opal/util/hostlist.h"
+#include "opal/util/text.h"
+#include "orte/iof/label.h"
+#include "orte/mca/ras/slurm/allocation.h"
+#include "orte/oob/network.h"
+#include "orte/pmi/pmi1_wire.h"
+#include "orte/rmaps/rmaps.h"
+#include "orte/runtime/settings.h"
+#include "orte/tools/cli/command.h"
+#include "test/fuzz/targets.h"
+
+static problem_t problem;
+
+static void parse_hostfile(char *text)
+{
+    hosts_t hosts = {0};
+    hostfile_parse("f", text, &hosts, &problem);
+    hosts_clear(&hosts);
+}
+
+static void place(const request_t *request)
+{
+    static topology_t *topology;
+    static gpus_t gpus;
+    if (!topology) {
+        topology = topology_from_description("package:2 numa:2 core:2 pu:2", &problem);
+        gpus = gpus_find(&(strv_t){0}, "3", NULL);
+    }
+    for (size_t i = 0; i < request->segment_count; i++)
+        if (request->segments[i].count > 1000 || request->segments[i].per_host > 1000)
+            return; /* valid, but slow */
+    host_entry_t entries[] = {{.name = "a", .max_slots = 40},
+                              {.name = "b", .slots = 3, .max_slots = 40, .width = 2}};
+    map_host_t hosts[] = {{.id = 0, .entry = &entries[0], .topology = topology, .gpus = &gpus},
+                          {.id = 1, .entry = &entries[1], .topology = topology, .gpus = &gpus}};
+    map_t map;
+    if (request->segment_count > 0 &&
+        rmaps_place(request, &(map_pool_t){hosts, 2, false}, &map, &problem))
+        map_clear(&map);
+}
+
+static void parse_rankfile(char *text)
+{
+    request_t request = {0};
+    strv_add(&APPEND(request.segments, request.segment_count)->program.argv, "app");
+    if (rankfile_parse("f", text, &request, &problem))
+        place(&request);
+    request_clear(&request);
+}
+
+/* Every option, and then placement. Options that read files are left out. */
+static void parse_appfile(char *text)
+{
+    command_t command = {0};
+    if (!strstr(text, "-f") && !strstr(text, "file") &&
+        command_parse_app_file(&command, "f", text, &problem))
+        place(&command.submission.request);
+    command_clear(&command);
+}
+
+static void parse_pmi1(char *text)
+{
+    strv_t fields;
+    for (size_t length; !strstr(text, "file") && (length = pmi1_parse(text, strlen(text), &fields));
+         text += length) {
+        request_t request = {0};
+        pmi1_parse_spawn(&fields, &request, &problem);
+        request_clear(&request);
+        strv_clear(&fields);
+    }
+}
+
+static void parse_slurm(char *text)
+{
+    hosts_t nodes = {0};
+    strv_t names = {0};
+    free(slurm_parse_counts(text, 4));
+    slurm_parse_gpu_counts(text, &nodes);
+    hostlist_expand(text, &names, &problem);
+    free(hostlist_compress(&names));
+    strv_clear(&names);
+    hosts_clear(&nodes);
+}
+
+/* The small grammars of parameters and variables. */
+static void parse_values(char *text)
+{
+    char *host = NULL;
+    endpoint_parse(text, &host, &(uint16_t){0});
+    free(host);
+    free(label_expand(text, &(origin_t){.host = "a"}));
+    strv_t env = strv_split(text, "\n");
+    gpus_t gpus = gpus_find(&env, text, NULL);
+    gpus_clear(&gpus);
+    strv_clear(&env);
+    suggestion_consider(&(suggestion_t){.word = text}, "routed_radix");
+    free(settings_parse_line(text, &problem));
+}
+
+const target_t parsers[] = {{"hostfile", .parse = parse_hostfile},
+                            {"rankfile", .parse = parse_rankfile},
+                            {"appfile", .parse = parse_appfile},
+                            {"pmi1", .parse = parse_pmi1},
+                            {"slurm", .parse = parse_slurm},
+                            {"values", .parse = parse_values},
+                            {0}};

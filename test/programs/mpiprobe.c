@@ -1,0 +1,87 @@
+/* mpiprobe [ACTION [RANK [CODE]]]
+ *
+ * With no ACTION: a ring, an allreduce and a count of hosts, printed by rank 0.
+ * abort, segv, quit: RANK calls MPI_Abort(CODE), crashes, or exits with CODE without finalizing,
+ *                    while the others wait in a barrier.
+ * spawn:             two children are spawned and merged; rank 0 prints the merged size and sum.
+ */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int sum_over(MPI_Comm comm, int mine)
+{
+    int sum;
+    MPI_Allreduce(&mine, &sum, 1, MPI_INT, MPI_SUM, comm);
+    return sum;
+}
+
+static void ring(int rank, int size)
+{
+    int left = (rank + size - 1) % size, got, local_rank;
+    MPI_Comm host;
+    MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &got, 1, MPI_INT, left, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_rank(host, &local_rank);
+    int sum = sum_over(MPI_COMM_WORLD, got), hosts = sum_over(MPI_COMM_WORLD, local_rank == 0);
+    if (rank == 0) {
+        printf("size=%d sum=%d hosts=%d\n", size, sum, hosts);
+    }
+    MPI_Comm_free(&host);
+}
+
+static void spawn(char *program)
+{
+    char *args[] = {"spawn", NULL};
+    MPI_Comm inter, all;
+    int rank, size;
+    MPI_Comm_get_parent(&inter);
+    int is_child = inter != MPI_COMM_NULL;
+    if (!is_child) {
+        MPI_Comm_spawn(program, args, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter,
+                       MPI_ERRCODES_IGNORE);
+    }
+    MPI_Intercomm_merge(inter, is_child, &all);
+    MPI_Comm_rank(all, &rank);
+    MPI_Comm_size(all, &size);
+    int sum = sum_over(all, rank);
+    if (rank == 0) {
+        printf("merged=%d sum=%d\n", size, sum);
+    }
+    MPI_Comm_free(&all);
+    MPI_Comm_disconnect(&inter);
+}
+
+static void misbehave(const char *action, int code)
+{
+    if (strcmp(action, "abort") == 0) {
+        MPI_Abort(MPI_COMM_WORLD, code);
+    } else if (strcmp(action, "segv") == 0) {
+        signal(SIGSEGV, SIG_DFL);
+        raise(SIGSEGV);
+    }
+    exit(code);
+}
+
+int main(int argc, char **argv)
+{
+    int rank, size;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (argc == 1) {
+        ring(rank, size);
+    } else if (strcmp(argv[1], "spawn") == 0) {
+        spawn(argv[0]);
+    } else {
+        if (rank == (argc > 2 ? atoi(argv[2]) : 0)) {
+            misbehave(argv[1], argc > 3 ? atoi(argv[3]) : 0);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    MPI_Finalize();
+    return 0;
+}

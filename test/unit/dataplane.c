@@ -1,0 +1,158 @@
+/* Both transports between real processes on loopback, with sizes mixed to tempt reordering. */
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "orte/mca/dataplane/base/dataplane.h"
+#include "orte/mca/dataplane/base/stamp.h"
+#include "orte/mca/dataplane/base/ucx_settings.h"
+#include "test/unit/suites.h"
+
+enum { DAEMONS = 3 };
+typedef enum { GATHER, SCATTER, ALL_TO_ALL, PATTERNS } pattern_t;
+
+static const size_t sizes[] = {0, 64 << 20, 1, 300000, 0, 8192, 4 << 20, 17};
+
+static struct {
+    uint32_t self;
+    pattern_t pattern;
+    router_t *router;
+    dataplane_t *plane;
+    size_t received[DAEMONS];
+    size_t awaited, finished;
+} me;
+
+static bool sends(uint32_t from, uint32_t to)
+{
+    return from != to && (me.pattern == ALL_TO_ALL || (me.pattern == GATHER ? to : from) == 1);
+}
+
+static void report_if_finished(void)
+{
+    if (me.awaited > 0)
+        return;
+    packer_t message = message_begin(MSG_DONE);
+    router_send(me.router, DAEMON_HEAD, &message);
+}
+
+static void on_deliver(void *context, uint32_t peer, span_t message)
+{
+    unpacker_t in = {.rest = message};
+    size_t index = me.received[peer]++;
+    ck_assert_uint_eq(unpack_u32(&in), index);
+    ck_assert_uint_eq(in.rest.size, sizes[index]);
+    size_t wrong = 0;
+    for (size_t i = 0; i < in.rest.size; i += 61)
+        wrong += in.rest.data[i] != (uint8_t) (i + peer);
+    ck_assert_uint_eq(wrong, 0);
+    me.awaited--;
+    report_if_finished();
+}
+
+static void on_fault(void *context, const problem_t *problem)
+{
+    ck_assert_msg(me.awaited == 0, "%s", problem->text);
+}
+
+static void on_opening(void *context)
+{
+    ucx_tune_this_process("lo");
+}
+
+static void on_message(void *context, message_t *message)
+{
+    if (message->type == MSG_EXIT) {
+        loop_stop();
+    } else if (message->type != MSG_DONE) {
+        dataplane_handle(me.plane, message);
+    } else if (++me.finished == DAEMONS) {
+        packer_t order = message_begin(MSG_EXIT);
+        router_send(me.router, DAEMON_ALL, &order);
+    }
+}
+
+static void on_closed(void *context, uint32_t daemon, const char *why)
+{
+    ck_assert_uint_eq(me.awaited, 0);
+}
+
+static void send_all(void)
+{
+    bytes_t *data = bytes_create(64 << 20);
+    for (size_t i = 0; i < data->size; i += 61)
+        data->data[i] = (uint8_t) (i + me.self);
+    for (uint32_t peer = 0; peer < DAEMONS; peer++) {
+        me.awaited += sends(peer, me.self) ? COUNT_OF(sizes) : 0;
+        for (uint32_t i = 0; sends(me.self, peer) && i < COUNT_OF(sizes); i++) {
+            packer_t header = {0};
+            pack_u32(&header, i);
+            dataplane_send(me.plane, peer, &header, (span_t){data, data->data, sizes[i]});
+        }
+    }
+    bytes_unref(data);
+}
+
+static void run_daemon(int ends[DAEMONS][2])
+{
+    static const router_handlers_t router_handlers = {on_message, on_closed, NULL};
+    static const dataplane_handlers_t plane_handlers = {on_deliver, on_fault, on_opening};
+    static fleet_host_t hosts[DAEMONS];
+    static fleet_t fleet = {.tree = {DAEMONS, DAEMONS}, .hosts = hosts};
+    loop_init();
+    me.router = router_create(fleet.tree, me.self, 0, &router_handlers, NULL);
+    for (uint32_t child = 1; child < DAEMONS; child++)
+        if (me.self == DAEMON_HEAD || me.self == child)
+            router_attach(me.router, me.self ? DAEMON_HEAD : child,
+                          link_create(ends[child][me.self != 0]));
+    me.plane = dataplane_create(&fleet, me.self, me.router, &plane_handlers, NULL);
+    send_all();
+    report_if_finished();
+    loop_run();
+}
+
+START_TEST(messages_arrive_whole_and_in_order)
+{
+    load_settings(_i < PATTERNS ? "dataplane=oob" : "dataplane=ucx");
+    me.pattern = (pattern_t) (_i % PATTERNS);
+    int ends[DAEMONS][2];
+    for (uint32_t child = 1; child < DAEMONS; child++)
+        ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends[child]), 0);
+    for (me.self = DAEMONS - 1; me.self > 0; me.self--) {
+        if (check_fork() == 0) {
+            run_daemon(ends);
+            _exit(0);
+        }
+    }
+    run_daemon(ends);
+    for (int status; wait(&status) > 0;)
+        ck_assert_int_eq(status, 0);
+    char *maps = file_read("/proc/self/maps", NULL);
+    ck_assert(me.pattern != ALL_TO_ALL || (strstr(maps, "libucp") != NULL) == (_i >= PATTERNS));
+    free(maps);
+}
+END_TEST
+
+START_TEST(a_stamp_proves_the_secret)
+{
+    stamp_key_t key = stamp_key_derive(&(secret_t){{1}}, &(token_t){"a"}),
+                other = stamp_key_derive(&(secret_t){{2}}, &(token_t){"a"});
+    packer_t out = {0};
+    stamp_pack(&out, &(stamp_t){.source = 5}, &key);
+    bytes_t *bytes = packer_finish(&out);
+    stamp_t stamp;
+    ck_assert(stamp_unpack(&(unpacker_t){.rest = span_of(bytes)}, &stamp, &key) &&
+              stamp.source == 5);
+    ck_assert(!stamp_unpack(&(unpacker_t){.rest = span_of(bytes)}, &stamp, &other));
+    bytes->data[4]++;
+    ck_assert(!stamp_unpack(&(unpacker_t){.rest = span_of(bytes)}, &stamp, &key));
+    bytes_unref(bytes);
+}
+END_TEST
+
+void add_dataplane_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, messages_arrive_whole_and_in_order, 0,
+                        (HAVE_UCX ? 2 : 1) * PATTERNS);
+    tcase_add_test(tests, a_stamp_proves_the_secret);
+}

@@ -1,0 +1,178 @@
+/* The base's contract, on two daemons whose messages the test delivers by hand. */
+#include "orte/mca/grpcomm/base/grpcomm.h"
+#include "orte/sim/sim.h"
+#include "test/unit/suites.h"
+
+typedef struct {
+    grpcomm_envelope_t envelope;
+    blocks_t *blocks;
+} letter_t;
+
+static grpcomm_choice_t choices[2];
+static grpcomm_t *bases[2];
+static letter_t letters[16];
+static size_t letter_count;
+static strv_t outcomes;
+
+static void on_send(void *context, uint32_t daemon, const grpcomm_envelope_t *envelope,
+                    const blocks_t *blocks)
+{
+    letters[letter_count++] = (letter_t){*envelope, blocks_ref(blocks)};
+}
+
+static void on_done(void *context, const blocks_t *result, const char *failure)
+{
+    span_t data = blocks_payloads(result);
+    strv_take(&outcomes,
+              failure ? xstrdup(failure) : xstrndup((const char *) data.data, data.size));
+}
+
+static void choose(grpcomm_choice_t *choice, const char *name)
+{
+    ck_assert(grpcomm_choice_load(component_find("grpcomm", name, &(problem_t){0}), choice,
+                                  &(problem_t){0}));
+}
+
+static void set_up(void)
+{
+    load_settings("");
+    for (size_t i = 0; i < 2; i++) {
+        choose(&choices[i], "rcd");
+        bases[i] = grpcomm_create(&choices[i], 250, on_send, NULL);
+    }
+}
+
+static void start(uint32_t self, uint32_t scope, const char *contribution)
+{
+    static const uint32_t daemons[] = {0, 1};
+    grpcomm_start(bases[self],
+                  &(grpcomm_request_t){.group.scope = scope,
+                                       .daemons = daemons,
+                                       .size = 2,
+                                       .self = self,
+                                       .contribution = {.data = (const uint8_t *) contribution,
+                                                        .size = strlen(contribution)},
+                                       .done = on_done});
+}
+
+static bool deliver(size_t letter)
+{
+    return grpcomm_deliver(bases[!letters[letter].envelope.from], &letters[letter].envelope,
+                           letters[letter].blocks);
+}
+
+static void assert_outcomes(const char *wanted)
+{
+    assert_text(strv_join(&outcomes, " "), wanted);
+}
+
+START_TEST(a_message_before_the_job_is_known_is_parked)
+{
+    set_up();
+    start(1, 7, "b");
+    ck_assert(deliver(0));
+    assert_outcomes("");
+    start(0, 7, "a");
+    assert_outcomes("ab");
+    ck_assert_uint_eq(grpcomm_stats(bases[0])->parked_bytes, 0);
+}
+END_TEST
+
+START_TEST(repeats_and_stragglers_are_dropped)
+{
+    set_up();
+    start(1, 1, "b");
+    ck_assert(deliver(0) && deliver(0));
+    start(0, 1, "a");
+    start(0, 1, "c");
+    ck_assert(deliver(0));
+    assert_outcomes("ab");
+    ck_assert_uint_eq(grpcomm_stats(bases[0])->repeats, 1);
+    ck_assert_uint_eq(grpcomm_stats(bases[0])->unwanted, 1);
+}
+END_TEST
+
+START_TEST(collectives_in_flight_are_told_apart)
+{
+    set_up();
+    start(1, 1, "b");
+    start(1, 1, "d");
+    start(1, 2, "f");
+    start(0, 2, "e");
+    start(0, 1, "a");
+    start(0, 1, "c");
+    ck_assert(deliver(1) && deliver(2) && deliver(0));
+    assert_outcomes("cd ef ab");
+}
+END_TEST
+
+START_TEST(parking_has_a_limit)
+{
+    set_up();
+    for (int i = 0; i < 3; i++)
+        start(1, 1, "b");
+    ck_assert(deliver(0) && deliver(1) && !deliver(2));
+    grpcomm_forget(bases[0], 1);
+    ck_assert_uint_eq(grpcomm_stats(bases[0])->parked_bytes, 0);
+}
+END_TEST
+
+START_TEST(different_algorithms_are_an_error)
+{
+    set_up();
+    choose(&choices[1], "brks");
+    start(1, 1, "b");
+    ck_assert(deliver(0));
+    start(0, 1, "a");
+    ck_assert_contains(outcomes.items[0],
+                       "one runs brks's allgather of 2 from root 0, another rcd's");
+}
+END_TEST
+
+START_TEST(waiting_is_visible_and_ends_with_a_loss)
+{
+    set_up();
+    start(0, 1, "a");
+    size_t count;
+    uint32_t *awaited = grpcomm_awaited(bases[0], &(grpcomm_group_t){.scope = 1}, 0, &count);
+    ck_assert(count == 1 && awaited[0] == 1);
+    free(awaited);
+    grpcomm_daemon_lost(bases[0], 1);
+    start(0, 2, "a");
+    assert_outcomes("member 1 was lost member 1 was lost");
+}
+END_TEST
+
+static const struct {
+    const char *name;
+    uint64_t messages; /* at 100 daemons */
+    uint32_t steps;
+} costs[] = {{"direct", 198, 4}, {"rcd", 64 * 6 + 36 * 2, 8}, {"brks", 700, 7}};
+
+START_TEST(hundreds_of_rounds_survive_a_laggard)
+{
+    load_settings("");
+    choose(&choices[0], costs[_i].name);
+    scenario_t scenario = scenario_default(100);
+    outcome_t outcome = simulate(&choices[0], &scenario);
+    ck_assert(outcome.verified && outcome.messages == costs[_i].messages &&
+              outcome.steps == costs[_i].steps);
+    scenario = scenario_default(13);
+    scenario.rounds = 300;
+    scenario.lag = scenario.jitter = 1e-3;
+    scenario.real_bytes = true;
+    outcome = simulate(&choices[0], &scenario);
+    ck_assert_msg(outcome.verified, "%s", outcome.failure);
+}
+END_TEST
+
+void add_grpcomm_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_message_before_the_job_is_known_is_parked);
+    tcase_add_test(tests, repeats_and_stragglers_are_dropped);
+    tcase_add_test(tests, collectives_in_flight_are_told_apart);
+    tcase_add_test(tests, parking_has_a_limit);
+    tcase_add_test(tests, different_algorithms_are_an_error);
+    tcase_add_test(tests, waiting_is_visible_and_ends_with_a_loss);
+    tcase_add_loop_test(tests, hundreds_of_rounds_survive_a_laggard, 0, COUNT_OF(costs));
+}

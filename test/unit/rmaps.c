@@ -1,0 +1,139 @@
+/* Properties of placement, over random hosts that differ and have holes in their CPUs. */
+#include "orte/rmaps/rmaps.h"
+#include "orte/sim/random.h"
+#include "test/unit/suites.h"
+
+enum { HOSTS = 3 };
+
+typedef struct {
+    host_entry_t entries[HOSTS];
+    gpus_t gpus[HOSTS];
+    map_host_t hosts[HOSTS];
+    uint32_t slots;
+} site_t;
+
+static topology_t *random_topology(uint64_t *random)
+{
+    char *shape = xasprintf("package:%u numa:%u l2:%u core:%u pu:%u", 1 + random_below(random, 3),
+                            1 + random_below(random, 2), 1 + random_below(random, 2),
+                            1 + random_below(random, 3), 1 + random_below(random, 2));
+    topology_t *whole = topology_from_description(shape, &(problem_t){0});
+    hwloc_cpuset_t allowed = hwloc_bitmap_dup(whole->places[LEVEL_HOST]->cpuset);
+    for (uint32_t holes = random_below(random, 2) * random_below(random, 12); holes > 0; holes--)
+        hwloc_bitmap_clr(allowed, 1 + random_below(random, 24));
+    hwloc_topology_restrict(whole->hwloc, allowed, 0);
+    char *xml = hardware_to_xml(whole->hwloc);
+    topology_t *topology = topology_from_xml(xml);
+    free(xml);
+    free(shape);
+    hwloc_bitmap_free(allowed);
+    topology_destroy(whole);
+    return topology;
+}
+
+static void site_init(site_t *site, uint64_t *random)
+{
+    static char *const names[] = {"a", "b", "c"}, *const gpu_counts[] = {"0", "2", "5"};
+    for (uint32_t i = 0; i < HOSTS; i++) {
+        site->entries[i] = (host_entry_t){
+            .name = names[i], .slots = random_below(random, 2) * random_below(random, 12)};
+        site->gpus[i] = gpus_find(&(strv_t){0}, gpu_counts[random_below(random, 3)], NULL);
+        site->hosts[i] = (map_host_t){.id = i,
+                                      .entry = &site->entries[i],
+                                      .topology = random_topology(random),
+                                      .gpus = &site->gpus[i]};
+        site->slots += rmaps_slots(&site->hosts[i], false);
+    }
+}
+
+/* Adds a list to a set, which must not have any of it yet if `exclusive`. */
+static void claim(hwloc_bitmap_t taken, const char *list, bool exclusive)
+{
+    hwloc_bitmap_t wanted = cpuset_from_text(list);
+    if (wanted) {
+        ck_assert_msg(!exclusive || !hwloc_bitmap_intersects(taken, wanted),
+                      "%s is given out twice", list);
+        hwloc_bitmap_or(taken, taken, wanted);
+    }
+    hwloc_bitmap_free(wanted);
+}
+
+static void check_host(const map_host_t *host, const map_t *map, const segment_t *segment)
+{
+    bool is_default = !segment->bind_to && (!segment->map_by || same_text(segment->map_by, "node"));
+    bool exclusive = is_default || (segment->bind_to && same_text(segment->bind_to, "core"));
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc(), gpus = hwloc_bitmap_alloc();
+    uint32_t ranks = 0, unbound = 0;
+    for (uint32_t rank = 0; rank < map->size; rank++) {
+        if (map->host[rank] == host->id) {
+            ranks++;
+            unbound += map->cpus[rank] == 0;
+            claim(cpus, map_cpus(map, rank), exclusive);
+            claim(gpus, map_gpus(map, rank), true);
+        }
+    }
+    hwloc_const_cpuset_t allowed = host->topology->places[LEVEL_HOST]->cpuset;
+    ck_assert(hwloc_bitmap_isincluded(cpus, allowed));
+    ck_assert_uint_le(ranks, rmaps_slots(host, false));
+    ck_assert_int_eq(hwloc_bitmap_weight(gpus), (int) (ranks * segment->gpus_per_rank));
+    if (is_default && ranks > 1 && ranks <= host->topology->counts[LEVEL_CORE])
+        ck_assert(unbound == 0 && hwloc_bitmap_isequal(cpus, allowed));
+    else if (is_default)
+        ck_assert_uint_eq(unbound, ranks);
+    hwloc_bitmap_free(cpus);
+    hwloc_bitmap_free(gpus);
+}
+
+static bool try_request(const site_t *site, uint64_t *random)
+{
+    static char *const map_by[] = {NULL,        NULL,          "node",    "core",
+                                   "package",   "numa:span",   "l2cache", "ppr:2:numa",
+                                   "slot:PE=2", "package:PE=2"};
+    static char *const bind_to[] = {NULL, NULL, "core", "numa", "none"}, *const rank_by[] = {
+                                                                             NULL, "slot", "node",
+                                                                             "fill", "span"};
+    segment_t segment = {.program.argv = {(char *[]){"app", NULL}, 1},
+                         .count = 1 + random_below(random, site->slots + 2),
+                         .gpus_per_rank = random_below(random, 5) == 0,
+                         .map_by = map_by[random_below(random, COUNT_OF(map_by))],
+                         .bind_to = bind_to[random_below(random, COUNT_OF(bind_to))],
+                         .rank_by = rank_by[random_below(random, COUNT_OF(rank_by))]};
+    map_t map;
+    problem_t problem;
+    if (!rmaps_place(&(request_t){.segments = &segment, .segment_count = 1},
+                     &(map_pool_t){site->hosts, HOSTS, false}, &map, &problem)) {
+        ck_assert_int_eq(problem.status, STATUS_REFUSED);
+        ck_assert_msg(segment.count > site->slots || segment.map_by || segment.bind_to ||
+                          segment.gpus_per_rank,
+                      "%s", problem.text);
+        return false;
+    }
+    ck_assert_uint_eq(map.size, segment.count);
+    for (size_t i = 0; i < HOSTS; i++)
+        check_host(&site->hosts[i], &map, &segment);
+    map_clear(&map);
+    return true;
+}
+
+START_TEST(placements_keep_their_promises)
+{
+    uint64_t random = (uint64_t) _i;
+    int placed = 0;
+    for (int round = 0; round < 10; round++) {
+        site_t site = {0};
+        site_init(&site, &random);
+        for (int i = 0; i < 40; i++)
+            placed += try_request(&site, &random);
+        for (size_t i = 0; i < HOSTS; i++) {
+            topology_destroy(site.hosts[i].topology);
+            gpus_clear(&site.gpus[i]);
+        }
+    }
+    ck_assert_int_gt(placed, 100);
+}
+END_TEST
+
+void add_rmaps_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, placements_keep_their_promises, 0, 10);
+}

@@ -1,0 +1,136 @@
+#include "opal/util/hostlist.h"
+#include "opal/util/wire.h"
+#include "orte/oob/tree.h"
+#include "orte/sim/random.h"
+#include "test/unit/suites.h"
+
+static const char *const expansions[][2] = {
+    {"n[8-11]", "n8 n9 n10 n11"},
+    {"n[01-3]", "n01 n02 n03"},
+    {"n[098-101]", "n098 n099 n100 n101"},
+    {"n[1-003]", "n1 n2 n3"},
+    {"n[1,3-4],gpu7", "n1 n3 n4 gpu7"},
+    {"10.0.0.[1-2]", "10.0.0.1 10.0.0.2"},
+    {"n3,n1 n3", "n3 n1 n3"},
+    {"n[1-2]-ib", "n1-ib n2-ib"},
+    {"r[1-2]n[01-02]", "r1n01 r1n02 r2n01 r2n02"},
+    {"a[1-2]b[3,5]c[0-1]", "a1b3c0 a1b3c1 a2b3c0 a2b3c1 a1b5c0 a1b5c1 a2b5c0 a2b5c1"}};
+
+START_TEST(host_lists_expand_as_in_slurm)
+{
+    strv_t names = {0};
+    ck_assert(hostlist_expand(expansions[_i][0], &names, &(problem_t){0}));
+    assert_text(strv_join(&names, " "), expansions[_i][1]);
+    strv_clear(&names);
+}
+END_TEST
+
+static const char *const bad_lists[] = {
+    "n[3-1]",          "n[a-c]", "n[]", "n[1-2", "n1]", "n[1-99999999]", "a[1-1001]b[1-1000]",
+    "n[1-12345678901]"};
+
+START_TEST(bad_host_lists_are_quoted)
+{
+    strv_t names = {0};
+    problem_t problem;
+    ck_assert(!hostlist_expand(bad_lists[_i], &names, &problem));
+    ck_assert_contains(problem.text, bad_lists[_i]);
+    strv_clear(&names);
+}
+END_TEST
+
+START_TEST(compressed_lists_expand_to_the_same_names)
+{
+    static const char *const forms[] = {"n%u", "n%02u", "gpu%u", "r1n%u", "login"};
+    uint64_t random = (uint64_t) _i;
+    strv_t names = {0}, again = {0};
+    for (uint32_t i = 0, number = 7, form = 0; i < 20; i++) {
+        form = random_below(&random, 4) ? form : random_below(&random, COUNT_OF(forms));
+        strv_addf(&names, forms[form], number += random_below(&random, 3));
+    }
+    char *list = hostlist_compress(&names), *wanted = strv_join(&names, " ");
+    ck_assert(hostlist_expand(list, &again, &(problem_t){0}));
+    assert_text(strv_join(&again, " "), wanted);
+    free(wanted);
+    free(list);
+    strv_clear(&names);
+    strv_clear(&again);
+}
+END_TEST
+
+START_TEST(words_are_split_without_expansion)
+{
+    strv_t words = {0};
+    ck_assert(split_words(" a 'b c' \"d\\\"$e\" f\\ g '' x#y # rest", &words));
+    assert_text(strv_join(&words, "|"), "a|b c|d\"$e|f g||x#y");
+    ck_assert(!split_words("open 'quote", &words));
+    strv_clear(&words);
+    assert_text(shell_quote("it's $a!"), "'it'\\''s $a'\\!''");
+}
+END_TEST
+
+START_TEST(regular_series_stay_small)
+{
+    enum { COUNT = 100000 };
+    uint32_t *values = NEW_ARRAY(uint32_t, COUNT);
+    for (uint32_t i = 0; i < COUNT; i++)
+        values[i] = i % 10000;
+    packer_t out = {0};
+    pack_series(&out, values, COUNT);
+    bytes_t *bytes = packer_finish(&out);
+    ck_assert_uint_le(bytes->size, 200);
+    for (uint32_t limit = 9999; limit <= 10000; limit++) {
+        unpacker_t in = {.rest = span_of(bytes)};
+        uint32_t *again = unpack_series(&in, COUNT, limit);
+        ck_assert(in.failed == (limit == 9999));
+        ck_assert(in.failed || memcmp(values, again, COUNT * sizeof *values) == 0);
+        free(again);
+    }
+    bytes_unref(bytes);
+    free(values);
+}
+END_TEST
+
+START_TEST(a_cut_message_always_fails)
+{
+    strv_t list = strv_split("one two", " ");
+    packer_t out = {0};
+    pack_strv(&out, &list);
+    pack_u64(&out, UINT64_MAX);
+    strv_clear(&list);
+    bytes_t *bytes = packer_finish(&out);
+    for (size_t size = 0; size <= bytes->size; size++) {
+        unpacker_t in = {.rest = {bytes, bytes->data, size}};
+        list = unpack_strv(&in);
+        unpack_u64(&in);
+        ck_assert(in.failed == (size < bytes->size));
+        strv_clear(&list);
+    }
+    bytes_unref(bytes);
+}
+END_TEST
+
+START_TEST(every_daemon_reaches_every_other)
+{
+    tree_t tree = {40, (uint32_t) _i};
+    for (uint32_t from = 0; from < tree.size; from++) {
+        for (uint32_t to = 0; to < tree.size; to++) {
+            for (uint32_t at = from, hops = 0, next; at != to; at = next) {
+                next = tree_next_hop(tree, at, to);
+                ck_assert(tree_parent(tree, MAX(at, next)) == MIN(at, next) && ++hops < tree.size);
+            }
+        }
+    }
+}
+END_TEST
+
+void add_util_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, host_lists_expand_as_in_slurm, 0, COUNT_OF(expansions));
+    tcase_add_loop_test(tests, bad_host_lists_are_quoted, 0, COUNT_OF(bad_lists));
+    tcase_add_loop_test(tests, compressed_lists_expand_to_the_same_names, 0, 10);
+    tcase_add_test(tests, words_are_split_without_expansion);
+    tcase_add_test(tests, regular_series_stay_small);
+    tcase_add_test(tests, a_cut_message_always_fails);
+    tcase_add_loop_test(tests, every_daemon_reaches_every_other, 1, 5);
+}
