@@ -15,7 +15,11 @@ AM_CFLAGS = -std=c11 -pthread -fPIC -fno-semantic-interposition -Wall -Wextra -W
 plugin_PROGRAMS =
 public_HEADERS =
 pkgconfig_DATA = config/rollcall.pc
-EXTRA_DIST = autogen.pl
+dist_man_MANS = docs/man/mpirun.1 docs/man/rollcall.1 docs/man/rollcalld.1
+moduledir = $(datadir)/modulefiles
+module_DATA = config/modulefiles/rollcall
+completiondir = $(datadir)/bash-completion/completions
+EXTRA_DIST = README README.md autogen.pl contrib docs
 
 include opal/Makefile.am
 include orte/Makefile.am
@@ -24,5 +28,17 @@ include test/Makefile.am
 install-exec-hook:
 	cd "$(DESTDIR)$(bindir)" && rm -f mpiexec && $(LN_S) mpirun mpiexec
 
+install-data-hook:
+	cd "$(DESTDIR)$(mandir)/man1" && rm -f mpiexec.1 && $(LN_S) mpirun.1 mpiexec.1
+	$(MKDIR_P) "$(DESTDIR)$(completiondir)" "$(DESTDIR)$(docdir)"
+	for name in rollcall mpirun mpiexec; do \
+	  $(INSTALL_DATA) $(srcdir)/contrib/completion.bash "$(DESTDIR)$(completiondir)/$$name" || exit; done
+	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg "$(DESTDIR)$(docdir)"
+
 uninstall-hook:
-	rm -f "$(DESTDIR)$(bindir)/mpiexec"
+	rm -f "$(DESTDIR)$(bindir)/mpiexec" "$(DESTDIR)$(mandir)/man1/mpiexec.1"
+	cd "$(DESTDIR)$(completiondir)" && rm -f rollcall mpirun mpiexec
+	rm -f "$(DESTDIR)$(docdir)"/*.md "$(DESTDIR)$(docdir)"/*.svg
+
+dist-hook:
+	rm -f "$(distdir)/contrib/docker/secret"

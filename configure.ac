@@ -41,5 +41,5 @@ AM_CONDITIONAL([FUZZERS], [test "$enable_fuzzers" = yes])
 AC_SUBST([CHECKING_FLAGS])
 AC_ARG_VAR([PMIX_VERSION], [the version of the libpmix that PMIX_LIBS names, overriding pkg-config])
 
-AC_CONFIG_FILES([Makefile config/rollcall.pc])
+AC_CONFIG_FILES([Makefile config/rollcall.pc config/modulefiles/rollcall:config/modulefile.in])
 AC_OUTPUT

@@ -76,6 +76,8 @@ orte_sources = \
 	orte/odls/linkage.h \
 	orte/odls/process.c \
 	orte/odls/process.h \
+	orte/odls/segments.c \
+	orte/odls/segments.h \
 	orte/odls/shortcuts.c \
 	orte/odls/shortcuts.h \
 	orte/odls/strays.c \

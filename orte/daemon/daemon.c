@@ -76,6 +76,12 @@ static void finish_if_alone(daemon_t *daemon)
     daemon->hooks.finished(daemon->hooks.context, daemon->exit_status);
 }
 
+static void resign(daemon_t *daemon)
+{
+    daemon_report_lost(daemon, daemon->self, &daemon->dismissal);
+    daemon_shut_down(daemon, STATUS_RUNTIME);
+}
+
 static void tidy(void *context)
 {
     daemon_t *daemon = context;
@@ -87,6 +93,8 @@ static void tidy(void *context)
         if (unwanted && (job->done || !job->job))
             local_job_destroy(job);
     }
+    if (daemon->dismissal.status && !daemon->exiting && !daemon->jobs)
+        resign(daemon);
     if (daemon->exiting && !daemon->finished)
         finish_if_alone(daemon);
 }
@@ -138,7 +146,7 @@ static void on_exit_deadline(void *context)
 {
     daemon_t *daemon = context;
     if (!daemon->exiting) {
-        daemon_shut_down(daemon, STATUS_RUNTIME);
+        resign(daemon);
         return;
     }
     daemon->out_of_patience = true;
@@ -306,21 +314,16 @@ static void on_invitation(void *context, bytes_t *invitation)
 static void on_termination(void *context, int number)
 {
     daemon_t *daemon = context;
-    if (timer_is_set(daemon->exit_deadline))
+    if (daemon->exiting || daemon->dismissal.status)
         return;
-    problem_t problem;
-    problem_set(&problem,
+    problem_set(&daemon->dismissal,
                 daemon->fleet->style == PLM_CENTRAL ? STATUS_SIGNAL_BASE + number : STATUS_RUNTIME,
                 "the daemon on %s was told to stop, with %s", daemon_name(daemon),
                 signal_name(number));
     pmi_remove_files(daemon->pmi);
-    local_jobs_fail(daemon, &problem);
-    if (daemon->jobs) {
-        start_exit_clock(daemon);
-    } else {
-        daemon_report_lost(daemon, daemon->self, &problem);
-        daemon_shut_down(daemon, STATUS_RUNTIME);
-    }
+    local_jobs_fail(daemon, &daemon->dismissal);
+    start_exit_clock(daemon);
+    daemon_tidy_soon(daemon);
 }
 
 static void ignore_signal(void *context, int number)

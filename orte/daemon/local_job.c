@@ -5,6 +5,7 @@
 
 #include "opal/util/text.h"
 #include "orte/daemon/state.h"
+#include "orte/odls/segments.h"
 
 /* For helpers such as `> >(gzip >log)` to finish, after the last rank has. */
 #define LINGER_SECONDS 1.0
@@ -100,6 +101,7 @@ static void become_done(local_job_t *job)
 {
     job->done = true;
     timer_cancel(job->escalation);
+    segments_remove(&job->segments);
     for (uint32_t i = 0; i < job->count; i++) {
         process_destroy(job->ranks[i].process);
         job->ranks[i].process = NULL;
@@ -138,6 +140,9 @@ void local_job_end(local_job_t *job, bool at_once)
     children_reap(); /* a rank that has died already did not die of this */
     job->phase = at_once ? KILLING : TERMINATING;
     timer_cancel(job->forker);
+    for (uint32_t i = 0; i < job->forked; i++)
+        if (job->ranks[i].in_mpi && !job->ranks[i].ended)
+            segments_note(process_pid(job->ranks[i].process), &job->segments);
     for (uint32_t i = 0; i < job->forked; i++)
         job->ranks[i].excused |= process_signal(job->ranks[i].process, at_once ? SIGKILL : SIGTERM);
     local_job_signal(job, SIGCONT);
@@ -198,6 +203,8 @@ void local_job_launch(daemon_t *daemon, unpacker_t *description)
     job->count = roster_count(&unpacked->roster, daemon->self);
     job->done = job->count == 0;
     daemon->last_launched = job->id;
+    if (!job->done && daemon->dismissal.status)
+        local_job_fail(job, FAILURE_OTHER, daemon->dismissal.status, "%s", daemon->dismissal.text);
     if (!job->done)
         take_on_ranks(job);
     exchange_serve_early_fetches(daemon);

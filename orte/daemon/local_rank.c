@@ -52,6 +52,11 @@ static void on_exited(void *context, int wait_status)
     local_job_review(job);
     if (!job->done)
         local_job_report(job, PROGRESS_LEFT);
+    if (job->running > 0 && job->job->options.frees_slots_early) {
+        packer_t message = message_for_job(MSG_RANK_ENDED, job->id);
+        pack_u32(&message, rank->rank);
+        router_send(job->daemon->router, DAEMON_HEAD, &message);
+    }
 }
 
 static rank_setting_t setting_of(const local_job_t *job)

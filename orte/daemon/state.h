@@ -45,6 +45,7 @@ struct local_job {
     enum { RUNNING, LINGERING, TERMINATING, KILLING } phase;
     watch_t *escalation;
     strays_t strays;
+    strv_t segments;
     bool done;   /* nothing of it is left on this host */
     bool doomed; /* the head has ended it */
     bool forgotten;
@@ -88,6 +89,7 @@ struct daemon {
 
     bool asking_about_suspension;
     bool exiting, finished, out_of_patience;
+    problem_t dismissal; /* once a signal has told it to stop */
     int exit_status;
     watch_t *exit_deadline, *tidier;
     strays_t strays;

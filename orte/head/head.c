@@ -92,7 +92,8 @@ static void take_up(head_t *head, uint32_t daemon)
 void head_exit_if_idle(head_t *head)
 {
     for (const session_t *session = head->sessions; session; session = session->next)
-        if (session->state == ACTIVE)
+        if (session->state == ACTIVE ||
+            (session->state == CONNECTED && session->id == head->owner && session->link))
             return;
     if (head->stopping && !head->exiting) {
         head->exiting = true;
@@ -206,6 +207,28 @@ static void on_termination(void *context, int number)
     head_stop(context, &why);
 }
 
+/* Checked after we listen, so that two heads that start together cannot both miss the other. */
+static void insist_on_name(head_t *head, const char *label)
+{
+    char *prefix = xasprintf("%s/", label);
+    strv_t sockets = rendezvous_find(prefix);
+    size_t ours = 0;
+    for (size_t i = 0; i < sockets.count; i++) {
+        int fd = rendezvous_connect(sockets.items[i]);
+        ours += fd >= 0;
+        fd_close(&fd);
+    }
+    strv_clear(&sockets);
+    free(prefix);
+    problem_t problem;
+    problem_set(
+        &problem, STATUS_REFUSED,
+        "standing daemons named \"%s\" are running already; stop them, or choose another --name",
+        head->plan->dvm_name);
+    if (ours > 1)
+        head_stop(head, &problem);
+}
+
 void head_run(head_t *head, int client)
 {
     head->env = daemon_prepare_process();
@@ -220,7 +243,6 @@ void head_run(head_t *head, int client)
 
     char *label = head->plan->dvm_name ? xasprintf("dvm/%s", head->plan->dvm_name) : xstrdup("job");
     head->reception = reception_open(label, &head->fleet.id, session_admit, head);
-    free(label);
     int fds[RENDEZVOUS_FDS];
     if (!rendezvous_receive_stdio(client, fds))
         exit(STATUS_RUNTIME);
@@ -230,6 +252,9 @@ void head_run(head_t *head, int client)
 
     if (param_seconds("errmgr_warn_after") > 0 && !head->plan->joiners)
         timer_set(head->reminder, param_seconds("errmgr_warn_after"));
+    if (head->plan->dvm_name)
+        insist_on_name(head, label);
+    free(label);
     take_up(head, DAEMON_HEAD);
     loop_run();
     daemon_exit_process(0);

@@ -77,6 +77,7 @@ static job_t *describe(order_t *order, map_t *map, uint32_t universe_size)
     request->preput = (strv_t){0};
     *map = (map_t){0};
     job->options.prefix = job->options.prefix ? xstrdup(job->options.prefix) : NULL;
+    job->options.frees_slots_early = job->parent.job || head->plan->dvm_name;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
     return job;
@@ -124,6 +125,7 @@ void job_launch(order_t *order, map_t *map, uint32_t universe_size)
                         .asker = order->asker,
                         .ticket = order->ticket};
     job->id = job->job->id;
+    job->ended = NEW_ARRAY(bool, job->job->map.size);
     job->busy_hosts = job->unstarted_hosts = job->job->roster.host_count;
     for (size_t i = 0; i < job->busy_hosts; i++)
         job->hosts[job->job->roster.hosts[i]].busy = true;
@@ -158,6 +160,9 @@ void job_write_off_host(head_job_t *job, uint32_t daemon)
     if (session->head->plan->dvm_name || session->work > 1)
         tell(job, DAEMON_ALL, MSG_FORGET, 0);
     head_job_t *parent = job_find(session->head, job->job->parent.job);
+    if (parent)
+        watchdog_judge_ended_child(job);
+    free(job->ended);
     HASH_DEL(session->head->jobs, job);
     job_destroy(job->job);
     free(job->hosts);
@@ -198,6 +203,7 @@ static void answer_spawner(head_job_t *job, reply_t status)
     pack_u32(&id, job->id);
     head_reply(job->session->head, job->asker, job->ticket, status, &id);
     job->answer_owed = false;
+    watchdog_note_progress(job);
 }
 
 static void take_progress(head_job_t *job, progress_t progress)
@@ -248,6 +254,9 @@ void job_take_message(head_t *head, message_t *message)
         take_output(job, in);
     } else if (message->type == MSG_PROGRESS) {
         take_progress(job, unpack_below(in, PROGRESS_KINDS));
+    } else if (message->type == MSG_RANK_ENDED) {
+        job->ended[unpack_below(in, job->job->map.size)] = true;
+        watch_trigger(head->scheduler);
     } else if (message->type == MSG_FAILURE) {
         take_failure(job, in);
     } else if (message->type == MSG_INPUT_TAKEN) {

@@ -160,6 +160,16 @@ void names_take_message(head_t *head, message_t *message)
         take_unpublish(&asker, &message->body);
 }
 
+void names_print_waiting(FILE *out, const head_job_t *job)
+{
+    const names_t *names = job->session->head->names;
+    for (const lookup_t *lookup = names ? names->waiting : NULL; lookup; lookup = lookup->next)
+        if (lookup->asker.proc.job == job->id)
+            fprintf(out,
+                    "  lookup: rank %u is waiting for another job to connect, accept or publish\n",
+                    lookup->asker.proc.rank);
+}
+
 void names_forget_session(head_t *head, uint32_t session)
 {
     if (!head->names)

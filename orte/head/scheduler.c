@@ -48,9 +48,11 @@ static void on_overdue(void *context)
 
 /* The request's own host names have not been through ras if it came to standing daemons or from a
  * rank. */
-static const char *pool_name(const head_t *head, const char *name)
+static const char *pool_name(const head_t *head, uint32_t asker, const char *name)
 {
     const pool_t *pool = &head->plan->pool;
+    if (asker != DAEMON_HEAD && same_text(name, "localhost"))
+        return fleet_name(&head->fleet, asker);
     if (!pool->local || hosts_find(&pool->hosts, name))
         return name;
     strv_t own_names = network_own_names();
@@ -59,32 +61,33 @@ static const char *pool_name(const head_t *head, const char *name)
     return is_local ? pool->local->name : name;
 }
 
-static void use_pool_names(const head_t *head, request_t *request)
+static void use_pool_names(const head_t *head, uint32_t asker, request_t *request)
 {
     for (segment_t *segment = request->segments;
          segment < request->segments + request->segment_count; segment++) {
         hosts_t renamed = {0};
         for (size_t i = 0; i < segment->hosts.count; i++) {
             host_entry_t entry = *segment->hosts.items[i];
-            entry.name = (char *) pool_name(head, entry.name);
+            entry.name = (char *) pool_name(head, asker, entry.name);
             hosts_add(&renamed, &entry);
         }
         hosts_clear(&segment->hosts);
         segment->hosts = renamed;
     }
     for (pin_t *pin = request->pins; pin < request->pins + request->pin_count; pin++)
-        replace_text(&pin->host, pool_name(head, pin->host));
+        replace_text(&pin->host, pool_name(head, asker, pin->host));
 }
 
-order_t *order_add(session_t *session, request_t *request, proc_t parent)
+order_t *order_add(session_t *session, request_t *request, proc_t parent, uint32_t asker)
 {
     order_t *order = NEW(order_t);
     *order = (order_t){.session = session,
                        .request = *request,
                        .parent = parent,
+                       .asker = asker,
                        .patience = watch_timer(on_overdue, order)};
     *request = (request_t){0};
-    use_pool_names(session->head, &order->request);
+    use_pool_names(session->head, asker, &order->request);
     DL_APPEND(session->head->orders, order);
     session->work++;
     timer_set(order->patience,
@@ -132,10 +135,27 @@ void scheduler_take_survey(head_t *head, unpacker_t *in)
     watch_trigger(head->scheduler);
 }
 
+static bool check_lost_hosts(const head_t *head, const request_t *request, problem_t *problem)
+{
+    bool any_left = false;
+    for (size_t i = 0; i < head->plan->pool.hosts.count; i++) {
+        const host_t *host = &head->hosts[head->fill_order[i]];
+        any_left |= host->state != HOST_LOST;
+        for (size_t j = 0; host->state == HOST_LOST && j < request->segment_count; j++)
+            if (hosts_find(&request->segments[j].hosts, host->entry->name))
+                return fail_with(problem, STATUS_RUNTIME,
+                                 "the daemon on %s has been lost; leave that host out, or start "
+                                 "the daemons again",
+                                 host->entry->name);
+    }
+    return any_left || fail_with(problem, STATUS_RUNTIME,
+                                 "every host's daemon has been lost; start the daemons again");
+}
+
 static bool detail_needed(const head_t *head, const request_t *request, detail_t *detail,
                           problem_t *problem)
 {
-    if (!rmaps_detail(request, detail, problem))
+    if (!check_lost_hosts(head, request, problem) || !rmaps_detail(request, detail, problem))
         return false;
     for (size_t i = 0; i < head->plan->pool.hosts.count; i++) {
         const host_t *host = &head->hosts[head->fill_order[i]];
@@ -154,6 +174,8 @@ static bool detail_needed(const head_t *head, const request_t *request, detail_t
 static void mark_busy(map_host_t *host, const head_job_t *job, uint32_t rank)
 {
     const map_t *map = &job->job->map;
+    if (job->ended[rank])
+        return;
     host->busy_slots++;
     hwloc_cpuset_t cpus = job->owns_cpus ? cpuset_from_text(map_cpus(map, rank)) : NULL;
     if (cpus)

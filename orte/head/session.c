@@ -277,7 +277,7 @@ static void take_submission(session_t *session, unpacker_t *in)
     } else {
         if (submission->timeout > 0)
             timer_set(session->timeout, submission->timeout);
-        order_add(session, &submission->request, (proc_t){0});
+        order_add(session, &submission->request, (proc_t){0}, DAEMON_HEAD);
     }
 }
 

@@ -33,9 +33,7 @@ void spawn_take_request(head_t *head, uint32_t asker, unpacker_t *in)
             inherit(&request.segments[i], &job->job->programs[job->job->map.program[parent.rank]],
                     takes_share);
         request.oversubscribe = job->may_oversubscribe;
-        order_t *order = order_add(job->session, &request, parent);
-        order->asker = asker;
-        order->ticket = ticket;
+        order_add(job->session, &request, parent, asker)->ticket = ticket;
     }
     request_clear(&request);
 }

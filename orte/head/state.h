@@ -43,6 +43,7 @@ typedef struct {
     job_t *job;
     session_t *session;
     job_host_t *hosts; /* by daemon */
+    bool *ended;       /* by rank, where that frees a slot early */
     size_t busy_hosts, unstarted_hosts;
     bool owns_cpus, may_oversubscribe;
     bool answer_owed; /* to the rank that spawns it */
@@ -157,7 +158,7 @@ void session_review_soon(session_t *session);
 void session_ask_for_input(session_t *session);
 
 /* scheduler.c: from orders to jobs */
-order_t *order_add(session_t *session, request_t *request, proc_t parent);
+order_t *order_add(session_t *session, request_t *request, proc_t parent, uint32_t asker);
 void orders_cancel(session_t *session);
 void schedule(void *head);
 void scheduler_take_survey(head_t *head, unpacker_t *report);
@@ -177,11 +178,13 @@ char *job_describe_ranks(const head_job_t *job, const uint32_t *ranks, size_t co
 
 /* names.c */
 void names_take_message(head_t *head, message_t *message);
+void names_print_waiting(FILE *out, const head_job_t *job);
 void names_forget_session(head_t *head, uint32_t session);
 
 /* watchdog.c: roll calls that we make of our own accord */
 void watchdog_init(session_t *session);
 void watchdog_note_progress(head_job_t *job);
+void watchdog_judge_ended_child(const head_job_t *job);
 
 /* status.c: roll calls that are asked for */
 void status_send_to_client(session_t *session, bool as_json);

@@ -57,6 +57,7 @@ static void print_job(FILE *out, const roll_t *roll, const head_job_t *job)
         fprintf(out, "  %s: waiting for %s\n", findings.waits[i].purpose, missing);
         free(missing);
     }
+    names_print_waiting(out, job);
     findings_clear(&findings);
 }
 

@@ -113,7 +113,8 @@ static void on_reminder_roll(head_t *head, const roll_t *roll, void *id)
         findings_t findings = roll_examine(roll, job);
         rank_state_t state =
             findings_count(&findings, RANK_STARTED) > 0 ? RANK_STARTED : RANK_UNKNOWN;
-        size_t waiting = findings_count(&findings, RANK_JOINED);
+        size_t waiting =
+            findings_count(&findings, RANK_JOINED) + (job->number > 1 && !job->stillborn);
         if (waiting > 0 && findings_count(&findings, state) > 0 &&
             loop_now() - job->first_joined >= session->submission.warn_after) {
             char *missing = findings_describe(&findings, state);
@@ -134,6 +135,20 @@ static void on_reminder(void *context)
     roll_call(session->head, 0, on_reminder_roll, (void *) (uintptr_t) session->id);
 }
 
+/* A parent waits in MPI_Comm_spawn until its children have called MPI_Init. */
+void watchdog_judge_ended_child(const head_job_t *job)
+{
+    if (job->someone_joined || job->stillborn || job->job->options.loose || job->session->ending)
+        return;
+    char *who = job_describe_ranks(job, &(uint32_t){0}, 1);
+    problem_t problem;
+    problem_set(&problem, STATUS_UNFINISHED,
+                "%s (%s) exited before joining the job; rank %u, which spawned it, was waiting",
+                who, job->job->programs[0].argv.items[0], job->job->parent.rank);
+    free(who);
+    session_fail(job->session, FAILURE_OTHER, &problem);
+}
+
 void watchdog_init(session_t *session)
 {
     session->watchdog = watch_timer(on_watchdog, session);
@@ -143,7 +158,8 @@ void watchdog_init(session_t *session)
 void watchdog_note_progress(head_job_t *job)
 {
     session_t *session = job->session;
-    if (job->someone_joined && job->first_joined == 0) {
+    bool parent_waits = job->number > 1 && !job->answer_owed && !job->stillborn;
+    if ((job->someone_joined || parent_waits) && job->first_joined == 0) {
         job->first_joined = loop_now();
         if (session->submission.warn_after > 0) /* the timer's clock is coarser than ours */
             timer_set(session->reminder, session->submission.warn_after + FIRST_CALL_SECONDS);

@@ -11,7 +11,7 @@
 #include "orte/iof/writer.h"
 
 /* How long others wait for an unfinished line, and for a progress bar. */
-#define LINE_PATIENCE 3.0
+#define LINE_PATIENCE 1.5
 #define BAR_PATIENCE 0.1
 
 typedef struct piece {

@@ -35,12 +35,18 @@ static void fill_in(char **field, const char *text)
         *field = xstrdup(text);
 }
 
+static uint32_t most_slots(const host_entry_t *entry)
+{
+    return entry->max_slots ? entry->max_slots : MAX(entry->slots, 1);
+}
+
 host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
 {
     host_entry_t *known = hosts_find(hosts, entry->name);
     if (known) {
+        if (known->max_slots || entry->max_slots) /* a line without one allows its own slots */
+            known->max_slots = MIN(most_slots(known) + most_slots(entry), MAX_RANKS);
         known->slots = MIN(MAX(known->slots, 1) + MAX(entry->slots, 1), MAX_RANKS);
-        known->max_slots = MIN(known->max_slots + entry->max_slots, MAX_RANKS);
         known->counted = true;
     } else {
         known = NEW(host_entry_t);
@@ -99,6 +105,8 @@ static bool parse_spec(char *spec, host_entry_t *entry, problem_t *problem)
         entry->user = spec;
     }
     const char *slots = cut_slots(&entry->name);
+    if (slots && entry->counted)
+        return refuse(problem, "the slots of %s are given twice", entry->name);
     if (slots) {
         entry->counted = true;
         entry->slots = 0;
@@ -112,6 +120,27 @@ static bool parse_spec(char *spec, host_entry_t *entry, problem_t *problem)
            (*entry->name || check_name("host", "", problem));
 }
 
+static bool check_entry(const hosts_t *hosts, host_entry_t *entry, problem_t *problem)
+{
+    const host_entry_t *known = hosts_find(hosts, entry->name);
+    if (known && ((known->port && entry->port && known->port != entry->port) ||
+                  (known->user && entry->user && !same_text(known->user, entry->user))))
+        return refuse(
+            problem,
+            "%s is listed again with another user or port; a host has one daemon, so keep one",
+            entry->name);
+    if (entry->max_slots && entry->slots > entry->max_slots)
+        return refuse(problem, "slots=%u is more than max_slots=%u", entry->slots,
+                      entry->max_slots);
+    if (entry->max_slots && entry->slots == 0) {
+        entry->slots = entry->max_slots;
+        entry->counted = true;
+    }
+    return check_name("host", entry->name, problem) &&
+           (hosts->count < MAX_HOSTS ||
+            refuse(problem, "there are more than the limit of %d hosts", MAX_HOSTS));
+}
+
 bool hosts_add_spec(hosts_t *hosts, const char *spec, const host_entry_t *base, problem_t *problem)
 {
     char *copy = xstrdup(spec);
@@ -120,9 +149,7 @@ bool hosts_add_spec(hosts_t *hosts, const char *spec, const host_entry_t *base, 
     bool ok = parse_spec(copy, &entry, problem) && hostlist_expand(entry.name, &names, problem);
     for (size_t i = 0; ok && i < names.count; i++) {
         entry.name = names.items[i];
-        ok = check_name("host", entry.name, problem) &&
-             (hosts->count < MAX_HOSTS ||
-              refuse(problem, "there are more than the limit of %d hosts", MAX_HOSTS));
+        ok = check_entry(hosts, &entry, problem);
         if (ok)
             hosts_add(hosts, &entry);
     }

@@ -10,6 +10,7 @@ void job_options_pack(packer_t *out, const job_options_t *options)
     pack_u8(out, options->shortcuts);
     pack_u8(out, options->keep_going);
     pack_u8(out, options->loose);
+    pack_u8(out, options->frees_slots_early);
     pack_seconds(out, options->sigkill_timeout);
     pack_u32(out, options->umask);
     pack_text(out, options->prefix);
@@ -25,6 +26,7 @@ void job_options_unpack(unpacker_t *in, job_options_t *options)
     options->shortcuts = unpack_u8(in);
     options->keep_going = unpack_u8(in);
     options->loose = unpack_u8(in);
+    options->frees_slots_early = unpack_u8(in);
     options->sigkill_timeout = unpack_seconds(in);
     options->umask = unpack_u32(in);
     options->prefix = unpack_optional_text(in);

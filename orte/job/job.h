@@ -20,9 +20,10 @@ typedef struct {
     bool terminal;        /* mpirun's stdout is one */
     bool merge_stderr;
     bool report_bindings;
-    bool shortcuts;  /* odls_shortcuts */
-    bool keep_going; /* after a rank exits with a status other than 0 */
-    bool loose;      /* ranks need neither join nor finalize */
+    bool shortcuts;         /* odls_shortcuts */
+    bool keep_going;        /* after a rank exits with a status other than 0 */
+    bool loose;             /* ranks need neither join nor finalize */
+    bool frees_slots_early; /* another job may be waiting for each rank's slot */
     double sigkill_timeout;
     uint32_t umask;
     char *prefix; /* of an MPI installation to put on the ranks' paths, or NULL */

@@ -46,6 +46,7 @@ static void segment_pack(packer_t *out, const segment_t *segment)
     pack_u32(out, segment->per_host);
     pack_u32(out, segment->width);
     pack_u32(out, segment->gpus_per_rank);
+    pack_u8(out, segment->no_local);
     hosts_pack(out, &segment->hosts);
     pack_text(out, segment->map_by);
     pack_text(out, segment->rank_by);
@@ -60,6 +61,7 @@ static void segment_unpack(unpacker_t *in, segment_t *segment)
     segment->per_host = unpack_below(in, MAX_RANKS + 1);
     segment->width = unpack_below(in, MAX_RANKS + 1);
     segment->gpus_per_rank = unpack_below(in, MAX_RANKS + 1);
+    segment->no_local = unpack_u8(in);
     hosts_unpack(in, &segment->hosts);
     segment->map_by = unpack_optional_text(in);
     segment->rank_by = unpack_optional_text(in);
@@ -92,6 +94,7 @@ void request_pack(packer_t *out, const request_t *request)
         pack_text(out, request->pins[i].cores);
     }
     pack_u8(out, request->oversubscribe);
+    pack_u8(out, request->never_oversubscribe);
     pack_u8(out, request->hwthread_cpus);
     pack_u8(out, request->wraps);
     pack_strv(out, &request->preput);
@@ -107,6 +110,7 @@ void request_unpack(unpacker_t *in, request_t *request)
         pin->cores = xstrdup(unpack_text(in));
     }
     request->oversubscribe = unpack_u8(in);
+    request->never_oversubscribe = unpack_u8(in);
     request->hwthread_cpus = unpack_u8(in);
     request->wraps = unpack_u8(in);
     request->preput = unpack_strv(in);

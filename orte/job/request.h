@@ -20,6 +20,7 @@ typedef struct {
     uint32_t per_host; /* -N, or 0 */
     uint32_t width;    /* cores for each rank, or 0 */
     uint32_t gpus_per_rank;
+    bool no_local;
     hosts_t hosts;        /* empty for any */
     bool hosts_from_file; /* for ras; not packed */
     char *map_by, *rank_by, *bind_to, *cpu_set;
@@ -36,7 +37,7 @@ typedef struct {
     size_t segment_count;
     pin_t *pins; /* by rank; none unless there is a rank file */
     size_t pin_count;
-    bool oversubscribe;
+    bool oversubscribe, never_oversubscribe;
     bool hwthread_cpus;
     bool wraps;    /* Hydra's habit: go round the hosts again while ranks remain */
     strv_t preput; /* KEY=value for a job that MPICH spawns */

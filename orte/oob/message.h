@@ -45,6 +45,7 @@ typedef enum {
     MSG_OUTPUT,      /* job, rank, stream, bytes */
     MSG_INPUT_TAKEN, /* job, is more wanted? */
     MSG_PROGRESS,    /* job, progress_t */
+    MSG_RANK_ENDED,  /* job, rank */
     MSG_FAILURE,     /* job, failure_t, status, why */
     MSG_DONE,        /* job, job_times_t */
     MSG_ROLL_ANSWER, /* ticket, roll_answer_t */

@@ -1,10 +1,12 @@
-/* The only file that stands in for functions of libc. It defines three, which libpmix then calls:
+/* The only file that stands in for functions of libc. It defines four, which libpmix then calls:
  *
  * listen  While libpmix starts, its listening socket is swapped for a pipe. Its own port, which
  *         would let anyone in, thus never opens.
  * accept  On that pipe, it reads the number of a socket that has passed our gate.
  * read    On such a socket, it asks for an immediate ACK. Clients send small unanswered messages
  *         with Nagle's algorithm on, so a delayed ACK would cost 40 ms in every MPI_Finalize.
+ * send    On such a socket, it hides that the client has died. libpmix 4.2 corrupts its tables if
+ *         its reply to a handshake fails, but copes when the next read does.
  *
  * On every other descriptor they are libc's. A libpmix that opens its port in some other way keeps
  * it, and the clients' bytes are relayed there instead.
@@ -13,6 +15,7 @@
 
 #include "orte/pmi/handover.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -23,7 +26,7 @@
 
 enum { MOST_DESCRIPTORS = 1 << 16 };
 
-static _Thread_local bool is_starting;
+static _Thread_local bool is_starting, is_loop_thread;
 static int queue[2] = {-1, -1};
 static atomic_int stand_in = -1;
 /* A number that is used again costs a needless setsockopt, and nothing worse. */
@@ -64,8 +67,17 @@ ssize_t read(int fd, void *data, size_t size)
     return got;
 }
 
+ssize_t send(int fd, const void *data, size_t size, int flags)
+{
+    ssize_t sent = sendto(fd, data, size, flags, NULL, 0);
+    bool has_died = sent < 0 && (errno == EPIPE || errno == ECONNRESET);
+    return has_died && !is_loop_thread && fd < MOST_DESCRIPTORS && is_client[fd] ? (ssize_t) size
+                                                                                 : sent;
+}
+
 void handover_begin(void)
 {
+    is_loop_thread = true;
     is_starting = true;
 }
 

@@ -234,7 +234,7 @@ static limit_t find_culprit(const table_t *table, unsigned limits)
 {
     static const limit_t order[] = {BY_GPUS, BY_PATTERN, BY_MAX_SLOTS, BY_SLOTS, BY_CPUS};
     uint64_t wanted = MAX(table->wanted, 1);
-    if (total_capacity(table, 1U << BY_GPUS) == 0)
+    if (table->policy->gpus_per_rank > 0 && total_capacity(table, 1U << BY_GPUS) == 0)
         return BY_GPUS;
     unsigned applied = 0;
     for (size_t i = 0; i < COUNT_OF(order); i++)
@@ -260,7 +260,13 @@ static bool explain_shortage(const table_t *table, unsigned limits, problem_t *p
     char *hosts = count_by_host(table, culprit);
     char *asked = xasprintf("%zu rank%s of %s", wanted, plural(wanted),
                             table->segment->program.argv.items[0]);
-    if (culprit == BY_GPUS)
+    if (culprit == BY_GPUS && total_capacity(table, 1U << BY_PATTERN) == 0)
+        problem_set(problem, STATUS_REFUSED,
+                    "too few GPUs for %s with %u each (GPUs by host: %s); a host has those in its "
+                    "CUDA_, ROCR_ or HIP_VISIBLE_DEVICES, even if that is empty, or else in gpus=, "
+                    "or else those it shows",
+                    asked, policy->gpus_per_rank, hosts);
+    else if (culprit == BY_GPUS)
         problem_set(problem, STATUS_REFUSED,
                     "too few GPUs for %s with %u each: those that are free serve %zu (GPUs by "
                     "host: %s); ask for fewer, or share them with --oversubscribe",
@@ -314,7 +320,8 @@ static void book(const table_t *table, const hand_t *hand)
     const policy_t *policy = table->policy;
     room_t *room = &table->plan->rooms[hand->room];
     room->ranks += hand->dealt;
-    room->crowded |= hand->dealt > hand->most[BY_SLOTS] || hand->dealt > hand->most[BY_CPUS];
+    room->crowded |= (hand->dealt > hand->most[BY_SLOTS] && !table->plan->request->wraps) ||
+                     hand->dealt > hand->most[BY_CPUS];
     room->gpus_dealt += howmany(hand->dealt, policy->by_gpu ? MAX(policy->per_place, 1) : 1) *
                         policy->gpus_per_rank;
     if (hand->most[BY_CPUS] != UNLIMITED)

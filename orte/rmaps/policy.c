@@ -8,9 +8,9 @@
 
 enum { MAX_LISTED_CPUS = 1 << 16 };
 
-static strv_t split_lowercase(const char *text)
+static strv_t split_lowercase(const char *text, const char *separators)
 {
-    strv_t words = strv_split(text ? text : "", ":");
+    strv_t words = strv_split(text ? text : "", separators);
     for (size_t i = 0; i < words.count; i++)
         for (char *at = words.items[i]; *at; at++)
             *at = (char) tolower((unsigned char) *at);
@@ -108,7 +108,7 @@ static int parse_object(const strv_t *words, policy_t *policy)
 
 static bool parse_map_by(const char *text, policy_t *policy, bool *has_object, problem_t *problem)
 {
-    strv_t words = split_lowercase(text);
+    strv_t words = split_lowercase(text, ":");
     int used = parse_object(&words, policy);
     bool ok = used >= 0 ||
               refuse(problem, "--map-by %s should read ppr:N:OBJECT, as in ppr:2:package", text);
@@ -141,7 +141,7 @@ static bool parse_bind_word(const char *word, policy_t *policy, problem_t *probl
 
 static bool parse_bind_to(const char *text, policy_t *policy, problem_t *problem)
 {
-    strv_t words = split_lowercase(text);
+    strv_t words = split_lowercase(text, ":,");
     bool ok = true;
     for (size_t i = 0; ok && i < words.count; i++)
         ok = parse_bind_word(words.items[i], policy, problem);
@@ -151,7 +151,7 @@ static bool parse_bind_to(const char *text, policy_t *policy, problem_t *problem
 
 static bool parse_rank_by(const char *text, policy_t *policy, problem_t *problem)
 {
-    strv_t words = split_lowercase(text);
+    strv_t words = split_lowercase(text, ":");
     const char *last = words.count ? words.items[words.count - 1] : NULL;
     level_t level;
     bool ok = true;
@@ -178,6 +178,7 @@ static bool parse_rank_by(const char *text, policy_t *policy, problem_t *problem
 static void settle(policy_t *policy, bool has_object)
 {
     bool binds_to_threads = policy->bind == BIND_LEVEL && policy->bind_level == LEVEL_HWTHREAD;
+    has_object |= policy->gpus_per_rank > 0;
     if (!has_object && policy->bind == BIND_LEVEL)
         policy->map_level = policy->bind_level;
     else if (!has_object && policy->cpu_level == LEVEL_HWTHREAD && policy->cpu_count == 0)
@@ -219,6 +220,8 @@ bool policy_parse(const request_t *request, const segment_t *segment, policy_t *
         return refuse(problem, "\"ordered\" needs a list of cores: add --cpu-set LIST");
     if (policy->gpus_per_rank > MAX_GPUS)
         return refuse(problem, "--gpus-per-rank can be at most %d", MAX_GPUS);
+    policy->no_local |= segment->no_local;
+    policy->oversubscribe &= !request->never_oversubscribe;
     settle(policy, has_object);
     return true;
 }

@@ -79,13 +79,17 @@ static void keep_to_list(usher_t *usher)
     hwloc_bitmap_free(listed);
 }
 
-static void take_cpus(usher_t *usher, const place_t *place)
+/* Those in `preferred`, which may be NULL, go first. */
+static void take_cpus(usher_t *usher, const place_t *place, hwloc_const_cpuset_t preferred)
 {
     hwloc_bitmap_zero(usher->binding);
-    for (size_t i = 0, taken = 0; i < usher->cpu_count && taken < usher->width; i++) {
-        if (is_usable(usher, place, usher->cpus[i])) {
-            room_take(usher->room, usher->cpus[i]);
-            bind_to_holder(usher, usher->cpus[i]);
+    for (size_t step = preferred ? 0 : usher->cpu_count, taken = 0;
+         step < 2 * usher->cpu_count && taken < usher->width; step++) {
+        const place_t *cpu = usher->cpus[step % usher->cpu_count];
+        if (is_usable(usher, place, cpu) &&
+            (step >= usher->cpu_count || hwloc_bitmap_intersects(preferred, cpu->cpuset))) {
+            room_take(usher->room, cpu);
+            bind_to_holder(usher, cpu);
             taken++;
         }
     }
@@ -168,11 +172,17 @@ static bool seat_one(usher_t *usher, const dealt_t *deal, uint32_t ordinal)
                      .wants_share = usher->policy->bind == BIND_SHARE && !usher->binds};
     set_order(seat, usher, deal, ordinal, (uint32_t) place);
     usher->occupants[place]++;
+    /* Unless the request says where on the host a rank goes, its cpus follow its GPU. */
+    bool follows_gpu =
+        !usher->binds || (usher->policy->map_level == LEVEL_HOST && !usher->policy->ordered);
+    if (follows_gpu)
+        seat_give_gpus(plan, seat, NULL);
     if (usher->binds) {
-        take_cpus(usher, place_at(usher, place));
+        take_cpus(usher, place_at(usher, place), seat->beside);
         seat->cpus = plan_intern_cpus(plan, usher->room, usher->binding);
     }
-    seat_give_gpus(plan, seat, usher->binds ? usher->binding : NULL);
+    if (!follows_gpu)
+        seat_give_gpus(plan, seat, usher->binding);
     return true;
 }
 
@@ -216,8 +226,8 @@ bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
     for (uint32_t i = 0; ok && i < deal->count; i++)
         ok = seat_one(&usher, deal, i) ||
              refuse(problem,
-                    "cannot bind %u ranks on %s: no %s has %u free %s%s left; use --bind-to none, "
-                    "or add :overload-allowed to --bind-to",
+                    "cannot bind %u ranks on %s: no %s has %u free %s%s left; ask for fewer, or "
+                    "use --bind-to none",
                     deal->count, deal->room->host->entry->name, level_name(policy.map_level),
                     usher.width, level_name(policy.cpu_level), plural(usher.width));
     hwloc_bitmap_free(usher.binding);

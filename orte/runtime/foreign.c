@@ -1,5 +1,7 @@
 #include "orte/runtime/foreign.h"
 
+#include <glob.h>
+
 #include "opal/util/text.h"
 
 static const char *const aliases[][2] = {
@@ -20,15 +22,6 @@ static const char *const aliases[][2] = {
     {"prte_if_exclude", "oob_tcp_if_exclude"},
 };
 
-static const struct {
-    const char *name, *value, *our_name, *our_value;
-} rewrites[] = {
-    {"plm", "rsh", "plm", "ssh"},
-    {"plm", "isolated", "plm", "ssh"},
-    {"plm", "^rsh", "plm", "^ssh"},
-    {"routed", "direct", "plm_rsh_no_tree_spawn", "true"},
-};
-
 static const char *const needless[] = {"orte_keep_fqdn_hostnames",
                                        "prte_keep_fqdn_hostnames",
                                        "orte_base_help_aggregate",
@@ -45,17 +38,48 @@ static const char *const needless[] = {"orte_keep_fqdn_hostnames",
                                        "oob",
                                        NULL};
 
+static const char *translate_launchers(const char *list)
+{
+    static char *translated;
+    strv_t names = strv_split(list + (*list == '^'), ",");
+    for (size_t i = 0; i < names.count; i++)
+        if (env_entry_matches_any(names.items[i],
+                                  (const char *[]){"rsh", "isolated", "fork", NULL}))
+            replace_text(&names.items[i], "ssh");
+    char *joined = strv_join(&names, ",");
+    free(translated);
+    translated = xasprintf("%s%s", *list == '^' ? "^" : "", joined);
+    free(joined);
+    strv_clear(&names);
+    return translated;
+}
+
 void foreign_translate(const char **name, const char **value)
 {
     for (size_t i = 0; i < COUNT_OF(aliases); i++)
         if (same_text(*name, aliases[i][0]))
             *name = aliases[i][1];
-    for (size_t i = 0; i < COUNT_OF(rewrites); i++) {
-        if (same_text(*name, rewrites[i].name) && same_text(*value, rewrites[i].value)) {
-            *name = rewrites[i].our_name;
-            *value = rewrites[i].our_value;
-        }
+    if (same_text(*name, "plm"))
+        *value = translate_launchers(*value);
+    if (same_text(*name, "routed") && same_text(*value, "direct")) {
+        *name = "plm_rsh_no_tree_spawn";
+        *value = "true";
     }
+}
+
+bool foreign_is_open_mpis_path(const char *name, const char *value)
+{
+    strv_t folders = strv_split(same_text(name, "mca_base_component_path") ? value : "", ":");
+    glob_t found = {0};
+    bool is_theirs = false;
+    for (size_t i = 0; i < folders.count && !is_theirs; i++) {
+        char *pattern = xasprintf("%s/mca_{pml,btl,mtl,coll,osc}_*.so", folders.items[i]);
+        is_theirs = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+        globfree(&found);
+        free(pattern);
+    }
+    strv_clear(&folders);
+    return is_theirs;
 }
 
 bool foreign_is_needless(const char *name)
@@ -75,6 +99,10 @@ bool foreign_is_for_launcher(const char *name)
                                             "errmgr*",
                                             "odls*",
                                             "iof*",
+                                            "rtc*",
+                                            "state*",
+                                            "rml*",
+                                            "hwloc_default_*",
                                             "orte_*",
                                             "prte_*",
                                             "hwloc_base_cpu_*",
@@ -82,7 +110,7 @@ bool foreign_is_for_launcher(const char *name)
                                             NULL};
     /* An mpirun around us gives these to its ranks, and we may be one of those. */
     static const char *const inherited[] = {"orte_bound_at_launch", "orte_precondition_transports",
-                                            "orte_ess_*", "orte_tmpdir_base", NULL};
+                                            "orte_ess_*", NULL};
     return env_entry_matches_any(name, launchers) && !env_entry_matches_any(name, inherited);
 }
 

@@ -38,6 +38,7 @@ static const rollcall_param_t params[] = {
          "They must exist on every host."),
     TEXT("mca_base_env_list", "",
          "Variables to give every rank, as for -x, separated by semicolons."),
+    TEXT("mca_base_env_list_delimiter", ";", "What separates the variables in mca_base_env_list."),
     INT("grpcomm_park_limit", "2048", 0, 1 << 24,
         "How many MB of collective messages a daemon keeps for collectives that it has not started "
         "yet, before it fails the job."),

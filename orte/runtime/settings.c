@@ -17,6 +17,7 @@ typedef struct {
     char *origin; /* to put before a message about it */
     param_source_t source;
     bool addressed_to_us; /* and not to Open MPI, which will see it for itself */
+    bool for_launcher;
 } setting_t;
 
 /* Weakest first. */
@@ -28,10 +29,16 @@ typedef struct {
 static void add(settings_t *settings, const char *pair, char *origin, param_source_t source,
                 bool addressed_to_us)
 {
+    bool for_launcher = after_prefix(pair, FOR_LAUNCHER) || after_prefix(origin, "PRTE_");
+    pair += strspn(pair, FOR_LAUNCHER);
     size_t length = strcspn(pair, "=");
     *APPEND(settings->items, settings->count) =
-        (setting_t){xstrndup(pair, length), xstrdup(pair + length + (pair[length] == '=')), origin,
-                    source, addressed_to_us};
+        (setting_t){xstrndup(pair, length),
+                    xstrdup(pair + length + (pair[length] == '=')),
+                    origin,
+                    source,
+                    addressed_to_us,
+                    for_launcher};
 }
 
 typedef struct {
@@ -102,6 +109,8 @@ static void read_environment(settings_t *settings)
 {
     static const char *const hydra[][2] = {{"HYDRA_LAUNCHER_EXEC", "plm_rsh_agent"},
                                            {"HYDRA_LAUNCH_EXTRA_ARGS", "plm_rsh_args"},
+                                           {"HYDRA_LAUNCHER", "plm"},
+                                           {"HYDRA_BOOTSTRAP", "plm"},
                                            {"HYDRA_IFACE", "oob_tcp_if_include"}};
     static const char *const prefixes[] = {"PRTE_MCA_", "OMPI_MCA_", "ROLLCALL_MCA_"};
     for (size_t i = 0; i < COUNT_OF(hydra); i++) {
@@ -125,6 +134,8 @@ static const param_t *find_param(const setting_t *setting, const char **value)
     const char *name = setting->name;
     *value = setting->value;
     foreign_translate(&name, value);
+    if (foreign_is_open_mpis_path(name, *value))
+        return NULL;
     const param_t *param = params_first();
     while (param && strcasecmp(param->name, name) != 0)
         param = param->next;
@@ -146,14 +157,15 @@ static bool pass_on(const setting_t *setting, strv_t *for_ranks, problem_t *prob
     suggestion_t suggestion = {.word = setting->name};
     for (const param_t *param = params_first(); param && !foreign_is_for_library(setting->name);
          param = param->next)
-        suggestion_consider(&suggestion, param->name);
+        if (!same_text(param->name, setting->name))
+            suggestion_consider(&suggestion, param->name);
     if (suggestion.best && setting->addressed_to_us)
         return refuse(problem, "%sthere is no parameter %s; did you mean %s?", setting->origin,
                       setting->name, suggestion.best);
     if (suggestion.best)
         log_notice("%s%s has no effect; did you mean %s?", setting->origin, setting->name,
                    suggestion.best);
-    else if (foreign_is_for_launcher(setting->name))
+    else if (setting->for_launcher || foreign_is_for_launcher(setting->name))
         log_notice("%s%s has no effect in Rollcall; `rollcall info` lists the parameters that do",
                    setting->origin, setting->name);
     char *variable = xasprintf("OMPI_MCA_%s", setting->name);

@@ -4,6 +4,9 @@
 #include "opal/util/problem.h"
 #include "opal/util/strv.h"
 
+/* Put before a name that is meant for a launcher only, so that it is never passed on in silence. */
+#define FOR_LAUNCHER "!"
+
 /* Declares every parameter, finds the components, and applies all settings. `given` holds the
  * command line's, as NAME=value. Those that are not ours are added to `for_ranks`, as OMPI_MCA_
  * variables, unless the environment has a stronger value. */

@@ -73,6 +73,11 @@ static uint64_t run_size(const grpcomm_choice_t *choice, const suite_t *suite, u
     for (size_t i = 0; report->passed && i < COUNT_OF(trials); i++) {
         if (suite->trial && !same_text(suite->trial, trials[i].name))
             continue;
+        /* Past the small sizes, an algorithm with size^2 messages gets the plain trial, and the
+         * others in rotation. */
+        if (!suite->size && size > REAL_BYTES_UP_TO && most > (uint64_t) size * size / 2 &&
+            i % 4 != size % 4)
+            continue;
         report->size = size;
         report->trial = trials[i].name;
         scenario_t scenario = make_scenario(i, size, suite);

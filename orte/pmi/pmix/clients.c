@@ -95,19 +95,10 @@ static void query_destroy(void *context)
     free(query);
 }
 
-static strv_t list_psets(const job_t *job)
-{
-    strv_t names = {0};
-    for (size_t i = 0; job && i < job->program_count; i++)
-        if (job->programs[i].pset && !strv_contains(&names, job->programs[i].pset))
-            strv_add(&names, job->programs[i].pset);
-    return names;
-}
-
 static void on_query(void *context)
 {
     query_t *query = context;
-    strv_t psets = list_psets(site.host->find_job(site.host->context, query->job));
+    strv_t psets = registry_list_psets(query->job);
     if (strv_contains(&query->keys, PMIX_QUERY_NUM_PSETS))
         infos_add(&query->answers, PMIX_QUERY_NUM_PSETS, &psets.count, PMIX_SIZE);
     if (strv_contains(&query->keys, PMIX_QUERY_PSET_NAMES) && psets.count > 0)

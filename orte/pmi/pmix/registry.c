@@ -118,6 +118,8 @@ static void add_programs(infos_t *list, const job_t *job)
         infos_add_u32(&about, PMIX_APP_SIZE, end - first);
         infos_add(&about, PMIX_APPLDR, &first, PMIX_PROC_RANK);
         infos_take_text(&about, PMIX_APP_ARGV, strv_join(&job->programs[number].argv, " "));
+        if (job->programs[number].pset) /* where clients since libpmix 5 look for it */
+            infos_add(&about, PMIX_PSET_NAME, job->programs[number].pset, PMIX_STRING);
         infos_nest(list, PMIX_APP_INFO_ARRAY, &about);
     }
 }
@@ -185,6 +187,19 @@ bool registry_add(const job_t *job, problem_t *problem)
     return succeeded(status) ||
            fail_with(problem, STATUS_RUNTIME, "the PMIx server refused the job: %s",
                      PMIx_Error_string(status));
+}
+
+strv_t registry_list_psets(uint32_t id)
+{
+    strv_t names = {0};
+    for (const entry_t *entry = entries; entry; entry = entry->hh.next) {
+        const job_t *job = site.host->find_job(site.host->context, entry->id);
+        for (size_t i = 0;
+             job && (id ? job->id == id : entry->local_count > 0) && i < job->program_count; i++)
+            if (job->programs[i].pset && !strv_contains(&names, job->programs[i].pset))
+                strv_add(&names, job->programs[i].pset);
+    }
+    return names;
 }
 
 void registry_add_by_id(uint32_t id)

@@ -47,6 +47,8 @@ void infos_clear(infos_t *list);
 /* registry.c */
 bool registry_add(const job_t *job, problem_t *problem);
 void registry_add_by_id(uint32_t id);
+/* Of one job, or for 0 of all that run here: libpmix 4.2 does not say who is asking. */
+strv_t registry_list_psets(uint32_t id);
 void registry_remove(uint32_t id);
 
 /* Each file fills in its own upcalls. */

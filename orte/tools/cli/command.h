@@ -13,7 +13,7 @@ typedef struct {
     submission_t submission;
     head_plan_t plan;
     help_t help;
-    bool verbose;
+    bool verbose, show_pool;
     bool tag_output, timestamp_output;
     bool forward_all, forward_none;
     strv_t mca;    /* NAME=value */

@@ -17,14 +17,19 @@ static void default_to(char **field, const char *text)
         *field = xstrdup(text);
 }
 
-/* Placement options of the first segment hold for the others too. */
-static void inherit_placement(segment_t *segment, const segment_t *first)
+/* Placement options of the first segment hold for the others too, except those that count that
+ * segment's own GPUs or hosts. */
+static void inherit_placement(segment_t *segment, const segment_t *first, bool all)
 {
-    default_to(&segment->map_by, first->map_by);
+    bool has_own_hosts = !all && segment->hosts.count > 0;
+    const char *map_by = first->map_by ? first->map_by : "";
+    if (all || !(strcasestr(map_by, "gpu") || (has_own_hosts && strcasestr(map_by, "ppr"))))
+        default_to(&segment->map_by, map_by);
+    segment->no_local |= first->no_local && !has_own_hosts;
     default_to(&segment->rank_by, first->rank_by);
     default_to(&segment->bind_to, first->bind_to);
     default_to(&segment->cpu_set, first->cpu_set);
-    segment->per_host = segment->per_host ? segment->per_host : first->per_host;
+    segment->per_host = segment->per_host || has_own_hosts ? segment->per_host : first->per_host;
     segment->width = segment->width ? segment->width : first->width;
 }
 
@@ -40,7 +45,7 @@ static void spread_first_segment(command_t *command)
         common->hosts = (hosts_t){0};
     }
     for (segment_t *segment = common + 1; segment < common + request->segment_count; segment++) {
-        inherit_placement(segment, common);
+        inherit_placement(segment, common, true);
         default_to(&segment->program.wdir, common->program.wdir);
         segment->count = segment->count ? segment->count : common->count;
         segment->gpus_per_rank =
@@ -69,7 +74,8 @@ static bool read_app_file(command_t *command, problem_t *problem)
 
 static bool export_listed(strv_t *env, problem_t *problem)
 {
-    strv_t specs = strv_split(param_text("mca_base_env_list"), ";");
+    strv_t specs =
+        strv_split(param_text("mca_base_env_list"), param_text("mca_base_env_list_delimiter"));
     bool ok = true;
     for (size_t i = 0; ok && i < specs.count; i++)
         ok = export_variable(env, specs.items[i], problem);
@@ -77,11 +83,20 @@ static bool export_listed(strv_t *env, problem_t *problem)
     return ok;
 }
 
+/* Then some of Slurm's counts are that step's, and say nothing about the ranks. */
+static bool is_in_slurm_step(void)
+{
+    const char *step = getenv("SLURM_STEP_ID");
+    return step && parse_integer(step, 0, INT32_MAX, &(int64_t){0});
+}
+
 /* Under Slurm, as with srun and with Hydra, users expect everything to be forwarded. */
 static bool gather_common_env(const command_t *command, const strv_t *mca_for_ranks, strv_t *env,
                               problem_t *problem)
 {
     static const char *const always[] = {"OMPI_*", "PMIX_MCA_*", "MPIR_CVAR_*", "SLURM_*", NULL};
+    static const char *const per_step[] = {"SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES",
+                                           "SLURM_TASKS_PER_NODE"};
     const strv_t *own = &command->submission.env;
     bool all =
         command->forward_all ||
@@ -90,6 +105,8 @@ static bool gather_common_env(const command_t *command, const strv_t *mca_for_ra
         if ((all || env_entry_matches_any(own->items[i], always)) &&
             !environment_is_local(own->items[i]))
             strv_add(env, own->items[i]);
+    for (size_t i = 0; is_in_slurm_step() && i < COUNT_OF(per_step); i++)
+        env_unset(env, per_step[i]);
     ucx_add_rank_settings(own, env);
     env_merge(env, mca_for_ranks);
     bool ok = export_listed(env, problem);
@@ -115,7 +132,7 @@ static void complete_segment(segment_t *segment, const segment_t *first, const s
                              const char *here)
 {
     program_t *program = &segment->program;
-    inherit_placement(segment, first);
+    inherit_placement(segment, first, false);
     default_to(&segment->map_by, param_text("rmaps_default_mapping_policy"));
     default_to(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
     default_to(&segment->bind_to, param_text("hwloc_default_binding_policy"));

@@ -4,6 +4,7 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
+#include "orte/runtime/settings.h"
 #include "orte/tools/cli/client.h"
 
 #define IN_COMMAND(use) ((char *) (use)->command + (use)->option->offset)
@@ -55,7 +56,7 @@ static bool check_variable_name(const use_t *use)
 
 static bool add_mca(const use_t *use)
 {
-    strv_addf(&use->command->mca, "%s=%s", use->values[0], use->values[1]);
+    strv_addf(&use->command->mca, "%s%s=%s", use->option->text, use->values[0], use->values[1]);
     return check_variable_name(use);
 }
 
@@ -143,10 +144,9 @@ static bool set_per_node(const use_t *use)
     return true;
 }
 
-static bool forbid_oversubscription(const use_t *use)
+static bool set_no_local(const use_t *use)
 {
-    strv_add(&use->command->mca, "rmaps_base_oversubscribe=false");
-    return true;
+    return use->segment->no_local = true;
 }
 
 static bool set_stdin(const use_t *use)
@@ -222,6 +222,8 @@ static bool apply_display_word(command_t *command, const char *word)
         command->submission.show_map = MAX(command->submission.show_map, SHOW_TABLE);
     else if (strcasecmp(word, "bind") == 0 || strcasecmp(word, "bindings") == 0)
         command->submission.options.report_bindings = true;
+    else if (strcasecmp(word, "allocation") == 0 || strcasecmp(word, "alloc") == 0)
+        command->show_pool = true;
     else
         return false;
     return true;
@@ -289,7 +291,7 @@ static bool set_launcher(const use_t *use)
     const char *name = use->values[0];
     if (same_text(name, "rsh"))
         env_default(&use->command->mca, "plm_rsh_agent", "rsh");
-    strv_addf(&use->command->mca, "plm=%s", same_text(name, "fork") ? "ssh" : name);
+    strv_addf(&use->command->mca, "plm=%s", name);
     return true;
 }
 
@@ -338,7 +340,7 @@ const option_t options[] = {
      .help = "hosts from a file, with lines such as: a slots=4"},
     {"--oversubscribe", PARAM("", "rmaps_base_oversubscribe"), .common = true,
      .help = "allow more ranks than slots, and shared GPUs"},
-    {"--nooversubscribe --no-oversubscribe", "", forbid_oversubscription,
+    {"--nooversubscribe --no-oversubscribe", FLAG(submission.request.never_oversubscribe),
      .help = "undo a parameter file's oversubscription"},
     {"--default-hostfile", PARAM("FILE", "ras_default_hostfile"),
      .help = "hosts to use if nothing else gives any"},
@@ -374,8 +376,10 @@ const option_t options[] = {
      .help = "the same as --map-by slot"},
     {"--bycore", SEGMENT_TEXT("", map_by), "core",
      .help = "the same as --map-by core"},
-    {"--nolocal", SEGMENT_TEXT("", map_by), ":nolocal",
-     .help = "the same as --map-by :nolocal"},
+    {"--nolocal", "", set_no_local,
+     .help = "run no rank on the launch host"},
+    {"--bind-to-none", SEGMENT_TEXT("", bind_to), "none",
+     .help = "the same as --bind-to none"},
     {"--bind-to-core", SEGMENT_TEXT("", bind_to), "core",
      .help = "the same as --bind-to core"},
     {"--bind-to-socket", SEGMENT_TEXT("", bind_to), "package",
@@ -386,8 +390,10 @@ const option_t options[] = {
      .help = "with --dry-run: an XML file, or \"package:2 core:4 pu:2\""},
     {"--report-bindings", FLAG(submission.options.report_bindings), .common = true,
      .help = "print each rank's cpus as it starts"},
-    {"--display", "WHAT", set_display, .text = "map and bind",
-     .help = "map: print the map first; bind: report bindings"},
+    {"--display", "WHAT", set_display, .text = "map, bind and allocation",
+     .help = "print the map, the bindings (bind) or the allocation"},
+    {"--display-allocation", FLAG(show_pool),
+     .help = "the same as --display allocation"},
     {"--display-map", "", set_display,
      .help = "the same as --display map"},
 
@@ -396,8 +402,10 @@ const option_t options[] = {
      .help = "give the ranks a variable; 'PREFIX*' gives many"},
     {"-wdir -wd", SEGMENT_TEXT("DIR", program.wdir), .common = true,
      .help = "start the ranks in this folder"},
-    {"--mca --gmca --omca --prtemca", "NAME VALUE", add_mca, .common = true,
+    {"--mca --gmca --omca", "NAME VALUE", add_mca, .text = "", .common = true,
      .help = "set a parameter of Rollcall's or of Open MPI's"},
+    {"--prtemca", "NAME VALUE", add_mca, .text = FOR_LAUNCHER,
+     .help = "set a parameter of Rollcall's"},
     {"--pmixmca", "NAME VALUE", add_global_variable, .text = "PMIX_MCA_",
      .help = "set a parameter of the ranks' PMIx library"},
     {"--prefix", TEXT("DIR", submission.options.prefix),

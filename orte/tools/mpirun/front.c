@@ -24,7 +24,7 @@ typedef struct {
     int status; /* -1 until the head gives one */
     bool head_has_exited;
     watch_t *input;
-    bool input_wanted, input_ended;
+    bool input_wanted, input_ended, input_failed;
     int interrupts, first_signal;
     watch_t *hurry, *ticker;
     unsigned silent_ticks;
@@ -55,7 +55,10 @@ static void on_input(void *context)
         return;
     }
     if (got < 0 && errno != EBADF) /* nohup leaves a stdin that cannot be read */
-        log_notice("cannot read stdin: %s", strerror(errno));
+    {
+        log_notice("cannot read stdin, so the job's input is cut short: %s", strerror(errno));
+        front->input_failed = true;
+    }
     message.bytes->size -= INPUT_CHUNK_BYTES - (size_t) MAX(got, 0);
     link_send(front->link, &message);
     front->input_wanted = false;
@@ -176,5 +179,5 @@ int front_run(int fd, pid_t head, const submission_t *submission)
     loop_run();
     if (head && front.head_has_exited)
         waitpid(head, NULL, 0);
-    return front.status;
+    return front.status == 0 && front.input_failed ? STATUS_RUNTIME : front.status;
 }

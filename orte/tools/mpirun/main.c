@@ -50,6 +50,8 @@ static int run(command_t *command, char **words)
     if (!check_programs(command, &problem) || !command_complete(command, &problem) ||
         !preview_check(command, &problem))
         return problem_report(&problem);
+    if (command->show_pool)
+        preview_print_pool(command);
     if (command->submission.dry_run && preview_is_possible(command))
         return preview_print(command, &problem) ? 0 : problem_report(&problem);
     return run_job(command, &problem);

@@ -100,6 +100,20 @@ static bool print(const command_t *command, const map_t *map, problem_t *problem
            fail_with(problem, STATUS_RUNTIME, "cannot write the map: %s", strerror(errno));
 }
 
+void preview_print_pool(const command_t *command)
+{
+    const hosts_t *hosts = &command->plan.pool.hosts;
+    if (hosts->count == 0)
+        puts("the hosts are those of the daemons that stand or join");
+    for (size_t i = 0; i < hosts->count; i++) {
+        if (hosts->items[i]->slots)
+            printf("%s slots=%u\n", hosts->items[i]->name, hosts->items[i]->slots);
+        else
+            printf("%s # a slot for each core\n", hosts->items[i]->name);
+    }
+    fflush(stdout);
+}
+
 bool preview_print(const command_t *command, problem_t *problem)
 {
     topology_t *topology =

@@ -8,5 +8,8 @@ bool preview_check(const command_t *command, problem_t *problem);
 
 bool preview_is_possible(const command_t *command);
 
+/* --display allocation */
+void preview_print_pool(const command_t *command);
+
 /* --dry-run */
 bool preview_print(const command_t *command, problem_t *problem);

@@ -26,27 +26,20 @@ static int ask(int fd, message_type_t type)
     return status < 0 ? STATUS_RUNTIME : status;
 }
 
-static bool check_start(const command_t *command, const char *name, problem_t *problem)
+static bool check_start(const command_t *command, problem_t *problem)
 {
     const request_t *request = &command->submission.request;
     if (request->segment_count > 1 || request->segments[0].program.argv.count > 0 ||
         command->appfile || command->dvm)
         return refuse(problem, "dvm start takes no program; run that with mpirun --dvm");
-    int fd = client_connect_dvm(name, problem);
-    if (fd < 0)
-        return true;
-    close(fd);
-    return refuse(
-        problem,
-        "standing daemons named \"%s\" are running already; stop them, or choose another --name",
-        name);
+    return true;
 }
 
 static int start(char **words, const char *name)
 {
     command_t command = {.plan.dvm_name = name};
     problem_t problem;
-    bool ok = command_parse(&command, words, &problem) && check_start(&command, name, &problem) &&
+    bool ok = command_parse(&command, words, &problem) && check_start(&command, &problem) &&
               command_complete(&command, &problem);
     int fd = ok ? head_start(&command.plan, &(pid_t){0}, &problem) : -1;
     command_clear(&command);

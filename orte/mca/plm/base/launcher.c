@@ -155,8 +155,15 @@ static void on_said(void *context, const char *line)
                     is_central ? agent_name(errand->agent)
                                : fleet_name(launcher->fleet, errand->daemon),
                     line);
-    if (is_central && launcher->module->reports_death(line))
-        report(errand, "a daemon has failed");
+    if (!is_central || !launcher->module->reports_death(line))
+        return;
+    if (launcher->arrived < launcher->child_count) {
+        report(errand, "a daemon did not start"); /* its own words come before this line */
+    } else {
+        problem_t problem;
+        problem_set(&problem, STATUS_RUNTIME, "lost a daemon: %s", line);
+        launcher_fail(launcher, DAEMON_ALL, &problem);
+    }
 }
 
 static void on_retry(void *context)

@@ -94,9 +94,6 @@ static bool read_host_line(void *context, char *line, size_t number, problem_t *
     bool ok = true;
     for (size_t i = 1; ok && i < words.count; i++)
         ok = read_setting(words.items[i], &entry, problem);
-    if (ok && entry.max_slots && entry.slots > entry.max_slots)
-        ok = refuse(problem, "slots=%u is more than max_slots=%u", entry.slots, entry.max_slots);
-    entry.slots = entry.slots ? entry.slots : entry.max_slots;
     entry.counted = entry.slots > 0;
     ok = ok && (words.count == 0 || hosts_add_spec(file->hosts, words.items[0], &entry, problem));
     strv_clear(&words);
@@ -120,6 +117,15 @@ bool hostfile_read(const char *path, hosts_t *hosts, problem_t *problem)
     return ok;
 }
 
+static bool is_core_list(const char *text)
+{
+    for (uint32_t low, high; (text = *text == '*' ? text + 1 : cpu_range_parse(text, &low, &high));
+         text++)
+        if (!*text || !strchr(",:;", *text))
+            break;
+    return text && !*text;
+}
+
 static bool add_pin(request_t *request, const char *number, const char *host, const char *cores,
                     problem_t *problem)
 {
@@ -127,7 +133,7 @@ static bool add_pin(request_t *request, const char *number, const char *host, co
     if (!parse_count(number, 0, MAX_RANKS - 1, &rank))
         return refuse(problem, "the rank must be a whole number below %d, not \"%s\"", MAX_RANKS,
                       number);
-    if (!*cores || cores[strspn(cores, "0123456789,:;*-")])
+    if (!is_core_list(cores))
         return refuse(
             problem,
             "slot must be cores such as 0-3, or a package and cores such as 1:0-3, not \"%s\"",

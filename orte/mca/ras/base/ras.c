@@ -95,6 +95,8 @@ static bool resolve_pins(census_t *census, request_t *request, const hosts_t *kn
             !hosts_add_spec(named, pin->host,
                             &(host_entry_t){.slots = 1, .origin = "the rank file"}, problem))
             return false;
+        if (strchr(pin->host, '@'))
+            replace_text(&pin->host, strrchr(pin->host, '@') + 1);
     }
     return true;
 }

@@ -1,0 +1,12 @@
+/* Shared memory that an MPI library would have removed, had its rank not been ended. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "opal/util/strv.h"
+
+/* Adds the paths of those that a living process has mapped. */
+void segments_note(pid_t pid, strv_t *paths);
+
+/* Removes the files, and clears the list. */
+void segments_remove(strv_t *paths);
