@@ -75,7 +75,8 @@ static bool choose_plm(head_t *head, problem_t *problem)
     bool ok = components_select("plm", &selection, problem);
     for (size_t i = 0; ok && i < selection.count && !fleet->plm && fleet->tree.size > 1; i++) {
         const plm_module_t *module = component_load(selection.items[i], problem);
-        if ((ok = module != NULL) && suits(module, head->plan, selection.named)) {
+        if ((ok = module != NULL) &&
+            suits(module, head->plan, selection.named && selection.count == 1)) {
             fleet->plm = xstrdup(selection.items[i]->descriptor.name);
             fleet->style = module->style;
         }

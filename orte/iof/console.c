@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "opal/util/containers.h"
 #include "opal/util/loop.h"
@@ -285,7 +284,7 @@ console_t *console_create(const int fds[STREAMS], const console_options_t *optio
                            .options = options,
                            .handlers = handlers,
                            .context = context,
-                           .writer = writer_create(on_written, console),
+                           .writer = writer_create(fds, on_written, console),
                            .shared_screen = fstat(fds[0], &out) == 0 && fstat(fds[1], &err) == 0 &&
                                             out.st_dev == err.st_dev && out.st_ino == err.st_ino};
     for (screen_t *screen = console->screens; screen < console->screens + STREAMS; screen++)
@@ -298,10 +297,8 @@ void console_destroy(console_t *console)
     if (!console)
         return;
     console_discard(console);
-    for (size_t i = 0; i < STREAMS; i++) {
+    for (size_t i = 0; i < STREAMS; i++)
         watch_destroy(console->screens[i].patience);
-        close(console->fds[i]);
-    }
     HASH_DESTROY(console->mid_line_files, free);
     HASH_DESTROY(console->cut_off, free);
     free(console);

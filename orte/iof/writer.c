@@ -17,6 +17,7 @@ typedef struct task {
 } task_t;
 
 struct writer {
+    int fds[STREAMS];
     written_fn *written; /* NULL once destroyed */
     void *context;
     size_t unreported;
@@ -50,16 +51,11 @@ static int write_file(const write_t *write)
     return close(fd) != 0 && !error ? errno : error;
 }
 
-/* The thread can be cancelled only here, where it holds neither the lock nor any memory. */
 static int perform(const write_t *write)
 {
     if (write->path)
         return write_file(write);
-    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-    int error =
-        write->fd < 0 || write_fully(write->fd, write->data.data, write->data.size) ? 0 : errno;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    return error;
+    return write->fd < 0 || write_fully(write->fd, write->data.data, write->data.size) ? 0 : errno;
 }
 
 static void free_tasks(task_t *tasks)
@@ -89,14 +85,10 @@ static void report_done(void *context)
 static void free_writer(void *context)
 {
     writer_t *writer = context;
+    for (size_t i = 0; i < STREAMS; i++)
+        close(writer->fds[i]);
     free_tasks(writer->queue);
     free(writer);
-}
-
-/* The loop frees the writer, after any report that is still on its way. */
-static void on_thread_end(void *writer)
-{
-    loop_post(free_writer, writer);
 }
 
 static task_t *await_task(writer_t *writer, task_t *finished)
@@ -117,18 +109,17 @@ static task_t *await_task(writer_t *writer, task_t *finished)
 
 static void *work(void *writer)
 {
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    pthread_cleanup_push(on_thread_end, writer);
     for (task_t *task = NULL; (task = await_task(writer, task));)
         task->error = perform(&task->write);
-    pthread_cleanup_pop(true);
+    loop_post(free_writer, writer); /* after any report that is still on its way */
     return NULL;
 }
 
-writer_t *writer_create(written_fn *written, void *context)
+writer_t *writer_create(const int fds[STREAMS], written_fn *written, void *context)
 {
     writer_t *writer = NEW(writer_t);
-    *writer = (writer_t){.written = written,
+    *writer = (writer_t){.fds = {fds[0], fds[1]},
+                         .written = written,
                          .context = context,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .has_work = PTHREAD_COND_INITIALIZER};
@@ -154,13 +145,11 @@ void writer_destroy(writer_t *writer)
 {
     writer->written = NULL;
     if (!writer->has_thread) {
-        free(writer);
+        free_writer(writer);
         return;
     }
     pthread_mutex_lock(&writer->lock);
     writer->quitting = true;
-    if (writer->queue)
-        pthread_cancel(writer->thread);
     pthread_mutex_unlock(&writer->lock);
     pthread_cond_signal(&writer->has_work);
     pthread_detach(writer->thread);

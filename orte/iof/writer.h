@@ -6,6 +6,7 @@
 #pragma once
 
 #include "opal/util/wire.h"
+#include "orte/iof/iof.h"
 
 typedef struct writer writer_t;
 
@@ -22,9 +23,11 @@ typedef struct {
 /* `error` is an errno, or 0. */
 typedef void written_fn(void *context, const write_t *write, int error);
 
-writer_t *writer_create(written_fn *written, void *context);
+/* Takes the descriptors. */
+writer_t *writer_create(const int fds[STREAMS], written_fn *written, void *context);
 
-/* Drops what has not been written, even if the thread is stuck, and calls back no more. */
+/* Drops what is waiting, and calls back no more. A thread that is stuck in a write stays, with the
+ * descriptors, until the reader moves or goes. */
 void writer_destroy(writer_t *writer);
 
 /* Takes a reference to the data's owner. */

@@ -100,7 +100,8 @@ static void seed_submission(packer_t *out)
         .program.argv = words,
         .hosts = {.items = &(host_entry_t *){&(host_entry_t){.name = "a"}}, .count = 1}};
     submission_pack(out,
-                    &(submission_t){.request = {&segment, 1, &(pin_t){"a", "0"}, 1}, .env = words});
+                    &(submission_t){.request = {&segment, 1, &(pin_t){"a", "0"}, .pin_count = 1},
+                                    .env = words});
 }
 
 static void decode_collective(unpacker_t *in)

@@ -3,6 +3,8 @@
  * UCX's callbacks run inside its progress call, where it may not be re-entered. They therefore only
  * queue news, which is passed to the base afterwards. Its settings are in base/ucx_settings.c.
  */
+#define asm __asm__ /* newer UCX headers assume GNU C */
+
 #include <rollcall/mca.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
