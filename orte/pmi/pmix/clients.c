@@ -99,10 +99,12 @@ static void on_query(void *context)
 {
     query_t *query = context;
     strv_t psets = registry_list_psets(query->job);
-    if (strv_contains(&query->keys, PMIX_QUERY_NUM_PSETS))
-        infos_add(&query->answers, PMIX_QUERY_NUM_PSETS, &psets.count, PMIX_SIZE);
-    if (strv_contains(&query->keys, PMIX_QUERY_PSET_NAMES) && psets.count > 0)
+    bool wants_count = strv_contains(&query->keys, PMIX_QUERY_NUM_PSETS);
+    /* Open MPI 5.0 fails to read the count, but counts the names if they come first. */
+    if ((wants_count || strv_contains(&query->keys, PMIX_QUERY_PSET_NAMES)) && psets.count > 0)
         infos_take_text(&query->answers, PMIX_QUERY_PSET_NAMES, strv_join(&psets, ","));
+    if (wants_count)
+        infos_add(&query->answers, PMIX_QUERY_NUM_PSETS, &psets.count, PMIX_SIZE);
     strv_clear(&psets);
     query->callback(query->answers.count ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, query->answers.items,
                     query->answers.count, query->callback_data, query_destroy, query);

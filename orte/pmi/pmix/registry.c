@@ -11,7 +11,6 @@ typedef struct {
     uint32_t id;
     char *folder; /* NULL if no rank of it runs here */
     uint32_t first_node_rank, local_count;
-    strv_t psets;
     UT_hash_handle hh;
 } entry_t;
 
@@ -170,23 +169,6 @@ static pmix_status_t register_job(const job_t *job, const entry_t *entry)
     return status;
 }
 
-/* libpmix 5 answers questions about process sets from a table of its own. */
-static void define_psets(const job_t *job, entry_t *entry)
-{
-    entry->psets = registry_list_psets(job->id);
-    for (size_t i = 0; i < entry->psets.count; i++) {
-        pmix_proc_t *members = NULL;
-        size_t count = 0;
-        for (uint32_t rank = 0; rank < job->map.size; rank++) {
-            const char *pset = job->programs[job->map.program[rank]].pset;
-            if (pset && same_text(pset, entry->psets.items[i]))
-                *APPEND(members, count) = proc_to_pmix((proc_t){job->id, rank});
-        }
-        PMIx_server_define_process_set(members, count, entry->psets.items[i]);
-        free(members);
-    }
-}
-
 bool registry_add(const job_t *job, problem_t *problem)
 {
     if (find_entry(job->id))
@@ -202,8 +184,6 @@ bool registry_add(const job_t *job, problem_t *problem)
         mkdir(entry->folder, S_IRWXU);
     }
     pmix_status_t status = register_job(job, entry);
-    if (local_count > 0)
-        define_psets(job, entry);
     return succeeded(status) ||
            fail_with(problem, STATUS_RUNTIME, "the PMIx server refused the job: %s",
                      PMIx_Error_string(status));
@@ -238,9 +218,6 @@ void registry_remove(uint32_t id)
     if (!entry)
         return;
     pmix_proc_t proc = proc_to_pmix((proc_t){id, RANK_ALL});
-    for (size_t i = 0; i < entry->psets.count; i++)
-        PMIx_server_delete_process_set(entry->psets.items[i]);
-    strv_clear(&entry->psets);
     PMIx_server_deregister_nspace(proc.nspace, NULL, NULL);
     if (entry->folder)
         file_remove_tree(entry->folder);
