@@ -39,7 +39,8 @@ static uint32_t minus(uint32_t have, uint32_t used)
 
 static uint32_t threads_per_cpu(const topology_t *topology, const policy_t *policy)
 {
-    return (uint32_t) (topology->counts[LEVEL_HWTHREAD] / topology->counts[policy->cpu_level]);
+    return (uint32_t) MAX(topology->counts[LEVEL_HWTHREAD] / topology->counts[policy->cpu_level],
+                          1);
 }
 
 static uint32_t limit_by_cpus(const room_t *room, const policy_t *policy)
@@ -59,7 +60,8 @@ static uint32_t limit_by_cpus(const room_t *room, const policy_t *policy)
         total += free_here / width;
     }
     free(cpus);
-    return minus(total, howmany(room->threads_dealt, width * threads_per_cpu(topology, policy)));
+    uint32_t cpus_dealt = howmany(room->threads_dealt, threads_per_cpu(topology, policy));
+    return minus(total, howmany(cpus_dealt, width));
 }
 
 static uint32_t limit_by_gpus(const room_t *room, const policy_t *policy)

@@ -58,7 +58,7 @@ static size_t values_needed(const option_t *option)
 /* Hydra also takes "-genv NAME=VALUE". */
 static bool is_joined_pair(const use_t *use, size_t taken)
 {
-    return use->option->hydra && taken == 1 && values_needed(use->option) == 2 &&
+    return use->option->hydra && taken == 1 && values_needed(use->option) == 2 && use->values[0] &&
            strchr(use->values[0], '=');
 }
 

@@ -111,8 +111,8 @@ static void print_size(uint64_t bytes)
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
     double size = (double) bytes;
     size_t unit = 0;
-    for (; size >= 999.5; size /= 1000)
-        unit++;
+    for (; size >= 999.5; unit++)
+        size /= 1000;
     printf(" %8.3g %-2s", size, units[unit]);
 }
 
