@@ -39,8 +39,8 @@ static uint32_t minus(uint32_t have, uint32_t used)
 
 static uint32_t threads_per_cpu(const topology_t *topology, const policy_t *policy)
 {
-    return (uint32_t) MAX(topology->counts[LEVEL_HWTHREAD] / topology->counts[policy->cpu_level],
-                          1);
+    size_t cpus = topology->counts[policy->cpu_level];
+    return cpus ? (uint32_t) (topology->counts[LEVEL_HWTHREAD] / cpus) : 1;
 }
 
 static uint32_t limit_by_cpus(const room_t *room, const policy_t *policy)

@@ -56,17 +56,11 @@ static size_t values_needed(const option_t *option)
 }
 
 /* Hydra also takes "-genv NAME=VALUE". */
-static bool is_joined_pair(const use_t *use, size_t taken)
+static bool apply_joined_pair(use_t *use, const char *pair)
 {
-    return use->option->hydra && taken == 1 && values_needed(use->option) == 2 && use->values[0] &&
-           strchr(use->values[0], '=');
-}
-
-static bool apply_joined_pair(use_t *use)
-{
-    char *name = xstrndup(use->values[0], strcspn(use->values[0], "="));
-    use->values[1] = use->values[0] + strlen(name) + 1;
+    char *name = xstrndup(pair, strcspn(pair, "="));
     use->values[0] = name;
+    use->values[1] = pair + strlen(name) + 1;
     bool ok = use->option->apply(use);
     free(name);
     return ok;
@@ -79,11 +73,15 @@ static bool take_values(use_t *use, const char *attached, char *const **words)
         return refuse(use->problem, "%s takes no value", use->spelling);
     if (attached)
         use->values[taken++] = attached;
-    for (; taken < values_needed(use->option); use->values[taken++] = *(*words)++) {
-        if (is_joined_pair(use, taken))
-            return apply_joined_pair(use);
-        if (!**words)
+    for (; taken < values_needed(use->option); taken++) {
+        const char *word = **words;
+        if (!word)
             return refuse(use->problem, "%s needs %s after it", use->spelling, use->option->values);
+        ++*words;
+        if (use->option->hydra && taken == 0 && values_needed(use->option) == 2 &&
+            strchr(word, '='))
+            return apply_joined_pair(use, word);
+        use->values[taken] = word;
     }
     return use->option->apply(use);
 }
