@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,6 +46,26 @@ pmi_t *pmi_create(const pmi_host_t *host, const char *tmpdir)
     return pmi;
 }
 
+static const char *folder_of_this_process;
+
+/* Not safe in a handler if it was malloc that aborted, so the alarm ends a deadlock. */
+static void remove_files_and_die(int number)
+{
+    signal(SIGALRM, SIG_DFL);
+    alarm(2);
+    file_remove_tree(folder_of_this_process);
+    raise(number);
+}
+
+/* A library's failed assertion must leave no files: UCX 1.13 has one that a peer trips by dying
+ * while a link to it is being opened. */
+static void remove_on_abort(const char *folder)
+{
+    folder_of_this_process = xstrdup(folder);
+    struct sigaction action = {.sa_handler = remove_files_and_die, .sa_flags = (int) SA_RESETHAND};
+    sigaction(SIGABRT, &action, NULL);
+}
+
 static bool make_folder(pmi_t *pmi, problem_t *problem)
 {
     enum {
@@ -58,6 +79,8 @@ static bool make_folder(pmi_t *pmi, problem_t *problem)
         else
             free(folder);
     }
+    if (pmi->folder && !folder_of_this_process)
+        remove_on_abort(pmi->folder);
     return pmi->folder ||
            fail_with(problem, STATUS_RUNTIME, "cannot make a folder in %s or /tmp: %s; set TMPDIR",
                      pmi->tmpdir, strerror(errno));

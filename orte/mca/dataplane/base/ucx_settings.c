@@ -30,8 +30,8 @@ static const char *const tuning[][2] = {
     {"UCX_WARN_UNUSED_ENV_VARS", "n"}, /* versions differ in what they know */
     {"UCX_TCP_CONN_NB", "y"},          /* or a silent host blocks the loop */
     {"UCX_TCP_BRIDGE_ENABLE", "y"},
-    /* The base watches links itself. UCX's own way opens each with a handshake, and 1.13 aborts if
-     * the peer dies during that. */
+    /* The base watches links itself. UCX's own way adds handshakes, and 1.13 aborts if a peer
+     * dies during one. */
     {"UCX_KEEPALIVE_INTERVAL", "inf"},
     {"UCX_RESOLVE_REMOTE_EP_ID", "n"},
     /* Both ends must have the same segment sizes, whatever the user has set for the ranks. */
