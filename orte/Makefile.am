@@ -102,7 +102,16 @@ orte_sources = \
 	orte/oob/router.h \
 	orte/oob/secret.c \
 	orte/oob/secret.h \
+	orte/oob/tickets.c \
+	orte/oob/tickets.h \
 	orte/oob/tree.h \
+	orte/pmi/annex/annex.h \
+	orte/pmi/annex/pool.c \
+	orte/pmi/annex/proxy.c \
+	orte/pmi/annex/proxy.h \
+	orte/pmi/backend.h \
+	orte/pmi/folder.c \
+	orte/pmi/folder.h \
 	orte/pmi/gate.c \
 	orte/pmi/gate.h \
 	orte/pmi/handover.c \
@@ -116,6 +125,7 @@ orte_sources = \
 	orte/pmi/pmi1_wire.h \
 	orte/pmi/relay.c \
 	orte/pmi/relay.h \
+	orte/pmi/resident.c \
 	orte/pmi/spawn_info.c \
 	orte/pmi/spawn_info.h \
 	orte/runtime/foreign.c \
@@ -192,6 +202,7 @@ mpirun_SOURCES = $(runtime) $(head_sources) \
 mpirun_LDADD = $(runtime_libs)
 
 rollcalld_SOURCES = $(runtime) \
+	orte/pmi/annex/process.c \
 	orte/tools/rollcalld/main.c
 rollcalld_LDADD = $(runtime_libs)
 

@@ -244,7 +244,7 @@ bool components_select(const char *framework, selection_t *selection, problem_t 
     return true;
 }
 
-const void *plugin_load(const char *path, const char *symbol, problem_t *problem)
+static const void *plugin_load(const char *path, const char *symbol, problem_t *problem)
 {
     /* Lazy binding spares us resolving the thousands of functions that libpmix and UCX never call.
      */
@@ -252,6 +252,15 @@ const void *plugin_load(const char *path, const char *symbol, problem_t *problem
     const void *found = handle ? dlsym(handle, symbol) : NULL;
     if (!found)
         problem_set(problem, STATUS_RUNTIME, "cannot load %s: %s", path, dlerror());
+    return found;
+}
+
+const void *plugin_load_installed(const char *file, const char *symbol, problem_t *problem)
+{
+    char *folder = installed_path(ROLLCALL_PLUGIN_FOLDER), *path = absolute_path(folder, file);
+    const void *found = plugin_load(path, symbol, problem);
+    free(path);
+    free(folder);
     return found;
 }
 

@@ -45,8 +45,8 @@ bool components_select(const char *framework, selection_t *selection, problem_t 
 /* The component's module, or NULL. */
 const void *component_load(component_t *component, problem_t *problem);
 
-/* A symbol of a shared object that is loaded for good, or NULL. */
-const void *plugin_load(const char *path, const char *symbol, problem_t *problem);
+/* A symbol of one of our plugins that is no component, or NULL. The file is loaded for good. */
+const void *plugin_load_installed(const char *file, const char *symbol, problem_t *problem);
 
 /* The full name of a component's parameter. Caller frees. */
 char *component_param_name(const component_t *component, size_t index);

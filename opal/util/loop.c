@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,7 +17,9 @@ struct watch {
     struct event *event;
     callback_fn *callback;
     void *context;
-    bool enabled;
+    bool enabled, triggered;
+    double due; /* 0 unless it is a timer that is set */
+    watch_t *prev, *next;
 };
 
 typedef struct letter {
@@ -27,6 +30,8 @@ typedef struct letter {
 
 static struct {
     struct event_base *base;
+    pthread_t thread;
+    watch_t *watches;
     bool stopped;
     pthread_mutex_t lock; /* guards `letters` */
     letter_t *letters;
@@ -57,6 +62,11 @@ static void on_doorbell(void *unused)
         letter->callback(letter->context);
 }
 
+bool loop_is_this_thread(void)
+{
+    return pthread_equal(pthread_self(), loop.thread);
+}
+
 void loop_post(callback_fn *callback, void *context)
 {
     letter_t *letter = NEW(letter_t);
@@ -65,7 +75,11 @@ void loop_post(callback_fn *callback, void *context)
     bool was_empty = !loop.letters;
     DL_APPEND(loop.letters, letter);
     pthread_mutex_unlock(&loop.lock);
-    if (was_empty)
+    if (!was_empty)
+        return;
+    if (loop_is_this_thread())
+        watch_trigger(loop.doorbell_watch);
+    else
         eventfd_write(loop.doorbell, 1);
 }
 
@@ -91,6 +105,7 @@ static void start(int required_features)
     struct event_config *config = event_config_new();
     event_config_require_features(config, required_features);
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    loop.thread = pthread_self();
     sigemptyset(&loop.signals);
     loop.doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     loop.signal_fd = signalfd(-1, &loop.signals, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -118,9 +133,38 @@ void loop_init_for_files(void)
 
 void loop_run(void)
 {
-    if (!loop.stopped)
-        event_base_dispatch(loop.base);
+    while (!loop.stopped) {
+        struct event_base *base = loop.base;
+        event_base_dispatch(base);
+        if (base != loop.base)
+            event_base_free(base);
+    }
     loop.stopped = false;
+}
+
+static void move_watch(watch_t *watch)
+{
+    event_del(watch->event);
+    event_base_set(loop.base, watch->event);
+    if (watch->enabled)
+        event_add(watch->event, NULL);
+    if (timer_is_set(watch))
+        timer_set(watch, MAX(watch->due - loop_now(), 0));
+    if (watch->triggered)
+        watch_trigger(watch);
+}
+
+bool loop_can_move_to(const struct event_base *base)
+{
+    return event_base_get_features(base) & EV_FEATURE_ET;
+}
+
+void loop_move_to(struct event_base *base)
+{
+    event_base_loopbreak(loop.base);
+    loop.base = base;
+    for (watch_t *watch = loop.watches; watch; watch = watch->next)
+        move_watch(watch);
 }
 
 void loop_stop(void)
@@ -144,15 +188,20 @@ double loop_now(void)
 static void on_event(evutil_socket_t fd, short events, void *context)
 {
     watch_t *watch = context;
+    watch->triggered = false;
+    watch->due = 0;
     watch->callback(watch->context);
 }
 
 static watch_t *watch_create(int fd, short events, callback_fn *callback, void *context)
 {
     watch_t *watch = NEW(watch_t);
-    *watch = (watch_t){event_new(loop.base, fd, events, on_event, watch), callback, context, false};
+    *watch = (watch_t){.event = event_new(loop.base, fd, events, on_event, watch),
+                       .callback = callback,
+                       .context = context};
     if (!watch->event)
         out_of_memory();
+    DL_APPEND(loop.watches, watch);
     return watch;
 }
 
@@ -168,6 +217,7 @@ void watch_enable(watch_t *watch, bool enabled)
     if (!watch || enabled == watch->enabled)
         return;
     watch->enabled = enabled;
+    watch->triggered &= enabled;
     if (enabled)
         event_add(watch->event, NULL);
     else
@@ -176,6 +226,7 @@ void watch_enable(watch_t *watch, bool enabled)
 
 void watch_trigger(watch_t *watch)
 {
+    watch->triggered = true;
     event_active(watch->event, EV_READ, 0);
 }
 
@@ -186,6 +237,7 @@ watch_t *watch_timer(callback_fn *callback, void *context)
 
 void timer_set(watch_t *timer, double seconds)
 {
+    timer->due = loop_now() + seconds;
     time_t whole = (time_t) seconds;
     evtimer_add(timer->event,
                 (&(struct timeval){whole, (suseconds_t) ((seconds - (double) whole) * 1e6)}));
@@ -193,18 +245,22 @@ void timer_set(watch_t *timer, double seconds)
 
 void timer_cancel(watch_t *timer)
 {
+    timer->triggered = false;
+    timer->due = 0;
     evtimer_del(timer->event);
 }
 
 bool timer_is_set(const watch_t *timer)
 {
-    return evtimer_pending(timer->event, NULL);
+    return timer->due > 0;
 }
 
 void watch_destroy(watch_t *watch)
 {
-    if (watch)
-        event_free(watch->event);
+    if (!watch)
+        return;
+    DL_DELETE(loop.watches, watch);
+    event_free(watch->event);
     free(watch);
 }
 

@@ -1,4 +1,4 @@
-/* The process's one event loop. Only loop_post may be called from another thread. */
+/* The process's one event loop. Only what says so may be called from another thread. */
 #pragma once
 
 #include <event2/event.h>
@@ -15,11 +15,19 @@ void loop_init_for_files(void);
 void loop_run(void);
 void loop_stop(void);
 struct event_base *loop_base(void);
+/* Any thread. */
+bool loop_is_this_thread(void);
+
+/* Goes on with a library's event base, which no other thread may be running, so that its events and
+ * ours share this thread. Watches move along; nothing else may have been put on loop_base(). The
+ * question may be asked on any thread. */
+bool loop_can_move_to(const struct event_base *base);
+void loop_move_to(struct event_base *base);
 
 /* Seconds on a clock that only moves forward. */
 double loop_now(void);
 
-/* Runs `callback` on the loop soon, in the order of posting. */
+/* Runs `callback` on the loop soon, in the order of posting. Any thread. */
 void loop_post(callback_fn *callback, void *context);
 
 /* Delivers a signal on the loop. Call it before any thread starts. */

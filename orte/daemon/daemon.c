@@ -64,13 +64,13 @@ void daemon_report_lost(daemon_t *daemon, uint32_t lost, const problem_t *proble
 
 static void finish_if_alone(daemon_t *daemon)
 {
-    if (daemon->jobs || launcher_has_agents(daemon->launcher) ||
-        router_child_links(daemon->router) > 0)
+    if (daemon->jobs || !pmi_wind_up(daemon->pmi, daemon->out_of_patience) ||
+        launcher_has_agents(daemon->launcher) || router_child_links(daemon->router) > 0)
         return;
     if (strays_signal(&daemon->strays, daemon->out_of_patience ? SIGKILL : SIGTERM) > 0)
         return;
     daemon->finished = true;
-    pmi_remove_files(daemon->pmi);
+    pmi_remove_files();
     if (daemon->self != DAEMON_HEAD)
         link_flush(router_link(daemon->router, tree_parent(daemon->fleet->tree, daemon->self)));
     daemon->hooks.finished(daemon->hooks.context, daemon->exit_status);
@@ -268,7 +268,7 @@ static void on_message(void *context, message_t *message)
         roll_answer(daemon, &message->body);
         break;
     case MSG_REPLY:
-        ticket_redeem(daemon, &message->body);
+        ticket_redeem(&daemon->tickets, &message->body);
         break;
     case MSG_GONE:
         forget_subtree(daemon, unpack_u32(&message->body));
@@ -320,7 +320,7 @@ static void on_termination(void *context, int number)
                 daemon->fleet->style == PLM_CENTRAL ? STATUS_SIGNAL_BASE + number : STATUS_RUNTIME,
                 "the daemon on %s was told to stop, with %s", daemon_name(daemon),
                 signal_name(number));
-    pmi_remove_files(daemon->pmi);
+    pmi_remove_files();
     local_jobs_fail(daemon, &daemon->dismissal);
     start_exit_clock(daemon);
     daemon_tidy_soon(daemon);

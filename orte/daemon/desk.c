@@ -30,7 +30,8 @@ static void on_message(void *context, message_t *message)
     inquiry->asked = true;
     packer_t question = message_begin(MSG_STATUS);
     pack_u8(&question, unpack_u8(&message->body));
-    pack_u32(&question, ticket_issue(inquiry->daemon, 0, (replier_t){on_answer, inquiry}));
+    pack_u32(&question,
+             ticket_issue(&inquiry->daemon->tickets, 0, (replier_t){on_answer, inquiry}));
     router_send(inquiry->daemon->router, DAEMON_HEAD, &question);
 }
 

@@ -109,7 +109,7 @@ void exchange_fetch(void *context, proc_t owner, replier_t replier)
     }
     packer_t header = {0};
     pack_u8(&header, PARCEL_FETCH);
-    pack_u32(&header, ticket_issue(daemon, owner.job, replier));
+    pack_u32(&header, ticket_issue(&daemon->tickets, owner.job, replier));
     proc_pack(&header, owner);
     dataplane_send(daemon->plane, job->job->map.host[owner.rank], &header, (span_t){0});
 }
@@ -122,7 +122,7 @@ static void on_parcel(void *context, uint32_t peer, span_t message)
     if (kind == PARCEL_COLLECTIVE) {
         take_step(daemon, peer, &in);
     } else if (kind == PARCEL_FETCHED) {
-        ticket_redeem(daemon, &in);
+        ticket_redeem(&daemon->tickets, &in);
     } else if (kind == PARCEL_FETCH) {
         fetch_t *fetch = NEW(fetch_t);
         *fetch = (fetch_t){.daemon = daemon, .asker = peer, .ticket = unpack_u32(&in)};

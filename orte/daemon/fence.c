@@ -4,6 +4,12 @@
 #include "opal/util/hostlist.h"
 #include "orte/daemon/state.h"
 
+/* What one of this host's servers brings. There is one, unless jobs of different annexes meet. */
+typedef struct {
+    uint32_t server;
+    replier_t replier;
+} part_t;
+
 struct fence {
     daemon_t *daemon;
     char *purpose;
@@ -11,8 +17,12 @@ struct fence {
     size_t proc_count;
     uint32_t *daemons; /* rising */
     size_t daemon_count;
+    uint32_t self; /* among those */
     group_report_t which;
-    replier_t replier;
+    part_t *parts;
+    size_t part_count;
+    uint32_t missing_parts;
+    packer_t gathered; /* their contributions, if there are several */
     bool answered;
     fence_t *prev, *next;
 };
@@ -75,8 +85,8 @@ static grpcomm_group_t identify(const fence_t *fence)
 
 static void answer(fence_t *fence, reply_t status, span_t data)
 {
-    if (!fence->answered)
-        reply_to(fence->replier, status, data);
+    for (size_t i = 0; !fence->answered && i < fence->part_count; i++)
+        reply_to(fence->parts[i].replier, status, data);
     fence->answered = true;
 }
 
@@ -86,6 +96,8 @@ static void retire(fence_t *fence, reply_t status, span_t data)
     answer(fence, status, data);
     if (fence->proc_count > 0 && fence->procs[0].job != fence->which.group.scope)
         daemon_tidy_soon(fence->daemon);
+    bytes_unref(fence->gathered.bytes);
+    free(fence->parts);
     free(fence->purpose);
     free(fence->procs);
     free(fence->daemons);
@@ -108,31 +120,66 @@ static void on_done(void *context, const blocks_t *result, const char *failure)
     retire(fence, failure ? REPLY_FAILED : REPLY_OK, blocks_payloads(result));
 }
 
+static void begin_collective(fence_t *fence, span_t contribution)
+{
+    grpcomm_t *grpcomm = fence->daemon->grpcomm;
+    fence->which.started = grpcomm_started(grpcomm, &fence->which.group);
+    /* Always an allgather: one host's having nothing to say tells it nothing about the others. */
+    grpcomm_start(grpcomm, &(grpcomm_request_t){.group = fence->which.group,
+                                                .operation = GRPCOMM_ALLGATHER,
+                                                .daemons = fence->daemons,
+                                                .size = (uint32_t) fence->daemon_count,
+                                                .self = fence->self,
+                                                .contribution = contribution,
+                                                .done = on_done,
+                                                .context = fence});
+}
+
+static bool awaits_part(const fence_t *fence, const grpcomm_group_t *group, uint32_t server)
+{
+    for (size_t i = 0; i < fence->part_count; i++)
+        if (fence->parts[i].server == server)
+            return false;
+    return fence->missing_parts > 0 && memcmp(&fence->which.group, group, sizeof *group) == 0;
+}
+
+/* Adds the new fence's only part to the oldest that lacks it, if there is one. */
+static void gather_part(fence_t *fresh, const fence_request_t *request)
+{
+    fence_t *fence = fresh->daemon->fences;
+    while (fence != fresh && !awaits_part(fence, &fresh->which.group, request->server))
+        fence = fence->next;
+    pack_raw(&fence->gathered, request->contribution.data, request->contribution.size);
+    if (fence == fresh) {
+        fence->missing_parts = request->other_servers;
+        fence->which.started = grpcomm_started(fence->daemon->grpcomm, &fence->which.group);
+        return;
+    }
+    *APPEND(fence->parts, fence->part_count) = fresh->parts[--fresh->part_count];
+    retire(fresh, REPLY_OK, (span_t){0});
+    if (--fence->missing_parts == 0)
+        begin_collective(fence, span_of(fence->gathered.bytes));
+}
+
 void fence_start(void *context, const fence_request_t *request, replier_t replier)
 {
     daemon_t *daemon = context;
     fence_t *fence = NEW(fence_t);
-    *fence = (fence_t){.daemon = daemon, .purpose = xstrdup(request->purpose), .replier = replier};
+    *fence = (fence_t){.daemon = daemon, .purpose = xstrdup(request->purpose)};
+    *APPEND(fence->parts, fence->part_count) = (part_t){request->server, replier};
     DL_APPEND(daemon->fences, fence);
-    uint32_t self = 0;
     bool ok = find_members(fence, request);
-    while (ok && self < fence->daemon_count && fence->daemons[self] != daemon->self)
-        self++;
-    if (!ok || self == fence->daemon_count) {
+    while (ok && fence->self < fence->daemon_count && fence->daemons[fence->self] != daemon->self)
+        fence->self++;
+    if (!ok || fence->self == fence->daemon_count) {
         retire(fence, REPLY_NOT_FOUND, (span_t){0});
         return;
     }
     fence->which.group = identify(fence);
-    fence->which.started = grpcomm_started(daemon->grpcomm, &fence->which.group);
-    /* Always an allgather: one host's having nothing to say tells it nothing about the others. */
-    grpcomm_start(daemon->grpcomm, &(grpcomm_request_t){.group = fence->which.group,
-                                                        .operation = GRPCOMM_ALLGATHER,
-                                                        .daemons = fence->daemons,
-                                                        .size = (uint32_t) fence->daemon_count,
-                                                        .self = self,
-                                                        .contribution = request->contribution,
-                                                        .done = on_done,
-                                                        .context = fence});
+    if (request->other_servers > 0)
+        gather_part(fence, request);
+    else
+        begin_collective(fence, request->contribution);
 }
 
 static bool involves(const fence_t *fence, uint32_t job)
@@ -153,9 +200,13 @@ bool fences_involve(const daemon_t *daemon, uint32_t job)
 
 void fences_cancel(daemon_t *daemon, uint32_t job)
 {
-    for (fence_t *fence = daemon->fences; fence; fence = fence->next)
-        if (involves(fence, job))
+    fence_t *fence, *next;
+    DL_FOREACH_SAFE (daemon->fences, fence, next) {
+        if (involves(fence, job) && fence->missing_parts > 0)
+            retire(fence, REPLY_FAILED, (span_t){0});
+        else if (involves(fence, job))
             answer(fence, REPLY_FAILED, (span_t){0});
+    }
     daemon_tidy_soon(daemon);
 }
 

@@ -202,7 +202,9 @@ void local_job_launch(daemon_t *daemon, unpacker_t *description)
     job->launched_at = loop_now();
     job->count = roster_count(&unpacked->roster, daemon->self);
     job->done = job->count == 0;
+    job->crowded = !job->done && local_ranks_crowd_host(daemon);
     daemon->last_launched = job->id;
+    pmi_learn_job(daemon->pmi, unpacked);
     if (!job->done && daemon->dismissal.status)
         local_job_fail(job, FAILURE_OTHER, daemon->dismissal.status, "%s", daemon->dismissal.text);
     if (!job->done)
@@ -215,7 +217,7 @@ void local_job_destroy(local_job_t *job)
     daemon_t *daemon = job->daemon;
     job->doomed = true;
     fences_cancel(daemon, job->id);
-    tickets_cancel(daemon, job->id);
+    tickets_cancel(&daemon->tickets, job->id);
     if (daemon->grpcomm)
         grpcomm_forget(daemon->grpcomm, job->id);
     pmi_forget_job(daemon->pmi, job->id);

@@ -194,9 +194,8 @@ static void start_some(void *context)
 }
 
 /* The topology is read only if the answer depends on it. */
-static bool is_crowded(local_job_t *job)
+bool local_ranks_crowd_host(daemon_t *daemon)
 {
-    daemon_t *daemon = job->daemon;
     uint32_t ranks = ranks_on_host(daemon);
     uint32_t cores = ranks < 2 ? 1 : hardware_count_cores_quickly();
     if (cores > 0)
@@ -210,7 +209,7 @@ void local_ranks_start(local_job_t *job)
     daemon_t *daemon = job->daemon;
     job->forker = watch_timer(start_some, job);
     job->program_envs = NEW_ARRAY(strv_t, job->job->program_count);
-    job->crowded = is_crowded(job);
+
     size_t needed = files_needed(daemon, FILES_PER_RANK);
     if (needed <= children_file_limit())
         start_some(job);

@@ -1,46 +1,6 @@
 /* What the daemon does for its PMIx and PMI-1 servers. */
 #include "orte/daemon/state.h"
 
-struct ticket {
-    uint32_t number;
-    uint32_t job;
-    replier_t replier;
-    UT_hash_handle hh;
-};
-
-uint32_t ticket_issue(daemon_t *daemon, uint32_t job, replier_t replier)
-{
-    ticket_t *ticket = NEW(ticket_t);
-    *ticket = (ticket_t){.number = ++daemon->last_ticket, .job = job, .replier = replier};
-    HASH_ADD(hh, daemon->tickets, number, sizeof ticket->number, ticket);
-    return ticket->number;
-}
-
-static void settle(daemon_t *daemon, ticket_t *ticket, reply_t status, span_t data)
-{
-    HASH_DEL(daemon->tickets, ticket);
-    reply_to(ticket->replier, status, data);
-    free(ticket);
-}
-
-void ticket_redeem(daemon_t *daemon, unpacker_t *reply)
-{
-    uint32_t number = unpack_u32(reply);
-    reply_t status = unpack_below(reply, REPLY_KINDS);
-    ticket_t *ticket;
-    HASH_FIND(hh, daemon->tickets, &number, sizeof number, ticket);
-    if (ticket)
-        settle(daemon, ticket, reply->failed ? REPLY_FAILED : status, reply->rest);
-}
-
-void tickets_cancel(daemon_t *daemon, uint32_t job)
-{
-    ticket_t *ticket, *next;
-    HASH_ITER (hh, daemon->tickets, ticket, next)
-        if (ticket->job == job)
-            settle(daemon, ticket, REPLY_FAILED, (span_t){0});
-}
-
 static const job_t *find_job(void *context, uint32_t id)
 {
     const local_job_t *job = local_job_find(context, id);
@@ -108,21 +68,25 @@ static void failed(void *context, uint32_t id, const problem_t *problem)
                        problem->text);
 }
 
-static void ask_head(void *context, message_type_t type, proc_t asker, packer_t *body,
+static void settled(void *daemon)
+{
+    daemon_tidy_soon(daemon);
+}
+
+static void ask_head(void *context, message_type_t type, proc_t asker, span_t body,
                      replier_t replier)
 {
     daemon_t *daemon = context;
-    bytes_t *bytes = packer_finish(body);
+
     if (local_job_find(daemon, asker.job)) {
         packer_t message = message_begin(type);
-        pack_u32(&message, ticket_issue(daemon, asker.job, replier));
+        pack_u32(&message, ticket_issue(&daemon->tickets, asker.job, replier));
         proc_pack(&message, asker);
-        pack_raw(&message, bytes->data, bytes->size);
+        pack_raw(&message, body.data, body.size);
         router_send(daemon->router, DAEMON_HEAD, &message);
     } else {
         reply_to(replier, REPLY_FAILED, (span_t){0});
     }
-    bytes_unref(bytes);
 }
 
 void services_init(daemon_t *daemon)
@@ -139,6 +103,7 @@ void services_init(daemon_t *daemon)
                                     .aborted = aborted,
                                     .says = says,
                                     .failed = failed,
+                                    .settled = settled,
                                     .fence = fence_start,
                                     .fetch = exchange_fetch,
                                     .ask_head = ask_head};

@@ -56,7 +56,6 @@ struct local_job {
 };
 
 typedef struct fence fence_t;
-typedef struct ticket ticket_t;
 typedef struct fetch fetch_t;
 typedef struct survey survey_t;
 
@@ -79,8 +78,7 @@ struct daemon {
     dataplane_t *plane;
     bool environment_is_prepared;
     fence_t *fences;
-    ticket_t *tickets;
-    uint32_t last_ticket;
+    tickets_t tickets;
     fetch_t *early_fetches;
 
     topology_t *topology;
@@ -122,13 +120,11 @@ void local_job_destroy(local_job_t *job);
 
 /* local_rank.c: its ranks */
 void local_ranks_start(local_job_t *job);
+/* Whether those of all jobs together outnumber the cores. */
+bool local_ranks_crowd_host(daemon_t *daemon);
 
 /* services.c: what the PMI servers ask for */
 void services_init(daemon_t *daemon);
-/* A ticket stands for a reply that is to come. It fails when its job is dropped. */
-uint32_t ticket_issue(daemon_t *daemon, uint32_t job, replier_t replier);
-void ticket_redeem(daemon_t *daemon, unpacker_t *reply);
-void tickets_cancel(daemon_t *daemon, uint32_t job);
 
 /* fence.c: from sets of ranks to collectives of daemons */
 void fence_start(void *daemon, const fence_request_t *request, replier_t replier);

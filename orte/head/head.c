@@ -7,14 +7,12 @@
 #include "opal/util/text.h"
 #include "orte/head/roll.h"
 #include "orte/head/state.h"
+#include "orte/oob/tickets.h"
 
 void head_reply(head_t *head, uint32_t daemon, uint32_t ticket, reply_t status, packer_t *data)
 {
     bytes_t *bytes = data ? packer_finish(data) : NULL;
-    packer_t message = message_begin(MSG_REPLY);
-    pack_u32(&message, ticket);
-    pack_u32(&message, status);
-    pack_raw(&message, span_of(bytes).data, span_of(bytes).size);
+    packer_t message = reply_message(ticket, status, span_of(bytes));
     router_send(head->router, daemon, &message);
     bytes_unref(bytes);
 }

@@ -106,6 +106,7 @@ static bool describe_fleet(head_t *head, problem_t *problem)
     fleet->id = token_generate();
     fleet->secret = secret_generate();
     fleet->daemon_path = installed_path("bin/rollcalld");
+    fleet->standing = head->plan->dvm_name != NULL;
     fleet->verbose = log_is_verbose();
     fleet->params = params_export();
     env_unset(&fleet->params, "oob_tcp_advertise"); /* it is this host's address */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -89,7 +90,8 @@ void link_send_frame(link_t *link, bytes_t *frame)
 void link_send(link_t *link, packer_t *message)
 {
     bytes_t *frame = message_finish(message, 0, 0);
-    link_send_frame(link, frame);
+    if (link)
+        link_send_frame(link, frame);
     bytes_unref(frame);
 }
 
@@ -173,6 +175,13 @@ void link_listen(link_t *link, size_t limit, const link_handlers_t *handlers, vo
     link->context = context;
     if (!link->readable)
         link->readable = watch_fd(link->in, EV_READ, on_readable, link);
+}
+
+void link_catch_up(link_t *link)
+{
+    for (int waiting;
+         !link->dispatching && ioctl(link->in, FIONREAD, &waiting) == 0 && waiting > 0;)
+        on_readable(link);
 }
 
 bool link_was_heard(link_t *link)

@@ -23,9 +23,11 @@ void link_read_from(link_t *link, int fd);
 void link_listen(link_t *link, size_t limit, const link_handlers_t *handlers, void *context);
 
 void link_send_frame(link_t *link, bytes_t *frame);
-/* Finishes and sends a message that goes no further than the other end. */
+/* Finishes and sends a message that goes no further than the other end. A NULL link drops it. */
 void link_send(link_t *link, packer_t *message);
 
+/* Delivers whatever has arrived, now. The handlers must not destroy the link meanwhile. */
+void link_catch_up(link_t *link);
 /* Whether anything has been read since the last call. */
 bool link_was_heard(link_t *link);
 

@@ -67,6 +67,17 @@ typedef enum {
     MSG_WANT_INPUT,
     MSG_FINISHED, /* status, text for stdout */
 
+    /* From a daemon to an annex; it also sends MSG_FORGET */
+    MSG_ANNEX_OPEN,   /* version, the daemon's number, fleet, folder */
+    MSG_ANNEX_JOB,    /* is it to serve it?, is the host crowded?, the job_t */
+    MSG_ANNEX_EXPECT, /* job */
+
+    /* From an annex to its daemon; it also sends MSG_NOTICE */
+    MSG_ANNEX_NEWS,  /* annex_news_t, proc, number, text */
+    MSG_ANNEX_FENCE, /* ticket, purpose, count, procs, bytes */
+    MSG_ANNEX_ASK,   /* ticket, message type, proc, the rest of that message */
+    MSG_ANNEX_FETCH, /* ticket, proc; this and MSG_REPLY go both ways */
+
     MESSAGE_TYPES
 } message_type_t;
 

@@ -10,6 +10,7 @@
 #include "opal/util/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
+#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/oob/acceptor.h"
 #include "orte/oob/network.h"
@@ -180,26 +181,34 @@ static void on_accepted(void *context, int fd)
     gate->visitor_count++;
 }
 
-gate_t *gate_open(const token_t *launch, gate_fn *passed, void *context)
+static struct sockaddr_in address_of(int fd)
+{
+    struct sockaddr_in address = {0};
+    getsockname(fd, (struct sockaddr *) &address, &(socklen_t){sizeof address});
+    return address;
+}
+
+gate_socket_t gate_listen(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *) &address, sizeof address) != 0 ||
-        listen(fd, SOMAXCONN) != 0 ||
-        getsockname(fd, (struct sockaddr *) &address, &(socklen_t){sizeof address}) != 0) {
-        fd_close(&fd);
-        return NULL;
-    }
+    if (fd >= 0 && bind(fd, (struct sockaddr *) &address, sizeof address) == 0 &&
+        listen(fd, SOMAXCONN) == 0)
+        return (gate_socket_t){fd, ntohs(address_of(fd).sin_port)};
+    log_notice("cannot listen on 127.0.0.1 (%s), so Open MPI programs cannot start; bring the "
+               "loopback interface up",
+               strerror(errno));
+    fd_close(&fd);
+    return (gate_socket_t){-1, 0};
+}
+
+gate_t *gate_open(int fd, const token_t *launch, gate_fn *passed, void *context)
+{
     gate_t *gate = NEW(gate_t);
     *gate = (gate_t){.launch = launch,
-                     .address = address,
+                     .address = address_of(fd),
                      .acceptor = acceptor_create(fd, on_accepted, gate),
                      .passed = passed,
                      .context = context};
     return gate;
-}
-
-unsigned gate_port(const gate_t *gate)
-{
-    return ntohs(gate->address.sin_port);
 }

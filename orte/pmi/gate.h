@@ -13,9 +13,14 @@ typedef struct gate gate_t;
 /* Takes the socket, from which nothing has been read. */
 typedef void gate_fn(void *context, int fd, uint32_t job);
 
-/* NULL with errno set. The gate lasts as long as the process. */
-gate_t *gate_open(const token_t *launch, gate_fn *passed, void *context);
-unsigned gate_port(const gate_t *gate);
+typedef struct {
+    int fd; /* -1 if there is no loopback interface, which the user has been told */
+    unsigned port;
+} gate_socket_t;
+
+gate_socket_t gate_listen(void);
+/* Takes such a socket, which another process may have made. The gate lasts as long as this one. */
+gate_t *gate_open(int fd, const token_t *launch, gate_fn *passed, void *context);
 
 typedef enum { HANDSHAKE_PARTIAL, HANDSHAKE_WHOLE, HANDSHAKE_FOREIGN } handshake_state_t;
 

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 
 /* Put these two around PMIx_server_init, on the loop thread. False if libpmix did not take the
- * bait, and listens on a port of its own. */
+ * bait, and listens on a port of its own. After true, any call that waits for libpmix's thread may
+ * wait for ever: pass a callback. */
 void handover_begin(void);
 bool handover_end(void);
 

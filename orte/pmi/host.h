@@ -3,26 +3,15 @@
 
 #include "orte/job/job.h"
 #include "orte/mca/plm/base/fleet.h"
-#include "orte/oob/message.h"
-
-/* Runs exactly once for each request, on the loop thread, perhaps before the request returns. */
-typedef void reply_fn(void *context, reply_t status, span_t data);
-
-typedef struct {
-    reply_fn *callback;
-    void *context;
-} replier_t;
-
-static inline void reply_to(replier_t replier, reply_t status, span_t data)
-{
-    replier.callback(replier.context, status, data);
-}
+#include "orte/oob/tickets.h"
 
 typedef struct {
     const char *purpose; /* collectives with different purposes never meet */
     const proc_t *procs; /* in any order */
     size_t proc_count;
-    span_t contribution; /* of all its ranks on this host */
+    span_t contribution;    /* of all the ranks that this server has */
+    uint32_t server;        /* which it is, where a host has several */
+    uint32_t other_servers; /* on this host, that will bring the same fence */
 } fence_request_t;
 
 typedef struct {
@@ -35,6 +24,8 @@ typedef struct {
     /* Whether this host has more ranks than cores. */
     bool (*is_crowded)(void *context, uint32_t job);
 
+    /* Whether the job's ranks on this host are this server's clients. NULL if all are. */
+    bool (*serves)(void *context, uint32_t job);
     /* The last chance to change the environment: libpmix is about to start its threads. */
     void (*starting_threads)(void *context);
     /* A rank of the job is about to connect. */
@@ -47,13 +38,16 @@ typedef struct {
     /* The job cannot go on. */
     void (*failed)(void *context, uint32_t job, const problem_t *problem);
 
+    /* Something that pmi_wind_up may have been waiting for has happened. */
+    void (*settled)(void *context);
+
     /* The reply has every host's contribution, one after the other. */
     void (*fence)(void *context, const fence_request_t *request, replier_t replier);
     /* The reply has what a rank on another host has committed. */
     void (*fetch)(void *context, proc_t owner, replier_t replier);
-    /* `type` is MSG_SPAWN, MSG_PUBLISH, MSG_LOOKUP or MSG_UNPUBLISH. Finishes `body`, which is the
+    /* `type` is MSG_SPAWN, MSG_PUBLISH, MSG_LOOKUP or MSG_UNPUBLISH. `body` is the
      * message from after its proc. */
-    void (*ask_head)(void *context, message_type_t type, proc_t asker, packer_t *body,
+    void (*ask_head)(void *context, message_type_t type, proc_t asker, span_t body,
                      replier_t replier);
 } pmi_host_t;
 

@@ -6,11 +6,16 @@
 
 typedef struct pmi pmi_t;
 
-/* Borrows `host`. `tmpdir` is where to make the private folder, and may be NULL. */
+/* Borrows both. `tmpdir` is where to make the private folder, and may be NULL. */
 pmi_t *pmi_create(const pmi_host_t *host, const char *tmpdir);
-
+/* After the last job has been forgotten. False while libpmix is still cleaning up after the ranks:
+ * ask again when the host has been told `settled`. */
+bool pmi_wind_up(pmi_t *pmi, bool at_once);
 /* Removes the private folder. The servers may go on running. */
-void pmi_remove_files(pmi_t *pmi);
+void pmi_remove_files(void);
+
+/* For every job, in order and before its ranks start. It is borrowed until it is forgotten. */
+void pmi_learn_job(pmi_t *pmi, const job_t *job);
 
 enum { PMI1_FD = 3 };
 

@@ -169,10 +169,10 @@ static void do_barrier_in(client_t *client, const strv_t *fields)
         return;
     space->in_barrier = 0;
     bytes_t *fresh = packer_finish(&space->fresh);
-    space->host->fence(
-        space->host->context,
-        &(fence_request_t){"PMI-1 barrier", &(proc_t){space->id, RANK_ALL}, 1, span_of(fresh)},
-        (replier_t){on_barrier_done, space});
+    space->host->fence(space->host->context,
+                       &(fence_request_t){"PMI-1 barrier", &(proc_t){space->id, RANK_ALL}, 1,
+                                          .contribution = span_of(fresh)},
+                       (replier_t){on_barrier_done, space});
     bytes_unref(fresh);
 }
 
@@ -192,7 +192,9 @@ static void do_abort(client_t *client, const strv_t *fields)
 static void ask_head(client_t *client, message_type_t type, packer_t *body, reply_fn *callback)
 {
     const pmi_host_t *host = client->space->host;
-    host->ask_head(host->context, type, client->proc, body, (replier_t){callback, client});
+    host->ask_head(host->context, type, client->proc, span_of(body->bytes),
+                   (replier_t){callback, client});
+    bytes_unref(body->bytes);
 }
 
 static const char *outcome(reply_t status)

@@ -107,6 +107,10 @@ static const rollcall_param_t params[] = {
     SECONDS("oob_tcp_connect_timeout", "1.5",
             "How long a daemon dials its parent before it uses the launch agent's stdin and stdout "
             "instead."),
+    INT("pmi_jobs_per_server", "32", 1, INT32_MAX,
+        "How many jobs share a libpmix process under standing daemons before a fresh one takes "
+        "over. "
+        "Lower it if large jobs make that process grow too much."),
     BOOL("pmi_relay_sockets", "false",
          "Copy the ranks' bytes to libpmix's own port instead of handing it their sockets. Slower, "
          "and open to other local users; only for a libpmix that needs it."),

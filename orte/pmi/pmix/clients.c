@@ -44,8 +44,9 @@ static pmix_status_t client_connected(const pmix_proc_t *proc, void *object, pmi
 static pmix_status_t client_finalized(const pmix_proc_t *proc, void *object,
                                       pmix_op_cbfunc_t callback, void *data)
 {
-    post((event_t){FINALIZED, proc_from_pmix(proc), .callback = NULL});
-    return PMIX_OPERATION_SUCCEEDED;
+    /* The rank waits for the callback, so the host knows of this before the rank can exit. */
+    post((event_t){FINALIZED, proc_from_pmix(proc), .callback = callback, .callback_data = data});
+    return PMIX_SUCCESS;
 }
 
 static pmix_status_t client_aborted(const pmix_proc_t *proc, void *object, int code,

@@ -1,5 +1,7 @@
 /* Upcalls that move data between hosts: fences, connects and groups, which are all allgathers, and
  * fetches of one rank's data on demand. */
+#include <sodium.h>
+
 #include "opal/util/text.h"
 #include "orte/pmi/pmix/server.h"
 
@@ -32,9 +34,9 @@ static void on_collective(void *context)
     call_t *call = context;
     for (size_t i = 0; i < call->proc_count; i++)
         if (i == 0 || call->procs[i].job != call->procs[i - 1].job)
-            registry_add_by_id(call->procs[i].job);
+            registry_add(call->procs[i].job);
     fence_request_t request = {call->purpose, call->procs, call->proc_count,
-                               span_of(call->contribution)};
+                               .contribution = span_of(call->contribution)};
     site.host->fence(site.host->context, &request, (replier_t){call->finish, call});
 }
 
@@ -156,13 +158,15 @@ static pmix_status_t group(pmix_group_operation_t operation, char name[], const 
                            size_t count, const pmix_info_t directives[], size_t directive_count,
                            pmix_info_cbfunc_t callback, void *data)
 {
-    static uint32_t proposals; /* libpmix's thread only */
+
     if (operation != PMIX_GROUP_CONSTRUCT)
         return PMIX_OPERATION_SUCCEEDED; /* we keep nothing for a group */
     if (count == 0)
         return PMIX_ERR_NOT_SUPPORTED;
     packer_t proposal = {0};
-    pack_u64(&proposal, (uint64_t) (site.host->self + 1) << 32 | ++proposals);
+    uint64_t random; /* a count would repeat itself, since a host's server may be replaced */
+    randombytes_buf(&random, sizeof random);
+    pack_u64(&proposal, random >> 1);
     call_t call = {.purpose = xasprintf("group %s", name),
                    .contribution = packer_finish(&proposal),
                    .finish = finish_group,
@@ -175,7 +179,7 @@ static void on_fetch(void *context)
 {
     call_t *call = context;
     proc_t owner = call->procs[0];
-    registry_add_by_id(owner.job);
+    registry_add(owner.job);
     if (owner.rank == RANK_ALL) /* what it wants has just been registered */
         finish_with_data(
             call, site.host->find_job(site.host->context, owner.job) ? REPLY_OK : REPLY_NOT_FOUND,

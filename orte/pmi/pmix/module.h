@@ -9,8 +9,11 @@ typedef struct {
     bool (*start)(const pmi_host_t *host, const char *folder, problem_t *problem);
     /* The loopback port that libpmix opened, or 0. */
     uint16_t (*own_port)(void);
-    /* Does nothing if the job has been added already. */
-    bool (*add_job)(const job_t *job, problem_t *problem);
+    /* Does nothing if the job has been added already, or is unknown. The host hears of a failure.
+     */
+    void (*add_job)(uint32_t id);
     void (*remove_job)(uint32_t id);
+    /* Whether a removal is still going on. The host is told `settled` after each. */
+    bool (*is_removing)(void);
     void (*serve)(proc_t owner, replier_t replier);
 } pmix_module_t;

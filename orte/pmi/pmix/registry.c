@@ -9,12 +9,20 @@
 
 typedef struct {
     uint32_t id;
-    char *folder; /* NULL if no rank of it runs here */
+    char *folder; /* NULL if no rank of it is our client */
     uint32_t first_node_rank, local_count;
     UT_hash_handle hh;
 } entry_t;
 
+/* One call that libpmix is working on. */
+typedef struct {
+    uint32_t job;
+    infos_t lent;
+    pmix_status_t status;
+} registration_t;
+
 static entry_t *entries;
+static size_t removals;
 
 static entry_t *find_entry(uint32_t id)
 {
@@ -82,14 +90,15 @@ static void add_rank(infos_t *list, const job_t *job, const entry_t *entry, uint
     infos_add_u32(&about, PMIX_NODEID, node);
     if (program->pset)
         infos_add(&about, PMIX_PSET_NAME, program->pset, PMIX_STRING);
-    if (host == site.host->self) {
+    bool is_client = host == site.host->self && entry->local_count > 0;
+    if (is_client) {
         infos_add(&about, PMIX_NODE_RANK,
                   &(uint16_t){(uint16_t) (entry->first_node_rank + local_rank)}, PMIX_UINT16);
         infos_add(&about, PMIX_GLOBAL_RANK, &rank, PMIX_PROC_RANK);
         infos_add(&about, PMIX_HOSTNAME, fleet_name(site.host->fleet, host), PMIX_STRING);
         add_binding(&about, map_cpus(&job->map, rank));
     }
-    if (host == site.host->self && job->parent.job) {
+    if (is_client && job->parent.job) {
         pmix_proc_t parent = proc_to_pmix(job->parent);
         infos_add(&about, PMIX_PARENT_ID, &parent, PMIX_PROC);
         infos_add(&about, PMIX_SPAWNED, &(bool){true}, PMIX_BOOL);
@@ -140,53 +149,80 @@ static void add_local_facts(infos_t *list, const job_t *job, const entry_t *entr
         infos_add(list, PMIX_NODE_OVERSUBSCRIBED, &(bool){true}, PMIX_BOOL);
 }
 
-static bool succeeded(pmix_status_t status)
+static void finish_registration(void *context)
 {
-    return status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED;
+    registration_t *registration = context;
+    if (registration->status != PMIX_SUCCESS && registration->status != PMIX_OPERATION_SUCCEEDED) {
+        problem_t problem;
+        problem_set(&problem, STATUS_RUNTIME, "the PMIx server refused the job: %s",
+                    PMIx_Error_string(registration->status));
+        site.host->failed(site.host->context, registration->job, &problem);
+    }
+    infos_clear(&registration->lent);
+    free(registration);
 }
 
-static pmix_status_t register_job(const job_t *job, const entry_t *entry)
+/* Any thread. */
+static void on_registered(pmix_status_t status, void *context)
+{
+    ((registration_t *) context)->status = status;
+    loop_post(finish_registration, context);
+}
+
+static void register_namespace(const job_t *job, const entry_t *entry)
 {
     pmix_proc_t proc = proc_to_pmix((proc_t){job->id, RANK_ALL});
-    infos_t list = {0};
-    infos_add(&list, PMIX_JOBID, proc.nspace, PMIX_STRING);
-    infos_add_u32(&list, PMIX_JOB_SIZE, job->map.size);
-    infos_add_u32(&list, PMIX_UNIV_SIZE, job->universe_size);
-    infos_add_u32(&list, PMIX_MAX_PROCS, job->universe_size);
-    infos_add_u32(&list, PMIX_JOB_NUM_APPS, (uint32_t) job->program_count);
-    add_maps(&list, job);
-    add_programs(&list, job);
+    registration_t *registration = xmemdup(&(registration_t){.job = job->id}, sizeof *registration);
+    infos_t *list = &registration->lent;
+    infos_add(list, PMIX_JOBID, proc.nspace, PMIX_STRING);
+    infos_add_u32(list, PMIX_JOB_SIZE, job->map.size);
+    infos_add_u32(list, PMIX_UNIV_SIZE, job->universe_size);
+    infos_add_u32(list, PMIX_MAX_PROCS, job->universe_size);
+    infos_add_u32(list, PMIX_JOB_NUM_APPS, (uint32_t) job->program_count);
+    add_maps(list, job);
+    add_programs(list, job);
     if (entry->local_count > 0)
-        add_local_facts(&list, job, entry);
-    add_ranks(&list, job, entry);
-    pmix_status_t status = PMIx_server_register_nspace(proc.nspace, (int) entry->local_count,
-                                                       list.items, list.count, NULL, NULL);
-    infos_clear(&list);
-    for (uint32_t i = 0; succeeded(status) && i < entry->local_count; i++) {
-        proc.rank = roster_ranks(&job->roster, site.host->self)[i];
-        status = PMIx_server_register_client(&proc, geteuid(), getegid(), NULL, NULL, NULL);
-    }
-    return status;
+        add_local_facts(list, job, entry);
+    add_ranks(list, job, entry);
+    pmix_status_t status =
+        PMIx_server_register_nspace(proc.nspace, (int) entry->local_count, list->items, list->count,
+                                    on_registered, registration);
+    if (status != PMIX_SUCCESS)
+        on_registered(status, registration);
 }
 
-bool registry_add(const job_t *job, problem_t *problem)
+static void register_client(proc_t client)
 {
-    if (find_entry(job->id))
-        return true;
-    uint32_t local_count = roster_count(&job->roster, site.host->self);
+    pmix_proc_t proc = proc_to_pmix(client);
+    registration_t *registration =
+        xmemdup(&(registration_t){.job = client.job}, sizeof *registration);
+    pmix_status_t status =
+        PMIx_server_register_client(&proc, geteuid(), getegid(), NULL, on_registered, registration);
+    if (status != PMIX_SUCCESS)
+        on_registered(status, registration);
+}
+
+/* libpmix takes things in turn, so whatever it is given after this finds the job registered. */
+void registry_add(uint32_t id)
+{
+    const pmi_host_t *host = site.host;
+    const job_t *job = host->find_job(host->context, id);
+    if (!job || find_entry(id))
+        return;
+    uint32_t local_count = !host->serves || host->serves(host->context, id)
+                               ? roster_count(&job->roster, host->self)
+                               : 0;
     entry_t *entry = NEW(entry_t);
-    *entry = (entry_t){.id = job->id,
-                       .first_node_rank = first_free_node_rank(local_count),
-                       .local_count = local_count};
+    *entry = (entry_t){
+        .id = id, .first_node_rank = first_free_node_rank(local_count), .local_count = local_count};
     HASH_ADD(hh, entries, id, sizeof entry->id, entry);
     if (local_count > 0) {
-        entry->folder = xasprintf("%s/%u", site.folder, job->id);
+        entry->folder = xasprintf("%s/%u", site.folder, id);
         mkdir(entry->folder, S_IRWXU);
     }
-    pmix_status_t status = register_job(job, entry);
-    return succeeded(status) ||
-           fail_with(problem, STATUS_RUNTIME, "the PMIx server refused the job: %s",
-                     PMIx_Error_string(status));
+    register_namespace(job, entry);
+    for (uint32_t i = 0; i < local_count; i++)
+        register_client((proc_t){id, roster_ranks(&job->roster, host->self)[i]});
 }
 
 strv_t registry_list_psets(uint32_t id)
@@ -202,12 +238,19 @@ strv_t registry_list_psets(uint32_t id)
     return names;
 }
 
-void registry_add_by_id(uint32_t id)
+static void finish_removal(void *folder)
 {
-    const job_t *job = site.host->find_job(site.host->context, id);
-    problem_t problem;
-    if (job && !registry_add(job, &problem))
-        site.host->failed(site.host->context, id, &problem);
+    if (folder)
+        file_remove_tree(folder);
+    free(folder);
+    removals--;
+    site.host->settled(site.host->context);
+}
+
+/* Any thread. */
+static void on_deregistered(pmix_status_t status, void *folder)
+{
+    loop_post(finish_removal, folder);
 }
 
 /* This is also when libpmix removes the files that ranks have asked it to, such as shared memory.
@@ -218,10 +261,13 @@ void registry_remove(uint32_t id)
     if (!entry)
         return;
     pmix_proc_t proc = proc_to_pmix((proc_t){id, RANK_ALL});
-    PMIx_server_deregister_nspace(proc.nspace, NULL, NULL);
-    if (entry->folder)
-        file_remove_tree(entry->folder);
+    removals++;
+    PMIx_server_deregister_nspace(proc.nspace, on_deregistered, entry->folder);
     HASH_DEL(entries, entry);
-    free(entry->folder);
     free(entry);
+}
+
+bool registry_is_removing(void)
+{
+    return removals > 0;
 }

@@ -20,8 +20,10 @@ static void on_errand(void *context)
 {
     errand_t *errand = context;
     if (!errand->refusal) {
-        site.host->ask_head(site.host->context, errand->type, errand->asker, &errand->body,
+        bytes_t *body = packer_finish(&errand->body);
+        site.host->ask_head(site.host->context, errand->type, errand->asker, span_of(body),
                             (replier_t){errand->finish, errand});
+        bytes_unref(body);
         return;
     }
     log_notice("rank %u cannot spawn: %s", errand->asker.rank, errand->refusal);
@@ -176,7 +178,7 @@ static void finish_spawn(void *context, reply_t status, span_t data)
     errand_t *errand = context;
     uint32_t id = unpack_u32(&(unpacker_t){.rest = data});
     pmix_proc_t job = proc_to_pmix((proc_t){id, RANK_ALL});
-    registry_add_by_id(id);
+    registry_add(id);
     errand->with_job(status == REPLY_OK ? PMIX_SUCCESS : PMIX_ERR_JOB_FAILED_TO_LAUNCH,
                      status == REPLY_OK ? job.nspace : NULL, errand->callback_data);
     free(errand);

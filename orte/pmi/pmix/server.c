@@ -124,5 +124,5 @@ static uint16_t own_port(void)
     return port;
 }
 
-const pmix_module_t rollcall_pmix_module = {start, own_port, registry_add, registry_remove,
-                                            collectives_serve};
+const pmix_module_t rollcall_pmix_module = {
+    start, own_port, registry_add, registry_remove, registry_is_removing, collectives_serve};

@@ -1,7 +1,8 @@
 /* What the files of the PMIx host share.
  *
- * libpmix makes its upcalls on a thread of its own. Each copies what it needs and hops onto the
- * loop, and the callback is made from there; calling it inside the upcall would deadlock.
+ * libpmix makes its upcalls on the loop, or on a thread of its own if it has kept that: see
+ * handover.c. So each copies what it needs and posts the rest to the loop, where the callback is
+ * made. No call into libpmix may wait for it.
  */
 #pragma once
 
@@ -45,11 +46,11 @@ void infos_nest(infos_t *list, const char *key, infos_t *inner);
 void infos_clear(infos_t *list);
 
 /* registry.c */
-bool registry_add(const job_t *job, problem_t *problem);
-void registry_add_by_id(uint32_t id);
+void registry_add(uint32_t id);
 /* Of one job, or for 0 of all that run here: libpmix 4.2 does not say who is asking. */
 strv_t registry_list_psets(uint32_t id);
 void registry_remove(uint32_t id);
+bool registry_is_removing(void);
 
 /* Each file fills in its own upcalls. */
 void clients_fill_module(pmix_server_module_t *module);

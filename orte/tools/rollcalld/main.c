@@ -12,6 +12,7 @@
 #include "orte/mca/plm/base/invitation.h"
 #include "orte/oob/dialer.h"
 #include "orte/oob/network.h"
+#include "orte/pmi/annex/annex.h"
 #include "orte/runtime/settings.h"
 
 #define JOIN_DIAL_SECONDS 3.0
@@ -200,9 +201,12 @@ int main(int argc, char **argv)
     problem_t problem = {STATUS_RUNTIME, "libsodium cannot start"};
     log_set_program("rollcalld");
     occupy_standard_descriptors();
-    if (sodium_init() < 0 || !read_arguments(&self, argc, argv, &problem))
+    bool is_annex = argc == 2 && same_text(argv[1], ANNEX_OPTION);
+    if (sodium_init() < 0 || (!is_annex && !read_arguments(&self, argc, argv, &problem)))
         return problem_report(&problem);
     self.env = daemon_prepare_process();
+    if (is_annex)
+        daemon_exit_process(annex_run());
     self.began = loop_now();
     self.redial = watch_timer(dial_parent, &self);
     dial_parent(&self);

@@ -18,6 +18,7 @@ void fleet_pack(packer_t *out, const fleet_t *fleet)
     pack_u32(out, fleet->style);
     pack_text(out, fleet->grpcomm);
     pack_text(out, fleet->daemon_path);
+    pack_u8(out, fleet->standing);
     pack_u8(out, fleet->verbose);
     pack_strv(out, &fleet->params);
 }
@@ -39,6 +40,7 @@ void fleet_unpack(unpacker_t *in, fleet_t *fleet)
     fleet->style = unpack_below(in, PLM_STYLES);
     fleet->grpcomm = xstrdup(unpack_text(in));
     fleet->daemon_path = xstrdup(unpack_text(in));
+    fleet->standing = unpack_u8(in);
     fleet->verbose = unpack_u8(in);
     fleet->params = unpack_strv(in);
     in->failed |= fleet->tree.radix == 0 || fleet->tree.size == 0;

@@ -28,6 +28,7 @@ typedef struct {
     plm_style_t style;
     char *grpcomm;
     char *daemon_path;
+    bool standing;
     bool verbose;
     strv_t params;
 } fleet_t;

@@ -1,0 +1,35 @@
+/* One annex, as its daemon sees it. What the annex asks for goes to the host, except as below. Loop
+ * thread only. */
+#pragma once
+
+#include "orte/pmi/host.h"
+
+typedef struct proxy proxy_t;
+
+typedef struct {
+    /* A rank has dialled, and the annex is not running. Must start it, or destroy the proxy. */
+    void (*wanted)(void *context);
+    void (*joined)(void *context, uint32_t job);
+    void (*fence)(void *context, fence_request_t *request, replier_t replier);
+    void (*fetch)(void *context, proc_t owner, replier_t replier);
+    /* Its process has gone. Must destroy the proxy. */
+    void (*exited)(void *context, int wait_status);
+} proxy_handlers_t;
+
+/* Listens, but starts nothing. Borrows the host. */
+proxy_t *proxy_create(const pmi_host_t *host, const proxy_handlers_t *handlers, void *context);
+/* Only while it is not running. Fails what has been asked of it. */
+void proxy_destroy(proxy_t *proxy);
+unsigned proxy_port(const proxy_t *proxy);
+
+bool proxy_start(proxy_t *proxy, const char *folder, problem_t *problem);
+bool proxy_is_running(const proxy_t *proxy);
+/* `exited` follows. */
+void proxy_stop(proxy_t *proxy, bool at_once);
+
+/* These reach the annex only between its start and its stop. */
+void proxy_learn_job(proxy_t *proxy, const job_t *job, bool is_served);
+void proxy_expect_clients(proxy_t *proxy, uint32_t job);
+void proxy_catch_up(proxy_t *proxy);
+void proxy_serve(proxy_t *proxy, proc_t owner, replier_t replier);
+void proxy_forget_job(proxy_t *proxy, uint32_t job);

@@ -1,0 +1,25 @@
+/* Where libpmix runs: in this process, or for standing daemons in processes of its own. A backend
+ * lasts as long as the process, and borrows its host and `tmpdir`. Loop thread only. */
+#pragma once
+
+#include "orte/pmi/host.h"
+
+typedef struct backend backend_t;
+
+/* pmi.h explains the functions that it passes on. */
+struct backend {
+    void (*learn_job)(backend_t *backend, const job_t *job);
+    /* For the job's ranks to dial, or 0. */
+    unsigned (*port)(backend_t *backend, uint32_t job);
+    void (*expect_clients)(backend_t *backend, uint32_t job);
+    /* Acts on all that libpmix has said about the job's ranks so far. May be NULL. */
+    void (*catch_up)(backend_t *backend, uint32_t job);
+    void (*serve)(backend_t *backend, proc_t owner, replier_t replier);
+    void (*forget_job)(backend_t *backend, uint32_t job);
+    bool (*wind_up)(backend_t *backend, bool at_once);
+};
+
+/* resident.c. Takes `listener`, which is from gate_listen, or -1 to have one made when needed. */
+backend_t *resident_create(const pmi_host_t *host, const char *tmpdir, int listener);
+/* annex/pool.c */
+backend_t *annex_pool_create(const pmi_host_t *host, const char *tmpdir);
