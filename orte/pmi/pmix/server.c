@@ -116,10 +116,12 @@ static uint16_t own_port(void)
     pmix_proc_t self = proc_to_pmix((proc_t){0, site.host->self});
     strv_t env = {0};
     PMIx_server_setup_fork(&self, &env.items);
-    while (env.items && env.items[env.count])
-        env.count++;
-    const char *uri = env_get(&env, "PMIX_SERVER_URI2"), *colon = uri ? strrchr(uri, ':') : NULL;
-    uint16_t port = colon ? (uint16_t) strtoul(colon + 1, NULL, 10) : 0;
+    uint16_t port = 0;
+    for (; env.items && env.items[env.count]; env.count++) {
+        const char *entry = env.items[env.count]; /* versions differ in which of these they set */
+        if (after_prefix(entry, "PMIX_SERVER_URI") && strchr(entry, ':'))
+            port = (uint16_t) strtoul(strrchr(entry, ':') + 1, NULL, 10);
+    }
     strv_clear(&env);
     return port;
 }
