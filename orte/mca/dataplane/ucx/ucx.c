@@ -17,9 +17,22 @@
 
 enum { ACTIVE_MESSAGE_ID = 1 };
 
-typedef struct {
+/* How long messages wait for a new endpoint to take one at once, before UCX is left to queue them.
+ */
+#define OPENING_SECONDS 0.2
+
+typedef struct sending {
+    uint32_t daemon;
+    span_t head, body;
+    struct sending *prev, *next;
+} sending_t;
+
+typedef struct peer {
     uint32_t daemon;
     ucp_ep_h endpoint;
+    watch_t *opening; /* NULL once it is open */
+    sending_t *held;
+    struct peer *prev, *next; /* among those that are opening */
     UT_hash_handle hh;
 } peer_t;
 
@@ -31,18 +44,13 @@ typedef struct news {
     struct news *prev, *next;
 } news_t;
 
-typedef struct {
-    uint32_t daemon;
-    bytes_t *head, *body;
-} sending_t;
-
 static struct {
     const transport_host_t *host;
     ucp_context_h context;
     ucp_worker_h worker;
     watch_t *readable;
     bool progress_is_due;
-    peer_t *peers;
+    peer_t *peers, *opening;
     news_t *news;
 } ucx;
 
@@ -69,17 +77,6 @@ static void pass_on_news(void)
             ucx.host->broken(ucx.host->context, news->daemon, ucs_status_string(news->status));
         bytes_unref(news->message);
     }
-}
-
-/* The worker's descriptor fires only for events after a successful arm. */
-static void make_progress(void *unused)
-{
-    ucx.progress_is_due = true;
-    do {
-        while (ucp_worker_progress(ucx.worker) > 0 || ucx.news)
-            pass_on_news();
-    } while (ucp_worker_arm(ucx.worker) == UCS_ERR_BUSY);
-    ucx.progress_is_due = false;
 }
 
 static void schedule_progress(void)
@@ -122,35 +119,103 @@ static ucs_status_t on_active_message(void *unused, const void *head, size_t hea
     return UCS_INPROGRESS;
 }
 
+static void sending_destroy(sending_t *sending)
+{
+    bytes_unref(sending->head.owner);
+    bytes_unref(sending->body.owner);
+    free(sending);
+}
+
 static void on_sent(void *request, ucs_status_t status, void *context)
 {
     sending_t *sending = context;
     if (status != UCS_OK)
         add_news((news_t){.daemon = sending->daemon, .status = status});
-    bytes_unref(sending->head);
-    bytes_unref(sending->body);
-    free(sending);
+    sending_destroy(sending);
     if (request)
         ucp_request_free(request);
 }
 
-static void send_message(uint32_t daemon, span_t head, span_t body)
+static void *transmit(const peer_t *peer, sending_t *sending, uint32_t flags)
 {
-    const peer_t *peer = find_peer(daemon);
-    if (!peer || !peer->endpoint)
-        return;
-    sending_t *sending = NEW(sending_t);
-    *sending = (sending_t){daemon, bytes_ref(head.owner), bytes_ref(body.owner)};
-    ucp_request_param_t params = {.op_attr_mask =
-                                      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
+                                                  UCP_OP_ATTR_FIELD_USER_DATA | flags,
                                   .cb.send = on_sent,
                                   .user_data = sending};
-    void *request = ucp_am_send_nbx(peer->endpoint, ACTIVE_MESSAGE_ID, head.data, head.size,
-                                    body.data, body.size, &params);
+    return ucp_am_send_nbx(peer->endpoint, ACTIVE_MESSAGE_ID, sending->head.data,
+                           sending->head.size, sending->body.data, sending->body.size, &params);
+}
+
+static void follow_up(sending_t *sending, void *request)
+{
     if (!UCS_PTR_IS_PTR(request))
         on_sent(NULL, UCS_PTR_STATUS(request), sending);
     if (request) /* one that has gone already leaves the worker as it was, armed */
         schedule_progress();
+}
+
+/* Returns what was held. */
+static sending_t *end_opening(peer_t *peer)
+{
+    sending_t *held = peer->held;
+    if (peer->opening)
+        DL_DELETE(ucx.opening, peer);
+    watch_destroy(peer->opening);
+    peer->opening = NULL;
+    peer->held = NULL;
+    return held;
+}
+
+static void send_held(void *peer)
+{
+    sending_t *held = end_opening(peer), *sending, *next;
+    DL_FOREACH_SAFE (held, sending, next)
+        follow_up(sending, transmit(peer, sending, 0));
+}
+
+/* A message that UCX has to queue starts a handshake of three more, and 1.13 aborts if the peer
+ * dies during that. So the first, which is small, is offered until it can go at once. */
+static void offer_first(peer_t *peer)
+{
+    sending_t *first = peer->held;
+    void *request = first ? transmit(peer, first, UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL) : NULL;
+    if (!first || UCS_PTR_STATUS(request) == UCS_ERR_NO_RESOURCE)
+        return;
+    DL_DELETE(peer->held, first);
+    follow_up(first, request);
+    send_held(peer);
+}
+
+/* The worker's descriptor fires only for events after a successful arm. */
+static void make_progress(void *unused)
+{
+    ucx.progress_is_due = true;
+    do {
+        do {
+            pass_on_news();
+            peer_t *peer, *next;
+            DL_FOREACH_SAFE (ucx.opening, peer, next)
+                offer_first(peer);
+        } while (ucp_worker_progress(ucx.worker) > 0 || ucx.news);
+    } while (ucp_worker_arm(ucx.worker) == UCS_ERR_BUSY);
+    ucx.progress_is_due = false;
+}
+
+static void send_message(uint32_t daemon, span_t head, span_t body)
+{
+    peer_t *peer = find_peer(daemon);
+    if (!peer || !peer->endpoint)
+        return;
+    sending_t *sending = NEW(sending_t);
+    *sending = (sending_t){.daemon = daemon, .head = head, .body = body};
+    bytes_ref(head.owner);
+    bytes_ref(body.owner);
+    if (peer->opening) {
+        DL_APPEND(peer->held, sending);
+        schedule_progress();
+    } else {
+        follow_up(sending, transmit(peer, sending, 0));
+    }
 }
 
 static void on_endpoint_error(void *daemon, ucp_ep_h endpoint, ucs_status_t status)
@@ -170,7 +235,11 @@ static void connect_peer(uint32_t daemon, span_t address)
                               .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                               .err_handler = {on_endpoint_error, (void *) (uintptr_t) daemon}};
     ucs_status_t status = ucp_ep_create(ucx.worker, &params, &peer->endpoint);
-    if (status != UCS_OK) {
+    if (status == UCS_OK) {
+        peer->opening = watch_timer(send_held, peer);
+        timer_set(peer->opening, OPENING_SECONDS);
+        DL_APPEND(ucx.opening, peer);
+    } else {
         peer->endpoint = NULL;
         add_news((news_t){.daemon = daemon, .status = status});
     }
@@ -182,6 +251,9 @@ static void disconnect_peer(uint32_t daemon)
     peer_t *peer = find_peer(daemon);
     if (!peer)
         return;
+    sending_t *held = end_opening(peer), *sending, *next;
+    DL_FOREACH_SAFE (held, sending, next)
+        sending_destroy(sending);
     ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                   .flags = UCP_EP_CLOSE_FLAG_FORCE};
     void *request = peer->endpoint ? ucp_ep_close_nbx(peer->endpoint, &params) : NULL;
