@@ -26,6 +26,7 @@ strv_t daemon_prepare_process(void)
     /* Every fence would otherwise give memory back to the kernel, and fault it in again. */
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 2);
+    mallopt(M_MXFAST, 0); /* and would merge its many small blocks on freeing its large one */
     signal(SIGXFSZ, SIG_IGN);
     loop_init();
     return env;
