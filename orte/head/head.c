@@ -136,6 +136,8 @@ static void take_lost(head_t *head, unpacker_t *in)
     int status = (int) unpack_u32(in);
     problem_set(&why, status, "%s", unpack_text(in));
     tree_t tree = head->fleet.tree;
+    if (top == DAEMON_UNKNOWN && head->plan->dvm_name && head->coming == 0)
+        return; /* the others are to go on, and its parent will say which it was */
     if (top >= tree.size || head->coming > 0 || (!head->jobs && !head->plan->dvm_name))
         head_stop(head, &why);
     if (top >= tree.size || head->exiting)

@@ -39,7 +39,7 @@ typedef enum {
 
     /* From daemons to the head */
     MSG_UP,
-    MSG_LOST,        /* daemon, or DAEMON_ALL for the launch; status, why */
+    MSG_LOST,        /* daemon, DAEMON_UNKNOWN, or DAEMON_ALL for the launch; status, why */
     MSG_SURVEYED,    /* survey_report_t for all hosts */
     MSG_NOTICE,      /* text */
     MSG_OUTPUT,      /* job, rank, stream, bytes */

@@ -162,7 +162,7 @@ static void on_said(void *context, const char *line)
     } else {
         problem_t problem;
         problem_set(&problem, STATUS_RUNTIME, "lost a daemon: %s", line);
-        launcher_fail(launcher, DAEMON_ALL, &problem);
+        launcher_fail(launcher, DAEMON_UNKNOWN, &problem);
     }
 }
 

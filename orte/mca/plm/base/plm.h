@@ -30,7 +30,8 @@ void launcher_fail(launcher_t *launcher, uint32_t daemon, const problem_t *probl
 typedef struct {
     /* A child has been welcomed. Takes the link. */
     void (*arrived)(void *context, uint32_t daemon, link_t *link);
-    /* A daemon, or with DAEMON_ALL the launch, will not come up. */
+    /* A daemon, or with DAEMON_ALL the launch, will not come up. With DAEMON_UNKNOWN, one has died.
+     */
     void (*failed)(void *context, uint32_t daemon, const problem_t *problem);
     /* This invitation must reach the head's launcher_pass_on. */
     void (*invites)(void *context, bytes_t *invitation);
