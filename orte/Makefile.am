@@ -19,17 +19,13 @@ orte_sources = \
 	orte/hardware/gpus.h \
 	orte/hardware/topology.c \
 	orte/hardware/topology.h \
-	orte/iof/console.c \
-	orte/iof/console.h \
 	orte/iof/feed.c \
 	orte/iof/feed.h \
 	orte/iof/iof.h \
-	orte/iof/label.c \
-	orte/iof/label.h \
 	orte/iof/sources.c \
 	orte/iof/sources.h \
-	orte/iof/writer.c \
-	orte/iof/writer.h \
+	orte/job/hostfile.c \
+	orte/job/hostfile.h \
 	orte/job/hosts.c \
 	orte/job/hosts.h \
 	orte/job/job.c \
@@ -59,17 +55,12 @@ orte_sources = \
 	orte/mca/grpcomm/base/rope.h \
 	orte/mca/plm/base/agent.c \
 	orte/mca/plm/base/agent.h \
-	orte/mca/plm/base/fleet.c \
-	orte/mca/plm/base/fleet.h \
 	orte/mca/plm/base/invitation.c \
 	orte/mca/plm/base/invitation.h \
 	orte/mca/plm/base/launcher.c \
 	orte/mca/plm/base/lobby.c \
 	orte/mca/plm/base/lobby.h \
 	orte/mca/plm/base/plm.h \
-	orte/mca/ras/base/hostfile.c \
-	orte/mca/ras/base/ras.c \
-	orte/mca/ras/base/ras.h \
 	orte/odls/environment.c \
 	orte/odls/environment.h \
 	orte/odls/linkage.c \
@@ -88,6 +79,8 @@ orte_sources = \
 	orte/oob/dialer.h \
 	orte/oob/door.c \
 	orte/oob/door.h \
+	orte/oob/fleet.c \
+	orte/oob/fleet.h \
 	orte/oob/link.c \
 	orte/oob/link.h \
 	orte/oob/message.c \
@@ -153,6 +146,14 @@ head_sources = opal/util/json.c opal/util/json.h \
 	orte/head/submission.h \
 	orte/head/timing.c \
 	orte/head/watchdog.c \
+	orte/iof/console.c \
+	orte/iof/console.h \
+	orte/iof/label.c \
+	orte/iof/label.h \
+	orte/iof/writer.c \
+	orte/iof/writer.h \
+	orte/mca/ras/base/ras.c \
+	orte/mca/ras/base/ras.h \
 	orte/rmaps/deal.c \
 	orte/rmaps/pins.c \
 	orte/rmaps/plan.c \

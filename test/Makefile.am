@@ -20,5 +20,5 @@ test_fuzzer_LDADD = $(runtime_libs)
 test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 endif
 
-EXTRA_DIST += test/components test/data test/fuzz/corpus test/fuzz/run test/leaks.supp \
+EXTRA_DIST += test/components test/coverage test/data test/fuzz/corpus test/fuzz/run test/layers test/leaks.supp \
 	test/lint test/programs test/run test/system

@@ -1,7 +1,7 @@
 /* One host's part of every job. The head's process has a daemon too, number 0. Loop thread only. */
 #pragma once
 
-#include "orte/mca/plm/base/fleet.h"
+#include "orte/oob/fleet.h"
 #include "orte/oob/router.h"
 
 typedef struct daemon daemon_t;

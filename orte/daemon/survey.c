@@ -1,6 +1,5 @@
 /* Gathers the hosts' processors and GPUs up the tree, when the head needs them to place a job. */
 #include "orte/daemon/state.h"
-#include "orte/rmaps/rmaps.h"
 
 struct survey {
     survey_report_t report;

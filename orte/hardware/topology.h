@@ -19,6 +19,9 @@ typedef enum {
     LEVELS
 } level_t;
 
+/* What must be known of the hosts' hardware. */
+typedef enum { DETAIL_NONE, DETAIL_CPUS, DETAIL_GPUS } detail_t;
+
 /* Hardware threads are counted in hwloc's logical order, in which every object is one range. */
 typedef struct {
     hwloc_const_cpuset_t cpuset;

@@ -7,8 +7,8 @@
 
 #include <sys/types.h>
 
-#include "orte/mca/plm/base/fleet.h"
 #include "orte/mca/ras/base/ras.h"
+#include "orte/oob/fleet.h"
 
 typedef struct {
     pool_t pool;

@@ -29,18 +29,14 @@ static void on_first_byte(void *context)
     free(newcomer);
 }
 
-void reception_admit(reception_t *reception, int fd)
+static void on_accepted(void *reception, int fd)
 {
+    if (!rendezvous_is_own_user(fd)) {
+        close(fd);
+        return;
+    }
     newcomer_t *newcomer = NEW(newcomer_t);
     *newcomer = (newcomer_t){reception, fd, watch_fd(fd, EV_READ, on_first_byte, newcomer)};
-}
-
-static void on_accepted(void *context, int fd)
-{
-    if (rendezvous_is_own_user(fd))
-        reception_admit(context, fd);
-    else
-        close(fd);
 }
 
 reception_t *reception_open(const char *label, const token_t *launch, client_fn *admitted,

@@ -13,8 +13,5 @@ typedef void client_fn(void *context, link_t *link, int fds[RENDEZVOUS_FDS]);
 reception_t *reception_open(const char *label, const token_t *launch, client_fn *admitted,
                             void *context);
 
-/* Takes a socket that is connected already. */
-void reception_admit(reception_t *reception, int fd);
-
 /* Stops listening; clients that have been admitted stay. */
 void reception_close(reception_t *reception);

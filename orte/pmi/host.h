@@ -2,7 +2,7 @@
 #pragma once
 
 #include "orte/job/job.h"
-#include "orte/mca/plm/base/fleet.h"
+#include "orte/oob/fleet.h"
 #include "orte/oob/tickets.h"
 
 typedef struct {

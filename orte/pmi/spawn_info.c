@@ -2,7 +2,7 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
-#include "orte/mca/ras/base/ras.h"
+#include "orte/job/hostfile.h"
 
 static bool read_count(const char *key, const char *value, uint32_t *count, problem_t *problem)
 {

@@ -7,9 +7,6 @@
 #include "orte/job/map.h"
 #include "orte/job/request.h"
 
-/* What must be known of the hosts' hardware. */
-typedef enum { DETAIL_NONE, DETAIL_CPUS, DETAIL_GPUS } detail_t;
-
 typedef struct {
     uint32_t id; /* what the map calls it */
     const host_entry_t *entry;

@@ -1,6 +1,7 @@
 #include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 #include "orte/iof/label.h"
+#include "orte/job/hostfile.h"
 #include "orte/mca/ras/slurm/allocation.h"
 #include "orte/oob/network.h"
 #include "orte/pmi/pmi1_wire.h"

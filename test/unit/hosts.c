@@ -1,6 +1,6 @@
 /* Host files, rank files, Slurm's texts and GPU reservations. */
 #include "orte/hardware/gpus.h"
-#include "orte/mca/ras/base/ras.h"
+#include "orte/job/hostfile.h"
 #include "orte/mca/ras/slurm/allocation.h"
 #include "test/unit/suites.h"
 

@@ -6,7 +6,8 @@
  *     ROLLCALL_MODULE(rollcall_grpcomm_module_t) = {.allgather = {start, receive}};
  *
  * The descriptor holds no pointers and has a section of its own, so Rollcall reads it from the
- * file. The file is loaded, and its code run, only once the component has been chosen.
+ * file. The file is loaded, and its code run, only once the component has been chosen. It is
+ * never unloaded, both objects stay the component's, and one thread makes all calls into it.
  */
 #ifndef ROLLCALL_MCA_H
 #define ROLLCALL_MCA_H

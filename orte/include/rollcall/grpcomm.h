@@ -43,7 +43,7 @@ struct rollcall_coll {
     uint32_t self;
     uint32_t root;         /* the source of an xcast; otherwise 0 */
     const int64_t *params; /* the descriptor's int and bool parameters, by position */
-    void *state;           /* `state_size` bytes, zeroed, for the component's own use */
+    void *state; /* `state_size` bytes, zeroed, for the component's own use; the base frees them */
 };
 
 typedef struct {

@@ -6,6 +6,7 @@
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/job/hostfile.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/odls/environment.h"
 #include "orte/runtime/settings.h"

@@ -4,6 +4,7 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
+#include "orte/job/hostfile.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/client.h"
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "opal/util/loop.h"
-#include "orte/mca/plm/base/fleet.h"
+#include "orte/oob/fleet.h"
 #include "orte/oob/router.h"
 
 enum { DATAPLANE_LONGEST_HEADER = 256 };

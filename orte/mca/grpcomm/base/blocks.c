@@ -124,7 +124,7 @@ uint32_t blocks_first_gap(const blocks_t *blocks, uint32_t first)
     return first;
 }
 
-void blocks_each_leaf(const blocks_t *blocks, leaf_fn *visit, void *context)
+static void blocks_each_leaf(const blocks_t *blocks, leaf_fn *visit, void *context)
 {
     for (uint32_t i = 0; i < run_count(blocks); i++)
         rope_each_leaf(blocks->runs[i], visit, context);

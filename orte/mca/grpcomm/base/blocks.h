@@ -24,8 +24,6 @@ uint32_t blocks_count(const blocks_t *blocks);
 uint64_t blocks_fingerprint(const blocks_t *blocks);
 /* The lowest member from `first` on that has no block here. */
 uint32_t blocks_first_gap(const blocks_t *blocks, uint32_t first);
-/* In member order. */
-void blocks_each_leaf(const blocks_t *blocks, leaf_fn *visit, void *context);
 
 /* The wire form is a table of (first member, count, size), then the payloads in member order. It is
  * made once and kept with the set, and a decoded set keeps the buffer that it came from. So passing

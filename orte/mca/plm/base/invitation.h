@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "orte/mca/plm/base/fleet.h"
+#include "orte/oob/fleet.h"
 #include "orte/oob/message.h"
 
 /* A daemon that cannot reach its parent prints this line, and then uses its stdin and stdout. */

@@ -2,7 +2,7 @@
  * order of their host names, so that ranks do not depend on who came first. */
 #pragma once
 
-#include "orte/mca/plm/base/fleet.h"
+#include "orte/oob/fleet.h"
 #include "orte/oob/link.h"
 
 typedef struct lobby lobby_t;

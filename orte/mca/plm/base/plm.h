@@ -1,7 +1,7 @@
 /* plm: how daemons start. A component only works out the commands; the launcher runs them. */
 #pragma once
 
-#include "orte/mca/plm/base/fleet.h"
+#include "orte/oob/fleet.h"
 #include "orte/oob/link.h"
 
 typedef struct launcher launcher_t;

@@ -25,11 +25,3 @@ typedef struct {
 /* Works out the pool from the allocation, the hosts of the `files` and those that the request
  * names. Every alias of this host becomes one name, in the request too. */
 bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *problem);
-
-/* Adds a host file's lines to `hosts`. */
-bool hostfile_read(const char *path, hosts_t *hosts, problem_t *problem);
-bool hostfile_parse(const char *name, char *text, hosts_t *hosts, problem_t *problem);
-
-/* Sets the request's pins. */
-bool rankfile_read(const char *path, request_t *request, problem_t *problem);
-bool rankfile_parse(const char *name, char *text, request_t *request, problem_t *problem);

@@ -1,4 +1,4 @@
-#include "orte/mca/plm/base/fleet.h"
+#include "orte/oob/fleet.h"
 
 #include "opal/util/bounds.h"
 #include "opal/util/hostlist.h"

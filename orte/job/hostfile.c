@@ -1,11 +1,11 @@
-/* Host files and rank files, as people write them. */
+#include "orte/job/hostfile.h"
+
 #include <strings.h>
 
 #include "opal/util/bounds.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/hardware/gpus.h"
-#include "orte/mca/ras/base/ras.h"
 
 /* The words of a line, less its comment, and with no blanks around "=", ":" or inside brackets. */
 static strv_t split_line(char *line)
