@@ -35,7 +35,7 @@ AS_IF([test "$enable_werror" = yes], [CHECKING_FLAGS="-Werror"])
 AS_IF([test "$enable_sanitizers" = yes],
   [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all -DROLLCALL_INSTRUMENTED"])
 AS_IF([test "$enable_coverage" = yes],
-  [CHECKING_FLAGS="$CHECKING_FLAGS --coverage -fprofile-update=atomic -DROLLCALL_INSTRUMENTED"])
+  [CHECKING_FLAGS="$CHECKING_FLAGS --coverage -DROLLCALL_INSTRUMENTED"])
 AS_IF([test "$enable_fuzzers" = yes], [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=fuzzer-no-link"])
 AM_CONDITIONAL([FUZZERS], [test "$enable_fuzzers" = yes])
 AC_SUBST([CHECKING_FLAGS])

@@ -118,7 +118,8 @@ void handover_begin(void)
 bool handover_end(void)
 {
     is_starting = false;
-    return wants_events = stand_in >= 0;
+    wants_events = stand_in >= 0;
+    return stand_in >= 0;
 }
 
 void handover_pass(int fd)
