@@ -31,13 +31,13 @@ install-exec-hook:
 install-data-hook:
 	cd "$(DESTDIR)$(mandir)/man1" && rm -f mpiexec.1 && $(LN_S) mpirun.1 mpiexec.1
 	$(MKDIR_P) "$(DESTDIR)$(completiondir)" "$(DESTDIR)$(docdir)"
-	for name in rollcall mpirun mpiexec; do \
+	for name in rollcall rollcalld mpirun mpiexec; do \
 	  $(INSTALL_DATA) $(srcdir)/contrib/completion.bash "$(DESTDIR)$(completiondir)/$$name" || exit; done
 	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg "$(DESTDIR)$(docdir)"
 
 uninstall-hook:
 	rm -f "$(DESTDIR)$(bindir)/mpiexec" "$(DESTDIR)$(mandir)/man1/mpiexec.1"
-	cd "$(DESTDIR)$(completiondir)" && rm -f rollcall mpirun mpiexec
+	cd "$(DESTDIR)$(completiondir)" && rm -f rollcall rollcalld mpirun mpiexec
 	rm -f "$(DESTDIR)$(docdir)"/*.md "$(DESTDIR)$(docdir)"/*.svg
 
 dist-hook:

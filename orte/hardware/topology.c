@@ -122,7 +122,7 @@ topology_t *topology_from_description(const char *description, problem_t *proble
     if (!hwloc)
         problem_set(problem, STATUS_REFUSED,
                     "--topology: \"%s\" is neither an XML file from lstopo nor a description such "
-                    "as \"package:2 core:4 pu:2\"",
+                    "as \"package:2 core:4 pu:2\", which must end with pu:N",
                     description);
     return wrap(hwloc);
 }

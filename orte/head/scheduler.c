@@ -283,8 +283,9 @@ static void carry_out(order_t *order, map_t *map, uint32_t all_slots)
     } else {
         if (submission->show_map != SHOW_NOTHING)
             show_map(order, map);
+        uint32_t universe = submission->universe_size ? submission->universe_size : all_slots;
         if (!submission->dry_run)
-            job_launch(order, map, MAX(all_slots, map->size));
+            job_launch(order, map, MAX(universe, map->size));
         order_destroy(order);
     }
     map_clear(map);

@@ -231,7 +231,8 @@ void status_report_timeout(void *context)
 {
     session_t *session = context;
     problem_t problem;
-    problem_set(&problem, STATUS_TIMEOUT, "the job was ended after %g s, by --timeout",
+    problem_set(&problem, STATUS_TIMEOUT,
+                "the job was ended after %g s, by --timeout or MPIEXEC_TIMEOUT",
                 session->submission.timeout);
     session_judge(session, FAILURE_OTHER, &problem);
     roll_call(session->head, session->submission.stack_traces ? session->first_job : 0,

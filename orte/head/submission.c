@@ -1,5 +1,7 @@
 #include "orte/head/submission.h"
 
+#include "opal/util/bounds.h"
+
 void submission_pack(packer_t *out, const submission_t *submission)
 {
     request_pack(out, &submission->request);
@@ -9,6 +11,7 @@ void submission_pack(packer_t *out, const submission_t *submission)
         pack_text(out, submission->console.files[i]);
     pack_u8(out, submission->console.files_only);
     pack_strv(out, &submission->env);
+    pack_u32(out, submission->universe_size);
     pack_u32(out, submission->show_map);
     pack_u8(out, submission->dry_run);
     pack_u8(out, submission->timing);
@@ -28,6 +31,7 @@ void submission_unpack(unpacker_t *in, submission_t *submission)
         submission->console.files[i] = unpack_optional_text(in);
     submission->console.files_only = unpack_u8(in);
     submission->env = unpack_strv(in);
+    submission->universe_size = unpack_below(in, MAX_RANKS + 1);
     submission->show_map = unpack_below(in, SHOW_KINDS);
     submission->dry_run = unpack_u8(in);
     submission->timing = unpack_u8(in);

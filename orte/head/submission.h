@@ -10,7 +10,8 @@ typedef struct {
     request_t request;
     job_options_t options;
     console_options_t console;
-    strv_t env; /* all of mpirun's, for ranks on the launch host */
+    strv_t env;             /* all of mpirun's, for ranks on the launch host */
+    uint32_t universe_size; /* 0 for all the slots */
     show_t show_map;
     bool dry_run;
     bool timing;

@@ -6,6 +6,7 @@ void program_clear(program_t *program)
 {
     strv_clear(&program->argv);
     strv_clear(&program->env);
+    free(program->path);
     free(program->pset);
     free(program->wdir);
 }
@@ -16,6 +17,7 @@ void program_pack(packer_t *out, const program_t *program)
     pack_strv(out, &program->env);
     pack_text(out, program->wdir);
     pack_u8(out, program->wdir_given);
+    pack_text(out, program->path);
     pack_text(out, program->pset);
 }
 
@@ -25,6 +27,7 @@ void program_unpack(unpacker_t *in, program_t *program)
     program->env = unpack_strv(in);
     program->wdir = unpack_optional_text(in);
     program->wdir_given = unpack_u8(in);
+    program->path = unpack_optional_text(in);
     program->pset = unpack_optional_text(in);
     in->failed |= program->argv.count == 0;
 }

@@ -10,6 +10,7 @@ typedef struct {
     strv_t env;      /* set for its ranks on every host */
     char *wdir;      /* absolute */
     bool wdir_given; /* so a host that lacks it is an error */
+    char *path;      /* folders to put first on its PATH, or NULL */
     char *pset;      /* the process set that its ranks belong to, or NULL */
 } program_t;
 

@@ -69,10 +69,10 @@ bool environment_is_local(const char *entry)
            env_entry_matches_any(entry, stale);
 }
 
-static void put_in_front(strv_t *env, const char *name, const char *prefix, const char *folder)
+static void put_in_front(strv_t *env, const char *name, const char *prefix, const char *suffix)
 {
     const char *old = env_get(env, name);
-    env_setf(env, name, "%s/%s%s%s", prefix, folder, old && *old ? ":" : "", old ? old : "");
+    env_setf(env, name, "%s%s%s%s", prefix, suffix, old && *old ? ":" : "", old ? old : "");
 }
 
 /* A step's own values would describe the daemons' srun. The job's are among the forwarded ones. */
@@ -127,9 +127,11 @@ strv_t environment_for_program(const rank_setting_t *setting, const program_t *p
     const job_t *job = setting->job;
     strv_t env = inherit(setting->inherited, &program->env);
     if (job->options.prefix) {
-        put_in_front(&env, "PATH", job->options.prefix, "bin");
-        put_in_front(&env, "LD_LIBRARY_PATH", job->options.prefix, "lib");
+        put_in_front(&env, "PATH", job->options.prefix, "/bin");
+        put_in_front(&env, "LD_LIBRARY_PATH", job->options.prefix, "/lib");
     }
+    if (program->path)
+        put_in_front(&env, "PATH", program->path, "");
     uint32_t local_size = roster_count(&job->roster, setting->self), host_index = 0;
     while (job->roster.hosts[host_index] != setting->self)
         host_index++;

@@ -22,6 +22,7 @@ struct link {
     bytes_t *frame; /* being read; NULL while its header is */
     size_t filled;
     bool heard;
+    bool refused; /* a write took that error, so the reader sees only the end */
     bool dispatching, doomed;
 };
 
@@ -29,8 +30,10 @@ static void on_writable(void *context)
 {
     link_t *link = context;
     /* A broken stream is left for the reading side to report, after what it has yet to deliver. */
-    if (evbuffer_write(link->queue, link->out) < 0 && errno != EAGAIN && errno != EINTR)
+    if (evbuffer_write(link->queue, link->out) < 0 && errno != EAGAIN && errno != EINTR) {
+        link->refused |= errno == ECONNREFUSED;
         evbuffer_drain(link->queue, evbuffer_get_length(link->queue));
+    }
     watch_enable(link->writable, evbuffer_get_length(link->queue) > 0);
 }
 
@@ -73,6 +76,7 @@ void link_send_frame(link_t *link, bytes_t *frame)
     size_t sent = 0;
     if (!link->queue || evbuffer_get_length(link->queue) == 0) {
         ssize_t written = write(link->out, frame->data, frame->size);
+        link->refused |= written < 0 && errno == ECONNREFUSED;
         sent = (size_t) MAX(written, 0);
     }
     if (sent == frame->size)
@@ -135,10 +139,10 @@ static const char *read_frames(link_t *link)
     uint8_t ahead[READ_AHEAD_BYTES];
     struct iovec parts[] = {unfilled_part(link), {ahead, sizeof ahead}};
     ssize_t got = readv(link->in, parts, 2);
-    if (got <= 0)
-        return got == 0                            ? "the connection was closed"
-               : errno == EAGAIN || errno == EINTR ? NULL
-                                                   : strerror(errno);
+    if (got == 0)
+        return link->refused ? strerror(ECONNREFUSED) : "the connection was closed";
+    if (got < 0)
+        return errno == EAGAIN || errno == EINTR ? NULL : strerror(errno);
     link->heard = true;
     size_t taken = MIN((size_t) got, parts[0].iov_len), extra = (size_t) got - taken;
     for (size_t at = 0;;) {

@@ -55,7 +55,7 @@ static const rollcall_param_t params[] = {
         "plm_rsh_args", "",
         "Further arguments for the launch agent, such as -p 2222. They go before the host's name."),
     BOOL("plm_rsh_no_tree_spawn", "false",
-         "Start every daemon from the launch host. Want it when the other hosts cannot log in to "
+         "Start every daemon from the launch host. Set it when the other hosts cannot log in to "
          "each other."),
     INT("plm_rsh_num_concurrent", "128", 1, MAX_HOSTS,
         "How many logins a daemon may have in progress at once."),
@@ -63,10 +63,11 @@ static const rollcall_param_t params[] = {
             "How long a daemon waits for those that it starts, or mpirun for those that are to "
             "join. 0 waits for ever."),
     BOOL("plm_launch_retry", "false",
-         "Run a failed launch agent again until plm_launch_timeout. Want it for pods that may not "
+         "Run a failed launch agent again until plm_launch_timeout. Set it for pods that may not "
          "be up yet."),
     TEXT("plm_daemon_path", "",
-         "Where rollcalld is on hosts that do not have it at the launch host's path."),
+         "The path of the file rollcalld on other hosts, if it is not the same as on the launch "
+         "host. ssh launches only."),
     TEXT("ras_default_hostfile", "",
          "The host file to use when neither the command line nor a scheduler gives any hosts."),
     BOOL("rmaps_base_oversubscribe", "false",
@@ -97,7 +98,7 @@ static const rollcall_param_t params[] = {
         "The control port of every process that needs one. Once set, even to 0 for any port, it "
         "overrides the variable PORT."),
     TEXT("oob_tcp_advertise", "",
-         "The ADDRESS or ADDRESS:PORT that other daemons should dial to reach this host. Want it "
+         "The ADDRESS or ADDRESS:PORT that other daemons should dial to reach this host. Set it "
          "behind NAT or a port mapping."),
     TEXT("oob_tcp_if_include", "",
          "The only interfaces or subnets to offer for control links, such as ib0,10.1.0.0/16. "
@@ -109,8 +110,7 @@ static const rollcall_param_t params[] = {
             "instead."),
     INT("pmi_jobs_per_server", "32", 1, INT32_MAX,
         "How many jobs share a libpmix process under standing daemons before a fresh one takes "
-        "over. "
-        "Lower it if large jobs make that process grow too much."),
+        "over. Lower it if large jobs make that process grow too much."),
     BOOL("pmi_relay_sockets", "false",
          "Copy the ranks' bytes to libpmix's own port instead of handing it their sockets. Slower, "
          "and open to other local users; only for a libpmix that needs it."),

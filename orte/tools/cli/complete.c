@@ -48,6 +48,7 @@ static void spread_first_segment(command_t *command)
     for (segment_t *segment = common + 1; segment < common + request->segment_count; segment++) {
         inherit_placement(segment, common, true);
         default_to(&segment->program.wdir, common->program.wdir);
+        default_to(&segment->program.path, common->program.path);
         segment->count = segment->count ? segment->count : common->count;
         segment->gpus_per_rank =
             segment->gpus_per_rank ? segment->gpus_per_rank : common->gpus_per_rank;

@@ -296,6 +296,13 @@ static bool set_launcher(const use_t *use)
     return true;
 }
 
+static bool set_universe_size(const use_t *use)
+{
+    uint32_t *size = &use->command->submission.universe_size;
+    *size = 0;
+    return same_text(use->values[0], "SYSTEM") || read_count(use, 1, MAX_RANKS, size);
+}
+
 static bool set_interface(const use_t *use)
 {
     strv_addf(&use->command->env, "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=%s", use->values[0]);
@@ -403,6 +410,8 @@ const option_t options[] = {
      .help = "give the ranks a variable; 'PREFIX*' gives many"},
     {"-wdir -wd", SEGMENT_TEXT("DIR", program.wdir), .common = true,
      .help = "start the ranks in this folder"},
+    {"--path", SEGMENT_TEXT("DIRS", program.path),
+     .help = "put these folders first on the ranks' PATH"},
     {"--mca --gmca --omca", "NAME VALUE", add_mca, .text = "", .common = true,
      .help = "set a parameter of Rollcall's or of Open MPI's"},
     {"--prtemca", "NAME VALUE", add_mca, .text = FOR_LAUNCHER,
@@ -444,7 +453,9 @@ const option_t options[] = {
      .help = "the secret that those daemons have"},
     {"--retry-launch", PARAM("", "plm_launch_retry"),
      .help = "keep trying hosts that are not up yet"},
-    {"-v --verbose", FLAG(verbose), .common = true,
+    {"--report-pid", TEXT("WHERE", pid_file),
+     .help = "write mpirun's pid to a file, stdout (-) or stderr (+)"},
+    {"-v --verbose --debug-daemons --show-progress", FLAG(verbose), .common = true,
      .help = "say what the runtime is doing"},
     {"-V --version", "", set_help, .text = "version", .common = true,
      .help = "print the version"},
@@ -458,6 +469,12 @@ const option_t options[] = {
      .help = "as --hostfile"},
     {"-ppn -perhost", SEGMENT_COUNT(per_host), .hydra = true,
      .help = "give each host N ranks in turn"},
+    {"-gpus-per-proc", SEGMENT_COUNT(gpus_per_rank), .hydra = true,
+     .help = "as --gpus-per-rank"},
+    {"-skip-launch-node", "", set_no_local, .hydra = true,
+     .help = "as --nolocal"},
+    {"-usize", "N", set_universe_size, .hydra = true,
+     .help = "MPI_UNIVERSE_SIZE: a number, or SYSTEM for all the slots"},
     {"-genv", "NAME VALUE", add_global_variable, .text = "", .hydra = true,
      .help = "set a variable in every segment"},
     {"-env", "NAME VALUE", add_segment_variable, .hydra = true,
@@ -492,16 +509,22 @@ const option_t options[] = {
      .help = "only failures and warnings are ever printed"},
     {"--report-state-on-timeout", "", accept_needless,
      .help = "--timeout always reports it"},
-    {"--noprefix --leave-session-attached -disable-x", "", accept_needless,
+    {"--noprefix --leave-session-attached --do-not-resolve --disable-recovery", "", accept_needless,
      .help = "that is how Rollcall behaves anyway"},
+    {"-disable-x -disable-hostname-propagation", "", accept_needless,
+     .help = "likewise"},
 
     HEADING("Refused"),
     {"--tune -am", "", decline, .text = "use --mca and -x, or ~/.rollcall/mca-params.conf",
      .help = "use --mca and -x, or a parameter file"},
     {"--preload-binary --preload-files -s", "", decline, .text = "copy the files to each host first",
      .help = "copy the files to each host first"},
-    {"--ompi-server --hnp", "", decline, .text = "jobs meet under `rollcall dvm start`",
+    {"--ompi-server --hnp --report-uri -nameserver", "", decline, .text = "jobs meet under `rollcall dvm start`",
      .help = "jobs meet under `rollcall dvm start`"},
+    {"--launch-agent", "", decline, .text = "plm_daemon_path says where rollcalld is",
+     .help = "plm_daemon_path says where rollcalld is"},
+    {"-print-all-exitcodes", "", decline, .text = "each failure is reported with its rank and host",
+     .help = "each failure is reported with its rank and host"},
     {"--enable-recovery --with-ft --continuous -disable-auto-cleanup", "", decline,
      .text = "the failure of a rank ends its job", .help = "the failure of a rank ends its job"},
     {"--debug --debugger -tv --xterm --xml", "", decline, .text = "Rollcall has no such mode",

@@ -1,5 +1,7 @@
 /* mpirun, also installed as mpiexec. */
+#include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "opal/util/files.h"
 #include "opal/util/log.h"
@@ -19,6 +21,16 @@ static bool check_programs(const command_t *command, problem_t *problem)
                                 log_program())
                        : refuse(problem, "segment %zu, between colons, names no program", i + 1);
     return true;
+}
+
+static bool report_pid(const char *where, problem_t *problem)
+{
+    FILE *standard = same_text(where, "-") ? stdout : same_text(where, "+") ? stderr : NULL;
+    FILE *out = standard ? standard : fopen(where, "we");
+    if (out)
+        fprintf(out, "%d\n", getpid());
+    return (out && (standard ? fflush(out) : fclose(out)) == 0) ||
+           refuse(problem, "--report-pid cannot write %s: %s", where, strerror(errno));
 }
 
 static int run_job(command_t *command, problem_t *problem)
@@ -48,7 +60,8 @@ static int run(command_t *command, char **words)
         return fflush(stdout) == 0 ? 0 : STATUS_RUNTIME;
     }
     if (!check_programs(command, &problem) || !command_complete(command, &problem) ||
-        !preview_check(command, &problem))
+        !preview_check(command, &problem) ||
+        (command->pid_file && !report_pid(command->pid_file, &problem)))
         return problem_report(&problem);
     if (command->show_pool)
         preview_print_pool(command);

@@ -9,9 +9,8 @@
 
 static const char usage[] =
     "usage: rollcall check NAME|FILE.so [--size N] [--trial NAME] [--seed N] [--no-fork]\n"
-    "Runs the conformance suite on a grpcomm component: each trial at every size from 1 to 130, "
-    "and\n"
-    "at some large ones. --size and --trial narrow it. --no-fork is for a debugger.\n";
+    "Runs the conformance suite on a grpcomm component: each trial at every size from 1 to 130,\n"
+    "and at some large ones. --size and --trial narrow it. --no-fork is for a debugger.\n";
 
 static bool check_trial(const char *trial, problem_t *problem)
 {

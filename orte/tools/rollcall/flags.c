@@ -13,9 +13,9 @@ static bool read_flag(char ***words, const flag_t *flags, problem_t *problem)
     for (; flags->name && !env_entry_matches(word, flags->name); flags++)
         suggestion_consider(&suggestion, flags->name);
     if (!flags->name)
-        return refuse(problem, "unknown option %s; %s%s", word,
-                      suggestion.best ? "did you mean " : "see --help",
-                      suggestion.best ? suggestion.best : "");
+        return suggestion.best
+                   ? refuse(problem, "unknown option %s; did you mean %s?", word, suggestion.best)
+                   : refuse(problem, "unknown option %s; see --help", word);
     if (flags->is_switch ? attached != NULL : !attached && !**words)
         return refuse(problem, "%s %s value", flags->name,
                       flags->is_switch ? "takes no" : "needs a");
@@ -54,6 +54,9 @@ bool load_algorithm(const char *name, grpcomm_choice_t *choice, problem_t *probl
     bool is_file = strchr(name, '/') || strstr(name, ".so");
     component_t *component =
         is_file ? component_add_file(name, problem) : component_find("grpcomm", name, problem);
+    if (!component && !is_file)
+        return refuse(problem, "%s, or name the file, as in %s/mca_grpcomm_%s.so", problem->text,
+                      name, name);
     for (size_t i = 0; component && is_file && i < ROLLCALL_MAX_PARAMS; i++) {
         char *param = component_param_name(component, i);
         if (env_get(&mca, param) &&

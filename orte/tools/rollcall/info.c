@@ -75,22 +75,34 @@ static void print_wrapped(const char *text)
     strv_clear(&words);
 }
 
-static void print_text(const char *word)
+/* Both return how many they have printed. */
+static size_t print_components(const char *word)
 {
-    puts("Components");
+    size_t count = 0;
     for (const component_t *component = components_first(); component;
          component = component->next) {
         const rollcall_descriptor_t *about = &component->descriptor;
         if (!component_matches(component, word))
             continue;
+        if (count++ == 0)
+            puts("Components");
         printf("  %s %s (priority %d, %s)\n", about->framework, about->name, about->priority,
                about->enabled ? "enabled" : "disabled: used only when named");
         print_wrapped(about->description);
     }
-    puts("\nParameters");
+    if (count > 0)
+        putchar('\n');
+    return count;
+}
+
+static size_t print_params(const char *word)
+{
+    size_t count = 0;
     for (const param_t *param = params_first(); param; param = param->next) {
         if (!strstr(param->name, word))
             continue;
+        if (count++ == 0)
+            puts("Parameters");
         printf("  %s = %s (%s, %s", param->name, *param->value ? param->value : "\"\"",
                param_type_name(param), param_source_name(param));
         if (param->source != SOURCE_DEFAULT)
@@ -99,6 +111,14 @@ static void print_text(const char *word)
         puts(")");
         print_wrapped(param->spec->description);
     }
+    return count;
+}
+
+static void print_text(const char *word)
+{
+    size_t count = print_components(word);
+    if (count + print_params(word) == 0)
+        printf("no component or parameter has \"%s\" in its name\n", word);
 }
 
 int info_main(char **words)

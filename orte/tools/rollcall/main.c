@@ -40,9 +40,10 @@ static int run(const char *name, char **words)
             return commands[i].run(words);
         suggestion_consider(&suggestion, commands[i].name);
     }
-    log_notice("unknown command \"%s\"; %s%s", name,
-               suggestion.best ? "did you mean " : "see --help",
-               suggestion.best ? suggestion.best : "");
+    if (suggestion.best)
+        log_notice("unknown command \"%s\"; did you mean %s?", name, suggestion.best);
+    else
+        log_notice("unknown command \"%s\"; see --help", name);
     return STATUS_REFUSED;
 }
 

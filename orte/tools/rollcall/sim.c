@@ -1,9 +1,11 @@
 /* rollcall sim */
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
+#include "opal/util/files.h"
 #include "opal/util/json.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
@@ -143,6 +145,23 @@ static bool run_one(const grpcomm_choice_t *choice, scenario_t scenario, bool as
     return outcome.verified;
 }
 
+static void on_crash(int number)
+{
+    static const char text[] = "rollcall: the simulation crashed; `rollcall check` finds the "
+                               "smallest size at which a component does\n";
+    write_fully(STDERR_FILENO, text, sizeof text - 1);
+    raise(number);
+}
+
+/* The process still dies of the signal, so a debugger or a core file shows where. */
+static void explain_crashes(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    const struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigaction(faults[i], &action, NULL);
+}
+
 static int run_all(const grpcomm_choice_t *choices, size_t count, scenario_t *scenario,
                    const arguments_t *given)
 {
@@ -154,6 +173,7 @@ static int run_all(const grpcomm_choice_t *choices, size_t count, scenario_t *sc
     if (!given->json)
         printf("%-12s %11s %11s %6s %14s %11s %16s  %s\n", "component", "messages", "bytes",
                "steps", "busiest: msgs", "bytes", "modelled time", "verified");
+    explain_crashes();
     bool verified = true;
     for (size_t i = 0; i < count; i++)
         verified &= run_one(&choices[i], *scenario, given->json);

@@ -133,6 +133,9 @@ void ucx_tune_this_process(const char *interface)
     set_port_range();
     strv_t transports = chosen_transports(false), devices = rdma_ports();
     bool has_rdma = devices.count > 0;
+    if (!has_rdma && strv_contains(&transports, "ib"))
+        log_notice("dataplane_ucx_infiniband or dataplane_ucx_rdmacm is set, but this host has no "
+                   "RDMA device");
     setenv("UCX_MODULES", has_rdma ? "ib,mlx5,efa,rdmacm" : "none", true);
     set_list("UCX_TLS", &transports, has_rdma ? "^sm,self" : "tcp");
     if (*param_text("dataplane_ucx_net_devices") || !interface)

@@ -325,27 +325,27 @@ ROLLCALL_DESCRIPTOR = {
     .params =
         {
             {"tcp", ROLLCALL_BOOL, "false", 0, 0,
-             "Put TCP on UCX's transport list, for daemons and ranks. Want it on Ethernet, or to "
+             "Put TCP on UCX's transport list, for daemons and ranks. Set it on Ethernet, or to "
              "keep off a faulty fabric. With every switch false, UCX chooses."},
             {"infiniband", ROLLCALL_BOOL, "false", 0, 0,
-             "Put InfiniBand and RoCE verbs on UCX's transport list, for daemons and ranks. Want "
-             "it to be sure of RDMA rather than drop to TCP unnoticed."},
+             "Put InfiniBand and RoCE verbs on UCX's transport list, for daemons and ranks. Set it "
+             "to be warned of a host without RDMA, rather than drop to TCP unnoticed."},
             {"rdmacm", ROLLCALL_BOOL, "false", 0, 0,
              "Put the verbs transports on UCX's list, and set up connections by address through "
-             "the RDMA connection manager. Want it on RoCE fabrics that require that."},
+             "the RDMA connection manager. Set it on RoCE fabrics that require that."},
             {"cuda_copy", ROLLCALL_BOOL, "false", 0, 0,
-             "Put CUDA copies between host and GPU on the ranks' transport list. Want it when you "
+             "Put CUDA copies between host and GPU on the ranks' transport list. Set it when you "
              "set any other switch and the ranks pass GPU buffers to MPI."},
             {"nvlink", ROLLCALL_BOOL, "false", 0, 0,
              "Put CUDA IPC, which uses NVLink between the GPUs of a host, on the ranks' transport "
-             "list. Want it with cuda_copy when a host has several GPUs."},
+             "list. Set it with cuda_copy when a host has several GPUs."},
             {"net_devices", ROLLCALL_TEXT, "", 0, 0,
              "The devices that the daemons' UCX may use, such as mlx5_0:1,eth0. Empty means the "
-             "control link's interface and any RDMA devices. Want it when those do not join all "
+             "control link's interface and any RDMA devices. Set it when those do not join all "
              "hosts."},
             {"port_range", ROLLCALL_TEXT, "", 0, 0,
              "The TCP ports that the daemons' UCX may listen on, such as 41000-41099. Empty means "
-             "any. Want it behind a firewall; allow several for each job that runs at once."},
+             "any. Set it behind a firewall; allow several for each job that runs at once."},
         },
 };
 

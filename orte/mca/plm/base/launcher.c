@@ -189,8 +189,10 @@ static void on_exited(void *context, int wait_status)
 {
     errand_t *errand = context;
     launcher_t *launcher = errand->launcher;
-    char *what = xasprintf("%s %s", agent_name(errand->agent), describe_wait_status(wait_status));
     bool lacks_daemon = WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == STATUS_NOT_FOUND;
+    char *what = xasprintf(
+        "%s %s%s", agent_name(errand->agent), describe_wait_status(wait_status),
+        lacks_daemon ? " (install Rollcall at the same path there, or set plm_daemon_path)" : "");
     if (errand->state == STARTING && errand->daemon != DAEMON_ALL &&
         param_bool("plm_launch_retry") && !lacks_daemon)
         schedule_retry(errand, what);

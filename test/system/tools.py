@@ -1,0 +1,104 @@
+"""What is installed beside mpirun: help, `rollcall info` and `ps`, completion and the module file."""
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+from harness import SOURCE, Running, agent_with, case, hosts, launcher, on, probe, ps, sh, shell, start, tool, wait_for
+
+PREFIX = Path(os.environ.get("TEST_PREFIX", ""))
+
+
+def output(command, env=None):
+    return shell(f"PATH={PREFIX}/bin:$PATH; {command}", env).expect().out
+
+
+@case()
+def every_program_has_help():
+    common, everything = output("mpirun --help"), output("mpiexec --help=all")
+    assert "--hostfile FILE" in common and "--rankfile" not in common and "--rankfile" in everything, common
+    for command in ("rollcalld", "rollcall", *(f"rollcall {name}" for name in ("info", "ps", "dvm", "new", "check", "sim"))):
+        assert output(f"{command} --help").startswith(f"usage: {command} "), command
+    assert len({output(f"{name} --version").split()[2] for name in ("mpirun", "rollcall", "rollcalld")}) == 1
+    shell(f"{tool('rollcall')} --help >/dev/full").expect(125, names=["stdout"])
+
+
+@case()
+def info_says_where_a_value_came_from():
+    said = output("rollcall info radix --mca routed_radix 5")
+    assert "routed_radix = 5 (int, command line; the default is 64)" in said and "Components" not in said, said
+    assert "grpcomm rcd (priority 20, disabled" in output("rollcall info rcd")
+    assert output("rollcall info zzz") == 'no component or parameter has "zzz" in its name\n'
+
+
+@case()
+def the_simulator_prints_a_table_and_explains_a_crash():
+    rows = [line.split() for line in output("rollcall sim --daemons 4 --component direct,rcd --skew 10us").splitlines()[1:]]
+    assert [(row[0], row[1], row[-1]) for row in rows] == [("direct", "6", "yes"), ("rcd", "8", "yes")], rows
+    shell(f"{tool('rollcall')} sim --daemons 4 --trace /dev/full").expect(125, names=["/dev/full"])
+    for fault, status, words in (("CRASHES", 139, "rollcall check"), ("POWERS_OF_TWO", 1, "waits for")):
+        shell(f"cc -shared -fPIC -I{PREFIX}/include -DFAULT={fault} {SOURCE}/test/components/wrong.c -o wrong.so").expect()
+        shell(f"ulimit -c 0; {tool('rollcall')} sim --daemons 5 --component ./wrong.so; exit $?").expect(status, names=[words])
+
+
+@case(hosts=2)
+def ps_sums_up_a_large_job():
+    assert output("rollcall ps") == "no jobs\n"
+    rank = sh(f"[ $PMIX_RANK = 39 ] && exec sleep 600; exec {probe('wireup')} 0 0")
+    job = start(f"{hosts(2, 20)} {rank}")
+    wait_for(lambda: re.search(r"ranks 0-38 on n\[1-2\]: joined\n", output("rollcall ps")), "the ranks to join")
+    assert "rank 39 on n2: not joined\n" in on("n2", f"{tool('rollcall')} ps")
+    assert [rank["state"] for rank in ps("n1")[0]["ranks"]] == ["joined"] * 39 + ["not joined"]
+    job.process.terminate()
+    job.finish().expect(143)
+
+
+@case(hosts=2)
+def ps_shows_a_launch_that_is_waiting():
+    job = start(f"{hosts(2)} --mca errmgr_warn_after 0.2 hostname", agent=agent_with("[[ $host == n2 ]] && exec sleep 600"))
+    job.await_error("still waiting for a daemon to start on")
+    wait_for(lambda: "hostname, waiting for a daemon to start on n2\n" in output("rollcall ps"), "n1 to be up")
+    assert ps()[0]["state"] == "starting"
+    job.process.terminate()
+    job.finish().expect(143)
+
+
+@case(hosts=2)
+def ps_shows_standing_daemons_by_name():
+    output("for host in n1 n2; do rollcall dvm start --name=on-$host -H $host --mca plm_rsh_agent $CLUSTER_RSH; done")
+    first = Running(f"exec {launcher('false')} --dvm=on-n2 {sh('hostname; exec sleep 600')}").await_lines(1)
+    second = Running(f"exec {launcher('false')} --dvm=on-n2 --mca errmgr_warn_after 0.2 --mca grpcomm rcd hostname")
+    second.await_error("waiting for other jobs")
+    said = output("rollcall ps")
+    assert 'standing daemons "on-n1" on n1\n' in said and "hostname, waiting for free slots\n" in said, said
+    assert sorted(dvm["hosts"] for dvm in json.loads(output("rollcall ps --json"))["dvms"]) == [["n1"], ["n2"]]
+    output("rollcall dvm stop --name on-n1")
+    first.process.terminate()
+    first.finish().expect(143, ["n2"])
+    second.finish().expect(0, ["n2"], names=["grpcomm has no effect with --dvm"])
+    output("rollcall dvm stop --name on-n2")
+
+
+def completions(line):
+    words = line.split(" ")
+    script = (f"source {PREFIX}/share/bash-completion/completions/{words[0]}; COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; "
+              f"_rollcall_complete {shlex.join([words[0], words[-1], words[-2]])}; echo ${{COMPREPLY[*]}}")
+    return set(output(script).split())
+
+
+@case()
+def bash_completes():
+    for line, wanted in (("mpirun --host", "--host --hostfile"), ("mpirun --xt", ""), ("mpiexec --mca routed_", "routed_radix"),
+                         ("mpirun --mca grpcomm ", "direct rcd brks"), ("mpirun --bind-to c", "core"), ("mpirun -n 2 rollcalld", "rollcalld"),
+                         ("rollcall d", "dvm"), ("rollcall dvm ", "start stop"), ("rollcall dvm start --host", "--hostfile"),
+                         ("rollcall check b", "brks"), ("rollcall sim --sk", "--skew"), ("rollcalld --s", "--secret-file")):
+        assert completions(line) == set(wanted.split()), (line, completions(line))
+
+
+@case()
+def the_module_file_loads():
+    load = f"source /usr/share/modules/init/bash; module use {PREFIX}/share/modulefiles; module load rollcall"
+    shell(f"{load}; command -v mpirun; pkg-config --exists rollcall").expect(0, [tool("mpirun")])
+    folders = shell(f"export MANPATH=/opt/man; {load}; echo $MANPATH").expect().out.strip().split(":")
+    assert folders[0] == f"{PREFIX}/share/man" and "/opt/man" in folders, folders
