@@ -269,6 +269,7 @@ plugin_PROGRAMS += rollcall_pmix.so
 rollcall_pmix_so_SOURCES = \
 	orte/pmi/pmix/clients.c \
 	orte/pmi/pmix/collectives.c \
+	orte/pmi/pmix/fetches.c \
 	orte/pmi/pmix/module.h \
 	orte/pmi/pmix/registry.c \
 	orte/pmi/pmix/requests.c \

@@ -190,10 +190,11 @@ static bool involves(const fence_t *fence, uint32_t job)
     return false;
 }
 
+/* One that still lacks a part does not count, since the part may be that job's own. */
 bool fences_involve(const daemon_t *daemon, uint32_t job)
 {
     for (const fence_t *fence = daemon->fences; fence; fence = fence->next)
-        if (involves(fence, job))
+        if (involves(fence, job) && fence->missing_parts == 0)
             return true;
     return false;
 }

@@ -187,6 +187,20 @@ static void take_on_ranks(local_job_t *job)
     local_ranks_start(job);
 }
 
+/* A job takes the first gap that it fits. */
+static uint32_t first_free_node_rank(const local_job_t *job)
+{
+    uint32_t first = 0;
+    for (const local_job_t *other = job->daemon->jobs; other;) {
+        uint32_t end = other->first_node_rank + other->count;
+        bool overlaps = other != job && !other->done && first < end &&
+                        other->first_node_rank < first + job->count;
+        first = overlaps ? end : first;
+        other = overlaps ? job->daemon->jobs : other->hh.next;
+    }
+    return first;
+}
+
 void local_job_launch(daemon_t *daemon, unpacker_t *description)
 {
     job_t *unpacked = job_unpack(description, daemon->fleet->tree.size);
@@ -203,6 +217,7 @@ void local_job_launch(daemon_t *daemon, unpacker_t *description)
     job->count = roster_count(&unpacked->roster, daemon->self);
     job->done = job->count == 0;
     job->crowded = !job->done && local_ranks_crowd_host(daemon);
+    job->first_node_rank = first_free_node_rank(job);
     daemon->last_launched = job->id;
     pmi_learn_job(daemon->pmi, unpacked);
     if (!job->done && daemon->dismissal.status)

@@ -7,10 +7,10 @@ static const job_t *find_job(void *context, uint32_t id)
     return job ? job->job : NULL;
 }
 
-static bool is_crowded(void *context, uint32_t id)
+static local_facts_t local_facts(void *context, uint32_t id)
 {
     const local_job_t *job = local_job_find(context, id);
-    return job && job->crowded;
+    return (local_facts_t){true, job->crowded, job->first_node_rank};
 }
 
 /* The data plane comes up now, while the ranks are busy with the rest of their start. */
@@ -77,7 +77,6 @@ static void ask_head(void *context, message_type_t type, proc_t asker, span_t bo
                      replier_t replier)
 {
     daemon_t *daemon = context;
-
     if (local_job_find(daemon, asker.job)) {
         packer_t message = message_begin(type);
         pack_u32(&message, ticket_issue(&daemon->tickets, asker.job, replier));
@@ -95,7 +94,7 @@ void services_init(daemon_t *daemon)
                                     .fleet = daemon->fleet,
                                     .self = daemon->self,
                                     .find_job = find_job,
-                                    .is_crowded = is_crowded,
+                                    .local_facts = local_facts,
                                     .starting_threads = exchange_prepare_environment,
                                     .approaching = approaching,
                                     .joined = joined,

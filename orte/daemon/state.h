@@ -36,6 +36,7 @@ struct local_job {
 
     local_rank_t *ranks;
     uint32_t count, forked, running;
+    uint32_t first_node_rank;
     strv_t *program_envs;
     bool crowded, expects_pmix;
     watch_t *forker;

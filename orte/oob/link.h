@@ -28,8 +28,10 @@ void link_send(link_t *link, packer_t *message);
 
 /* Delivers whatever has arrived, now. The handlers must not destroy the link meanwhile. */
 void link_catch_up(link_t *link);
-/* Whether anything has been read since the last call. */
+/* Whether anything has been read since the last call. Those who watch a link ask at each of their
+ * own ticks, so that time in suspension counts against nobody. */
 bool link_was_heard(link_t *link);
+enum { TICKS_PER_TIMEOUT = 10 };
 
 /* Waits a moment for what is queued to be written. For a process that is about to exit. */
 void link_flush(link_t *link);

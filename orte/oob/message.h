@@ -69,7 +69,7 @@ typedef enum {
 
     /* From a daemon to an annex; it also sends MSG_FORGET */
     MSG_ANNEX_OPEN,   /* version, the daemon's number, fleet, folder */
-    MSG_ANNEX_JOB,    /* is it to serve it?, is the host crowded?, the job_t */
+    MSG_ANNEX_JOB,    /* local_facts_t, job_t */
     MSG_ANNEX_EXPECT, /* job */
 
     /* From an annex to its daemon; it also sends MSG_NOTICE */

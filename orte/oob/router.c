@@ -5,8 +5,6 @@
 
 /* Silence is counted in our own ticks, not by the clock. So time during which this process was
  * stopped or starved is never held against a neighbour. */
-enum { TICKS_PER_TIMEOUT = 10 };
-
 typedef struct {
     router_t *router;
     uint32_t daemon;

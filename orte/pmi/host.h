@@ -14,6 +14,13 @@ typedef struct {
     uint32_t other_servers; /* on this host, that will bring the same fence */
 } fence_request_t;
 
+/* How a job stands on this host. */
+typedef struct {
+    bool served;              /* its ranks here are this server's clients */
+    bool crowded;             /* the host has more ranks than cores */
+    uint32_t first_node_rank; /* the ranks of all jobs on a host are numbered together */
+} local_facts_t;
+
 typedef struct {
     void *context;
     const fleet_t *fleet;
@@ -21,11 +28,9 @@ typedef struct {
 
     /* NULL unless the job has been launched and not yet forgotten. */
     const job_t *(*find_job)(void *context, uint32_t id);
-    /* Whether this host has more ranks than cores. */
-    bool (*is_crowded)(void *context, uint32_t job);
+    /* Of a job that can be found. */
+    local_facts_t (*local_facts)(void *context, uint32_t job);
 
-    /* Whether the job's ranks on this host are this server's clients. NULL if all are. */
-    bool (*serves)(void *context, uint32_t job);
     /* The last chance to change the environment: libpmix is about to start its threads. */
     void (*starting_threads)(void *context);
     /* A rank of the job is about to connect. */

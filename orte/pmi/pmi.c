@@ -52,7 +52,6 @@ static void set_pmix_variables(const pmi_t *pmi, const job_t *job, uint32_t rank
 
 int pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, strv_t *env)
 {
-
     set_pmix_variables(pmi, job, rank, env);
     env_setf(env, "PMI_FD", "%d", PMI1_FD);
     env_setf(env, "PMI_RANK", "%u", rank);

@@ -5,8 +5,9 @@
  *
  * The daemon makes the socket that ranks dial, and starts `rollcalld --annex` when the first does.
  * That has a link to the daemon as its stdin and the socket as its stdout, and exits when the link
- * closes. Its messages are in message.h. pool.c chooses annexes, proxy.c is one annex as the daemon
- * sees it, and process.c is the other end.
+ * closes. The daemon keeps the socket, so that it can start another after a crash, and kills one
+ * that does not echo its heartbeats. Its messages are in message.h. pool.c chooses annexes, proxy.c
+ * is one annex as the daemon sees it, and process.c is the other end.
  */
 #pragma once
 

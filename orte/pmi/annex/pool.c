@@ -15,8 +15,8 @@ typedef struct annex annex_t;
 
 typedef struct {
     const job_t *job;
-    annex_t *annex; /* NULL if that has failed */
-    bool has_joined;
+    annex_t *annex;                /* NULL if that has failed */
+    bool is_expected, has_visited; /* with neither, it may have no use for PMIx */
     UT_hash_handle hh;
 } tenant_t;
 
@@ -36,6 +36,7 @@ struct annex {
     proxy_t *proxy;
     size_t tenant_count;
     int64_t jobs_served;
+    bool has_unknown_caller; /* a rank has dialled, and it is not known whose */
     watch_t *idleness;
     annex_t *prev, *next;
 };
@@ -83,23 +84,33 @@ static void annex_destroy(annex_t *annex)
     pool->host->settled(pool->host->context);
 }
 
-/* A job whose ranks have not joined may have no use for PMIx, so it goes on. Unless nobody has
- * joined: then it is not known who wanted the annex. */
-static void evict_all(annex_t *annex, const problem_t *problem)
+static void evict(tenant_t *tenant)
 {
-    annex_pool_t *pool = annex->pool;
-    for (tenant_t *tenant = pool->tenants; tenant; tenant = tenant->hh.next) {
-        if (tenant->annex != annex)
-            continue;
-        bool runs_here = roster_count(&tenant->job->roster, pool->host->self) > 0;
-        if (tenant->has_joined || (annex->jobs_served == 0 && runs_here))
-            pool->host->failed(pool->host->context, tenant->job->id, problem);
-        tenant->annex = NULL;
-    }
-    annex_destroy(annex);
+    annex_t *annex = tenant->annex;
+    tenant->annex = NULL;
+    if (annex && --annex->tenant_count == 0)
+        timer_set(annex->idleness, annex == annex->pool->open ? LINGER_SECONDS : 0);
 }
 
-/* If that fails, the annex is gone. */
+/* Fails the jobs that were using it. It will be started again if one of the others dials. Where the
+ * caller is unknown, all must fail: turned away, Open MPI 5's ranks would each run alone. */
+static void on_failed(void *context, const problem_t *problem)
+{
+    annex_t *annex = context;
+    const pmi_host_t *host = annex->pool->host;
+    for (tenant_t *tenant = annex->pool->tenants; tenant; tenant = tenant->hh.next) {
+        if (tenant->annex != annex ||
+            !(annex->has_unknown_caller || tenant->is_expected || tenant->has_visited))
+            continue;
+        if (roster_count(&tenant->job->roster, host->self) > 0)
+            host->failed(host->context, tenant->job->id, problem);
+        evict(tenant);
+    }
+    if (annex->tenant_count == 0)
+        annex_destroy(annex);
+}
+
+/* If that fails, the annex may be gone. */
 static bool ensure_running(annex_t *annex)
 {
     if (proxy_is_running(annex->proxy))
@@ -107,7 +118,7 @@ static bool ensure_running(annex_t *annex)
     problem_t problem;
     const char *folder = folder_get(annex->pool->tmpdir, &problem);
     if (!folder || !proxy_start(annex->proxy, folder, &problem)) {
-        evict_all(annex, &problem);
+        on_failed(annex, &problem);
         return false;
     }
     for (const tenant_t *tenant = annex->pool->tenants; tenant; tenant = tenant->hh.next)
@@ -124,20 +135,28 @@ static void serve(backend_t *backend, proc_t owner, replier_t replier)
         reply_to(replier, REPLY_NOT_FOUND, (span_t){0});
 }
 
-static void on_wanted(void *annex)
+static void on_wanted(void *context)
 {
+    annex_t *annex = context;
+    annex->has_unknown_caller = true;
     ensure_running(annex);
 }
 
-static void on_joined(void *context, uint32_t job)
+static void on_visited(void *context, uint32_t job)
 {
     annex_t *annex = context;
     tenant_t *tenant = find_tenant(annex->pool, job);
-    if (!tenant || tenant->has_joined)
+    annex->has_unknown_caller = false;
+    if (!tenant || tenant->has_visited)
         return;
-    tenant->has_joined = true;
+    tenant->has_visited = true;
     if (++annex->jobs_served >= param_int("pmi_jobs_per_server"))
         close_to_new_jobs(annex);
+}
+
+static void on_faltered(void *annex)
+{
+    close_to_new_jobs(annex);
 }
 
 static void on_fence(void *context, fence_request_t *request, replier_t replier)
@@ -163,14 +182,6 @@ static void on_fetch(void *context, proc_t owner, replier_t replier)
         pool->host->fetch(pool->host->context, owner, replier);
 }
 
-static void on_exited(void *annex, int wait_status)
-{
-    problem_t problem;
-    problem_set(&problem, STATUS_RUNTIME, "the job's PMIx server %s",
-                describe_wait_status(wait_status));
-    evict_all(annex, &problem);
-}
-
 static void retire(annex_t *annex, bool at_once)
 {
     close_to_new_jobs(annex);
@@ -187,7 +198,8 @@ static void on_idle(void *annex)
 
 static annex_t *annex_create(annex_pool_t *pool)
 {
-    static const proxy_handlers_t handlers = {on_wanted, on_joined, on_fence, on_fetch, on_exited};
+    static const proxy_handlers_t handlers = {on_wanted, on_visited, on_faltered,
+                                              on_fence,  on_fetch,   on_failed};
     annex_t *annex = NEW(annex_t);
     *annex = (annex_t){.pool = pool,
                        .number = ++pool->last_number,
@@ -220,9 +232,12 @@ static unsigned port(backend_t *backend, uint32_t job)
 
 static void expect_clients(backend_t *backend, uint32_t job)
 {
-    annex_t *annex = annex_of((annex_pool_t *) backend, job);
-    if (annex && ensure_running(annex))
-        proxy_expect_clients(annex->proxy, job);
+    tenant_t *tenant = find_tenant((annex_pool_t *) backend, job);
+    if (!tenant || !tenant->annex)
+        return;
+    tenant->is_expected = true;
+    if (ensure_running(tenant->annex))
+        proxy_expect_clients(tenant->annex->proxy, job);
 }
 
 static void catch_up(backend_t *backend, uint32_t job)
@@ -240,9 +255,7 @@ static void forget_job(backend_t *backend, uint32_t job)
         return;
     for (const annex_t *each = pool->annexes; each; each = each->next)
         proxy_forget_job(each->proxy, job);
-    annex_t *annex = tenant->annex;
-    if (annex && --annex->tenant_count == 0)
-        timer_set(annex->idleness, annex == pool->open ? LINGER_SECONDS : 0);
+    evict(tenant);
     HASH_DEL(pool->tenants, tenant);
     free(tenant);
 }

@@ -18,7 +18,7 @@
 
 typedef struct {
     job_t *job;
-    bool served, crowded;
+    local_facts_t facts;
     UT_hash_handle hh;
 } known_job_t;
 
@@ -45,14 +45,9 @@ static const job_t *find_job(void *unused, uint32_t id)
     return look_up(id) ? look_up(id)->job : NULL;
 }
 
-static bool is_crowded(void *unused, uint32_t id)
+static local_facts_t local_facts(void *unused, uint32_t id)
 {
-    return look_up(id) && look_up(id)->crowded;
-}
-
-static bool serves(void *unused, uint32_t id)
-{
-    return look_up(id) && look_up(id)->served;
+    return look_up(id)->facts;
 }
 
 static void starting_threads(void *unused)
@@ -107,17 +102,18 @@ static void settled(void *unused)
         loop_stop();
 }
 
-/* The daemon answers every request, at the latest when it forgets the job. */
-static packer_t begin_request(message_type_t type, replier_t replier)
+/* The daemon answers every request. But one that libpmix frees with a job must be failed before
+ * that job is removed, so it names the job. */
+static packer_t begin_request(message_type_t type, uint32_t job, replier_t replier)
 {
     packer_t message = message_begin(type);
-    pack_u32(&message, ticket_issue(&annex.tickets, 0, replier));
+    pack_u32(&message, ticket_issue(&annex.tickets, job, replier));
     return message;
 }
 
 static void fence(void *unused, const fence_request_t *request, replier_t replier)
 {
-    packer_t message = begin_request(MSG_ANNEX_FENCE, replier);
+    packer_t message = begin_request(MSG_ANNEX_FENCE, 0, replier);
     pack_text(&message, request->purpose);
     pack_u32(&message, (uint32_t) request->proc_count);
     for (size_t i = 0; i < request->proc_count; i++)
@@ -128,7 +124,7 @@ static void fence(void *unused, const fence_request_t *request, replier_t replie
 
 static void fetch(void *unused, proc_t owner, replier_t replier)
 {
-    packer_t message = begin_request(MSG_ANNEX_FETCH, replier);
+    packer_t message = begin_request(MSG_ANNEX_FETCH, owner.job, replier);
     proc_pack(&message, owner);
     link_send(annex.link, &message);
 }
@@ -136,7 +132,7 @@ static void fetch(void *unused, proc_t owner, replier_t replier)
 static void ask_head(void *unused, message_type_t type, proc_t asker, span_t body,
                      replier_t replier)
 {
-    packer_t message = begin_request(MSG_ANNEX_ASK, replier);
+    packer_t message = begin_request(MSG_ANNEX_ASK, 0, replier);
     pack_u32(&message, type);
     proc_pack(&message, asker);
     pack_raw(&message, body.data, body.size);
@@ -163,8 +159,7 @@ static void take_opening(unpacker_t *in)
     annex.host = (pmi_host_t){.fleet = &annex.fleet,
                               .self = unpack_u32(in),
                               .find_job = find_job,
-                              .is_crowded = is_crowded,
-                              .serves = serves,
+                              .local_facts = local_facts,
                               .starting_threads = starting_threads,
                               .approaching = approaching,
                               .joined = joined,
@@ -186,12 +181,14 @@ static void take_opening(unpacker_t *in)
 
 static void take_job(unpacker_t *in)
 {
-    bool served = unpack_u8(in), crowded = unpack_u8(in);
+    local_facts_t facts = {.served = unpack_u8(in)};
+    facts.crowded = unpack_u8(in);
+    facts.first_node_rank = unpack_u32(in);
     job_t *job = job_unpack(in, annex.fleet.tree.size);
     if (!job)
         return;
     known_job_t *known = NEW(known_job_t);
-    *known = (known_job_t){.job = job, .served = served, .crowded = crowded};
+    *known = (known_job_t){.job = job, .facts = facts};
     HASH_ADD_KEYPTR(hh, annex.jobs, &job->id, sizeof job->id, known);
     annex.backend->learn_job(annex.backend, job);
 }
@@ -200,6 +197,7 @@ static void forget(known_job_t *known)
 {
     if (!known)
         return;
+    tickets_cancel(&annex.tickets, known->job->id);
     annex.backend->forget_job(annex.backend, known->job->id);
     HASH_DEL(annex.jobs, known);
     job_destroy(known->job);
@@ -232,6 +230,9 @@ static void on_message(void *unused, message_t *message)
         annex.backend->expect_clients(annex.backend, unpack_u32(in));
     } else if (message->type == MSG_FORGET) {
         forget(look_up(unpack_u32(in)));
+    } else if (message->type == MSG_HEARTBEAT) {
+        packer_t echo = message_begin(MSG_HEARTBEAT);
+        link_send(annex.link, &echo);
     } else if (message->type == MSG_REPLY) {
         ticket_redeem(&annex.tickets, in);
     } else if (message->type == MSG_ANNEX_FETCH) {

@@ -3,13 +3,16 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "opal/mca/params.h"
 #include "opal/util/bounds.h"
 #include "opal/util/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
 #include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/oob/link.h"
 #include "orte/pmi/annex/annex.h"
 #include "orte/pmi/gate.h"
@@ -28,6 +31,9 @@ struct proxy {
     gate_socket_t socket;
     watch_t *dialled;
     pid_t pid;
+    char *folder; /* for its files, which it cannot remove if it is killed */
+    watch_t *ticker;
+    unsigned silent_ticks;
     link_t *link;
     tickets_t tickets;
     question_t *questions;
@@ -60,9 +66,9 @@ static void take_news(proxy_t *proxy, unpacker_t *in)
     int number = (int) unpack_u32(in);
     const char *text = unpack_text(in);
     if (kind == NEWS_APPROACHING) {
+        proxy->handlers->visited(proxy->context, proc.job);
         host->approaching(host->context, proc.job);
     } else if (kind == NEWS_JOINED) {
-        proxy->handlers->joined(proxy->context, proc.job);
         host->joined(host->context, proc);
     } else if (kind == NEWS_FINALIZED) {
         host->finalized(host->context, proc);
@@ -73,6 +79,7 @@ static void take_news(proxy_t *proxy, unpacker_t *in)
     } else {
         problem_t problem;
         problem_set(&problem, number, "%s", text);
+        proxy->handlers->faltered(proxy->context);
         host->failed(host->context, proc.job, &problem);
     }
 }
@@ -119,24 +126,66 @@ static void on_message(void *context, message_t *message)
     }
 }
 
-/* It is exiting, and how it does is the news. */
+/* Either it is exiting, and how it does is the news, or it will be killed for its silence. */
 static void on_closed(void *context, const char *why)
 {
+}
+
+static void tick_later(proxy_t *proxy)
+{
+    if (param_seconds("errmgr_heartbeat_timeout") > 0)
+        timer_set(proxy->ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
+}
+
+static void on_tick(void *context)
+{
+    proxy_t *proxy = context;
+    proxy->silent_ticks = proxy->link && link_was_heard(proxy->link) ? 0 : proxy->silent_ticks + 1;
+    if (proxy->silent_ticks >= TICKS_PER_TIMEOUT) {
+        child_signal(proxy->pid, SIGKILL);
+        return;
+    }
+    packer_t heartbeat = message_begin(MSG_HEARTBEAT);
+    link_send(proxy->link, &heartbeat);
+    tick_later(proxy);
+}
+
+static void clear_up_after_process(proxy_t *proxy)
+{
+    proxy->pid = 0;
+    proxy->silent_ticks = 0;
+    timer_cancel(proxy->ticker);
+    proxy_stop(proxy, false);
+    for (question_t *question = proxy->questions; question; question = question->next)
+        question->proxy = NULL;
+    proxy->questions = NULL;
+    tickets_cancel_all(&proxy->tickets);
+    file_remove_tree(proxy->folder);
+    replace_text(&proxy->folder, NULL);
+    watch_enable(proxy->dialled, true);
 }
 
 static void on_exited(void *context, int wait_status)
 {
     proxy_t *proxy = context;
     proxy_catch_up(proxy);
-    proxy->pid = 0;
-    proxy->handlers->exited(proxy->context, wait_status);
+    problem_t how;
+    problem_set(&how, STATUS_RUNTIME, "the job's PMIx server %s",
+                proxy->silent_ticks >= TICKS_PER_TIMEOUT
+                    ? "did not answer for errmgr_heartbeat_timeout"
+                    : describe_wait_status(wait_status));
+    clear_up_after_process(proxy);
+    proxy->handlers->exited(proxy->context, &how);
 }
 
-static void stop_listening(proxy_t *proxy)
+static void send_opening(proxy_t *proxy)
 {
-    watch_destroy(proxy->dialled);
-    proxy->dialled = NULL;
-    fd_close(&proxy->socket.fd);
+    packer_t message = message_begin(MSG_ANNEX_OPEN);
+    pack_text(&message, PACKAGE_VERSION);
+    pack_u32(&message, proxy->host->self);
+    fleet_pack(&message, proxy->host->fleet);
+    pack_text(&message, proxy->folder);
+    link_send(proxy->link, &message);
 }
 
 bool proxy_start(proxy_t *proxy, const char *folder, problem_t *problem)
@@ -156,16 +205,14 @@ bool proxy_start(proxy_t *proxy, const char *folder, problem_t *problem)
         fd_close(&ends[0]);
         return false;
     }
-    stop_listening(proxy);
+    watch_enable(proxy->dialled, false);
     child_watch(proxy->pid = pid, on_exited, proxy);
+    proxy->folder = xasprintf("%s/%d", folder, pid);
+    mkdir(proxy->folder, S_IRWXU);
     proxy->link = link_create(ends[0]);
     link_listen(proxy->link, MAX_FRAME_BYTES, &handlers, proxy);
-    packer_t message = message_begin(MSG_ANNEX_OPEN);
-    pack_text(&message, PACKAGE_VERSION);
-    pack_u32(&message, proxy->host->self);
-    fleet_pack(&message, proxy->host->fleet);
-    pack_text(&message, folder);
-    link_send(proxy->link, &message);
+    send_opening(proxy);
+    tick_later(proxy);
     return true;
 }
 
@@ -186,9 +233,11 @@ void proxy_learn_job(proxy_t *proxy, const job_t *job, bool is_served)
 {
     if (!proxy->link)
         return;
+    local_facts_t facts = proxy->host->local_facts(proxy->host->context, job->id);
     packer_t message = message_begin(MSG_ANNEX_JOB);
     pack_u8(&message, is_served);
-    pack_u8(&message, proxy->host->is_crowded(proxy->host->context, job->id));
+    pack_u8(&message, facts.crowded);
+    pack_u32(&message, facts.first_node_rank);
     job_pack(&message, job);
     link_send(proxy->link, &message);
 }
@@ -228,8 +277,11 @@ unsigned proxy_port(const proxy_t *proxy)
 proxy_t *proxy_create(const pmi_host_t *host, const proxy_handlers_t *handlers, void *context)
 {
     proxy_t *proxy = NEW(proxy_t);
-    *proxy =
-        (proxy_t){.host = host, .handlers = handlers, .context = context, .socket = gate_listen()};
+    *proxy = (proxy_t){.host = host,
+                       .handlers = handlers,
+                       .context = context,
+                       .socket = gate_listen(),
+                       .ticker = watch_timer(on_tick, proxy)};
     if (proxy->socket.fd >= 0)
         proxy->dialled = watch_fd(proxy->socket.fd, EV_READ, handlers->wanted, context);
     return proxy;
@@ -237,10 +289,8 @@ proxy_t *proxy_create(const pmi_host_t *host, const proxy_handlers_t *handlers, 
 
 void proxy_destroy(proxy_t *proxy)
 {
-    proxy_stop(proxy, false);
-    stop_listening(proxy);
-    for (question_t *question = proxy->questions; question; question = question->next)
-        question->proxy = NULL;
-    tickets_cancel_all(&proxy->tickets);
+    watch_destroy(proxy->dialled);
+    watch_destroy(proxy->ticker);
+    fd_close(&proxy->socket.fd);
     free(proxy);
 }

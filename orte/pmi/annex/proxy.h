@@ -9,16 +9,19 @@ typedef struct proxy proxy_t;
 typedef struct {
     /* A rank has dialled, and the annex is not running. Must start it, or destroy the proxy. */
     void (*wanted)(void *context);
-    void (*joined)(void *context, uint32_t job);
+    /* One of the job's ranks has got as far as libpmix. */
+    void (*visited)(void *context, uint32_t job);
+    /* It has failed a job, and may do so to the next. */
+    void (*faltered)(void *context);
     void (*fence)(void *context, fence_request_t *request, replier_t replier);
     void (*fetch)(void *context, proc_t owner, replier_t replier);
-    /* Its process has gone. Must destroy the proxy. */
-    void (*exited)(void *context, int wait_status);
+    /* Its process has gone. The proxy may be started again, or destroyed. */
+    void (*exited)(void *context, const problem_t *how);
 } proxy_handlers_t;
 
 /* Listens, but starts nothing. Borrows the host. */
 proxy_t *proxy_create(const pmi_host_t *host, const proxy_handlers_t *handlers, void *context);
-/* Only while it is not running. Fails what has been asked of it. */
+/* Only while it is not running. */
 void proxy_destroy(proxy_t *proxy);
 unsigned proxy_port(const proxy_t *proxy);
 

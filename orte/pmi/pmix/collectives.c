@@ -1,5 +1,4 @@
-/* Upcalls that move data between hosts: fences, connects and groups, which are all allgathers, and
- * fetches of one rank's data on demand. */
+/* Upcalls for fences, connects and groups, which are all allgathers. */
 #include <sodium.h>
 
 #include "opal/util/text.h"
@@ -158,7 +157,6 @@ static pmix_status_t group(pmix_group_operation_t operation, char name[], const 
                            size_t count, const pmix_info_t directives[], size_t directive_count,
                            pmix_info_cbfunc_t callback, void *data)
 {
-
     if (operation != PMIX_GROUP_CONSTRUCT)
         return PMIX_OPERATION_SUCCEEDED; /* we keep nothing for a group */
     if (count == 0)
@@ -175,58 +173,10 @@ static pmix_status_t group(pmix_group_operation_t operation, char name[], const 
     return post(library_has_groups() ? on_collective : on_group_refused, call, procs, count);
 }
 
-static void on_fetch(void *context)
-{
-    call_t *call = context;
-    proc_t owner = call->procs[0];
-    registry_add(owner.job);
-    if (owner.rank == RANK_ALL) /* what it wants has just been registered */
-        finish_with_data(
-            call, site.host->find_job(site.host->context, owner.job) ? REPLY_OK : REPLY_NOT_FOUND,
-            (span_t){0});
-    else
-        site.host->fetch(site.host->context, owner, (replier_t){finish_with_data, call});
-}
-
-static pmix_status_t direct_modex(const pmix_proc_t *proc, const pmix_info_t info[],
-                                  size_t info_count, pmix_modex_cbfunc_t callback, void *data)
-{
-    return post(on_fetch, (call_t){.with_data = callback, .callback_data = data}, proc, 1);
-}
-
-typedef struct {
-    replier_t replier;
-    bytes_t *data; /* NULL if there is none to be had */
-} serving_t;
-
-static void on_served(void *context)
-{
-    serving_t *serving = context;
-    reply_to(serving->replier, serving->data ? REPLY_OK : REPLY_NOT_FOUND, span_of(serving->data));
-    bytes_unref(serving->data);
-    free(serving);
-}
-
-static void on_committed_data(pmix_status_t status, char *data, size_t size, void *context)
-{
-    serving_t *serving = context;
-    serving->data = status == PMIX_SUCCESS ? bytes_copy(data, size) : NULL;
-    loop_post(on_served, serving);
-}
-
-void collectives_serve(proc_t owner, replier_t replier)
-{
-    serving_t *serving = xmemdup(&(serving_t){replier, NULL}, sizeof *serving);
-    pmix_proc_t proc = proc_to_pmix(owner);
-    if (PMIx_server_dmodex_request(&proc, on_committed_data, serving) != PMIX_SUCCESS)
-        on_served(serving);
-}
-
 void collectives_fill_module(pmix_server_module_t *module)
 {
     module->fence_nb = fence;
     module->connect = connect_jobs;
     module->disconnect = disconnect_jobs;
     module->group = group;
-    module->direct_modex = direct_modex;
 }

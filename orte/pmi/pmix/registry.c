@@ -10,7 +10,8 @@
 typedef struct {
     uint32_t id;
     char *folder; /* NULL if no rank of it is our client */
-    uint32_t first_node_rank, local_count;
+    uint32_t local_count;
+    local_facts_t facts;
     UT_hash_handle hh;
 } entry_t;
 
@@ -29,19 +30,6 @@ static entry_t *find_entry(uint32_t id)
     entry_t *entry;
     HASH_FIND(hh, entries, &id, sizeof id, entry);
     return entry;
-}
-
-/* Ranks of all jobs on a host are numbered together. A job takes the first gap that it fits. */
-static uint32_t first_free_node_rank(uint32_t count)
-{
-    uint32_t first = 0;
-    for (const entry_t *entry = entries; entry;) {
-        uint32_t end = entry->first_node_rank + entry->local_count;
-        bool overlaps = first < end && entry->first_node_rank < first + count;
-        first = overlaps ? end : first;
-        entry = overlaps ? entries : entry->hh.next;
-    }
-    return first;
 }
 
 static void print_ranks(FILE *out, const job_t *job, uint32_t host)
@@ -93,7 +81,7 @@ static void add_rank(infos_t *list, const job_t *job, const entry_t *entry, uint
     bool is_client = host == site.host->self && entry->local_count > 0;
     if (is_client) {
         infos_add(&about, PMIX_NODE_RANK,
-                  &(uint16_t){(uint16_t) (entry->first_node_rank + local_rank)}, PMIX_UINT16);
+                  &(uint16_t){(uint16_t) (entry->facts.first_node_rank + local_rank)}, PMIX_UINT16);
         infos_add(&about, PMIX_GLOBAL_RANK, &rank, PMIX_PROC_RANK);
         infos_add(&about, PMIX_HOSTNAME, fleet_name(site.host->fleet, host), PMIX_STRING);
         add_binding(&about, map_cpus(&job->map, rank));
@@ -144,8 +132,7 @@ static void add_local_facts(infos_t *list, const job_t *job, const entry_t *entr
     infos_add(list, PMIX_TDIR_RMCLEAN, &(bool){true}, PMIX_BOOL);
     if (job->options.shortcuts)
         infos_add(list, "pmix.hwlocxml2", site.topology_xml, PMIX_STRING);
-    if (site.host->is_crowded(site.host->context,
-                              job->id)) /* Open MPI 5 yields even if it is false */
+    if (entry->facts.crowded) /* Open MPI 5 yields even if it is false */
         infos_add(list, PMIX_NODE_OVERSUBSCRIBED, &(bool){true}, PMIX_BOOL);
 }
 
@@ -209,12 +196,10 @@ void registry_add(uint32_t id)
     const job_t *job = host->find_job(host->context, id);
     if (!job || find_entry(id))
         return;
-    uint32_t local_count = !host->serves || host->serves(host->context, id)
-                               ? roster_count(&job->roster, host->self)
-                               : 0;
+    local_facts_t facts = host->local_facts(host->context, id);
+    uint32_t local_count = facts.served ? roster_count(&job->roster, host->self) : 0;
     entry_t *entry = NEW(entry_t);
-    *entry = (entry_t){
-        .id = id, .first_node_rank = first_free_node_rank(local_count), .local_count = local_count};
+    *entry = (entry_t){.id = id, .local_count = local_count, .facts = facts};
     HASH_ADD(hh, entries, id, sizeof entry->id, entry);
     if (local_count > 0) {
         entry->folder = xasprintf("%s/%u", site.folder, id);

@@ -92,6 +92,7 @@ static bool start(const pmi_host_t *host, const char *folder, problem_t *problem
     static pmix_topology_t topology = {.source = "hwloc"};
     clients_fill_module(&module);
     collectives_fill_module(&module);
+    fetches_fill_module(&module);
     requests_fill_module(&module);
     /* Ranks choose network cards and GPUs by the PCI devices in the topology that they are given.
      */
@@ -127,4 +128,4 @@ static uint16_t own_port(void)
 }
 
 const pmix_module_t rollcall_pmix_module = {
-    start, own_port, registry_add, registry_remove, registry_is_removing, collectives_serve};
+    start, own_port, registry_add, registry_remove, registry_is_removing, fetches_serve};

@@ -55,6 +55,7 @@ bool registry_is_removing(void);
 /* Each file fills in its own upcalls. */
 void clients_fill_module(pmix_server_module_t *module);
 void collectives_fill_module(pmix_server_module_t *module);
+void fetches_fill_module(pmix_server_module_t *module);
 void requests_fill_module(pmix_server_module_t *module);
 
-void collectives_serve(proc_t owner, replier_t replier);
+void fetches_serve(proc_t owner, replier_t replier);

@@ -16,7 +16,6 @@
 
 /* After a second Ctrl-C. The head goes on cleaning up if it needs longer. */
 #define HURRY_SECONDS 1.0
-enum { TICKS_PER_TIMEOUT = 10 };
 
 typedef struct {
     link_t *link;

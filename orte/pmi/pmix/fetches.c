@@ -1,0 +1,101 @@
+/* One rank's data on demand: fetched for our clients, and served to other hosts'. */
+#include "opal/util/containers.h"
+#include "orte/pmi/pmix/server.h"
+
+typedef struct fetch {
+    proc_t owner;
+    pmix_modex_cbfunc_t callback;
+    void *request; /* libpmix's own record of it */
+    bytes_t *data;
+    struct fetch *prev, *next;
+} fetch_t;
+
+/* Until libpmix has taken the answer. Used only where it makes its upcalls. */
+static fetch_t *open_fetches;
+
+static void on_released(void *context)
+{
+    fetch_t *fetch = context;
+    DL_DELETE(open_fetches, fetch);
+    bytes_unref(fetch->data);
+    free(fetch);
+}
+
+static void answer(void *context, reply_t status, span_t data)
+{
+    fetch_t *fetch = context;
+    fetch->data = bytes_ref(data.owner);
+    fetch->callback(status_to_pmix(status), data.size ? (const char *) data.data : NULL, data.size,
+                    fetch->request, on_released, fetch);
+}
+
+static bool is_known(uint32_t job)
+{
+    return site.host->find_job(site.host->context, job) != NULL;
+}
+
+static void begin(void *context)
+{
+    fetch_t *fetch = context;
+    registry_add(fetch->owner.job);
+    if (fetch->owner.rank == RANK_ALL) /* what it wants has just been registered */
+        answer(fetch, is_known(fetch->owner.job) ? REPLY_OK : REPLY_NOT_FOUND, (span_t){0});
+    else
+        site.host->fetch(site.host->context, fetch->owner, (replier_t){answer, fetch});
+}
+
+/* libpmix frees its record of a request at the first answer, and when the owner's job is removed.
+ * Yet it makes the request again when that job is registered. So a repeat is dropped, and nothing
+ * is posted for later if that can be helped, since the job might be removed meanwhile. */
+static pmix_status_t direct_modex(const pmix_proc_t *proc, const pmix_info_t info[],
+                                  size_t info_count, pmix_modex_cbfunc_t callback, void *request)
+{
+    fetch_t *fetch;
+    DL_SEARCH_SCALAR(open_fetches, fetch, request, request);
+    if (fetch)
+        return PMIX_SUCCESS;
+    proc_t owner = proc_from_pmix(proc);
+    if (loop_is_this_thread() && !is_known(owner.job))
+        return PMIX_ERR_NOT_FOUND;
+    fetch = NEW(fetch_t);
+    *fetch = (fetch_t){.owner = owner, .callback = callback, .request = request};
+    DL_APPEND(open_fetches, fetch);
+    if (loop_is_this_thread())
+        begin(fetch);
+    else
+        loop_post(begin, fetch);
+    return PMIX_SUCCESS;
+}
+
+typedef struct {
+    replier_t replier;
+    bytes_t *data; /* NULL if there is none to be had */
+} serving_t;
+
+static void on_served(void *context)
+{
+    serving_t *serving = context;
+    reply_to(serving->replier, serving->data ? REPLY_OK : REPLY_NOT_FOUND, span_of(serving->data));
+    bytes_unref(serving->data);
+    free(serving);
+}
+
+static void on_committed_data(pmix_status_t status, char *data, size_t size, void *context)
+{
+    serving_t *serving = context;
+    serving->data = status == PMIX_SUCCESS ? bytes_copy(data, size) : NULL;
+    loop_post(on_served, serving);
+}
+
+void fetches_serve(proc_t owner, replier_t replier)
+{
+    serving_t *serving = xmemdup(&(serving_t){replier, NULL}, sizeof *serving);
+    pmix_proc_t proc = proc_to_pmix(owner);
+    if (PMIx_server_dmodex_request(&proc, on_committed_data, serving) != PMIX_SUCCESS)
+        on_served(serving);
+}
+
+void fetches_fill_module(pmix_server_module_t *module)
+{
+    module->direct_modex = direct_modex;
+}
