@@ -212,3 +212,13 @@ gate_t *gate_open(int fd, const token_t *launch, gate_fn *passed, void *context)
                      .context = context};
     return gate;
 }
+
+void gate_close(gate_t *gate)
+{
+    if (!gate)
+        return;
+    while (gate->visitors)
+        close(release(gate->visitors));
+    acceptor_destroy(gate->acceptor);
+    free(gate);
+}

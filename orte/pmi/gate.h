@@ -19,8 +19,9 @@ typedef struct {
 } gate_socket_t;
 
 gate_socket_t gate_listen(void);
-/* Takes such a socket, which another process may have made. The gate lasts as long as this one. */
+/* Takes such a socket, which another process may have made. */
 gate_t *gate_open(int fd, const token_t *launch, gate_fn *passed, void *context);
+void gate_close(gate_t *gate);
 
 typedef enum { HANDSHAKE_PARTIAL, HANDSHAKE_WHOLE, HANDSHAKE_FOREIGN } handshake_state_t;
 

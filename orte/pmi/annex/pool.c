@@ -15,8 +15,8 @@ typedef struct annex annex_t;
 
 typedef struct {
     const job_t *job;
-    annex_t *annex;                /* NULL if that has failed */
-    bool is_expected, has_visited; /* with neither, it may have no use for PMIx */
+    annex_t *annex;   /* NULL if that has failed */
+    bool has_visited; /* until then, it may have no use for PMIx */
     UT_hash_handle hh;
 } tenant_t;
 
@@ -36,7 +36,8 @@ struct annex {
     proxy_t *proxy;
     size_t tenant_count;
     int64_t jobs_served;
-    bool has_unknown_caller; /* a rank has dialled, and it is not known whose */
+    bool has_worked; /* since it was last started */
+    bool given_up;
     watch_t *idleness;
     annex_t *prev, *next;
 };
@@ -92,29 +93,33 @@ static void evict(tenant_t *tenant)
         timer_set(annex->idleness, annex == annex->pool->open ? LINGER_SECONDS : 0);
 }
 
-/* Fails the jobs that were using it. It will be started again if one of the others dials. Where the
- * caller is unknown, all must fail: turned away, Open MPI 5's ranks would each run alone. */
+/* Only the jobs that were using it fail. For the others it is started again, unless it has never
+ * got as far as a rank. */
 static void on_failed(void *context, const problem_t *problem)
 {
     annex_t *annex = context;
     const pmi_host_t *host = annex->pool->host;
     for (tenant_t *tenant = annex->pool->tenants; tenant; tenant = tenant->hh.next) {
-        if (tenant->annex != annex ||
-            !(annex->has_unknown_caller || tenant->is_expected || tenant->has_visited))
-            continue;
-        if (roster_count(&tenant->job->roster, host->self) > 0)
+        if (tenant->annex == annex && tenant->has_visited) {
             host->failed(host->context, tenant->job->id, problem);
-        evict(tenant);
+            evict(tenant);
+        }
     }
-    if (annex->tenant_count == 0)
+    annex->given_up = !annex->has_worked;
+    annex->has_worked = false;
+    if (annex->tenant_count == 0) {
         annex_destroy(annex);
+    } else if (annex->given_up) {
+        close_to_new_jobs(annex);
+        proxy_give_up(annex->proxy, problem);
+    }
 }
 
 /* If that fails, the annex may be gone. */
 static bool ensure_running(annex_t *annex)
 {
-    if (proxy_is_running(annex->proxy))
-        return true;
+    if (annex->given_up || proxy_is_running(annex->proxy))
+        return !annex->given_up;
     problem_t problem;
     const char *folder = folder_get(annex->pool->tmpdir, &problem);
     if (!folder || !proxy_start(annex->proxy, folder, &problem)) {
@@ -135,10 +140,8 @@ static void serve(backend_t *backend, proc_t owner, replier_t replier)
         reply_to(replier, REPLY_NOT_FOUND, (span_t){0});
 }
 
-static void on_wanted(void *context)
+static void on_wanted(void *annex)
 {
-    annex_t *annex = context;
-    annex->has_unknown_caller = true;
     ensure_running(annex);
 }
 
@@ -146,7 +149,7 @@ static void on_visited(void *context, uint32_t job)
 {
     annex_t *annex = context;
     tenant_t *tenant = find_tenant(annex->pool, job);
-    annex->has_unknown_caller = false;
+    annex->has_worked = true;
     if (!tenant || tenant->has_visited)
         return;
     tenant->has_visited = true;
@@ -232,12 +235,9 @@ static unsigned port(backend_t *backend, uint32_t job)
 
 static void expect_clients(backend_t *backend, uint32_t job)
 {
-    tenant_t *tenant = find_tenant((annex_pool_t *) backend, job);
-    if (!tenant || !tenant->annex)
-        return;
-    tenant->is_expected = true;
-    if (ensure_running(tenant->annex))
-        proxy_expect_clients(tenant->annex->proxy, job);
+    annex_t *annex = annex_of((annex_pool_t *) backend, job);
+    if (annex && ensure_running(annex))
+        proxy_expect_clients(annex->proxy, job);
 }
 
 static void catch_up(backend_t *backend, uint32_t job)

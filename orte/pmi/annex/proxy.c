@@ -30,6 +30,8 @@ struct proxy {
     void *context;
     gate_socket_t socket;
     watch_t *dialled;
+    gate_t *gate; /* once it has been given up */
+    problem_t *why_given_up;
     pid_t pid;
     char *folder; /* for its files, which it cannot remove if it is killed */
     watch_t *ticker;
@@ -221,6 +223,22 @@ bool proxy_is_running(const proxy_t *proxy)
     return proxy->pid > 0;
 }
 
+static void turn_away(void *context, int fd, uint32_t job)
+{
+    const proxy_t *proxy = context;
+    proxy->host->failed(proxy->host->context, job, proxy->why_given_up);
+    close(fd);
+}
+
+void proxy_give_up(proxy_t *proxy, const problem_t *why)
+{
+    watch_enable(proxy->dialled, false);
+    proxy->why_given_up = xmemdup(why, sizeof *why);
+    if (proxy->socket.fd >= 0)
+        proxy->gate = gate_open(proxy->socket.fd, &proxy->host->fleet->id, turn_away, proxy);
+    proxy->socket.fd = -1;
+}
+
 void proxy_stop(proxy_t *proxy, bool at_once)
 {
     link_destroy(proxy->link);
@@ -292,5 +310,7 @@ void proxy_destroy(proxy_t *proxy)
     watch_destroy(proxy->dialled);
     watch_destroy(proxy->ticker);
     fd_close(&proxy->socket.fd);
+    gate_close(proxy->gate);
+    free(proxy->why_given_up);
     free(proxy);
 }

@@ -7,7 +7,8 @@
 typedef struct proxy proxy_t;
 
 typedef struct {
-    /* A rank has dialled, and the annex is not running. Must start it, or destroy the proxy. */
+    /* A rank has dialled, and the annex is not running. Must start it, give it up, or destroy the
+     * proxy. */
     void (*wanted)(void *context);
     /* One of the job's ranks has got as far as libpmix. */
     void (*visited)(void *context, uint32_t job);
@@ -27,6 +28,8 @@ unsigned proxy_port(const proxy_t *proxy);
 
 bool proxy_start(proxy_t *proxy, const char *folder, problem_t *problem);
 bool proxy_is_running(const proxy_t *proxy);
+/* For one that cannot be started. From now on, the job of any rank that dials fails with `why`. */
+void proxy_give_up(proxy_t *proxy, const problem_t *why);
 /* `exited` follows. */
 void proxy_stop(proxy_t *proxy, bool at_once);
 
