@@ -6,6 +6,7 @@
 #define asm __asm__ /* newer UCX headers assume GNU C */
 
 #include <rollcall/mca.h>
+#include <sched.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
 
@@ -15,11 +16,12 @@
 #include "opal/util/text.h"
 #include "orte/mca/dataplane/base/transport.h"
 
-enum { ACTIVE_MESSAGE_ID = 1 };
+enum { ACTIVE_MESSAGE_ID = 1, MOST_VAIN_WAKEUPS = 100 };
 
 /* How long messages wait for a new endpoint to take one at once, before UCX is left to queue them.
  */
 #define OPENING_SECONDS 0.2
+#define REST_SECONDS 0.001
 
 typedef struct sending {
     uint32_t daemon;
@@ -48,7 +50,8 @@ static struct {
     const transport_host_t *host;
     ucp_context_h context;
     ucp_worker_h worker;
-    watch_t *readable;
+    watch_t *readable, *rest;
+    unsigned vain_wakeups; /* in a row */
     bool progress_is_due;
     peer_t *peers, *opening;
     news_t *news;
@@ -81,6 +84,7 @@ static void pass_on_news(void)
 
 static void schedule_progress(void)
 {
+    watch_enable(ucx.readable, true);
     if (!ucx.progress_is_due)
         watch_trigger(ucx.readable);
     ucx.progress_is_due = true;
@@ -186,18 +190,49 @@ static void offer_first(peer_t *peer)
     send_held(peer);
 }
 
-/* The worker's descriptor fires only for events after a successful arm. */
-static void make_progress(void *unused)
+/* False if UCX found nothing to do. The worker's descriptor fires only for events after a
+ * successful arm. */
+static bool drain_worker(void)
 {
-    ucx.progress_is_due = true;
+    unsigned total = 0, count;
     do {
         do {
             pass_on_news();
             peer_t *peer, *next;
             DL_FOREACH_SAFE (ucx.opening, peer, next)
                 offer_first(peer);
-        } while (ucp_worker_progress(ucx.worker) > 0 || ucx.news);
+            total += count = ucp_worker_progress(ucx.worker);
+        } while (count > 0 || ucx.news);
     } while (ucp_worker_arm(ucx.worker) == UCS_ERR_BUSY);
+    return total > 0;
+}
+
+/* While UCX waits for a new link's peer to answer, it watches that socket for writing, and so wakes
+ * us without end. Spinning would take the core from a peer that shares it, or burn it for a frozen
+ * one. */
+static void give_way(void)
+{
+    if (++ucx.vain_wakeups > MOST_VAIN_WAKEUPS) {
+        watch_enable(ucx.readable, false);
+        timer_set(ucx.rest, REST_SECONDS);
+    } else if (ucx.vain_wakeups > 1) { /* one is usual */
+        sched_yield();
+    }
+}
+
+static void on_rested(void *unused)
+{
+    watch_enable(ucx.readable, true);
+}
+
+static void make_progress(void *unused)
+{
+    bool was_due = ucx.progress_is_due;
+    ucx.progress_is_due = true;
+    if (drain_worker() || was_due)
+        ucx.vain_wakeups = 0;
+    else
+        give_way();
     ucx.progress_is_due = false;
 }
 
@@ -313,6 +348,7 @@ static bool open_ucx(const transport_host_t *host, span_t *address, problem_t *p
                          "UCX cannot start with transports %s on devices %s: %s", getenv("UCX_TLS"),
                          getenv("UCX_NET_DEVICES"), ucs_status_string(status));
     ucx.readable = watch_fd(fd, EV_READ, make_progress, NULL);
+    ucx.rest = watch_timer(on_rested, NULL);
     schedule_progress();
     return true;
 }
