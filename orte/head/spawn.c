@@ -1,6 +1,7 @@
 /* A rank's request for another job, completed with what that job inherits from the rank's own. */
 #include "opal/util/files.h"
 #include "orte/head/state.h"
+#include "orte/job/hostfile.h"
 
 static void inherit(segment_t *segment, const program_t *parent, bool takes_share)
 {
@@ -17,6 +18,34 @@ static void inherit(segment_t *segment, const program_t *parent, bool takes_shar
         segment->bind_to = xstrdup("none");
 }
 
+/* A segment's folder is the spawning rank's current one, unless an info key has chosen another. */
+static bool read_hostfile(segment_t *segment, const program_t *parent, problem_t *problem)
+{
+    if (!segment->hostfile)
+        return true;
+    const program_t *program = &segment->program;
+    char *path =
+        absolute_path(program->wdir_given ? parent->wdir : program->wdir, segment->hostfile);
+    bool ok = hostfile_read(path, &segment->hosts, problem);
+    free(path);
+    return ok;
+}
+
+static bool complete(request_t *request, const head_job_t *job, uint32_t rank, problem_t *problem)
+{
+    const map_t *map = &job->job->map;
+    const program_t *parent = &job->job->programs[map->program[rank]];
+    /* Except among standing daemons, the first job's shares cover every core. */
+    bool takes_share = job->session->head->plan->dvm_name && *map_cpus(map, rank);
+    request->oversubscribe = job->may_oversubscribe;
+    for (size_t i = 0; i < request->segment_count; i++) {
+        inherit(&request->segments[i], parent, takes_share);
+        if (!read_hostfile(&request->segments[i], parent, problem))
+            return false;
+    }
+    return true;
+}
+
 void spawn_take_request(head_t *head, uint32_t asker, unpacker_t *in)
 {
     uint32_t ticket = unpack_u32(in);
@@ -24,15 +53,13 @@ void spawn_take_request(head_t *head, uint32_t asker, unpacker_t *in)
     request_t request = {0};
     request_unpack(in, &request);
     const head_job_t *job = job_find(head, parent.job);
+    problem_t problem;
     if (in->failed || !job || parent.rank >= job->job->map.size) {
         head_reply(head, asker, ticket, REPLY_FAILED, NULL);
+    } else if (!complete(&request, job, parent.rank, &problem)) {
+        session_tell(job->session, "rank %u cannot spawn: %s", parent.rank, problem.text);
+        head_reply(head, asker, ticket, REPLY_FAILED, NULL);
     } else if (!job->session->ending) {
-        /* Except among standing daemons, the first job's shares cover every core. */
-        bool takes_share = head->plan->dvm_name && *map_cpus(&job->job->map, parent.rank);
-        for (size_t i = 0; i < request.segment_count; i++)
-            inherit(&request.segments[i], &job->job->programs[job->job->map.program[parent.rank]],
-                    takes_share);
-        request.oversubscribe = job->may_oversubscribe;
         order_add(job->session, &request, parent, asker)->ticket = ticket;
     }
     request_clear(&request);

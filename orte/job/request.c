@@ -36,6 +36,7 @@ void segment_clear(segment_t *segment)
 {
     program_clear(&segment->program);
     hosts_clear(&segment->hosts);
+    free(segment->hostfile);
     free(segment->map_by);
     free(segment->rank_by);
     free(segment->bind_to);
@@ -51,6 +52,7 @@ static void segment_pack(packer_t *out, const segment_t *segment)
     pack_u32(out, segment->gpus_per_rank);
     pack_u8(out, segment->no_local);
     hosts_pack(out, &segment->hosts);
+    pack_text(out, segment->hostfile);
     pack_text(out, segment->map_by);
     pack_text(out, segment->rank_by);
     pack_text(out, segment->bind_to);
@@ -66,6 +68,7 @@ static void segment_unpack(unpacker_t *in, segment_t *segment)
     segment->gpus_per_rank = unpack_below(in, MAX_RANKS + 1);
     segment->no_local = unpack_u8(in);
     hosts_unpack(in, &segment->hosts);
+    segment->hostfile = unpack_optional_text(in);
     segment->map_by = unpack_optional_text(in);
     segment->rank_by = unpack_optional_text(in);
     segment->bind_to = unpack_optional_text(in);

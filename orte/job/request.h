@@ -24,6 +24,7 @@ typedef struct {
     bool no_local;
     hosts_t hosts;        /* empty for any */
     bool hosts_from_file; /* for ras; not packed */
+    char *hostfile;       /* of a spawn: more hosts, for the head to read */
     char *map_by, *rank_by, *bind_to, *cpu_set;
 } segment_t;
 

@@ -62,8 +62,7 @@ static void parse_appfile(char *text)
 static void parse_pmi1(char *text)
 {
     strv_t fields;
-    for (size_t length; !strstr(text, "file") && (length = pmi1_parse(text, strlen(text), &fields));
-         text += length) {
+    for (size_t length; (length = pmi1_parse(text, strlen(text), &fields)); text += length) {
         request_t request = {0};
         pmi1_parse_spawn(&fields, &request, &problem);
         request_clear(&request);
