@@ -86,14 +86,23 @@ static infos_t server_settings(void)
     return list;
 }
 
+/* The table grows from release to release under one soname, and libpmix reads as much of it as it
+ * knows. One that is newer than our headers must find NULL there, which means "not offered". */
+static pmix_server_module_t *upcalls(void)
+{
+    static struct {
+        pmix_server_module_t known, added_since;
+    } table;
+    clients_fill_module(&table.known);
+    collectives_fill_module(&table.known);
+    fetches_fill_module(&table.known);
+    requests_fill_module(&table.known);
+    return &table.known;
+}
+
 static bool start(const pmi_host_t *host, const char *folder, problem_t *problem)
 {
-    static pmix_server_module_t module;
     static pmix_topology_t topology = {.source = "hwloc"};
-    clients_fill_module(&module);
-    collectives_fill_module(&module);
-    fetches_fill_module(&module);
-    requests_fill_module(&module);
     /* Ranks choose network cards and GPUs by the PCI devices in the topology that they are given.
      */
     site = (pmix_site_t){host, folder, hardware_discover(fabric_is_present()), NULL};
@@ -105,7 +114,7 @@ static bool start(const pmi_host_t *host, const char *folder, problem_t *problem
     pmix_info_t *lent = APPEND(settings.items, settings.count); /* loading it would copy it */
     *lent =
         (pmix_info_t){.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}};
-    pmix_status_t status = PMIx_server_init(&module, settings.items, settings.count--);
+    pmix_status_t status = PMIx_server_init(upcalls(), settings.items, settings.count--);
     infos_clear(&settings);
     return status == PMIX_SUCCESS ||
            fail_with(problem, STATUS_RUNTIME, "the PMIx server did not start: %s",
