@@ -130,8 +130,11 @@ orte_sources = \
 
 # What only the launch host needs.
 head_sources = opal/util/json.c opal/util/json.h \
+	orte/head/findings.c \
+	orte/head/findings.h \
 	orte/head/head.c \
 	orte/head/head.h \
+	orte/head/inventory.c \
 	orte/head/jobs.c \
 	orte/head/names.c \
 	orte/head/roll.c \
@@ -145,6 +148,7 @@ head_sources = opal/util/json.c opal/util/json.h \
 	orte/head/submission.c \
 	orte/head/submission.h \
 	orte/head/timing.c \
+	orte/head/verdict.c \
 	orte/head/watchdog.c \
 	orte/iof/console.c \
 	orte/iof/console.h \

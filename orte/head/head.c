@@ -167,7 +167,7 @@ static void on_message(void *context, message_t *message)
         take_notice(head, message->source, unpack_text(&message->body));
         break;
     case MSG_SURVEYED:
-        scheduler_take_survey(head, &message->body);
+        inventory_take_survey(head, &message->body);
         break;
     case MSG_ROLL_ANSWER:
         rolls_take_answer(head, message->source, &message->body);
@@ -201,9 +201,7 @@ static void on_finished(void *context, int status)
 
 static void on_termination(void *context, int number)
 {
-    problem_t why;
-    problem_set(&why, STATUS_SIGNAL_BASE + number, "got %s, so the job was ended",
-                signal_name(number));
+    problem_t why = verdict_of_signal(number);
     head_stop(context, &why);
 }
 

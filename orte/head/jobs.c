@@ -62,7 +62,7 @@ static job_t *describe(order_t *order, map_t *map, uint32_t universe_size)
     request_t *request = &order->request;
     job_t *job = NEW(job_t);
     *job = (job_t){++head->last_job,
-                   order->parent,
+                   order->spawner.proc,
                    universe_size,
                    NEW_ARRAY(program_t, request->segment_count),
                    request->segment_count,
@@ -121,9 +121,8 @@ void job_launch(order_t *order, map_t *map, uint32_t universe_size)
                         .job = describe(order, map, universe_size),
                         .session = session,
                         .hosts = NEW_ARRAY(job_host_t, head->fleet.tree.size),
-                        .answer_owed = order->parent.job != 0,
-                        .asker = order->asker,
-                        .ticket = order->ticket};
+                        .spawner = order->spawner,
+                        .answer_owed = order_is_spawn(order)};
     job->id = job->job->id;
     job->ended = NEW_ARRAY(bool, job->job->map.size);
     job->busy_hosts = job->unstarted_hosts = job->job->roster.host_count;
@@ -197,19 +196,18 @@ static void take_output(head_job_t *job, unpacker_t *in)
         console_write(job->session->console, job->id, &origin, in->rest);
 }
 
-static void answer_spawner(head_job_t *job, reply_t status)
+static void confirm_spawn(head_job_t *job)
 {
     packer_t id = {0};
     pack_u32(&id, job->id);
-    head_reply(job->session->head, job->asker, job->ticket, status, &id);
+    head_reply(job->session->head, job->spawner.daemon, job->spawner.ticket, REPLY_OK, &id);
     job->answer_owed = false;
-    watchdog_note_progress(job);
 }
 
 static void take_progress(head_job_t *job, progress_t progress)
 {
     if (progress == PROGRESS_STARTED && --job->unstarted_hosts == 0 && job->answer_owed)
-        answer_spawner(job, REPLY_OK);
+        confirm_spawn(job);
     job->someone_joined |= progress == PROGRESS_JOINED;
     job->someone_left |= progress == PROGRESS_LEFT;
     watchdog_note_progress(job);
@@ -226,9 +224,9 @@ static void take_failure(head_job_t *job, unpacker_t *in)
     if (job->stillborn)
         return;
     if (kind == FAILURE_START && job->answer_owed) {
-        session_tell(job->session, "rank %u cannot spawn: %s", job->job->parent.rank, problem.text);
+        spawn_refuse(job->session, &job->spawner, &problem);
+        job->answer_owed = false;
         job->stillborn = true;
-        answer_spawner(job, REPLY_FAILED);
         tell(job, DAEMON_ALL, MSG_END, true);
     } else if (kind == FAILURE_TOLERATED) {
         session_judge(job->session, kind, &problem);

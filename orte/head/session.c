@@ -1,14 +1,9 @@
-/* One client of the head. For an mpirun: its jobs' input, signals, ending and verdict. */
+/* One client of the head. For an mpirun: its submission, input, signals and output. */
 #include <signal.h>
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
-#include "opal/util/text.h"
 #include "orte/head/state.h"
-
-#define ENDING_TICK_SECONDS 0.5
-/* Beyond what the ranks are allowed, before a host that has not confirmed is named. */
-#define ENDING_SLACK_SECONDS 2.0
 
 session_t *session_find(const head_t *head, uint32_t id)
 {
@@ -51,13 +46,6 @@ void session_finish(session_t *session, int status, const char *output)
     link_send(session->link, &message);
 }
 
-static void announce_verdict(session_t *session)
-{
-    if (session->judged && !session->announced)
-        session_tell(session, "%s", session->verdict.text);
-    session->announced = session->judged;
-}
-
 static void conclude(session_t *session)
 {
     head_t *head = session->head;
@@ -68,7 +56,7 @@ static void conclude(session_t *session)
     names_forget_session(head, session->id);
     if (session->submission.timing)
         timing_report(session);
-    announce_verdict(session);
+    session_announce_verdict(session);
     session_finish(session, session->judged ? session->verdict.status : 0, "");
     head->stopping |= !head->plan->dvm_name;
     head_exit_if_idle(head);
@@ -103,104 +91,9 @@ void session_review_soon(session_t *session)
     watch_trigger(session->review);
 }
 
-/* A crash often makes other ranks abort, and their news can be the first to arrive. And when a
- * scheduler signals everything at once, the daemons may be gone before we hear of the signal. */
-static bool outranks(const session_t *session, failure_t kind, const problem_t *problem)
-{
-    if (session->announced)
-        return false;
-    bool is_signal = problem->status == STATUS_SIGNAL_BASE + SIGTERM && kind == FAILURE_OTHER;
-    return (kind == FAILURE_CRASH && session->verdict_kind == FAILURE_ABORT) ||
-           (is_signal && (session->verdict.status == STATUS_RUNTIME ||
-                          session->verdict.status == problem->status));
-}
-
-void session_judge(session_t *session, failure_t kind, const problem_t *problem)
-{
-    bool hides_failure =
-        session->judged && session->verdict_kind == FAILURE_TOLERATED && !session->ending;
-    if (kind == FAILURE_TOLERATED || hides_failure)
-        session_tell(session, "%s", problem->text);
-    if (session->judged && !outranks(session, kind, problem))
-        return;
-    session->judged = true;
-    session->announced = kind == FAILURE_TOLERATED;
-    session->verdict = *problem;
-    session->verdict_kind = kind;
-}
-
-static void discard_output(session_t *session)
-{
-    console_discard(session->console);
-    jobs_tell(session, MSG_CREDIT, INT32_MAX);
-    session_review_soon(session);
-}
-
-static void name_slow_hosts(session_t *session, bool give_up)
-{
-    head_t *head = session->head;
-    head_job_t *job, *next;
-    HASH_ITER (hh, head->jobs, job, next) {
-        uint32_t *slow = NULL;
-        size_t count = 0;
-        for (uint32_t daemon = 0; job->session == session && daemon < head->fleet.tree.size;
-             daemon++)
-            if (job->hosts[daemon].busy)
-                *APPEND(slow, count) = daemon;
-        char *hosts = fleet_describe(&head->fleet, slow, count);
-        if (count > 0)
-            session_tell(session, "%s has not confirmed that its ranks have ended%s", hosts,
-                         give_up ? "" : "; still waiting");
-        for (size_t i = 0; give_up && i < count; i++)
-            job_write_off_host(job, slow[i]);
-        free(hosts);
-        free(slow);
-    }
-}
-
-/* A failure is normally announced last, after the ranks' own words. But never late. */
-static void on_ending_tick(void *context)
-{
-    session_t *session = context;
-    double waited = loop_now() - session->ending_since;
-    bool is_late = waited > session->submission.options.sigkill_timeout + ENDING_SLACK_SECONDS;
-    bool is_writing = !console_is_idle(session->console);
-    announce_verdict(session);
-    if (session->impatient && is_writing && (is_late || !session->output_moved))
-        discard_output(session);
-    else if (is_late && !is_writing && !session->output_moved &&
-             (session->impatient || !session->named_slow_hosts)) {
-        name_slow_hosts(session, session->impatient);
-        session->named_slow_hosts = true;
-    }
-    session->output_moved = false;
-    timer_set(session->ending_tick, ENDING_TICK_SECONDS);
-}
-
-void session_fail(session_t *session, failure_t kind, const problem_t *problem)
-{
-    session_judge(session, kind, problem);
-    if (session->ending)
-        return;
-    session->ending = true;
-    session->ending_since = loop_now();
-    orders_cancel(session);
-    jobs_tell(session, MSG_END, false);
-    timer_set(session->ending_tick, ENDING_TICK_SECONDS);
-    session_review_soon(session);
-}
-
-void session_abort(session_t *session, const problem_t *problem)
-{
-    session->impatient = true;
-    session_fail(session, FAILURE_OTHER, problem);
-}
-
 static void take_interrupt(session_t *session, int number)
 {
-    problem_t why;
-    problem_set(&why, STATUS_SIGNAL_BASE + number, "got %s, so the job was ended",
-                signal_name(number));
+    problem_t why = verdict_of_signal(number);
     if (session->state == AWAITING_DAEMONS) {
         head_stop(session->head, &why);
     } else if (session->state == ACTIVE) {
@@ -261,8 +154,8 @@ static void take_submission(session_t *session, unpacker_t *in)
     session->console =
         console_create(&session->fds[STDOUT_FILENO], &submission->console, &handlers, session);
     session->fds[STDOUT_FILENO] = session->fds[STDERR_FILENO] = -1;
-    session->ending_tick = watch_timer(on_ending_tick, session);
     session->timeout = watch_timer(status_report_timeout, session);
+    verdict_init(session);
     watchdog_init(session);
     if (in->failed) {
         session_abort(
@@ -277,7 +170,7 @@ static void take_submission(session_t *session, unpacker_t *in)
     } else {
         if (submission->timeout > 0)
             timer_set(session->timeout, submission->timeout);
-        order_add(session, &submission->request, (proc_t){0}, DAEMON_HEAD);
+        order_add(session, &submission->request, (spawner_t){0});
     }
 }
 
@@ -327,7 +220,7 @@ static void on_closed(void *context, const char *why)
     session->link = NULL;
     if (session->state == ACTIVE) {
         session_abort(session, &gone);
-        discard_output(session);
+        session_discard_output(session);
     } else if (session->id == session->head->owner && session->state != FINISHED) {
         head_stop(session->head, &gone);
     }

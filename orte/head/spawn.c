@@ -46,21 +46,25 @@ static bool complete(request_t *request, const head_job_t *job, uint32_t rank, p
     return true;
 }
 
-void spawn_take_request(head_t *head, uint32_t asker, unpacker_t *in)
+void spawn_refuse(session_t *session, const spawner_t *spawner, const problem_t *why)
 {
-    uint32_t ticket = unpack_u32(in);
-    proc_t parent = proc_unpack(in);
+    session_tell(session, "rank %u cannot spawn: %s", spawner->proc.rank, why->text);
+    head_reply(session->head, spawner->daemon, spawner->ticket, REPLY_FAILED, NULL);
+}
+
+void spawn_take_request(head_t *head, uint32_t daemon, unpacker_t *in)
+{
+    spawner_t spawner = {.daemon = daemon, .ticket = unpack_u32(in)};
+    spawner.proc = proc_unpack(in);
     request_t request = {0};
     request_unpack(in, &request);
-    const head_job_t *job = job_find(head, parent.job);
+    const head_job_t *job = job_find(head, spawner.proc.job);
     problem_t problem;
-    if (in->failed || !job || parent.rank >= job->job->map.size) {
-        head_reply(head, asker, ticket, REPLY_FAILED, NULL);
-    } else if (!complete(&request, job, parent.rank, &problem)) {
-        session_tell(job->session, "rank %u cannot spawn: %s", parent.rank, problem.text);
-        head_reply(head, asker, ticket, REPLY_FAILED, NULL);
-    } else if (!job->session->ending) {
-        order_add(job->session, &request, parent, asker)->ticket = ticket;
-    }
+    if (in->failed || !job || spawner.proc.rank >= job->job->map.size)
+        head_reply(head, daemon, spawner.ticket, REPLY_FAILED, NULL);
+    else if (!complete(&request, job, spawner.proc.rank, &problem))
+        spawn_refuse(job->session, &spawner, &problem);
+    else if (!job->session->ending)
+        order_add(job->session, &request, spawner);
     request_clear(&request);
 }

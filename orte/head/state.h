@@ -20,17 +20,27 @@ typedef struct {
     gpus_t gpus;
 } host_t;
 
+/* The rank that asks for a job, and where its answer goes. Zero for mpirun's own job. */
+typedef struct {
+    proc_t proc;
+    uint32_t daemon, ticket;
+} spawner_t;
+
 /* A request that has not been launched yet. */
 typedef struct order {
     session_t *session;
     request_t request;
-    proc_t parent; /* job 0 unless it is a spawn */
-    uint32_t asker, ticket;
+    spawner_t spawner;
     bool vetted; /* it would fit, were the hosts idle */
     watch_t *patience;
     bool overdue;
     struct order *prev, *next;
 } order_t;
+
+static inline bool order_is_spawn(const order_t *order)
+{
+    return order->spawner.proc.job != 0;
+}
 
 typedef struct {
     bool busy; /* the job has ranks there that are not done */
@@ -46,9 +56,9 @@ typedef struct {
     bool *ended;       /* by rank, where that frees a slot early */
     size_t busy_hosts, unstarted_hosts;
     bool owns_cpus, may_oversubscribe;
-    bool answer_owed; /* to the rank that spawns it */
-    uint32_t asker, ticket;
-    bool stillborn; /* its spawn has failed, so nothing else that it does counts */
+    spawner_t spawner;
+    bool answer_owed; /* to that */
+    bool stillborn;   /* its spawn has failed, so nothing else that it does counts */
     bool someone_joined, someone_left, reminded;
     double first_joined;
     unsigned absences; /* roll calls in a row at which a rank had left without joining */
@@ -143,26 +153,48 @@ void head_exit_if_idle(head_t *head);
 /* The hosts whose daemons are still being started, or NULL. Caller frees. */
 char *head_describe_coming(const head_t *head);
 
-/* session.c: a client's requests, and its verdict */
+/* session.c: a client's requests */
 void session_admit(void *head, link_t *link, int fds[RENDEZVOUS_FDS]);
 session_t *session_find(const head_t *head, uint32_t id);
 void session_tell(session_t *session, const char *format, ...) PRINTF_LIKE(2);
 void session_finish(session_t *session, int status, const char *output);
+void session_review_soon(session_t *session);
+void session_ask_for_input(session_t *session);
+
+/* verdict.c: how a session ends */
+void verdict_init(session_t *session);
 /* Records the verdict, if it is the first. */
 void session_judge(session_t *session, failure_t kind, const problem_t *problem);
 /* The same, and ends the session's jobs. */
 void session_fail(session_t *session, failure_t kind, const problem_t *problem);
 /* The same, but nothing may hold the ending up: neither a reader nor a host. */
 void session_abort(session_t *session, const problem_t *problem);
-void session_review_soon(session_t *session);
-void session_ask_for_input(session_t *session);
+/* Tells the client the verdict, once, if there is one. */
+void session_announce_verdict(session_t *session);
+void session_discard_output(session_t *session);
+problem_t verdict_of_signal(int number);
 
 /* scheduler.c: from orders to jobs */
-order_t *order_add(session_t *session, request_t *request, proc_t parent, uint32_t asker);
+/* Takes the request. */
+void order_add(session_t *session, request_t *request, spawner_t spawner);
 void orders_cancel(session_t *session);
 void schedule(void *head);
-void scheduler_take_survey(head_t *head, unpacker_t *report);
-void spawn_take_request(head_t *head, uint32_t asker, unpacker_t *in);
+
+/* inventory.c: the hosts' hardware, and what is free */
+/* How much must be known of the hosts. False if the request can never be placed. */
+bool inventory_detail_needed(const head_t *head, const request_t *request, detail_t *detail,
+                             problem_t *problem);
+void inventory_begin_survey(head_t *head, detail_t detail, const request_t *request);
+void inventory_take_survey(head_t *head, unpacker_t *report);
+/* Whose slots count as taken. Lasting jobs are those whose end the order cannot wait for. */
+typedef enum { EVERY_JOB, LASTING_JOBS } rivals_t;
+bool inventory_place(const order_t *order, rivals_t rivals, map_t *map, uint32_t *all_slots,
+                     problem_t *problem);
+
+/* spawn.c */
+void spawn_take_request(head_t *head, uint32_t daemon, unpacker_t *in);
+/* Tells the user why, and fails the rank's call. */
+void spawn_refuse(session_t *session, const spawner_t *spawner, const problem_t *why);
 
 /* jobs.c: jobs that are running */
 head_job_t *job_find(const head_t *head, uint32_t id);

@@ -2,7 +2,7 @@
 #include "opal/util/hostlist.h"
 #include "opal/util/json.h"
 #include "opal/util/text.h"
-#include "orte/head/roll.h"
+#include "orte/head/findings.h"
 
 enum { MOST_RANKS_LISTED = 32 };
 

@@ -1,7 +1,7 @@
 /* Calls the roll when a job may be stuck: once if its start-up is slow, and from time to time while
  * some ranks have left and others are still in MPI. A healthy job pays for neither. */
 #include "opal/util/text.h"
-#include "orte/head/roll.h"
+#include "orte/head/findings.h"
 
 #define FIRST_CALL_SECONDS 0.1
 #define LONGEST_PAUSE_SECONDS 5.0

@@ -65,6 +65,18 @@ host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
     return known;
 }
 
+void hosts_rename(hosts_t *hosts, rename_fn *new_name, void *context)
+{
+    hosts_t renamed = {0};
+    for (size_t i = 0; i < hosts->count; i++) {
+        host_entry_t entry = *hosts->items[i];
+        entry.name = (char *) new_name(context, entry.name);
+        hosts_add(&renamed, &entry);
+    }
+    hosts_clear(hosts);
+    *hosts = renamed;
+}
+
 /* Names reach ssh's command line, and PMIx's lists, which have separators of their own. */
 static bool check_name(const char *kind, const char *name, problem_t *problem)
 {

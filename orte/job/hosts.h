@@ -37,5 +37,10 @@ bool hosts_add_spec(hosts_t *hosts, const char *spec, const host_entry_t *base, 
 /* The same for a list such as -H takes, where each bare mention is one slot. */
 bool hosts_add_list(hosts_t *hosts, const char *list, const char *origin, problem_t *problem);
 
+/* The name to use instead, which is copied. */
+typedef const char *rename_fn(void *context, const char *name);
+/* Hosts that end up with one name are merged, as by hosts_add. */
+void hosts_rename(hosts_t *hosts, rename_fn *new_name, void *context);
+
 void hosts_pack(packer_t *out, const hosts_t *hosts);
 void hosts_unpack(unpacker_t *in, hosts_t *hosts);

@@ -22,8 +22,9 @@ static bool read_allocation(allocation_t *allocation, problem_t *problem)
     return ok;
 }
 
-static const char *canonical_name(census_t *census, const char *name)
+static const char *canonical_name(void *context, const char *name)
 {
+    census_t *census = context;
     const allocation_t *allocation = &census->allocation;
     if (allocation->scheduler && hosts_find(&allocation->hosts, name))
         return name;
@@ -36,18 +37,6 @@ static const char *canonical_name(census_t *census, const char *name)
     if (!census->local_name)
         census->local_name = xstrdup(name);
     return census->local_name;
-}
-
-static void merge_aliases(census_t *census, hosts_t *hosts)
-{
-    hosts_t merged = {0};
-    for (size_t i = 0; i < hosts->count; i++) {
-        host_entry_t entry = *hosts->items[i];
-        entry.name = (char *) canonical_name(census, entry.name);
-        hosts_add(&merged, &entry);
-    }
-    hosts_clear(hosts);
-    *hosts = merged;
 }
 
 /* A scheduler has the last word on slots. A host file only fills in what -H leaves unsaid. */
@@ -106,7 +95,7 @@ static void gather_named(census_t *census, request_t *request, hosts_t *named)
 {
     for (segment_t *segment = request->segments;
          segment < request->segments + request->segment_count; segment++) {
-        merge_aliases(census, &segment->hosts);
+        hosts_rename(&segment->hosts, canonical_name, census);
         for (size_t i = 0; i < segment->hosts.count; i++)
             if (!segment->hosts_from_file)
                 hosts_add(named, segment->hosts.items[i]);
@@ -131,7 +120,7 @@ static bool fill_pool(census_t *census, request_t *request, hosts_t *base, hosts
                       problem_t *problem)
 {
     hosts_t named = {0};
-    merge_aliases(census, base);
+    hosts_rename(base, canonical_name, census);
     gather_named(census, request, &named);
     bool ok = resolve_pins(census, request, named.count ? &named : base, &named, problem);
     if (base->count == 0 && request->pin_count == 0 && request->segments[0].hosts.count == 0) {
