@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
+#include "opal/util/text.h"
 #include "orte/head/state.h"
 
 session_t *session_find(const head_t *head, uint32_t id)
@@ -143,6 +144,18 @@ static void on_output_failed(void *context, const problem_t *problem)
     session_fail(session, FAILURE_OTHER, problem);
 }
 
+static bool check_version(session_t *session, const char *version)
+{
+    if (same_text(version, PACKAGE_VERSION))
+        return true;
+    session_tell(session,
+                 "this is Rollcall %.32s, but the standing daemons are Rollcall " PACKAGE_VERSION
+                 "; stop them, and start them again",
+                 version);
+    session_finish(session, STATUS_RUNTIME, "");
+    return false;
+}
+
 static void take_submission(session_t *session, unpacker_t *in)
 {
     static const console_handlers_t handlers = {on_disposed, on_output_failed};
@@ -158,10 +171,7 @@ static void take_submission(session_t *session, unpacker_t *in)
     verdict_init(session);
     watchdog_init(session);
     if (in->failed) {
-        session_abort(
-            session,
-            &(problem_t){STATUS_RUNTIME,
-                         "the standing daemons are of another version of Rollcall; restart them"});
+        session_abort(session, &(problem_t){STATUS_RUNTIME, "the job's description is damaged"});
     } else if (head->stopping || (!head->plan->dvm_name && session->id != head->owner)) {
         session_abort(session,
                       head->failure.status
@@ -178,7 +188,8 @@ static void take_first_request(session_t *session, message_t *message)
 {
     head_t *head = session->head;
     if (message->type == MSG_SUBMIT) {
-        take_submission(session, &message->body);
+        if (check_version(session, unpack_text(&message->body)))
+            take_submission(session, &message->body);
         return;
     }
     let_go_of_stdio(session);

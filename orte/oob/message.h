@@ -60,7 +60,7 @@ typedef enum {
     MSG_RELAY,   /* a data plane message */
 
     /* Between a client and the head; it also gets MSG_NOTICE, and sends MSG_INPUT and MSG_SIGNAL */
-    MSG_SUBMIT,    /* submission_t */
+    MSG_SUBMIT,    /* version, submission_t */
     MSG_INTERRUPT, /* signal */
     MSG_AWAIT,     /* until the daemons are ready */
     MSG_STOP,

@@ -170,6 +170,7 @@ int front_run(int fd, pid_t head, const submission_t *submission)
     watch_enable(front.input, false);
     watch_signals(&front);
     packer_t message = message_begin(MSG_SUBMIT);
+    pack_text(&message, PACKAGE_VERSION);
     submission_pack(&message, submission);
     link_send(front.link, &message);
     link_listen(front.link, MAX_FRAME_BYTES, &handlers, &front);
