@@ -67,7 +67,8 @@ static rank_setting_t setting_of(const local_job_t *job)
                             daemon->fleet->id.text,
                             daemon->self == DAEMON_HEAD ? &job->bequeathed_env : daemon->env,
                             &daemon->gpus,
-                            job->crowded};
+                            job->crowded,
+                            job->first_node_rank};
 }
 
 /* mpirun's own folder need not exist on every host. */

@@ -153,7 +153,7 @@ void environment_add_rank(const rank_setting_t *setting, uint32_t local_rank, st
     uint32_t rank = roster_ranks(&job->roster, setting->self)[local_rank];
     env_setf(env, "OMPI_COMM_WORLD_RANK", "%u", rank);
     env_setf(env, "OMPI_COMM_WORLD_LOCAL_RANK", "%u", local_rank);
-    env_setf(env, "OMPI_COMM_WORLD_NODE_RANK", "%u", local_rank);
+    env_setf(env, "OMPI_COMM_WORLD_NODE_RANK", "%u", setting->first_node_rank + local_rank);
     env_setf(env, "MPI_LOCALRANKID", "%u", local_rank);
     if (env_get(env, "SLURM_JOB_ID")) {
         env_setf(env, "SLURM_PROCID", "%u", rank);

@@ -10,7 +10,8 @@ typedef struct {
     const char *launch_id;
     const strv_t *inherited; /* mpirun's on the launch host, otherwise the daemon's */
     const gpus_t *gpus;
-    bool crowded; /* more ranks than cores */
+    bool crowded;             /* more ranks than cores */
+    uint32_t first_node_rank; /* the ranks of all jobs on a host are numbered together */
 } rank_setting_t;
 
 /* What all of one program's ranks on this host have in common. */
