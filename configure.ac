@@ -19,7 +19,7 @@ ROLLCALL_LIBRARY([UCX], [ucx], [ucx >= 1.12], [libucx-dev],
   [AS_IF([test "$with_ucx" != no],
     [AC_MSG_ERROR([UCX is missing; install the package libucx-dev, or pass --with-ucx=PREFIX or --without-ucx])])])
 ROLLCALL_LIBRARY([CHECK], [check], [check], [check],
-  [AC_MSG_WARN([Check is missing, so there will be no unit tests; install the package check])])
+  [AC_MSG_NOTICE([Check is missing, so there will be no unit tests; install the package check])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; install the package uthash-dev])])
 AM_CONDITIONAL([WITH_UCX], [test "$have_ucx" = yes])
 AS_IF([test "$have_ucx" = yes], [HAVE_UCX=1], [HAVE_UCX=0])

@@ -16,7 +16,7 @@ void occupy_standard_descriptors(void);
 /* Writes everything, waiting if need be. False with errno set. */
 bool write_fully(int fd, const void *data, size_t size);
 
-/* The same for a text file that a user named. `kind` is its role, such as "host file". */
+/* As file_read, for a text file that a user named. `kind` is its role, such as "host file". */
 char *file_read_text(const char *path, const char *kind, problem_t *problem);
 
 /* May change `line`. A problem that it reports gets "file:line: " put in front. */

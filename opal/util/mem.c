@@ -84,3 +84,9 @@ void replace_text(char **slot, const char *text)
     free(*slot);
     *slot = copy;
 }
+
+void default_text(char **slot, const char *text)
+{
+    if (!*slot && text && *text)
+        *slot = xstrdup(text);
+}

@@ -33,3 +33,5 @@ void *grow_array(void *array, size_t count, size_t element_size) __attribute__((
 
 /* Frees *slot and stores a copy of `text` there, or NULL. */
 void replace_text(char **slot, const char *text);
+/* Stores a copy only if *slot is NULL, and `text` is neither NULL nor empty. */
+void default_text(char **slot, const char *text);

@@ -122,6 +122,15 @@ void env_merge(strv_t *env, const strv_t *stronger)
         env_put(env, stronger->items[i]);
 }
 
+void env_inherit(strv_t *env, const strv_t *weaker)
+{
+    strv_t both = {0};
+    strv_extend(&both, weaker->items);
+    env_merge(&both, env);
+    strv_clear(env);
+    *env = both;
+}
+
 bool env_entry_matches(const char *entry, const char *pattern)
 {
     size_t length = strlen(pattern);

@@ -28,6 +28,7 @@ void env_setf(strv_t *env, const char *name, const char *format, ...) PRINTF_LIK
 void env_default(strv_t *env, const char *name, const char *value);
 void env_put(strv_t *env, const char *entry);
 void env_merge(strv_t *env, const strv_t *stronger);
+void env_inherit(strv_t *env, const strv_t *weaker);
 /* Patterns are names, where a final * stands for any ending. */
 void env_unset(strv_t *env, const char *pattern);
 bool env_entry_matches(const char *entry, const char *pattern);

@@ -42,15 +42,13 @@ static void rank_unpack(unpacker_t *in, rank_report_t *rank)
 
 static void group_pack(packer_t *out, const group_report_t *group)
 {
-    pack_raw(out, group->group.digest, sizeof group->group.digest);
-    pack_u32(out, group->group.scope);
+    grpcomm_group_pack(out, &group->group);
     pack_u64(out, group->started);
 }
 
 static void group_unpack(unpacker_t *in, group_report_t *group)
 {
-    unpack_raw(in, group->group.digest, sizeof group->group.digest);
-    group->group.scope = unpack_u32(in);
+    grpcomm_group_unpack(in, &group->group);
     group->started = unpack_u64(in);
 }
 
@@ -58,9 +56,7 @@ static void fence_pack(packer_t *out, const fence_report_t *fence)
 {
     group_pack(out, &fence->which);
     pack_text(out, fence->purpose);
-    pack_u32(out, (uint32_t) fence->proc_count);
-    for (size_t i = 0; i < fence->proc_count; i++)
-        proc_pack(out, fence->procs[i]);
+    procs_pack(out, fence->procs, fence->proc_count);
     pack_u32(out, (uint32_t) fence->awaited_count);
     for (size_t i = 0; i < fence->awaited_count; i++)
         pack_u32(out, fence->awaited[i]);
@@ -70,8 +66,7 @@ static void fence_unpack(unpacker_t *in, fence_report_t *fence, uint32_t all_hos
 {
     group_unpack(in, &fence->which);
     fence->purpose = xstrdup(unpack_text(in));
-    for (uint32_t count = unpack_count(in, 8); count > 0; count--)
-        *APPEND(fence->procs, fence->proc_count) = proc_unpack(in);
+    fence->procs = procs_unpack(in, &fence->proc_count);
     for (uint32_t count = unpack_count(in, 4); count > 0; count--)
         *APPEND(fence->awaited, fence->awaited_count) = unpack_below(in, all_hosts);
 }

@@ -15,8 +15,6 @@ session_t *session_find(const head_t *head, uint32_t id)
 
 void session_tell(session_t *session, const char *format, ...)
 {
-    if (!session->link)
-        return;
     va_list arguments;
     va_start(arguments, format);
     char *line = xvasprintf(format, arguments);
@@ -39,8 +37,6 @@ void session_finish(session_t *session, int status, const char *output)
 {
     session->state = FINISHED;
     let_go_of_stdio(session);
-    if (!session->link)
-        return;
     packer_t message = message_begin(MSG_FINISHED);
     pack_u32(&message, (uint32_t) status);
     pack_raw(&message, output, strlen(output));
@@ -107,10 +103,7 @@ static void take_interrupt(session_t *session, int number)
 
 void session_ask_for_input(session_t *session)
 {
-    if (!session->link)
-        return;
-    packer_t message = message_begin(MSG_WANT_INPUT);
-    link_send(session->link, &message);
+    link_send_bare(session->link, MSG_WANT_INPUT);
 }
 
 static void take_input(session_t *session, span_t chunk)

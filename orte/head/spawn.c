@@ -6,11 +6,7 @@
 static void inherit(segment_t *segment, const program_t *parent, bool takes_share)
 {
     program_t *program = &segment->program;
-    strv_t env = {0};
-    strv_extend(&env, parent->env.items);
-    env_merge(&env, &program->env);
-    strv_clear(&program->env);
-    program->env = env;
+    env_inherit(&program->env, &parent->env);
     char *wdir = program->wdir ? absolute_path(parent->wdir, program->wdir) : NULL;
     replace_text(&program->wdir, wdir ? wdir : parent->wdir);
     free(wdir);

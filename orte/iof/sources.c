@@ -23,7 +23,7 @@ typedef struct source {
     size_t header_size;
     uint64_t total;
     bool mid_line; /* the head has the start of a line, and others may be waiting for its end */
-    bool enlarged;
+    bool was_busy; /* so a larger pipe has been asked for */
     struct source *prev, *next;
 } source_t;
 
@@ -159,8 +159,10 @@ static void on_readable(void *context)
         return;
     }
     size_t room = MAX(bytes_waiting(source), 1);
-    if (room >= USUAL_PIPE_BYTES && !source->enlarged)
-        source->enlarged = fcntl(source->fd, F_SETPIPE_SZ, BUSY_PIPE_BYTES) != 0;
+    if (room >= USUAL_PIPE_BYTES && !source->was_busy) {
+        source->was_busy = true;
+        fcntl(source->fd, F_SETPIPE_SZ, BUSY_PIPE_BYTES);
+    }
     ssize_t got = read(source->fd, pack_space(&source->pending, room), room);
     source->pending.bytes->size -= room - (size_t) MAX(got, 0);
     if (got > 0) {

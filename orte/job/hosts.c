@@ -29,12 +29,6 @@ host_entry_t *hosts_find(const hosts_t *hosts, const char *name)
     return entry;
 }
 
-static void fill_in(char **field, const char *text)
-{
-    if (!*field && text && *text)
-        *field = xstrdup(text);
-}
-
 static uint32_t most_slots(const host_entry_t *entry)
 {
     return entry->max_slots ? entry->max_slots : MAX(entry->slots, 1);
@@ -59,9 +53,9 @@ host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
         *APPEND(hosts->items, hosts->count) = known;
     }
     known->port = known->port ? known->port : entry->port;
-    fill_in(&known->user, entry->user);
-    fill_in(&known->gpus, entry->gpus);
-    fill_in(&known->origin, entry->origin);
+    default_text(&known->user, entry->user);
+    default_text(&known->gpus, entry->gpus);
+    default_text(&known->origin, entry->origin);
     return known;
 }
 

@@ -53,6 +53,22 @@ proc_t proc_unpack(unpacker_t *in)
     return proc;
 }
 
+void procs_pack(packer_t *out, const proc_t *procs, size_t count)
+{
+    pack_u32(out, (uint32_t) count);
+    for (size_t i = 0; i < count; i++)
+        proc_pack(out, procs[i]);
+}
+
+proc_t *procs_unpack(unpacker_t *in, size_t *count)
+{
+    *count = unpack_count(in, 8);
+    proc_t *procs = NEW_ARRAY(proc_t, *count);
+    for (size_t i = 0; i < *count; i++)
+        procs[i] = proc_unpack(in);
+    return procs;
+}
+
 void job_pack(packer_t *out, const job_t *job)
 {
     pack_u32(out, job->id);

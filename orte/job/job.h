@@ -65,3 +65,6 @@ static inline bool job_inherits_stdin(const job_t *job, uint32_t rank)
 int proc_compare(const void *a, const void *b);
 void proc_pack(packer_t *out, proc_t proc);
 proc_t proc_unpack(unpacker_t *in);
+void procs_pack(packer_t *out, const proc_t *procs, size_t count);
+/* The caller frees the array. */
+proc_t *procs_unpack(unpacker_t *in, size_t *count);

@@ -30,9 +30,7 @@ static void on_readable(void *context)
         acceptor->accepted(acceptor->context, fd);
     } else if (errno == EMFILE || errno == ENFILE) {
         if (!acceptor->complained)
-            log_notice(
-                "cannot accept a connection: the limit of %zu open files (ulimit -Hn) is used up",
-                children_file_limit());
+            log_notice("cannot accept a connection: %s", child_error_text(errno));
         acceptor->complained = true;
         watch_enable(acceptor->readable, false);
         timer_set(acceptor->rest, REST_SECONDS);

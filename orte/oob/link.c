@@ -99,6 +99,12 @@ void link_send(link_t *link, packer_t *message)
     bytes_unref(frame);
 }
 
+void link_send_bare(link_t *link, message_type_t type)
+{
+    packer_t message = message_begin(type);
+    link_send(link, &message);
+}
+
 void link_flush(link_t *link)
 {
     while (link && link->queue && evbuffer_get_length(link->queue) > 0 &&

@@ -25,6 +25,8 @@ void link_listen(link_t *link, size_t limit, const link_handlers_t *handlers, vo
 void link_send_frame(link_t *link, bytes_t *frame);
 /* Finishes and sends a message that goes no further than the other end. A NULL link drops it. */
 void link_send(link_t *link, packer_t *message);
+/* The same for a message that has no body. */
+void link_send_bare(link_t *link, message_type_t type);
 
 /* Delivers whatever has arrived, now. The handlers must not destroy the link meanwhile. */
 void link_catch_up(link_t *link);

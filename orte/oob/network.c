@@ -13,6 +13,7 @@
 #include "opal/mca/params.h"
 #include "opal/util/bounds.h"
 #include "opal/util/files.h"
+#include "opal/util/loop.h"
 #include "opal/util/text.h"
 
 /* IPv4 addresses are kept in their IPv6 form, so that one comparison serves both. */
@@ -267,7 +268,7 @@ int network_listen(strv_t *endpoints, problem_t *problem)
                     port, network_host_name(), param_int("oob_tcp_port") ? "oob_tcp_port" : "PORT",
                     strerror(errno));
     else if (!list_endpoints(port, endpoints, problem))
-        return close(fd), -1;
+        fd_close(&fd);
     return fd;
 }
 

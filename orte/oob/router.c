@@ -100,16 +100,17 @@ static void on_closed(void *context, const char *why)
     router->handlers->closed(router->context, neighbour->daemon, why);
 }
 
-static bool is_silent(neighbour_t *neighbour)
+static uint32_t ticks_since_heard(neighbour_t *neighbour)
 {
     if (link_was_heard(neighbour->link))
         neighbour->silent_ticks = 0;
-    return neighbour->silent_ticks >= TICKS_PER_TIMEOUT;
+    return neighbour->silent_ticks;
 }
 
 bool router_is_silent(const router_t *router, uint32_t daemon)
 {
-    return router_link(router, daemon) && is_silent(find_neighbour(router, daemon));
+    return router_link(router, daemon) &&
+           ticks_since_heard(find_neighbour(router, daemon)) >= TICKS_PER_TIMEOUT;
 }
 
 void router_forgive(router_t *router, uint32_t daemon)
@@ -125,10 +126,9 @@ static void on_tick(void *context)
          neighbour <= router->neighbours + router->child_count; neighbour++) {
         if (!neighbour->link)
             continue;
-        packer_t heartbeat = message_begin(MSG_HEARTBEAT);
-        link_send(neighbour->link, &heartbeat);
-        is_silent(neighbour);
-        if (++neighbour->silent_ticks >= TICKS_PER_TIMEOUT)
+        link_send_bare(neighbour->link, MSG_HEARTBEAT);
+        neighbour->silent_ticks = ticks_since_heard(neighbour) + 1;
+        if (neighbour->silent_ticks >= TICKS_PER_TIMEOUT)
             router->handlers->silent(router->context, neighbour->daemon);
     }
 }

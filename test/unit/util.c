@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "opal/util/hostlist.h"
 #include "opal/util/wire.h"
 #include "orte/oob/tree.h"
@@ -110,6 +112,15 @@ START_TEST(a_cut_message_always_fails)
 }
 END_TEST
 
+START_TEST(signals_have_names_or_else_numbers)
+{
+    ck_assert_str_eq(signal_name(SIGABRT), "SIGABRT");
+    ck_assert_str_eq(signal_name(SIGVTALRM), "SIGVTALRM");
+    ck_assert_str_eq(signal_name(40), "signal 40");
+    ck_assert_str_eq(signal_name(0), "signal 0");
+}
+END_TEST
+
 START_TEST(every_daemon_reaches_every_other)
 {
     tree_t tree = {40, (uint32_t) _i};
@@ -132,5 +143,6 @@ void add_util_tests(TCase *tests)
     tcase_add_test(tests, words_are_split_without_expansion);
     tcase_add_test(tests, regular_series_stay_small);
     tcase_add_test(tests, a_cut_message_always_fails);
+    tcase_add_test(tests, signals_have_names_or_else_numbers);
     tcase_add_loop_test(tests, every_daemon_reaches_every_other, 1, 5);
 }

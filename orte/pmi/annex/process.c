@@ -115,9 +115,7 @@ static void fence(void *unused, const fence_request_t *request, replier_t replie
 {
     packer_t message = begin_request(MSG_ANNEX_FENCE, 0, replier);
     pack_text(&message, request->purpose);
-    pack_u32(&message, (uint32_t) request->proc_count);
-    for (size_t i = 0; i < request->proc_count; i++)
-        proc_pack(&message, request->procs[i]);
+    procs_pack(&message, request->procs, request->proc_count);
     pack_raw(&message, request->contribution.data, request->contribution.size);
     link_send(annex.link, &message);
 }
@@ -231,8 +229,7 @@ static void on_message(void *unused, message_t *message)
     } else if (message->type == MSG_FORGET) {
         forget(look_up(unpack_u32(in)));
     } else if (message->type == MSG_HEARTBEAT) {
-        packer_t echo = message_begin(MSG_HEARTBEAT);
-        link_send(annex.link, &echo);
+        link_send_bare(annex.link, MSG_HEARTBEAT);
     } else if (message->type == MSG_REPLY) {
         ticket_redeem(&annex.tickets, in);
     } else if (message->type == MSG_ANNEX_FETCH) {

@@ -90,10 +90,8 @@ static void take_fence(proxy_t *proxy, unpacker_t *in)
 {
     replier_t replier = take_ticket(proxy, in);
     const char *purpose = unpack_text(in);
-    uint32_t count = unpack_count(in, 8);
-    proc_t *procs = NEW_ARRAY(proc_t, count);
-    for (uint32_t i = 0; i < count; i++)
-        procs[i] = proc_unpack(in);
+    size_t count;
+    proc_t *procs = procs_unpack(in, &count);
     proxy->handlers->fence(proxy->context,
                            &(fence_request_t){purpose, procs, count, .contribution = in->rest},
                            replier);
@@ -147,8 +145,7 @@ static void on_tick(void *context)
         child_signal(proxy->pid, SIGKILL);
         return;
     }
-    packer_t heartbeat = message_begin(MSG_HEARTBEAT);
-    link_send(proxy->link, &heartbeat);
+    link_send_bare(proxy->link, MSG_HEARTBEAT);
     tick_later(proxy);
 }
 

@@ -12,12 +12,6 @@
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/command.h"
 
-static void default_to(char **field, const char *text)
-{
-    if (!*field && text && *text)
-        *field = xstrdup(text);
-}
-
 /* Placement options of the first segment hold for the others too, except those that count that
  * segment's own GPUs or hosts. */
 static void inherit_placement(segment_t *segment, const segment_t *first, bool all)
@@ -25,11 +19,11 @@ static void inherit_placement(segment_t *segment, const segment_t *first, bool a
     bool has_own_hosts = !all && segment->hosts.count > 0;
     const char *map_by = first->map_by ? first->map_by : "";
     if (all || !(strcasestr(map_by, "gpu") || (has_own_hosts && strcasestr(map_by, "ppr"))))
-        default_to(&segment->map_by, map_by);
+        default_text(&segment->map_by, map_by);
     segment->no_local |= first->no_local && !has_own_hosts;
-    default_to(&segment->rank_by, first->rank_by);
-    default_to(&segment->bind_to, first->bind_to);
-    default_to(&segment->cpu_set, first->cpu_set);
+    default_text(&segment->rank_by, first->rank_by);
+    default_text(&segment->bind_to, first->bind_to);
+    default_text(&segment->cpu_set, first->cpu_set);
     segment->per_host = segment->per_host || has_own_hosts ? segment->per_host : first->per_host;
     segment->width = segment->width ? segment->width : first->width;
 }
@@ -47,8 +41,8 @@ static void spread_first_segment(command_t *command)
     }
     for (segment_t *segment = common + 1; segment < common + request->segment_count; segment++) {
         inherit_placement(segment, common, true);
-        default_to(&segment->program.wdir, common->program.wdir);
-        default_to(&segment->program.path, common->program.path);
+        default_text(&segment->program.wdir, common->program.wdir);
+        default_text(&segment->program.path, common->program.path);
         segment->count = segment->count ? segment->count : common->count;
         segment->gpus_per_rank =
             segment->gpus_per_rank ? segment->gpus_per_rank : common->gpus_per_rank;
@@ -135,17 +129,13 @@ static void complete_segment(segment_t *segment, const segment_t *first, const s
 {
     program_t *program = &segment->program;
     inherit_placement(segment, first, false);
-    default_to(&segment->map_by, param_text("rmaps_default_mapping_policy"));
-    default_to(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
-    default_to(&segment->bind_to, param_text("hwloc_default_binding_policy"));
+    default_text(&segment->map_by, param_text("rmaps_default_mapping_policy"));
+    default_text(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
+    default_text(&segment->bind_to, param_text("hwloc_default_binding_policy"));
     program->wdir_given = program->wdir != NULL;
-    default_to(&program->wdir, here);
+    default_text(&program->wdir, here);
     make_absolute(&program->wdir, here);
-    strv_t env = {0};
-    strv_extend(&env, common_env->items);
-    env_merge(&env, &program->env);
-    strv_clear(&program->env);
-    program->env = env;
+    env_inherit(&program->env, common_env);
 }
 
 static void complete_console(command_t *command, const char *here)

@@ -322,7 +322,7 @@ static bool accept_needless(const use_t *use)
 
 static bool decline(const use_t *use)
 {
-    return refuse(use->problem, "%s cannot be honoured; %s", use->spelling, use->option->text);
+    return refuse(use->problem, "%s cannot be honoured; %s", use->spelling, use->option->help);
 }
 
 #define HEADING(title)                                                                             \
@@ -515,20 +515,20 @@ const option_t options[] = {
      .help = "likewise"},
 
     HEADING("Refused"),
-    {"--tune -am", "", decline, .text = "use --mca and -x, or ~/.rollcall/mca-params.conf",
-     .help = "use --mca and -x, or a parameter file"},
-    {"--preload-binary --preload-files -s", "", decline, .text = "copy the files to each host first",
+    {"--tune -am", "", decline,
+     .help = "use --mca and -x, or ~/.rollcall/mca-params.conf"},
+    {"--preload-binary --preload-files -s", "", decline,
      .help = "copy the files to each host first"},
-    {"--ompi-server --hnp --report-uri -nameserver", "", decline, .text = "jobs meet under `rollcall dvm start`",
+    {"--ompi-server --hnp --report-uri -nameserver", "", decline,
      .help = "jobs meet under `rollcall dvm start`"},
-    {"--launch-agent", "", decline, .text = "plm_daemon_path says where rollcalld is",
+    {"--launch-agent", "", decline,
      .help = "plm_daemon_path says where rollcalld is"},
-    {"-print-all-exitcodes", "", decline, .text = "each failure is reported with its rank and host",
+    {"-print-all-exitcodes", "", decline,
      .help = "each failure is reported with its rank and host"},
     {"--enable-recovery --with-ft --continuous -disable-auto-cleanup", "", decline,
-     .text = "the failure of a rank ends its job", .help = "the failure of a rank ends its job"},
-    {"--debug --debugger -tv --xterm --xml", "", decline, .text = "Rollcall has no such mode",
-     .help = "Rollcall has no such modes"},
+     .help = "the failure of a rank ends its job"},
+    {"--debug --debugger -tv --xterm --xml", "", decline,
+     .help = "Rollcall has no such mode"},
 };
 /* clang-format on */
 

@@ -107,8 +107,7 @@ static void on_tick(void *context)
             front->head_has_exited = kill(front->head, SIGKILL) == 0;
         give_up(front, "it has not answered for errmgr_heartbeat_timeout");
     }
-    packer_t heartbeat = message_begin(MSG_HEARTBEAT);
-    link_send(front->link, &heartbeat);
+    link_send_bare(front->link, MSG_HEARTBEAT);
     timer_set(front->ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
 }
 

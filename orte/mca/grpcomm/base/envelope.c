@@ -1,9 +1,20 @@
 #include "orte/mca/grpcomm/base/envelope.h"
 
+void grpcomm_group_pack(packer_t *out, const grpcomm_group_t *group)
+{
+    pack_raw(out, group->digest, sizeof group->digest);
+    pack_u32(out, group->scope);
+}
+
+void grpcomm_group_unpack(unpacker_t *in, grpcomm_group_t *group)
+{
+    unpack_raw(in, group->digest, sizeof group->digest);
+    group->scope = unpack_u32(in);
+}
+
 void grpcomm_envelope_pack(packer_t *out, const grpcomm_envelope_t *envelope)
 {
-    pack_raw(out, envelope->group.digest, sizeof envelope->group.digest);
-    pack_u32(out, envelope->group.scope);
+    grpcomm_group_pack(out, &envelope->group);
     pack_raw(out, envelope->terms.algorithm, sizeof envelope->terms.algorithm);
     pack_u32(out, envelope->terms.operation);
     pack_u32(out, envelope->terms.size);
@@ -17,8 +28,7 @@ void grpcomm_envelope_pack(packer_t *out, const grpcomm_envelope_t *envelope)
 void grpcomm_envelope_unpack(unpacker_t *in, grpcomm_envelope_t *envelope)
 {
     grpcomm_terms_t *terms = &envelope->terms;
-    unpack_raw(in, envelope->group.digest, sizeof envelope->group.digest);
-    envelope->group.scope = unpack_u32(in);
+    grpcomm_group_unpack(in, &envelope->group);
     unpack_raw(in, terms->algorithm, sizeof terms->algorithm);
     terms->algorithm[sizeof terms->algorithm - 1] = '\0';
     terms->operation = unpack_below(in, GRPCOMM_OPERATIONS);

@@ -38,6 +38,8 @@ typedef struct {
 
 enum { GRPCOMM_ENVELOPE_BYTES = 84 };
 
+void grpcomm_group_pack(packer_t *out, const grpcomm_group_t *group);
+void grpcomm_group_unpack(unpacker_t *in, grpcomm_group_t *group);
 void grpcomm_envelope_pack(packer_t *out, const grpcomm_envelope_t *envelope);
 void grpcomm_envelope_unpack(unpacker_t *in, grpcomm_envelope_t *envelope);
 
