@@ -77,6 +77,12 @@ def new_component_outside_the_tree():
     mpirun(f"{hosts(5)} {options} {probe('mpiprobe.ompi4')}").expect(0, ["size=5 sum=10 hosts=5"])
 
 
+@case()
+def new_component_finds_a_moved_installation():
+    shell(f"cp -a {os.environ['TEST_PREFIX']} \"new place's\"; PATH=\"$PWD/new place's/bin:$PATH\"; "
+          "rollcall new grpcomm mine && make -C mine && test -s mine/mca_grpcomm_mine.so").expect()
+
+
 @case(slow=True)
 def all_three_conform():
     for component in ("direct", "rcd", "brks", "direct --mca grpcomm_direct_radix 2"):

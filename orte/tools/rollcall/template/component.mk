@@ -1,6 +1,7 @@
-# If pkg-config does not know Rollcall, it is looked for beside the `rollcall` on PATH.
-NEARBY := $(dir $(realpath $(shell command -v rollcall)))../lib/pkgconfig
-ROLLCALL_CFLAGS := $(shell PKG_CONFIG_PATH="$$PKG_CONFIG_PATH:$(NEARBY)" pkg-config --cflags rollcall)
+# If pkg-config does not know Rollcall, its headers are looked for beside the `rollcall` on PATH.
+# The shell finds that folder, as make would split its name at a space.
+NEARBY = "$$(dirname "$$(realpath "$$(command -v rollcall)")")/../include"
+ROLLCALL_CFLAGS := $(or $(shell pkg-config --cflags rollcall 2>/dev/null),-I$(NEARBY))
 CFLAGS ?= -O2 -g -Wall -Wextra
 
 mca_grpcomm_@NAME@.so: @NAME@.c
