@@ -66,8 +66,8 @@ static const rollcall_param_t params[] = {
          "Run a failed launch agent again until plm_launch_timeout. Set it for pods that may not "
          "be up yet."),
     TEXT("plm_daemon_path", "",
-         "The path of the file rollcalld on other hosts, if it is not the same as on the launch "
-         "host. ssh launches only."),
+         "The path of the file rollcalld on other hosts. A host that has no such file tries the "
+         "launch host's path. ssh launches only."),
     TEXT("ras_default_hostfile", "",
          "The host file to use when neither the command line nor a scheduler gives any hosts."),
     BOOL("rmaps_base_oversubscribe", "false",
