@@ -1,4 +1,5 @@
 # Bash completion for Rollcall. Options, parameters and components come from the programs themselves.
+# Where nothing is offered, bash completes the name of a file.
 _rollcall_options() { # COMMAND...: it prints its help
   "$@" 2>/dev/null | sed '/^Refused:/,$d' | grep -oE '(^|[ [])--?[A-Za-z][A-Za-z-]*' | tr -d ' ['
 }
@@ -10,6 +11,7 @@ _rollcall_components() { # FRAMEWORK
 # Fails unless the word being typed is the value of an option that we know values for.
 _rollcall_values() { # PREVIOUS-WORD
   case $1 in
+    -*pmixmca) ;;
     -*mca) rollcall info 2>/dev/null | awk '$2 == "=" {print $1}' ;;
     -*map-by) echo slot node hwthread core l3cache numa package gpu ;;
     -*bind-to) echo none hwthread core l3cache numa package ;;
@@ -19,23 +21,37 @@ _rollcall_values() { # PREVIOUS-WORD
   esac
 }
 
+# Fails unless the word being typed is an option or a subcommand.
 _rollcall_words() { # PROGRAM WORD PREVIOUS-WORD
-  _rollcall_values "$3" && return
   case ${1##*/}:$COMP_CWORD:${COMP_WORDS[1]}:$2 in
-    rollcalld:*) _rollcall_options "$1" --help ;;
     rollcall:1:*) echo info ps dvm new check sim ;;
     rollcall:2:dvm:*) echo start stop ;;
-    rollcall:*:dvm:*) echo --name -H --hostfile --mca --retry-launch --join --secret-file -v ;;
+    rollcall:*:dvm:-*)
+      echo --name
+      [[ ${COMP_WORDS[2]} == stop ]] || echo -H --hostfile --mca --retry-launch --join --secret-file -v
+      ;;
     rollcall:*:-*) _rollcall_options "$1" "${COMP_WORDS[1]}" --help ;;
     rollcall:2:check:*) _rollcall_components grpcomm ;;
     rollcall:2:new:*) echo grpcomm ;;
+    rollcalld:*:*:-* | rollcalld:1:*) _rollcall_options "$1" --help ;;
     mpi*:*:*:-*) _rollcall_options "$1" --help=all ;;
-    mpi*:*:*:?*) [[ $3 == -* ]] || { compgen -c -- "$2" && compgen -f -- "$2"; } ;;
+    *) return 1 ;;
   esac
 }
 
-_rollcall_complete() {
-  mapfile -t COMPREPLY < <(compgen -W "$(_rollcall_words "$@")" -- "$2")
+_rollcall_takes_value() { # PROGRAM WORD
+  [[ $2 =~ ^--?([A-Za-z-]+)$ ]] && "$1" --help=all 2>/dev/null | grep -E "^  (-.*, )?--?${BASH_REMATCH[1]}(, -[^ ]+)* [A-Z]" >/dev/null
+}
+
+_rollcall_complete() { # PROGRAM WORD PREVIOUS-WORD
+  local words
+  if words=$(_rollcall_values "$3" || _rollcall_words "$@"); then
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$2")
+  elif [[ ${1##*/} == mpi* && $2 && $2 != */* ]] && ! _rollcall_takes_value "$1" "$3"; then
+    # Names of files must not go through compgen -W, which would run a $(...) in one.
+    compopt -o filenames 2>/dev/null
+    mapfile -t COMPREPLY < <(compgen -c -f -- "$2")
+  fi
 }
 
 complete -o default -F _rollcall_complete mpirun mpiexec mpirun.rollcall mpiexec.rollcall rollcall rollcalld
