@@ -290,10 +290,12 @@ static bool explain_shortage(const table_t *table, unsigned limits, problem_t *p
                     asked, MAX(policy->width, 1), level_name(policy->cpu_level),
                     plural(MAX(policy->width, 1)), room, hosts, level_name(policy->cpu_level));
     else
-        problem_set(problem, STATUS_REFUSED,
-                    "too few slots for %s: %zu %s free (%s; from %s); ask for fewer, add hosts or "
-                    "slots, or pass --oversubscribe",
-                    asked, room, room == 1 ? "is" : "are", hosts, slot_origin(table));
+        problem_set(
+            problem, STATUS_REFUSED,
+            "too few slots for %s: %zu %s free (%s; from %s%s); ask for fewer, add hosts or "
+            "slots, or pass --oversubscribe",
+            asked, room, room == 1 ? "is" : "are", hosts, slot_origin(table),
+            table->plan->dealt ? ", less those of other segments" : "");
     free(asked);
     free(hosts);
     return false;

@@ -71,6 +71,7 @@ def bad_placements():
         {PLACE} --map-by core:often true -> does not know "often"
         {PLACE} --map-by ppr:x:core true -> as in ppr:2:package
         {PLACE} --map-by ppr:9:package true -> too few slots for 18 ranks
+        {PLACE} -n 7 true : -n 2 true -> 1 is free (a: 1; from -H, less those of other segments)
         {PLACE} --map-by l1cache true -> a has no l1cache
         {PLACE} --map-by pe-list=9 true -> no core 9, only 0-3
         {PLACE} --map-by gpu true -> too few GPUs
@@ -151,7 +152,11 @@ def bad_commands():
         rollcall new grpcomm X -> small letter
         rollcall new grpcomm rcd -> choose another name
         rollcall new grpcomm taken -> cannot make the folder taken
-        rollcall dvm stop -> rollcall dvm start
+        rollcall dvm stop -> no standing daemons named "default"
+        mpirun --dvm=x true -> rollcall dvm start --name x
+        rollcall dvm start --dry-run -> --dry-run is not for dvm start
+        rollcall dvm start -H localhost -x A=1 -> -x is not for dvm start
+        rollcall dvm start --app secret -> --app is not for dvm start
         rollcall dvm stop x -> unexpected argument "x"
         rollcall dvm start true -> mpirun --dvm
     """)

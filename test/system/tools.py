@@ -74,15 +74,27 @@ def ps_shows_standing_daemons_by_name():
     assert 'standing daemons "on-n1" on n1\n' in said and "hostname, waiting for free slots\n" in said, said
     assert sorted(dvm["hosts"] for dvm in json.loads(output("rollcall ps --json"))["dvms"]) == [["n1"], ["n2"]]
     output("rollcall dvm stop --name on-n1")
+    shell(f"{tool('mpirun')} --dvm on-n2 true").expect(2, names=["only on-n2", "--dvm=NAME"])
     first.process.terminate()
     first.finish().expect(143, ["n2"])
     second.finish().expect(0, ["n2"], names=["grpcomm has no effect with --dvm"])
     output("rollcall dvm stop --name on-n2")
 
 
+@case()
+def dvm_start_warns_of_a_jobs_parameters():
+    settings = "--mca btl self --mca rmaps_base_oversubscribe 1 --mca routed_radix 2"
+    said = shell(f"{tool('rollcall')} dvm start --allow-run-as-root {settings}").expect().err
+    output("rollcall dvm stop")
+    assert re.findall(r"(\w+) has no effect", said) == ["btl", "rmaps_base_oversubscribe"], said
+
+
+COMPLETION = PREFIX / "share/bash-completion/completions"
+
+
 def completions(line):
     words = line.split(" ")
-    script = (f"source {PREFIX}/share/bash-completion/completions/{words[0]}; COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; "
+    script = (f"source {COMPLETION}/{words[0]}; COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; "
               f"_rollcall_complete {shlex.join([words[0], words[-1], words[-2]])}; echo ${{COMPREPLY[*]}}")
     return set(output(script).split())
 
@@ -91,9 +103,27 @@ def completions(line):
 def bash_completes():
     for line, wanted in (("mpirun --host", "--host --hostfile"), ("mpirun --xt", ""), ("mpiexec --mca routed_", "routed_radix"),
                          ("mpirun --mca grpcomm ", "direct rcd brks"), ("mpirun --bind-to c", "core"), ("mpirun -n 2 rollcalld", "rollcalld"),
+                         ("mpirun --oversubscribe rollcalld", "rollcalld"), ("mpirun --hostfile rollcalld", ""), ("mpirun --pmixmca gr", ""),
                          ("rollcall d", "dvm"), ("rollcall dvm ", "start stop"), ("rollcall dvm start --host", "--hostfile"),
-                         ("rollcall check b", "brks"), ("rollcall sim --sk", "--skew"), ("rollcalld --s", "--secret-file")):
+                         ("rollcall dvm stop --", "--name"), ("rollcall check b", "brks"), ("rollcall sim --sk", "--skew"),
+                         ("rollcalld --s", "--secret-file")):
         assert completions(line) == set(wanted.split()), (line, completions(line))
+
+
+@case()
+def bash_completes_file_names_as_text():
+    """Keys are typed at a real bash, and Ctrl-A then turns each line into a call that notes its last word."""
+    os.mkdir("zz-folder")
+    for name in ("zz-folder/app", "zz my prog", "zz's", "zz$(touch RAN)", "zzhosts"):
+        Path(name).touch()
+    typed = {"mpirun -n 2 ./zz-\t\t": "./zz-folder/app", "mpirun zz-\t\t": "zz-folder/app", "mpirun ./zz\\ \t": "./zz my prog",
+             "mpirun zz\\ \t": "zz my prog", "mpirun ./zz\t\\'\t": "./zz's", "mpirun zz\th\t": "zzhosts",
+             "rollcall dvm start --hostfile zzh\t": "zzhosts", "rollcalld --secret-file zzh\t": "zzhosts"}
+    Path("rc").write_text(f"PATH={PREFIX}/bin:$PATH; unset HISTFILE; source {COMPLETION}/mpirun\n"
+                          'note() { echo "${!#}" >>noted; }\n')
+    Path("keys").write_text("".join(f"{keys}\x01note \n" for keys in typed))
+    shell("INPUTRC=/dev/null TERM=xterm bash --rcfile rc -i <keys").expect()
+    assert Path("noted").read_text().splitlines() == list(typed.values()) and not Path("RAN").exists(), Path("noted").read_text()
 
 
 @case()

@@ -23,6 +23,22 @@ char *client_dvm_name(const char *given, problem_t *problem)
     return NULL;
 }
 
+static void explain_absence(const char *name, problem_t *problem)
+{
+    strv_t sockets = rendezvous_find("dvm/"), names = {0};
+    for (size_t i = 0; i < sockets.count; i++) {
+        const char *other = strstr(sockets.items[i], "/dvm/") + strlen("/dvm/");
+        strv_take(&names, xstrndup(other, strcspn(other, "/")));
+    }
+    char *others = strv_join(&names, ", ");
+    problem_set(problem, STATUS_REFUSED,
+                "you have no standing daemons named \"%s\" that were started on this host%s%s",
+                name, *others ? ", only " : "", others);
+    free(others);
+    strv_clear(&names);
+    strv_clear(&sockets);
+}
+
 int client_connect_dvm(const char *name, problem_t *problem)
 {
     char *prefix = xasprintf("dvm/%s/", name);
@@ -31,10 +47,7 @@ int client_connect_dvm(const char *name, problem_t *problem)
     for (size_t i = 0; fd < 0 && i < sockets.count; i++)
         fd = rendezvous_connect(sockets.items[i]);
     if (fd < 0)
-        problem_set(problem, STATUS_REFUSED,
-                    "you have no standing daemons named \"%s\" on this host; start them with "
-                    "`rollcall dvm start`",
-                    name);
+        explain_absence(name, problem);
     strv_clear(&sockets);
     free(prefix);
     return fd;

@@ -238,6 +238,25 @@ static void warn_of_late_settings(void)
             log_notice("%s has no effect with --dvm; give it to `rollcall dvm start`", param->name);
 }
 
+static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ranks)
+{
+    static const char *const per_job[] = {"rmaps_*",
+                                          "hwloc_*",
+                                          "mca_base_env_list*",
+                                          "errmgr_abort_on_nonzero_status",
+                                          "errmgr_allow_exit_without_sync",
+                                          "odls_shortcuts",
+                                          NULL};
+    for (size_t i = 0; i < given->count; i++) {
+        int length = (int) strcspn(given->items[i], "=");
+        char *variable = xasprintf("OMPI_MCA_%.*s", length, given->items[i]);
+        if (env_get(mca_for_ranks, variable) || env_entry_matches_any(given->items[i], per_job))
+            log_notice("%.*s has no effect with dvm start; give it to mpirun --dvm", length,
+                       given->items[i]);
+        free(variable);
+    }
+}
+
 static bool find_hosts(command_t *command, problem_t *problem)
 {
     request_t *request = &command->submission.request;
@@ -263,6 +282,8 @@ bool command_complete(command_t *command, problem_t *problem)
               (!command->rankfile ||
                rankfile_read(command->rankfile, &command->submission.request, problem)) &&
               complete_submission(command, &mca_for_ranks, problem);
+    if (ok && command->plan.dvm_name)
+        warn_of_early_settings(&command->mca, &mca_for_ranks);
     strv_clear(&mca_for_ranks);
     log_set_verbose(command->verbose);
     command->plan.secret_file = command->secret_file;

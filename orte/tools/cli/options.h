@@ -22,8 +22,9 @@ struct option {
     size_t offset;    /* of the field that `apply` sets */
     const char *text; /* what else `apply` needs */
     const char *help;
-    bool common; /* shown by --help */
-    bool hydra;  /* only Hydra has it, so the user expects Hydra's habits */
+    bool common;  /* shown by --help */
+    bool daemons; /* it is not about one job, so `rollcall dvm start` takes it too */
+    bool hydra;   /* only Hydra has it, so the user expects Hydra's habits */
 };
 
 extern const option_t options[];

@@ -86,6 +86,13 @@ static bool take_values(use_t *use, const char *attached, char *const **words)
     return use->option->apply(use);
 }
 
+static bool check_scope(const use_t *use)
+{
+    return !use->command->plan.dvm_name || use->option->daemons ||
+           refuse(use->problem, "%s is not for dvm start; a job's options go to mpirun --dvm",
+                  use->spelling);
+}
+
 static bool parse_option(command_t *command, segment_t *segment, char *const **words,
                          problem_t *problem)
 {
@@ -98,8 +105,8 @@ static bool parse_option(command_t *command, segment_t *segment, char *const **w
         (option = find_option(name, letters)))
         attached = name + (length = letters); /* -n4 */
     char *spelling = xstrndup(word, (size_t) (name - word) + length);
-    bool ok = option ? take_values(&(use_t){option, spelling, {0}, command, segment, problem},
-                                   attached, words)
+    use_t use = {option, spelling, {0}, command, segment, problem};
+    bool ok = option ? check_scope(&use) && take_values(&use, attached, words)
                      : refuse_unknown(spelling, problem);
     command->submission.request.wraps |= option && option->hydra;
     free(spelling);

@@ -33,10 +33,20 @@ static bool report_pid(const char *where, problem_t *problem)
            refuse(problem, "--report-pid cannot write %s: %s", where, strerror(errno));
 }
 
+static int connect_dvm(const char *name, problem_t *problem)
+{
+    int fd = client_connect_dvm(name, problem);
+    if (fd < 0)
+        problem_set(problem, STATUS_REFUSED,
+                    "%s; run `rollcall dvm start --name %s`, or choose others with --dvm=NAME",
+                    problem->text, name);
+    return fd;
+}
+
 static int run_job(command_t *command, problem_t *problem)
 {
     pid_t head = 0;
-    int fd = command->dvm ? client_connect_dvm(command->dvm, problem)
+    int fd = command->dvm ? connect_dvm(command->dvm, problem)
                           : head_start(&command->plan, &head, problem);
     if (fd < 0)
         return problem_report(problem);

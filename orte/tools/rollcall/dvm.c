@@ -29,8 +29,7 @@ static int ask(int fd, message_type_t type)
 static bool check_start(const command_t *command, problem_t *problem)
 {
     const request_t *request = &command->submission.request;
-    if (request->segment_count > 1 || request->segments[0].program.argv.count > 0 ||
-        command->appfile || command->dvm)
+    if (request->segment_count > 1 || request->segments[0].program.argv.count > 0)
         return refuse(problem, "dvm start takes no program; run that with mpirun --dvm");
     return true;
 }
