@@ -18,7 +18,8 @@ int main(int argc, char **argv)
     MPI_Comm_rank(neighbours, &local_rank);
     MPI_Reduce(&(int){local_rank == 0}, &hosts, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
     if (rank == 0)
-        printf("%d ranks on %d host%s\n", size, hosts, hosts == 1 ? "" : "s");
+        printf("%d rank%s on %d host%s\n", size, size == 1 ? "" : "s", hosts,
+               hosts == 1 ? "" : "s");
     MPI_Comm_free(&neighbours);
     return MPI_Finalize();
 }

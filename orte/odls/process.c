@@ -109,6 +109,9 @@ static void explain(const program_t *program, mishap_t mishap, problem_t *proble
     else if (mishap.stage == AT_INTERPRETER)
         problem_set(problem, STATUS_NOT_EXECUTABLE,
                     "cannot run %s: its interpreter is missing; check its #! line", name);
+    else if (is_missing && name[strcspn(name, "=/")] == '=')
+        problem_set(problem, STATUS_NOT_FOUND, "cannot find %s; to set a variable, pass -x %s",
+                    name, name);
     else if (is_missing && !strchr(name, '/'))
         problem_set(problem, STATUS_NOT_FOUND,
                     "cannot find %s on that host's PATH; give its full path, or pass -x PATH",
