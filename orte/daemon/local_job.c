@@ -97,11 +97,24 @@ static size_t signal_strays(local_job_t *job)
     return count;
 }
 
+static void remove_segments(local_job_t *job)
+{
+    bool has_unfinalized = false;
+    for (uint32_t i = 0; i < job->count; i++)
+        has_unfinalized |= job->ranks[i].in_mpi;
+    if (has_unfinalized) {
+        char *nspace = xasprintf(NSPACE_FORMAT, job->daemon->fleet->id.text, job->id);
+        segments_note_by_name(nspace, &job->segments);
+        free(nspace);
+    }
+    segments_remove(&job->segments);
+}
+
 static void become_done(local_job_t *job)
 {
     job->done = true;
     timer_cancel(job->escalation);
-    segments_remove(&job->segments);
+    remove_segments(job);
     for (uint32_t i = 0; i < job->count; i++) {
         process_destroy(job->ranks[i].process);
         job->ranks[i].process = NULL;

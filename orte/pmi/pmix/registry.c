@@ -238,8 +238,7 @@ static void on_deregistered(pmix_status_t status, void *folder)
     loop_post(finish_removal, folder);
 }
 
-/* This is also when libpmix removes the files that ranks have asked it to, such as shared memory.
- */
+/* This is also when libpmix removes the files that ranks have named for the whole job. */
 void registry_remove(uint32_t id)
 {
     entry_t *entry = find_entry(id);
