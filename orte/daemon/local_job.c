@@ -146,6 +146,14 @@ void local_job_review(void *context)
         sources_drain(job->sources);
 }
 
+/* It leaves those ranks stopped, so that they make no more before they are ended. */
+static void note_segments(local_job_t *job)
+{
+    for (local_rank_t *rank = job->ranks; rank < job->ranks + job->forked; rank++)
+        if (rank->in_mpi && process_signal(rank->process, SIGSTOP))
+            segments_note(process_pid(rank->process), &job->segments);
+}
+
 void local_job_end(local_job_t *job, bool at_once)
 {
     if (!job->job || job->done || job->phase >= (at_once ? KILLING : TERMINATING))
@@ -153,9 +161,7 @@ void local_job_end(local_job_t *job, bool at_once)
     children_reap(); /* a rank that has died already did not die of this */
     job->phase = at_once ? KILLING : TERMINATING;
     timer_cancel(job->forker);
-    for (uint32_t i = 0; i < job->forked; i++)
-        if (job->ranks[i].in_mpi && !job->ranks[i].ended)
-            segments_note(process_pid(job->ranks[i].process), &job->segments);
+    note_segments(job);
     for (uint32_t i = 0; i < job->forked; i++)
         job->ranks[i].excused |= process_signal(job->ranks[i].process, at_once ? SIGKILL : SIGTERM);
     local_job_signal(job, SIGCONT);

@@ -1,40 +1,76 @@
 #include "orte/odls/segments.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 
-/* Open MPI 5 tells libpmix what to remove after it. MPICH has no way to tell anyone. */
-#define PREFIX "/dev/shm/mpich_sh"
+#define FOLDER "/dev/shm/"
 
-void segments_note(pid_t pid, strv_t *paths)
+/* Open MPI tells libpmix what to remove after it. MPICH and UCX have no way to tell anyone. */
+static void note_if_untold(const char *path, size_t length, strv_t *paths)
+{
+    static const char *const untold[] = {FOLDER "mpich_sh*", FOLDER "mpich_vci_*",
+                                         FOLDER "ucx_shm_posix_*", NULL};
+    char *copy = xstrndup(path, length);
+    if (env_entry_matches_any(copy, untold) && !strv_contains(paths, copy))
+        strv_add(paths, copy);
+    free(copy);
+}
+
+static void note_mapped(pid_t pid, strv_t *paths)
 {
     char *name = xasprintf("/proc/%d/maps", pid), *maps = file_read(name, NULL);
-    for (const char *at = maps; at && (at = strstr(at, " " PREFIX)); at++) {
-        char *path = xstrndup(at + 1, strcspn(at + 1, "\n"));
-        if (!strv_contains(paths, path))
-            strv_add(paths, path);
-        free(path);
-    }
+    for (const char *at = maps; at && (at = strstr(at, " " FOLDER)); at++)
+        note_if_untold(at + 1, strcspn(at + 1, "\n"), paths);
     free(maps);
     free(name);
 }
 
-/* Open MPI 4 tells libpmix too, but makes the file without waiting for its request to leave, so
- * one that is ended just then has told nobody. Its names hold a hash of the namespace. */
+/* Takes `pattern`. */
+static strv_t find_files(char *pattern)
+{
+    strv_t names = {0};
+    glob_t found = {0};
+    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
+        strv_extend(&names, found.gl_pathv);
+    globfree(&found);
+    free(pattern);
+    return names;
+}
+
+/* UCX fills a file with megabytes of zeros before it maps it. */
+static void note_open(pid_t pid, strv_t *paths)
+{
+    strv_t links = find_files(xasprintf("/proc/%d/fd/*", pid));
+    for (size_t i = 0; i < links.count; i++) {
+        char path[PATH_MAX];
+        ssize_t length = readlink(links.items[i], path, sizeof path);
+        if (length > 0)
+            note_if_untold(path, (size_t) length, paths);
+    }
+    strv_clear(&links);
+}
+
+void segments_note(pid_t pid, strv_t *paths)
+{
+    note_open(pid, paths);
+    note_mapped(pid, paths);
+}
+
+/* Open MPI 4 makes its file without waiting for its request to libpmix to leave, so a rank that is
+ * ended just then has told nobody. The file's name holds a hash of the namespace. */
 void segments_note_by_name(const char *nspace, strv_t *paths)
 {
     unsigned hash;
     HASH_OAT(nspace, strlen(nspace), hash);
-    char *pattern = xasprintf("/dev/shm/vader_segment.*.%u.%x.*", geteuid(), hash & ~0x8000U);
-    glob_t found = {0};
-    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
-        strv_extend(paths, found.gl_pathv);
-    globfree(&found);
-    free(pattern);
+    strv_t found =
+        find_files(xasprintf(FOLDER "vader_segment.*.%u.%x.*", geteuid(), hash & ~0x8000U));
+    strv_extend(paths, found.items);
+    strv_clear(&found);
 }
 
 void segments_remove(strv_t *paths)
