@@ -22,16 +22,18 @@ static void approaching(void *context, uint32_t id)
         dataplane_warm_up(daemon->plane);
 }
 
-static void joined(void *context, proc_t proc)
+static void joined(void *context, proc_t proc, protocol_t protocol)
 {
     local_rank_t *rank = local_rank_find(context, proc);
     if (!rank)
         return;
     local_job_t *job = rank->job;
-    if (!rank->has_joined)
+    if (!rank->has_joined) { /* a script may run one program after another */
         job->times.at[TIME_JOINED] = loop_now() - job->launched_at;
+        local_job_report(job, protocol == PROTOCOL_PMIX ? PROGRESS_JOINED_BY_PMIX
+                                                        : PROGRESS_JOINED_BY_PMI1);
+    }
     rank->has_joined = rank->in_mpi = true;
-    local_job_report(job, PROGRESS_JOINED);
 }
 
 static void finalized(void *context, proc_t proc)

@@ -204,11 +204,12 @@ static void confirm_spawn(head_job_t *job)
     job->answer_owed = false;
 }
 
-static void take_progress(head_job_t *job, progress_t progress)
+static void take_progress(head_job_t *job, uint32_t daemon, progress_t progress)
 {
     if (progress == PROGRESS_STARTED && --job->unstarted_hosts == 0 && job->answer_owed)
         confirm_spawn(job);
-    job->someone_joined |= progress == PROGRESS_JOINED;
+    if (progress == PROGRESS_JOINED_BY_PMIX || progress == PROGRESS_JOINED_BY_PMI1)
+        watchdog_note_joining(job, daemon, progress == PROGRESS_JOINED_BY_PMIX);
     job->someone_left |= progress == PROGRESS_LEFT;
     watchdog_note_progress(job);
 }
@@ -251,7 +252,7 @@ void job_take_message(head_t *head, message_t *message)
     if (message->type == MSG_OUTPUT) {
         take_output(job, in);
     } else if (message->type == MSG_PROGRESS) {
-        take_progress(job, unpack_below(in, PROGRESS_KINDS));
+        take_progress(job, message->source, unpack_below(in, PROGRESS_KINDS));
     } else if (message->type == MSG_RANK_ENDED) {
         job->ended[unpack_below(in, job->job->map.size)] = true;
         watch_trigger(head->scheduler);

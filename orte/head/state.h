@@ -61,6 +61,7 @@ typedef struct {
     bool stillborn;   /* its spawn has failed, so nothing else that it does counts */
     bool someone_joined, someone_left, reminded;
     double first_joined;
+    const char *pmix_host, *pmi1_host; /* where a rank first joined by each, or NULL */
     unsigned absences; /* roll calls in a row at which a rank had left without joining */
     UT_hash_handle hh;
 } head_job_t;
@@ -215,6 +216,7 @@ void names_forget_session(head_t *head, uint32_t session);
 
 /* watchdog.c: roll calls that we make of our own accord */
 void watchdog_init(session_t *session);
+void watchdog_note_joining(head_job_t *job, uint32_t daemon, bool by_pmix);
 void watchdog_note_progress(head_job_t *job);
 void watchdog_judge_ended_child(const head_job_t *job);
 

@@ -155,6 +155,21 @@ void watchdog_init(session_t *session)
     session->reminder = watch_timer(on_reminder, session);
 }
 
+/* Ranks of two MPI libraries all join, and then wait in fences that never meet. */
+void watchdog_note_joining(head_job_t *job, uint32_t daemon, bool by_pmix)
+{
+    const char **first_host = by_pmix ? &job->pmix_host : &job->pmi1_host;
+    job->someone_joined = true;
+    if (*first_host)
+        return;
+    *first_host = fleet_name(&job->session->head->fleet, daemon);
+    if (job->pmix_host && job->pmi1_host)
+        session_tell(job->session,
+                     "a rank on %s speaks PMIx, like Open MPI, and one on %s speaks PMI-1, like "
+                     "MPICH, so they will never meet; build all of a job's programs with one MPI",
+                     job->pmix_host, job->pmi1_host);
+}
+
 void watchdog_note_progress(head_job_t *job)
 {
     session_t *session = job->session;

@@ -81,7 +81,13 @@ typedef enum {
     MESSAGE_TYPES
 } message_type_t;
 
-typedef enum { PROGRESS_STARTED, PROGRESS_JOINED, PROGRESS_LEFT, PROGRESS_KINDS } progress_t;
+typedef enum {
+    PROGRESS_STARTED,
+    PROGRESS_JOINED_BY_PMIX,
+    PROGRESS_JOINED_BY_PMI1,
+    PROGRESS_LEFT,
+    PROGRESS_KINDS
+} progress_t;
 
 typedef enum {
     FAILURE_START, /* a rank could not be started */

@@ -5,6 +5,8 @@
 #include "orte/oob/fleet.h"
 #include "orte/oob/tickets.h"
 
+typedef enum { PROTOCOL_PMIX, PROTOCOL_PMI1 } protocol_t;
+
 typedef struct {
     const char *purpose; /* collectives with different purposes never meet */
     const proc_t *procs; /* in any order */
@@ -35,7 +37,7 @@ typedef struct {
     void (*starting_threads)(void *context);
     /* A rank of the job is about to connect. */
     void (*approaching)(void *context, uint32_t job);
-    void (*joined)(void *context, proc_t proc);
+    void (*joined)(void *context, proc_t proc, protocol_t protocol);
     void (*finalized)(void *context, proc_t proc);
     void (*aborted)(void *context, proc_t proc, int code);
     /* Text to show as the rank's own stderr. */

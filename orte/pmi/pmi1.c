@@ -98,7 +98,7 @@ static void do_init(client_t *client, const strv_t *fields)
     const pmi_host_t *host = client->space->host;
     if (!client->space->pairs)
         stock(client->space);
-    host->joined(host->context, client->proc);
+    host->joined(host->context, client->proc, PROTOCOL_PMI1);
     answer(client, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d",
            same_text(field(fields, "pmi_version"), "1") ? 0 : -1);
     host->approaching(host->context, client->proc.job);

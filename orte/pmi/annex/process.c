@@ -71,7 +71,7 @@ static void approaching(void *unused, uint32_t job)
     send_news(NEWS_APPROACHING, (proc_t){job, RANK_ALL}, 0, NULL);
 }
 
-static void joined(void *unused, proc_t proc)
+static void joined(void *unused, proc_t proc, protocol_t always_pmix)
 {
     send_news(NEWS_JOINED, proc, 0, NULL);
 }

@@ -71,7 +71,7 @@ static void take_news(proxy_t *proxy, unpacker_t *in)
         proxy->handlers->visited(proxy->context, proc.job);
         host->approaching(host->context, proc.job);
     } else if (kind == NEWS_JOINED) {
-        host->joined(host->context, proc);
+        host->joined(host->context, proc, PROTOCOL_PMIX);
     } else if (kind == NEWS_FINALIZED) {
         host->finalized(host->context, proc);
     } else if (kind == NEWS_ABORTED) {

@@ -18,7 +18,7 @@ static void on_event(void *context)
     if (event->text && *event->text)
         host->says(host->context, event->proc, event->text);
     if (event->kind == CONNECTED)
-        host->joined(host->context, event->proc);
+        host->joined(host->context, event->proc, PROTOCOL_PMIX);
     else if (event->kind == FINALIZED)
         host->finalized(host->context, event->proc);
     else if (event->kind == ABORTED)
