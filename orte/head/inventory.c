@@ -3,11 +3,8 @@
 
 void inventory_begin_survey(head_t *head, detail_t detail, const request_t *request)
 {
-    strv_t overrides = {0}; /* -x outranks each host's own reservation */
-    const strv_t *env = &request->segments[0].program.env;
-    for (size_t i = 0; i < env->count && !head->plan->dvm_name; i++)
-        if (env_entry_matches_any(env->items[i], gpu_variables))
-            strv_add(&overrides, env->items[i]);
+    /* A survey is kept, so under standing daemons no one job may shape it. */
+    strv_t overrides = head->plan->dvm_name ? (strv_t){0} : rmaps_gpu_overrides(request);
     packer_t message = message_begin(MSG_SURVEY);
     pack_u32(&message, detail);
     pack_u8(&message, head->hosts[DAEMON_HEAD].entry != NULL);

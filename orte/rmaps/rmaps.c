@@ -1,4 +1,46 @@
+#include "opal/util/text.h"
 #include "orte/rmaps/plan.h"
+
+/* Without its list of processors, so that there is nothing to free. */
+static policy_t peek_policy(const request_t *request, const segment_t *segment)
+{
+    policy_t policy;
+    policy_parse(request, segment, &policy, &(problem_t){0});
+    free(policy.cpu_list);
+    policy.cpu_list = NULL;
+    return policy;
+}
+
+strv_t rmaps_gpu_overrides(const request_t *request)
+{
+    strv_t overrides = {0};
+    const segment_t *segment = request->segments, *end = segment + request->segment_count;
+    while (segment < end && peek_policy(request, segment).gpus_per_rank == 0)
+        segment++;
+    for (size_t i = 0; segment < end && i < segment->program.env.count; i++)
+        if (env_entry_matches_any(segment->program.env.items[i], gpu_variables))
+            strv_add(&overrides, segment->program.env.items[i]);
+    return overrides;
+}
+
+/* A host has one list of GPUs, from which all segments are served. */
+static bool check_gpu_overrides(const request_t *request, const segment_t *segment,
+                                problem_t *problem)
+{
+    strv_t overrides = rmaps_gpu_overrides(request);
+    bool ok = true;
+    for (const char *const *name = gpu_variables; ok && *name; name++) {
+        const char *first = env_get(&overrides, *name),
+                   *own = env_get(&segment->program.env, *name);
+        if (first && own ? !same_text(first, own) : first != own)
+            ok = refuse(problem,
+                        "the segments that ask for GPUs differ in -x %s; give each the same list, "
+                        "and they will divide it",
+                        *name);
+    }
+    strv_clear(&overrides);
+    return ok;
+}
 
 bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem)
 {
@@ -7,7 +49,8 @@ bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem
         policy_t policy;
         bool ok = policy_parse(request, &request->segments[i], &policy, problem);
         free(policy.cpu_list);
-        if (!ok)
+        if (!ok || (policy.gpus_per_rank > 0 &&
+                    !check_gpu_overrides(request, &request->segments[i], problem)))
             return false;
         if (policy.bind != BIND_NONE || policy.map_level != LEVEL_HOST || policy.cpu_count > 0)
             *detail = MAX(*detail, DETAIL_CPUS);
@@ -19,10 +62,7 @@ bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem
 
 bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment)
 {
-    policy_t policy;
-    policy_parse(request, segment, &policy, &(problem_t){0});
-    free(policy.cpu_list);
-    return policy.oversubscribe;
+    return peek_policy(request, segment).oversubscribe;
 }
 
 static void room_init(room_t *room, const map_host_t *host)

@@ -30,6 +30,10 @@ typedef struct {
 /* Checks the request's options, and says how much the hosts must tell for it to be placed. */
 bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem);
 
+/* The GPU lists that -x gives to the segments that ask for GPUs, as NAME=value. They outrank each
+ * host's own. The caller clears the result. */
+strv_t rmaps_gpu_overrides(const request_t *request);
+
 bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment);
 
 /* The hosts in the request's segments and pins must be spelt as in the pool. */

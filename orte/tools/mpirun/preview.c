@@ -19,11 +19,13 @@ static bool place(const command_t *command, const request_t *request, topology_t
     const pool_t *pool = &command->plan.pool;
     map_host_t *hosts = NEW_ARRAY(map_host_t, pool->hosts.count);
     gpus_t *gpus = NEW_ARRAY(gpus_t, pool->hosts.count);
+    strv_t overrides = rmaps_gpu_overrides(request);
     for (uint32_t i = 0; i < pool->hosts.count; i++) {
         const host_entry_t *entry = pool->hosts.items[i];
+        bool uses_own_env = entry == pool->local && overrides.count == 0;
         if (topology)
-            gpus[i] = gpus_find(entry == pool->local ? &command->submission.env : &(strv_t){0},
-                                entry->gpus, topology->hwloc);
+            gpus[i] = gpus_find(uses_own_env ? &command->submission.env : &overrides, entry->gpus,
+                                topology->hwloc);
         hosts[i] = (map_host_t){.id = entry == pool->local ? 0 : i + 1,
                                 .entry = entry,
                                 .topology = topology,
@@ -32,6 +34,7 @@ static bool place(const command_t *command, const request_t *request, topology_t
     bool ok = rmaps_place(request, &(map_pool_t){hosts, pool->hosts.count, false}, map, problem);
     for (size_t i = 0; i < pool->hosts.count; i++)
         gpus_clear(&gpus[i]);
+    strv_clear(&overrides);
     free(gpus);
     free(hosts);
     return ok;
