@@ -21,9 +21,9 @@ static void note_if_untold(const char *path, size_t length, strv_t *paths)
     free(copy);
 }
 
-static void note_mapped(pid_t pid, strv_t *paths)
+static void note_mapped(const char *pid, strv_t *paths)
 {
-    char *name = xasprintf("/proc/%d/maps", pid), *maps = file_read(name, NULL);
+    char *name = xasprintf("/proc/%s/maps", pid), *maps = file_read(name, NULL);
     for (const char *at = maps; at && (at = strstr(at, " " FOLDER)); at++)
         note_if_untold(at + 1, strcspn(at + 1, "\n"), paths);
     free(maps);
@@ -43,9 +43,9 @@ static strv_t find_files(char *pattern)
 }
 
 /* UCX fills a file with megabytes of zeros before it maps it. */
-static void note_open(pid_t pid, strv_t *paths)
+static void note_open(const char *pid, strv_t *paths)
 {
-    strv_t links = find_files(xasprintf("/proc/%d/fd/*", pid));
+    strv_t links = find_files(xasprintf("/proc/%s/fd/*", pid));
     for (size_t i = 0; i < links.count; i++) {
         char path[PATH_MAX];
         ssize_t length = readlink(links.items[i], path, sizeof path);
@@ -55,10 +55,29 @@ static void note_open(pid_t pid, strv_t *paths)
     strv_clear(&links);
 }
 
+static void add_children(const char *pid, strv_t *family)
+{
+    strv_t lists = find_files(xasprintf("/proc/%s/task/*/children", pid));
+    for (size_t i = 0; i < lists.count; i++) {
+        char *list = file_read(lists.items[i], NULL);
+        strv_t children = strv_split(list ? list : "", " \n");
+        strv_extend(family, children.items);
+        strv_clear(&children);
+        free(list);
+    }
+    strv_clear(&lists);
+}
+
 void segments_note(pid_t pid, strv_t *paths)
 {
-    note_open(pid, paths);
-    note_mapped(pid, paths);
+    strv_t family = {0};
+    strv_addf(&family, "%d", pid);
+    for (size_t i = 0; i < family.count; i++) {
+        note_open(family.items[i], paths);
+        note_mapped(family.items[i], paths);
+        add_children(family.items[i], &family);
+    }
+    strv_clear(&family);
 }
 
 /* Open MPI 4 makes its file without waiting for its request to libpmix to leave, so a rank that is
