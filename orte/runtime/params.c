@@ -66,7 +66,7 @@ static const rollcall_param_t params[] = {
          "Run a failed launch agent again until plm_launch_timeout. Set it for pods that may not "
          "be up yet."),
     TEXT("plm_daemon_path", "",
-         "The path of the file rollcalld on other hosts. A host that has no such file tries the "
+         "The path of the file rollcalld on other hosts. A host that has no such program tries the "
          "launch host's path. ssh launches only."),
     TEXT("ras_default_hostfile", "",
          "The host file to use when neither the command line nor a scheduler gives any hosts."),

@@ -44,9 +44,10 @@ static char *remote_command(const fleet_t *fleet)
     if (*param_text("plm_daemon_path")) {
         /* The login shell may be csh or fish, so the choice is left to sh. */
         char *preferred = shell_quote(param_text("plm_daemon_path"));
-        command = xasprintf("exec sh -c 'for d; do test -f \"$d\" && exec \"$d\"; done; "
-                            "echo \"neither $1 nor $2 is a file\" >&2; exit 127' sh %s %s",
-                            preferred, own);
+        command = xasprintf(
+            "exec sh -c 'for d; do test -f \"$d\" && test -x \"$d\" && exec \"$d\"; done; "
+            "echo \"neither $1 nor $2 is a program\" >&2; exit 127' sh %s %s",
+            preferred, own);
         free(preferred);
     } else {
         command = xasprintf("exec %s", own);
