@@ -83,10 +83,20 @@ def ps_shows_standing_daemons_by_name():
 
 @case()
 def dvm_start_warns_of_a_jobs_parameters():
-    settings = "--mca btl self --mca rmaps_base_oversubscribe 1 --mca routed_radix 2"
+    settings = "--mca btl self --mca rmaps_base_oversubscribe 1 --mca routed_radix 2 --mca odls_base_sigkill_timeout 1"
     said = shell(f"{tool('rollcall')} dvm start --allow-run-as-root {settings}").expect().err
     output("rollcall dvm stop")
-    assert re.findall(r"(\w+) has no effect", said) == ["btl", "rmaps_base_oversubscribe"], said
+    assert re.findall(r"(\w+) has no effect", said) == ["btl", "rmaps_base_oversubscribe", "odls_base_sigkill_timeout"], said
+
+
+@case()
+def a_submitted_job_is_warned_of_what_the_daemons_have_settled():
+    output("CUDA_VISIBLE_DEVICES=4 rollcall dvm start --allow-run-as-root")
+    settings = "--retry-launch -iface lo --mca pmi_jobs_per_server 2 --mca odls_shortcuts 0 -x CUDA_VISIBLE_DEVICES=2"
+    said = shell(f"{launcher()} --dvm {settings} --map-by gpu printenv CUDA_VISIBLE_DEVICES").expect(0, ["4"]).err
+    output("rollcall dvm stop")
+    assert sorted(re.findall(r"(\S+) has no effect", said)) == [
+        "CUDA_VISIBLE_DEVICES=2", "oob_tcp_if_include", "plm_launch_retry", "pmi_jobs_per_server"], said
 
 
 COMPLETION = PREFIX / "share/bash-completion/completions"

@@ -9,6 +9,7 @@
 #include "orte/job/hostfile.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/odls/environment.h"
+#include "orte/rmaps/rmaps.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/command.h"
 
@@ -222,6 +223,7 @@ static bool check_combinations(const command_t *command, problem_t *problem)
     return true;
 }
 
+/* The launch agent's settings pass in silence, since sites put them on every command line. */
 static void warn_of_late_settings(void)
 {
     static const char *const fixed[] = {"grpcomm*",
@@ -231,11 +233,28 @@ static void warn_of_late_settings(void)
                                         "dataplane_ucx_port_range",
                                         "errmgr_heartbeat_timeout",
                                         "mca_base_component_path",
+                                        "oob_*",
+                                        "plm",
+                                        "plm_launch_*",
+                                        "plm_slurm_args",
+                                        "pmi_*",
+                                        "ras*",
                                         "routed_radix",
                                         NULL};
     for (const param_t *param = params_first(); param; param = param->next)
         if (param->source == SOURCE_COMMAND_LINE && env_entry_matches_any(param->name, fixed))
             log_notice("%s has no effect with --dvm; give it to `rollcall dvm start`", param->name);
+}
+
+static void warn_of_late_gpu_list(const request_t *request)
+{
+    strv_t overrides = rmaps_gpu_overrides(request);
+    for (size_t i = 0; i < overrides.count; i++)
+        log_notice(
+            "-x %s has no effect on ranks that ask standing daemons for GPUs; they are given "
+            "those that are free",
+            overrides.items[i]);
+    strv_clear(&overrides);
 }
 
 static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ranks)
@@ -245,7 +264,7 @@ static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ra
                                           "mca_base_env_list*",
                                           "errmgr_abort_on_nonzero_status",
                                           "errmgr_allow_exit_without_sync",
-                                          "odls_shortcuts",
+                                          "odls_*",
                                           NULL};
     for (size_t i = 0; i < given->count; i++) {
         int length = (int) strcspn(given->items[i], "=");
@@ -287,7 +306,9 @@ bool command_complete(command_t *command, problem_t *problem)
     strv_clear(&mca_for_ranks);
     log_set_verbose(command->verbose);
     command->plan.secret_file = command->secret_file;
-    if (ok && command->dvm)
+    if (ok && command->dvm) {
         warn_of_late_settings();
+        warn_of_late_gpu_list(&command->submission.request);
+    }
     return ok && (command->dvm || command->plan.joiners || find_hosts(command, problem));
 }
