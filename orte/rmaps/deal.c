@@ -252,6 +252,14 @@ static const char *slot_origin(const table_t *table)
     return entry && entry->slots && entry->origin ? entry->origin : "the number of cores";
 }
 
+static bool is_shared_with_other_segments(const table_t *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (table->plan->rooms[table->hands[i].room].ranks > 0)
+            return true;
+    return false;
+}
+
 static bool explain_shortage(const table_t *table, unsigned limits, problem_t *problem)
 {
     const policy_t *policy = table->policy;
@@ -295,7 +303,7 @@ static bool explain_shortage(const table_t *table, unsigned limits, problem_t *p
             "too few slots for %s: %zu %s free (%s; from %s%s); ask for fewer, add hosts or "
             "slots, or pass --oversubscribe",
             asked, room, room == 1 ? "is" : "are", hosts, slot_origin(table),
-            table->plan->dealt ? ", less those of other segments" : "");
+            is_shared_with_other_segments(table) ? ", less those of other segments" : "");
     free(asked);
     free(hosts);
     return false;
