@@ -14,6 +14,7 @@ typedef struct {
     uint32_t room;
     uint32_t most[LIMITS]; /* ranks */
     uint32_t dealt;
+    bool lost_slots; /* to other segments */
 } hand_t;
 
 typedef struct {
@@ -108,15 +109,16 @@ static void add_hand(table_t *table, uint32_t index, const host_entry_t *listed)
 {
     const room_t *room = &table->plan->rooms[index];
     const map_host_t *host = room->host;
-    uint32_t max_slots = host->entry->max_slots;
+    uint32_t max_slots = host->entry->max_slots, slots = limit_by_slots(table, room, listed);
     *APPEND(table->hands, table->count) = (hand_t){
         index,
         {[BY_PATTERN] = limit_by_pattern(table, host),
          [BY_MAX_SLOTS] = max_slots ? minus(max_slots, host->busy_slots + room->ranks) : UNLIMITED,
-         [BY_SLOTS] = limit_by_slots(table, room, listed),
+         [BY_SLOTS] = slots,
          [BY_CPUS] = limit_by_cpus(room, table->policy),
          [BY_GPUS] = limit_by_gpus(room, table->policy)},
-        0};
+        0,
+        slots < limit_by_slots(table, &(room_t){.host = host}, listed)};
 }
 
 static bool check_hardware(const policy_t *policy, const map_host_t *host, problem_t *problem)
@@ -252,10 +254,10 @@ static const char *slot_origin(const table_t *table)
     return entry && entry->slots && entry->origin ? entry->origin : "the number of cores";
 }
 
-static bool is_shared_with_other_segments(const table_t *table)
+static bool lost_slots_to_other_segments(const table_t *table)
 {
     for (size_t i = 0; i < table->count; i++)
-        if (table->plan->rooms[table->hands[i].room].ranks > 0)
+        if (table->hands[i].lost_slots)
             return true;
     return false;
 }
@@ -271,11 +273,12 @@ static bool explain_shortage(const table_t *table, unsigned limits, problem_t *p
     char *asked = xasprintf("%zu rank%s of %s", wanted, plural(wanted),
                             table->segment->program.argv.items[0]);
     if (culprit == BY_GPUS && total_capacity(table, 1U << BY_PATTERN) == 0)
-        problem_set(problem, STATUS_REFUSED,
-                    "too few GPUs for %s with %u each (GPUs by host: %s); a host has those in its "
-                    "CUDA_, ROCR_ or HIP_VISIBLE_DEVICES, even if that is empty, or else in gpus=, "
-                    "or else those it shows",
-                    asked, policy->gpus_per_rank, hosts);
+        problem_set(
+            problem, STATUS_REFUSED,
+            "too few GPUs for %s with %u each (GPUs by host: %s); a host has those in "
+            "CUDA_, ROCR_ or HIP_VISIBLE_DEVICES (from this program's -x, or its own), even "
+            "if that is empty, or else in gpus=, or else those it shows",
+            asked, policy->gpus_per_rank, hosts);
     else if (culprit == BY_GPUS)
         problem_set(problem, STATUS_REFUSED,
                     "too few GPUs for %s with %u each: those that are free serve %zu (GPUs by "
@@ -303,7 +306,7 @@ static bool explain_shortage(const table_t *table, unsigned limits, problem_t *p
             "too few slots for %s: %zu %s free (%s; from %s%s); ask for fewer, add hosts or "
             "slots, or pass --oversubscribe",
             asked, room, room == 1 ? "is" : "are", hosts, slot_origin(table),
-            is_shared_with_other_segments(table) ? ", less those of other segments" : "");
+            lost_slots_to_other_segments(table) ? ", less those of other segments" : "");
     free(asked);
     free(hosts);
     return false;
