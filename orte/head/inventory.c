@@ -4,13 +4,13 @@
 void inventory_begin_survey(head_t *head, detail_t detail, const request_t *request)
 {
     /* A survey is kept, so under standing daemons no one job may shape it. */
-    strv_t overrides = head->plan->dvm_name ? (strv_t){0} : rmaps_gpu_overrides(request);
+    if (detail == DETAIL_GPUS && !head->plan->dvm_name)
+        head->gpu_overrides = rmaps_gpu_overrides(request);
     packer_t message = message_begin(MSG_SURVEY);
     pack_u32(&message, detail);
     pack_u8(&message, head->hosts[DAEMON_HEAD].entry != NULL);
-    pack_strv(&message, &overrides);
+    pack_strv(&message, &head->gpu_overrides);
     router_send(head->router, DAEMON_ALL, &message);
-    strv_clear(&overrides);
     head->surveying = detail;
 }
 
@@ -58,6 +58,9 @@ bool inventory_detail_needed(const head_t *head, const request_t *request, detai
                              problem_t *problem)
 {
     if (!check_lost_hosts(head, request, problem) || !rmaps_detail(request, detail, problem))
+        return false;
+    if (head->detail == DETAIL_GPUS && !head->plan->dvm_name &&
+        !rmaps_check_gpu_overrides(request, &head->gpu_overrides, problem))
         return false;
     for (size_t i = 0; i < head->plan->pool.hosts.count; i++) {
         const host_t *host = &head->hosts[head->fill_order[i]];

@@ -70,6 +70,17 @@ static void use_pool_names(order_t *order)
         replace_text(&pin->host, pool_name(order, pin->host));
 }
 
+static void warn_of_late_gpu_list(const order_t *order)
+{
+    strv_t overrides = rmaps_gpu_overrides(&order->request);
+    for (size_t i = 0; i < overrides.count; i++)
+        session_tell(order->session,
+                     "-x %s has no effect on ranks that ask standing daemons for GPUs; they are "
+                     "given those that are free",
+                     overrides.items[i]);
+    strv_clear(&overrides);
+}
+
 void order_add(session_t *session, request_t *request, spawner_t spawner)
 {
     order_t *order = NEW(order_t);
@@ -79,6 +90,8 @@ void order_add(session_t *session, request_t *request, spawner_t spawner)
                        .patience = watch_timer(on_overdue, order)};
     *request = (request_t){0};
     use_pool_names(order);
+    if (session->head->plan->dvm_name)
+        warn_of_late_gpu_list(order);
     DL_APPEND(session->head->orders, order);
     session->work++;
     timer_set(order->patience,

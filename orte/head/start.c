@@ -153,5 +153,6 @@ int head_start(head_plan_t *plan, pid_t *pid, problem_t *problem)
     fleet_clear(&head.fleet);
     free(head.hosts);
     free(head.fill_order);
+    strv_clear(&head.gpu_overrides);
     return ends[0];
 }

@@ -128,6 +128,7 @@ struct head {
     topology_t **topologies;
     size_t topology_count;
     detail_t detail, surveying;
+    strv_t gpu_overrides; /* with which the hosts' GPUs were surveyed */
 
     session_t *sessions;
     uint32_t last_session, owner; /* the session that started this head */

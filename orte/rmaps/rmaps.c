@@ -23,23 +23,27 @@ strv_t rmaps_gpu_overrides(const request_t *request)
     return overrides;
 }
 
-/* A host has one list of GPUs, from which all segments are served. */
-static bool check_gpu_overrides(const request_t *request, const segment_t *segment,
-                                problem_t *problem)
+static bool check_gpu_lists(const strv_t *env, const strv_t *overrides, problem_t *problem)
 {
-    strv_t overrides = rmaps_gpu_overrides(request);
-    bool ok = true;
-    for (const char *const *name = gpu_variables; ok && *name; name++) {
-        const char *first = env_get(&overrides, *name),
-                   *own = env_get(&segment->program.env, *name);
-        if (first && own ? !same_text(first, own) : first != own)
-            ok = refuse(problem,
-                        "the segments that ask for GPUs differ in -x %s; give each the same list, "
-                        "and they will divide it",
-                        *name);
+    for (const char *const *name = gpu_variables; *name; name++) {
+        const char *settled = env_get(overrides, *name), *own = env_get(env, *name);
+        if (settled && own ? !same_text(settled, own) : settled != own)
+            return refuse(problem,
+                          "the programs that ask for GPUs differ in -x %s; give each the same "
+                          "list, and they will divide it",
+                          *name);
     }
-    strv_clear(&overrides);
-    return ok;
+    return true;
+}
+
+bool rmaps_check_gpu_overrides(const request_t *request, const strv_t *overrides,
+                               problem_t *problem)
+{
+    for (size_t i = 0; i < request->segment_count; i++)
+        if (peek_policy(request, &request->segments[i]).gpus_per_rank > 0 &&
+            !check_gpu_lists(&request->segments[i].program.env, overrides, problem))
+            return false;
+    return true;
 }
 
 bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem)
@@ -49,8 +53,7 @@ bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem
         policy_t policy;
         bool ok = policy_parse(request, &request->segments[i], &policy, problem);
         free(policy.cpu_list);
-        if (!ok || (policy.gpus_per_rank > 0 &&
-                    !check_gpu_overrides(request, &request->segments[i], problem)))
+        if (!ok)
             return false;
         if (policy.bind != BIND_NONE || policy.map_level != LEVEL_HOST || policy.cpu_count > 0)
             *detail = MAX(*detail, DETAIL_CPUS);

@@ -34,6 +34,11 @@ bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem
  * host's own. The caller clears the result. */
 strv_t rmaps_gpu_overrides(const request_t *request);
 
+/* A host has one list of GPUs, so each segment that asks for some must have just these overrides.
+ */
+bool rmaps_check_gpu_overrides(const request_t *request, const strv_t *overrides,
+                               problem_t *problem);
+
 bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment);
 
 /* The hosts in the request's segments and pins must be spelt as in the pool. */

@@ -73,6 +73,8 @@ def bad_placements():
         {PLACE} --map-by ppr:9:package true -> too few slots for 18 ranks
         {PLACE} -n 7 true : -n 2 true -> 1 is free (a: 1; from -H, less those of other segments)
         {PLACE} -n 2 true : -H b:1 -n 3 true -> 1 is free (b: 1; from -H)
+        {PLACE} -n 2 true : -H a:2 -n 3 true -> 2 are free (a: 2; from -H)
+        {PLACE} -x CUDA_VISIBLE_DEVICES=1 --map-by gpu true : --map-by gpu true -> differ in -x CUDA_VISIBLE_DEVICES
         {PLACE} --map-by l1cache true -> a has no l1cache
         {PLACE} --map-by pe-list=9 true -> no core 9, only 0-3
         {PLACE} --map-by gpu true -> too few GPUs

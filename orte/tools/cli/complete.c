@@ -9,7 +9,6 @@
 #include "orte/job/hostfile.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/odls/environment.h"
-#include "orte/rmaps/rmaps.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/command.h"
 
@@ -246,17 +245,6 @@ static void warn_of_late_settings(void)
             log_notice("%s has no effect with --dvm; give it to `rollcall dvm start`", param->name);
 }
 
-static void warn_of_late_gpu_list(const request_t *request)
-{
-    strv_t overrides = rmaps_gpu_overrides(request);
-    for (size_t i = 0; i < overrides.count; i++)
-        log_notice(
-            "-x %s has no effect on ranks that ask standing daemons for GPUs; they are given "
-            "those that are free",
-            overrides.items[i]);
-    strv_clear(&overrides);
-}
-
 static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ranks)
 {
     static const char *const per_job[] = {"rmaps_*",
@@ -306,9 +294,7 @@ bool command_complete(command_t *command, problem_t *problem)
     strv_clear(&mca_for_ranks);
     log_set_verbose(command->verbose);
     command->plan.secret_file = command->secret_file;
-    if (ok && command->dvm) {
+    if (ok && command->dvm)
         warn_of_late_settings();
-        warn_of_late_gpu_list(&command->submission.request);
-    }
     return ok && (command->dvm || command->plan.joiners || find_hosts(command, problem));
 }

@@ -31,7 +31,8 @@ static bool place(const command_t *command, const request_t *request, topology_t
                                 .topology = topology,
                                 .gpus = &gpus[i]};
     }
-    bool ok = rmaps_place(request, &(map_pool_t){hosts, pool->hosts.count, false}, map, problem);
+    bool ok = rmaps_check_gpu_overrides(request, &overrides, problem) &&
+              rmaps_place(request, &(map_pool_t){hosts, pool->hosts.count, false}, map, problem);
     for (size_t i = 0; i < pool->hosts.count; i++)
         gpus_clear(&gpus[i]);
     strv_clear(&overrides);
