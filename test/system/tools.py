@@ -1,4 +1,4 @@
-"""What is installed beside mpirun: help, `rollcall info` and `ps`, completion and the module file."""
+"""What comes beside mpirun: help, `rollcall info` and `ps`, completion, the module file and the throwaway cluster."""
 import json
 import os
 import re
@@ -142,3 +142,19 @@ def the_module_file_loads():
     shell(f"{load}; command -v mpirun; pkg-config --exists rollcall").expect(0, [tool("mpirun")])
     folders = shell(f"export MANPATH=/opt/man; {load}; echo $MANPATH").expect().out.strip().split(":")
     assert folders[0] == f"{PREFIX}/share/man" and "/opt/man" in folders, folders
+
+
+@case()
+def the_throwaway_cluster_sees_programs_in_tmp():
+    """Its hosts have a /tmp each, and a hidden mpirun would give way to another one on PATH."""
+    program = Path("/tmp/it's mine/bin/greet")
+    program.parent.mkdir(parents=True)
+    program.write_text("#!/bin/sh\nhostname; ls /tmp\n")
+    program.chmod(0o755)
+    Path("/tmp/private").touch()
+    cluster = f"{shlex.quote(str(SOURCE))}/contrib/cluster/cluster 1"
+    env = {"PATH": f"{program.parent}:{os.environ['PATH']}"}
+    for command, host in ((f"{cluster} greet", "head"), (f"{cluster} {cluster} greet", "head"),
+                          (f"{cluster} {os.environ['CLUSTER_RSH']} n1 {shlex.quote(shlex.quote(str(program)))}", "n1")):
+        seen = shell(command, env).expect().lines
+        assert host in seen and "it's mine" in seen and "private" not in seen, (command, seen)
