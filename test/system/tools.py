@@ -158,3 +158,10 @@ def the_throwaway_cluster_sees_programs_in_tmp():
                           (f"{cluster} {os.environ['CLUSTER_RSH']} n1 {shlex.quote(shlex.quote(str(program)))}", "n1")):
         seen = shell(command, env).expect().lines
         assert host in seen and "it's mine" in seen and "private" not in seen, (command, seen)
+    Path("linked").symlink_to(program.parent)
+    Path("/tmp/linked").symlink_to(program.parent)
+    Path("/tmp/detour").mkdir()
+    for folder in ("/tmp/./it's mine/bin", "//tmp//it's mine/bin", "/tmp/../tmp/it's mine/bin",
+                   "/tmp/detour/../it's mine/bin", Path("linked").absolute(), "/tmp/linked"):
+        seen = shell(f"{cluster} greet", {"PATH": f"/nowhere/bin::{folder}:{os.environ['PATH']}"}).expect().lines
+        assert "it's mine" in seen and "private" not in seen, (folder, seen)
