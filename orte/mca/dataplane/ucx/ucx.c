@@ -16,7 +16,7 @@
 #include "opal/util/text.h"
 #include "orte/mca/dataplane/base/transport.h"
 
-enum { ACTIVE_MESSAGE_ID = 1, MOST_VAIN_WAKEUPS = 100 };
+enum { ACTIVE_MESSAGE_ID = 1, MOST_VAIN_WAKEUPS = 100, ROUNDS_PER_TURN = 256 };
 
 /* How long messages wait for a new endpoint to take one at once, before UCX is left to queue them.
  */
@@ -34,6 +34,8 @@ typedef struct peer {
     ucp_ep_h endpoint;
     watch_t *opening; /* NULL once it is open */
     sending_t *held;
+    uint64_t sent;            /* messages */
+    bool failed;              /* UCX has said so */
     struct peer *prev, *next; /* among those that are opening */
     UT_hash_handle hh;
 } peer_t;
@@ -191,19 +193,21 @@ static void offer_first(peer_t *peer)
 }
 
 /* False if UCX found nothing to do. The worker's descriptor fires only for events after a
- * successful arm. */
+ * successful arm, so a worker that stays busy is taken up again after the loop's other work. */
 static bool drain_worker(void)
 {
-    unsigned total = 0, count;
-    do {
-        do {
-            pass_on_news();
-            peer_t *peer, *next;
-            DL_FOREACH_SAFE (ucx.opening, peer, next)
-                offer_first(peer);
-            total += count = ucp_worker_progress(ucx.worker);
-        } while (count > 0 || ucx.news);
-    } while (ucp_worker_arm(ucx.worker) == UCS_ERR_BUSY);
+    unsigned total = 0;
+    for (int round = 0; round < ROUNDS_PER_TURN; round++) {
+        pass_on_news();
+        peer_t *peer, *next;
+        DL_FOREACH_SAFE (ucx.opening, peer, next)
+            offer_first(peer);
+        unsigned count = ucp_worker_progress(ucx.worker);
+        total += count;
+        if (count == 0 && !ucx.news && ucp_worker_arm(ucx.worker) != UCS_ERR_BUSY)
+            return total > 0;
+    }
+    timer_set(ucx.rest, total > 0 ? 0 : REST_SECONDS);
     return total > 0;
 }
 
@@ -223,6 +227,7 @@ static void give_way(void)
 static void on_rested(void *unused)
 {
     watch_enable(ucx.readable, true);
+    watch_trigger(ucx.readable);
 }
 
 static void make_progress(void *unused)
@@ -245,6 +250,7 @@ static void send_message(uint32_t daemon, span_t head, span_t body)
     *sending = (sending_t){.daemon = daemon, .head = head, .body = body};
     bytes_ref(head.owner);
     bytes_ref(body.owner);
+    peer->sent++;
     if (peer->opening) {
         DL_APPEND(peer->held, sending);
         schedule_progress();
@@ -253,9 +259,13 @@ static void send_message(uint32_t daemon, span_t head, span_t body)
     }
 }
 
-static void on_endpoint_error(void *daemon, ucp_ep_h endpoint, ucs_status_t status)
+static void on_endpoint_error(void *context, ucp_ep_h endpoint, ucs_status_t status)
 {
-    add_news((news_t){.daemon = (uint32_t) (uintptr_t) daemon, .status = status});
+    uint32_t daemon = (uint32_t) (uintptr_t) context;
+    peer_t *peer = find_peer(daemon);
+    if (peer)
+        peer->failed = true;
+    add_news((news_t){.daemon = daemon, .status = status});
 }
 
 static void connect_peer(uint32_t daemon, span_t address)
@@ -281,6 +291,13 @@ static void connect_peer(uint32_t daemon, span_t address)
     schedule_progress();
 }
 
+/* Closing a TCP endpoint writes a last frame, and UCX spins until the socket takes it. So one whose
+ * send buffer may be full is left open, unused, until the process ends. */
+static bool is_safe_to_close(const peer_t *peer)
+{
+    return peer->endpoint && (peer->failed || peer->sent <= 1);
+}
+
 static void disconnect_peer(uint32_t daemon)
 {
     peer_t *peer = find_peer(daemon);
@@ -291,7 +308,7 @@ static void disconnect_peer(uint32_t daemon)
         sending_destroy(sending);
     ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                   .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    void *request = peer->endpoint ? ucp_ep_close_nbx(peer->endpoint, &params) : NULL;
+    void *request = is_safe_to_close(peer) ? ucp_ep_close_nbx(peer->endpoint, &params) : NULL;
     if (UCS_PTR_IS_PTR(request))
         ucp_request_free(request);
     HASH_DEL(ucx.peers, peer);
