@@ -24,6 +24,8 @@ orte_sources = \
 	orte/iof/iof.h \
 	orte/iof/sources.c \
 	orte/iof/sources.h \
+	orte/iof/stdin_passing.c \
+	orte/iof/stdin_passing.h \
 	orte/job/hostfile.c \
 	orte/job/hostfile.h \
 	orte/job/hosts.c \
@@ -61,6 +63,8 @@ orte_sources = \
 	orte/mca/plm/base/lobby.c \
 	orte/mca/plm/base/lobby.h \
 	orte/mca/plm/base/plm.h \
+	orte/mca/ras/base/scheduler.c \
+	orte/mca/ras/base/scheduler.h \
 	orte/odls/environment.c \
 	orte/odls/environment.h \
 	orte/odls/linkage.c \
@@ -71,6 +75,8 @@ orte_sources = \
 	orte/odls/segments.h \
 	orte/odls/shortcuts.c \
 	orte/odls/shortcuts.h \
+	orte/odls/signals.c \
+	orte/odls/signals.h \
 	orte/odls/strays.c \
 	orte/odls/strays.h \
 	orte/oob/acceptor.c \
@@ -266,7 +272,9 @@ mca_ras_hostfile_so_SOURCES = orte/mca/ras/hostfile/hostfile.c
 mca_ras_hostfile_so_LDFLAGS = $(plugin_flags)
 
 plugin_PROGRAMS += mca_ras_slurm.so
-mca_ras_slurm_so_SOURCES = orte/mca/ras/slurm/slurm.c $(slurm_allocation)
+mca_ras_slurm_so_SOURCES = orte/mca/ras/slurm/slurm.c $(slurm_allocation) \
+	orte/mca/ras/slurm/control.c orte/mca/ras/slurm/control.h \
+	orte/mca/ras/slurm/variables.c orte/mca/ras/slurm/variables.h
 mca_ras_slurm_so_LDFLAGS = $(plugin_flags)
 
 plugin_PROGRAMS += rollcall_pmix.so

@@ -22,6 +22,7 @@ bool params_check(const char *name, const rollcall_param_t *spec, const char *va
 {
     switch (spec->type) {
     case ROLLCALL_TEXT:
+    case ROLLCALL_OPTIONS:
         return true;
     case ROLLCALL_BOOL:
         return parse_bool(value, &(bool){0}) ||
@@ -59,11 +60,29 @@ const param_t *params_find(const char *name)
     return find(name);
 }
 
+/* The same options often come by two ways. */
+static void add_options(param_t *param, const char *options)
+{
+    char *have = xasprintf(" %s ", param->value), *added = xasprintf(" %s ", options);
+    if (!strstr(have, added)) {
+        char *both = xasprintf("%s%s", param->value, added);
+        replace_text(&param->value, trim(both));
+        free(both);
+    }
+    free(added);
+    free(have);
+}
+
 bool params_set(const char *name, const char *value, param_source_t source, problem_t *problem)
 {
     param_t *param = find(name);
     if (!param)
         return refuse(problem, "there is no parameter %s", name);
+    if (param->spec->type == ROLLCALL_OPTIONS) {
+        add_options(param, value);
+        param->source = source > param->source ? source : param->source;
+        return true;
+    }
     if (source < param->source)
         return true;
     if (!params_check(name, param->spec, value, problem))
@@ -120,7 +139,8 @@ const char *param_type_name(const param_t *param)
     static const char *const names[] = {[ROLLCALL_TEXT] = "string",
                                         [ROLLCALL_BOOL] = "bool",
                                         [ROLLCALL_INT] = "int",
-                                        [ROLLCALL_SECONDS] = "seconds"};
+                                        [ROLLCALL_SECONDS] = "seconds",
+                                        [ROLLCALL_OPTIONS] = "string"};
     return names[param->spec->type];
 }
 

@@ -51,7 +51,7 @@ void children_reap(void)
         children.on_stray_exit(children.context);
 }
 
-static void on_sigchld(void *unused, int number)
+static void on_sigchld(void *unused, signal_t signal)
 {
     children_reap();
 }
@@ -229,6 +229,22 @@ pid_t child_spawn(char *const *argv, char *const *env, const int fds[3])
     return -1;
 }
 
+bool child_program_exists(const char *program, const char *path)
+{
+    if (strchr(program, '/'))
+        return access(program, X_OK) == 0;
+
+    strv_t folders = strv_split(path ? path : "/usr/bin:/bin", ":");
+    bool found = false;
+    for (size_t i = 0; i < folders.count && !found; i++) {
+        char *file = xasprintf("%s/%s", folders.items[i], program);
+        found = access(file, X_OK) == 0;
+        free(file);
+    }
+    strv_clear(&folders);
+    return found;
+}
+
 typedef struct {
     pid_t pid;
     int output;
@@ -259,11 +275,12 @@ static void on_capture_deadline(void *context)
         on_capture_exit(capture, 0);
 }
 
-void child_capture(char *const *argv, double seconds, capture_fn *callback, void *context)
+void child_capture(char *const *argv, char *const *env, double seconds, capture_fn *callback,
+                   void *context)
 {
     capture_t *capture = NEW(capture_t);
     int output = memfd_create("output", MFD_CLOEXEC);
-    *capture = (capture_t){child_spawn(argv, NULL, (int[]){-1, output, output}), output,
+    *capture = (capture_t){child_spawn(argv, env, (int[]){-1, output, output}), output,
                            watch_timer(on_capture_deadline, capture), callback, context};
     if (capture->pid > 0)
         child_watch(capture->pid, on_capture_exit, capture);

@@ -44,7 +44,11 @@ void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal)
  * its environment unless that is NULL. Returns -1 with errno set if it could not be started. */
 pid_t child_spawn(char *const *argv, char *const *env, const int fds[3]);
 
+/* Whether the program would be found on this PATH, which may be NULL. */
+bool child_program_exists(const char *program, const char *path);
+
 /* Runs a helper and passes on what it printed, or NULL if it could not be started. It is killed
  * after `seconds`. The callback comes later, from the loop. */
 typedef void capture_fn(void *context, const char *output);
-void child_capture(char *const *argv, double seconds, capture_fn *callback, void *context);
+void child_capture(char *const *argv, char *const *env, double seconds, capture_fn *callback,
+                   void *context);

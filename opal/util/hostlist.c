@@ -157,18 +157,18 @@ static bool follows(const char *name, const char *previous)
     return same_text(name + stem, next);
 }
 
-char *hostlist_compress(const strv_t *names)
+static char *compress_names(const strv_t *names, size_t most_runs)
 {
     draft_t draft;
     FILE *out = draft_open(&draft);
     char *const *name = names->items;
     bool open = false;
     size_t first = 0;
-    for (size_t runs = 0, end; first < names->count && runs < MAX_SHOWN_RUNS; runs++, first = end) {
+    for (size_t runs = 0, end; first < names->count && runs < most_runs; runs++, first = end) {
         for (end = first + 1; end < names->count && follows(name[end], name[end - 1]); end++)
             continue;
         bool continues =
-            end < names->count && runs + 1 < MAX_SHOWN_RUNS && same_stem(name[first], name[end]);
+            end < names->count && runs + 1 < most_runs && same_stem(name[first], name[end]);
         int stem = (int) stem_length(name[first]);
         fprintf(out, "%s%.*s", first ? "," : "", open ? 0 : stem, name[first]);
         if (!open && (open = continues || end - first > 1))
@@ -182,6 +182,16 @@ char *hostlist_compress(const strv_t *names)
     if (first < names->count)
         fprintf(out, " and %zu more", names->count - first);
     return draft_close(&draft);
+}
+
+char *hostlist_compress(const strv_t *names)
+{
+    return compress_names(names, MAX_SHOWN_RUNS);
+}
+
+char *hostlist_compress_all(const strv_t *names)
+{
+    return compress_names(names, SIZE_MAX);
 }
 
 static int rising(const void *a, const void *b)

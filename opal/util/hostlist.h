@@ -12,6 +12,8 @@ bool hostlist_expand(const char *text, strv_t *names, problem_t *problem);
 
 /* The reverse, for messages: "n[3-4],gpu7". A very long result is cut short. Caller frees. */
 char *hostlist_compress(const strv_t *names);
+/* The same, however long, for programs to read. */
+char *hostlist_compress_all(const strv_t *names);
 
 /* Sorts, drops repeats, and returns how many are left. */
 size_t numbers_sort_unique(uint32_t *numbers, size_t count);

@@ -86,18 +86,46 @@ void loop_post(callback_fn *callback, void *context)
 static void on_signal_fd(void *unused)
 {
     struct signalfd_siginfo info;
-    while (read(loop.signal_fd, &info, sizeof info) == sizeof info)
-        loop.handlers[info.ssi_signo].callback(loop.handlers[info.ssi_signo].context,
-                                               (int) info.ssi_signo);
+    while (read(loop.signal_fd, &info, sizeof info) == sizeof info) {
+        bool was_sent = info.ssi_code <= SI_USER && (pid_t) info.ssi_pid != getpid();
+        signal_t signal = {(int) info.ssi_signo, was_sent ? (pid_t) info.ssi_pid : -1,
+                           info.ssi_uid};
+        loop.handlers[signal.number].callback(loop.handlers[signal.number].context, signal);
+    }
+}
+
+sigset_t signals_catchable(bool with_faults)
+{
+    static const int faults[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigset_t numbers;
+    sigfillset(&numbers);
+    sigdelset(&numbers, SIGKILL);
+    sigdelset(&numbers, SIGSTOP);
+    sigdelset(&numbers, SIGCHLD);
+    for (size_t i = 0; !with_faults && i < COUNT_OF(faults); i++)
+        sigdelset(&numbers, faults[i]);
+    return numbers;
+}
+
+void loop_on_signals(const sigset_t *numbers, signal_fn *callback, void *context)
+{
+    for (int number = 1; number < NSIG; number++) {
+        if (sigismember(numbers, number) == 1) {
+            loop.handlers[number].callback = callback;
+            loop.handlers[number].context = context;
+            sigaddset(&loop.signals, number);
+        }
+    }
+    sigprocmask(SIG_BLOCK, &loop.signals, NULL);
+    signalfd(loop.signal_fd, &loop.signals, 0);
 }
 
 void loop_on_signal(int number, signal_fn *callback, void *context)
 {
-    loop.handlers[number].callback = callback;
-    loop.handlers[number].context = context;
-    sigaddset(&loop.signals, number);
-    sigprocmask(SIG_BLOCK, &loop.signals, NULL);
-    signalfd(loop.signal_fd, &loop.signals, 0);
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    loop_on_signals(&one, callback, context);
 }
 
 static void start(int required_features)

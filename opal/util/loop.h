@@ -2,11 +2,18 @@
 #pragma once
 
 #include <event2/event.h>
+#include <signal.h>
+#include <sys/types.h>
 
 #include "opal/util/mem.h"
 
 typedef void callback_fn(void *context);
-typedef void signal_fn(void *context, int number);
+typedef struct {
+    int number;
+    pid_t sender; /* -1 if the kernel or this process raised it; 0 for a process out of our sight */
+    uid_t user;
+} signal_t;
+typedef void signal_fn(void *context, signal_t signal);
 
 /* Must not be followed by a fork whose child goes on using the loop. */
 void loop_init(void);
@@ -32,6 +39,9 @@ void loop_post(callback_fn *callback, void *context);
 
 /* Delivers a signal on the loop. Call it before any thread starts. */
 void loop_on_signal(int number, signal_fn *callback, void *context);
+void loop_on_signals(const sigset_t *numbers, signal_fn *callback, void *context);
+/* All that a program can handle, but for SIGCHLD. Faults are SIGSEGV, SIGABRT and the like. */
+sigset_t signals_catchable(bool with_faults);
 
 /* Calls back whenever a descriptor is ready, or once when its time has come. A callback may destroy
  * its own watch. */

@@ -1,5 +1,6 @@
 #include "opal/util/strv.h"
 
+#include "opal/util/containers.h"
 #include "opal/util/text.h"
 
 void strv_take(strv_t *list, char *text)
@@ -116,10 +117,76 @@ void env_default(strv_t *env, const char *name, const char *value)
         env_set(env, name, value);
 }
 
+/* Positions in an environment by name, so that work on two long ones is not quadratic. */
+typedef struct {
+    size_t position;
+    UT_hash_handle hh;
+} env_index_t;
+
+static env_index_t *index_find(env_index_t *index, const char *entry)
+{
+    env_index_t *found;
+    HASH_FIND(hh, index, entry, strcspn(entry, "="), found);
+    return found;
+}
+
+/* Borrows the entry. */
+static void index_add(env_index_t **index, const char *entry, size_t position)
+{
+    env_index_t *added = NEW(env_index_t);
+    added->position = position;
+    HASH_ADD_KEYPTR(hh, *index, entry, strcspn(entry, "="), added);
+}
+
+/* Of several entries with one name, the last. */
+static env_index_t *index_create(const strv_t *env)
+{
+    env_index_t *index = NULL;
+    for (size_t i = env->count; i-- > 0;)
+        if (!index_find(index, env->items[i]))
+            index_add(&index, env->items[i], i);
+    return index;
+}
+
 void env_merge(strv_t *env, const strv_t *stronger)
 {
+    env_index_t *index = index_create(stronger);
+    bool *is_placed = NEW_ARRAY(bool, stronger->count);
+    for (size_t i = 0; i < env->count; i++) {
+        const env_index_t *found = index_find(index, env->items[i]);
+        if (found) {
+            replace_text(&env->items[i], stronger->items[found->position]);
+            is_placed[found->position] = true;
+        }
+    }
     for (size_t i = 0; i < stronger->count; i++)
-        env_put(env, stronger->items[i]);
+        if (!is_placed[i] && index_find(index, stronger->items[i])->position == i)
+            strv_add(env, stronger->items[i]);
+    free(is_placed);
+    HASH_DESTROY(index, free);
+}
+
+void env_subtract(strv_t *env, const strv_t *other)
+{
+    env_index_t *index = index_create(other);
+    strv_t rest = {0};
+    for (size_t i = 0; i < env->count; i++) {
+        const env_index_t *found = index_find(index, env->items[i]);
+        if (!found || !same_text(other->items[found->position], env->items[i]))
+            strv_add(&rest, env->items[i]);
+    }
+    HASH_DESTROY(index, free);
+    strv_clear(env);
+    *env = rest;
+}
+
+strv_t env_select(const strv_t *env, const char *const *patterns)
+{
+    strv_t selected = {0};
+    for (size_t i = 0; i < env->count; i++)
+        if (env_entry_matches_any(env->items[i], patterns))
+            strv_add(&selected, env->items[i]);
+    return selected;
 }
 
 void env_inherit(strv_t *env, const strv_t *weaker)

@@ -29,6 +29,10 @@ void env_default(strv_t *env, const char *name, const char *value);
 void env_put(strv_t *env, const char *entry);
 void env_merge(strv_t *env, const strv_t *stronger);
 void env_inherit(strv_t *env, const strv_t *weaker);
+/* Drops the entries that `other` has too, with the same value. */
+void env_subtract(strv_t *env, const strv_t *other);
+/* The entries that match any of the patterns, which end with NULL. */
+strv_t env_select(const strv_t *env, const char *const *patterns);
 /* Patterns are names, where a final * stands for any ending. */
 void env_unset(strv_t *env, const char *pattern);
 bool env_entry_matches(const char *entry, const char *pattern);

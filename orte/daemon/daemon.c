@@ -7,6 +7,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/daemon/state.h"
+#include "orte/iof/stdin_passing.h"
 #include "orte/oob/network.h"
 
 /* Beyond what the ranks are allowed, before the daemons below are no longer waited for. */
@@ -44,6 +45,11 @@ void daemon_exit_process(int status)
 router_t *daemon_router(const daemon_t *daemon)
 {
     return daemon->router;
+}
+
+launcher_t *daemon_launcher(const daemon_t *daemon)
+{
+    return daemon->launcher;
 }
 
 static void send_notice(void *context, const char *line)
@@ -113,34 +119,69 @@ static void on_child_gone(void *context)
     daemon_tidy_soon(daemon);
 }
 
-static void start_exit_clock(daemon_t *daemon)
+static void start_exit_clock(daemon_t *daemon, ending_t ending)
 {
-    timer_set(daemon->exit_deadline,
-              param_seconds("odls_base_sigkill_timeout") + EXIT_SLACK_SECONDS);
+    double grace = ending.manner == END_BY_SCHEDULER ? ending.scheduler_grace + EXIT_SLACK_SECONDS
+                                                     : param_seconds("odls_base_sigkill_timeout");
+    timer_set(daemon->exit_deadline, grace + EXIT_SLACK_SECONDS);
 }
 
-static void begin_exit(daemon_t *daemon, int status)
+static void abandon_output(daemon_t *daemon)
+{
+    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
+        if (job->sources)
+            sources_abandon(job->sources);
+}
+
+static void begin_exit(daemon_t *daemon, int status, ending_t ending)
 {
     if (daemon->exiting)
         return;
     daemon->exiting = true;
     daemon->exit_status = status;
     launcher_stop(daemon->launcher, false);
-    for (local_job_t *job = daemon->jobs; job; job = job->hh.next) {
-        if (job->sources)
-            sources_abandon(job->sources);
-        local_job_end(job, false);
-    }
-    start_exit_clock(daemon);
+    abandon_output(daemon);
+    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
+        local_job_end(job, ending);
+    start_exit_clock(daemon, ending);
     daemon_tidy_soon(daemon);
+}
+
+static void shut_down(daemon_t *daemon, int status, ending_t ending)
+{
+    packer_t message = message_begin(MSG_EXIT);
+    pack_u32(&message, (uint32_t) status);
+    ending_pack(&message, ending);
+    router_send(daemon->router, DAEMON_ALL, &message);
+    begin_exit(daemon, status, ending);
 }
 
 void daemon_shut_down(daemon_t *daemon, int status)
 {
-    packer_t message = message_begin(MSG_EXIT);
-    pack_u32(&message, (uint32_t) status);
-    router_send(daemon->router, DAEMON_ALL, &message);
-    begin_exit(daemon, status);
+    shut_down(daemon, status, (ending_t){.manner = END_WITH_TERM});
+}
+
+static void on_orphan_answer(void *context, allocation_state_t allocation)
+{
+    daemon_t *daemon = context;
+    bool is_ending = allocation.state == ALLOCATION_ENDING ||
+                     (allocation.state == ALLOCATION_UNKNOWN && daemon->scheduler_sent_term);
+    shut_down(daemon, STATUS_RUNTIME,
+              (ending_t){is_ending ? END_BY_SCHEDULER : END_WITH_TERM, allocation.grace});
+}
+
+/* A scheduler kills what is left of a batch script first, the head included, and only then learns
+ * that the job is over. */
+static void lose_parent(daemon_t *daemon, const char *why)
+{
+    log_set_sink(NULL, NULL);
+    if (!daemon->exiting && daemon->fleet->style == PLM_EXTERNAL)
+        log_notice("lost mpirun: %s", why);
+    abandon_output(daemon);
+    if (daemon->orphan_query && !daemon->exiting)
+        state_query_request(daemon->orphan_query, SAME_SIGNAL_SECONDS);
+    else
+        daemon_shut_down(daemon, STATUS_RUNTIME);
 }
 
 static void on_exit_deadline(void *context)
@@ -163,10 +204,7 @@ static void lose_neighbour(void *context, uint32_t neighbour, const char *why)
     daemon_t *daemon = context;
     router_drop(daemon->router, neighbour);
     if (neighbour < daemon->self) {
-        log_set_sink(NULL, NULL);
-        if (!daemon->exiting && daemon->fleet->style == PLM_EXTERNAL)
-            log_notice("lost mpirun: %s", why);
-        daemon_shut_down(daemon, STATUS_RUNTIME);
+        lose_parent(daemon, why);
     } else if (!daemon->exiting) {
         problem_t problem;
         problem_set(&problem, STATUS_RUNTIME, "lost the daemon on %s: %s",
@@ -188,29 +226,26 @@ static void lose_if_silent(daemon_t *daemon, uint32_t neighbour)
         lose_neighbour(daemon, neighbour, why);
 }
 
-static void on_suspension_answer(void *context, bool suspended)
+static void on_suspension_answer(void *context, allocation_state_t allocation)
 {
     daemon_t *daemon = context;
-    daemon->asking_about_suspension = false;
+
     for (uint32_t i = 0; i < tree_child_count(daemon->fleet->tree, DAEMON_HEAD); i++) {
-        if (suspended)
+        if (allocation.state == ALLOCATION_SUSPENDED)
             router_forgive(daemon->router, i + 1);
         else
             lose_if_silent(daemon, i + 1);
     }
 }
 
-/* Under salloc the head is outside the job, so it goes on running while the job is suspended. */
+/* The head may be outside the job, and then goes on running while the job is suspended. */
 static void on_silent(void *context, uint32_t neighbour)
 {
     daemon_t *daemon = context;
-    const plm_module_t *plm = launcher_module(daemon->launcher);
-    if (!plm || !plm->ask_if_suspended) {
+    if (!daemon->suspension_query || daemon->self != DAEMON_HEAD)
         lose_if_silent(daemon, neighbour);
-    } else if (!daemon->asking_about_suspension) {
-        daemon->asking_about_suspension = true;
-        plm->ask_if_suspended(on_suspension_answer, daemon);
-    }
+    else if (!state_query_is_pending(daemon->suspension_query))
+        state_query_request(daemon->suspension_query, 0);
 }
 
 static void forget_subtree(daemon_t *daemon, uint32_t top)
@@ -230,10 +265,12 @@ static void obey_about_job(daemon_t *daemon, message_t *message)
     if (!job)
         return;
     if (message->type == MSG_SIGNAL) {
-        local_job_signal(job, (int) unpack_below(in, NSIG));
+        int number = (int) unpack_below(in, NSIG);
+        local_job_note_warning(job, number);
+        signals_relay(daemon->signals, job->id, number);
     } else if (message->type == MSG_END) {
         job->doomed = true;
-        local_job_end(job, unpack_u32(in));
+        local_job_end(job, ending_unpack(in));
     } else if (message->type == MSG_FORGET) {
         job->forgotten = true;
         daemon_tidy_soon(daemon);
@@ -242,6 +279,12 @@ static void obey_about_job(daemon_t *daemon, message_t *message)
     } else if (message->type == MSG_INPUT && job->feed) {
         feed_write(job->feed, in->rest);
     }
+}
+
+static void take_exit(daemon_t *daemon, unpacker_t *in)
+{
+    int status = (int) unpack_u32(in);
+    begin_exit(daemon, status, ending_unpack(in));
 }
 
 static void on_message(void *context, message_t *message)
@@ -275,7 +318,7 @@ static void on_message(void *context, message_t *message)
         forget_subtree(daemon, unpack_u32(&message->body));
         break;
     case MSG_EXIT:
-        begin_exit(daemon, (int) unpack_u32(&message->body));
+        take_exit(daemon, &message->body);
         break;
     case MSG_ADDRESS:
     case MSG_RELAY:
@@ -310,12 +353,14 @@ static void on_invitation(void *context, bytes_t *invitation)
     router_send(daemon->router, DAEMON_HEAD, &message);
 }
 
-/* A scheduler's SIGKILL may follow at once, so the files go first. The daemon stays a little
+/* SIGKILL may follow at once, so the files go first. The daemon stays a little
  * longer, to deliver what its ranks say as they end. */
 static void on_termination(void *context, int number)
 {
     daemon_t *daemon = context;
-    if (daemon->exiting || daemon->dismissal.status)
+    if (daemon->hooks.terminated)
+        daemon->hooks.terminated(daemon->hooks.context, number);
+    if (daemon->hooks.terminated || daemon->exiting || daemon->dismissal.status)
         return;
     problem_set(&daemon->dismissal,
                 daemon->fleet->style == PLM_CENTRAL ? STATUS_SIGNAL_BASE + number : STATUS_RUNTIME,
@@ -323,23 +368,42 @@ static void on_termination(void *context, int number)
                 signal_name(number));
     pmi_remove_files();
     local_jobs_fail(daemon, &daemon->dismissal);
-    start_exit_clock(daemon);
+    start_exit_clock(daemon, (ending_t){.manner = END_WITH_TERM});
     daemon_tidy_soon(daemon);
 }
 
-static void ignore_signal(void *context, int number)
+static void on_scheduler_signal(void *context, int number)
 {
+    daemon_t *daemon = context;
+    daemon->scheduler_sent_term |= number == SIGTERM;
+    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
+        local_job_note_warning(job, number);
+    packer_t message = message_begin(MSG_SIGNALLED);
+    pack_u32(&message, (uint32_t) number);
+    router_send(daemon->router, DAEMON_HEAD, &message);
+}
+
+static void deliver_signal(void *context, uint32_t id, int number)
+{
+    daemon_t *daemon = context;
+    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
+        if (id == 0 || id == job->id)
+            local_job_signal(job, number);
 }
 
 static void watch_signals(daemon_t *daemon)
 {
-    /* Slurm sends these to every process of a job, and the ranks get their own. */
-    static const int not_for_us[] = {SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGTTOU, SIGQUIT};
-    for (size_t i = 0; i < COUNT_OF(not_for_us); i++)
-        loop_on_signal(not_for_us[i], ignore_signal, NULL);
-    loop_on_signal(SIGTERM, on_termination, daemon);
-    loop_on_signal(SIGINT, on_termination, daemon);
+    static const signals_handlers_t handlers = {on_scheduler_signal, deliver_signal,
+                                                on_termination};
+    const scheduler_t *scheduler = scheduler_named(daemon->fleet->scheduler);
+    bool is_central = scheduler && daemon->fleet->style == PLM_CENTRAL;
+    daemon->signals =
+        signals_create(scheduler, is_central && daemon->self != DAEMON_HEAD, &handlers, daemon);
     children_init(on_child_gone, daemon);
+    if (is_central) {
+        daemon->suspension_query = state_query_create(scheduler, on_suspension_answer, daemon);
+        daemon->orphan_query = state_query_create(scheduler, on_orphan_answer, daemon);
+    }
 }
 
 static void report_for_duty(daemon_t *daemon, link_t *parent)
@@ -347,6 +411,8 @@ static void report_for_duty(daemon_t *daemon, link_t *parent)
     router_attach(daemon->router, tree_parent(daemon->fleet->tree, daemon->self), parent);
     log_set_sink(send_notice, daemon);
     desk_open(daemon);
+    if (daemon->self == daemon->fleet->launch_daemon)
+        daemon->stdin_listener = stdin_listen(&daemon->fleet->id);
     problem_t problem;
     if (!component_find("grpcomm", daemon->fleet->grpcomm, &problem)) {
         problem_set(&problem, STATUS_RUNTIME, "on %s %s", daemon_name(daemon), problem.text);

@@ -1,6 +1,7 @@
 /* One host's part of every job. The head's process has a daemon too, number 0. Loop thread only. */
 #pragma once
 
+#include "orte/mca/plm/base/plm.h"
 #include "orte/oob/fleet.h"
 #include "orte/oob/router.h"
 
@@ -9,6 +10,8 @@ typedef struct daemon daemon_t;
 typedef struct {
     /* A message for the head. Only daemon 0 needs this. */
     void (*for_head)(void *context, message_t *message);
+    /* Somebody but the scheduler wants the process to end. Only daemon 0 needs this. */
+    void (*terminated)(void *context, int number);
     /* It has shut down, and has left nothing behind. */
     void (*finished)(void *context, int status);
     void *context;
@@ -28,6 +31,7 @@ daemon_t *daemon_create(fleet_t *fleet, uint32_t self, link_t *parent, const str
 _Noreturn void daemon_exit_process(int status);
 
 router_t *daemon_router(const daemon_t *daemon);
+launcher_t *daemon_launcher(const daemon_t *daemon);
 
 /* On the launch host, ranks get their mpirun's environment and stdin. Call this before the job's
  * MSG_LAUNCH is sent; it copies both. */

@@ -2,9 +2,12 @@
  * output have all gone. Processes are given time, then SIGTERM, then SIGKILL. */
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
+#include <sys/wait.h>
 
 #include "opal/util/text.h"
 #include "orte/daemon/state.h"
+#include "orte/iof/stdin_passing.h"
 #include "orte/odls/segments.h"
 
 /* For helpers such as `> >(gzip >log)` to finish, after the last rank has. */
@@ -68,10 +71,33 @@ void local_jobs_fail(daemon_t *daemon, const problem_t *problem)
             local_job_fail(job, FAILURE_OTHER, problem->status, "%s", problem->text);
 }
 
+static void signal_ranks(local_job_t *job, int number)
+{
+    for (local_rank_t *rank = job->ranks; rank < job->ranks + job->forked; rank++)
+        if (number != SIGTERM || !rank->had_our_term)
+            process_signal(rank->process, number);
+}
+
+/* It leaves those ranks stopped if asked, so that they make no more before they are ended. */
+static void note_segments(local_job_t *job, bool stop)
+{
+    for (local_rank_t *rank = job->ranks; rank < job->ranks + job->forked; rank++)
+        if (rank->in_mpi && process_signal(rank->process, stop ? SIGSTOP : 0))
+            segments_note(process_pid(rank->process), &job->segments);
+}
+
 void local_job_signal(local_job_t *job, int number)
 {
-    for (uint32_t i = 0; i < job->forked; i++)
-        process_signal(job->ranks[i].process, number);
+    if (number == SIGTERM)
+        note_segments(job, false);
+    signal_ranks(job, number);
+}
+
+void local_job_note_warning(local_job_t *job, int number)
+{
+    if (job->daemon->fleet->scheduler && number != SIGCONT && number != SIGSTOP &&
+        number != SIGTSTP)
+        sigaddset(&job->warnings, number);
 }
 
 static bool is_alone_on_host(const local_job_t *job)
@@ -89,9 +115,11 @@ static size_t signal_strays(local_job_t *job)
                                          : xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT,
                                                      job->daemon->fleet->id.text, job->id);
     job->strays.marker = marker;
-    size_t count = strays_signal(&job->strays, job->phase == KILLING       ? SIGKILL
-                                               : job->phase == TERMINATING ? SIGTERM
-                                                                           : 0);
+    bool needs_term = job->phase == TERMINATING ||
+                      (job->phase == PREEMPTED && !signals_reach_descendants(job->daemon->signals));
+    size_t count = strays_signal(&job->strays, job->phase == KILLING ? SIGKILL
+                                               : needs_term          ? SIGTERM
+                                                                     : 0);
     job->strays.marker = NULL;
     free(marker);
     return count;
@@ -127,6 +155,15 @@ static void become_done(local_job_t *job)
     daemon_tidy_soon(job->daemon);
 }
 
+/* A wrapper script dies of a warning that the program under it handles. */
+static double linger_seconds(const local_job_t *job)
+{
+    for (uint32_t i = 0; i < job->forked && !sigisemptyset(&job->warnings); i++)
+        if (WIFSIGNALED(job->ranks[i].wait_status))
+            return MAX(job->job->options.save_timeout, LINGER_SECONDS);
+    return LINGER_SECONDS;
+}
+
 void local_job_review(void *context)
 {
     local_job_t *job = context;
@@ -136,7 +173,7 @@ void local_job_review(void *context)
     bool has_strays = signal_strays(job) > 0;
     if (has_strays && job->phase == RUNNING) {
         job->phase = LINGERING;
-        timer_set(job->escalation, LINGER_SECONDS);
+        timer_set(job->escalation, linger_seconds(job));
     }
     if (has_ranks || has_strays)
         return;
@@ -146,33 +183,65 @@ void local_job_review(void *context)
         sources_drain(job->sources);
 }
 
-/* It leaves those ranks stopped, so that they make no more before they are ended. */
-static void note_segments(local_job_t *job)
+/* Many programs take a second SIGTERM for "stop without saving". */
+static bool needs_term(const local_rank_t *rank, ending_t ending)
 {
-    for (local_rank_t *rank = job->ranks; rank < job->ranks + job->forked; rank++)
-        if (rank->in_mpi && process_signal(rank->process, SIGSTOP))
-            segments_note(process_pid(rank->process), &job->segments);
+    const daemon_t *daemon = rank->job->daemon;
+    if (rank->had_our_term || signals_has_had_term(daemon->signals, rank->started_at))
+        return false;
+    bool started_too_late = signals_has_had_term(daemon->signals, 0);
+    return ending.manner == END_WITH_TERM || started_too_late;
 }
 
-void local_job_end(local_job_t *job, bool at_once)
+static void end_rank(local_rank_t *rank, ending_t ending)
 {
-    if (!job->job || job->done || job->phase >= (at_once ? KILLING : TERMINATING))
+    strays_t *strays = &rank->job->strays;
+    bool lives = process_signal(rank->process, ending.manner == END_WITH_KILL ? SIGKILL : 0);
+    if (lives && ending.manner != END_WITH_KILL && needs_term(rank, ending))
+        rank->had_our_term = process_signal(rank->process, SIGTERM);
+    if (lives || sigismember(&rank->job->warnings, SIGTERM))
+        *APPEND(strays->warned_groups, strays->warned_group_count) = process_pid(rank->process);
+    rank->excused |= lives;
+}
+
+void local_job_end(local_job_t *job, ending_t ending)
+{
+    static const unsigned phases[] = {
+        [END_WITH_TERM] = TERMINATING, [END_BY_SCHEDULER] = PREEMPTED, [END_WITH_KILL] = KILLING};
+    if (!job->job || job->done || job->phase >= phases[ending.manner])
         return;
     children_reap(); /* a rank that has died already did not die of this */
-    job->phase = at_once ? KILLING : TERMINATING;
+    job->phase = phases[ending.manner];
     timer_cancel(job->forker);
-    note_segments(job);
+    bool is_ours = ending.manner != END_BY_SCHEDULER;
+    note_segments(job, is_ours);
     for (uint32_t i = 0; i < job->forked; i++)
-        job->ranks[i].excused |= process_signal(job->ranks[i].process, at_once ? SIGKILL : SIGTERM);
-    local_job_signal(job, SIGCONT);
-    timer_set(job->escalation, job->job->options.sigkill_timeout);
+        end_rank(&job->ranks[i], ending);
+    if (is_ours)
+        signal_ranks(job, SIGCONT);
+    else if (job->daemon->fleet->style !=
+             PLM_CENTRAL) /* the scheduler may not know of these ranks */
+        signals_relay(job->daemon->signals, job->id, SIGTERM);
+    timer_set(job->escalation, ending_grace(ending, &job->job->options));
     local_job_review(job);
+}
+
+static void report_stubborn_ranks(const local_job_t *job)
+{
+    packer_t message = message_for_job(MSG_KILLED, job->id);
+    for (const local_rank_t *rank = job->ranks; rank < job->ranks + job->forked; rank++)
+        if (process_group_lives(rank->process) && (!rank->ended || WIFSIGNALED(rank->wait_status)))
+            pack_u32(&message, rank->rank);
+    router_send(job->daemon->router, DAEMON_HEAD, &message);
 }
 
 static void escalate(void *context)
 {
     local_job_t *job = context;
-    local_job_end(job, job->phase != LINGERING);
+    if (job->phase == TERMINATING || job->phase == PREEMPTED)
+        report_stubborn_ranks(job);
+    local_job_end(job,
+                  (ending_t){.manner = job->phase == LINGERING ? END_WITH_TERM : END_WITH_KILL});
 }
 
 static local_job_t *find_or_add(daemon_t *daemon, uint32_t id)
@@ -200,6 +269,10 @@ static void take_on_ranks(local_job_t *job)
     for (uint32_t i = 0; i < job->count; i++)
         job->ranks[i] =
             (local_rank_t){.job = job, .rank = roster_ranks(&job->job->roster, daemon->self)[i]};
+    uint32_t reader = job->job->options.stdin_rank;
+    if (daemon->self != DAEMON_HEAD && daemon->self == daemon->fleet->launch_daemon &&
+        reader < RANK_NONE && job_inherits_stdin(job->job, reader))
+        job->bequeathed_input = stdin_receive(daemon->stdin_listener);
     job->sources = sources_create(daemon->router, job->job, local_job_review, job);
     job->feed = feed_create(daemon->router, job->id);
     job->escalation = watch_timer(escalate, job);
@@ -266,7 +339,7 @@ void local_job_destroy(local_job_t *job)
     strv_clear(&job->bequeathed_env);
     fd_close(&job->bequeathed_input);
     job_destroy(job->job);
-    free(job->strays.warned);
+    strays_clear(&job->strays);
     free(job->ranks);
     free(job);
 }

@@ -26,15 +26,19 @@ static void judge(const local_rank_t *rank)
     const char *host = daemon_name(job->daemon), *how = describe_wait_status(rank->wait_status);
     if (WIFSIGNALED(rank->wait_status)) {
         int number = WTERMSIG(rank->wait_status);
-        local_job_fail(job, number == SIGABRT || number == SIGPIPE ? FAILURE_OTHER : FAILURE_CRASH,
+        sigset_t requests = signals_catchable(false);
+        local_job_fail(job,
+                       number == SIGABRT || number == SIGPIPE ? FAILURE_OTHER
+                       : sigismember(&requests, number) && job->daemon->fleet->scheduler
+                           ? FAILURE_EXIT
+                           : FAILURE_CRASH,
                        STATUS_SIGNAL_BASE + number, "rank %u on %s %s%s", rank->rank, host, how,
                        number == SIGKILL ? ", not by us; was the host out of memory?" : "");
     } else if (WEXITSTATUS(rank->wait_status) != 0) {
-        local_job_fail(job,
-                       options->keep_going && !rank->in_mpi ? FAILURE_TOLERATED : FAILURE_OTHER,
+        local_job_fail(job, options->keep_going && !rank->in_mpi ? FAILURE_TOLERATED : FAILURE_EXIT,
                        WEXITSTATUS(rank->wait_status), "rank %u on %s %s", rank->rank, host, how);
     } else if (rank->in_mpi && !options->loose) {
-        local_job_fail(job, FAILURE_OTHER, STATUS_UNFINISHED,
+        local_job_fail(job, FAILURE_EXIT, STATUS_UNFINISHED,
                        "rank %u on %s %s without calling MPI_Finalize", rank->rank, host, how);
     }
 }
@@ -64,7 +68,7 @@ static rank_setting_t setting_of(const local_job_t *job)
     const daemon_t *daemon = job->daemon;
     return (rank_setting_t){job->job,
                             daemon->self,
-                            daemon->fleet->id.text,
+                            daemon->fleet,
                             daemon->self == DAEMON_HEAD ? &job->bequeathed_env : daemon->env,
                             &daemon->gpus,
                             job->crowded,
@@ -162,6 +166,7 @@ static bool start_rank(local_job_t *job, local_rank_t *rank)
     if (job->job->options.report_bindings)
         report_binding(job, rank->rank);
     problem_t problem;
+    rank->started_at = loop_now();
     if (open_descriptors(job, rank->rank, &env, spec.fds))
         rank->process = process_start(&spec, on_exited, rank, &problem);
     else

@@ -57,7 +57,7 @@ static void take_stack(reply_in_progress_t *reply, size_t index)
     reply->pending++;
     child_capture((char *[]){"gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", "-ex",
                              "thread apply all -ascending backtrace", "-p", pid, NULL},
-                  GDB_SECONDS, on_stack,
+                  NULL, GDB_SECONDS, on_stack,
                   xmemdup(&(stack_request_t){reply, index}, sizeof(stack_request_t)));
 }
 

@@ -10,6 +10,7 @@
 #include "orte/mca/grpcomm/base/grpcomm.h"
 #include "orte/mca/plm/base/plm.h"
 #include "orte/odls/process.h"
+#include "orte/odls/signals.h"
 #include "orte/odls/strays.h"
 #include "orte/oob/reception.h"
 #include "orte/pmi/pmi.h"
@@ -23,6 +24,8 @@ typedef struct {
     bool ended;
     bool has_joined, in_mpi;
     bool excused; /* how it ends is our doing, or has been reported */
+    bool had_our_term;
+    double started_at;
     int wait_status;
 } local_rank_t;
 
@@ -43,7 +46,8 @@ struct local_job {
     sources_t *sources;
     feed_t *feed;
 
-    enum { RUNNING, LINGERING, TERMINATING, KILLING } phase;
+    enum { RUNNING, LINGERING, TERMINATING, PREEMPTED, KILLING } phase;
+    sigset_t warnings; /* that its ranks have been sent under a scheduler */
     watch_t *escalation;
     strays_t strays;
     strv_t segments;
@@ -86,7 +90,11 @@ struct daemon {
     gpus_t gpus;
     survey_t *survey;
 
-    bool asking_about_suspension;
+    signals_t *signals;
+    state_query_t *suspension_query,
+        *orphan_query; /* NULL unless the scheduler started the daemons */
+    bool scheduler_sent_term;
+    int stdin_listener;
     bool exiting, finished, out_of_patience;
     problem_t dismissal; /* once a signal has told it to stop */
     int exit_status;
@@ -109,7 +117,8 @@ local_job_t *local_job_find(const daemon_t *daemon, uint32_t id);
 local_rank_t *local_rank_find(const daemon_t *daemon, proc_t proc);
 void local_job_launch(daemon_t *daemon, unpacker_t *description);
 void local_job_signal(local_job_t *job, int number);
-void local_job_end(local_job_t *job, bool at_once);
+void local_job_note_warning(local_job_t *job, int number);
+void local_job_end(local_job_t *job, ending_t ending);
 void local_job_fail(local_job_t *job, failure_t kind, int status, const char *format, ...)
     PRINTF_LIKE(4);
 /* Fails every job that has ranks running here. */

@@ -7,7 +7,7 @@ struct survey {
     bool *heard; /* by child */
 };
 
-static void describe_own_host(daemon_t *daemon, detail_t detail, const strv_t *overrides,
+static void describe_own_host(daemon_t *daemon, detail_t detail, const strv_t *env,
                               survey_report_t *report)
 {
     if (!daemon->topology || detail == DETAIL_GPUS) {
@@ -18,8 +18,8 @@ static void describe_own_host(daemon_t *daemon, detail_t detail, const strv_t *o
         return;
     if (detail == DETAIL_GPUS) {
         gpus_clear(&daemon->gpus);
-        daemon->gpus = gpus_find(overrides->count ? overrides : daemon->env,
-                                 daemon->fleet->hosts[daemon->self].gpus, daemon->topology->hwloc);
+        daemon->gpus =
+            gpus_find(env, daemon->fleet->hosts[daemon->self].gpus, daemon->topology->hwloc);
     }
     packer_t gpus = {0};
     gpus_pack(&gpus, &daemon->gpus);
@@ -45,11 +45,15 @@ void survey_begin(daemon_t *daemon, unpacker_t *request)
 {
     detail_t detail = unpack_below(request, DETAIL_GPUS + 1);
     bool head_counts = unpack_u8(request);
-    strv_t overrides = unpack_strv(request);
+    strv_t overrides = unpack_strv(request), launch_host_env = unpack_strv(request);
+    const strv_t *env = overrides.count > 0                            ? &overrides
+                        : daemon->self == daemon->fleet->launch_daemon ? &launch_host_env
+                                                                       : daemon->env;
     survey_t *survey = current_survey(daemon);
     survey->begun = true;
     if (daemon->self != DAEMON_HEAD || head_counts)
-        describe_own_host(daemon, detail, &overrides, &survey->report);
+        describe_own_host(daemon, detail, env, &survey->report);
+    strv_clear(&launch_host_env);
     strv_clear(&overrides);
     survey_review(daemon);
 }

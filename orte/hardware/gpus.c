@@ -1,5 +1,6 @@
 #include "orte/hardware/gpus.h"
 
+#include <glob.h>
 #include <unistd.h>
 
 #include "opal/util/files.h"
@@ -30,8 +31,7 @@ void gpus_clear(gpus_t *gpus)
     *gpus = (gpus_t){0};
 }
 
-/* A container or a cgroup sees every card on the bus, but CUDA counts only those it may open. */
-static bool is_withheld(const struct hwloc_pcidev_attr_s *pci)
+static char *nvidia_device_file(const struct hwloc_pcidev_attr_s *pci)
 {
     char *path = xasprintf("/proc/driver/nvidia/gpus/%04x:%02x:%02x.%x/information",
                            (unsigned) pci->domain, pci->bus, pci->dev, pci->func);
@@ -39,10 +39,31 @@ static bool is_withheld(const struct hwloc_pcidev_attr_s *pci)
     const char *minor = information ? strstr(information, "Device Minor:") : NULL;
     char *device =
         minor ? xasprintf("/dev/nvidia%ld", strtol(strchr(minor, ':') + 1, NULL, 10)) : NULL;
-    bool withheld = device && access(device, R_OK) != 0;
-    free(device);
     free(information);
     free(path);
+    return device;
+}
+
+static char *amd_device_file(const struct hwloc_pcidev_attr_s *pci)
+{
+    char *pattern = xasprintf("/sys/bus/pci/devices/%04x:%02x:%02x.%x/drm/renderD*",
+                              (unsigned) pci->domain, pci->bus, pci->dev, pci->func);
+    glob_t found = {0};
+    char *device = glob(pattern, 0, NULL, &found) == 0
+                       ? xasprintf("/dev/dri/%s", basename(found.gl_pathv[0]))
+                       : NULL;
+    globfree(&found);
+    free(pattern);
+    return device;
+}
+
+/* A container or a cgroup sees every card on the bus, but CUDA and ROCr count only those that they
+ * may open. */
+static bool is_withheld(const struct hwloc_pcidev_attr_s *pci)
+{
+    char *device = pci->vendor_id == AMD ? amd_device_file(pci) : nvidia_device_file(pci);
+    bool withheld = device && access(device, R_OK) != 0;
+    free(device);
     return withheld;
 }
 

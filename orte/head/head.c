@@ -74,6 +74,7 @@ static void take_up(head_t *head, uint32_t daemon)
     if (head->hosts[daemon].state != HOST_COMING)
         return;
     head->hosts[daemon].state = HOST_UP;
+    launcher_note_up(daemon_launcher(head->daemon), daemon);
     if (--head->coming > 0)
         return;
     head->all_up = (milestone_t){loop_now(), daemon};
@@ -106,7 +107,7 @@ void head_stop(head_t *head, const problem_t *why)
         head->failure = *why;
     head->stopping = true;
     for (session_t *session = head->sessions; session; session = session->next) {
-        if (session->state == ACTIVE) {
+        if (session->state == ACTIVE && session->how.manner != END_BY_SCHEDULER) {
             session_abort(session, why);
         } else if (session->state == AWAITING_DAEMONS) {
             session_tell(session, "%s", why->text);
@@ -116,6 +117,50 @@ void head_stop(head_t *head, const problem_t *why)
     head_exit_if_idle(head);
 }
 
+void head_end_by_scheduler(head_t *head, double grace)
+{
+    for (session_t *session = head->sessions; session; session = session->next)
+        if (session->state == ACTIVE)
+            session_end_by_scheduler(session, grace);
+    problem_t why = verdict_of_scheduler(head);
+    head_stop(head, &why);
+}
+
+static void on_allocation_state(void *context, allocation_state_t allocation)
+{
+    head_t *head = context;
+    if (allocation.state == ALLOCATION_ENDING)
+        head_end_by_scheduler(head, allocation.grace);
+    for (session_t *session = head->sessions; session; session = session->next)
+        session_review_soon(session);
+}
+
+static void take_scheduler_signal(head_t *head, int number)
+{
+    for (session_t *session = head->sessions; session; session = session->next)
+        session_note_warning(session, number);
+    head->scheduler_sent_term |= number == SIGTERM;
+    if (number == SIGTERM && head->query && !head->stopping)
+        state_query_request(head->query, 0);
+}
+
+/* The scheduler's SIGKILL takes the daemons with the ranks. */
+static void explain_loss(const head_job_t *job, uint32_t daemon)
+{
+    session_t *session = job->session;
+    const scheduler_t *scheduler = session->head->batch_system;
+    if (job->hosts[daemon].busy && session->how.manner == END_BY_SCHEDULER &&
+        !session->named_slow_hosts &&
+        loop_now() - session->ending_since > session->how.scheduler_grace / 2) {
+        session_tell(
+            session,
+            "%s has killed the ranks that had not ended, first on %s; its %s allows them %g s",
+            scheduler->title, fleet_name(&session->head->fleet, daemon), scheduler->grace_setting,
+            session->how.scheduler_grace);
+        session->named_slow_hosts = true;
+    }
+}
+
 static void lose_host(head_t *head, uint32_t daemon, const problem_t *why)
 {
     head->hosts[daemon].state = HOST_LOST;
@@ -123,6 +168,7 @@ static void lose_host(head_t *head, uint32_t daemon, const problem_t *why)
     HASH_ITER (hh, head->jobs, job, next) {
         if (job->hosts[daemon].busy || !head->plan->dvm_name)
             session_fail(job->session, FAILURE_OTHER, why);
+        explain_loss(job, daemon);
         job_write_off_host(job, daemon);
     }
     rolls_excuse(head, daemon);
@@ -165,6 +211,9 @@ static void on_message(void *context, message_t *message)
         break;
     case MSG_NOTICE:
         take_notice(head, message->source, unpack_text(&message->body));
+        break;
+    case MSG_SIGNALLED:
+        take_scheduler_signal(head, (int) unpack_below(&message->body, NSIG));
         break;
     case MSG_SURVEYED:
         inventory_take_survey(head, &message->body);
@@ -231,13 +280,13 @@ void head_run(head_t *head, int client)
 {
     head->env = daemon_prepare_process();
     head->daemon = daemon_create(&head->fleet, DAEMON_HEAD, NULL, &head->env,
-                                 &(daemon_hooks_t){on_message, on_finished, head});
+                                 &(daemon_hooks_t){on_message, on_termination, on_finished, head});
     head->router = daemon_router(head->daemon);
     head->scheduler = watch_timer(schedule, head);
     head->reminder = watch_timer(remind_of_daemons, head);
     head->coming = head->fleet.tree.size;
-    loop_on_signal(SIGTERM, on_termination, head);
-    loop_on_signal(SIGINT, on_termination, head);
+    if ((head->batch_system = scheduler_named(head->fleet.scheduler)))
+        head->query = state_query_create(head->batch_system, on_allocation_state, head);
 
     char *label = head->plan->dvm_name ? xasprintf("dvm/%s", head->plan->dvm_name) : xstrdup("job");
     head->reception = reception_open(label, &head->fleet.id, session_admit, head);

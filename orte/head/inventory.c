@@ -1,5 +1,6 @@
 /* What the hosts have, and how much of it running jobs leave free for an order. */
 #include "orte/head/state.h"
+#include "orte/odls/environment.h"
 
 void inventory_begin_survey(head_t *head, detail_t detail, const request_t *request)
 {
@@ -10,6 +11,9 @@ void inventory_begin_survey(head_t *head, detail_t detail, const request_t *requ
     pack_u32(&message, detail);
     pack_u8(&message, head->hosts[DAEMON_HEAD].entry != NULL);
     pack_strv(&message, &head->gpu_overrides);
+    strv_t own = env_select(&head->env, launch_host_variables);
+    pack_strv(&message, &own);
+    strv_clear(&own);
     router_send(head->router, DAEMON_ALL, &message);
     head->surveying = detail;
 }

@@ -5,6 +5,8 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/head/state.h"
+#include "orte/iof/stdin_passing.h"
+#include "orte/odls/environment.h"
 
 head_job_t *job_find(const head_t *head, uint32_t id)
 {
@@ -25,6 +27,20 @@ void jobs_tell(session_t *session, message_type_t type, uint32_t value)
     for (const head_job_t *job = session->head->jobs; job; job = job->hh.next)
         if (job->session == session)
             tell(job, DAEMON_ALL, type, value);
+}
+
+static void end(const head_job_t *job, ending_t ending)
+{
+    packer_t message = message_for_job(MSG_END, job->id);
+    ending_pack(&message, ending);
+    router_send(job->session->head->router, DAEMON_ALL, &message);
+}
+
+void jobs_end(session_t *session, ending_t ending)
+{
+    for (const head_job_t *job = session->head->jobs; job; job = job->hh.next)
+        if (job->session == session)
+            end(job, ending);
 }
 
 char *job_describe_ranks(const head_job_t *job, const uint32_t *ranks, size_t count)
@@ -60,6 +76,7 @@ static job_t *describe(order_t *order, map_t *map, uint32_t universe_size)
 {
     head_t *head = order->session->head;
     request_t *request = &order->request;
+    const submission_t *submission = &order->session->submission;
     job_t *job = NEW(job_t);
     *job = (job_t){++head->last_job,
                    order->spawner.proc,
@@ -67,16 +84,20 @@ static job_t *describe(order_t *order, map_t *map, uint32_t universe_size)
                    NEW_ARRAY(program_t, request->segment_count),
                    request->segment_count,
                    request->preput,
-                   order->session->submission.options,
+                   job_options_copy(&submission->options),
                    *map,
-                   roster_create(map, head->fleet.tree.size)};
+                   roster_create(map, head->fleet.tree.size),
+                   .launch_host_env = env_select(&submission->env, launch_host_variables)};
+    /* What came with the daemons is not sent again, so whatever a host has made of it stands. */
+    strv_extend(&job->forwarded, submission->forwarded.items);
+    env_subtract(&job->forwarded, launcher_carried_env(daemon_launcher(head->daemon)));
     for (size_t i = 0; i < request->segment_count; i++) {
         job->programs[i] = request->segments[i].program;
         request->segments[i].program = (program_t){0};
     }
     request->preput = (strv_t){0};
     *map = (map_t){0};
-    job->options.prefix = job->options.prefix ? xstrdup(job->options.prefix) : NULL;
+
     job->options.frees_slots_early = job->parent.job || head->plan->dvm_name;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
@@ -93,6 +114,17 @@ static void note_policies(head_job_t *job, const request_t *request)
     }
 }
 
+/* Whether the reader gets the descriptor itself. */
+static bool pass_stdin(const head_job_t *job, uint32_t reader)
+{
+    const fleet_t *fleet = &job->session->head->fleet;
+    if (reader >= RANK_NONE || !job->job->options.stdin_inherited ||
+        job->job->map.host[reader] != fleet->launch_daemon)
+        return false;
+    return fleet->launch_daemon == DAEMON_HEAD ||
+           stdin_send(&fleet->id, job->session->fds[STDIN_FILENO]);
+}
+
 static void connect_stdio(const head_job_t *job)
 {
     session_t *session = job->session;
@@ -103,7 +135,7 @@ static void connect_stdio(const head_job_t *job)
         }
     }
     uint32_t reader = job->job->options.stdin_rank;
-    bool inherits = reader < RANK_NONE && job_inherits_stdin(job->job, reader);
+    bool inherits = job->job->options.stdin_inherited = pass_stdin(job, reader);
     if (job->hosts[DAEMON_HEAD].busy)
         daemon_bequeath(session->head->daemon, job->id, &session->submission.env,
                         inherits ? session->fds[STDIN_FILENO] : -1);
@@ -143,6 +175,20 @@ void job_launch(order_t *order, map_t *map, uint32_t universe_size)
     router_send(head->router, DAEMON_ALL, &message);
 }
 
+static void name_killed_ranks(head_job_t *job)
+{
+    session_t *session = job->session;
+    size_t count = numbers_sort_unique(job->killed, job->killed_count);
+    if (count == 0)
+        return;
+    char *who = job_describe_ranks(job, job->killed, count);
+    session_tell(session,
+                 "%s had not ended %g s after SIGTERM, and got SIGKILL; odls_base_sigkill_timeout "
+                 "sets that time",
+                 who, ending_grace(session->how, &job->job->options));
+    free(who);
+}
+
 void job_write_off_host(head_job_t *job, uint32_t daemon)
 {
     session_t *session = job->session;
@@ -161,6 +207,8 @@ void job_write_off_host(head_job_t *job, uint32_t daemon)
     head_job_t *parent = job_find(session->head, job->job->parent.job);
     if (parent)
         watchdog_judge_ended_child(job);
+    name_killed_ranks(job);
+    free(job->killed);
     free(job->ended);
     HASH_DEL(session->head->jobs, job);
     job_destroy(job->job);
@@ -228,7 +276,7 @@ static void take_failure(head_job_t *job, unpacker_t *in)
         spawn_refuse(job->session, &job->spawner, &problem);
         job->answer_owed = false;
         job->stillborn = true;
-        tell(job, DAEMON_ALL, MSG_END, true);
+        end(job, (ending_t){.manner = END_WITH_KILL});
     } else if (kind == FAILURE_TOLERATED) {
         session_judge(job->session, kind, &problem);
     } else {
@@ -256,6 +304,9 @@ void job_take_message(head_t *head, message_t *message)
     } else if (message->type == MSG_RANK_ENDED) {
         job->ended[unpack_below(in, job->job->map.size)] = true;
         watch_trigger(head->scheduler);
+    } else if (message->type == MSG_KILLED) {
+        while (in->rest.size > 0 && !in->failed)
+            *APPEND(job->killed, job->killed_count) = unpack_below(in, job->job->map.size);
     } else if (message->type == MSG_FAILURE) {
         take_failure(job, in);
     } else if (message->type == MSG_INPUT_TAKEN) {

@@ -46,8 +46,8 @@ void session_finish(session_t *session, int status, const char *output)
 static void conclude(session_t *session)
 {
     head_t *head = session->head;
-    watch_t *timers[] = {session->ending_tick, session->timeout, session->watchdog,
-                         session->reminder};
+    watch_t *timers[] = {session->save_deadline, session->ending_tick, session->timeout,
+                         session->watchdog, session->reminder};
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         timer_cancel(timers[i]);
     names_forget_session(head, session->id);
@@ -63,8 +63,9 @@ static void session_destroy(session_t *session)
 {
     DL_DELETE(session->head->sessions, session);
     let_go_of_stdio(session);
-    watch_t *timers[] = {session->review, session->ending_tick, session->timeout, session->watchdog,
-                         session->reminder};
+    state_query_destroy(session->query);
+    watch_t *timers[] = {session->save_deadline, session->review,   session->ending_tick,
+                         session->timeout,       session->watchdog, session->reminder};
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         watch_destroy(timers[i]);
     submission_clear(&session->submission);
@@ -74,7 +75,9 @@ static void session_destroy(session_t *session)
 static void review(void *context)
 {
     session_t *session = context;
-    if (session->state == ACTIVE && session->work == 0) {
+    bool is_asking =
+        state_query_is_pending(session->query) || state_query_is_pending(session->head->query);
+    if (session->state == ACTIVE && session->work == 0 && !is_asking) {
         console_flush(session->console);
         if (console_is_idle(session->console))
             conclude(session);
@@ -94,10 +97,30 @@ static void take_interrupt(session_t *session, int number)
     if (session->state == AWAITING_DAEMONS) {
         head_stop(session->head, &why);
     } else if (session->state == ACTIVE) {
-        bool is_repeated = session->impatient && number != SIGTERM; /* Slurm sends that one twice */
-        session_abort(session, &why);
+        bool is_repeated = session->impatient && number == SIGINT;
+        if (number == SIGTERM || number == SIGHUP)
+            session_interrupt(session, &why);
+        else
+            session_abort(session, &why);
         if (is_repeated || number == SIGQUIT)
-            jobs_tell(session, MSG_END, true);
+            jobs_end(session, (ending_t){.manner = END_WITH_KILL});
+    }
+}
+
+/* A scheduler's SIGTERM is a warning, unless it is ending the job, and then the ranks get their
+ * own. */
+static void take_signal(session_t *session, int number)
+{
+    bool asks_to_end =
+        number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
+    session_note_warning(session, number);
+    if (asks_to_end && (!session->query || session->jobs_launched == 0)) {
+        take_interrupt(session, number);
+    } else if (number == SIGTERM) {
+        session->owes_term = session->head->scheduler_sent_term = true;
+        state_query_request(session->query, 0);
+    } else {
+        jobs_tell(session, MSG_SIGNAL, (uint32_t) number);
     }
 }
 
@@ -211,7 +234,7 @@ static void on_message(void *context, message_t *message)
     else if (message->type == MSG_INTERRUPT)
         take_interrupt(session, (int) unpack_below(&message->body, NSIG));
     else if (message->type == MSG_SIGNAL)
-        jobs_tell(session, MSG_SIGNAL, unpack_u32(&message->body));
+        take_signal(session, (int) unpack_below(&message->body, NSIG));
     else if (message->type == MSG_INPUT)
         take_input(session, message->body.rest);
 }
@@ -223,7 +246,7 @@ static void on_closed(void *context, const char *why)
     link_destroy(session->link);
     session->link = NULL;
     if (session->state == ACTIVE) {
-        session_abort(session, &gone);
+        session_interrupt(session, &gone);
         session_discard_output(session);
     } else if (session->id == session->head->owner && session->state != FINISHED) {
         head_stop(session->head, &gone);

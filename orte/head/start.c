@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "opal/mca/components.h"
@@ -25,24 +26,33 @@ static fleet_host_t describe_host(const host_entry_t *entry)
     return host;
 }
 
+static uint32_t count_remote_hosts(const head_plan_t *plan)
+{
+    return plan->joiners + (uint32_t) plan->pool.hosts.count - (plan->pool.local != NULL);
+}
+
+/* Where the scheduler starts the daemons, the launch host's ranks get one too: only so do they run
+ * in a job step, with its signals, accounting and network. */
 static void number_hosts(head_t *head)
 {
     const pool_t *pool = &head->plan->pool;
     fleet_t *fleet = &head->fleet;
-    uint32_t size = 1 + head->plan->joiners + (uint32_t) pool->hosts.count - (pool->local != NULL);
+    const host_entry_t *own = fleet->style == PLM_CENTRAL ? NULL : pool->local;
+    uint32_t size = 1 + head->plan->joiners + (uint32_t) pool->hosts.count - (own != NULL);
     fleet->hosts = NEW_ARRAY(fleet_host_t, size);
     head->hosts = NEW_ARRAY(host_t, size);
     head->fill_order = NEW_ARRAY(uint32_t, size);
     for (uint32_t i = 0, next = 1; i < pool->hosts.count; i++) {
         const host_entry_t *entry = pool->hosts.items[i];
-        uint32_t daemon = entry == pool->local ? DAEMON_HEAD : next++;
+        uint32_t daemon = entry == own ? DAEMON_HEAD : next++;
         fleet->hosts[daemon] = describe_host(entry);
+        fleet->launch_daemon = entry == pool->local ? daemon : fleet->launch_daemon;
         head->hosts[daemon].entry = entry;
         head->fill_order[i] = daemon;
     }
-    if (pool->local && pool->local->slots == 0)
+    if (own && own->slots == 0)
         head->hosts[DAEMON_HEAD].cores = hardware_count_cores_quickly();
-    if (!pool->local)
+    if (!own)
         fleet->hosts[DAEMON_HEAD].name = xstrdup(network_host_name());
     bool is_flat = head->plan->joiners > 0 || param_bool("plm_rsh_no_tree_spawn");
     fleet->tree = (tree_t){size, is_flat ? size : (uint32_t) param_int("routed_radix")};
@@ -65,27 +75,44 @@ static bool suits(const plm_module_t *module, const head_plan_t *plan, bool name
     if (module->style == PLM_EXTERNAL)
         return plan->joiners > 0;
     return named || ((!module->is_usable || module->is_usable()) &&
-                     (module->style != PLM_CENTRAL || plan->pool.scheduled));
+                     (module->style != PLM_CENTRAL || plan->pool.scheduler));
+}
+
+/* A job on the launch host alone can do without, as in a container that lacks the scheduler's
+ * tools. */
+static bool suits_launch_host(const plm_module_t *module)
+{
+    if (module->style != PLM_CENTRAL)
+        return false;
+    bool has_agent = child_program_exists(module->agent, getenv("PATH"));
+    if (!has_agent)
+        log_notice("%s is not on PATH, so the ranks run outside a job step, and miss the signals "
+                   "that are sent to steps; --mca plm ssh does the same without this line",
+                   module->agent);
+    return has_agent;
 }
 
 static bool choose_plm(head_t *head, problem_t *problem)
 {
     fleet_t *fleet = &head->fleet;
+    bool is_remote = count_remote_hosts(head->plan) > 0;
     selection_t selection;
     bool ok = components_select("plm", &selection, problem);
-    for (size_t i = 0; ok && i < selection.count && !fleet->plm && fleet->tree.size > 1; i++) {
+    for (size_t i = 0; ok && i < selection.count && !fleet->plm && (is_remote || fleet->scheduler);
+         i++) {
         const plm_module_t *module = component_load(selection.items[i], problem);
         if ((ok = module != NULL) &&
-            suits(module, head->plan, selection.named && selection.count == 1)) {
+            suits(module, head->plan, selection.named && selection.count == 1) &&
+            (is_remote || suits_launch_host(module))) {
             fleet->plm = xstrdup(selection.items[i]->descriptor.name);
             fleet->style = module->style;
         }
     }
     free(selection.items);
-    return ok && (fleet->plm || fleet->tree.size == 1 ||
+    return ok && (fleet->plm || !is_remote ||
                   refuse(problem,
                          "none of the plm components \"%s\" can start daemons here; leave plm "
-                         "unset to use ssh or Slurm",
+                         "unset to use ssh or the scheduler",
                          param_text("plm")));
 }
 
@@ -100,7 +127,13 @@ static bool check_dataplane(problem_t *problem)
 static bool describe_fleet(head_t *head, problem_t *problem)
 {
     fleet_t *fleet = &head->fleet;
+    default_text(&fleet->scheduler, head->plan->pool.scheduler);
+    if (!choose_plm(head, problem))
+        return false;
     number_hosts(head);
+    /* PORT is for daemons on other hosts to dial. With none, it stays the ranks' own. */
+    if (count_remote_hosts(head->plan) == 0)
+        params_set("oob_tcp_port", "0", SOURCE_FILE, problem);
     if (fleet->tree.size > 1 && sodium_init() < 0)
         return fail_with(problem, STATUS_RUNTIME, "libsodium cannot start");
     fleet->id = token_generate();
@@ -113,7 +146,6 @@ static bool describe_fleet(head_t *head, problem_t *problem)
     return (!head->plan->secret_file ||
             secret_read_file(head->plan->secret_file, &fleet->secret, problem)) &&
            choose_grpcomm(fleet, problem) && check_dataplane(problem) &&
-           choose_plm(head, problem) &&
            (fleet->tree.size == 1 || network_check_settings(&(uint16_t){0}, problem));
 }
 
@@ -134,13 +166,27 @@ static int detach(int client, bool standing)
     return kept;
 }
 
+/* A scheduler that signals mpirun's descendants would reach the agent, which passes some signals on
+ * and ends the daemons for others. So the head is then nobody's descendant. */
+static pid_t fork_orphan(const int ends[2])
+{
+    pid_t middle = fork(), pid = -1;
+    if (middle == 0 && (pid = fork()) != 0)
+        _exit(!write_fully(ends[1], &pid, sizeof pid));
+    if (middle > 0 && waitpid(middle, NULL, 0) != 0)
+        recv(ends[0], &pid, sizeof pid, MSG_DONTWAIT);
+    return pid;
+}
+
 int head_start(head_plan_t *plan, pid_t *pid, problem_t *problem)
 {
     head_t head = {.plan = plan};
     int ends[2] = {-1, -1};
     if (describe_fleet(&head, problem)) {
         fflush(NULL);
-        *pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+        *pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ? -1
+               : head.fleet.style == PLM_CENTRAL                             ? fork_orphan(ends)
+                                                                             : fork();
         if (*pid == 0)
             head_run(&head, detach(ends[1], plan->dvm_name != NULL));
         if (*pid < 0) {

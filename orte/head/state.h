@@ -6,6 +6,7 @@
 #include "orte/daemon/reports.h"
 #include "orte/head/head.h"
 #include "orte/head/submission.h"
+#include "orte/mca/ras/base/scheduler.h"
 #include "orte/oob/reception.h"
 #include "orte/rmaps/rmaps.h"
 
@@ -55,6 +56,8 @@ typedef struct {
     job_host_t *hosts; /* by daemon */
     bool *ended;       /* by rank, where that frees a slot early */
     size_t busy_hosts, unstarted_hosts;
+    uint32_t *killed; /* ranks that outlasted their grace time */
+    size_t killed_count;
     bool owns_cpus, may_oversubscribe;
     spawner_t spawner;
     bool answer_owed; /* to that */
@@ -96,6 +99,12 @@ struct session {
     failure_t verdict_kind;
     bool judged, announced, ending;
     bool impatient, named_slow_hosts;
+    enum { NOT_ENDING, ASKING_SCHEDULER, SAVING, RANKS_TOLD } end_step;
+    ending_t how;
+    state_query_t *query; /* NULL without a scheduler */
+    watch_t *save_deadline;
+    int warning;    /* the last signal that its ranks were sent under a scheduler, or 0 */
+    bool owes_term; /* mpirun got the scheduler's, and the ranks may not have */
     double ending_since;
     bool output_moved;
     watch_t *review, *ending_tick, *timeout;
@@ -119,6 +128,9 @@ struct head {
     daemon_t *daemon;
     router_t *router;
     reception_t *reception;
+    const scheduler_t *batch_system; /* whose allocation this is, or NULL */
+    state_query_t *query;
+    bool scheduler_sent_term;
 
     host_t *hosts;        /* by daemon */
     uint32_t *fill_order; /* daemons, by position in the pool */
@@ -152,6 +164,7 @@ void head_reply(head_t *head, uint32_t daemon, uint32_t ticket, reply_t status, 
 /* Ends every job, and then the daemons. */
 void head_stop(head_t *head, const problem_t *why);
 void head_exit_if_idle(head_t *head);
+void head_end_by_scheduler(head_t *head, double grace);
 /* The hosts whose daemons are still being started, or NULL. Caller frees. */
 char *head_describe_coming(const head_t *head);
 
@@ -171,6 +184,11 @@ void session_judge(session_t *session, failure_t kind, const problem_t *problem)
 void session_fail(session_t *session, failure_t kind, const problem_t *problem);
 /* The same, but nothing may hold the ending up: neither a reader nor a host. */
 void session_abort(session_t *session, const problem_t *problem);
+/* The same, for a cause that may be the first sign of the scheduler's ending the job. */
+void session_interrupt(session_t *session, const problem_t *problem);
+void session_note_warning(session_t *session, int number);
+void session_end_by_scheduler(session_t *session, double grace);
+problem_t verdict_of_scheduler(const head_t *head);
 /* Tells the client the verdict, once, if there is one. */
 void session_announce_verdict(session_t *session);
 void session_discard_output(session_t *session);
@@ -207,6 +225,7 @@ void job_return_credit(head_t *head, uint32_t id, uint32_t daemon, size_t cost);
 void job_write_off_host(head_job_t *job, uint32_t daemon);
 /* Sends each of the session's jobs a message with one number. */
 void jobs_tell(session_t *session, message_type_t type, uint32_t value);
+void jobs_end(session_t *session, ending_t ending);
 /* "rank 2 on n3", or "ranks 64-127 on n[3-4]". `ranks` rise. Caller frees. */
 char *job_describe_ranks(const head_job_t *job, const uint32_t *ranks, size_t count);
 

@@ -11,6 +11,8 @@ void submission_pack(packer_t *out, const submission_t *submission)
         pack_text(out, submission->console.files[i]);
     pack_u8(out, submission->console.files_only);
     pack_strv(out, &submission->env);
+    pack_strv(out, &submission->forwarded);
+
     pack_u32(out, submission->universe_size);
     pack_u32(out, submission->show_map);
     pack_u8(out, submission->dry_run);
@@ -31,6 +33,8 @@ void submission_unpack(unpacker_t *in, submission_t *submission)
         submission->console.files[i] = unpack_optional_text(in);
     submission->console.files_only = unpack_u8(in);
     submission->env = unpack_strv(in);
+    submission->forwarded = unpack_strv(in);
+
     submission->universe_size = unpack_below(in, MAX_RANKS + 1);
     submission->show_map = unpack_below(in, SHOW_KINDS);
     submission->dry_run = unpack_u8(in);
@@ -45,7 +49,8 @@ void submission_unpack(unpacker_t *in, submission_t *submission)
 void submission_clear(submission_t *submission)
 {
     request_clear(&submission->request);
-    free(submission->options.prefix);
+    job_options_clear(&submission->options);
+    strv_clear(&submission->forwarded);
     free(submission->console.tag);
     for (size_t i = 0; i < STREAMS; i++)
         free(submission->console.files[i]);

@@ -11,6 +11,7 @@ typedef struct {
     job_options_t options;
     console_options_t console;
     strv_t env;             /* all of mpirun's, for ranks on the launch host */
+    strv_t forwarded;       /* the part of it that other hosts get unasked */
     uint32_t universe_size; /* 0 for all the slots */
     show_t show_map;
     bool dry_run;
@@ -18,6 +19,7 @@ typedef struct {
     bool stack_traces;
     double timeout; /* 0 for none */
     double warn_after;
+
     double began; /* by loop_now() */
     uint32_t pid;
 } submission_t;

@@ -32,7 +32,7 @@ struct sources {
     const job_t *job;
     source_t *open;
     int64_t credit;
-    bool draining;
+    bool draining, abandoned;
     callback_fn *all_closed;
     void *context;
 };
@@ -47,6 +47,10 @@ static packer_t begin_output(const sources_t *sources, uint32_t rank, stream_t s
 
 static void send_output(sources_t *sources, packer_t *message, size_t size)
 {
+    if (sources->abandoned) {
+        bytes_unref(packer_finish(message));
+        return;
+    }
     sources->credit -= (int64_t) output_cost(size);
     router_send(sources->router, DAEMON_HEAD, message);
 }
@@ -244,9 +248,8 @@ void sources_drain(sources_t *sources)
 
 void sources_abandon(sources_t *sources)
 {
-    source_t *source, *next;
-    DL_FOREACH_SAFE (sources->open, source, next)
-        source_destroy(source);
+    sources->abandoned = true;
+    sources_grant(sources, INT32_MAX);
 }
 
 bool sources_are_closed(const sources_t *sources)
@@ -268,7 +271,7 @@ sources_t *sources_create(router_t *router, const job_t *job, callback_fn *all_c
 
 void sources_destroy(sources_t *sources)
 {
-    if (sources)
-        sources_abandon(sources);
+    while (sources && sources->open)
+        source_destroy(sources->open);
     free(sources);
 }

@@ -24,7 +24,8 @@ void sources_grant(sources_t *sources, size_t credit);
 /* The writers are gone: from now on a stream that is empty has ended. */
 void sources_drain(sources_t *sources);
 
-/* Nobody is listening any more. Closes every stream, without calling back. */
+/* Nobody is listening any more. Output is read and dropped, as SIGPIPE would cut a checkpoint
+ * short. */
 void sources_abandon(sources_t *sources);
 
 bool sources_are_closed(const sources_t *sources);

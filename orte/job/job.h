@@ -25,8 +25,11 @@ typedef struct {
     bool loose;             /* ranks need neither join nor finalize */
     bool frees_slots_early; /* another job may be waiting for each rank's slot */
     double sigkill_timeout;
+    double longest_grace; /* that its ranks may have when the scheduler ends them */
+    double save_timeout;
     uint32_t umask;
-    char *prefix; /* of an MPI installation to put on the ranks' paths, or NULL */
+    char *prefix;    /* of an MPI installation to put on the ranks' paths, or NULL */
+    char *scheduler; /* the ras component in whose job mpirun runs, or NULL */
 } job_options_t;
 
 typedef struct {
@@ -39,11 +42,15 @@ typedef struct {
     job_options_t options;
     map_t map;
     roster_t roster;
+    strv_t forwarded;       /* mpirun's variables that go unasked; a program's own are stronger */
+    strv_t launch_host_env; /* its values of launch_host_variables */
 } job_t;
 
 void job_options_pack(packer_t *out, const job_options_t *options);
 void job_options_unpack(unpacker_t *in, job_options_t *options);
 
+job_options_t job_options_copy(const job_options_t *options);
+void job_options_clear(job_options_t *options);
 void job_pack(packer_t *out, const job_t *job);
 /* NULL if it is malformed. */
 job_t *job_unpack(unpacker_t *in, uint32_t all_hosts);
@@ -57,9 +64,19 @@ static inline bool job_reads_stdin(const job_t *job, uint32_t rank)
 /* Whether the rank is handed mpirun's stdin itself, rather than a copy of what comes in on it. */
 static inline bool job_inherits_stdin(const job_t *job, uint32_t rank)
 {
-    return job->options.stdin_inherited && job->options.stdin_rank == rank &&
-           job->map.host[rank] == 0;
+    return job->options.stdin_inherited && job->options.stdin_rank == rank;
 }
+
+/* How ranks are ended. */
+typedef struct {
+    enum { END_BY_SCHEDULER, END_WITH_TERM, END_WITH_KILL } manner;
+    double scheduler_grace;
+} ending_t;
+
+void ending_pack(packer_t *out, ending_t ending);
+ending_t ending_unpack(unpacker_t *in);
+/* The seconds from SIGTERM to SIGKILL. */
+double ending_grace(ending_t ending, const job_options_t *options);
 
 /* By job and then by rank, for qsort. */
 int proc_compare(const void *a, const void *b);

@@ -35,6 +35,14 @@ void roster_clear(roster_t *roster)
     *roster = (roster_t){0};
 }
 
+uint32_t roster_position(const roster_t *roster, uint32_t host)
+{
+    uint32_t position = 0;
+    while (roster->hosts[position] != host)
+        position++;
+    return position;
+}
+
 void map_pack(packer_t *out, const map_t *map)
 {
     pack_u32(out, map->size);

@@ -46,5 +46,8 @@ static inline const uint32_t *roster_ranks(const roster_t *roster, uint32_t host
     return roster->ranks + roster->start[host];
 }
 
+/* The host's index in `hosts`. It must have ranks. */
+uint32_t roster_position(const roster_t *roster, uint32_t host);
+
 void map_pack(packer_t *out, const map_t *map);
 void map_unpack(unpacker_t *in, map_t *map, uint32_t all_hosts, uint32_t program_count);

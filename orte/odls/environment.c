@@ -1,8 +1,9 @@
 #include "orte/odls/environment.h"
 
 #include "opal/util/text.h"
+#include "orte/mca/ras/base/scheduler.h"
 
-/* Those of a launcher or a Slurm step around us, which describe some other process. */
+/* Those of a launcher around us, which describe some other process. */
 static const char *const stale[] = {"PMIX_NAMESPACE",
                                     "PMIX_RANK",
                                     "PMIX_ID",
@@ -26,47 +27,23 @@ static const char *const stale[] = {"PMIX_NAMESPACE",
                                     "OMPI_MCA_orte_ess_*",
                                     "OMPI_MCA_orte_top_session_dir",
                                     "OMPI_MCA_orte_jobfam_session_dir",
-                                    "SLURM_STEP*",
-                                    "SLURM_PROCID",
-                                    "SLURM_LOCALID",
-                                    "SLURM_NODEID",
-                                    "SLURM_GTIDS",
-                                    "SLURM_TASK_PID",
-                                    "SLURM_CPU_BIND*",
-                                    "SLURM_SRUN_COMM_*",
-                                    "SLURM_LAUNCH_NODE_IPADDR",
-                                    "SLURM_MPI_TYPE",
-                                    "SLURM_PMIX*",
-                                    "SLURM_EXTERNAL_LAUNCHER",
-                                    "SLURM_PTY_*",
                                     NULL};
+
+const char *const launch_host_variables[] = {"PORT",
+                                             "ROCR_VISIBLE_DEVICES",
+                                             "HIP_VISIBLE_DEVICES",
+                                             "CUDA_VISIBLE_DEVICES",
+                                             "GPU_DEVICE_ORDINAL",
+                                             NULL};
 
 bool environment_is_local(const char *entry)
 {
-    static const char *const local[] = {"HOSTNAME",
-                                        "HOST",
-                                        "HOME",
-                                        "USER",
-                                        "LOGNAME",
-                                        "SHELL",
-                                        "PWD",
-                                        "OLDPWD",
-                                        "SHLVL",
-                                        "_",
-                                        "DISPLAY",
-                                        "SSH_*",
-                                        "TMPDIR",
-                                        "XDG_RUNTIME_DIR",
-                                        "PORT",
-                                        "GPU_DEVICE_ORDINAL",
-                                        "SLURMD_*",
-                                        "SLURM_CPUS_ON_NODE",
-                                        "SLURM_GPUS_ON_NODE",
-                                        "SLURM_JOB_GPUS",
-                                        "SLURM_TOPOLOGY_ADDR*",
-                                        NULL};
-    return env_entry_matches_any(entry, local) || env_entry_matches_any(entry, gpu_variables) ||
-           env_entry_matches_any(entry, stale);
+    static const char *const local[] = {
+        "HOSTNAME", "HOST", "HOME",    "USER",  "LOGNAME", "SHELL",           "PWD", "OLDPWD",
+        "SHLVL",    "_",    "DISPLAY", "SSH_*", "TMPDIR",  "XDG_RUNTIME_DIR", NULL};
+    return env_entry_matches_any(entry, local) ||
+           env_entry_matches_any(entry, launch_host_variables) ||
+           env_entry_matches_any(entry, stale) || schedulers_describe_host(entry);
 }
 
 static void put_in_front(strv_t *env, const char *name, const char *prefix, const char *suffix)
@@ -75,23 +52,29 @@ static void put_in_front(strv_t *env, const char *name, const char *prefix, cons
     env_setf(env, name, "%s%s%s%s", prefix, suffix, old && *old ? ":" : "", old ? old : "");
 }
 
-/* A step's own values would describe the daemons' srun. The job's are among the forwarded ones. */
-static bool is_daemons_step(const strv_t *forwarded, const char *entry)
+static void take_launch_host_values(const job_t *job, strv_t *env)
 {
-    return env_get(forwarded, "SLURM_JOB_ID") && after_prefix(entry, "SLURM_") &&
-           !environment_is_local(entry);
+    for (const char *const *name = launch_host_variables; *name; name++)
+        env_unset(env, *name);
+    env_merge(env, &job->launch_host_env);
 }
 
-static strv_t inherit(const strv_t *inherited, const strv_t *forwarded)
+/* From the weakest source to the strongest. */
+static strv_t inherit(const rank_setting_t *setting, const program_t *program)
 {
+    const job_t *job = setting->job;
+    const scheduler_t *scheduler = scheduler_named(job->options.scheduler);
     strv_t env = {0};
-    for (size_t i = 0; i < inherited->count; i++)
-        if (!env_entry_matches_any(inherited->items[i], stale) &&
-            !is_daemons_step(forwarded, inherited->items[i]))
-            strv_add(&env, inherited->items[i]);
-    for (size_t i = 0; i < forwarded->count; i++)
-        if (!env_entry_matches_any(forwarded->items[i], stale))
-            env_put(&env, forwarded->items[i]);
+    strv_extend(&env, setting->inherited->items);
+    env_merge(&env, &job->forwarded);
+    if (setting->self == setting->fleet->launch_daemon)
+        take_launch_host_values(job, &env);
+    if (scheduler)
+        scheduler->set_job_variables(
+            &(task_layout_t){job, setting->fleet, setting->self, setting->inherited}, &env);
+    env_merge(&env, &program->env);
+    for (const char *const *pattern = stale; *pattern; pattern++)
+        env_unset(&env, *pattern);
     return env;
 }
 
@@ -113,8 +96,8 @@ static void steer_open_mpi(strv_t *env, const rank_setting_t *setting)
 {
     env_set(env, "OMPI_MCA_schizo", "ompi");            /* or each 4.1 rank runs alone, unawares */
     env_set(env, "OMPI_MCA_orte_bound_at_launch", "1"); /* or it binds itself */
-    env_setf(env, "OMPI_MCA_orte_precondition_transports", "%s-%s", setting->launch_id,
-             setting->launch_id);
+    env_setf(env, "OMPI_MCA_orte_precondition_transports", "%s-%s", setting->fleet->id.text,
+             setting->fleet->id.text);
     if (setting->crowded) {
         env_default(env, "OMPI_MCA_mpi_oversubscribe", "1");
         env_default(env, "OMPI_MCA_mpi_yield_when_idle", "1");
@@ -125,22 +108,20 @@ strv_t environment_for_program(const rank_setting_t *setting, const program_t *p
                                const char *wdir)
 {
     const job_t *job = setting->job;
-    strv_t env = inherit(setting->inherited, &program->env);
+    strv_t env = inherit(setting, program);
     if (job->options.prefix) {
         put_in_front(&env, "PATH", job->options.prefix, "/bin");
         put_in_front(&env, "LD_LIBRARY_PATH", job->options.prefix, "/lib");
     }
     if (program->path)
         put_in_front(&env, "PATH", program->path, "");
-    uint32_t local_size = roster_count(&job->roster, setting->self), host_index = 0;
-    while (job->roster.hosts[host_index] != setting->self)
-        host_index++;
+    uint32_t local_size = roster_count(&job->roster, setting->self);
     env_set(&env, "PWD", wdir);
     env_setf(&env, "OMPI_COMM_WORLD_SIZE", "%u", job->map.size);
     env_setf(&env, "OMPI_UNIVERSE_SIZE", "%u", job->universe_size);
     env_setf(&env, "OMPI_COMM_WORLD_LOCAL_SIZE", "%u", local_size);
     env_setf(&env, "MPI_LOCALNRANKS", "%u", local_size);
-    env_setf(&env, "ROLLCALL_HOST_INDEX", "%u", host_index);
+    env_setf(&env, "ROLLCALL_HOST_INDEX", "%u", roster_position(&job->roster, setting->self));
     env_setf(&env, "ROLLCALL_HOST_COUNT", "%zu", job->roster.host_count);
     describe_command(&env, job, program, wdir);
     steer_open_mpi(&env, setting);
@@ -155,10 +136,9 @@ void environment_add_rank(const rank_setting_t *setting, uint32_t local_rank, st
     env_setf(env, "OMPI_COMM_WORLD_LOCAL_RANK", "%u", local_rank);
     env_setf(env, "OMPI_COMM_WORLD_NODE_RANK", "%u", setting->first_node_rank + local_rank);
     env_setf(env, "MPI_LOCALRANKID", "%u", local_rank);
-    if (env_get(env, "SLURM_JOB_ID")) {
-        env_setf(env, "SLURM_PROCID", "%u", rank);
-        env_setf(env, "SLURM_LOCALID", "%u", local_rank);
-    }
+    const scheduler_t *scheduler = scheduler_named(job->options.scheduler);
+    if (scheduler)
+        scheduler->set_rank_variables(rank, local_rank, env);
     if (*map_gpus(&job->map, rank))
         gpus_narrow(setting->gpus, map_gpus(&job->map, rank), env);
 }

@@ -185,6 +185,11 @@ pid_t process_pid(const process_t *process)
     return process->pid;
 }
 
+bool process_group_lives(const process_t *process)
+{
+    return process && kill(-process->pid, 0) == 0;
+}
+
 bool process_signal(const process_t *process, int number)
 {
     if (!process || process->reaped)

@@ -29,5 +29,7 @@ void process_destroy(process_t *process);
 
 pid_t process_pid(const process_t *process);
 
+/* Whether it or any other process of its group is left. False for NULL. */
+bool process_group_lives(const process_t *process);
 /* Signals its whole group. False if it is NULL or has exited. */
 bool process_signal(const process_t *process, int number);

@@ -27,6 +27,10 @@ static bool is_ours(const strays_t *strays, pid_t pid)
 
 static bool warn_once(strays_t *strays, pid_t pid)
 {
+    pid_t group = getpgid(pid);
+    for (size_t i = 0; i < strays->warned_group_count; i++)
+        if (strays->warned_groups[i] == group)
+            return false;
     for (size_t i = 0; i < strays->warned_count; i++)
         if (strays->warned[i] == pid)
             return false;
@@ -50,4 +54,10 @@ size_t strays_signal(strays_t *strays, int number)
     }
     free(pids);
     return ours;
+}
+
+void strays_clear(strays_t *strays)
+{
+    free(strays->warned);
+    free(strays->warned_groups);
 }

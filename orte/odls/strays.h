@@ -6,9 +6,12 @@
 
 typedef struct {
     const char *marker; /* a NAME=value that the job's descendants inherit; NULL for every stray */
-    pid_t *warned;      /* have had their SIGTERM; the owner frees the array */
+    pid_t *warned;      /* have had their SIGTERM */
     size_t warned_count;
+    pid_t *warned_groups; /* likewise */
+    size_t warned_group_count;
 } strays_t;
 
 /* Sends each a signal, or none for 0, and returns how many there are. SIGTERM goes to each once. */
 size_t strays_signal(strays_t *strays, int number);
+void strays_clear(strays_t *strays);

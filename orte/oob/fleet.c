@@ -16,6 +16,8 @@ void fleet_pack(packer_t *out, const fleet_t *fleet)
     }
     pack_text(out, fleet->plm);
     pack_u32(out, fleet->style);
+    pack_text(out, fleet->scheduler);
+    pack_u32(out, fleet->launch_daemon);
     pack_text(out, fleet->grpcomm);
     pack_text(out, fleet->daemon_path);
     pack_u8(out, fleet->standing);
@@ -38,6 +40,8 @@ void fleet_unpack(unpacker_t *in, fleet_t *fleet)
     }
     fleet->plm = xstrdup(unpack_text(in));
     fleet->style = unpack_below(in, PLM_STYLES);
+    fleet->scheduler = unpack_optional_text(in);
+    fleet->launch_daemon = unpack_below(in, fleet->tree.size);
     fleet->grpcomm = xstrdup(unpack_text(in));
     fleet->daemon_path = xstrdup(unpack_text(in));
     fleet->standing = unpack_u8(in);
@@ -55,6 +59,7 @@ void fleet_clear(fleet_t *fleet)
     }
     free(fleet->hosts);
     free(fleet->plm);
+    free(fleet->scheduler);
     free(fleet->grpcomm);
     free(fleet->daemon_path);
     strv_clear(&fleet->params);

@@ -26,6 +26,8 @@ typedef struct {
     fleet_host_t *hosts; /* by daemon */
     char *plm;           /* the component's name */
     plm_style_t style;
+    char *scheduler;        /* the ras component whose allocation this is, or NULL */
+    uint32_t launch_daemon; /* that runs the launch host's ranks, if it has any */
     char *grpcomm;
     char *daemon_path;
     bool standing;

@@ -25,17 +25,17 @@ typedef enum {
     MSG_SURVEY_REPORT, /* survey_report_t; covers the sender's subtree */
 
     /* From the head to daemons */
-    MSG_SURVEY,    /* detail, does the head count?, GPU variables */
+    MSG_SURVEY,    /* detail, does the head count?, GPU variables for all; for the launch host */
     MSG_LAUNCH,    /* the job_t */
     MSG_SIGNAL,    /* job, signal */
-    MSG_END,       /* job, at once? */
+    MSG_END,       /* job, ending_t */
     MSG_FORGET,    /* job */
     MSG_CREDIT,    /* job, bytes of output */
     MSG_INPUT,     /* job, bytes; none at the end of input */
     MSG_ROLL_CALL, /* ticket, job whose stacks are wanted */
     MSG_REPLY,     /* ticket, reply_t, data */
     MSG_GONE,      /* the daemon at the top of a lost subtree */
-    MSG_EXIT,      /* status */
+    MSG_EXIT,      /* status, ending_t */
 
     /* From daemons to the head */
     MSG_UP,
@@ -46,6 +46,8 @@ typedef enum {
     MSG_INPUT_TAKEN, /* job, is more wanted? */
     MSG_PROGRESS,    /* job, progress_t */
     MSG_RANK_ENDED,  /* job, rank */
+    MSG_SIGNALLED,   /* a signal that the scheduler has sent */
+    MSG_KILLED,      /* job, ranks that outlasted their grace time */
     MSG_FAILURE,     /* job, failure_t, status, why */
     MSG_DONE,        /* job, job_times_t */
     MSG_ROLL_ANSWER, /* ticket, roll_answer_t */
@@ -93,6 +95,7 @@ typedef enum {
     FAILURE_START, /* a rank could not be started */
     FAILURE_ABORT,
     FAILURE_CRASH, /* a rank died of a signal that we did not send */
+    FAILURE_EXIT,  /* a rank exited badly, or died of a signal that was meant for it */
     FAILURE_OTHER,
     FAILURE_TOLERATED, /* it sets the status, but the job goes on */
     FAILURE_KINDS

@@ -21,7 +21,7 @@ static socklen_t make_address(struct sockaddr_un *address, const char *name)
     return (socklen_t) (offsetof(struct sockaddr_un, sun_path) + 1 + length);
 }
 
-int rendezvous_listen(const char *label, const token_t *launch)
+static char *make_name(const char *label, const token_t *launch)
 {
     /* Every user can read the name, and the launch's id helps to keep them out of its PMIx port. */
     uint8_t digest[crypto_generichash_BYTES_MIN];
@@ -29,7 +29,20 @@ int rendezvous_listen(const char *label, const token_t *launch)
     crypto_generichash(digest, sizeof digest, (const uint8_t *) launch->text, sizeof launch->text,
                        NULL, 0);
     sodium_bin2hex(key.text, sizeof key.text, digest, sizeof key.text / 2);
-    char *name = xasprintf("rollcall/%u/%s/%s", geteuid(), label, key.text);
+    return xasprintf("rollcall/%u/%s/%s", geteuid(), label, key.text);
+}
+
+int rendezvous_connect_to(const char *label, const token_t *launch)
+{
+    char *name = make_name(label, launch);
+    int fd = rendezvous_connect(name);
+    free(name);
+    return fd;
+}
+
+int rendezvous_listen(const char *label, const token_t *launch)
+{
+    char *name = make_name(label, launch);
     struct sockaddr_un address;
     socklen_t length = make_address(&address, name);
     free(name);
@@ -84,11 +97,16 @@ static struct msghdr make_header(struct iovec *byte, control_t *control)
 
 bool rendezvous_send_stdio(int fd)
 {
-    static const int fds[RENDEZVOUS_FDS] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+    return rendezvous_send_fds(fd, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+}
+
+bool rendezvous_send_fds(int fd, const int fds[RENDEZVOUS_FDS])
+{
+    size_t size = RENDEZVOUS_FDS * sizeof *fds;
     control_t control = {.space = {0}};
     control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), fds, sizeof fds);
+        .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), fds, size);
     struct iovec byte = {&(char){0}, 1};
     struct msghdr header = make_header(&byte, &control);
     return sendmsg(fd, &header, MSG_NOSIGNAL) == 1;

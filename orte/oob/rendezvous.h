@@ -14,6 +14,8 @@ enum { RENDEZVOUS_FDS = 3, RENDEZVOUS_LONGEST_LABEL = 48 };
  * all of one launch, and cannot be guessed, so nobody can take the name first. */
 int rendezvous_listen(const char *label, const token_t *launch);
 
+/* As rendezvous_connect, to the socket that rendezvous_listen makes of the same arguments. */
+int rendezvous_connect_to(const char *label, const token_t *launch);
 /* The names of the sockets whose label starts with `prefix`. */
 strv_t rendezvous_find(const char *prefix);
 
@@ -24,5 +26,6 @@ bool rendezvous_is_own_user(int fd);
 
 /* A client's first byte carries its stdin, stdout and stderr. */
 bool rendezvous_send_stdio(int fd);
+bool rendezvous_send_fds(int fd, const int fds[RENDEZVOUS_FDS]);
 /* The descriptors are the caller's if this succeeds. */
 bool rendezvous_receive_stdio(int fd, int fds[RENDEZVOUS_FDS]);

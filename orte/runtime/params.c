@@ -89,8 +89,12 @@ static const rollcall_param_t params[] = {
     BOOL("errmgr_allow_exit_without_sync", "false",
          "Let a rank exit with status 0 without MPI_Finalize, or without joining at all, unless "
          "others then wait for it across hosts."),
+    SECONDS("errmgr_save_timeout", "60",
+            "Under a scheduler, once the ranks have had a signal such as USR1: how long the others "
+            "may go on saving their state after one has exited with a failure."),
     SECONDS("odls_base_sigkill_timeout", "3",
-            "How long ranks have between SIGTERM and SIGKILL when a job is ended."),
+            "How long ranks have between SIGTERM and SIGKILL when a job is ended. Unless it is "
+            "set, a job that the scheduler ends has all of the scheduler's grace time."),
     BOOL("odls_shortcuts", "true",
          "Speed up the ranks' start: give them the topology, and keep Open MPI from probing for "
          "fabrics that the host lacks. False turns all of that off."),

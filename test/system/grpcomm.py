@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from harness import (SOURCE, agent_with, case, hosts, mpirun, on, probe, runtime_on, sh, shell, start, tool)
+from harness import (SOURCE, agent_with, case, expect_clean, firewall, hosts, mpirun, on, probe, runtime_on, sh, shell, start, tool, until)
 
 
 def loaded_on_n1(options):
@@ -127,3 +127,14 @@ def the_guide_works():
     env = {"PATH": f"{os.environ['TEST_PREFIX']}/bin:{os.environ['PATH']}", "ROLLCALL_SOURCE": str(SOURCE)}
     said = shell(f"unset CLUSTER_RSH; set -e\n{commands}", env).expect().out
     assert "passed" in said and "4 ranks on 4 hosts" in said, said
+
+
+@case(hosts=4, slow=True)
+def a_full_ucx_link_that_goes_quiet_holds_nothing_up():
+    on("n2", "echo 4096 16384 16384 >/proc/sys/net/ipv4/tcp_wmem")
+    rank = sh(f"{probe('wireup')} 100 20 >/dev/null; echo up; {until('go')}; exec {probe('wireup')} 30000 2")
+    job = start(f"-v {hosts(4)} --mca dataplane_link_timeout 0.5 {rank}").await_lines(4)
+    firewall("n2", "iifname eth0 ip saddr 10.77.0.1-10.77.0.4 drop")  # its control link stays
+    Path("go").touch()
+    assert "wireup ok" in job.finish().expect(names=["relaying"]).out
+    expect_clean()

@@ -17,10 +17,10 @@ PATIENCE = 90  # seconds; only a hang takes this long, so no case depends on spe
 CASES = {}
 
 
-def case(hosts=0, under=None, slow=False):
-    """Registers a case. under: a wrapper from contrib/cluster. slow: --quick leaves it out."""
+def case(hosts=0, under=None, slow=False, slurm_conf=""):
+    """Registers a case. under: a wrapper from contrib/cluster. slow: --quick leaves it out. slurm_conf: more lines for with-slurm."""
     def register(function):
-        CASES[f"{function.__module__}.{function.__name__}"] = (function, hosts, under, slow)
+        CASES[f"{function.__module__}.{function.__name__}"] = (function, hosts, under, slurm_conf, slow)
         return function
     return register
 

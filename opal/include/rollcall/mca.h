@@ -24,6 +24,7 @@ typedef enum {
     ROLLCALL_BOOL,
     ROLLCALL_INT,     /* a whole number from `min` to `max` */
     ROLLCALL_SECONDS, /* a duration, which may have a fraction */
+    ROLLCALL_OPTIONS, /* text that adds up: the values from all sources, joined by blanks */
 } rollcall_param_type_t;
 
 typedef struct {

@@ -243,10 +243,9 @@ static void on_message(void *unused, message_t *message)
 int annex_run(void)
 {
     static const link_handlers_t handlers = {on_message, on_closed};
-    /* Slurm sends these to every process of a job. The daemon decides when this one ends. */
-    static const int not_for_us[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
-    for (size_t i = 0; i < COUNT_OF(not_for_us); i++)
-        signal(not_for_us[i], SIG_IGN);
+    /* A scheduler may signal every process of a job. The daemon decides when this one ends. */
+    sigset_t for_ranks = signals_catchable(true);
+    sigprocmask(SIG_BLOCK, &for_ranks, NULL);
     prctl(PR_SET_NAME, "rollcall-pmix");
     children_init(NULL, NULL); /* for the limit on open files */
     annex.listener = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);

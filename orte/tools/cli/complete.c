@@ -79,31 +79,24 @@ static bool export_listed(strv_t *env, problem_t *problem)
     return ok;
 }
 
-/* Then some of Slurm's counts are that step's, and say nothing about the ranks. */
-static bool is_in_slurm_step(void)
+/* Under a scheduler, as with Hydra, users expect everything to be forwarded. */
+static void choose_forwarded(command_t *command)
 {
-    const char *step = getenv("SLURM_STEP_ID");
-    return step && parse_integer(step, 0, INT32_MAX, &(int64_t){0});
+    static const char *const always[] = {"OMPI_*", "PMIX_MCA_*", "MPIR_CVAR_*", NULL};
+    submission_t *submission = &command->submission;
+    bool all =
+        command->forward_all ||
+        (!command->forward_none && (submission->request.wraps || submission->options.scheduler));
+    for (char **entry = submission->env.items; entry && *entry; entry++)
+        if ((all || env_entry_matches_any(*entry, always) || schedulers_describe_job(*entry)) &&
+            !environment_is_local(*entry))
+            strv_add(&submission->forwarded, *entry);
 }
 
-/* Under Slurm, as with srun and with Hydra, users expect everything to be forwarded. */
 static bool gather_common_env(const command_t *command, const strv_t *mca_for_ranks, strv_t *env,
                               problem_t *problem)
 {
-    static const char *const always[] = {"OMPI_*", "PMIX_MCA_*", "MPIR_CVAR_*", "SLURM_*", NULL};
-    static const char *const per_step[] = {"SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES",
-                                           "SLURM_TASKS_PER_NODE"};
-    const strv_t *own = &command->submission.env;
-    bool all =
-        command->forward_all ||
-        (!command->forward_none && (command->submission.request.wraps || getenv("SLURM_JOB_ID")));
-    for (size_t i = 0; i < own->count; i++)
-        if ((all || env_entry_matches_any(own->items[i], always)) &&
-            !environment_is_local(own->items[i]))
-            strv_add(env, own->items[i]);
-    for (size_t i = 0; is_in_slurm_step() && i < COUNT_OF(per_step); i++)
-        env_unset(env, per_step[i]);
-    ucx_add_rank_settings(own, env);
+    ucx_add_rank_settings(&command->submission.env, env);
     env_merge(env, mca_for_ranks);
     bool ok = export_listed(env, problem);
     env_merge(env, &command->env);
@@ -168,6 +161,11 @@ static bool complete_options(submission_t *submission, problem_t *problem)
     options->keep_going = !param_bool("errmgr_abort_on_nonzero_status");
     options->loose = param_bool("errmgr_allow_exit_without_sync");
     options->sigkill_timeout = param_seconds("odls_base_sigkill_timeout");
+    options->save_timeout = param_seconds("errmgr_save_timeout");
+    default_text(&options->scheduler, scheduler_around_us());
+    options->longest_grace = params_find("odls_base_sigkill_timeout")->source == SOURCE_DEFAULT
+                                 ? INT32_MAX
+                                 : options->sigkill_timeout;
     options->umask = umask(0);
     umask(options->umask);
     submission->warn_after = param_seconds("errmgr_warn_after");
@@ -193,6 +191,7 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
               gather_common_env(command, mca_for_ranks, &env, problem);
     for (size_t i = 0; i < request->segment_count; i++)
         complete_segment(&request->segments[i], &request->segments[0], &env, here);
+    choose_forwarded(command);
     complete_console(command, here);
     make_absolute(&submission->options.prefix, here);
     if (submission->options.prefix) {
@@ -252,6 +251,7 @@ static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ra
                                           "mca_base_env_list*",
                                           "errmgr_abort_on_nonzero_status",
                                           "errmgr_allow_exit_without_sync",
+                                          "errmgr_save_timeout",
                                           "odls_*",
                                           NULL};
     for (size_t i = 0; i < given->count; i++) {
@@ -272,7 +272,7 @@ static bool find_hosts(command_t *command, problem_t *problem)
                            request->segments[0].hosts.count == 0;
     if (!ras_allocate(request, &command->files, pool, problem))
         return false;
-    request->wraps |= uses_hydra_file && !pool->scheduled;
+    request->wraps |= uses_hydra_file && !pool->scheduler;
     for (size_t i = 0; request->wraps && i < pool->hosts.count;
          i++) /* for Hydra, a bare line is one slot */
         if (pool->hosts.items[i]->slots == 0 && pool->hosts.items[i]->origin)

@@ -166,15 +166,14 @@ bool export_variable(strv_t *env, const char *spec, problem_t *problem)
         env_put(env, spec);
         return true;
     }
-    bool found = false;
-    for (char **entry = environ; *entry; entry++) {
-        if (env_entry_matches(*entry, spec)) {
-            env_put(env, *entry);
-            found = true;
-        }
-    }
-    if (!found && !strchr(spec, '*'))
+    strv_t found = {0};
+    for (char **entry = environ; *entry; entry++)
+        if (env_entry_matches(*entry, spec))
+            strv_add(&found, *entry);
+    if (found.count == 0 && !strchr(spec, '*'))
         log_notice("%s is not set, so it is not forwarded", spec);
+    env_merge(env, &found);
+    strv_clear(&found);
     return true;
 }
 

@@ -10,6 +10,7 @@
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
+#include "orte/mca/ras/base/scheduler.h"
 #include "orte/oob/link.h"
 #include "orte/oob/network.h"
 #include "orte/oob/rendezvous.h"
@@ -19,6 +20,7 @@
 
 typedef struct {
     link_t *link;
+    const scheduler_t *scheduler; /* or NULL */
     pid_t head;
     int status; /* -1 until the head gives one */
     bool head_has_exited;
@@ -118,40 +120,46 @@ static void on_hurry(void *context)
     loop_stop();
 }
 
-static void on_interrupt(void *context, int number)
+static void interrupt(front_t *front, int number)
 {
-    front_t *front = context;
     front->first_signal = front->interrupts++ ? front->first_signal : number;
     send_number(front, MSG_INTERRUPT, number);
     if (front->interrupts > 1 && number == SIGINT && !timer_is_set(front->hurry))
         timer_set(front->hurry, HURRY_SECONDS);
 }
 
-static void on_forwarded(void *context, int number)
+/* What the scheduler sends is meant for the ranks. What the kernel raises, such as SIGWINCH, is
+ * not.
+ */
+static void on_signal(void *context, signal_t signal)
 {
-    send_number(context, MSG_SIGNAL, number);
-    review_input(context);
-}
-
-/* Ranks lead sessions of their own, where the kernel ignores SIGTSTP. */
-static void on_suspend(void *context, int number)
-{
-    send_number(context, MSG_SIGNAL, SIGSTOP);
-    raise(SIGSTOP);
+    front_t *front = context;
+    int number = signal.number;
+    bool asks_to_end =
+        number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
+    if (front->scheduler && front->scheduler->has_sent(signal)) {
+        send_number(front, MSG_SIGNAL, number);
+    } else if (asks_to_end) {
+        interrupt(front, number);
+    } else if (number ==
+               SIGTSTP) { /* ranks lead sessions of their own, where the kernel ignores it */
+        send_number(front, MSG_SIGNAL, SIGSTOP);
+        raise(SIGSTOP);
+    } else if (signal.sender >= 0 || number == SIGCONT || number == SIGALRM) {
+        send_number(front, MSG_SIGNAL, number);
+    }
+    review_input(front);
 }
 
 static void watch_signals(front_t *front)
 {
-    static const int ending[] = {SIGINT, SIGTERM, SIGQUIT},
-                     forwarded[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGCONT};
-    for (size_t i = 0; i < COUNT_OF(ending); i++)
-        loop_on_signal(ending[i], on_interrupt, front);
-    for (size_t i = 0; i < COUNT_OF(forwarded); i++)
-        loop_on_signal(forwarded[i], on_forwarded, front);
-    loop_on_signal(SIGTSTP, on_suspend, front);
+    sigset_t numbers = signals_catchable(front->scheduler != NULL);
+    sigdelset(&numbers, SIGTTIN);
+    sigdelset(&numbers, SIGTTOU);
     struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
-        loop_on_signal(SIGHUP, on_interrupt, front);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN) /* nohup */
+        sigdelset(&numbers, SIGHUP);
+    loop_on_signals(&numbers, on_signal, front);
 }
 
 int front_run(int fd, pid_t head, const submission_t *submission)
@@ -161,6 +169,7 @@ int front_run(int fd, pid_t head, const submission_t *submission)
     rendezvous_send_stdio(fd);
     loop_init_for_files();
     front = (front_t){.link = link_create(fd),
+                      .scheduler = scheduler_named(submission->options.scheduler),
                       .head = head,
                       .status = -1,
                       .input = watch_fd(STDIN_FILENO, EV_READ, on_input, &front),

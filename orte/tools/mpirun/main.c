@@ -51,9 +51,6 @@ static int run_job(command_t *command, problem_t *problem)
     if (fd < 0)
         return problem_report(problem);
     int status = front_run(fd, head, &command->submission);
-    if (status == STATUS_SIGNAL_BASE + SIGTERM && command->plan.pool.scheduled)
-        log_notice(
-            "Slurm sends SIGTERM when a job is cancelled or preempted, or reaches its time limit");
     if (command->submission.timing)
         log_notice("timing: %-16s %9.1f ms, with the daemons' exit", "in all",
                    (loop_now() - command->submission.began) * 1e3);

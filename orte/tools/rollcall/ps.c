@@ -7,6 +7,7 @@
 #include "opal/util/json.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/iof/stdin_passing.h"
 #include "orte/oob/rendezvous.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/rollcall/commands.h"
@@ -44,6 +45,8 @@ static strv_t find_launches(void)
 {
     strv_t sockets = rendezvous_find(""), keys = {0}, chosen = {0};
     for (size_t i = 0; i < sockets.count; i++) {
+        if (!strstr(sockets.items[i], "/dvm/") && strstr(sockets.items[i], "/" STDIN_LABEL "/"))
+            continue;
         if (!strv_contains(&keys, basename(sockets.items[i]))) {
             strv_add(&keys, basename(sockets.items[i]));
             strv_add(&chosen, sockets.items[i]);

@@ -10,6 +10,7 @@
 #include "opal/util/text.h"
 #include "orte/daemon/daemon.h"
 #include "orte/mca/plm/base/invitation.h"
+#include "orte/odls/signals.h"
 #include "orte/oob/dialer.h"
 #include "orte/oob/network.h"
 #include "orte/pmi/annex/annex.h"
@@ -200,6 +201,7 @@ int main(int argc, char **argv)
     static newcomer_t self;
     problem_t problem = {STATUS_RUNTIME, "libsodium cannot start"};
     log_set_program("rollcalld");
+    signals_block();
     occupy_standard_descriptors();
     bool is_annex = argc == 2 && same_text(argv[1], ANNEX_OPTION);
     if (sodium_init() < 0 || (!is_annex && !read_arguments(&self, argc, argv, &problem)))

@@ -4,6 +4,7 @@
 
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
+#include "opal/util/hostlist.h"
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
@@ -23,6 +24,9 @@ typedef struct errand {
     agent_t *agent;
     char *last_failure; /* of an earlier attempt */
     watch_t *retry;
+    char *command;
+    uint32_t *daemons; /* for DAEMON_ALL */
+    size_t daemon_count;
     struct errand *prev, *next;
 } errand_t;
 
@@ -37,6 +41,8 @@ struct launcher {
     uint32_t first_child, child_count;
     uint32_t next_child, starting, arrived;
     errand_t *central;
+    strv_t central_env;
+    bool *is_up;           /* by daemon */
     bytes_t **invitations; /* for central agents */
     size_t invitation_count;
     size_t agent_count;
@@ -57,7 +63,8 @@ static void close_door(launcher_t *launcher)
 {
     door_close(launcher->door);
     launcher->door = NULL;
-    timer_cancel(launcher->deadline);
+    if (!launcher->central) /* otherwise it is for the whole tree */
+        timer_cancel(launcher->deadline);
 }
 
 void launcher_fail(launcher_t *launcher, uint32_t daemon, const problem_t *problem)
@@ -127,20 +134,59 @@ static void on_offers_link(void *context, link_t *link)
     welcome(launcher, errand->daemon, link);
 }
 
+/* NULL if all are up. Caller frees. */
+static char *list_missing(const errand_t *central)
+{
+    const launcher_t *launcher = central->launcher;
+    strv_t names = {0};
+    for (size_t i = 0; i < central->daemon_count; i++)
+        if (!launcher->is_up[central->daemons[i]])
+            strv_add(&names, fleet_name(launcher->fleet, central->daemons[i]));
+    char *list = names.count ? hostlist_compress_all(&names) : NULL;
+    strv_clear(&names);
+    return list;
+}
+
+static bool is_incomplete(const errand_t *central)
+{
+    char *missing = list_missing(central);
+    bool any = missing != NULL;
+    free(missing);
+    return any;
+}
+
+static void report_central(const errand_t *central, const char *what, const char *words)
+{
+    launcher_t *launcher = central->launcher;
+    strv_t lists = {0};
+    for (const errand_t *errand = launcher->central; errand; errand = errand->next)
+        if (is_incomplete(errand))
+            strv_take(&lists, list_missing(errand));
+    char *missing = strv_join(&lists, ",");
+    problem_t problem;
+    problem_set(
+        &problem, STATUS_RUNTIME, "%s has started no daemon on %s: %s%s%s\n  it was run as: %s",
+        launcher->module->agent, missing, what, *words ? ": " : "", words, central->command);
+    launcher_fail(launcher, DAEMON_ALL, &problem);
+    free(missing);
+    strv_clear(&lists);
+}
+
 /* `what` completes "cannot start a daemon on HOST: ". */
 static void report(errand_t *errand, const char *what)
 {
     launcher_t *launcher = errand->launcher;
     char *words = errand->agent ? agent_last_words(errand->agent) : xstrdup("");
-    problem_t problem;
-    if (errand->daemon == DAEMON_ALL)
-        problem_set(&problem, STATUS_RUNTIME, "%s%s%s", what, *words ? ": " : "", words);
-    else
+    if (errand->daemon == DAEMON_ALL) {
+        report_central(errand, what, words);
+    } else {
+        problem_t problem;
         problem_set(&problem, STATUS_RUNTIME, "%s daemon on %s: %s%s%s",
                     errand->state == UP ? "lost the" : "cannot start a",
                     fleet_name(launcher->fleet, errand->daemon), what, *words ? ": " : "", words);
+        launcher_fail(launcher, errand->daemon, &problem);
+    }
     free(words);
-    launcher_fail(launcher, errand->daemon, &problem);
 }
 
 static void on_said(void *context, const char *line)
@@ -157,8 +203,8 @@ static void on_said(void *context, const char *line)
                     line);
     if (!is_central || !launcher->module->reports_death(line))
         return;
-    if (launcher->arrived < launcher->child_count) {
-        report(errand, "a daemon did not start"); /* its own words come before this line */
+    if (is_incomplete(errand)) {
+        report(errand, "one has died"); /* its own words come before this line */
     } else {
         problem_t problem;
         problem_set(&problem, STATUS_RUNTIME, "lost a daemon: %s", line);
@@ -196,7 +242,7 @@ static void on_exited(void *context, int wait_status)
     if (errand->state == STARTING && errand->daemon != DAEMON_ALL &&
         param_bool("plm_launch_retry") && !lacks_daemon)
         schedule_retry(errand, what);
-    else if (errand->state == STARTING)
+    else if (errand->state == STARTING && (errand->daemon != DAEMON_ALL || is_incomplete(errand)))
         report(errand, what);
     free(what);
     agent_destroy(errand->agent);
@@ -205,37 +251,65 @@ static void on_exited(void *context, int wait_status)
     launcher->handlers->agent_left(launcher->context);
 }
 
-static errand_t *add_central_errand(launcher_t *launcher)
-{
-    errand_t *errand = NEW(errand_t);
-    *errand = (errand_t){.launcher = launcher, .daemon = DAEMON_ALL, .state = STARTING};
-    DL_APPEND(launcher->central, errand);
-    return errand;
-}
-
-void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv, const strv_t *env)
+static void run_agent(errand_t *errand, const strv_t *argv, const strv_t *env)
 {
     static const agent_handlers_t handlers = {on_said, on_offers_link, on_exited};
+    launcher_t *launcher = errand->launcher;
     if (launcher->stopped)
         return;
-    char *command = strv_join(argv, " ");
-    log_verbose("running %s", command);
-    free(command);
-    errand_t *errand =
-        daemon == DAEMON_ALL ? add_central_errand(launcher) : find_child(launcher, daemon);
+    free(errand->command);
+    errand->command = strv_join(argv, " ");
+    log_verbose("running %s", errand->command);
     problem_t problem;
-    if (!(errand->agent = agent_start(argv, env, &handlers, errand, &problem))) {
+    if ((errand->agent = agent_start(argv, env, &handlers, errand, &problem)))
+        launcher->agent_count++;
+    else
         report(errand, problem.text);
-        return;
-    }
-    launcher->agent_count++;
-    for (size_t i = 0; i < launcher->invitation_count; i++)
+}
+
+void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv)
+{
+    errand_t *child = &launcher->children[daemon - launcher->first_child];
+    run_agent(child, argv, launcher->env);
+    bytes_t *invitation = invitation_create(launcher->fleet, &launcher->endpoints, daemon, 1);
+    if (child->agent)
+        agent_send(child->agent, invitation);
+    bytes_unref(invitation);
+}
+
+void launcher_run_central(launcher_t *launcher, const uint32_t *daemons, size_t count,
+                          const strv_t *argv)
+{
+    errand_t *errand = NEW(errand_t);
+    *errand = (errand_t){.launcher = launcher,
+                         .daemon = DAEMON_ALL,
+                         .state = STARTING,
+                         .daemons = xmemdup(daemons, count * sizeof *daemons),
+                         .daemon_count = count};
+    DL_APPEND(launcher->central, errand);
+    run_agent(errand, argv, &launcher->central_env);
+    for (size_t i = 0; errand->agent && i < launcher->invitation_count; i++)
         agent_send(errand->agent, launcher->invitations[i]);
-    if (daemon != DAEMON_ALL) {
-        bytes_t *invitation = invitation_create(launcher->fleet, &launcher->endpoints, daemon, 1);
-        agent_send(errand->agent, invitation);
-        bytes_unref(invitation);
-    }
+}
+
+void launcher_note_up(launcher_t *launcher, uint32_t daemon)
+{
+    if (launcher->is_up)
+        launcher->is_up[daemon] = true;
+}
+
+const strv_t *launcher_carried_env(const launcher_t *launcher)
+{
+    return &launcher->central_env;
+}
+
+static void start_centrally(launcher_t *launcher)
+{
+    launcher->is_up = NEW_ARRAY(bool, launcher->fleet->tree.size);
+    for (size_t i = 0; i < launcher->env->count; i++)
+        if (launcher->module->passes_on(launcher->env, launcher->env->items[i]))
+            strv_add(&launcher->central_env, launcher->env->items[i]);
+    launcher->module->start(launcher, launcher->fleet, launcher->env, DAEMON_ALL);
 }
 
 void launcher_pass_on(launcher_t *launcher, bytes_t *invitation)
@@ -246,18 +320,13 @@ void launcher_pass_on(launcher_t *launcher, bytes_t *invitation)
             agent_send(errand->agent, invitation);
 }
 
-static void report_lateness(errand_t *child)
+static void report_lateness(errand_t *errand)
 {
-    launcher_t *launcher = child->launcher;
-    const errand_t *central = launcher->central;
-    char *words = central && central->agent
-                      ? agent_last_words(central->agent)
-                      : xstrdup(child->last_failure ? child->last_failure : "");
     char *what = xasprintf("no answer within %g s (plm_launch_timeout)%s%s",
-                           param_seconds("plm_launch_timeout"), *words ? ": " : "", words);
-    report(child, what);
+                           param_seconds("plm_launch_timeout"), errand->last_failure ? ": " : "",
+                           errand->last_failure ? errand->last_failure : "");
+    report(errand, what);
     free(what);
-    free(words);
 }
 
 static void on_deadline(void *context)
@@ -272,7 +341,10 @@ static void on_deadline(void *context)
         launcher_fail(launcher, DAEMON_ALL, &problem);
         return;
     }
-    for (uint32_t i = 0; i < launcher->child_count; i++)
+    for (errand_t *errand = launcher->central; errand; errand = errand->next)
+        if (is_incomplete(errand))
+            report_lateness(errand);
+    for (uint32_t i = 0; !launcher->central && i < launcher->child_count; i++)
         if (launcher->children[i].state < UP)
             report_lateness(&launcher->children[i]);
 }
@@ -300,7 +372,8 @@ static void on_beginning(void *context)
         launcher_fail(launcher, DAEMON_ALL, &problem);
         return;
     }
-    if (param_seconds("plm_launch_timeout") > 0)
+    bool head_keeps_time = launcher->fleet->style == PLM_CENTRAL && launcher->self != DAEMON_HEAD;
+    if (param_seconds("plm_launch_timeout") > 0 && !head_keeps_time)
         timer_set(launcher->deadline, param_seconds("plm_launch_timeout"));
     if (launcher->fleet->style == PLM_TREE) {
         start_more(launcher);
@@ -312,7 +385,7 @@ static void on_beginning(void *context)
         launcher->handlers->invites(launcher->context, invitation);
         bytes_unref(invitation);
         if (launcher->self == DAEMON_HEAD)
-            launcher->module->start(launcher, launcher->fleet, launcher->env, DAEMON_ALL);
+            start_centrally(launcher);
     }
 }
 
@@ -338,11 +411,6 @@ launcher_t *launcher_create(fleet_t *fleet, uint32_t self, const strv_t *env,
     return launcher;
 }
 
-const plm_module_t *launcher_module(const launcher_t *launcher)
-{
-    return launcher->module;
-}
-
 /* An agent may be the daemon itself, which needs the time to end its ranks. */
 static void stop_agent(errand_t *errand)
 {
@@ -362,6 +430,7 @@ void launcher_stop(launcher_t *launcher, bool all)
 {
     launcher->stopped = true;
     timer_cancel(launcher->beginning);
+    timer_cancel(launcher->deadline);
     close_door(launcher);
     lobby_destroy(launcher->lobby);
     launcher->lobby = NULL;

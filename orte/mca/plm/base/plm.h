@@ -6,8 +6,6 @@
 
 typedef struct launcher launcher_t;
 
-typedef void answer_fn(void *context, bool yes);
-
 typedef struct {
     plm_style_t style;
     /* Whether it suits this environment when nobody has named it. NULL for always. */
@@ -15,14 +13,19 @@ typedef struct {
     /* Calls launcher_run or launcher_fail, now or later. PLM_TREE: for one child, at each attempt.
      * PLM_CENTRAL: once, at the head, with DAEMON_ALL. */
     void (*start)(launcher_t *launcher, const fleet_t *fleet, const strv_t *env, uint32_t daemon);
-    /* Asks the scheduler whether it has frozen the daemons. May be NULL. */
-    void (*ask_if_suspended)(answer_fn *answer, void *context);
-    /* Whether a line from a PLM_CENTRAL agent says that a daemon has died. May be NULL. */
+    /* The rest is for PLM_CENTRAL. */
+    const char *agent; /* the program that it runs */
+    /* Whether its agents get this variable of `env`, and so bring it to every daemon. */
+    bool (*passes_on)(const strv_t *env, const char *entry);
+
+    /* Whether a line from an agent says that a daemon has died. */
     bool (*reports_death)(const char *line);
 } plm_module_t;
 
-/* Runs an agent for one child, or for any number with DAEMON_ALL. */
-void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv, const strv_t *env);
+/* Runs an agent for one child; or for any number of daemons, if PLM_CENTRAL. */
+void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv);
+void launcher_run_central(launcher_t *launcher, const uint32_t *daemons, size_t count,
+                          const strv_t *argv);
 void launcher_fail(launcher_t *launcher, uint32_t daemon, const problem_t *problem);
 
 /* The rest is for the daemon. */
@@ -45,8 +48,10 @@ launcher_t *launcher_create(fleet_t *fleet, uint32_t self, const strv_t *env,
                             const launcher_handlers_t *handlers, void *context);
 void launcher_pass_on(launcher_t *launcher, bytes_t *invitation);
 
-/* NULL if this daemon has no need of the component. */
-const plm_module_t *launcher_module(const launcher_t *launcher);
+/* At the head: a daemon anywhere in the tree is up. */
+void launcher_note_up(launcher_t *launcher, uint32_t daemon);
+/* At the head: the variables that every daemon was started with, unless its host changed them. */
+const strv_t *launcher_carried_env(const launcher_t *launcher);
 
 /* Ends the agent of a child that was lost. */
 void launcher_abandon(launcher_t *launcher, uint32_t daemon);

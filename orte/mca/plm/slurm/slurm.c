@@ -7,70 +7,84 @@
 #include "orte/mca/plm/base/plm.h"
 #include "orte/mca/ras/slurm/allocation.h"
 
+#define EXTERNAL_LAUNCHER "--external-launcher"
 enum { QUERY_SECONDS = 20 };
 
 typedef struct {
     launcher_t *launcher;
     const fleet_t *fleet;
-    strv_t env;
     bool external; /* srun has --external-launcher */
     bool has_gpus;
     hosts_t gpus; /* each node's count, kept in `slots` */
 } launch_t;
-
-static const char *job_id(void)
-{
-    const char *leader = getenv("SLURM_JOB_ID_HET_GROUP_0");
-    return leader ? leader : slurm_job_id();
-}
 
 static bool is_usable(void)
 {
     return slurm_job_id() != NULL;
 }
 
-/* srun reads dozens of variables as options, and many would shrink or break the step. */
-static strv_t clean_environment(const strv_t *env)
+static bool job_has_gpus(const strv_t *env)
 {
-    static const char *const kept[] = {"SLURM_CONF",   "SLURM_CONF_SERVER", "SLURM_JWT",
-                                       "SLURM_SACK_*", "PMIX_MCA_*",        NULL};
-    static const char *const dropped[] = {"SLURM*",
-                                          "SRUN_*",
-                                          "PMIX_*",
-                                          "PMI_*",
-                                          "PORT",
-                                          "GPU_DEVICE_ORDINAL",
-                                          "ROLLCALL_MCA_oob_tcp_advertise",
-                                          NULL};
-    strv_t clean = {0};
-    for (size_t i = 0; i < env->count; i++) {
-        const char *entry = env->items[i];
-        if (env_entry_matches_any(entry, kept) ||
-            !(env_entry_matches_any(entry, dropped) || env_entry_matches_any(entry, gpu_variables)))
-            strv_add(&clean, entry);
-    }
-    return clean;
+    static const char *const signs[] = {"SLURM_GPUS*",           "SLURM_JOB_GPUS",
+                                        "SLURM_STEP_GPUS",       "SLURM_TRES_PER_TASK*",
+                                        "SLURM_NTASKS_PER_GPU*", NULL};
+    strv_t found = env_select(env, signs);
+    bool any = found.count > 0;
+    strv_clear(&found);
+    return any;
 }
 
-static void run_step(const launch_t *launch, const strv_t *nodes, int group, const char *gpu_option)
+/* srun reads dozens of variables as options, and many would shrink or break the step. GPU lists
+ * that Slurm has set are one node's. */
+static bool passes_on(const strv_t *env, const char *entry)
+{
+    static const char *const kept[] = {"SLURM_CONF",
+                                       "SLURM_CONF_SERVER",
+                                       "SLURM_JWT",
+                                       "SLURM_SACK_*",
+                                       "SLURM_WORKING_CLUSTER",
+                                       "PMIX_MCA_*",
+                                       NULL};
+    static const char *const dropped[] = {
+        "SLURM*", "SRUN_*", "PMIX_*", "PMI_*", "PORT", "ROLLCALL_MCA_oob_tcp_advertise", NULL};
+    if (env_entry_matches_any(entry, gpu_variables) ||
+        env_entry_matches(entry, "GPU_DEVICE_ORDINAL"))
+        return !job_has_gpus(env);
+    return env_entry_matches_any(entry, kept) || !env_entry_matches_any(entry, dropped);
+}
+
+static void add_nodes(strv_t *argv, const fleet_t *fleet, const uint32_t *daemons, size_t count)
+{
+    strv_t names = {0};
+    for (size_t i = 0; i < count; i++)
+        strv_add(&names, fleet_name(fleet, daemons[i]));
+    char *list = hostlist_compress_all(&names);
+    strv_addf(argv, "--nodes=%zu", count);
+    strv_addf(argv, "--ntasks=%zu", count);
+    strv_addf(argv, "--nodelist=%s", list);
+    free(list);
+    strv_clear(&names);
+}
+
+static void run_step(const launch_t *launch, const uint32_t *daemons, size_t count, int group,
+                     const char *gpu_option)
 {
     strv_t argv =
         strv_split("srun --ntasks-per-node=1 --mpi=none --cpu-bind=none --export=ALL --input=all "
                    "--kill-on-bad-exit=0 --no-kill --wait=0 --job-name=rollcalld",
                    " ");
-    char *list = strv_join(nodes, ",");
-    strv_addf(&argv, "--jobid=%s", job_id());
-    strv_addf(&argv, "--nodes=%zu", nodes->count);
-    strv_addf(&argv, "--ntasks=%zu", nodes->count);
-    strv_addf(&argv, "--nodelist=%s", list);
+    strv_addf(&argv, "--jobid=%s", slurm_leader_id());
+    add_nodes(&argv, launch->fleet, daemons, count);
     if (group >= 0)
         strv_addf(&argv, "--het-group=%d", group);
-    split_words(launch->external ? "--external-launcher" : "--overlap --whole --mem=0", &argv);
+    if (!launch->external)
+        split_words("--overlap --whole --mem=0", &argv);
+    else if (!strstr(param_text("plm_slurm_args"), EXTERNAL_LAUNCHER))
+        strv_add(&argv, EXTERNAL_LAUNCHER);
     split_words(gpu_option, &argv);
     split_words(param_text("plm_slurm_args"), &argv);
     strv_add(&argv, launch->fleet->daemon_path);
-    launcher_run(launch->launcher, DAEMON_ALL, &argv, &launch->env);
-    free(list);
+    launcher_run_central(launch->launcher, daemons, count, &argv);
     strv_clear(&argv);
 }
 
@@ -83,20 +97,20 @@ static uint32_t gpus_on(const launch_t *launch, const char *node)
 /* A step that names no GPUs gets the job's request for each task, not all that the node has. One
  * count for several nodes is refused when the job's counts differ, so then each gets its own srun.
  */
-static void run_steps(const launch_t *launch, const strv_t *nodes, int group)
+static void run_steps(const launch_t *launch, const uint32_t *daemons, size_t nodes, int group)
 {
     bool even = true;
     for (size_t i = 1; i < launch->gpus.count; i++)
         even &= launch->gpus.items[i]->slots == launch->gpus.items[0]->slots;
     char option[32];
-    for (size_t i = 0; i < (even ? 1 : nodes->count); i++) {
-        uint32_t count = gpus_on(launch, nodes->items[i]);
+    for (size_t i = 0; i < (even ? 1 : nodes); i++) {
+        uint32_t count = gpus_on(launch, fleet_name(launch->fleet, daemons[i]));
         snprintf(option, sizeof option,
                  count == 0 ? "%.0u"
                  : even     ? "--gres=gpu:%u"
                             : "--gpus=%u",
                  count);
-        run_step(launch, even ? nodes : &(strv_t){nodes->items + i, 1}, group, option);
+        run_step(launch, daemons + i, even ? nodes : 1, group, option);
     }
 }
 
@@ -106,17 +120,18 @@ static void run_group(const launch_t *launch, int group, hosts_t *started)
     if (group >= 0)
         hosts_add_list(&members, slurm_group_value("SLURM_JOB_NODELIST", group), NULL,
                        &(problem_t){0});
-    strv_t nodes = {0};
+    uint32_t *daemons = NULL;
+    size_t count = 0;
     for (uint32_t daemon = 1; daemon < launch->fleet->tree.size; daemon++) {
         char *name = launch->fleet->hosts[daemon].name;
         if ((group < 0 || hosts_find(&members, name)) && !hosts_find(started, name)) {
-            strv_add(&nodes, name);
+            *APPEND(daemons, count) = daemon;
             hosts_add(started, &(host_entry_t){.name = name});
         }
     }
-    if (nodes.count > 0)
-        run_steps(launch, &nodes, group);
-    strv_clear(&nodes);
+    if (count > 0)
+        run_steps(launch, daemons, count, group);
+    free(daemons);
     hosts_clear(&members);
 }
 
@@ -128,7 +143,7 @@ static void run_all(launch_t *launch)
         run_group(launch, group, &started);
     hosts_clear(&started);
     hosts_clear(&launch->gpus);
-    strv_clear(&launch->env);
+
     free(launch);
 }
 
@@ -139,26 +154,16 @@ static void on_job_details(void *context, const char *output)
     run_all(launch);
 }
 
-static bool job_has_gpus(const strv_t *env)
-{
-    static const char *const signs[] = {"SLURM_GPUS*",           "SLURM_JOB_GPUS",
-                                        "SLURM_STEP_GPUS",       "SLURM_TRES_PER_TASK*",
-                                        "SLURM_NTASKS_PER_GPU*", NULL};
-    for (size_t i = 0; i < env->count; i++)
-        if (env_entry_matches_any(env->items[i], signs))
-            return true;
-    return false;
-}
-
-static void on_srun_help(void *context, const char *output)
+static void on_srun_version(void *context, const char *output)
 {
     launch_t *launch = context;
-    launch->external = output && strstr(output, "--external-launcher");
+    launch->external = output && strstr(output, "slurm") && !strstr(output, EXTERNAL_LAUNCHER);
     if (launch->external || !launch->has_gpus)
         run_all(launch);
     else
-        child_capture((char *[]){"scontrol", "--details", "show", "job", (char *) job_id(), NULL},
-                      QUERY_SECONDS, on_job_details, launch);
+        slurm_query(
+            (char *[]){"scontrol", "--details", "show", "job", (char *) slurm_leader_id(), NULL},
+            QUERY_SECONDS, on_job_details, launch);
 }
 
 static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env, uint32_t daemon)
@@ -173,29 +178,12 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
     launch_t *launch = NEW(launch_t);
     *launch = (launch_t){.launcher = launcher,
                          .fleet = fleet,
-                         .env = clean_environment(env),
+
                          .has_gpus = job_has_gpus(env)};
-    child_capture((char *[]){"srun", "--help", NULL}, QUERY_SECONDS, on_srun_help, launch);
-}
-
-typedef struct {
-    answer_fn *answer;
-    void *context;
-} question_t;
-
-static void on_job_state(void *context, const char *output)
-{
-    question_t *question = context;
-    question->answer(question->context,
-                     output && (strstr(output, "SUSPENDED") || strstr(output, "STOPPED")));
-    free(question);
-}
-
-static void ask_if_suspended(answer_fn *answer, void *context)
-{
-    child_capture(
-        (char *[]){"squeue", "--noheader", "--format=%T", "--jobs", (char *) job_id(), NULL},
-        QUERY_SECONDS, on_job_state, xmemdup(&(question_t){answer, context}, sizeof(question_t)));
+    /* Neither --help nor --usage lists the option. An srun that lacks it complains of it by name.
+     */
+    slurm_query((char *[]){"srun", EXTERNAL_LAUNCHER, "--version", NULL}, QUERY_SECONDS,
+                on_srun_version, launch);
 }
 
 static bool reports_death(const char *line)
@@ -209,14 +197,16 @@ ROLLCALL_DESCRIPTOR = {
     .priority = 50,
     .enabled = true,
     .description = "Starts daemons with srun, inside a Slurm allocation",
-    .params = {{"args", ROLLCALL_TEXT, "", 0, 0,
-                "Further options for the srun that starts the daemons, where a site needs them."}},
+    .params = {{"args", ROLLCALL_OPTIONS, "", 0, 0,
+                "Further options for the srun that starts the daemons, where a site needs them. "
+                "Those from files, the environment and the command line add up."}},
 };
 
 ROLLCALL_MODULE(plm_module_t) = {
     .style = PLM_CENTRAL,
     .is_usable = is_usable,
     .start = start,
-    .ask_if_suspended = ask_if_suspended,
+    .agent = "srun",
+    .passes_on = passes_on,
     .reports_death = reports_death,
 };

@@ -2,24 +2,9 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
+#include "opal/util/children.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/plm.h"
-
-static bool is_on_path(const char *program, const strv_t *env)
-{
-    if (strchr(program, '/'))
-        return access(program, X_OK) == 0;
-    const char *path = env_get(env, "PATH");
-    strv_t folders = strv_split(path ? path : "/usr/bin:/bin", ":");
-    bool found = false;
-    for (size_t i = 0; i < folders.count && !found; i++) {
-        char *file = xasprintf("%s/%s", folders.items[i], program);
-        found = access(file, X_OK) == 0;
-        free(file);
-    }
-    strv_clear(&folders);
-    return found;
-}
 
 /* The parameter may give alternatives, as in "ssh : rsh". The first that exists is used. */
 static bool add_agent(strv_t *argv, const strv_t *env)
@@ -29,7 +14,7 @@ static bool add_agent(strv_t *argv, const strv_t *env)
     for (size_t i = 0; i < words.count; i++) {
         if (!same_text(words.items[i], ":"))
             strv_add(argv, words.items[i]);
-        else if (argv->count > 0 && is_on_path(argv->items[0], env))
+        else if (argv->count > 0 && child_program_exists(argv->items[0], env_get(env, "PATH")))
             break;
         else
             strv_clear(argv);
@@ -76,7 +61,7 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
     }
     strv_addf(&argv, "%s%s%s", host->user ? host->user : "", host->user ? "@" : "", host->name);
     strv_take(&argv, remote_command(fleet));
-    launcher_run(launcher, daemon, &argv, env);
+    launcher_run(launcher, daemon, &argv);
     strv_clear(&argv);
 }
 

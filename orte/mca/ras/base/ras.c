@@ -10,13 +10,15 @@ typedef struct {
     char *local_name; /* the first alias seen, which stands for all */
 } census_t;
 
-static bool read_allocation(allocation_t *allocation, problem_t *problem)
+static bool read_allocation(allocation_t *allocation, pool_t *pool, problem_t *problem)
 {
     selection_t selection;
     bool ok = components_select("ras", &selection, problem);
     for (size_t i = 0; ok && i < selection.count && allocation->hosts.count == 0; i++) {
         const ras_module_t *module = component_load(selection.items[i], problem);
         ok = module && module->read_allocation(allocation, problem);
+        if (allocation->scheduler)
+            pool->scheduler = selection.items[i]->descriptor.name;
     }
     free(selection.items);
     return ok;
@@ -147,14 +149,14 @@ bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *p
     census_t census = {0};
     allocation_t *allocation = &census.allocation;
     *pool = (pool_t){0};
-    bool ok = read_allocation(allocation, problem) &&
+    bool ok = read_allocation(allocation, pool, problem) &&
               fill_pool(&census, request, files->count > 0 ? files : &allocation->hosts,
                         &pool->hosts, problem);
     const char *local = !allocation->scheduler       ? census.local_name
                         : allocation->holds_own_node ? allocation->own_node
                                                      : NULL;
     pool->local = local ? hosts_find(&pool->hosts, local) : NULL;
-    pool->scheduled = allocation->scheduler != NULL;
+
     hosts_clear(&allocation->hosts);
     strv_clear(&census.own_names);
     free(census.local_name);

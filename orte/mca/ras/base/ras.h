@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orte/job/request.h"
+#include "orte/mca/ras/base/scheduler.h"
 
 typedef struct {
     hosts_t hosts;         /* empty if there is no allocation */
@@ -13,13 +14,14 @@ typedef struct {
 typedef struct {
     /* Leaves the allocation empty if it has none to offer. */
     bool (*read_allocation)(allocation_t *allocation, problem_t *problem);
+    const scheduler_t *scheduler; /* NULL if the component stands for none */
 } ras_module_t;
 
 /* The hosts that a launch starts daemons on, in the order that ranks fill them. */
 typedef struct {
     hosts_t hosts;
-    const host_entry_t *local; /* the one that the head serves itself, or NULL */
-    bool scheduled;            /* they are a scheduler's */
+    const host_entry_t *local; /* the one whose ranks the head could run itself, or NULL */
+    const char *scheduler;     /* the ras component whose allocation they are, or NULL */
 } pool_t;
 
 /* Works out the pool from the allocation, the hosts of the `files` and those that the request

@@ -1,5 +1,7 @@
 #include "orte/mca/ras/slurm/allocation.h"
 
+#include <unistd.h>
+
 #include "opal/util/bounds.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/text.h"
@@ -13,6 +15,12 @@ const char *slurm_job_id(void)
     bool has_nodes =
         getenv("SLURM_JOB_NODELIST") || getenv("SLURM_NODELIST") || slurm_group_count() > 0;
     return id && *id && has_nodes ? id : NULL;
+}
+
+const char *slurm_leader_id(void)
+{
+    const char *leader = getenv("SLURM_JOB_ID_HET_GROUP_0");
+    return leader ? leader : slurm_job_id() ? slurm_job_id() : "";
 }
 
 int slurm_group_count(void)
@@ -99,4 +107,19 @@ void slurm_parse_gpu_counts(const char *details, hosts_t *nodes)
         free(pattern);
     }
     strv_clear(&lines);
+}
+
+/* Only srun reads the variable that `salloc -M` leaves. Old versions also set it on every node,
+ * where it names that node's own cluster, and naming a cluster takes an accounting database. */
+void slurm_query(char *const *argv, double seconds, capture_fn *callback, void *context)
+{
+    const char *cluster = getenv("SLURM_WORKING_CLUSTER");
+    strv_t env = {0};
+    strv_extend(&env, environ);
+    env_unset(&env, "SQUEUE_*");
+    env_unset(&env, "SLURM_CLUSTERS");
+    if (cluster && !getenv("SLURMD_NODENAME"))
+        env_setf(&env, "SLURM_CLUSTERS", "%.*s", (int) strcspn(cluster, ":"), cluster);
+    child_capture(argv, env.items, seconds, callback, context);
+    strv_clear(&env);
 }

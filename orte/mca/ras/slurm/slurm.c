@@ -6,6 +6,8 @@
 #include "opal/util/text.h"
 #include "orte/mca/ras/base/ras.h"
 #include "orte/mca/ras/slurm/allocation.h"
+#include "orte/mca/ras/slurm/control.h"
+#include "orte/mca/ras/slurm/variables.h"
 
 static bool is_in_step(void)
 {
@@ -70,6 +72,23 @@ static bool read_allocation(allocation_t *allocation, problem_t *problem)
     return true;
 }
 
+static const char *enclosing_job_id(void)
+{
+    return getenv("SLURM_JOB_ID");
+}
+
+static const scheduler_t slurm = {
+    .title = "Slurm",
+    .grace_setting = "KillWait",
+    .job_id = enclosing_job_id,
+    .describes_job = slurm_describes_job,
+    .describes_host = slurm_describes_host,
+    .set_job_variables = slurm_set_job_variables,
+    .set_rank_variables = slurm_set_rank_variables,
+    .has_sent = slurm_has_sent,
+    .ask_state = slurm_ask_state,
+};
+
 ROLLCALL_DESCRIPTOR = {
     ROLLCALL_COMPONENT("ras", "slurm"),
     .priority = 50,
@@ -77,4 +96,4 @@ ROLLCALL_DESCRIPTOR = {
     .description = "Takes hosts and slots from a Slurm allocation",
 };
 
-ROLLCALL_MODULE(ras_module_t) = {.read_allocation = read_allocation};
+ROLLCALL_MODULE(ras_module_t) = {.read_allocation = read_allocation, .scheduler = &slurm};

@@ -1,0 +1,105 @@
+#include "orte/mca/ras/base/scheduler.h"
+
+#include <sys/param.h>
+
+#include "opal/mca/components.h"
+#include "opal/util/text.h"
+#include "orte/mca/ras/base/ras.h"
+
+struct state_query {
+    const scheduler_t *scheduler;
+    allocation_state_fn *answer;
+    void *context;
+    watch_t *timer;
+    double due; /* of the next question */
+    bool asking;
+};
+
+static const scheduler_t *scheduler_of(component_t *component)
+{
+    const ras_module_t *module = component && same_text(component->descriptor.framework, "ras")
+                                     ? component_load(component, &(problem_t){0})
+                                     : NULL;
+    return module ? module->scheduler : NULL;
+}
+
+const scheduler_t *scheduler_named(const char *name)
+{
+    if (name && !component_find("ras", name, &(problem_t){0}))
+        components_scan("mca_ras_*.so"); /* a daemon has read only those that it expected to need */
+    return name ? scheduler_of(component_find("ras", name, &(problem_t){0})) : NULL;
+}
+
+const char *scheduler_around_us(void)
+{
+    for (component_t *component = components_first(); component; component = component->next)
+        if (scheduler_of(component) && scheduler_of(component)->job_id())
+            return component->descriptor.name;
+    return NULL;
+}
+
+bool schedulers_describe_job(const char *entry)
+{
+    for (component_t *component = components_first(); component; component = component->next)
+        if (scheduler_of(component) && scheduler_of(component)->describes_job(entry))
+            return true;
+    return false;
+}
+
+bool schedulers_describe_host(const char *entry)
+{
+    for (component_t *component = components_first(); component; component = component->next)
+        if (scheduler_of(component) && scheduler_of(component)->describes_host(entry))
+            return true;
+    return false;
+}
+
+static void on_state(void *context, allocation_state_t state)
+{
+    state_query_t *query = context;
+    query->asking = false;
+    if (!query->answer)
+        free(query);
+    else if (query->due > 0) /* a later request needs a fresher answer */
+        timer_set(query->timer, MAX(query->due - loop_now(), 0));
+    else
+        query->answer(query->context, state);
+}
+
+static void ask(void *context)
+{
+    state_query_t *query = context;
+    query->due = 0;
+    query->asking = true;
+    query->scheduler->ask_state(on_state, query);
+}
+
+state_query_t *state_query_create(const scheduler_t *scheduler, allocation_state_fn *answer,
+                                  void *context)
+{
+    state_query_t *query = NEW(state_query_t);
+    *query = (state_query_t){scheduler, answer, context, .timer = watch_timer(ask, query)};
+    return query;
+}
+
+void state_query_destroy(state_query_t *query)
+{
+    if (!query)
+        return;
+    watch_destroy(query->timer);
+    query->answer = NULL;
+    if (!query->asking)
+        free(query);
+}
+
+void state_query_request(state_query_t *query, double delay)
+{
+    query->due = MAX(query->due, loop_now() + delay);
+    if (!query->asking)
+        timer_set(query->timer, MAX(query->due - loop_now(), 0));
+}
+
+bool state_query_is_pending(const state_query_t *query)
+{
+    return query && (query->asking || query->due > 0);
+}

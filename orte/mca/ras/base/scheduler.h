@@ -1,0 +1,58 @@
+/* What the runtime asks of the scheduler whose job it runs in. A ras component supplies the
+ * answers, and nothing else knows that scheduler's variables, commands or habits. */
+#pragma once
+
+#include "opal/util/loop.h"
+#include "orte/job/job.h"
+#include "orte/oob/fleet.h"
+
+typedef struct {
+    enum { ALLOCATION_UNKNOWN, ALLOCATION_RUNNING, ALLOCATION_SUSPENDED, ALLOCATION_ENDING } state;
+    double grace; /* how long it lets processes live when it ends a job; if ENDING or UNKNOWN */
+} allocation_state_t;
+
+typedef void allocation_state_fn(void *context, allocation_state_t state);
+
+/* One job's ranks on one host. */
+typedef struct {
+    const job_t *job;
+    const fleet_t *fleet;
+    uint32_t self;
+    const strv_t *own; /* the environment that this host's daemon was given */
+} task_layout_t;
+
+typedef struct {
+    const char *title;         /* for messages */
+    const char *grace_setting; /* what it calls the time between its SIGTERM and SIGKILL */
+    /* Of the job that this process is in, or NULL. */
+    const char *(*job_id)(void);
+    /* Whether mpirun's variable is the scheduler's and holds for the whole job; or for one host. */
+    bool (*describes_job)(const char *entry);
+    bool (*describes_host)(const char *entry);
+    /* Give ranks the variables that its own launcher would. */
+    void (*set_job_variables)(const task_layout_t *layout, strv_t *env);
+    void (*set_rank_variables)(uint32_t rank, uint32_t local_rank, strv_t *env);
+    bool (*has_sent)(signal_t signal);
+    /* Answers once, later, from the loop. */
+    void (*ask_state)(allocation_state_fn *answer, void *context);
+} scheduler_t;
+
+/* By the name of its ras component. NULL for NULL, or if this host lacks the component. */
+const scheduler_t *scheduler_named(const char *name);
+/* The name of the one whose job this process is in, even if the parameter ras excludes it. */
+const char *scheduler_around_us(void);
+/* The answer of any that is installed. */
+bool schedulers_describe_job(const char *entry);
+bool schedulers_describe_host(const char *entry);
+
+/* Asks for the allocation's state, one question at a time. */
+typedef struct state_query state_query_t;
+
+state_query_t *state_query_create(const scheduler_t *scheduler, allocation_state_fn *answer,
+                                  void *context);
+/* No answer comes after this. */
+void state_query_destroy(state_query_t *query);
+/* An answer will come that is no older than `delay` seconds from now. Requests share answers. */
+void state_query_request(state_query_t *query, double delay);
+/* False for NULL. */
+bool state_query_is_pending(const state_query_t *query);

@@ -1,0 +1,88 @@
+#include "orte/mca/ras/slurm/control.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "opal/util/children.h"
+#include "opal/util/files.h"
+#include "opal/util/text.h"
+#include "orte/mca/ras/slurm/allocation.h"
+
+enum {
+    QUERY_SECONDS = 10,
+    LEAST_KILL_WAIT = 5,     /* slurmd allows that much, whatever is configured */
+    UNKNOWN_KILL_WAIT = 600, /* too long does little harm, as Slurm kills by itself */
+};
+
+typedef struct {
+    allocation_state_fn *answer;
+    void *context;
+    allocation_state_t result;
+} question_t;
+
+/* slurmstepd runs as root, and /proc may hide other users' processes. */
+bool slurm_has_sent(signal_t signal)
+{
+    if (signal.sender < 0)
+        return false;
+    char *path = xasprintf("/proc/%d/comm", signal.sender), *name = file_read(path, NULL);
+    bool is_slurm =
+        name ? same_text(trim(name), "slurmstepd") : signal.sender == 0 || signal.user != getuid();
+    free(name);
+    free(path);
+    return is_slurm;
+}
+
+static void conclude(question_t *question)
+{
+    question->answer(question->context, question->result);
+    free(question);
+}
+
+static void on_configuration(void *context, const char *output)
+{
+    question_t *question = context;
+    const char *line = output ? strstr(output, "\nKillWait") : NULL;
+    const char *value = line ? strchr(line, '=') : NULL;
+    if (value)
+        question->result.grace = MAX(strtod(value + 1, NULL), LEAST_KILL_WAIT);
+    conclude(question);
+}
+
+/* The id of an array's or a heterogeneous job's first part lists the other parts too. */
+static char *find_state(const char *output)
+{
+    char *start = xasprintf("%s ", slurm_leader_id()), *state = NULL;
+    strv_t lines = strv_split(output ? output : "", "\n");
+    for (size_t i = 0; i < lines.count; i++)
+        default_text(&state, after_prefix(lines.items[i], start));
+    strv_clear(&lines);
+    free(start);
+    return state;
+}
+
+static void on_state(void *context, const char *output)
+{
+    static const char *const suspended[] = {"SUSPENDED", "STOPPED", NULL};
+    static const char *const running[] = {"RUNNING", "CONFIGURING", "SIGNALING", "RESIZING", NULL};
+    question_t *question = context;
+    char *state = find_state(output);
+    question->result.state = !state                                    ? ALLOCATION_UNKNOWN
+                             : env_entry_matches_any(state, running)   ? ALLOCATION_RUNNING
+                             : env_entry_matches_any(state, suspended) ? ALLOCATION_SUSPENDED
+                                                                       : ALLOCATION_ENDING;
+    free(state);
+    if (question->result.state == ALLOCATION_ENDING)
+        slurm_query((char *[]){"scontrol", "show", "config", NULL}, QUERY_SECONDS, on_configuration,
+                    question);
+    else
+        conclude(question);
+}
+
+void slurm_ask_state(allocation_state_fn *answer, void *context)
+{
+    question_t question = {answer, context, {ALLOCATION_UNKNOWN, UNKNOWN_KILL_WAIT}};
+    slurm_query((char *[]){"squeue", "--noheader", "--all", "--states=all", "--format=%A %T",
+                           "--jobs", (char *) slurm_leader_id(), NULL},
+                QUERY_SECONDS, on_state, xmemdup(&question, sizeof question));
+}
