@@ -335,4 +335,3 @@ def amd_gpus_are_numbered_among_those_that_the_job_may_open():
     agent = agent_setting({"n1": f"HWLOC_XMLFILE={Path.cwd()}/amd.xml HWLOC_THISSYSTEM=1 ROCR_VISIBLE_DEVICES=0"})
     rank = sh("echo $ROCR_VISIBLE_DEVICES $(grep Cpus_allowed_list /proc/self/status)")
     mpirun(f"{hosts(1)} --map-by device=gpu {rank}", agent=agent).expect(0, ["0 Cpus_allowed_list: 1"])
-
