@@ -137,15 +137,14 @@ static void on_signal(void *context, signal_t signal)
     int number = signal.number;
     bool asks_to_end =
         number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
-    if (front->scheduler && front->scheduler->has_sent(signal)) {
-        send_number(front, MSG_SIGNAL, number);
-    } else if (asks_to_end) {
+    bool for_ranks = front->scheduler && front->scheduler->has_sent(signal);
+    if (asks_to_end && !for_ranks) {
         interrupt(front, number);
-    } else if (number ==
-               SIGTSTP) { /* ranks lead sessions of their own, where the kernel ignores it */
+    } else if (number == SIGTSTP && !for_ranks) {
+        /* Ranks lead sessions of their own, where the kernel ignores TSTP. */
         send_number(front, MSG_SIGNAL, SIGSTOP);
         raise(SIGSTOP);
-    } else if (signal.sender >= 0 || number == SIGCONT || number == SIGALRM) {
+    } else if (for_ranks || signal.sender >= 0 || number == SIGCONT || number == SIGALRM) {
         send_number(front, MSG_SIGNAL, number);
     }
     review_input(front);
