@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Rollcall], [0.1.0], [], [rollcall])
+AC_INIT([Rollcall], [0.2.0], [], [rollcall])
 AC_CONFIG_SRCDIR([orte/head/head.c])
 AC_CONFIG_AUX_DIR([config/aux])
 AC_CONFIG_MACRO_DIRS([config])
@@ -11,7 +11,7 @@ AC_PROG_LN_S
 PKG_PROG_PKG_CONFIG
 
 ROLLCALL_LIBRARY([HWLOC], [hwloc], [hwloc >= 2.1], [libhwloc-dev])
-ROLLCALL_LIBRARY([EVENT], [libevent], [libevent_core >= 2.1], [libevent-dev])
+ROLLCALL_LIBRARY([EVENT], [libevent], [libevent_core >= 2.1 libevent_pthreads], [libevent-dev])
 ROLLCALL_LIBRARY([SODIUM], [libsodium], [libsodium], [libsodium-dev])
 ROLLCALL_LIBRARY([JANSSON], [jansson], [jansson >= 2.7], [libjansson-dev])
 ROLLCALL_LIBRARY([PMIX], [pmix], [pmix >= 4.2], [libpmix-dev])
@@ -28,12 +28,14 @@ AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([tsan], [AS_HELP_STRING([--enable-tsan], [build with ThreadSanitizer])])
 AC_ARG_ENABLE([coverage], [AS_HELP_STRING([--enable-coverage], [count the lines that run])])
 AC_ARG_ENABLE([fuzzers], [AS_HELP_STRING([--enable-fuzzers], [build for libFuzzer; needs CC=clang])])
 CHECKING_FLAGS=
 AS_IF([test "$enable_werror" = yes], [CHECKING_FLAGS="-Werror"])
 AS_IF([test "$enable_sanitizers" = yes],
   [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all -DROLLCALL_INSTRUMENTED"])
+AS_IF([test "$enable_tsan" = yes], [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=thread"])
 AS_IF([test "$enable_coverage" = yes],
   [CHECKING_FLAGS="$CHECKING_FLAGS --coverage -DROLLCALL_INSTRUMENTED"])
 AS_IF([test "$enable_fuzzers" = yes], [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=fuzzer-no-link"])

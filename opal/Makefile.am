@@ -7,6 +7,8 @@ opal_sources = \
 	opal/util/bounds.h \
 	opal/util/children.c \
 	opal/util/children.h \
+	opal/util/codec.c \
+	opal/util/codec.h \
 	opal/util/containers.h \
 	opal/util/elf_file.c \
 	opal/util/elf_file.h \
@@ -18,6 +20,7 @@ opal_sources = \
 	opal/util/log.h \
 	opal/util/loop.c \
 	opal/util/loop.h \
+	opal/util/machine.h \
 	opal/util/mem.c \
 	opal/util/mem.h \
 	opal/util/problem.c \

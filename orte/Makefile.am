@@ -1,31 +1,34 @@
 # The runtime, its programs and its plugins.
-orte_sources = \
+core_sources = \
+	orte/daemon/answers.c \
+	orte/daemon/answers.h \
+	orte/daemon/collectives.c \
+	orte/daemon/collectives.h \
 	orte/daemon/daemon.c \
 	orte/daemon/daemon.h \
-	orte/daemon/desk.c \
-	orte/daemon/exchange.c \
-	orte/daemon/fence.c \
+	orte/daemon/fences.c \
+	orte/daemon/fences.h \
+	orte/daemon/fetches.c \
+	orte/daemon/fetches.h \
+	orte/daemon/groups.c \
+	orte/daemon/groups.h \
+	orte/daemon/job_table.c \
+	orte/daemon/job_table.h \
 	orte/daemon/local_job.c \
-	orte/daemon/local_rank.c \
-	orte/daemon/reports.c \
-	orte/daemon/reports.h \
-	orte/daemon/roll.c \
+	orte/daemon/local_job.h \
+	orte/daemon/local_ranks.c \
+	orte/daemon/local_ranks.h \
 	orte/daemon/services.c \
-	orte/daemon/state.h \
-	orte/daemon/survey.c \
+	orte/daemon/services.h \
+	orte/daemon/signals.c \
+	orte/daemon/signals.h \
 	orte/hardware/fabric.c \
 	orte/hardware/fabric.h \
 	orte/hardware/gpus.c \
 	orte/hardware/gpus.h \
 	orte/hardware/topology.c \
 	orte/hardware/topology.h \
-	orte/iof/feed.c \
-	orte/iof/feed.h \
 	orte/iof/iof.h \
-	orte/iof/sources.c \
-	orte/iof/sources.h \
-	orte/iof/stdin_passing.c \
-	orte/iof/stdin_passing.h \
 	orte/job/hostfile.c \
 	orte/job/hostfile.h \
 	orte/job/hosts.c \
@@ -36,10 +39,13 @@ orte_sources = \
 	orte/job/map.h \
 	orte/job/request.c \
 	orte/job/request.h \
+	orte/job/submission.c \
+	orte/job/submission.h \
 	orte/mca/dataplane/base/dataplane.c \
 	orte/mca/dataplane/base/dataplane.h \
 	orte/mca/dataplane/base/stamp.c \
 	orte/mca/dataplane/base/stamp.h \
+	orte/mca/dataplane/base/transport.c \
 	orte/mca/dataplane/base/transport.h \
 	orte/mca/dataplane/base/ucx_settings.c \
 	orte/mca/dataplane/base/ucx_settings.h \
@@ -49,84 +55,55 @@ orte_sources = \
 	orte/mca/grpcomm/base/choice.h \
 	orte/mca/grpcomm/base/collective.c \
 	orte/mca/grpcomm/base/collective.h \
-	orte/mca/grpcomm/base/envelope.c \
-	orte/mca/grpcomm/base/envelope.h \
 	orte/mca/grpcomm/base/grpcomm.c \
 	orte/mca/grpcomm/base/grpcomm.h \
 	orte/mca/grpcomm/base/rope.c \
 	orte/mca/grpcomm/base/rope.h \
-	orte/mca/plm/base/agent.c \
-	orte/mca/plm/base/agent.h \
-	orte/mca/plm/base/invitation.c \
-	orte/mca/plm/base/invitation.h \
-	orte/mca/plm/base/launcher.c \
-	orte/mca/plm/base/lobby.c \
-	orte/mca/plm/base/lobby.h \
-	orte/mca/plm/base/plm.h \
 	orte/mca/ras/base/scheduler.c \
 	orte/mca/ras/base/scheduler.h \
+	orte/net/acceptor.c \
+	orte/net/acceptor.h \
+	orte/net/client_listener.c \
+	orte/net/client_listener.h \
+	orte/net/dialer.c \
+	orte/net/dialer.h \
+	orte/net/link.c \
+	orte/net/link.h \
+	orte/net/listener.c \
+	orte/net/listener.h \
+	orte/net/network.c \
+	orte/net/network.h \
+	orte/net/rendezvous.c \
+	orte/net/rendezvous.h \
+	orte/net/stream.c \
+	orte/net/stream.h \
 	orte/odls/environment.c \
 	orte/odls/environment.h \
-	orte/odls/linkage.c \
-	orte/odls/linkage.h \
-	orte/odls/process.c \
-	orte/odls/process.h \
-	orte/odls/segments.c \
-	orte/odls/segments.h \
-	orte/odls/shortcuts.c \
-	orte/odls/shortcuts.h \
-	orte/odls/signals.c \
-	orte/odls/signals.h \
-	orte/odls/strays.c \
-	orte/odls/strays.h \
-	orte/oob/acceptor.c \
-	orte/oob/acceptor.h \
-	orte/oob/dialer.c \
-	orte/oob/dialer.h \
-	orte/oob/door.c \
-	orte/oob/door.h \
-	orte/oob/fleet.c \
-	orte/oob/fleet.h \
-	orte/oob/link.c \
-	orte/oob/link.h \
-	orte/oob/message.c \
-	orte/oob/message.h \
-	orte/oob/network.c \
-	orte/oob/network.h \
-	orte/oob/reception.c \
-	orte/oob/reception.h \
-	orte/oob/rendezvous.c \
-	orte/oob/rendezvous.h \
-	orte/oob/router.c \
-	orte/oob/router.h \
-	orte/oob/secret.c \
-	orte/oob/secret.h \
-	orte/oob/tickets.c \
-	orte/oob/tickets.h \
-	orte/oob/tree.h \
-	orte/pmi/annex/annex.h \
-	orte/pmi/annex/pool.c \
-	orte/pmi/annex/proxy.c \
-	orte/pmi/annex/proxy.h \
-	orte/pmi/backend.h \
-	orte/pmi/folder.c \
-	orte/pmi/folder.h \
-	orte/pmi/gate.c \
-	orte/pmi/gate.h \
-	orte/pmi/handover.c \
-	orte/pmi/handover.h \
-	orte/pmi/host.h \
-	orte/pmi/pmi.c \
-	orte/pmi/pmi.h \
-	orte/pmi/pmi1.c \
-	orte/pmi/pmi1.h \
-	orte/pmi/pmi1_wire.c \
-	orte/pmi/pmi1_wire.h \
-	orte/pmi/relay.c \
-	orte/pmi/relay.h \
-	orte/pmi/resident.c \
-	orte/pmi/spawn_info.c \
-	orte/pmi/spawn_info.h \
+	orte/overlay/backlog.c \
+	orte/overlay/backlog.h \
+	orte/overlay/membership.c \
+	orte/overlay/membership.h \
+	orte/overlay/neighbours.c \
+	orte/overlay/neighbours.h \
+	orte/overlay/overlay.c \
+	orte/overlay/overlay.h \
+	orte/overlay/reduction.c \
+	orte/overlay/reduction.h \
+	orte/overlay/tree.h \
+	orte/proto/answer.c \
+	orte/proto/answer.h \
+	orte/proto/envelope.c \
+	orte/proto/envelope.h \
+	orte/proto/failure.c \
+	orte/proto/failure.h \
+	orte/proto/fleet.c \
+	orte/proto/fleet.h \
+	orte/proto/message.c \
+	orte/proto/message.h \
+	orte/proto/requests.c \
+	orte/proto/requests.h \
+	orte/proto/secret.c \
+	orte/proto/secret.h \
 	orte/runtime/foreign.c \
 	orte/runtime/foreign.h \
 	orte/runtime/params.c \
@@ -134,28 +111,109 @@ orte_sources = \
 	orte/runtime/settings.c \
 	orte/runtime/settings.h
 
+# What test/simulation has stand-ins for.
+platform_sources = \
+	orte/iof/feed.c \
+	orte/iof/feed.h \
+	orte/iof/sources.c \
+	orte/iof/sources.h \
+	orte/iof/stdin_passing.c \
+	orte/iof/stdin_passing.h \
+	orte/mca/plm/base/agent.c \
+	orte/mca/plm/base/agent.h \
+	orte/mca/plm/base/central.c \
+	orte/mca/plm/base/central.h \
+	orte/mca/plm/base/invitation.c \
+	orte/mca/plm/base/invitation.h \
+	orte/mca/plm/base/joiners.c \
+	orte/mca/plm/base/joiners.h \
+	orte/mca/plm/base/launcher.c \
+	orte/mca/plm/base/launcher.h \
+	orte/mca/plm/base/plm.h \
+	orte/odls/linkage.c \
+	orte/odls/linkage.h \
+	orte/odls/probe.c \
+	orte/odls/probe.h \
+	orte/odls/process.c \
+	orte/odls/process.h \
+	orte/odls/segments.c \
+	orte/odls/segments.h \
+	orte/odls/shortcuts.c \
+	orte/odls/shortcuts.h \
+	orte/odls/stacks.c \
+	orte/odls/stacks.h \
+	orte/odls/strays.c \
+	orte/odls/strays.h \
+	orte/platform/host.c \
+	orte/platform/host.h \
+	orte/platform/platform.h \
+	orte/platform/tasks.c \
+	orte/platform/tasks.h \
+	orte/pmi/backend.h \
+	orte/pmi/compat/descriptors.h \
+	orte/pmi/compat/port.c \
+	orte/pmi/compat/port.h \
+	orte/pmi/embedded.c \
+	orte/pmi/embedded.h \
+	orte/pmi/folder.c \
+	orte/pmi/folder.h \
+	orte/pmi/host.h \
+	orte/pmi/pmi.c \
+	orte/pmi/pmi.h \
+	orte/pmi/pmi1.c \
+	orte/pmi/pmi1.h \
+	orte/pmi/pmi1_wire.c \
+	orte/pmi/pmi1_wire.h \
+	orte/pmi/server/pool.c \
+	orte/pmi/server/pool.h \
+	orte/pmi/server/process.h \
+	orte/pmi/server/proxy.c \
+	orte/pmi/server/proxy.h \
+	orte/pmi/spawn_info.c \
+	orte/pmi/spawn_info.h
+
 # What only the launch host needs.
-head_sources = opal/util/json.c opal/util/json.h \
-	orte/head/findings.c \
-	orte/head/findings.h \
+head_sources = \
+	opal/util/json.c \
+	opal/util/json.h \
+	orte/head/clients.c \
+	orte/head/clients.h \
+	orte/head/connection.c \
+	orte/head/connection.h \
+	orte/head/errmgr.c \
+	orte/head/errmgr.h \
+	orte/head/family.c \
+	orte/head/family.h \
 	orte/head/head.c \
 	orte/head/head.h \
 	orte/head/inventory.c \
+	orte/head/inventory.h \
 	orte/head/jobs.c \
+	orte/head/jobs.h \
 	orte/head/names.c \
+	orte/head/names.h \
+	orte/head/parts.h \
+	orte/head/plan.h \
+	orte/head/queue.c \
+	orte/head/queue.h \
 	orte/head/roll.c \
 	orte/head/roll.h \
-	orte/head/scheduler.c \
 	orte/head/session.c \
+	orte/head/session.h \
 	orte/head/spawn.c \
-	orte/head/start.c \
-	orte/head/state.h \
+	orte/head/spawn.h \
 	orte/head/status.c \
-	orte/head/submission.c \
-	orte/head/submission.h \
+	orte/head/status.h \
+	orte/head/streams.c \
+	orte/head/streams.h \
+	orte/head/teardown.c \
+	orte/head/teardown.h \
 	orte/head/timing.c \
+	orte/head/timing.h \
 	orte/head/verdict.c \
+	orte/head/verdict.h \
 	orte/head/watchdog.c \
+	orte/head/watchdog.h \
 	orte/iof/console.c \
 	orte/iof/console.h \
 	orte/iof/label.c \
@@ -174,15 +232,21 @@ head_sources = opal/util/json.c opal/util/json.h \
 	orte/rmaps/rmaps.c \
 	orte/rmaps/rmaps.h \
 	orte/rmaps/seat.c \
-	orte/rmaps/share.c \
+	orte/rmaps/share.c
+
+command_sources = \
+	orte/head/setup.c \
+	orte/head/setup.h \
+	orte/head/start.c \
+	orte/head/start.h \
 	orte/tools/cli/client.c \
 	orte/tools/cli/client.h \
 	orte/tools/cli/command.h \
-	orte/tools/cli/complete.c \
 	orte/tools/cli/help.c \
 	orte/tools/cli/options.c \
 	orte/tools/cli/options.h \
-	orte/tools/cli/parse.c
+	orte/tools/cli/parse.c \
+	orte/tools/cli/resolve.c
 
 sim_sources = \
 	orte/sim/agenda.c \
@@ -198,13 +262,16 @@ sim_sources = \
 public_HEADERS += orte/include/rollcall/grpcomm.h
 dist_template_DATA = orte/tools/rollcall/template/ring.c orte/tools/rollcall/template/component.mk
 
-# Plugins call into the program that loads them, so each program exports all that it has.
 bin_PROGRAMS = mpirun rollcalld rollcall
-runtime = $(opal_sources) $(orte_sources)
-AM_LDFLAGS = -Wl,--export-dynamic -Wl,--as-needed
+runtime = $(opal_sources) $(core_sources) $(platform_sources)
+AM_LDFLAGS = -Wl,--dynamic-list=$(srcdir)/orte/exports.list -Wl,--as-needed
+EXTRA_DIST += orte/exports.list
+EXTRA_mpirun_DEPENDENCIES = orte/exports.list
+EXTRA_rollcalld_DEPENDENCIES = orte/exports.list
+EXTRA_rollcall_DEPENDENCIES = orte/exports.list
 runtime_libs = $(HWLOC_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) -ldl
 
-mpirun_SOURCES = $(runtime) $(head_sources) \
+mpirun_SOURCES = $(runtime) $(head_sources) $(command_sources) \
 	orte/tools/mpirun/front.c \
 	orte/tools/mpirun/front.h \
 	orte/tools/mpirun/main.c \
@@ -213,11 +280,13 @@ mpirun_SOURCES = $(runtime) $(head_sources) \
 mpirun_LDADD = $(runtime_libs)
 
 rollcalld_SOURCES = $(runtime) \
-	orte/pmi/annex/process.c \
+	orte/pmi/server/process.c \
+	orte/tools/rollcalld/inquiries.c \
+	orte/tools/rollcalld/inquiries.h \
 	orte/tools/rollcalld/main.c
 rollcalld_LDADD = $(runtime_libs)
 
-rollcall_SOURCES = $(runtime) $(head_sources) $(sim_sources) \
+rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) \
 	orte/tools/rollcall/check.c \
 	orte/tools/rollcall/commands.h \
 	orte/tools/rollcall/dvm.c \
@@ -279,13 +348,26 @@ mca_ras_slurm_so_LDFLAGS = $(plugin_flags)
 
 plugin_PROGRAMS += rollcall_pmix.so
 rollcall_pmix_so_SOURCES = \
+	orte/pmi/compat/events.c \
+	orte/pmi/compat/events.h \
+	orte/pmi/compat/imports.c \
+	orte/pmi/compat/imports.h \
+	orte/pmi/compat/relay.c \
+	orte/pmi/compat/relay.h \
+	orte/pmi/compat/sockets.c \
+	orte/pmi/compat/sockets.h \
 	orte/pmi/pmix/clients.c \
 	orte/pmi/pmix/collectives.c \
 	orte/pmi/pmix/fetches.c \
+	orte/pmi/pmix/infos.c \
+	orte/pmi/pmix/infos.h \
 	orte/pmi/pmix/module.h \
 	orte/pmi/pmix/registry.c \
+	orte/pmi/pmix/registry.h \
 	orte/pmi/pmix/requests.c \
 	orte/pmi/pmix/server.c \
-	orte/pmi/pmix/server.h
+	orte/pmi/pmix/site.c \
+	orte/pmi/pmix/site.h \
+	orte/pmi/pmix/upcalls.h
 rollcall_pmix_so_LDFLAGS = $(plugin_flags)
 rollcall_pmix_so_LDADD = $(PMIX_LIBS)

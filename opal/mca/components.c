@@ -148,7 +148,8 @@ static void scan_folder(const char *folder, const char *pattern)
 
 void components_scan(const char *pattern)
 {
-    strv_t folders = strv_split(param_text("mca_base_component_path"), ":");
+    const param_t *path = params_find("mca_base_component_path");
+    strv_t folders = strv_split(path ? path->value : "", ":");
     strv_take(&folders, installed_path(ROLLCALL_PLUGIN_FOLDER));
     for (size_t i = 0; i < folders.count; i++)
         scan_folder(folders.items[i], pattern);

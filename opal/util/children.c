@@ -26,6 +26,7 @@ typedef struct {
 } child_t;
 
 static struct {
+    loop_t *loop;
     child_t *watched;
     callback_fn *on_stray_exit;
     void *context;
@@ -56,13 +57,14 @@ static void on_sigchld(void *unused, signal_t signal)
     children_reap();
 }
 
-void children_init(callback_fn *on_stray_exit, void *context)
+void children_init(loop_t *loop, callback_fn *on_stray_exit, void *context)
 {
     children.on_stray_exit = on_stray_exit;
     children.context = context;
+    children.loop = loop;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signal(SIGCHLD, SIG_DFL); /* if it were inherited as ignored, exit statuses would be lost */
-    loop_on_signal(SIGCHLD, on_sigchld, NULL);
+    loop_on_signal(loop, SIGCHLD, on_sigchld, NULL);
     getrlimit(RLIMIT_NOFILE, &children.original_files);
     rlim_t most = children.original_files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
@@ -280,8 +282,9 @@ void child_capture(char *const *argv, char *const *env, double seconds, capture_
 {
     capture_t *capture = NEW(capture_t);
     int output = memfd_create("output", MFD_CLOEXEC);
-    *capture = (capture_t){child_spawn(argv, env, (int[]){-1, output, output}), output,
-                           watch_timer(on_capture_deadline, capture), callback, context};
+    *capture =
+        (capture_t){child_spawn(argv, env, (int[]){-1, output, output}), output,
+                    watch_timer(children.loop, on_capture_deadline, capture), callback, context};
     if (capture->pid > 0)
         child_watch(capture->pid, on_capture_exit, capture);
     timer_set(capture->deadline, capture->pid > 0 ? seconds : 0);

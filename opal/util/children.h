@@ -10,7 +10,7 @@ typedef void child_exit_fn(void *context, int wait_status);
 
 /* Makes this process the reaper of all its descendants, and raises its soft limit on open files.
  * `on_stray_exit` runs after processes that nobody watches have been reaped. */
-void children_init(callback_fn *on_stray_exit, void *context);
+void children_init(loop_t *loop, callback_fn *on_stray_exit, void *context);
 
 /* How many files this process may have open. */
 size_t children_file_limit(void);

@@ -18,3 +18,13 @@
             entry_ = next_;                                                                        \
         }                                                                                          \
     } while (0)
+
+/* The analyzer cannot tell that an element is in its list, and sees faults on paths that cannot be
+ * taken. */
+#ifdef __clang_analyzer__
+void unlink_element(void *container, const void *element);
+#undef DL_DELETE
+#undef HASH_DEL
+#define DL_DELETE(list, element) unlink_element(&(list), element)
+#define HASH_DEL(table, element) unlink_element(&(table), element)
+#endif

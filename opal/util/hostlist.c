@@ -146,15 +146,21 @@ static bool same_stem(const char *a, const char *b)
     return a[stem] && stem_length(b) == stem && b[stem] && strncmp(a, b, stem) == 0;
 }
 
+char *hostlist_successor(const char *name)
+{
+    size_t stem = stem_length(name);
+    if (!name[stem])
+        return NULL;
+    return xasprintf("%.*s%0*lu", (int) stem, name, (int) strlen(name + stem),
+                     strtoul(name + stem, NULL, 10) + 1);
+}
+
 static bool follows(const char *name, const char *previous)
 {
-    if (!same_stem(name, previous))
-        return false;
-    size_t stem = stem_length(name);
-    char next[MAX_DIGITS + 16];
-    snprintf(next, sizeof next, "%0*lu", (int) strlen(previous + stem),
-             strtoul(previous + stem, NULL, 10) + 1);
-    return same_text(name + stem, next);
+    char *next = same_stem(name, previous) ? hostlist_successor(previous) : NULL;
+    bool is_next = next && same_text(name, next);
+    free(next);
+    return is_next;
 }
 
 static char *compress_names(const strv_t *names, size_t most_runs)
@@ -209,6 +215,11 @@ size_t numbers_sort_unique(uint32_t *numbers, size_t count)
         if (kept == 0 || numbers[i] != numbers[kept - 1])
             numbers[kept++] = numbers[i];
     return kept;
+}
+
+const uint32_t *numbers_find(const uint32_t *numbers, size_t count, uint32_t number)
+{
+    return count > 0 ? bsearch(&number, numbers, count, sizeof *numbers, rising) : NULL;
 }
 
 char *numbers_compress(const uint32_t *numbers, size_t count)

@@ -1,10 +1,8 @@
 #include "opal/util/loop.h"
 
+#include <event2/thread.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
-#include <sys/eventfd.h>
-#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,83 +12,82 @@
 #include "opal/util/problem.h"
 
 struct watch {
-    struct event *event;
+    loop_t *loop;
+    struct event *event; /* NULL on a simulation's clock, */
+    void *appointment;   /* which has this instead */
     callback_fn *callback;
     void *context;
-    bool enabled, triggered;
-    double due; /* 0 unless it is a timer that is set */
-    watch_t *prev, *next;
+    bool enabled, is_set;
 };
 
-typedef struct letter {
+typedef struct posted {
     callback_fn *callback;
     void *context;
-    struct letter *prev, *next;
-} letter_t;
+    struct posted *prev, *next;
+} posted_t;
 
-static struct {
+typedef struct {
+    signal_fn *callback;
+    void *context;
+} signal_handler_t;
+
+struct loop {
+    loop_clock_t clock;
     struct event_base *base;
     pthread_t thread;
-    watch_t *watches;
-    bool stopped;
-    pthread_mutex_t lock; /* guards `letters` */
-    letter_t *letters;
-    int doorbell;
-    watch_t *doorbell_watch;
+
+    pthread_mutex_t lock; /* guards `posted` */
+    posted_t *posted;
+    watch_t *post_watch;
+
     sigset_t signals;
     int signal_fd;
     watch_t *signal_watch;
-    struct {
-        signal_fn *callback;
-        void *context;
-    } handlers[NSIG];
-} loop = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    signal_handler_t *handlers; /* by number */
+};
 
-static letter_t *next_letter(void)
+static posted_t *next_posted(loop_t *loop)
 {
-    pthread_mutex_lock(&loop.lock);
-    letter_t *letter = loop.letters;
-    if (letter)
-        DL_DELETE(loop.letters, letter);
-    pthread_mutex_unlock(&loop.lock);
-    return letter;
+    pthread_mutex_lock(&loop->lock);
+    posted_t *posted = loop->posted;
+    if (posted)
+        DL_DELETE(loop->posted, posted);
+    pthread_mutex_unlock(&loop->lock);
+    return posted;
 }
 
-static void on_doorbell(void *unused)
+static void run_posted(void *loop)
 {
-    for (letter_t *letter; (letter = next_letter()); free(letter))
-        letter->callback(letter->context);
+    for (posted_t *posted; (posted = next_posted(loop)); free(posted))
+        posted->callback(posted->context);
 }
 
-bool loop_is_this_thread(void)
+bool loop_is_this_thread(const loop_t *loop)
 {
-    return pthread_equal(pthread_self(), loop.thread);
+    return pthread_equal(pthread_self(), loop->thread);
 }
 
-void loop_post(callback_fn *callback, void *context)
+void loop_post(loop_t *loop, callback_fn *callback, void *context)
 {
-    letter_t *letter = NEW(letter_t);
-    *letter = (letter_t){.callback = callback, .context = context};
-    pthread_mutex_lock(&loop.lock);
-    bool was_empty = !loop.letters;
-    DL_APPEND(loop.letters, letter);
-    pthread_mutex_unlock(&loop.lock);
-    if (!was_empty)
-        return;
-    if (loop_is_this_thread())
-        watch_trigger(loop.doorbell_watch);
-    else
-        eventfd_write(loop.doorbell, 1);
+    posted_t *posted = NEW(posted_t);
+    *posted = (posted_t){.callback = callback, .context = context};
+    pthread_mutex_lock(&loop->lock);
+    bool was_empty = !loop->posted;
+    DL_APPEND(loop->posted, posted);
+    pthread_mutex_unlock(&loop->lock);
+    if (was_empty)
+        watch_trigger(loop->post_watch);
 }
 
-static void on_signal_fd(void *unused)
+static void on_signal_fd(void *context)
 {
+    const loop_t *loop = context;
     struct signalfd_siginfo info;
-    while (read(loop.signal_fd, &info, sizeof info) == sizeof info) {
+    while (read(loop->signal_fd, &info, sizeof info) == sizeof info) {
         bool was_sent = info.ssi_code <= SI_USER && (pid_t) info.ssi_pid != getpid();
         signal_t signal = {(int) info.ssi_signo, was_sent ? (pid_t) info.ssi_pid : -1,
                            info.ssi_uid};
-        loop.handlers[signal.number].callback(loop.handlers[signal.number].context, signal);
+        loop->handlers[signal.number].callback(loop->handlers[signal.number].context, signal);
     }
 }
 
@@ -107,135 +104,129 @@ sigset_t signals_catchable(bool with_faults)
     return numbers;
 }
 
-void loop_on_signals(const sigset_t *numbers, signal_fn *callback, void *context)
+void loop_on_signals(loop_t *loop, const sigset_t *numbers, signal_fn *callback, void *context)
 {
     for (int number = 1; number < NSIG; number++) {
         if (sigismember(numbers, number) == 1) {
-            loop.handlers[number].callback = callback;
-            loop.handlers[number].context = context;
-            sigaddset(&loop.signals, number);
+            loop->handlers[number] = (signal_handler_t){callback, context};
+            sigaddset(&loop->signals, number);
         }
     }
-    sigprocmask(SIG_BLOCK, &loop.signals, NULL);
-    signalfd(loop.signal_fd, &loop.signals, 0);
+    sigprocmask(SIG_BLOCK, &loop->signals, NULL);
+    signalfd(loop->signal_fd, &loop->signals, 0);
 }
 
-void loop_on_signal(int number, signal_fn *callback, void *context)
+void loop_on_signal(loop_t *loop, int number, signal_fn *callback, void *context)
 {
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, number);
-    loop_on_signals(&one, callback, context);
+    loop_on_signals(loop, &one, callback, context);
 }
 
-static void start(int required_features)
+static loop_t *create(int required_features)
 {
+    loop_t *loop = NEW(loop_t);
+    *loop = (loop_t){.thread = pthread_self(),
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .handlers = NEW_ARRAY(signal_handler_t, NSIG)};
+    sigemptyset(&loop->signals);
+    loop->signal_fd = signalfd(-1, &loop->signals, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    evthread_use_pthreads();
     struct event_config *config = event_config_new();
     event_config_require_features(config, required_features);
-    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
-    loop.thread = pthread_self();
-    sigemptyset(&loop.signals);
-    loop.doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    loop.signal_fd = signalfd(-1, &loop.signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    loop.base = loop.signal_fd >= 0 ? event_base_new_with_config(config) : NULL;
+    event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV);
+    loop->base = loop->signal_fd >= 0 ? event_base_new_with_config(config) : NULL;
     event_config_free(config);
-    if (!loop.base) {
+    if (!loop->base) {
         log_notice("cannot make an event loop; raise the limit on open files (ulimit -n)");
         _exit(STATUS_RUNTIME);
     }
-    /* Edge-triggered, so that it need never be read. */
-    loop.doorbell_watch = watch_fd(loop.doorbell, EV_READ | EV_ET, on_doorbell, NULL);
-    loop.signal_watch = watch_fd(loop.signal_fd, EV_READ, on_signal_fd, NULL);
+    loop->post_watch = watch_timer(loop, run_posted, loop);
+    loop->signal_watch = watch_fd(loop, loop->signal_fd, EV_READ, on_signal_fd, loop);
     signal(SIGPIPE, SIG_IGN);
+    return loop;
 }
 
-void loop_init(void)
+loop_t *loop_create(void)
 {
-    start(EV_FEATURE_ET);
+    return create(0);
 }
 
-void loop_init_for_files(void)
+loop_t *loop_create_for_files(void)
 {
-    start(EV_FEATURE_FDS);
+    return create(EV_FEATURE_FDS);
 }
 
-void loop_run(void)
+loop_t *loop_create_on(const loop_clock_t *clock)
 {
-    while (!loop.stopped) {
-        struct event_base *base = loop.base;
-        event_base_dispatch(base);
-        if (base != loop.base)
-            event_base_free(base);
-    }
-    loop.stopped = false;
+    return xmemdup(&(loop_t){.clock = *clock, .signal_fd = -1}, sizeof(loop_t));
 }
 
-static void move_watch(watch_t *watch)
+void loop_destroy(loop_t *loop)
 {
-    event_del(watch->event);
-    event_base_set(loop.base, watch->event);
-    if (watch->enabled)
-        event_add(watch->event, NULL);
-    if (timer_is_set(watch))
-        timer_set(watch, MAX(watch->due - loop_now(), 0));
-    if (watch->triggered)
-        watch_trigger(watch);
+    watch_destroy(loop->post_watch);
+    watch_destroy(loop->signal_watch);
+    fd_close(&loop->signal_fd);
+    if (loop->base)
+        event_base_free(loop->base);
+    free(loop->handlers);
+    free(loop);
 }
 
-bool loop_can_move_to(const struct event_base *base)
+void loop_run(loop_t *loop)
 {
-    return event_base_get_features(base) & EV_FEATURE_ET;
+    event_base_dispatch(loop->base);
 }
 
-void loop_move_to(struct event_base *base)
+void loop_stop(loop_t *loop)
 {
-    event_base_loopbreak(loop.base);
-    loop.base = base;
-    for (watch_t *watch = loop.watches; watch; watch = watch->next)
-        move_watch(watch);
+    event_base_loopbreak(loop->base);
 }
 
-void loop_stop(void)
+struct event_base *loop_base(const loop_t *loop)
 {
-    loop.stopped = true;
-    event_base_loopbreak(loop.base);
+    return loop->base;
 }
 
-struct event_base *loop_base(void)
-{
-    return loop.base;
-}
-
-double loop_now(void)
+double monotonic_seconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
 }
 
-static void on_event(evutil_socket_t fd, short events, void *context)
+double loop_now(const loop_t *loop)
 {
-    watch_t *watch = context;
-    watch->triggered = false;
-    watch->due = 0;
+    return loop->base ? monotonic_seconds() : loop->clock.now(loop->clock.context);
+}
+
+void watch_fire(watch_t *watch)
+{
+    watch->appointment = NULL;
+    watch->is_set = false;
     watch->callback(watch->context);
 }
 
-static watch_t *watch_create(int fd, short events, callback_fn *callback, void *context)
+static void on_event(evutil_socket_t fd, short events, void *watch)
+{
+    watch_fire(watch);
+}
+
+static watch_t *watch_create(loop_t *loop, int fd, short events, callback_fn *callback,
+                             void *context)
 {
     watch_t *watch = NEW(watch_t);
-    *watch = (watch_t){.event = event_new(loop.base, fd, events, on_event, watch),
-                       .callback = callback,
-                       .context = context};
-    if (!watch->event)
+    *watch = (watch_t){.loop = loop, .callback = callback, .context = context};
+    if (loop->base && !(watch->event = event_new(loop->base, fd, events, on_event, watch)))
         out_of_memory();
-    DL_APPEND(loop.watches, watch);
     return watch;
 }
 
-watch_t *watch_fd(int fd, short events, callback_fn *callback, void *context)
+watch_t *watch_fd(loop_t *loop, int fd, short events, callback_fn *callback, void *context)
 {
-    watch_t *watch = watch_create(fd, (short) (events | EV_PERSIST), callback, context);
+    watch_t *watch = watch_create(loop, fd, (short) (events | EV_PERSIST), callback, context);
     watch_enable(watch, true);
     return watch;
 }
@@ -245,7 +236,6 @@ void watch_enable(watch_t *watch, bool enabled)
     if (!watch || enabled == watch->enabled)
         return;
     watch->enabled = enabled;
-    watch->triggered &= enabled;
     if (enabled)
         event_add(watch->event, NULL);
     else
@@ -254,41 +244,53 @@ void watch_enable(watch_t *watch, bool enabled)
 
 void watch_trigger(watch_t *watch)
 {
-    watch->triggered = true;
-    event_active(watch->event, EV_READ, 0);
+    if (watch->event)
+        event_active(watch->event, EV_READ, 0);
+    else
+        timer_set(watch, 0);
 }
 
-watch_t *watch_timer(callback_fn *callback, void *context)
+watch_t *watch_timer(loop_t *loop, callback_fn *callback, void *context)
 {
-    return watch_create(-1, 0, callback, context);
+    return watch_create(loop, -1, 0, callback, context);
 }
 
 void timer_set(watch_t *timer, double seconds)
 {
-    timer->due = loop_now() + seconds;
+    const loop_clock_t *clock = &timer->loop->clock;
     time_t whole = (time_t) seconds;
-    evtimer_add(timer->event,
-                (&(struct timeval){whole, (suseconds_t) ((seconds - (double) whole) * 1e6)}));
+    if (timer->event) {
+        evtimer_add(timer->event,
+                    (&(struct timeval){whole, (suseconds_t) ((seconds - (double) whole) * 1e6)}));
+    } else {
+        timer_cancel(timer);
+        timer->appointment =
+            clock->schedule(clock->context, timer, loop_now(timer->loop) + seconds);
+    }
+    timer->is_set = true;
 }
 
 void timer_cancel(watch_t *timer)
 {
-    timer->triggered = false;
-    timer->due = 0;
-    evtimer_del(timer->event);
+    if (timer->event)
+        evtimer_del(timer->event);
+    else if (timer->appointment)
+        timer->loop->clock.cancel(timer->loop->clock.context, timer->appointment);
+    timer->appointment = NULL;
+    timer->is_set = false;
 }
 
 bool timer_is_set(const watch_t *timer)
 {
-    return timer->due > 0;
+    return timer->is_set;
 }
 
 void watch_destroy(watch_t *watch)
 {
-    if (!watch)
-        return;
-    DL_DELETE(loop.watches, watch);
-    event_free(watch->event);
+    if (watch && watch->event)
+        event_free(watch->event);
+    else if (watch)
+        timer_cancel(watch);
     free(watch);
 }
 

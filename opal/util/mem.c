@@ -1,14 +1,14 @@
 #include "opal/util/mem.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "opal/util/log.h"
 #include "opal/util/problem.h"
 
 void out_of_memory(void)
 {
-    fprintf(stderr, "%s: out of memory\n", log_program());
+    fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
     _exit(STATUS_RUNTIME);
 }
 

@@ -57,13 +57,13 @@ strv_t strv_split(const char *text, const char *separators)
 
 char *strv_join(const strv_t *list, const char *separator)
 {
-    draft_t draft;
-    FILE *out = draft_open(&draft);
-    for (size_t i = 0; i < list->count; i++) {
-        fputs(i ? separator : "", out);
-        fputs(list->items[i], out);
-    }
-    return draft_close(&draft);
+    size_t size = 1;
+    for (size_t i = 0; i < list->count; i++)
+        size += strlen(separator) + strlen(list->items[i]);
+    char *text = xcalloc(size, 1), *end = text;
+    for (size_t i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), list->items[i]);
+    return text;
 }
 
 static char **find_entry(const strv_t *env, const char *name, size_t length)

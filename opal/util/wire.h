@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "opal/util/strv.h"
 
@@ -26,6 +27,12 @@ typedef struct {
 } span_t;
 
 span_t span_of(bytes_t *bytes);
+
+/* It has no owner, so it cannot be kept. */
+static inline span_t span_of_text(const char *text)
+{
+    return (span_t){.data = (const uint8_t *) text, .size = strlen(text)};
+}
 
 /* Zero is an empty packer. packer_finish hands over the one reference, and empties it again. */
 typedef struct {

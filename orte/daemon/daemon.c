@@ -1,159 +1,94 @@
-/* The daemon's own life: its neighbours, the orders that it gets, and shutting down. */
-#include <malloc.h>
-#include <signal.h>
-#include <unistd.h>
+#include "orte/daemon/daemon.h"
 
-#include "opal/mca/params.h"
-#include "opal/util/log.h"
-#include "opal/util/text.h"
-#include "orte/daemon/state.h"
-#include "orte/iof/stdin_passing.h"
-#include "orte/oob/network.h"
+#include "opal/util/machine.h"
+#include "orte/daemon/answers.h"
 
 /* Beyond what the ranks are allowed, before the daemons below are no longer waited for. */
 #define EXIT_SLACK_SECONDS 2.0
 
-enum { KEPT_HEAP_BYTES = 4 << 20 };
+enum {
+    SERVING = 1 << 0,
+    RESIGNING = 1 << 1, /* it stays to deliver what its ranks say as they end */
+    ORPHANED = 1 << 2,  /* it is asking the scheduler why */
+    EXITING = 1 << 3,
+    FORCING = 1 << 4,
+    FINISHED = 1 << 5,
+    IN_SERVICE = SERVING | RESIGNING | ORPHANED,
+};
 
-strv_t daemon_prepare_process(void)
+enum {
+    TOLD_TO_STOP = 1 << 0, /* by a signal */
+    TOLD_TO_EXIT = 1 << 1,
+    PARENT_LOST = 1 << 2,
+    NO_JOBS_LEFT = 1 << 3,
+    TIME_UP = 1 << 4,
+    NOTHING_LEFT = 1 << 5,
+};
+
+struct daemon {
+    platform_t *platform;
+    const fleet_t *fleet;
+    uint32_t self;
+    daemon_hooks_t hooks;
+    machine_t life;
+    overlay_t *overlay;
+    launcher_t *launcher;
+    signals_t *signals;
+    services_t *services;
+    answers_t *answers;
+    state_query_t *suspension_query,
+        *orphan_query; /* NULL unless the scheduler started the daemons */
+    watch_t *deadline, *tidier;
+    int stop_signal, exit_status;
+    ending_t ending;
+};
+
+#define FOR_EACH_JOB(job, daemon)                                                                  \
+    for (local_job_t * (job) = NULL;                                                               \
+         ((job) = job_table_next(services_jobs((daemon)->services), job));)
+
+static uint32_t *list_children(const daemon_t *daemon, size_t *count)
 {
-    strv_t env = {0};
-    strv_extend(&env, environ);
-    setenv("HWLOC_PLUGINS_PATH", "/dev/null",
-           false);                        /* they load GPU and XML libraries, for 6 ms */
-    setenv("PMIX_MCA_gds", "hash", true); /* as the ranks are told */
-    unsetenv("PMIX_NAMESPACE");           /* a nested launch is no client of the outer one */
-    unsetenv("PMIX_RANK");
-    /* Every fence would otherwise give memory back to the kernel, and fault it in again. */
-    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
-    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 2);
-    mallopt(M_MXFAST, 0); /* and would merge its many small blocks on freeing its large one */
-    signal(SIGXFSZ, SIG_IGN);
-    loop_init();
-    return env;
+    return neighbours_below(overlay_neighbours(daemon->overlay), daemon->self, count);
 }
 
-void daemon_exit_process(int status)
+static void start_exit_clock(const daemon_t *daemon)
 {
-#ifdef ROLLCALL_INSTRUMENTED /* the leak check and coverage counts are destructors too */
-    exit(status);
-#else
-    _exit(status);
-#endif
-}
-
-router_t *daemon_router(const daemon_t *daemon)
-{
-    return daemon->router;
-}
-
-launcher_t *daemon_launcher(const daemon_t *daemon)
-{
-    return daemon->launcher;
-}
-
-static void send_notice(void *context, const char *line)
-{
-    daemon_t *daemon = context;
-    packer_t message = message_begin(MSG_NOTICE);
-    pack_text(&message, line);
-    router_send(daemon->router, DAEMON_HEAD, &message);
-}
-
-void daemon_report_lost(daemon_t *daemon, uint32_t lost, const problem_t *problem)
-{
-    packer_t message = message_begin(MSG_LOST);
-    pack_u32(&message, lost);
-    pack_u32(&message, (uint32_t) problem->status);
-    pack_text(&message, problem->text);
-    router_send(daemon->router, DAEMON_HEAD, &message);
-}
-
-static void finish_if_alone(daemon_t *daemon)
-{
-    if (daemon->jobs || !pmi_wind_up(daemon->pmi, daemon->out_of_patience) ||
-        launcher_has_agents(daemon->launcher) || router_child_links(daemon->router) > 0)
-        return;
-    if (strays_signal(&daemon->strays, daemon->out_of_patience ? SIGKILL : SIGTERM) > 0)
-        return;
-    daemon->finished = true;
-    pmi_remove_files();
-    if (daemon->self != DAEMON_HEAD)
-        link_flush(router_link(daemon->router, tree_parent(daemon->fleet->tree, daemon->self)));
-    daemon->hooks.finished(daemon->hooks.context, daemon->exit_status);
-}
-
-static void resign(daemon_t *daemon)
-{
-    daemon_report_lost(daemon, daemon->self, &daemon->dismissal);
-    daemon_shut_down(daemon, STATUS_RUNTIME);
-}
-
-static void tidy(void *context)
-{
-    daemon_t *daemon = context;
-    local_job_t *job, *next;
-    HASH_ITER (hh, daemon->jobs, job, next) {
-        /* Another job's ranks may still be finishing a fence that this job's have left. */
-        bool unwanted = daemon->exiting ||
-                        (job->forgotten && (job->doomed || !fences_involve(daemon, job->id)));
-        if (unwanted && (job->done || !job->job))
-            local_job_destroy(job);
-    }
-    if (daemon->dismissal.status && !daemon->exiting && !daemon->jobs)
-        resign(daemon);
-    if (daemon->exiting && !daemon->finished)
-        finish_if_alone(daemon);
-}
-
-void daemon_tidy_soon(daemon_t *daemon)
-{
+    double grace = daemon->ending.manner == END_BY_SCHEDULER
+                       ? daemon->ending.scheduler_grace + EXIT_SLACK_SECONDS
+                       : daemon->fleet->settings.sigkill_timeout;
+    timer_set(daemon->deadline, grace + EXIT_SLACK_SECONDS);
     watch_trigger(daemon->tidier);
 }
 
-static void on_child_gone(void *context)
+static void abandon_output(const daemon_t *daemon)
 {
-    daemon_t *daemon = context;
-    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
-        local_job_review(job);
-    daemon_tidy_soon(daemon);
+    FOR_EACH_JOB (job, daemon)
+        local_job_abandon_output(job);
 }
 
-static void start_exit_clock(daemon_t *daemon, ending_t ending)
+static void begin_exit(void *context)
 {
-    double grace = ending.manner == END_BY_SCHEDULER ? ending.scheduler_grace + EXIT_SLACK_SECONDS
-                                                     : param_seconds("odls_base_sigkill_timeout");
-    timer_set(daemon->exit_deadline, grace + EXIT_SLACK_SECONDS);
-}
-
-static void abandon_output(daemon_t *daemon)
-{
-    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
-        if (job->sources)
-            sources_abandon(job->sources);
-}
-
-static void begin_exit(daemon_t *daemon, int status, ending_t ending)
-{
-    if (daemon->exiting)
-        return;
-    daemon->exiting = true;
-    daemon->exit_status = status;
+    const daemon_t *daemon = context;
     launcher_stop(daemon->launcher, false);
     abandon_output(daemon);
-    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
-        local_job_end(job, ending);
-    start_exit_clock(daemon, ending);
-    daemon_tidy_soon(daemon);
+    job_table_close(services_jobs(daemon->services), daemon->ending);
+    start_exit_clock(daemon);
+}
+
+static void take_exit(daemon_t *daemon, int status, ending_t ending)
+{
+    if (!machine_is_in(&daemon->life, IN_SERVICE))
+        return;
+    daemon->exit_status = status;
+    daemon->ending = ending;
+    machine_raise(&daemon->life, TOLD_TO_EXIT);
 }
 
 static void shut_down(daemon_t *daemon, int status, ending_t ending)
 {
-    packer_t message = message_begin(MSG_EXIT);
-    pack_u32(&message, (uint32_t) status);
-    ending_pack(&message, ending);
-    router_send(daemon->router, DAEMON_ALL, &message);
-    begin_exit(daemon, status, ending);
+    overlay_send(daemon->overlay, DAEMON_ALL, &(message_t){MSG_EXIT, .exit = {status, ending}});
+    take_exit(daemon, status, ending);
 }
 
 void daemon_shut_down(daemon_t *daemon, int status)
@@ -161,59 +96,133 @@ void daemon_shut_down(daemon_t *daemon, int status)
     shut_down(daemon, status, (ending_t){.manner = END_WITH_TERM});
 }
 
-static void on_orphan_answer(void *context, allocation_state_t allocation)
+/* For one job, or with 0 for the fleet. */
+static void report_stop(const daemon_t *daemon, uint32_t job)
 {
-    daemon_t *daemon = context;
-    bool is_ending = allocation.state == ALLOCATION_ENDING ||
-                     (allocation.state == ALLOCATION_UNKNOWN && daemon->scheduler_sent_term);
-    shut_down(daemon, STATUS_RUNTIME,
-              (ending_t){is_ending ? END_BY_SCHEDULER : END_WITH_TERM, allocation.grace});
+    int status = daemon->fleet->style == PLM_CENTRAL ? STATUS_SIGNAL_BASE + daemon->stop_signal
+                                                     : STATUS_RUNTIME;
+    overlay_report_failure(daemon->overlay,
+                           (failure_t){FAILURE_DAEMON_STOPPED, job, .host = daemon->self,
+                                       .status = status, .signal = daemon->stop_signal});
+}
+
+/* SIGKILL may follow at once, so the files go first. */
+static void fail_jobs(void *context)
+{
+    const daemon_t *daemon = context;
+    pmi_remove_files(services_pmi(daemon->services));
+    FOR_EACH_JOB (job, daemon)
+        if (!local_job_is_done(job))
+            report_stop(daemon, local_job_description(job)->id);
+    start_exit_clock(daemon);
+}
+
+static void resign(void *daemon)
+{
+    report_stop(daemon, 0);
+    daemon_shut_down(daemon, STATUS_RUNTIME);
 }
 
 /* A scheduler kills what is left of a batch script first, the head included, and only then learns
  * that the job is over. */
-static void lose_parent(daemon_t *daemon, const char *why)
+static void ask_scheduler(void *context)
 {
-    log_set_sink(NULL, NULL);
-    if (!daemon->exiting && daemon->fleet->style == PLM_EXTERNAL)
-        log_notice("lost mpirun: %s", why);
+    daemon_t *daemon = context;
     abandon_output(daemon);
-    if (daemon->orphan_query && !daemon->exiting)
+    if (daemon->orphan_query)
         state_query_request(daemon->orphan_query, SAME_SIGNAL_SECONDS);
     else
         daemon_shut_down(daemon, STATUS_RUNTIME);
 }
 
-static void on_exit_deadline(void *context)
+static void on_orphan_answer(void *context, allocation_state_t allocation)
 {
     daemon_t *daemon = context;
-    if (!daemon->exiting) {
-        resign(daemon);
-        return;
-    }
-    daemon->out_of_patience = true;
-    tree_t tree = daemon->fleet->tree;
-    for (uint32_t i = 0; i < tree_child_count(tree, daemon->self); i++)
-        router_drop(daemon->router, tree_first_child(tree, daemon->self) + i);
-    launcher_stop(daemon->launcher, true);
-    daemon_tidy_soon(daemon);
+    bool is_ending =
+        allocation.state == ALLOCATION_ENDING ||
+        (allocation.state == ALLOCATION_UNKNOWN && signals_scheduler_sent_term(daemon->signals));
+    shut_down(daemon, STATUS_RUNTIME,
+              (ending_t){is_ending ? END_BY_SCHEDULER : END_WITH_TERM, allocation.grace});
 }
+
+static void force_exit(void *context)
+{
+    const daemon_t *daemon = context;
+    size_t count;
+    uint32_t *children = list_children(daemon, &count);
+    for (size_t i = 0; i < count; i++)
+        neighbours_drop(overlay_neighbours(daemon->overlay), children[i]);
+    free(children);
+    launcher_stop(daemon->launcher, true);
+    watch_trigger(daemon->tidier);
+}
+
+static void finish(void *context)
+{
+    const daemon_t *daemon = context;
+    timer_cancel(daemon->deadline);
+    pmi_remove_files(services_pmi(daemon->services));
+    link_flush(
+        neighbours_link(overlay_neighbours(daemon->overlay), overlay_parent(daemon->overlay)));
+    daemon->hooks.finished(daemon->hooks.context, daemon->exit_status);
+}
+
+/* clang-format off */
+static const transition_t life[] = {
+    {SERVING,             TOLD_TO_STOP,           fail_jobs,     RESIGNING},
+    {RESIGNING,           NO_JOBS_LEFT | TIME_UP, resign,        RESIGNING},
+    {SERVING | RESIGNING, PARENT_LOST,            ask_scheduler, ORPHANED},
+    {ORPHANED,            TOLD_TO_STOP | TIME_UP, resign,        ORPHANED},
+    {IN_SERVICE,          TOLD_TO_EXIT,           begin_exit,    EXITING},
+    {EXITING,             TIME_UP,                force_exit,    FORCING},
+    {EXITING | FORCING,   NOTHING_LEFT,           finish,        FINISHED},
+    {0},
+};
+/* clang-format on */
+
+static bool has_nothing_left(const daemon_t *daemon)
+{
+    bool at_once = machine_is_in(&daemon->life, FORCING);
+    size_t child_count;
+    free(list_children(daemon, &child_count));
+    return pmi_wind_up(services_pmi(daemon->services), at_once) &&
+           !launcher_has_agents(daemon->launcher) && child_count == 0 &&
+           platform_signal_strays(daemon->platform, at_once ? SIGKILL : SIGTERM) == 0;
+}
+
+static void tidy(void *context)
+{
+    daemon_t *daemon = context;
+    job_table_tidy(services_jobs(daemon->services));
+    if (job_table_next(services_jobs(daemon->services), NULL))
+        return;
+    machine_raise(&daemon->life, NO_JOBS_LEFT);
+    if (machine_is_in(&daemon->life, EXITING | FORCING) && has_nothing_left(daemon))
+        machine_raise(&daemon->life, NOTHING_LEFT);
+}
+
+static void on_deadline(void *context)
+{
+    machine_raise(&((daemon_t *) context)->life, TIME_UP);
+}
+
+/* Neighbours */
 
 static void lose_neighbour(void *context, uint32_t neighbour, const char *why)
 {
     daemon_t *daemon = context;
-    router_drop(daemon->router, neighbour);
+    bool is_news = machine_is_in(&daemon->life, IN_SERVICE);
+    neighbours_drop(overlay_neighbours(daemon->overlay), neighbour);
     if (neighbour < daemon->self) {
-        lose_parent(daemon, why);
-    } else if (!daemon->exiting) {
-        problem_t problem;
-        problem_set(&problem, STATUS_RUNTIME, "lost the daemon on %s: %s",
-                    fleet_name(daemon->fleet, neighbour), why);
-        daemon_report_lost(daemon, neighbour, &problem);
+        platform_detach(daemon->platform, is_news ? why : NULL);
+        machine_raise(&daemon->life, PARENT_LOST);
+    } else if (is_news) {
+        overlay_report_failure(daemon->overlay,
+                               (failure_t){FAILURE_HOST_LOST, .host = neighbour, .detail = why});
         launcher_abandon(daemon->launcher, neighbour);
-        survey_review(daemon);
     }
-    daemon_tidy_soon(daemon);
+    reducer_excuse(daemon_reducer(daemon), neighbour);
+    watch_trigger(daemon->tidier);
 }
 
 static void lose_if_silent(daemon_t *daemon, uint32_t neighbour)
@@ -221,21 +230,21 @@ static void lose_if_silent(daemon_t *daemon, uint32_t neighbour)
     char why[128];
     snprintf(why, sizeof why,
              "nothing heard for %g s (errmgr_heartbeat_timeout); it is frozen or cut off",
-             param_seconds("errmgr_heartbeat_timeout"));
-    if (router_is_silent(daemon->router, neighbour))
+             daemon->fleet->settings.heartbeat_timeout);
+    if (neighbours_is_silent(overlay_neighbours(daemon->overlay), neighbour))
         lose_neighbour(daemon, neighbour, why);
 }
 
 static void on_suspension_answer(void *context, allocation_state_t allocation)
 {
     daemon_t *daemon = context;
-
-    for (uint32_t i = 0; i < tree_child_count(daemon->fleet->tree, DAEMON_HEAD); i++) {
-        if (allocation.state == ALLOCATION_SUSPENDED)
-            router_forgive(daemon->router, i + 1);
-        else
-            lose_if_silent(daemon, i + 1);
-    }
+    if (allocation.state == ALLOCATION_SUSPENDED)
+        neighbours_forgive(overlay_neighbours(daemon->overlay));
+    size_t count;
+    uint32_t *children = list_children(daemon, &count);
+    for (size_t i = 0; i < count; i++)
+        lose_if_silent(daemon, children[i]);
+    free(children);
 }
 
 /* The head may be outside the job, and then goes on running while the job is suspended. */
@@ -248,201 +257,154 @@ static void on_silent(void *context, uint32_t neighbour)
         state_query_request(daemon->suspension_query, 0);
 }
 
-static void forget_subtree(daemon_t *daemon, uint32_t top)
-{
-    for (uint32_t lost = top; daemon->plane && lost < daemon->fleet->tree.size; lost++) {
-        if (tree_contains(daemon->fleet->tree, top, lost)) {
-            dataplane_forget(daemon->plane, lost);
-            grpcomm_daemon_lost(daemon->grpcomm, lost);
-        }
-    }
-}
-
-static void obey_about_job(daemon_t *daemon, message_t *message)
-{
-    unpacker_t *in = &message->body;
-    local_job_t *job = local_job_find(daemon, unpack_u32(in));
-    if (!job)
-        return;
-    if (message->type == MSG_SIGNAL) {
-        int number = (int) unpack_below(in, NSIG);
-        local_job_note_warning(job, number);
-        signals_relay(daemon->signals, job->id, number);
-    } else if (message->type == MSG_END) {
-        job->doomed = true;
-        local_job_end(job, ending_unpack(in));
-    } else if (message->type == MSG_FORGET) {
-        job->forgotten = true;
-        daemon_tidy_soon(daemon);
-    } else if (message->type == MSG_CREDIT && job->sources) {
-        sources_grant(job->sources, unpack_u32(in));
-    } else if (message->type == MSG_INPUT && job->feed) {
-        feed_write(job->feed, in->rest);
-    }
-}
-
-static void take_exit(daemon_t *daemon, unpacker_t *in)
-{
-    int status = (int) unpack_u32(in);
-    begin_exit(daemon, status, ending_unpack(in));
-}
-
 static void on_message(void *context, message_t *message)
 {
     daemon_t *daemon = context;
-    switch (message->type) {
-    case MSG_SURVEY:
-        survey_begin(daemon, &message->body);
-        break;
-    case MSG_SURVEY_REPORT:
-        survey_take_report(daemon, message->source, &message->body);
-        break;
-    case MSG_LAUNCH:
-        if (!daemon->exiting)
-            local_job_launch(daemon, &message->body);
-        break;
-    case MSG_SIGNAL:
-    case MSG_END:
-    case MSG_FORGET:
-    case MSG_CREDIT:
-    case MSG_INPUT:
-        obey_about_job(daemon, message);
-        break;
-    case MSG_ROLL_CALL:
-        roll_answer(daemon, &message->body);
-        break;
-    case MSG_REPLY:
-        ticket_redeem(&daemon->tickets, &message->body);
-        break;
-    case MSG_GONE:
-        forget_subtree(daemon, unpack_u32(&message->body));
-        break;
-    case MSG_EXIT:
-        take_exit(daemon, &message->body);
-        break;
-    case MSG_ADDRESS:
-    case MSG_RELAY:
-        if (!daemon->exiting && exchange_init(daemon, &(problem_t){0}))
-            dataplane_handle(daemon->plane, message);
-        break;
-    case MSG_INVITATION:
-        launcher_pass_on(daemon->launcher, message->frame);
-        break;
-    default:
-        if (daemon->hooks.for_head)
-            daemon->hooks.for_head(daemon->hooks.context, message);
+    if (message->type == MSG_ASK || message->type == MSG_ANSWER) {
+        reducer_handle(daemon_reducer(daemon), message);
+    } else if (message->type == MSG_EXIT) {
+        take_exit(daemon, message->exit.status, message->exit.ending);
+    } else if (machine_is_in(&daemon->life, IN_SERVICE) || message->type == MSG_END) {
+        if (message->type == MSG_LAUNCH && machine_is_in(&daemon->life, RESIGNING) &&
+            roster_count(&message->launch.job->roster, daemon->self) > 0)
+            report_stop(daemon, message->launch.job->id);
+        services_handle(daemon->services, message);
     }
 }
 
 static void on_child_arrived(void *context, uint32_t child, link_t *link)
 {
-    daemon_t *daemon = context;
-    router_attach(daemon->router, child, link);
+    overlay_attach_child(((daemon_t *) context)->overlay, child, link, 0);
 }
 
-static void on_launch_failed(void *context, uint32_t child, const problem_t *problem)
+static void on_launch_failed(void *context, const failure_t *failure)
 {
-    daemon_report_lost(context, child, problem);
+    overlay_report_failure(((daemon_t *) context)->overlay, *failure);
 }
 
-static void on_invitation(void *context, bytes_t *invitation)
+static void on_invitation(void *context, span_t invitation)
 {
-    daemon_t *daemon = context;
-    packer_t message = {0};
-    pack_raw(&message, invitation->data, invitation->size);
-    router_send(daemon->router, DAEMON_HEAD, &message);
+    overlay_tell_head(((daemon_t *) context)->overlay,
+                      &(message_t){MSG_INVITE, .data = invitation});
 }
 
-/* SIGKILL may follow at once, so the files go first. The daemon stays a little
- * longer, to deliver what its ranks say as they end. */
-static void on_termination(void *context, int number)
+/* Signals and children */
+
+static void on_child_exited(void *context)
 {
-    daemon_t *daemon = context;
-    if (daemon->hooks.terminated)
-        daemon->hooks.terminated(daemon->hooks.context, number);
-    if (daemon->hooks.terminated || daemon->exiting || daemon->dismissal.status)
-        return;
-    problem_set(&daemon->dismissal,
-                daemon->fleet->style == PLM_CENTRAL ? STATUS_SIGNAL_BASE + number : STATUS_RUNTIME,
-                "the daemon on %s was told to stop, with %s", daemon_name(daemon),
-                signal_name(number));
-    pmi_remove_files();
-    local_jobs_fail(daemon, &daemon->dismissal);
-    start_exit_clock(daemon, (ending_t){.manner = END_WITH_TERM});
-    daemon_tidy_soon(daemon);
+    const daemon_t *daemon = context;
+    FOR_EACH_JOB (job, daemon)
+        local_job_review(job);
+    watch_trigger(daemon->tidier);
+}
+
+static void on_signal(void *context, signal_t signal)
+{
+    signals_take(((daemon_t *) context)->signals, signal);
 }
 
 static void on_scheduler_signal(void *context, int number)
 {
-    daemon_t *daemon = context;
-    daemon->scheduler_sent_term |= number == SIGTERM;
-    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
-        local_job_note_warning(job, number);
-    packer_t message = message_begin(MSG_SIGNALLED);
-    pack_u32(&message, (uint32_t) number);
-    router_send(daemon->router, DAEMON_HEAD, &message);
+    const daemon_t *daemon = context;
+    FOR_EACH_JOB (job, daemon)
+        local_job_note_signal(job, number);
+    overlay_tell_head(daemon->overlay, &(message_t){MSG_SIGNALLED, .signal = number});
 }
 
 static void deliver_signal(void *context, uint32_t id, int number)
 {
-    daemon_t *daemon = context;
-    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
-        if (id == 0 || id == job->id)
+    const daemon_t *daemon = context;
+    FOR_EACH_JOB (job, daemon)
+        if (id == 0 || id == local_job_description(job)->id)
             local_job_signal(job, number);
 }
 
-static void watch_signals(daemon_t *daemon)
+static void on_termination(void *context, int number)
 {
-    static const signals_handlers_t handlers = {on_scheduler_signal, deliver_signal,
-                                                on_termination};
-    const scheduler_t *scheduler = scheduler_named(daemon->fleet->scheduler);
-    bool is_central = scheduler && daemon->fleet->style == PLM_CENTRAL;
-    daemon->signals =
-        signals_create(scheduler, is_central && daemon->self != DAEMON_HEAD, &handlers, daemon);
-    children_init(on_child_gone, daemon);
-    if (is_central) {
-        daemon->suspension_query = state_query_create(scheduler, on_suspension_answer, daemon);
-        daemon->orphan_query = state_query_create(scheduler, on_orphan_answer, daemon);
-    }
+    daemon_t *daemon = context;
+    daemon->stop_signal = daemon->stop_signal ? daemon->stop_signal : number;
+    if (daemon->hooks.terminated)
+        daemon->hooks.terminated(daemon->hooks.context, number);
+    else
+        machine_raise(&daemon->life, TOLD_TO_STOP);
 }
 
-static void report_for_duty(daemon_t *daemon, link_t *parent)
+static void report_up(const daemon_t *daemon)
 {
-    router_attach(daemon->router, tree_parent(daemon->fleet->tree, daemon->self), parent);
-    log_set_sink(send_notice, daemon);
-    desk_open(daemon);
-    if (daemon->self == daemon->fleet->launch_daemon)
-        daemon->stdin_listener = stdin_listen(&daemon->fleet->id);
     problem_t problem;
-    if (!component_find("grpcomm", daemon->fleet->grpcomm, &problem)) {
-        problem_set(&problem, STATUS_RUNTIME, "on %s %s", daemon_name(daemon), problem.text);
-        daemon_report_lost(daemon, DAEMON_ALL, &problem);
-        return;
+    if (services_open(daemon->services, &problem)) {
+        overlay_tell_head(daemon->overlay, &(message_t){.type = MSG_UP});
+    } else {
+        problem.status = STATUS_RUNTIME;
+        report_service_failure(daemon->overlay, 0, &problem);
     }
-    packer_t message = message_begin(MSG_UP);
-    router_send(daemon->router, DAEMON_HEAD, &message);
 }
 
-daemon_t *daemon_create(fleet_t *fleet, uint32_t self, link_t *parent, const strv_t *env,
+daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, link_t *parent,
                         const daemon_hooks_t *hooks)
 {
-    static const router_handlers_t router_handlers = {on_message, lose_neighbour, on_silent};
+    static const overlay_handlers_t overlay_handlers = {on_message, lose_neighbour, on_silent};
     static const launcher_handlers_t launcher_handlers = {on_child_arrived, on_launch_failed,
-                                                          on_invitation, on_child_gone};
+                                                          on_invitation, on_child_exited};
+    static const signals_handlers_t signals_handlers = {on_scheduler_signal, deliver_signal,
+                                                        on_termination};
+    static const platform_handlers_t platform_handlers = {on_signal, on_child_exited};
+    loop_t *loop = platform_loop(platform);
     daemon_t *daemon = NEW(daemon_t);
-    *daemon = (daemon_t){.fleet = fleet,
-                         .self = self,
-                         .env = env,
-                         .hooks = *hooks,
-                         .router = router_create(fleet->tree, self,
-                                                 param_seconds("errmgr_heartbeat_timeout"),
-                                                 &router_handlers, daemon),
-                         .launcher = launcher_create(fleet, self, env, &launcher_handlers, daemon),
-                         .exit_deadline = watch_timer(on_exit_deadline, daemon),
-                         .tidier = watch_timer(tidy, daemon)};
-    watch_signals(daemon);
-    services_init(daemon);
+    *daemon = (daemon_t){platform,
+                         fleet,
+                         self,
+                         *hooks,
+                         {life, daemon, SERVING},
+                         overlay_create(loop, fleet, self, &overlay_handlers, daemon),
+                         .signals = signals_create(platform, &signals_handlers, daemon),
+                         .deadline = watch_timer(loop, on_deadline, daemon),
+                         .tidier = watch_timer(loop, tidy, daemon)};
     if (parent)
-        report_for_duty(daemon, parent);
+        overlay_attach_parent(daemon->overlay, tree_parent(tree_of(fleet), self), parent);
+    platform_attach(platform, daemon->overlay, &platform_handlers, daemon);
+    daemon->launcher = platform_launch_children(platform, &launcher_handlers, daemon);
+    daemon->services = services_create(platform, daemon->overlay, daemon->signals, daemon->tidier);
+    daemon->answers = answers_create(platform, daemon->overlay, fleet, daemon->services);
+    const scheduler_t *scheduler = platform_scheduler(platform);
+    if (scheduler && fleet->style == PLM_CENTRAL) {
+        daemon->suspension_query =
+            state_query_create(loop, scheduler, on_suspension_answer, daemon);
+        daemon->orphan_query = state_query_create(loop, scheduler, on_orphan_answer, daemon);
+    }
+    report_up(daemon);
     return daemon;
+}
+
+void daemon_destroy(daemon_t *daemon)
+{
+    services_destroy(daemon->services);
+    answers_destroy(daemon->answers);
+    signals_destroy(daemon->signals);
+    state_query_destroy(daemon->suspension_query);
+    state_query_destroy(daemon->orphan_query);
+    overlay_destroy(daemon->overlay);
+    watch_destroy(daemon->deadline);
+    watch_destroy(daemon->tidier);
+    free(daemon);
+}
+
+overlay_t *daemon_overlay(const daemon_t *daemon)
+{
+    return daemon->overlay;
+}
+
+reducer_t *daemon_reducer(const daemon_t *daemon)
+{
+    return answers_reducer(daemon->answers);
+}
+
+launcher_t *daemon_launcher(const daemon_t *daemon)
+{
+    return daemon->launcher;
+}
+
+void daemon_ask_head(daemon_t *daemon, const message_t *request, replier_t replier)
+{
+    services_ask_head(daemon->services, request, replier);
 }

@@ -1,345 +1,329 @@
-/* A job's life on this host. It is done when its ranks, whatever they left running, and their
- * output have all gone. Processes are given time, then SIGTERM, then SIGKILL. */
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/param.h>
-#include <sys/wait.h>
+#include "orte/daemon/local_job.h"
 
-#include "opal/util/text.h"
-#include "orte/daemon/state.h"
-#include "orte/iof/stdin_passing.h"
-#include "orte/odls/segments.h"
+#include "opal/util/machine.h"
+#include "orte/daemon/local_ranks.h"
 
 /* For helpers such as `> >(gzip >log)` to finish, after the last rank has. */
 #define LINGER_SECONDS 1.0
 
-static local_job_t *lookup(const daemon_t *daemon, uint32_t id)
+enum {
+    STARTING = 1 << 0,
+    RUNNING = 1 << 1,
+    LINGERING = 1 << 2,   /* the ranks have gone, and have left strays */
+    TERMINATING = 1 << 3, /* we have sent SIGTERM */
+    REVOKED = 1 << 4,     /* the scheduler has */
+    KILLING = 1 << 5,
+    DONE = 1 << 6,
+    UNDISTURBED = STARTING | RUNNING | LINGERING,
+    ENDING = TERMINATING | REVOKED | KILLING,
+};
+
+enum {
+    TOLD_TO_TERMINATE = 1 << END_WITH_TERM,
+    TOLD_OF_REVOCATION = 1 << END_BY_SCHEDULER,
+    TOLD_TO_KILL = 1 << END_WITH_KILL,
+    LAST_RANK_STARTED = 1 << 3,
+    ONLY_STRAYS_LEFT = 1 << 4,
+    TIME_UP = 1 << 5,
+    NOTHING_LEFT = 1 << 6,
+};
+
+struct local_job {
+    local_job_needs_t needs;
+    job_t *description;
+    local_facts_t facts;
+    machine_t life;
+    local_ranks_t *ranks;
+    tasks_t *tasks; /* NULL once it is done */
+    watch_t *starter, *reviewer, *deadline;
+    double scheduler_grace;
+    sigset_t warnings; /* that its ranks have been sent under a scheduler */
+    bool reported[PROGRESS_KINDS];
+    double launched_at;
+    job_times_t times;
+};
+
+static void note_time(local_job_t *job, job_time_t which)
 {
-    local_job_t *job;
-    HASH_FIND(hh, daemon->jobs, &id, sizeof id, job);
-    return job;
+    job->times.at[which] = loop_now(overlay_loop(job->needs.overlay)) - job->launched_at;
 }
 
-local_job_t *local_job_find(const daemon_t *daemon, uint32_t id)
+static void report_progress(local_job_t *job, progress_t progress)
 {
-    local_job_t *job = lookup(daemon, id);
-    return job && job->job ? job : NULL;
-}
-
-static int by_rank(const void *rank, const void *local)
-{
-    uint32_t wanted = *(const uint32_t *) rank, found = ((const local_rank_t *) local)->rank;
-    return (wanted > found) - (wanted < found);
-}
-
-local_rank_t *local_rank_find(const daemon_t *daemon, proc_t proc)
-{
-    const local_job_t *job = local_job_find(daemon, proc.job);
-    return job && job->count
-               ? bsearch(&proc.rank, job->ranks, job->count, sizeof *job->ranks, by_rank)
-               : NULL;
-}
-
-void local_job_report(local_job_t *job, progress_t progress)
-{
-    if (job->reported[progress])
-        return;
+    if (!job->reported[progress])
+        overlay_tell_head(job->needs.overlay,
+                          &(message_t){MSG_PROGRESS, job->description->id, .progress = progress});
     job->reported[progress] = true;
-    packer_t message = message_for_job(MSG_PROGRESS, job->id);
-    pack_u32(&message, progress);
-    router_send(job->daemon->router, DAEMON_HEAD, &message);
 }
 
-void local_job_fail(local_job_t *job, failure_t kind, int status, const char *format, ...)
+static void announce_start(void *context)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *why = xvasprintf(format, arguments);
-    va_end(arguments);
-    packer_t message = message_for_job(MSG_FAILURE, job->id);
-    pack_u32(&message, kind);
-    pack_u32(&message, (uint32_t) status);
-    pack_text(&message, why);
-    router_send(job->daemon->router, DAEMON_HEAD, &message);
-    free(why);
-}
-
-void local_jobs_fail(daemon_t *daemon, const problem_t *problem)
-{
-    for (local_job_t *job = daemon->jobs; job; job = job->hh.next)
-        if (job->job && !job->done)
-            local_job_fail(job, FAILURE_OTHER, problem->status, "%s", problem->text);
-}
-
-static void signal_ranks(local_job_t *job, int number)
-{
-    for (local_rank_t *rank = job->ranks; rank < job->ranks + job->forked; rank++)
-        if (number != SIGTERM || !rank->had_our_term)
-            process_signal(rank->process, number);
-}
-
-/* It leaves those ranks stopped if asked, so that they make no more before they are ended. */
-static void note_segments(local_job_t *job, bool stop)
-{
-    for (local_rank_t *rank = job->ranks; rank < job->ranks + job->forked; rank++)
-        if (rank->in_mpi && process_signal(rank->process, stop ? SIGSTOP : 0))
-            segments_note(process_pid(rank->process), &job->segments);
-}
-
-void local_job_signal(local_job_t *job, int number)
-{
-    if (number == SIGTERM)
-        note_segments(job, false);
-    signal_ranks(job, number);
-}
-
-void local_job_note_warning(local_job_t *job, int number)
-{
-    if (job->daemon->fleet->scheduler && number != SIGCONT && number != SIGSTOP &&
-        number != SIGTSTP)
-        sigaddset(&job->warnings, number);
-}
-
-static bool is_alone_on_host(const local_job_t *job)
-{
-    for (const local_job_t *other = job->daemon->jobs; other; other = other->hh.next)
-        if (other != job && other->job && !other->done)
-            return false;
-    return true;
-}
-
-/* A stray that has dropped the job's variables is swept up with the last job on the host. */
-static size_t signal_strays(local_job_t *job)
-{
-    char *marker = is_alone_on_host(job) ? NULL
-                                         : xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT,
-                                                     job->daemon->fleet->id.text, job->id);
-    job->strays.marker = marker;
-    bool needs_term = job->phase == TERMINATING ||
-                      (job->phase == PREEMPTED && !signals_reach_descendants(job->daemon->signals));
-    size_t count = strays_signal(&job->strays, job->phase == KILLING ? SIGKILL
-                                               : needs_term          ? SIGTERM
-                                                                     : 0);
-    job->strays.marker = NULL;
-    free(marker);
-    return count;
-}
-
-static void remove_segments(local_job_t *job)
-{
-    bool has_unfinalized = false;
-    for (uint32_t i = 0; i < job->count; i++)
-        has_unfinalized |= job->ranks[i].in_mpi;
-    if (has_unfinalized) {
-        char *nspace = xasprintf(NSPACE_FORMAT, job->daemon->fleet->id.text, job->id);
-        segments_note_by_name(nspace, &job->segments);
-        free(nspace);
-    }
-    segments_remove(&job->segments);
-}
-
-static void become_done(local_job_t *job)
-{
-    job->done = true;
-    timer_cancel(job->escalation);
-    remove_segments(job);
-    for (uint32_t i = 0; i < job->count; i++) {
-        process_destroy(job->ranks[i].process);
-        job->ranks[i].process = NULL;
-    }
-    fd_close(&job->bequeathed_input);
-    job->times.at[TIME_ENDED] = loop_now() - job->launched_at;
-    packer_t message = message_for_job(MSG_DONE, job->id);
-    job_times_pack(&message, &job->times);
-    router_send(job->daemon->router, DAEMON_HEAD, &message);
-    daemon_tidy_soon(job->daemon);
+    local_job_t *job = context;
+    note_time(job, TIME_STARTED);
+    if (job->description->parent.job)
+        report_progress(job, PROGRESS_STARTED);
+    tasks_note_all_started(job->tasks);
+    watch_trigger(job->reviewer);
 }
 
 /* A wrapper script dies of a warning that the program under it handles. */
-static double linger_seconds(const local_job_t *job)
+static void linger(void *context)
 {
-    for (uint32_t i = 0; i < job->forked && !sigisemptyset(&job->warnings); i++)
-        if (WIFSIGNALED(job->ranks[i].wait_status))
-            return MAX(job->job->options.save_timeout, LINGER_SECONDS);
-    return LINGER_SECONDS;
+    const local_job_t *job = context;
+    bool may_be_saving = !sigisemptyset(&job->warnings) && local_ranks_any_was_killed(job->ranks);
+    timer_set(job->deadline,
+              MAX(may_be_saving ? job->description->options.save_timeout : 0, LINGER_SECONDS));
 }
 
-void local_job_review(void *context)
+static void end_ranks(local_job_t *job, ending_t ending)
+{
+    timer_cancel(job->starter);
+    local_ranks_end(job->ranks, job->tasks, ending, job->needs.signals,
+                    sigismember(&job->warnings, SIGTERM));
+    timer_set(job->deadline, ending_grace(ending, &job->description->options));
+    watch_trigger(job->reviewer);
+}
+
+static void terminate(void *job)
+{
+    end_ranks(job, (ending_t){.manner = END_WITH_TERM});
+}
+
+/* The scheduler may not know of ranks whose daemon it did not start. */
+static void await_scheduler(void *context)
 {
     local_job_t *job = context;
-    bool has_ranks = job->running > 0 || (job->phase == RUNNING && job->forked < job->count);
-    if (!job->job || job->done || (has_ranks && job->phase == RUNNING))
-        return;
-    bool has_strays = signal_strays(job) > 0;
-    if (has_strays && job->phase == RUNNING) {
-        job->phase = LINGERING;
-        timer_set(job->escalation, linger_seconds(job));
-    }
-    if (has_ranks || has_strays)
-        return;
-    if (sources_are_closed(job->sources))
-        become_done(job);
-    else
-        sources_drain(job->sources);
+    end_ranks(job, (ending_t){END_BY_SCHEDULER, job->scheduler_grace});
+    if (overlay_fleet(job->needs.overlay)->style != PLM_CENTRAL)
+        signals_relay(job->needs.signals, job->description->id, SIGTERM);
 }
 
-/* Many programs take a second SIGTERM for "stop without saving". */
-static bool needs_term(const local_rank_t *rank, ending_t ending)
+static void kill_all(void *job)
 {
-    const daemon_t *daemon = rank->job->daemon;
-    if (rank->had_our_term || signals_has_had_term(daemon->signals, rank->started_at))
-        return false;
-    bool started_too_late = signals_has_had_term(daemon->signals, 0);
-    return ending.manner == END_WITH_TERM || started_too_late;
+    end_ranks(job, (ending_t){.manner = END_WITH_KILL});
 }
 
-static void end_rank(local_rank_t *rank, ending_t ending)
+static void kill_stubborn(void *context)
 {
-    strays_t *strays = &rank->job->strays;
-    bool lives = process_signal(rank->process, ending.manner == END_WITH_KILL ? SIGKILL : 0);
-    if (lives && ending.manner != END_WITH_KILL && needs_term(rank, ending))
-        rank->had_our_term = process_signal(rank->process, SIGTERM);
-    if (lives || sigismember(&rank->job->warnings, SIGTERM))
-        *APPEND(strays->warned_groups, strays->warned_group_count) = process_pid(rank->process);
-    rank->excused |= lives;
+    local_job_t *job = context;
+    local_ranks_report_stubborn(job->ranks, job->tasks);
+    kill_all(job);
+}
+
+static void release_tasks(local_job_t *job)
+{
+    if (job->tasks)
+        tasks_destroy(job->tasks, local_ranks_any_is_unfinalized(job->ranks));
+    job->tasks = NULL;
+}
+
+static void finish(void *context)
+{
+    local_job_t *job = context;
+    timer_cancel(job->deadline);
+    release_tasks(job);
+    note_time(job, TIME_ENDED);
+    overlay_tell_head(job->needs.overlay,
+                      &(message_t){MSG_DONE, job->description->id, .times = job->times});
+    watch_trigger(job->needs.done);
+}
+
+/* clang-format off */
+static const transition_t life[] = {
+    {STARTING,                            LAST_RANK_STARTED,  announce_start,  RUNNING},
+    {RUNNING,                             ONLY_STRAYS_LEFT,   linger,          LINGERING},
+    {LINGERING,                           TIME_UP,            terminate,       TERMINATING},
+    {UNDISTURBED,                         TOLD_TO_TERMINATE,  terminate,       TERMINATING},
+    {UNDISTURBED | TERMINATING,           TOLD_OF_REVOCATION, await_scheduler, REVOKED},
+    {UNDISTURBED | TERMINATING | REVOKED, TOLD_TO_KILL,       kill_all,        KILLING},
+    {TERMINATING | REVOKED,               TIME_UP,            kill_stubborn,   KILLING},
+    {RUNNING | LINGERING | ENDING,        NOTHING_LEFT,       finish,          DONE},
+    {0},
+};
+/* clang-format on */
+
+static int signal_for_strays(const local_job_t *job)
+{
+    if (machine_is_in(&job->life, REVOKED))
+        return signals_reach_descendants(job->needs.signals) ? 0 : SIGTERM;
+    return machine_is_in(&job->life, KILLING)       ? SIGKILL
+           : machine_is_in(&job->life, TERMINATING) ? SIGTERM
+                                                    : 0;
+}
+
+void local_job_review(local_job_t *job)
+{
+    bool has_ranks = local_ranks_running(job->ranks) > 0;
+    if (machine_is_in(&job->life, has_ranks ? UNDISTURBED | DONE : STARTING | DONE))
+        return;
+    if (tasks_signal_strays(job->tasks, signal_for_strays(job)) > 0)
+        machine_raise(&job->life, ONLY_STRAYS_LEFT);
+    else if (!has_ranks && tasks_drain_output(job->tasks))
+        machine_raise(&job->life, NOTHING_LEFT);
+}
+
+static void on_review(void *job)
+{
+    local_job_review(job);
+}
+
+/* A rank that has died already did not die of what follows. */
+static void raise_ending(local_job_t *job, unsigned event)
+{
+    if (job->tasks)
+        tasks_reap(job->tasks);
+    machine_raise(&job->life, event);
+}
+
+static void on_deadline(void *job)
+{
+    raise_ending(job, TIME_UP);
 }
 
 void local_job_end(local_job_t *job, ending_t ending)
 {
-    static const unsigned phases[] = {
-        [END_WITH_TERM] = TERMINATING, [END_BY_SCHEDULER] = PREEMPTED, [END_WITH_KILL] = KILLING};
-    if (!job->job || job->done || job->phase >= phases[ending.manner])
-        return;
-    children_reap(); /* a rank that has died already did not die of this */
-    job->phase = phases[ending.manner];
-    timer_cancel(job->forker);
-    bool is_ours = ending.manner != END_BY_SCHEDULER;
-    note_segments(job, is_ours);
-    for (uint32_t i = 0; i < job->forked; i++)
-        end_rank(&job->ranks[i], ending);
-    if (is_ours)
-        signal_ranks(job, SIGCONT);
-    else if (job->daemon->fleet->style !=
-             PLM_CENTRAL) /* the scheduler may not know of these ranks */
-        signals_relay(job->daemon->signals, job->id, SIGTERM);
-    timer_set(job->escalation, ending_grace(ending, &job->job->options));
-    local_job_review(job);
+    job->scheduler_grace = ending.scheduler_grace;
+    raise_ending(job, 1U << ending.manner);
 }
 
-static void report_stubborn_ranks(const local_job_t *job)
-{
-    packer_t message = message_for_job(MSG_KILLED, job->id);
-    for (const local_rank_t *rank = job->ranks; rank < job->ranks + job->forked; rank++)
-        if (process_group_lives(rank->process) && (!rank->ended || WIFSIGNALED(rank->wait_status)))
-            pack_u32(&message, rank->rank);
-    router_send(job->daemon->router, DAEMON_HEAD, &message);
-}
-
-static void escalate(void *context)
+static void on_exited(void *context, uint32_t index, int wait_status)
 {
     local_job_t *job = context;
-    if (job->phase == TERMINATING || job->phase == PREEMPTED)
-        report_stubborn_ranks(job);
-    local_job_end(job,
-                  (ending_t){.manner = job->phase == LINGERING ? END_WITH_TERM : END_WITH_KILL});
+    const job_t *description = job->description;
+    local_ranks_take_exit(job->ranks, index, wait_status);
+    local_job_review(job);
+    if (!local_job_is_done(job))
+        report_progress(job, PROGRESS_LEFT);
+    uint32_t rank = roster_ranks(&description->roster, overlay_self(job->needs.overlay))[index];
+    if (local_ranks_running(job->ranks) > 0 && description->options.frees_slots_early)
+        overlay_tell_head(job->needs.overlay,
+                          &(message_t){MSG_RANK_ENDED, description->id, .rank = rank});
 }
 
-static local_job_t *find_or_add(daemon_t *daemon, uint32_t id)
+static void start_some(void *context)
 {
-    local_job_t *job = lookup(daemon, id);
-    if (!job) {
-        job = NEW(local_job_t);
-        *job = (local_job_t){.daemon = daemon, .id = id, .bequeathed_input = -1};
-        HASH_ADD(hh, daemon->jobs, id, sizeof id, job);
-    }
-    return job;
+    local_job_t *job = context;
+    start_result_t result = local_ranks_start_some(job->ranks, job->tasks);
+    if (result == SOME_STARTED)
+        timer_set(job->starter, 0);
+    else if (result == ALL_STARTED)
+        machine_raise(&job->life, LAST_RANK_STARTED);
 }
 
-void daemon_bequeath(daemon_t *daemon, uint32_t id, const strv_t *env, int input)
+void local_job_start(local_job_t *job)
 {
-    local_job_t *job = find_or_add(daemon, id);
-    strv_extend(&job->bequeathed_env, env->items);
-    job->bequeathed_input = input >= 0 ? fcntl(input, F_DUPFD_CLOEXEC, 0) : -1;
-}
-
-static void take_on_ranks(local_job_t *job)
-{
-    daemon_t *daemon = job->daemon;
-    job->ranks = NEW_ARRAY(local_rank_t, job->count);
-    for (uint32_t i = 0; i < job->count; i++)
-        job->ranks[i] =
-            (local_rank_t){.job = job, .rank = roster_ranks(&job->job->roster, daemon->self)[i]};
-    uint32_t reader = job->job->options.stdin_rank;
-    if (daemon->self != DAEMON_HEAD && daemon->self == daemon->fleet->launch_daemon &&
-        reader < RANK_NONE && job_inherits_stdin(job->job, reader))
-        job->bequeathed_input = stdin_receive(daemon->stdin_listener);
-    job->sources = sources_create(daemon->router, job->job, local_job_review, job);
-    job->feed = feed_create(daemon->router, job->id);
-    job->escalation = watch_timer(escalate, job);
-    local_ranks_start(job);
-}
-
-/* A job takes the first gap that it fits. */
-static uint32_t first_free_node_rank(const local_job_t *job)
-{
-    uint32_t first = 0;
-    for (const local_job_t *other = job->daemon->jobs; other;) {
-        uint32_t end = other->first_node_rank + other->count;
-        bool overlaps = other != job && !other->done && first < end &&
-                        other->first_node_rank < first + job->count;
-        first = overlaps ? end : first;
-        other = overlaps ? job->daemon->jobs : other->hh.next;
-    }
-    return first;
-}
-
-void local_job_launch(daemon_t *daemon, unpacker_t *description)
-{
-    job_t *unpacked = job_unpack(description, daemon->fleet->tree.size);
-    problem_t problem = {STATUS_RUNTIME, "a job's description is damaged"};
-    if (!unpacked || unpacked->id <= daemon->last_launched || !exchange_init(daemon, &problem)) {
-        problem_set(&problem, STATUS_RUNTIME, "on %s: %s", daemon_name(daemon), problem.text);
-        daemon_report_lost(daemon, DAEMON_ALL, &problem);
-        job_destroy(unpacked);
+    static const tasks_handlers_t handlers = {on_exited, on_review};
+    if (local_job_is_done(job))
         return;
-    }
-    local_job_t *job = find_or_add(daemon, unpacked->id);
-    job->job = unpacked;
-    job->launched_at = loop_now();
-    job->count = roster_count(&unpacked->roster, daemon->self);
-    job->done = job->count == 0;
-    job->crowded = !job->done && local_ranks_crowd_host(daemon);
-    job->first_node_rank = first_free_node_rank(job);
-    daemon->last_launched = job->id;
-    pmi_learn_job(daemon->pmi, unpacked);
-    if (!job->done && daemon->dismissal.status)
-        local_job_fail(job, FAILURE_OTHER, daemon->dismissal.status, "%s", daemon->dismissal.text);
-    if (!job->done)
-        take_on_ranks(job);
-    exchange_serve_early_fetches(daemon);
+    job->tasks = tasks_create(job->needs.platform, job->needs.pmi, job->description, job->facts,
+                              &handlers, job);
+    start_some(job);
+}
+
+local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description,
+                              local_facts_t facts)
+{
+    loop_t *loop = overlay_loop(needs->overlay);
+    bool has_ranks = roster_count(&description->roster, overlay_self(needs->overlay)) > 0;
+    local_job_t *job = NEW(local_job_t);
+    *job = (local_job_t){*needs,
+                         description,
+                         facts,
+                         {life, job, has_ranks ? STARTING : DONE},
+                         local_ranks_create(needs->overlay, description),
+                         .starter = watch_timer(loop, start_some, job),
+                         .reviewer = watch_timer(loop, on_review, job),
+                         .deadline = watch_timer(loop, on_deadline, job),
+                         .launched_at = loop_now(loop)};
+    return job;
 }
 
 void local_job_destroy(local_job_t *job)
 {
-    daemon_t *daemon = job->daemon;
-    job->doomed = true;
-    fences_cancel(daemon, job->id);
-    tickets_cancel(&daemon->tickets, job->id);
-    if (daemon->grpcomm)
-        grpcomm_forget(daemon->grpcomm, job->id);
-    pmi_forget_job(daemon->pmi, job->id);
-    HASH_DEL(daemon->jobs, job);
-    for (size_t i = 0; job->program_envs && i < job->job->program_count; i++)
-        strv_clear(&job->program_envs[i]);
-    free(job->program_envs);
-    sources_destroy(job->sources);
-    feed_destroy(job->feed);
-    watch_destroy(job->forker);
-    watch_destroy(job->escalation);
-    strv_clear(&job->bequeathed_env);
-    fd_close(&job->bequeathed_input);
-    job_destroy(job->job);
-    strays_clear(&job->strays);
-    free(job->ranks);
+    release_tasks(job);
+    local_ranks_destroy(job->ranks);
+    watch_destroy(job->starter);
+    watch_destroy(job->reviewer);
+    watch_destroy(job->deadline);
+    job_destroy(job->description);
     free(job);
+}
+
+const job_t *local_job_description(const local_job_t *job)
+{
+    return job->description;
+}
+
+local_facts_t local_job_facts(const local_job_t *job)
+{
+    return job->facts;
+}
+
+bool local_job_is_done(const local_job_t *job)
+{
+    return machine_is_in(&job->life, DONE);
+}
+
+rank_report_t local_job_describe_rank(const local_job_t *job, uint32_t rank)
+{
+    return local_ranks_describe(job->ranks, rank);
+}
+
+void local_job_obey(local_job_t *job, const message_t *order)
+{
+    if (!job->tasks) {
+        bool has_ranks =
+            roster_count(&job->description->roster, overlay_self(job->needs.overlay)) > 0;
+        if (order->type == MSG_INPUT && has_ranks) /* other hosts may still want more */
+            overlay_tell_head(job->needs.overlay, &(message_t){MSG_INPUT_TAKEN, .job = order->job});
+    } else if (order->type == MSG_CREDIT) {
+        tasks_grant_output(job->tasks, order->bytes);
+    } else if (order->type == MSG_INPUT) {
+        tasks_feed(job->tasks, order->data);
+    } else {
+        local_job_note_signal(job, order->signal);
+        signals_relay(job->needs.signals, job->description->id, order->signal);
+    }
+}
+
+void local_job_take_event(local_job_t *job, const rank_event_t *event)
+{
+    if (event->kind == EVENT_SAYS) {
+        if (job->tasks && local_job_describe_rank(job, event->rank).state != RANK_UNKNOWN)
+            tasks_insert_output(job->tasks, event->rank, event->text);
+    } else if (local_ranks_take_event(job->ranks, event)) {
+        note_time(job, TIME_JOINED);
+        report_progress(job, event->kind == EVENT_JOINED_BY_PMIX ? PROGRESS_JOINED_BY_PMIX
+                                                                 : PROGRESS_JOINED_BY_PMI1);
+    }
+}
+
+void local_job_abandon_output(local_job_t *job)
+{
+    if (job->tasks)
+        tasks_abandon_output(job->tasks);
+}
+
+void local_job_signal(local_job_t *job, int number)
+{
+    if (job->tasks)
+        local_ranks_signal(job->ranks, job->tasks, number);
+}
+
+void local_job_note_signal(local_job_t *job, int number)
+{
+    if (overlay_fleet(job->needs.overlay)->scheduler && signal_is_warning(number))
+        sigaddset(&job->warnings, number);
+}
+
+void local_job_count_collective(local_job_t *job)
+{
+    if (job->times.collectives++ == 0)
+        note_time(job, TIME_WIRED);
+}
+
+void local_job_count_message(local_job_t *job, uint64_t bytes)
+{
+    job->times.messages++;
+    job->times.bytes += bytes;
 }

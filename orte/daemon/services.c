@@ -1,112 +1,253 @@
-/* What the daemon does for its PMIx and PMI-1 servers. */
-#include "orte/daemon/state.h"
+#include "orte/daemon/services.h"
 
-static const job_t *find_job(void *context, uint32_t id)
+#include "orte/daemon/fetches.h"
+
+/* The peer of requests to the head, which no fault of the data plane fails. */
+#define BY_THE_TREE DAEMON_UNKNOWN
+
+struct services {
+    platform_t *platform;
+    overlay_t *overlay;
+    watch_t *settled;
+    grpcomm_choice_t choice;
+    pmi_host_t pmi_host;
+    pmi_t *pmi;
+    job_table_t *jobs;
+    dataplane_t *plane;
+    collectives_t *collectives;
+    fences_t *fences;
+    fetches_t *fetches;
+    requests_t *requests;
+    uint32_t *unreachable; /* peers whose collectives and requests are still to be failed */
+    size_t unreachable_count;
+    watch_t *unreachable_watch;
+};
+
+/* What the PMI servers call */
+
+static hosted_job_t find_job(void *context, uint32_t id)
 {
-    const local_job_t *job = local_job_find(context, id);
-    return job ? job->job : NULL;
+    const local_job_t *job = job_table_find(((services_t *) context)->jobs, id);
+    return job ? (hosted_job_t){local_job_description(job), local_job_facts(job), true}
+               : (hosted_job_t){0};
 }
 
-static local_facts_t local_facts(void *context, uint32_t id)
+static void notify(void *context, uint32_t id, const rank_event_t *event)
 {
-    const local_job_t *job = local_job_find(context, id);
-    return (local_facts_t){true, job->crowded, job->first_node_rank};
-}
-
-/* The data plane comes up now, while the ranks are busy with the rest of their start. */
-static void approaching(void *context, uint32_t id)
-{
-    daemon_t *daemon = context;
-    const job_t *job = find_job(daemon, id);
-    if (job && job->roster.host_count > 1)
-        dataplane_warm_up(daemon->plane);
-}
-
-static void joined(void *context, proc_t proc, protocol_t protocol)
-{
-    local_rank_t *rank = local_rank_find(context, proc);
-    if (!rank)
+    services_t *services = context;
+    local_job_t *job = job_table_find(services->jobs, id);
+    if (!job)
         return;
-    local_job_t *job = rank->job;
-    if (!rank->has_joined) { /* a script may run one program after another */
-        job->times.at[TIME_JOINED] = loop_now() - job->launched_at;
-        local_job_report(job, protocol == PROTOCOL_PMIX ? PROGRESS_JOINED_BY_PMIX
-                                                        : PROGRESS_JOINED_BY_PMI1);
+    if (event->kind == EVENT_SERVER_FAILED) {
+        problem_t problem;
+        problem_set(&problem, event->code, "%s", event->text);
+        report_service_failure(services->overlay, id, &problem);
+    } else if (event->kind != EVENT_APPROACHING) {
+        local_job_take_event(job, event);
+    } else if (local_job_description(job)->roster.host_count > 1) {
+        dataplane_warm_up(
+            services->plane); /* while the ranks are busy with the rest of their start */
     }
-    rank->has_joined = rank->in_mpi = true;
 }
 
-static void finalized(void *context, proc_t proc)
+static void fetch(services_t *services, proc_t owner, replier_t replier)
 {
-    local_rank_t *rank = local_rank_find(context, proc);
-    if (rank)
-        rank->in_mpi = false;
+    const job_t *job = find_job(services, owner.job).job;
+    uint32_t self = overlay_self(services->overlay),
+             peer = job && owner.rank < job->map.size ? job->map.host[owner.rank] : self;
+    if (peer == self)
+        reply_with_status(replier, REPLY_NOT_FOUND);
+    else if (dataplane_is_gone(services->plane, peer))
+        reply_with_status(replier, REPLY_FAILED);
+    else
+        dataplane_send(services->plane, peer,
+                       &(message_t){MSG_FETCH, owner.job,
+                                    requests_add(services->requests, peer, owner.job, replier),
+                                    .rank = owner.rank});
 }
 
-static void aborted(void *context, proc_t proc, int code)
+void services_ask_head(services_t *services, const message_t *request, replier_t replier)
 {
-    local_rank_t *rank = local_rank_find(context, proc);
-    if (!rank)
-        return;
-    rank->excused = true;
-    int status = (int) ((unsigned) code % 256);
-    local_job_fail(rank->job, FAILURE_ABORT, status == 0 && code != 0 ? 1 : status,
-                   "rank %u on %s called MPI_Abort with code %d", proc.rank, daemon_name(context),
-                   code);
+    message_t numbered = *request;
+    numbered.request = requests_add(services->requests, BY_THE_TREE, request->job, replier);
+    overlay_tell_head(services->overlay, &numbered);
 }
 
-static void says(void *context, proc_t proc, const char *text)
+static void take_request(void *context, const message_t *request, replier_t replier)
 {
-    const local_rank_t *rank = local_rank_find(context, proc);
-    if (rank && !rank->job->done)
-        sources_insert(rank->job->sources, proc.rank, text);
-}
-
-static void failed(void *context, uint32_t id, const problem_t *problem)
-{
-    local_job_t *job = local_job_find(context, id);
-    if (job)
-        local_job_fail(job, FAILURE_OTHER, problem->status, "on %s: %s", daemon_name(context),
-                       problem->text);
-}
-
-static void settled(void *daemon)
-{
-    daemon_tidy_soon(daemon);
-}
-
-static void ask_head(void *context, message_type_t type, proc_t asker, span_t body,
-                     replier_t replier)
-{
-    daemon_t *daemon = context;
-    if (local_job_find(daemon, asker.job)) {
-        packer_t message = message_begin(type);
-        pack_u32(&message, ticket_issue(&daemon->tickets, asker.job, replier));
-        proc_pack(&message, asker);
-        pack_raw(&message, body.data, body.size);
-        router_send(daemon->router, DAEMON_HEAD, &message);
+    services_t *services = context;
+    problem_t problem;
+    if (request->type == MSG_FENCE) {
+        fences_start(services->fences, &request->fence, replier);
+    } else if (request->type == MSG_FETCH) {
+        fetch(services, (proc_t){request->job, request->rank}, replier);
+    } else if (!job_table_find(services->jobs, request->job)) {
+        reply_with_status(replier, REPLY_FAILED);
+    } else if (message_check_size(request, &problem)) {
+        services_ask_head(services, request, replier);
     } else {
-        reply_to(replier, REPLY_FAILED, (span_t){0});
+        report_service_failure(services->overlay, request->job, &problem);
+        reply_with_status(replier, REPLY_FAILED);
     }
 }
 
-void services_init(daemon_t *daemon)
+static void on_settled(void *context)
 {
-    daemon->pmi_host = (pmi_host_t){.context = daemon,
-                                    .fleet = daemon->fleet,
-                                    .self = daemon->self,
-                                    .find_job = find_job,
-                                    .local_facts = local_facts,
-                                    .starting_threads = exchange_prepare_environment,
-                                    .approaching = approaching,
-                                    .joined = joined,
-                                    .finalized = finalized,
-                                    .aborted = aborted,
-                                    .says = says,
-                                    .failed = failed,
-                                    .settled = settled,
-                                    .fence = fence_start,
-                                    .fetch = exchange_fetch,
-                                    .ask_head = ask_head};
-    daemon->pmi = pmi_create(&daemon->pmi_host, env_get(daemon->env, "TMPDIR"));
+    watch_trigger(((services_t *) context)->settled);
+}
+
+static void on_starting_threads(void *context)
+{
+    platform_prepare_for_threads(((services_t *) context)->platform);
+}
+
+/* What the data plane calls */
+
+static void on_peer_message(void *context, message_t *message)
+{
+    const services_t *services = context;
+    if (message->type == MSG_STEP)
+        collectives_take_step(services->collectives, message);
+    else if (message->type == MSG_FETCH)
+        fetches_take(services->fetches, message);
+    else if (message->type == MSG_REPLY)
+        requests_settle(services->requests, message);
+}
+
+static void give_up_peer(services_t *services, uint32_t peer)
+{
+    dataplane_forget(services->plane, peer);
+    grpcomm_daemon_lost(collectives_base(services->collectives), peer);
+    requests_fail_peer(services->requests, peer);
+}
+
+static void give_up_unreachable(void *context)
+{
+    services_t *services = context;
+    while (services->unreachable_count > 0)
+        give_up_peer(services, services->unreachable[--services->unreachable_count]);
+}
+
+static void on_fault(void *context, uint32_t peer, const problem_t *problem)
+{
+    services_t *services = context;
+    if (collectives_are_sharing_hosts(services->collectives))
+        report_service_failure(services->overlay, 0, problem);
+    for (const local_job_t *job = NULL; (job = job_table_next(services->jobs, job));) {
+        const job_t *description = local_job_description(job);
+        bool is_affected = peer == DAEMON_ALL ? description->roster.host_count > 1
+                                              : roster_count(&description->roster, peer) > 0;
+        if (is_affected && !local_job_is_done(job))
+            report_service_failure(services->overlay, description->id, problem);
+    }
+    if (peer != DAEMON_ALL) {
+        *APPEND(services->unreachable, services->unreachable_count) = peer;
+        watch_trigger(services->unreachable_watch);
+    }
+}
+
+static transport_choice_t choose_transport(void *context, problem_t *problem)
+{
+    return platform_choose_transport(((services_t *) context)->platform, problem);
+}
+
+/* What the table of jobs calls */
+
+static bool is_in_use(void *context, uint32_t job)
+{
+    return fences_involve(((services_t *) context)->fences, job);
+}
+
+static void on_dropping(void *context, uint32_t job)
+{
+    const services_t *services = context;
+    fences_forget_job(services->fences, job);
+    requests_fail_job(services->requests, job);
+}
+
+void services_handle(services_t *services, message_t *message)
+{
+    if (message->type == MSG_LAUNCH) {
+        if (!job_table_is_yet_to_come(services->jobs, message->launch.job->id))
+            return;
+        job_table_launch(services->jobs, message->launch.job);
+        message->launch.job = NULL;
+        fetches_serve_early(services->fetches);
+    } else if (message->type == MSG_REPLY) {
+        requests_settle(services->requests, message);
+    } else if (message->type == MSG_LOST) {
+        for (size_t i = 0; i < message->lost.count; i++)
+            give_up_peer(services, message->lost.items[i]);
+    } else if (message->type == MSG_ADDRESS || message->type == MSG_RELAY) {
+        dataplane_handle(services->plane, message);
+    } else if (message_is_from_head(message->type)) {
+        job_table_obey(services->jobs, message);
+    }
+}
+
+services_t *services_create(platform_t *platform, overlay_t *overlay, signals_t *signals,
+                            watch_t *settled)
+{
+    static const job_table_handlers_t table_handlers = {is_in_use, on_dropping};
+    static const dataplane_handlers_t plane_handlers = {on_peer_message, on_fault,
+                                                        choose_transport};
+    loop_t *loop = overlay_loop(overlay);
+    services_t *services = NEW(services_t);
+    *services =
+        (services_t){platform,
+                     overlay,
+                     settled,
+                     .pmi_host = {services, loop, overlay_fleet(overlay), overlay_self(overlay),
+                                  find_job, notify, take_request, on_settled, on_starting_threads},
+                     .plane = dataplane_create(overlay, &plane_handlers, services),
+                     .requests = requests_create(),
+                     .unreachable_watch = watch_timer(loop, give_up_unreachable, services)};
+    services->pmi = platform_serve_pmi(platform, &services->pmi_host);
+    services->jobs =
+        job_table_create(&(local_job_needs_t){platform, overlay, services->pmi, signals, settled},
+                         &table_handlers, services);
+    services->collectives =
+        collectives_create(overlay, services->plane, services->jobs, &services->choice);
+    services->fences =
+        fences_create(overlay, collectives_base(services->collectives), services->jobs, settled);
+    services->fetches = fetches_create(services->plane, services->pmi, services->jobs);
+    return services;
+}
+
+bool services_open(services_t *services, problem_t *problem)
+{
+    return platform_load_algorithm(services->platform, &services->choice, problem);
+}
+
+void services_destroy(services_t *services)
+{
+    job_table_destroy(services->jobs);
+    requests_destroy(services->requests);
+    fetches_destroy(services->fetches);
+    fences_destroy(services->fences);
+    collectives_destroy(services->collectives);
+    dataplane_destroy(services->plane);
+    watch_destroy(services->unreachable_watch);
+    free(services->unreachable);
+    free(services);
+}
+
+job_table_t *services_jobs(const services_t *services)
+{
+    return services->jobs;
+}
+
+collectives_t *services_collectives(const services_t *services)
+{
+    return services->collectives;
+}
+
+fences_t *services_fences(const services_t *services)
+{
+    return services->fences;
+}
+
+pmi_t *services_pmi(const services_t *services)
+{
+    return services->pmi;
 }

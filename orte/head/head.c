@@ -1,308 +1,228 @@
-/* The head's own life: its daemons coming and going, the messages that they send, and its exit. */
-#include <signal.h>
-#include <unistd.h>
+#include "orte/head/head.h"
 
-#include "opal/mca/params.h"
-#include "opal/util/log.h"
+#include "opal/util/machine.h"
 #include "opal/util/text.h"
-#include "orte/head/roll.h"
-#include "orte/head/state.h"
-#include "orte/oob/tickets.h"
+#include "orte/daemon/daemon.h"
+#include "orte/head/clients.h"
 
-void head_reply(head_t *head, uint32_t daemon, uint32_t ticket, reply_t status, packer_t *data)
+enum { NOTICES_REMEMBERED = 16 };
+
+enum {
+    LAUNCHING = 1 << 0,
+    SHARING_HOSTS = 1 << 1,
+    READY = 1 << 2,
+    STOPPING = 1 << 3, /* its sessions are ending */
+    EXITING = 1 << 4,  /* its daemons are */
+};
+
+enum { ALL_UP = 1 << 0, HOSTS_KNOWN_TO_ALL = 1 << 1, TOLD_TO_STOP = 1 << 2, CLIENTS_IDLE = 1 << 3 };
+
+struct head {
+    head_hooks_t hooks;
+    machine_t life;
+    daemon_t *daemon;
+    head_parts_t parts;
+    clients_t *clients;
+    watch_t *reminder;
+    char *notices[NOTICES_REMEMBERED];
+    size_t notice_count;
+};
+
+void head_tell(head_t *head, const char *line)
 {
-    bytes_t *bytes = data ? packer_finish(data) : NULL;
-    packer_t message = reply_message(ticket, status, span_of(bytes));
-    router_send(head->router, daemon, &message);
-    bytes_unref(bytes);
+    if (!machine_is_in(&head->life, EXITING))
+        clients_tell(head->clients, line);
 }
 
-static void tell_everyone(void *context, const char *line)
+static void tell_and_free(head_t *head, char *line)
+{
+    head_tell(head, line);
+    free(line);
+}
+
+static void on_hosts_shared(void *context, answer_t *answer)
+{
+    machine_raise(&((head_t *) context)->life, HOSTS_KNOWN_TO_ALL);
+}
+
+static void share_hosts(void *context)
+{
+    head_t *head = context;
+    const fleet_t *fleet = head->parts.fleet;
+    timer_cancel(head->reminder);
+    bytes_t *hosts = fleet_encode_hosts(fleet, 0, fleet->size);
+    bool needs_xcast = fleet_hosts_need_xcast(fleet, hosts->size);
+    bytes_unref(hosts);
+    if (needs_xcast)
+        reducer_ask(head->parts.reducer, &(question_t){.kind = QUESTION_HOSTS}, on_hosts_shared,
+                    head);
+    else
+        machine_raise(&head->life, HOSTS_KNOWN_TO_ALL);
+}
+
+static void take_jobs(void *context)
+{
+    head_t *head = context;
+    const fleet_t *fleet = head->parts.fleet;
+    if (fleet->settings.verbose)
+        tell_and_free(head, xasprintf("%u daemon%s up; collectives use %s", fleet->size,
+                                      fleet->size == 1 ? " is" : "s are", fleet->grpcomm));
+    queue_open(head->parts.queue);
+    clients_note_ready(head->clients);
+}
+
+static void shut_down(void *context)
 {
     const head_t *head = context;
-    for (session_t *session = head->sessions; session && !head->exiting; session = session->next)
-        if (session->state == ACTIVE || session->state == AWAITING_DAEMONS ||
-            session->id == head->owner)
-            session_tell(session, "%s", line);
+    head->hooks.exiting(head->hooks.context);
+    daemon_shut_down(head->daemon, 0);
+}
+
+/* clang-format off */
+static const transition_t life[] = {
+    {LAUNCHING,                         ALL_UP,             share_hosts, SHARING_HOSTS},
+    {SHARING_HOSTS,                     HOSTS_KNOWN_TO_ALL, take_jobs,   READY},
+    {LAUNCHING | SHARING_HOSTS | READY, TOLD_TO_STOP,       NULL,        STOPPING},
+    {STOPPING,                          CLIENTS_IDLE,       shut_down,   EXITING},
+    {0},
+};
+/* clang-format on */
+
+void head_stop(head_t *head, const failure_t *why)
+{
+    machine_raise(&head->life, TOLD_TO_STOP);
+    clients_stop(head->clients, why);
+}
+
+/* Only the daemon at the top is blamed: those below it are merely out of reach. */
+static void expel(head_t *head, const failure_t *why, bool spares_others)
+{
+    size_t count;
+    uint32_t *lost = membership_subtree(overlay_membership(head->parts.overlay), why->host, &count);
+    clients_lose_hosts(head->clients, lost, count, why, spares_others);
+    overlay_expel(head->parts.overlay, lost, count);
+    queue_note_lost_hosts(head->parts.queue);
+    free(lost);
+}
+
+static void take_fleet_failure(head_t *head, const failure_t *failure)
+{
+    const head_parts_t *parts = &head->parts;
+    fleet_decision_t decision = errmgr_decide_for_fleet(
+        failure, (fleet_situation_t){parts->fleet->standing, queue_is_open(parts->queue),
+                                     jobs_next(parts->jobs, NULL, NULL) != NULL});
+    bool is_member = failure->host != DAEMON_HEAD && failure->host < parts->fleet->size &&
+                     !membership_is_lost(overlay_membership(parts->overlay), failure->host);
+    if (machine_is_in(&head->life, EXITING) || (decision.expels_host && !is_member))
+        return;
+    if (decision.stops_fleet)
+        head_stop(head, failure);
+    if (decision.expels_host)
+        expel(head, failure, decision.spares_others);
 }
 
 /* A thousand hosts with the same complaint are one complaint. */
 static void take_notice(head_t *head, uint32_t daemon, const char *text)
 {
-    for (size_t i = 0; i < NOTICES_REMEMBERED && !log_is_verbose(); i++)
+    for (size_t i = 0; i < NOTICES_REMEMBERED && !head->parts.fleet->settings.verbose; i++)
         if (head->notices[i] && same_text(head->notices[i], text))
             return;
     replace_text(&head->notices[head->notice_count++ % NOTICES_REMEMBERED], text);
-    log_notice("%s: %s", fleet_name(&head->fleet, daemon), text);
-}
-
-char *head_describe_coming(const head_t *head)
-{
-    uint32_t *late = NULL;
-    size_t count = 0;
-    for (uint32_t daemon = 1; daemon < head->fleet.tree.size; daemon++)
-        if (head->hosts[daemon].state == HOST_COMING &&
-            head->hosts[tree_parent(head->fleet.tree, daemon)].state == HOST_UP)
-            *APPEND(late, count) = daemon;
-    char *hosts = count == 0            ? NULL
-                  : head->plan->joiners ? xstrdup("the hosts that are to join")
-                                        : fleet_describe(&head->fleet, late, count);
-    free(late);
-    return hosts;
-}
-
-static void remind_of_daemons(void *context)
-{
-    char *hosts = head_describe_coming(context);
-    if (hosts)
-        log_notice("after %g s, still waiting for a daemon to start on %s",
-                   param_seconds("errmgr_warn_after"), hosts);
-    free(hosts);
-}
-
-static void enrol_joiners(head_t *head)
-{
-    for (uint32_t daemon = 1; daemon <= head->plan->joiners; daemon++) {
-        head->hosts[daemon].entry = hosts_add(
-            &head->plan->pool.hosts, &(host_entry_t){.name = head->fleet.hosts[daemon].name});
-        head->fill_order[daemon - 1] = daemon;
-    }
-}
-
-static void take_up(head_t *head, uint32_t daemon)
-{
-    if (head->hosts[daemon].state != HOST_COMING)
-        return;
-    head->hosts[daemon].state = HOST_UP;
-    launcher_note_up(daemon_launcher(head->daemon), daemon);
-    if (--head->coming > 0)
-        return;
-    head->all_up = (milestone_t){loop_now(), daemon};
-    timer_cancel(head->reminder);
-    enrol_joiners(head);
-    log_verbose("%u daemon%s up; collectives use %s", head->fleet.tree.size,
-                head->fleet.tree.size == 1 ? " is" : "s are", head->fleet.grpcomm);
-    watch_trigger(head->scheduler);
-    for (session_t *session = head->sessions; session; session = session->next)
-        if (session->state == AWAITING_DAEMONS)
-            session_finish(session, 0, "");
-}
-
-void head_exit_if_idle(head_t *head)
-{
-    for (const session_t *session = head->sessions; session; session = session->next)
-        if (session->state == ACTIVE ||
-            (session->state == CONNECTED && session->id == head->owner && session->link))
-            return;
-    if (head->stopping && !head->exiting) {
-        head->exiting = true;
-        reception_close(head->reception);
-        daemon_shut_down(head->daemon, 0);
-    }
-}
-
-void head_stop(head_t *head, const problem_t *why)
-{
-    if (!head->stopping)
-        head->failure = *why;
-    head->stopping = true;
-    for (session_t *session = head->sessions; session; session = session->next) {
-        if (session->state == ACTIVE && session->how.manner != END_BY_SCHEDULER) {
-            session_abort(session, why);
-        } else if (session->state == AWAITING_DAEMONS) {
-            session_tell(session, "%s", why->text);
-            session_finish(session, why->status, "");
-        }
-    }
-    head_exit_if_idle(head);
-}
-
-void head_end_by_scheduler(head_t *head, double grace)
-{
-    for (session_t *session = head->sessions; session; session = session->next)
-        if (session->state == ACTIVE)
-            session_end_by_scheduler(session, grace);
-    problem_t why = verdict_of_scheduler(head);
-    head_stop(head, &why);
-}
-
-static void on_allocation_state(void *context, allocation_state_t allocation)
-{
-    head_t *head = context;
-    if (allocation.state == ALLOCATION_ENDING)
-        head_end_by_scheduler(head, allocation.grace);
-    for (session_t *session = head->sessions; session; session = session->next)
-        session_review_soon(session);
-}
-
-static void take_scheduler_signal(head_t *head, int number)
-{
-    for (session_t *session = head->sessions; session; session = session->next)
-        session_note_warning(session, number);
-    head->scheduler_sent_term |= number == SIGTERM;
-    if (number == SIGTERM && head->query && !head->stopping)
-        state_query_request(head->query, 0);
-}
-
-/* The scheduler's SIGKILL takes the daemons with the ranks. */
-static void explain_loss(const head_job_t *job, uint32_t daemon)
-{
-    session_t *session = job->session;
-    const scheduler_t *scheduler = session->head->batch_system;
-    if (job->hosts[daemon].busy && session->how.manner == END_BY_SCHEDULER &&
-        !session->named_slow_hosts &&
-        loop_now() - session->ending_since > session->how.scheduler_grace / 2) {
-        session_tell(
-            session,
-            "%s has killed the ranks that had not ended, first on %s; its %s allows them %g s",
-            scheduler->title, fleet_name(&session->head->fleet, daemon), scheduler->grace_setting,
-            session->how.scheduler_grace);
-        session->named_slow_hosts = true;
-    }
-}
-
-static void lose_host(head_t *head, uint32_t daemon, const problem_t *why)
-{
-    head->hosts[daemon].state = HOST_LOST;
-    head_job_t *job, *next;
-    HASH_ITER (hh, head->jobs, job, next) {
-        if (job->hosts[daemon].busy || !head->plan->dvm_name)
-            session_fail(job->session, FAILURE_OTHER, why);
-        explain_loss(job, daemon);
-        job_write_off_host(job, daemon);
-    }
-    rolls_excuse(head, daemon);
-}
-
-/* Only the daemon at the top is blamed: those below it are merely out of reach. */
-static void take_lost(head_t *head, unpacker_t *in)
-{
-    uint32_t top = unpack_u32(in);
-    problem_t why;
-    int status = (int) unpack_u32(in);
-    problem_set(&why, status, "%s", unpack_text(in));
-    tree_t tree = head->fleet.tree;
-    if (top == DAEMON_UNKNOWN && head->plan->dvm_name && head->coming == 0)
-        return; /* the others are to go on, and its parent will say which it was */
-    if (top >= tree.size || head->coming > 0 || (!head->jobs && !head->plan->dvm_name))
-        head_stop(head, &why);
-    if (top >= tree.size || head->exiting)
-        return;
-    for (uint32_t daemon = top; daemon < tree.size; daemon++)
-        if (tree_contains(tree, top, daemon) && head->hosts[daemon].state != HOST_LOST)
-            lose_host(head, daemon, &why);
-    packer_t message = message_begin(MSG_GONE);
-    pack_u32(&message, top);
-    router_send(head->router, DAEMON_ALL, &message);
-    for (order_t *order = head->orders; order; order = order->next)
-        order->vetted = false;
-    watch_trigger(head->scheduler);
+    tell_and_free(head, xasprintf("%s: %s", fleet_name(head->parts.fleet, daemon), text));
 }
 
 static void on_message(void *context, message_t *message)
 {
     head_t *head = context;
-    switch (message->type) {
-    case MSG_UP:
-        take_up(head, message->source);
-        break;
-    case MSG_LOST:
-        take_lost(head, &message->body);
-        break;
-    case MSG_NOTICE:
-        take_notice(head, message->source, unpack_text(&message->body));
-        break;
-    case MSG_SIGNALLED:
-        take_scheduler_signal(head, (int) unpack_below(&message->body, NSIG));
-        break;
-    case MSG_SURVEYED:
-        inventory_take_survey(head, &message->body);
-        break;
-    case MSG_ROLL_ANSWER:
-        rolls_take_answer(head, message->source, &message->body);
-        break;
-    case MSG_SPAWN:
-        spawn_take_request(head, message->source, &message->body);
-        break;
-    case MSG_PUBLISH:
-    case MSG_LOOKUP:
-    case MSG_UNPUBLISH:
-        names_take_message(head, message);
-        break;
-    case MSG_STATUS:
-        status_send_to_daemon(head, message->source, &message->body);
-        break;
-    default:
-        job_take_message(head, message);
+    if (message->type == MSG_UP) {
+        launcher_note_up(head->parts.launcher, message->source);
+        if (inventory_note_up(head->parts.inventory, message->source))
+            machine_raise(&head->life, ALL_UP);
+    } else if (message->type == MSG_INVITE) {
+        launcher_pass_on(head->parts.launcher, message->data);
+    } else if (message->type == MSG_LOG) {
+        take_notice(head, message->source, message->text);
+    } else if (message->type == MSG_FAILURE && message->job == 0) {
+        take_fleet_failure(head, &message->failure);
+    } else {
+        clients_take_report(head->clients, message);
     }
 }
 
-static void on_finished(void *context, int status)
+static void remind_of_daemons(void *context)
+{
+    head_t *head = context;
+    char *hosts = inventory_describe_coming(head->parts.inventory);
+    if (hosts)
+        tell_and_free(head, xasprintf("after %g s, still waiting for a daemon to start on %s",
+                                      head->parts.fleet->settings.warn_after, hosts));
+    free(hosts);
+}
+
+static void on_stop(void *head, const failure_t *why)
+{
+    head_stop(head, why);
+}
+
+static void on_clients_changed(void *context)
+{
+    head_t *head = context;
+    if (clients_are_idle(head->clients))
+        machine_raise(&head->life, CLIENTS_IDLE);
+}
+
+static void on_termination(void *head, int number)
+{
+    head_stop(head, &(failure_t){FAILURE_INTERRUPT, .signal = number});
+}
+
+static void on_daemon_finished(void *context, int status)
 {
     const head_t *head = context;
-    for (session_t *session = head->sessions; session; session = session->next) {
-        if (session->state == AWAITING_EXIT)
-            session_finish(session, 0, "");
-        link_flush(session->link);
-    }
-    loop_stop();
+    clients_note_exit(head->clients);
+    head->hooks.finished(head->hooks.context);
 }
 
-static void on_termination(void *context, int number)
+head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
+                    const head_hooks_t *hooks)
 {
-    problem_t why = verdict_of_signal(number);
-    head_stop(context, &why);
+    static const clients_handlers_t handlers = {on_stop, on_clients_changed};
+    head_t *head = NEW(head_t);
+    daemon_t *daemon = daemon_create(platform, fleet, DAEMON_HEAD, NULL,
+                                     &(daemon_hooks_t){on_termination, on_daemon_finished, head});
+    loop_t *loop = platform_loop(platform);
+    overlay_t *overlay = daemon_overlay(daemon);
+    jobs_t *jobs = jobs_create(overlay);
+    inventory_t *inventory = inventory_create(plan, overlay, daemon_reducer(daemon), jobs);
+    *head = (head_t){*hooks,
+                     {life, head, LAUNCHING},
+                     daemon,
+                     {plan, fleet, loop, platform, overlay, daemon_reducer(daemon),
+                      daemon_launcher(daemon), jobs, inventory, queue_create(loop, inventory, jobs),
+                      names_create(overlay)},
+                     .reminder = watch_timer(loop, remind_of_daemons, head)};
+    head->clients = clients_create(&head->parts, &handlers, head);
+    overlay_set_head(overlay, on_message, head);
+    if (fleet->settings.warn_after > 0 && !plan->joiners)
+        timer_set(head->reminder, fleet->settings.warn_after);
+    return head;
 }
 
-/* Checked after we listen, so that two heads that start together cannot both miss the other. */
-static void insist_on_name(head_t *head, const char *label)
+void head_destroy(head_t *head)
 {
-    char *prefix = xasprintf("%s/", label);
-    strv_t sockets = rendezvous_find(prefix);
-    size_t ours = 0;
-    for (size_t i = 0; i < sockets.count; i++) {
-        int fd = rendezvous_connect(sockets.items[i]);
-        ours += fd >= 0;
-        fd_close(&fd);
-    }
-    strv_clear(&sockets);
-    free(prefix);
-    problem_t problem;
-    problem_set(
-        &problem, STATUS_REFUSED,
-        "standing daemons named \"%s\" are running already; stop them, or choose another --name",
-        head->plan->dvm_name);
-    if (ours > 1)
-        head_stop(head, &problem);
+    clients_destroy(head->clients);
+    names_destroy(head->parts.names);
+    queue_destroy(head->parts.queue);
+    inventory_destroy(head->parts.inventory);
+    jobs_destroy(head->parts.jobs);
+    daemon_destroy(head->daemon);
+    watch_destroy(head->reminder);
+    for (size_t i = 0; i < NOTICES_REMEMBERED; i++)
+        free(head->notices[i]);
+    free(head);
 }
 
-void head_run(head_t *head, int client)
+void head_admit(head_t *head, link_t *link, client_stdio_t stdio)
 {
-    head->env = daemon_prepare_process();
-    head->daemon = daemon_create(&head->fleet, DAEMON_HEAD, NULL, &head->env,
-                                 &(daemon_hooks_t){on_message, on_termination, on_finished, head});
-    head->router = daemon_router(head->daemon);
-    head->scheduler = watch_timer(schedule, head);
-    head->reminder = watch_timer(remind_of_daemons, head);
-    head->coming = head->fleet.tree.size;
-    if ((head->batch_system = scheduler_named(head->fleet.scheduler)))
-        head->query = state_query_create(head->batch_system, on_allocation_state, head);
-
-    char *label = head->plan->dvm_name ? xasprintf("dvm/%s", head->plan->dvm_name) : xstrdup("job");
-    head->reception = reception_open(label, &head->fleet.id, session_admit, head);
-    int fds[RENDEZVOUS_FDS];
-    if (!rendezvous_receive_stdio(client, fds))
-        exit(STATUS_RUNTIME);
-    session_admit(head, link_create(client), fds);
-    head->owner = head->last_session;
-    log_set_sink(tell_everyone, head);
-
-    if (param_seconds("errmgr_warn_after") > 0 && !head->plan->joiners)
-        timer_set(head->reminder, param_seconds("errmgr_warn_after"));
-    if (head->plan->dvm_name)
-        insist_on_name(head, label);
-    free(label);
-    take_up(head, DAEMON_HEAD);
-    loop_run();
-    daemon_exit_process(0);
+    clients_admit(head->clients, link, stdio);
 }

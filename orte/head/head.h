@@ -1,22 +1,25 @@
-/* The head: the process that starts the daemons, places jobs on them, and gives each its verdict.
- *
- * mpirun forks one for its job, and is its client; a standing head serves many. Being a process of
- * its own, it outlives a killed mpirun long enough to clean up.
- */
+/* The head: starts the daemons, places jobs on them, and gives each mpirun its verdict. This is its
+ * own life, which is the fleet's. */
 #pragma once
 
-#include <sys/types.h>
+#include "orte/head/streams.h"
 
-#include "orte/mca/ras/base/ras.h"
-#include "orte/oob/fleet.h"
+typedef struct head head_t;
 
 typedef struct {
-    pool_t pool;
-    uint32_t joiners; /* daemons that others start, which are then the pool */
-    const char *secret_file;
-    const char *dvm_name; /* NULL unless it is to stand */
-} head_plan_t;
+    callback_fn *exiting;  /* it admits no more clients */
+    callback_fn *finished; /* all its daemons have gone. This must not destroy it. */
+    void *context;
+} head_hooks_t;
 
-/* Checks the plan and the parameters, and forks a head. Returns a socket to it, or -1. Call it
- * before the loop has been made. */
-int head_start(head_plan_t *plan, pid_t *pid, problem_t *problem);
+/* Borrows the platform, the plan, and the fleet, which inventory_number_hosts has filled. */
+head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
+                    const head_hooks_t *hooks);
+void head_destroy(head_t *head);
+
+/* Takes both. It does not exit before its first client has come. */
+void head_admit(head_t *head, link_t *link, client_stdio_t stdio);
+/* A line for the users who have to do with the launch. */
+void head_tell(head_t *head, const char *line);
+/* Ends every job, and then the daemons. */
+void head_stop(head_t *head, const failure_t *why);

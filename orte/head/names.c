@@ -1,23 +1,23 @@
-/* The names that ranks publish and look up. All jobs under one head see the same ones, and a name
- * lasts until it is withdrawn or its mpirun ends. */
-#include "orte/head/state.h"
+#include "orte/head/names.h"
+
+#include "opal/util/containers.h"
+
+typedef struct {
+    requester_t requester;
+    uint32_t session;
+    proc_t proc;
+} asker_t;
 
 typedef struct {
     char *key;
     bytes_t *value;
-    proc_t owner;
-    uint32_t session;
+    asker_t publisher;
     bool until_read;
     UT_hash_handle hh;
-} name_t;
-
-typedef struct {
-    head_t *head;
-    uint32_t daemon, ticket, session;
-    proc_t proc;
-} asker_t;
+} published_t;
 
 typedef struct lookup {
+    names_t *names;
     asker_t asker;
     strv_t keys;
     watch_t *deadline;
@@ -25,18 +25,29 @@ typedef struct lookup {
 } lookup_t;
 
 struct names {
-    name_t *table;
+    overlay_t *overlay;
+    published_t *table;
     lookup_t *waiting;
 };
 
-static name_t *find(const names_t *names, const char *key)
+names_t *names_create(overlay_t *overlay)
 {
-    name_t *name;
+    return xmemdup(&(names_t){.overlay = overlay}, sizeof(names_t));
+}
+
+void names_destroy(names_t *names)
+{
+    free(names);
+}
+
+static published_t *find(const names_t *names, const char *key)
+{
+    published_t *name;
     HASH_FIND_STR(names->table, key, name);
     return name;
 }
 
-static void withdraw(names_t *names, name_t *name)
+static void withdraw(names_t *names, published_t *name)
 {
     HASH_DEL(names->table, name);
     bytes_unref(name->value);
@@ -44,15 +55,10 @@ static void withdraw(names_t *names, name_t *name)
     free(name);
 }
 
-static void answer(const asker_t *asker, reply_t status, packer_t *data)
+static void end_lookup(lookup_t *lookup, const reply_t *reply)
 {
-    head_reply(asker->head, asker->daemon, asker->ticket, status, data);
-}
-
-static void end_lookup(lookup_t *lookup, reply_t status, packer_t *data)
-{
-    answer(&lookup->asker, status, data);
-    DL_DELETE(lookup->asker.head->names->waiting, lookup);
+    overlay_reply(lookup->names->overlay, lookup->asker.requester, reply);
+    DL_DELETE(lookup->names->waiting, lookup);
     watch_destroy(lookup->deadline);
     strv_clear(&lookup->keys);
     free(lookup);
@@ -60,126 +66,117 @@ static void end_lookup(lookup_t *lookup, reply_t status, packer_t *data)
 
 static void try_lookup(lookup_t *lookup, bool may_wait)
 {
-    names_t *names = lookup->asker.head->names;
-    uint32_t found = 0;
-    for (size_t i = 0; i < lookup->keys.count; i++)
-        found += find(names, lookup->keys.items[i]) != NULL;
-    if (found < lookup->keys.count && may_wait)
-        return;
-    packer_t data = {0};
-    pack_u32(&data, found);
+    names_t *names = lookup->names;
+    reply_t reply = {0};
     for (size_t i = 0; i < lookup->keys.count; i++) {
-        name_t *name = find(names, lookup->keys.items[i]);
-        if (!name)
-            continue;
-        proc_pack(&data, name->owner);
-        pack_text(&data, name->key);
-        pack_blob(&data, name->value->data, name->value->size);
-        if (name->until_read)
-            withdraw(names, name);
+        const published_t *name = find(names, lookup->keys.items[i]);
+        if (name)
+            *APPEND(reply.names, reply.name_count) =
+                (name_t){lookup->keys.items[i], span_of(name->value), name->publisher.proc};
     }
-    end_lookup(lookup, found > 0 ? REPLY_OK : REPLY_NOT_FOUND, &data);
+    if (reply.name_count == lookup->keys.count || !may_wait) {
+        strv_t keys = lookup->keys;
+        lookup->keys = (strv_t){0};
+        reply.status = reply.name_count > 0 ? REPLY_OK : REPLY_NOT_FOUND;
+        end_lookup(lookup, &reply);
+        for (size_t i = 0; i < keys.count; i++) {
+            published_t *name = find(names, keys.items[i]);
+            if (name && name->until_read)
+                withdraw(names, name);
+        }
+        strv_clear(&keys);
+    }
+    free(reply.names);
 }
 
 static void on_deadline(void *lookup)
 {
-    end_lookup(lookup, REPLY_TIMED_OUT, NULL);
+    end_lookup(lookup, &(reply_t){.status = REPLY_TIMED_OUT});
 }
 
-static void take_lookup(const asker_t *asker, unpacker_t *in)
+static void look_up(names_t *names, const asker_t *asker, const names_request_t *request)
 {
-    bool may_wait = unpack_u8(in);
-    double seconds = unpack_seconds(in);
     lookup_t *lookup = NEW(lookup_t);
     *lookup = (lookup_t){
-        .asker = *asker, .keys = unpack_strv(in), .deadline = watch_timer(on_deadline, lookup)};
-    DL_APPEND(asker->head->names->waiting, lookup);
-    if (seconds > 0)
-        timer_set(lookup->deadline, seconds);
-    try_lookup(lookup, may_wait);
+        names, *asker, .deadline = watch_timer(overlay_loop(names->overlay), on_deadline, lookup)};
+    for (size_t i = 0; i < request->count; i++)
+        strv_add(&lookup->keys, request->items[i].key);
+    DL_APPEND(names->waiting, lookup);
+    if (request->seconds > 0)
+        timer_set(lookup->deadline, request->seconds);
+    try_lookup(lookup, request->waits);
 }
 
-static void take_publish(const asker_t *asker, unpacker_t *in)
+static void publish(names_t *names, const asker_t *asker, const names_request_t *request)
 {
-    names_t *names = asker->head->names;
-    bool until_read = unpack_u8(in);
-    reply_t status = REPLY_OK;
-    for (uint32_t count = unpack_count(in, 9); count > 0; count--) {
-        const char *key = unpack_text(in);
-        span_t value = unpack_blob(in);
-        if (find(names, key)) {
-            status = REPLY_DUPLICATE;
+    reply_t reply = {.status = REPLY_OK};
+    for (size_t i = 0; i < request->count; i++) {
+        const name_t *item = &request->items[i];
+        if (find(names, item->key)) {
+            reply.status = REPLY_DUPLICATE;
             continue;
         }
-        name_t *name = NEW(name_t);
-        *name = (name_t){.key = xstrdup(key),
-                         .value = bytes_copy(value.data, value.size),
-                         .owner = asker->proc,
-                         .session = asker->session,
-                         .until_read = until_read};
-        HASH_ADD_KEYPTR(hh, names->table, name->key, strlen(key), name);
+        published_t *name = NEW(published_t);
+        *name = (published_t){xstrdup(item->key), bytes_copy(item->value.data, item->value.size),
+                              *asker, .until_read = request->until_read};
+        HASH_ADD_KEYPTR(hh, names->table, name->key, strlen(name->key), name);
     }
-    answer(asker, status, NULL);
+    overlay_reply(names->overlay, asker->requester, &reply);
     lookup_t *lookup, *next;
     DL_FOREACH_SAFE (names->waiting, lookup, next)
         try_lookup(lookup, true);
 }
 
-static void take_unpublish(const asker_t *asker, unpacker_t *in)
+static bool is_meant(const published_t *name, proc_t asker, const names_request_t *request)
 {
-    strv_t keys = unpack_strv(in);
-    bool found = keys.count == 0;
-    name_t *name, *next;
-    HASH_ITER (hh, asker->head->names->table, name, next) {
-        if (name->owner.job == asker->proc.job &&
-            (keys.count ? strv_contains(&keys, name->key) : name->owner.rank == asker->proc.rank)) {
-            withdraw(asker->head->names, name);
-            found = true;
+    bool is_named = request->count == 0 && name->publisher.proc.rank == asker.rank;
+    for (size_t i = 0; i < request->count; i++)
+        is_named |= strcmp(request->items[i].key, name->key) == 0;
+    return is_named && name->publisher.proc.job == asker.job;
+}
+
+static void unpublish(names_t *names, const asker_t *asker, const names_request_t *request)
+{
+    reply_t reply = {.status = request->count == 0 ? REPLY_OK : REPLY_NOT_FOUND};
+    published_t *name, *next;
+    HASH_ITER (hh, names->table, name, next) {
+        if (is_meant(name, asker->proc, request)) {
+            withdraw(names, name);
+            reply.status = REPLY_OK;
         }
     }
-    strv_clear(&keys);
-    answer(asker, found ? REPLY_OK : REPLY_NOT_FOUND, NULL);
+    overlay_reply(names->overlay, asker->requester, &reply);
 }
 
-void names_take_message(head_t *head, message_t *message)
+void names_handle(names_t *names, uint32_t session, const message_t *request)
 {
-    asker_t asker = {head, message->source, unpack_u32(&message->body), 0, {0}};
-    asker.proc = proc_unpack(&message->body);
-    const head_job_t *job = job_find(head, asker.proc.job);
-    if (!job) {
-        answer(&asker, REPLY_FAILED, NULL);
-        return;
-    }
-    asker.session = job->session->id;
-    head->names = head->names ? head->names : NEW(names_t);
-    if (message->type == MSG_PUBLISH)
-        take_publish(&asker, &message->body);
-    else if (message->type == MSG_LOOKUP)
-        take_lookup(&asker, &message->body);
+    asker_t asker = {
+        {request->source, request->request}, session, {request->job, request->names.rank}};
+    if (request->type == MSG_PUBLISH)
+        publish(names, &asker, &request->names);
+    else if (request->type == MSG_LOOKUP)
+        look_up(names, &asker, &request->names);
     else
-        take_unpublish(&asker, &message->body);
+        unpublish(names, &asker, &request->names);
 }
 
-void names_print_waiting(FILE *out, const head_job_t *job)
+void names_print_waiting(const names_t *names, uint32_t job, FILE *out)
 {
-    const names_t *names = job->session->head->names;
-    for (const lookup_t *lookup = names ? names->waiting : NULL; lookup; lookup = lookup->next)
-        if (lookup->asker.proc.job == job->id)
+    for (const lookup_t *lookup = names->waiting; lookup; lookup = lookup->next)
+        if (lookup->asker.proc.job == job)
             fprintf(out,
                     "  lookup: rank %u is waiting for another job to connect, accept or publish\n",
                     lookup->asker.proc.rank);
 }
 
-void names_forget_session(head_t *head, uint32_t session)
+void names_forget_session(names_t *names, uint32_t session)
 {
-    if (!head->names)
-        return;
-    name_t *name, *next_name;
-    HASH_ITER (hh, head->names->table, name, next_name)
-        if (name->session == session)
-            withdraw(head->names, name);
+    published_t *name, *next_name;
+    HASH_ITER (hh, names->table, name, next_name)
+        if (name->publisher.session == session)
+            withdraw(names, name);
     lookup_t *lookup, *next;
-    DL_FOREACH_SAFE (head->names->waiting, lookup, next)
+    DL_FOREACH_SAFE (names->waiting, lookup, next)
         if (lookup->asker.session == session)
-            end_lookup(lookup, REPLY_FAILED, NULL);
+            end_lookup(lookup, &(reply_t){.status = REPLY_FAILED});
 }

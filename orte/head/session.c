@@ -1,269 +1,368 @@
-/* One client of the head. For an mpirun: its submission, input, signals and output. */
-#include <signal.h>
-#include <unistd.h>
+#include "orte/head/session.h"
 
-#include "opal/util/bounds.h"
+#include "opal/util/machine.h"
 #include "opal/util/text.h"
-#include "orte/head/state.h"
+#include "orte/daemon/signals.h"
+#include "orte/head/roll.h"
+#include "orte/head/status.h"
+#include "orte/head/teardown.h"
 
-session_t *session_find(const head_t *head, uint32_t id)
+enum {
+    QUEUED = 1 << 0,
+    RUNNING = 1 << 1,
+    CONSULTING = 1 << 2, /* it has failed, and is asking whether the scheduler is the cause */
+    SAVING = 1 << 3,     /* a rank has ended after a warning, and the others are left to finish */
+    ENDING = 1 << 4,     /* we are ending the ranks */
+    REVOKED = 1 << 5,    /* the scheduler is */
+    FINISHED = 1 << 6,
+    FAILING = CONSULTING | SAVING | ENDING,
+};
+
+enum {
+    LAUNCHED = 1 << 0,
+    FAILED = 1 << 1,
+    ABORTED = 1 << 2,
+    ALLOCATION_GOES_ON = 1 << 3,
+    OTHERS_MAY_SAVE = 1 << 4,
+    TIME_TO_SAVE_UP = 1 << 5,
+    ALLOCATION_ENDS = 1 << 6,
+    NOTHING_LEFT = 1 << 7,
+};
+
+struct session {
+    const head_parts_t *head;
+    const session_handlers_t *handlers;
+    void *context;
+    submission_t submission;
+    connection_t *connection;
+    machine_t life;
+    family_t *family;
+    verdict_t *verdict;
+    teardown_t *teardown;
+    watch_t *reviewer, *timeout, *save_deadline;
+    struct {
+        state_query_t *query; /* NULL without one */
+        double delay;         /* before the next question */
+        double grace;
+        int warning;    /* the last signal that the ranks were sent, or 0 */
+        bool sent_term; /* to mpirun or to a daemon */
+        bool owes_term; /* mpirun got it, and the ranks may not have */
+    } scheduler;
+};
+
+static void end_ranks(void *context)
 {
-    session_t *session;
-    DL_SEARCH_SCALAR(head->sessions, session, id, id);
-    return session;
+    const session_t *session = context;
+    timer_cancel(session->save_deadline);
+    teardown_begin(session->teardown, (ending_t){.manner = END_WITH_TERM});
 }
 
-void session_tell(session_t *session, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *line = xvasprintf(format, arguments);
-    va_end(arguments);
-    packer_t message = message_begin(MSG_NOTICE);
-    pack_text(&message, line);
-    link_send(session->link, &message);
-    free(line);
-}
-
-static void let_go_of_stdio(session_t *session)
-{
-    console_destroy(session->console);
-    session->console = NULL;
-    for (size_t i = 0; i < RENDEZVOUS_FDS; i++)
-        fd_close(&session->fds[i]);
-}
-
-void session_finish(session_t *session, int status, const char *output)
-{
-    session->state = FINISHED;
-    let_go_of_stdio(session);
-    packer_t message = message_begin(MSG_FINISHED);
-    pack_u32(&message, (uint32_t) status);
-    pack_raw(&message, output, strlen(output));
-    link_send(session->link, &message);
-}
-
-static void conclude(session_t *session)
-{
-    head_t *head = session->head;
-    watch_t *timers[] = {session->save_deadline, session->ending_tick, session->timeout,
-                         session->watchdog, session->reminder};
-    for (size_t i = 0; i < COUNT_OF(timers); i++)
-        timer_cancel(timers[i]);
-    names_forget_session(head, session->id);
-    if (session->submission.timing)
-        timing_report(session);
-    session_announce_verdict(session);
-    session_finish(session, session->judged ? session->verdict.status : 0, "");
-    head->stopping |= !head->plan->dvm_name;
-    head_exit_if_idle(head);
-}
-
-static void session_destroy(session_t *session)
-{
-    DL_DELETE(session->head->sessions, session);
-    let_go_of_stdio(session);
-    state_query_destroy(session->query);
-    watch_t *timers[] = {session->save_deadline, session->review,   session->ending_tick,
-                         session->timeout,       session->watchdog, session->reminder};
-    for (size_t i = 0; i < COUNT_OF(timers); i++)
-        watch_destroy(timers[i]);
-    submission_clear(&session->submission);
-    free(session);
-}
-
-static void review(void *context)
+/* A scheduler that is ending the job signals the ranks itself. */
+static void consult_scheduler(void *context)
 {
     session_t *session = context;
-    bool is_asking =
-        state_query_is_pending(session->query) || state_query_is_pending(session->head->query);
-    if (session->state == ACTIVE && session->work == 0 && !is_asking) {
-        console_flush(session->console);
-        if (console_is_idle(session->console))
-            conclude(session);
-    }
-    if (session->state != ACTIVE && !session->link)
-        session_destroy(session);
+    family_close(session->family);
+    if (session->scheduler.query)
+        state_query_request(session->scheduler.query, session->scheduler.delay);
+    else
+        machine_raise(&session->life, ALLOCATION_GOES_ON);
 }
 
-void session_review_soon(session_t *session)
+static void let_others_save(void *context)
 {
-    watch_trigger(session->review);
+    const session_t *session = context;
+    double seconds = session->submission.options.save_timeout;
+    verdict_announce(session->verdict);
+    connection_tell(
+        session->connection,
+        "the ranks have had %s, so the others have %g s to finish (errmgr_save_timeout)",
+        signal_name(session->scheduler.warning), seconds);
+    timer_set(session->save_deadline, seconds);
 }
 
-static void take_interrupt(session_t *session, int number)
+static void await_scheduler(void *context)
 {
-    problem_t why = verdict_of_signal(number);
-    if (session->state == AWAITING_DAEMONS) {
-        head_stop(session->head, &why);
-    } else if (session->state == ACTIVE) {
-        bool is_repeated = session->impatient && number == SIGINT;
-        if (number == SIGTERM || number == SIGHUP)
-            session_interrupt(session, &why);
-        else
-            session_abort(session, &why);
-        if (is_repeated || number == SIGQUIT)
-            jobs_end(session, (ending_t){.manner = END_WITH_KILL});
+    const session_t *session = context;
+    timer_cancel(session->save_deadline);
+    teardown_begin(session->teardown, (ending_t){END_BY_SCHEDULER, session->scheduler.grace});
+}
+
+static void conclude(void *context)
+{
+    const session_t *session = context;
+    if (session->submission.timing)
+        timing_report(family_timing(session->family), inventory_all_up(session->head->inventory),
+                      loop_now(session->head->loop), session->head->fleet, session->connection);
+    verdict_announce(session->verdict);
+    session->handlers->finished(session->context, verdict_status(session->verdict));
+}
+
+/* clang-format off */
+static const transition_t life[] = {
+    {QUEUED,                     LAUNCHED,                  NULL,              RUNNING},
+    {QUEUED,                     FAILED | ABORTED,          end_ranks,         ENDING},
+    {RUNNING,                    FAILED | ABORTED,          consult_scheduler, CONSULTING},
+    {CONSULTING,                 ALLOCATION_GOES_ON,        end_ranks,         ENDING},
+    {CONSULTING,                 OTHERS_MAY_SAVE,           let_others_save,   SAVING},
+    {SAVING,                     TIME_TO_SAVE_UP | ABORTED, end_ranks,         ENDING},
+    {QUEUED | RUNNING | FAILING, ALLOCATION_ENDS,           await_scheduler,   REVOKED},
+    {~FINISHED,                  NOTHING_LEFT,              conclude,          FINISHED},
+    {0},
+};
+/* clang-format on */
+
+static uint32_t job_number(const session_t *session, uint32_t id)
+{
+    const running_job_t *job = jobs_find(session->head->jobs, id);
+    return job ? job->number : 1;
+}
+
+static void carry_out(session_t *session, decision_t decision, const failure_t *failure,
+                      running_job_t *job)
+{
+    if (decision.reaction == REACT_TOLERATE) {
+        verdict_tolerate(session->verdict, failure, job_number(session, failure->job));
+    } else if (decision.reaction == REACT_REFUSE_SPAWN) {
+        family_refuse_spawn(session->family, job, failure);
+    } else if (decision.reaction != REACT_IGNORE) {
+        verdict_consider(session->verdict, failure, job_number(session, failure->job));
+        if (decision.reaction == REACT_ABORT)
+            teardown_hurry(session->teardown);
+        session->scheduler.delay = decision.consult_delay;
+        machine_raise(&session->life, decision.reaction == REACT_ABORT ? ABORTED : FAILED);
     }
+}
+
+static void fail(void *context, const failure_t *failure, running_job_t *job)
+{
+    session_t *session = context;
+    situation_t situation = {&session->submission.options,
+                             .stage = job ? job_stage(job) : JOB_RUNNING};
+    carry_out(session, errmgr_decide(failure, &situation), failure, job);
+}
+
+void session_stop(session_t *session, const failure_t *why)
+{
+    situation_t situation = {&session->submission.options, JOB_RUNNING, .fleet_is_stopping = true};
+    if (!machine_is_in(&session->life, REVOKED))
+        carry_out(session, errmgr_decide(why, &situation), why, NULL);
+}
+
+void session_revoke(session_t *session, const failure_t *why, double grace)
+{
+    if (machine_is_in(&session->life, REVOKED))
+        return;
+    verdict_consider(session->verdict, why, 1);
+    session->scheduler.grace = grace;
+    machine_raise(&session->life, ALLOCATION_ENDS);
+}
+
+static void lose_hosts_of_job(session_t *session, running_job_t *job, const uint32_t *daemons,
+                              size_t count, const failure_t *why)
+{
+    uint32_t id = job->description->id;
+    for (size_t i = 0; i < count && jobs_find(session->head->jobs, id); i++) {
+        if (job_is_busy_on(job, daemons[i])) {
+            fail(session, why, NULL);
+
+            family_write_off_host(session->family, job, daemons[i]);
+        }
+    }
+}
+
+void session_lose_hosts(session_t *session, const uint32_t *daemons, size_t count,
+                        const failure_t *why, bool spares_others)
+{
+    const owner_t *owner = family_owner(session->family);
+    if (!spares_others)
+        fail(session, why, NULL);
+    for (running_job_t *job = jobs_next(session->head->jobs, owner, NULL), *next; job; job = next) {
+        next = jobs_next(session->head->jobs, owner, job);
+        lose_hosts_of_job(session, job, daemons, count, why);
+    }
+}
+
+/* Signals, and the scheduler */
+
+static void on_allocation_state(void *context, allocation_state_t allocation)
+{
+    session_t *session = context;
+    bool seems_ending = allocation.state == ALLOCATION_UNKNOWN && session->scheduler.sent_term &&
+                        machine_is_in(&session->life, FAILING);
+    bool owed_term = session->scheduler.owes_term;
+    session->scheduler.owes_term = false;
+    session_review(session);
+    if (allocation.state == ALLOCATION_ENDING || seems_ending) {
+        session->handlers->revoked(session->context, allocation.grace);
+        return;
+    }
+    if (owed_term)
+        family_signal(session->family, SIGTERM);
+    bool may_save = session->scheduler.warning && verdict_lets_others_save(session->verdict) &&
+                    !teardown_is_hurried(session->teardown) && family_has_work(session->family);
+    machine_raise(&session->life, may_save ? OTHERS_MAY_SAVE : ALLOCATION_GOES_ON);
+}
+
+void session_note_signal(session_t *session, int number)
+{
+    if (session->scheduler.query && signal_is_warning(number))
+        session->scheduler.warning = number;
+    session->scheduler.sent_term |= number == SIGTERM;
+}
+
+static void interrupt(session_t *session, int number)
+{
+    bool is_repeated = number == SIGINT && teardown_is_hurried(session->teardown);
+    fail(session, &(failure_t){FAILURE_INTERRUPT, .signal = number}, NULL);
+    if (is_repeated || number == SIGQUIT)
+        family_end(session->family, (ending_t){.manner = END_WITH_KILL});
 }
 
 /* A scheduler's SIGTERM is a warning, unless it is ending the job, and then the ranks get their
  * own. */
-static void take_signal(session_t *session, int number)
+static void pass_signal(session_t *session, int number)
 {
     bool asks_to_end =
         number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
-    session_note_warning(session, number);
-    if (asks_to_end && (!session->query || session->jobs_launched == 0)) {
-        take_interrupt(session, number);
+    session_note_signal(session, number);
+    if (asks_to_end &&
+        (!session->scheduler.query || family_owner(session->family)->jobs_launched == 0)) {
+        interrupt(session, number);
     } else if (number == SIGTERM) {
-        session->owes_term = session->head->scheduler_sent_term = true;
-        state_query_request(session->query, 0);
+        session->scheduler.owes_term = true;
+        state_query_request(session->scheduler.query, 0);
     } else {
-        jobs_tell(session, MSG_SIGNAL, (uint32_t) number);
+        family_signal(session->family, number);
     }
 }
 
-void session_ask_for_input(session_t *session)
+void session_take_request(session_t *session, const message_t *message)
 {
-    link_send_bare(session->link, MSG_WANT_INPUT);
+    if (message->type == MSG_INTERRUPT)
+        interrupt(session, message->signal);
+    else if (message->type == MSG_PASS_SIGNAL)
+        pass_signal(session, message->signal);
+    else if (message->type == MSG_STDIN)
+        streams_take_input(family_streams(session->family), message->data);
 }
 
-static void take_input(session_t *session, span_t chunk)
+void session_note_client_gone(session_t *session)
 {
-    const head_job_t *job = job_find(session->head, session->first_job);
-    if (!job || job->job->options.stdin_rank == RANK_NONE)
-        return;
-    bool to_all = job->job->options.stdin_rank == RANK_ALL;
-    packer_t message = message_for_job(MSG_INPUT, job->id);
-    pack_raw(&message, chunk.data, chunk.size);
-    router_send(session->head->router,
-                to_all ? DAEMON_ALL : job->job->map.host[job->job->options.stdin_rank], &message);
-    session->input_pending = to_all ? job->job->roster.host_count : 1;
-    session->input_wanted = false;
+    fail(session, &(failure_t){.kind = FAILURE_CLIENT_GONE}, NULL);
+    streams_discard(family_streams(session->family));
 }
 
-static void on_disposed(void *context, uint32_t job, uint32_t daemon, size_t cost)
+void session_take_report(session_t *session, running_job_t *job, message_t *report)
+{
+    family_take_report(session->family, job, report);
+}
+
+/* Timers */
+
+static failure_t timeout_failure(const session_t *session, char detail[static 32])
+{
+    snprintf(detail, 32, "%g s", session->submission.timeout);
+    return (failure_t){FAILURE_TIMEOUT, .detail = detail};
+}
+
+static void on_timeout_roll(void *context, answer_t *answer)
 {
     session_t *session = context;
-    session->output_moved = true;
-    job_return_credit(session->head, job, daemon, cost);
-    if (session->work == 0)
-        session_review_soon(session);
+    char *report = status_as_text(session->head, answer, family_owner(session->family)), detail[32];
+    if (*report)
+        connection_tell(session->connection, "%s", trim(report));
+    free(report);
+    failure_t failure = timeout_failure(session, detail);
+    fail(session, &failure, NULL);
 }
 
-static void on_output_failed(void *context, const problem_t *problem)
+/* The ranks are ended only when they have been looked at, but from now on the verdict stands. */
+static void on_timeout(void *context)
 {
     session_t *session = context;
-    if (session->judged && session->verdict.status == 0) /* MPI_Abort with 0 is no success now */
-        session->judged = session->announced = false;
-    session_fail(session, FAILURE_OTHER, problem);
+    char detail[32];
+    failure_t failure = timeout_failure(session, detail);
+    verdict_consider(session->verdict, &failure, 1);
+    const running_job_t *first =
+        jobs_next(session->head->jobs, family_owner(session->family), NULL);
+    roll_call(session->head->reducer,
+              first && session->submission.stack_traces ? first->description->id : 0,
+              on_timeout_roll, session);
 }
 
-static bool check_version(session_t *session, const char *version)
+static void on_save_deadline(void *context)
 {
-    if (same_text(version, PACKAGE_VERSION))
-        return true;
-    session_tell(session,
-                 "this is Rollcall %.32s, but the standing daemons are Rollcall " PACKAGE_VERSION
-                 "; stop them, and start them again",
-                 version);
-    session_finish(session, STATUS_RUNTIME, "");
-    return false;
+    machine_raise(&((session_t *) context)->life, TIME_TO_SAVE_UP);
 }
 
-static void take_submission(session_t *session, unpacker_t *in)
+static void on_launched(void *context)
 {
-    static const console_handlers_t handlers = {on_disposed, on_output_failed};
-    head_t *head = session->head;
-    submission_t *submission = &session->submission;
-    submission_unpack(in, submission);
-    session->state = ACTIVE;
-    session->timing.submitted = loop_now();
-    session->console =
-        console_create(&session->fds[STDOUT_FILENO], &submission->console, &handlers, session);
-    session->fds[STDOUT_FILENO] = session->fds[STDERR_FILENO] = -1;
-    session->timeout = watch_timer(status_report_timeout, session);
-    verdict_init(session);
-    watchdog_init(session);
-    if (in->failed) {
-        session_abort(session, &(problem_t){STATUS_RUNTIME, "the job's description is damaged"});
-    } else if (head->stopping || (!head->plan->dvm_name && session->id != head->owner)) {
-        session_abort(session,
-                      head->failure.status
-                          ? &head->failure
-                          : &(problem_t){STATUS_RUNTIME, "these daemons take no more jobs"});
-    } else {
-        if (submission->timeout > 0)
-            timer_set(session->timeout, submission->timeout);
-        order_add(session, &submission->request, (spawner_t){0});
-    }
+    machine_raise(&((session_t *) context)->life, LAUNCHED);
 }
 
-static void take_first_request(session_t *session, message_t *message)
-{
-    head_t *head = session->head;
-    if (message->type == MSG_SUBMIT) {
-        if (check_version(session, unpack_text(&message->body)))
-            take_submission(session, &message->body);
-        return;
-    }
-    let_go_of_stdio(session);
-    if (message->type == MSG_STATUS) {
-        status_send_to_client(session, unpack_u8(&message->body));
-    } else if (message->type == MSG_STOP) {
-        session->state = AWAITING_EXIT;
-        head_stop(head, &(problem_t){STATUS_RUNTIME,
-                                     "the standing daemons were stopped, so the job was ended"});
-    } else if (message->type == MSG_AWAIT) {
-        session->state = AWAITING_DAEMONS;
-        if (head->stopping)
-            head_stop(head, &head->failure);
-        else if (head->coming == 0)
-            session_finish(session, 0, "");
-    }
-}
-
-static void on_message(void *context, message_t *message)
+static void on_review(void *context)
 {
     session_t *session = context;
-    if (message->type == MSG_HEARTBEAT)
-        link_send_frame(session->link, message->frame);
-    else if (session->state == CONNECTED)
-        take_first_request(session, message);
-    else if (message->type == MSG_INTERRUPT)
-        take_interrupt(session, (int) unpack_below(&message->body, NSIG));
-    else if (message->type == MSG_SIGNAL)
-        take_signal(session, (int) unpack_below(&message->body, NSIG));
-    else if (message->type == MSG_INPUT)
-        take_input(session, message->body.rest);
+    bool is_consulting = state_query_is_pending(session->scheduler.query) ||
+                         session->handlers->is_consulting(session->context);
+    if (!is_consulting && !family_has_work(session->family) &&
+        streams_flush(family_streams(session->family)))
+        machine_raise(&session->life, NOTHING_LEFT);
 }
 
-static void on_closed(void *context, const char *why)
+void session_review(session_t *session)
 {
-    static const problem_t gone = {STATUS_RUNTIME, "mpirun has gone"};
-    session_t *session = context;
-    link_destroy(session->link);
-    session->link = NULL;
-    if (session->state == ACTIVE) {
-        session_interrupt(session, &gone);
-        session_discard_output(session);
-    } else if (session->id == session->head->owner && session->state != FINISHED) {
-        head_stop(session->head, &gone);
-    }
-    session_review_soon(session);
+    watch_trigger(session->reviewer);
 }
 
-void session_admit(void *context, link_t *link, int fds[RENDEZVOUS_FDS])
+static void on_changed(void *session)
 {
-    static const link_handlers_t handlers = {on_message, on_closed};
-    head_t *head = context;
+    session_review(session);
+}
+
+session_t *session_create(const head_parts_t *head, owner_t owner, submission_t *submission,
+                          client_stdio_t *stdio, const session_handlers_t *handlers, void *context)
+{
+    static const family_handlers_t family_handlers = {on_launched, fail, on_changed};
     session_t *session = NEW(session_t);
-    *session = (session_t){.head = head,
-                           .id = ++head->last_session,
-                           .link = link,
-                           .fds = {fds[0], fds[1], fds[2]},
-                           .review = watch_timer(review, session)};
-    DL_APPEND(head->sessions, session);
-    link_listen(link, MAX_FRAME_BYTES, &handlers, session);
+    *session = (session_t){head,
+                           handlers,
+                           context,
+                           *submission,
+                           owner.connection,
+                           {life, session, QUEUED},
+                           .verdict = verdict_create(owner.connection, head->fleet),
+                           .reviewer = watch_timer(head->loop, on_review, session),
+                           .timeout = watch_timer(head->loop, on_timeout, session),
+                           .save_deadline = watch_timer(head->loop, on_save_deadline, session)};
+    *submission = (submission_t){0};
+    owner.submission = &session->submission;
+    session->family = family_create(head, &owner, stdio, &family_handlers, session);
+    session->teardown = teardown_create(head, session->family, session->verdict);
+    const scheduler_t *scheduler = platform_scheduler(head->platform);
+    if (scheduler)
+        session->scheduler.query =
+            state_query_create(head->loop, scheduler, on_allocation_state, session);
+    return session;
+}
+
+void session_start(session_t *session)
+{
+    if (session->submission.timeout > 0)
+        timer_set(session->timeout, session->submission.timeout);
+    family_submit(session->family, &session->submission.request);
+}
+
+void session_destroy(session_t *session)
+{
+    reducer_cancel(session->head->reducer, session);
+    state_query_destroy(session->scheduler.query);
+    teardown_destroy(session->teardown);
+    family_destroy(session->family);
+    verdict_destroy(session->verdict);
+    watch_destroy(session->reviewer);
+    watch_destroy(session->timeout);
+    watch_destroy(session->save_deadline);
+    submission_clear(&session->submission);
+    free(session);
 }

@@ -1,6 +1,6 @@
-/* A rank's request for another job, completed with what that job inherits from the rank's own. */
+#include "orte/head/spawn.h"
+
 #include "opal/util/files.h"
-#include "orte/head/state.h"
 #include "orte/job/hostfile.h"
 
 static void inherit(segment_t *segment, const program_t *parent, bool takes_share)
@@ -27,12 +27,13 @@ static bool read_hostfile(segment_t *segment, const program_t *parent, problem_t
     return ok;
 }
 
-static bool complete(request_t *request, const head_job_t *job, uint32_t rank, problem_t *problem)
+bool spawn_complete(request_t *request, const running_job_t *job, uint32_t rank, bool is_standing,
+                    problem_t *problem)
 {
-    const map_t *map = &job->job->map;
-    const program_t *parent = &job->job->programs[map->program[rank]];
+    const map_t *map = &job->description->map;
+    const program_t *parent = &job->description->programs[map->program[rank]];
     /* Except among standing daemons, the first job's shares cover every core. */
-    bool takes_share = job->session->head->plan->dvm_name && *map_cpus(map, rank);
+    bool takes_share = is_standing && *map_cpus(map, rank);
     request->oversubscribe = job->may_oversubscribe;
     for (size_t i = 0; i < request->segment_count; i++) {
         inherit(&request->segments[i], parent, takes_share);
@@ -42,25 +43,9 @@ static bool complete(request_t *request, const head_job_t *job, uint32_t rank, p
     return true;
 }
 
-void spawn_refuse(session_t *session, const spawner_t *spawner, const problem_t *why)
+void spawn_refuse(overlay_t *overlay, const owner_t *owner, const spawner_t *spawner,
+                  const char *why)
 {
-    session_tell(session, "rank %u cannot spawn: %s", spawner->proc.rank, why->text);
-    head_reply(session->head, spawner->daemon, spawner->ticket, REPLY_FAILED, NULL);
-}
-
-void spawn_take_request(head_t *head, uint32_t daemon, unpacker_t *in)
-{
-    spawner_t spawner = {.daemon = daemon, .ticket = unpack_u32(in)};
-    spawner.proc = proc_unpack(in);
-    request_t request = {0};
-    request_unpack(in, &request);
-    const head_job_t *job = job_find(head, spawner.proc.job);
-    problem_t problem;
-    if (in->failed || !job || spawner.proc.rank >= job->job->map.size)
-        head_reply(head, daemon, spawner.ticket, REPLY_FAILED, NULL);
-    else if (!complete(&request, job, spawner.proc.rank, &problem))
-        spawn_refuse(job->session, &spawner, &problem);
-    else if (!job->session->ending)
-        order_add(job->session, &request, spawner);
-    request_clear(&request);
+    connection_tell(owner->connection, "rank %u cannot spawn: %s", spawner->proc.rank, why);
+    overlay_reply(overlay, spawner->requester, &(reply_t){.status = REPLY_FAILED});
 }

@@ -1,4 +1,13 @@
-/* From a plan to a running head: chooses the components, describes the fleet, and forks. */
+#include "orte/head/start.h"
+
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "orte/head/head.h"
+#include "orte/head/setup.h"
+#include "orte/net/client_listener.h"
+#include "orte/net/stream.h"
+#include "orte/platform/host.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -7,146 +16,77 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "opal/mca/components.h"
-#include "opal/mca/params.h"
-#include "opal/util/children.h"
-#include "opal/util/files.h"
-#include "opal/util/log.h"
-#include "orte/head/state.h"
-#include "orte/mca/dataplane/base/ucx_settings.h"
-#include "orte/mca/grpcomm/base/choice.h"
-#include "orte/mca/plm/base/plm.h"
-#include "orte/oob/network.h"
+typedef struct {
+    loop_t *loop;
+    head_t *head;
+    client_listener_t *listener;
+} head_process_t;
 
-static fleet_host_t describe_host(const host_entry_t *entry)
+static void admit(void *context, link_t *link, int fds[RENDEZVOUS_FDS])
 {
-    fleet_host_t host = {.name = xstrdup(entry->name), .port = entry->port};
-    replace_text(&host.user, entry->user);
-    replace_text(&host.gpus, entry->gpus);
-    return host;
+    const head_process_t *process = context;
+    head_admit(process->head, link,
+               (client_stdio_t){thread_writer_create(process->loop, &fds[STDOUT_FILENO]),
+                                fds[STDIN_FILENO]});
 }
 
-static uint32_t count_remote_hosts(const head_plan_t *plan)
+static void on_exiting(void *context)
 {
-    return plan->joiners + (uint32_t) plan->pool.hosts.count - (plan->pool.local != NULL);
+    client_listener_close(((head_process_t *) context)->listener);
 }
 
-/* Where the scheduler starts the daemons, the launch host's ranks get one too: only so do they run
- * in a job step, with its signals, accounting and network. */
-static void number_hosts(head_t *head)
+static void on_finished(void *context)
 {
-    const pool_t *pool = &head->plan->pool;
-    fleet_t *fleet = &head->fleet;
-    const host_entry_t *own = fleet->style == PLM_CENTRAL ? NULL : pool->local;
-    uint32_t size = 1 + head->plan->joiners + (uint32_t) pool->hosts.count - (own != NULL);
-    fleet->hosts = NEW_ARRAY(fleet_host_t, size);
-    head->hosts = NEW_ARRAY(host_t, size);
-    head->fill_order = NEW_ARRAY(uint32_t, size);
-    for (uint32_t i = 0, next = 1; i < pool->hosts.count; i++) {
-        const host_entry_t *entry = pool->hosts.items[i];
-        uint32_t daemon = entry == own ? DAEMON_HEAD : next++;
-        fleet->hosts[daemon] = describe_host(entry);
-        fleet->launch_daemon = entry == pool->local ? daemon : fleet->launch_daemon;
-        head->hosts[daemon].entry = entry;
-        head->fill_order[i] = daemon;
+    loop_stop(((head_process_t *) context)->loop);
+}
+
+static void tell_users(void *head, const char *line)
+{
+    head_tell(head, line);
+}
+
+/* Checked after we listen, so that two heads that start together cannot both miss the other. */
+static void insist_on_name(head_t *head, const char *label, const char *name)
+{
+    char *prefix = xasprintf("%s/", label);
+    strv_t sockets = rendezvous_find(prefix);
+    size_t ours = 0;
+    for (size_t i = 0; i < sockets.count; i++) {
+        int fd = rendezvous_connect(sockets.items[i]);
+        ours += fd >= 0;
+        fd_close(&fd);
     }
-    if (own && own->slots == 0)
-        head->hosts[DAEMON_HEAD].cores = hardware_count_cores_quickly();
-    if (!own)
-        fleet->hosts[DAEMON_HEAD].name = xstrdup(network_host_name());
-    bool is_flat = head->plan->joiners > 0 || param_bool("plm_rsh_no_tree_spawn");
-    fleet->tree = (tree_t){size, is_flat ? size : (uint32_t) param_int("routed_radix")};
+    strv_clear(&sockets);
+    free(prefix);
+    char *why = xasprintf(
+        "standing daemons named \"%s\" are running already; stop them, or choose another --name",
+        name);
+    if (ours > 1)
+        head_stop(head, &(failure_t){FAILURE_LAUNCH, .status = STATUS_REFUSED, .detail = why});
+    free(why);
 }
 
-static bool choose_grpcomm(fleet_t *fleet, problem_t *problem)
+static _Noreturn void run(head_plan_t *plan, fleet_t *fleet, int client)
 {
-    selection_t selection;
-    bool ok = components_select("grpcomm", &selection, problem) &&
-              grpcomm_choice_load(selection.items[0], &(grpcomm_choice_t){0}, problem);
-    if (ok)
-        fleet->grpcomm = xstrdup(selection.items[0]->descriptor.name);
-    free(selection.items);
-    return ok;
-}
-
-/* A scheduler's launcher can reach only the hosts that the scheduler has given us. */
-static bool suits(const plm_module_t *module, const head_plan_t *plan, bool named)
-{
-    if (module->style == PLM_EXTERNAL)
-        return plan->joiners > 0;
-    return named || ((!module->is_usable || module->is_usable()) &&
-                     (module->style != PLM_CENTRAL || plan->pool.scheduler));
-}
-
-/* A job on the launch host alone can do without, as in a container that lacks the scheduler's
- * tools. */
-static bool suits_launch_host(const plm_module_t *module)
-{
-    if (module->style != PLM_CENTRAL)
-        return false;
-    bool has_agent = child_program_exists(module->agent, getenv("PATH"));
-    if (!has_agent)
-        log_notice("%s is not on PATH, so the ranks run outside a job step, and miss the signals "
-                   "that are sent to steps; --mca plm ssh does the same without this line",
-                   module->agent);
-    return has_agent;
-}
-
-static bool choose_plm(head_t *head, problem_t *problem)
-{
-    fleet_t *fleet = &head->fleet;
-    bool is_remote = count_remote_hosts(head->plan) > 0;
-    selection_t selection;
-    bool ok = components_select("plm", &selection, problem);
-    for (size_t i = 0; ok && i < selection.count && !fleet->plm && (is_remote || fleet->scheduler);
-         i++) {
-        const plm_module_t *module = component_load(selection.items[i], problem);
-        if ((ok = module != NULL) &&
-            suits(module, head->plan, selection.named && selection.count == 1) &&
-            (is_remote || suits_launch_host(module))) {
-            fleet->plm = xstrdup(selection.items[i]->descriptor.name);
-            fleet->style = module->style;
-        }
-    }
-    free(selection.items);
-    return ok && (fleet->plm || !is_remote ||
-                  refuse(problem,
-                         "none of the plm components \"%s\" can start daemons here; leave plm "
-                         "unset to use ssh or the scheduler",
-                         param_text("plm")));
-}
-
-static bool check_dataplane(problem_t *problem)
-{
-    selection_t selection;
-    bool ok = components_select("dataplane", &selection, problem) && ucx_check_settings(problem);
-    free(selection.items);
-    return ok;
-}
-
-static bool describe_fleet(head_t *head, problem_t *problem)
-{
-    fleet_t *fleet = &head->fleet;
-    default_text(&fleet->scheduler, head->plan->pool.scheduler);
-    if (!choose_plm(head, problem))
-        return false;
-    number_hosts(head);
-    /* PORT is for daemons on other hosts to dial. With none, it stays the ranks' own. */
-    if (count_remote_hosts(head->plan) == 0)
-        params_set("oob_tcp_port", "0", SOURCE_FILE, problem);
-    if (fleet->tree.size > 1 && sodium_init() < 0)
-        return fail_with(problem, STATUS_RUNTIME, "libsodium cannot start");
-    fleet->id = token_generate();
-    fleet->secret = secret_generate();
-    fleet->daemon_path = installed_path("bin/rollcalld");
-    fleet->standing = head->plan->dvm_name != NULL;
-    fleet->verbose = log_is_verbose();
-    fleet->params = params_export();
-    env_unset(&fleet->params, "oob_tcp_advertise"); /* it is this host's address */
-    return (!head->plan->secret_file ||
-            secret_read_file(head->plan->secret_file, &fleet->secret, problem)) &&
-           choose_grpcomm(fleet, problem) && check_dataplane(problem) &&
-           (fleet->tree.size == 1 || network_check_settings(&(uint16_t){0}, problem));
+    static head_process_t process;
+    int fds[RENDEZVOUS_FDS];
+    const host_entry_t *own = plan_own_host(plan, fleet->style);
+    plan->own_cores = own && own->slots == 0 ? hardware_count_cores_quickly() : 0;
+    plan->env = platform_prepare_process();
+    process.loop = loop_create();
+    process.head = head_create(platform_create(process.loop, fleet, DAEMON_HEAD, &plan->env), plan,
+                               fleet, &(head_hooks_t){on_exiting, on_finished, &process});
+    char *label = plan->dvm_name ? xasprintf("dvm/%s", plan->dvm_name) : xstrdup("job");
+    process.listener = client_listener_create(process.loop, label, &fleet->id, admit, &process);
+    if (!rendezvous_receive_stdio(client, fds))
+        platform_exit_process(STATUS_RUNTIME);
+    admit(&process, stream_link(process.loop, client), fds);
+    log_set_sink(tell_users, process.head);
+    if (plan->dvm_name)
+        insist_on_name(process.head, label, plan->dvm_name);
+    free(label);
+    loop_run(process.loop);
+    platform_exit_process(0);
 }
 
 /* Its own session keeps the terminal's signals, and a kill of mpirun's process group, away. A
@@ -180,15 +120,15 @@ static pid_t fork_orphan(const int ends[2])
 
 int head_start(head_plan_t *plan, pid_t *pid, problem_t *problem)
 {
-    head_t head = {.plan = plan};
+    fleet_t fleet = {0};
     int ends[2] = {-1, -1};
-    if (describe_fleet(&head, problem)) {
+    if (setup_fleet(plan, &fleet, problem)) {
         fflush(NULL);
         *pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ? -1
-               : head.fleet.style == PLM_CENTRAL                             ? fork_orphan(ends)
+               : fleet.style == PLM_CENTRAL                                  ? fork_orphan(ends)
                                                                              : fork();
         if (*pid == 0)
-            head_run(&head, detach(ends[1], plan->dvm_name != NULL));
+            run(plan, &fleet, detach(ends[1], fleet.standing));
         if (*pid < 0) {
             problem_set(problem, STATUS_RUNTIME, "cannot start a process: %s",
                         child_error_text(errno));
@@ -196,9 +136,6 @@ int head_start(head_plan_t *plan, pid_t *pid, problem_t *problem)
         }
     }
     fd_close(&ends[1]);
-    fleet_clear(&head.fleet);
-    free(head.hosts);
-    free(head.fill_order);
-    strv_clear(&head.gpu_overrides);
+    fleet_clear(&fleet);
     return ends[0];
 }

@@ -1,8 +1,6 @@
-/* mpirun --timing. A daemon's times count from when the launch reached it, so the hosts' clocks
- * need not agree. */
-#include <inttypes.h>
+#include "orte/head/timing.h"
 
-#include "orte/head/state.h"
+#include <inttypes.h>
 
 void timing_add(timing_t *timing, uint32_t daemon, const job_times_t *times)
 {
@@ -14,36 +12,35 @@ void timing_add(timing_t *timing, uint32_t daemon, const job_times_t *times)
     timing->totals.bytes += times->bytes;
 }
 
-static void report_phase(session_t *session, const char *name, double *since, double until,
+static void report_phase(connection_t *connection, const char *name, double *since, double until,
                          const char *slowest)
 {
     until = MAX(until, *since);
-    session_tell(session, "timing: %-16s %9.1f ms%s%s", name, (until - *since) * 1e3,
-                 slowest ? "  slowest host: " : "", slowest ? slowest : "");
+    connection_tell(connection, "timing: %-16s %9.1f ms%s%s", name, (until - *since) * 1e3,
+                    slowest ? "  slowest host: " : "", slowest ? slowest : "");
     *since = until;
 }
 
-void timing_report(session_t *session)
+void timing_report(const timing_t *timing, milestone_t all_up, double now, const fleet_t *fleet,
+                   connection_t *connection)
 {
     static const char *const names[JOB_TIMES] = {"start ranks", "ranks join", "first fence", "run"};
-    const head_t *head = session->head;
-    const timing_t *timing = &session->timing;
-    double since = session->submission.began;
-    report_phase(session, "prepare", &since, timing->submitted, NULL);
-    if (head->all_up.at > since)
-        report_phase(session, "start daemons", &since, head->all_up.at,
-                     fleet_name(&head->fleet, head->all_up.daemon));
+    double since = timing->began;
+    report_phase(connection, "prepare", &since, timing->submitted, NULL);
+    if (all_up.at > since)
+        report_phase(connection, "start daemons", &since, all_up.at,
+                     fleet_name(fleet, all_up.daemon));
     if (timing->launched == 0)
         return;
-    report_phase(session, "survey and map", &since, timing->launched, NULL);
+    report_phase(connection, "survey and map", &since, timing->launched, NULL);
     for (size_t i = 0; i < JOB_TIMES; i++)
         if (timing->phases[i].at > 0)
-            report_phase(session, names[i], &since, timing->launched + timing->phases[i].at,
-                         fleet_name(&head->fleet, timing->phases[i].daemon));
-    report_phase(session, "collect", &since, loop_now(), NULL);
+            report_phase(connection, names[i], &since, timing->launched + timing->phases[i].at,
+                         fleet_name(fleet, timing->phases[i].daemon));
+    report_phase(connection, "collect", &since, now, NULL);
     if (timing->totals.messages > 0)
-        session_tell(session,
-                     "timing: %" PRIu64 " collectives took %" PRIu64 " messages and %" PRIu64
-                     " bytes",
-                     timing->totals.collectives, timing->totals.messages, timing->totals.bytes);
+        connection_tell(connection,
+                        "timing: %" PRIu64 " collectives took %" PRIu64 " messages and %" PRIu64
+                        " bytes",
+                        timing->totals.collectives, timing->totals.messages, timing->totals.bytes);
 }

@@ -1,222 +1,76 @@
-/* How an mpirun ends: which failure it reports, and what happens when the ending is slow. */
-#include <signal.h>
+#include "orte/head/verdict.h"
 
-#include "opal/util/text.h"
-#include "orte/head/state.h"
-#include "orte/odls/signals.h"
+#include "orte/head/errmgr.h"
 
-#define ENDING_TICK_SECONDS 0.5
-/* Beyond what the ranks are allowed, before a host that has not confirmed is named. */
-#define ENDING_SLACK_SECONDS 2.0
+struct verdict {
+    connection_t *connection;
+    const fleet_t *fleet;
+    enum { NONE, PENDING, ANNOUNCED, TOLERATED, TOLERATED_THEN_FAILED } state;
+    failure_t failure;
+    uint32_t job_number;
+};
 
-void session_announce_verdict(session_t *session)
+verdict_t *verdict_create(connection_t *connection, const fleet_t *fleet)
 {
-    if (session->judged && !session->announced)
-        session_tell(session, "%s", session->verdict.text);
-    session->announced = session->judged;
+    return xmemdup(&(verdict_t){connection, .fleet = fleet}, sizeof(verdict_t));
 }
 
-/* A crash often makes other ranks abort, and their news can be the first to arrive. And when a
- * scheduler signals everything at once, the daemons may be gone before we hear of the signal. */
-static bool outranks(const session_t *session, failure_t kind, const problem_t *problem)
+void verdict_destroy(verdict_t *verdict)
 {
-    if (session->announced)
-        return false;
-    bool is_signal = problem->status == STATUS_SIGNAL_BASE + SIGTERM && kind == FAILURE_OTHER;
-    return (kind == FAILURE_CRASH && session->verdict_kind == FAILURE_ABORT) ||
-           (is_signal && (session->verdict.status == STATUS_RUNTIME ||
-                          session->verdict.status == problem->status));
+    failure_clear(&verdict->failure);
+    free(verdict);
 }
 
-void session_judge(session_t *session, failure_t kind, const problem_t *problem)
+static void tell(const verdict_t *verdict, const failure_t *failure, uint32_t job_number)
 {
-    bool hides_failure =
-        session->judged && session->verdict_kind == FAILURE_TOLERATED && !session->ending;
-    if (kind == FAILURE_TOLERATED || hides_failure)
-        session_tell(session, "%s", problem->text);
-    if (session->judged && !outranks(session, kind, problem))
-        return;
-    session->judged = true;
-    session->announced = kind == FAILURE_TOLERATED;
-    session->verdict = *problem;
-    session->verdict_kind = kind;
+    char *text = failure_describe(failure, verdict->fleet, job_number);
+    connection_tell(verdict->connection, "%s", text);
+    free(text);
 }
 
-void session_discard_output(session_t *session)
+static void adopt(verdict_t *verdict, const failure_t *failure, uint32_t job_number, unsigned state)
 {
-    console_discard(session->console);
-    jobs_tell(session, MSG_CREDIT, INT32_MAX);
-    session_review_soon(session);
+    failure_t copy = failure_copy(failure);
+    failure_clear(&verdict->failure);
+    *verdict = (verdict_t){verdict->connection, verdict->fleet, state, copy, job_number};
 }
 
-static void name_slow_hosts(session_t *session, bool give_up)
+void verdict_consider(verdict_t *verdict, const failure_t *failure, uint32_t job_number)
 {
-    head_t *head = session->head;
-    head_job_t *job, *next;
-    HASH_ITER (hh, head->jobs, job, next) {
-        uint32_t *slow = NULL;
-        size_t count = 0;
-        for (uint32_t daemon = 0; job->session == session && daemon < head->fleet.tree.size;
-             daemon++)
-            if (job->hosts[daemon].busy)
-                *APPEND(slow, count) = daemon;
-        char *hosts = fleet_describe(&head->fleet, slow, count);
-        if (count > 0)
-            session_tell(session, "%s has not confirmed that its ranks have ended%s", hosts,
-                         give_up ? "" : "; still waiting");
-        for (size_t i = 0; give_up && i < count; i++)
-            job_write_off_host(job, slow[i]);
-        free(hosts);
-        free(slow);
+    /* MPI_Abort with 0 is no success if output has been lost. */
+    bool spoils_success = failure->kind == FAILURE_OUTPUT && verdict_status(verdict) == 0;
+    if (verdict->state == NONE || spoils_success ||
+        (verdict->state == PENDING &&
+         errmgr_outranks(failure, &verdict->failure, verdict->fleet->scheduler != NULL))) {
+        adopt(verdict, failure, job_number, PENDING);
+    } else if (verdict->state == TOLERATED) {
+        tell(verdict, failure, job_number);
+        verdict->state = TOLERATED_THEN_FAILED;
     }
 }
 
-/* A failure is normally announced last, after the ranks' own words. But never late. */
-static void on_ending_tick(void *context)
+void verdict_tolerate(verdict_t *verdict, const failure_t *failure, uint32_t job_number)
 {
-    session_t *session = context;
-    double waited = loop_now() - session->ending_since;
-    bool is_late =
-        waited > ending_grace(session->how, &session->submission.options) + ENDING_SLACK_SECONDS;
-    bool is_writing = !console_is_idle(session->console);
-    session_announce_verdict(session);
-    if (session->impatient && is_writing && (is_late || !session->output_moved))
-        session_discard_output(session);
-    else if (is_late && !is_writing && !session->output_moved &&
-             (session->impatient || !session->named_slow_hosts)) {
-        name_slow_hosts(session, session->impatient);
-        session->named_slow_hosts = true;
-    }
-    session->output_moved = false;
-    timer_set(session->ending_tick, ENDING_TICK_SECONDS);
+    tell(verdict, failure, job_number);
+    if (verdict->state == NONE)
+        adopt(verdict, failure, job_number, TOLERATED);
 }
 
-static void tell_ranks(session_t *session, ending_t how)
+void verdict_announce(verdict_t *verdict)
 {
-    session->end_step = RANKS_TOLD;
-    session->how = how;
-    session->ending_since = loop_now();
-    timer_cancel(session->save_deadline);
-    jobs_end(session, how);
-    timer_set(session->ending_tick, ENDING_TICK_SECONDS);
-    session_review_soon(session);
-}
-
-static void terminate_ranks(void *session)
-{
-    tell_ranks(session, (ending_t){.manner = END_WITH_TERM});
-}
-
-/* Under a scheduler, the failure may be the first sign that it is ending the job. It then signals
- * the ranks itself, so it is asked first, once `delay` has let its own news arrive. */
-static void begin_ending(session_t *session, double delay)
-{
-    session->ending = true;
-    orders_cancel(session);
-    if (session->query && session->jobs_launched > 0 && session->end_step == NOT_ENDING) {
-        session->end_step = ASKING_SCHEDULER;
-        state_query_request(session->query, delay);
-    } else if (session->end_step == NOT_ENDING ||
-               (session->end_step == SAVING && session->impatient)) {
-        terminate_ranks(session);
-    }
-}
-
-void session_fail(session_t *session, failure_t kind, const problem_t *problem)
-{
-    session_judge(session, kind, problem);
-    begin_ending(session, SWEEP_SECONDS);
-}
-
-void session_abort(session_t *session, const problem_t *problem)
-{
-    session->impatient = true;
-    session_fail(session, FAILURE_OTHER, problem);
-}
-
-void session_interrupt(session_t *session, const problem_t *problem)
-{
-    session->impatient = true;
-    session_judge(session, FAILURE_OTHER, problem);
-    begin_ending(session, SAME_SIGNAL_SECONDS);
-}
-
-void session_note_warning(session_t *session, int number)
-{
-    if (session->query && number != SIGCONT && number != SIGSTOP && number != SIGTSTP)
-        session->warning = number;
-}
-
-problem_t verdict_of_scheduler(const head_t *head)
-{
-    problem_t verdict;
-    problem_set(&verdict, STATUS_SIGNAL_BASE + SIGTERM,
-                "%s is ending the job with SIGTERM: it was cancelled, requeued or preempted, or "
-                "has reached its time limit",
-                head->batch_system->title);
-    return verdict;
-}
-
-void session_end_by_scheduler(session_t *session, double grace)
-{
-    if (session->end_step == RANKS_TOLD && session->how.manner != END_WITH_TERM)
+    if (verdict->state != PENDING)
         return;
-    problem_t verdict = verdict_of_scheduler(session->head);
-    session->judged &= session->announced;
-    session_judge(session, FAILURE_OTHER, &verdict);
-    session->ending = true;
-    orders_cancel(session);
-    tell_ranks(session, (ending_t){END_BY_SCHEDULER, grace});
+    tell(verdict, &verdict->failure, verdict->job_number);
+    verdict->state = ANNOUNCED;
 }
 
-static void let_others_save(session_t *session)
+int verdict_status(const verdict_t *verdict)
 {
-    double seconds = session->submission.options.save_timeout;
-    session->end_step = SAVING;
-    session_announce_verdict(session);
-    session_tell(session,
-                 "the ranks have had %s, so the others have %g s to finish (errmgr_save_timeout)",
-                 signal_name(session->warning), seconds);
-    timer_set(session->save_deadline, seconds);
+    return verdict->state == NONE ? 0 : failure_exit_status(&verdict->failure);
 }
 
-static void on_allocation_state(void *context, allocation_state_t allocation)
+bool verdict_lets_others_save(const verdict_t *verdict)
 {
-    session_t *session = context;
-    bool owed_term = session->owes_term, seems_ending = allocation.state == ALLOCATION_UNKNOWN &&
-                                                        session->ending &&
-                                                        session->head->scheduler_sent_term;
-    session->owes_term = false;
-    session_review_soon(session);
-    if (allocation.state == ALLOCATION_ENDING || seems_ending) {
-        head_end_by_scheduler(session->head, allocation.grace);
-        return;
-    }
-    if (owed_term)
-        jobs_tell(session, MSG_SIGNAL, SIGTERM);
-    if (session->end_step != ASKING_SCHEDULER)
-        return;
-    if (session->warning && session->verdict_kind == FAILURE_EXIT && !session->impatient &&
-        session->work > 0)
-        let_others_save(session);
-    else
-        terminate_ranks(session);
-}
-
-problem_t verdict_of_signal(int number)
-{
-    problem_t verdict;
-    problem_set(&verdict, STATUS_SIGNAL_BASE + number, "got %s, so the job was ended",
-                signal_name(number));
-    return verdict;
-}
-
-void verdict_init(session_t *session)
-{
-    session->ending_tick = watch_timer(on_ending_tick, session);
-    session->save_deadline = watch_timer(terminate_ranks, session);
-    session->how.manner = END_WITH_TERM;
-    if (session->head->batch_system)
-        session->query =
-            state_query_create(session->head->batch_system, on_allocation_state, session);
+    return (verdict->state == PENDING || verdict->state == ANNOUNCED) &&
+           errmgr_lets_others_save(&verdict->failure);
 }

@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "opal/util/containers.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
-#include "orte/iof/writer.h"
 
 /* How long others wait for an unfinished line, and for a progress bar. */
 #define LINE_PATIENCE 1.5
@@ -40,7 +38,7 @@ typedef struct {
 } screen_t;
 
 struct console {
-    int fds[STREAMS];
+    loop_t *loop;
     const console_options_t *options;
     const console_handlers_t *handlers;
     void *context;
@@ -101,13 +99,13 @@ static void emit(console_t *console, write_t write, const piece_t *piece, bool m
                           ? add_tags(console->options->tag, piece, mid_line)
                           : NULL;
     write.data = tagged ? span_of(tagged) : piece->data;
-    writer_add(console->writer, &write);
+    console->writer->add(console->writer, &write);
     bytes_unref(tagged);
 }
 
 static write_t receipt_for(const piece_t *piece)
 {
-    return (write_t){.fd = -1,
+    return (write_t){.stream = STREAMS,
                      .job = piece->job,
                      .daemon = piece->origin.daemon,
                      .cost = output_cost(piece->data.size)};
@@ -136,10 +134,11 @@ static void grant_floor(screen_t *screen, const piece_t *piece, bool is_new_line
     if (is_cut_off)
         screen->floor_until = 0;
     else if (memchr(piece->data.data, '\r', piece->data.size))
-        screen->floor_until = is_new_line ? loop_now() + BAR_PATIENCE
-                                          : MIN(screen->floor_until, loop_now() + BAR_PATIENCE);
+        screen->floor_until =
+            is_new_line ? loop_now(screen->console->loop) + BAR_PATIENCE
+                        : MIN(screen->floor_until, loop_now(screen->console->loop) + BAR_PATIENCE);
     else if (is_new_line)
-        screen->floor_until = loop_now() + LINE_PATIENCE;
+        screen->floor_until = loop_now(screen->console->loop) + LINE_PATIENCE;
 }
 
 static void show(screen_t *screen, const piece_t *piece)
@@ -149,13 +148,14 @@ static void show(screen_t *screen, const piece_t *piece)
     bool continues = continues_line(screen, piece);
     if (piece->data.size == 0) {
         screen->floor_until = continues ? 0 : screen->floor_until;
-        writer_add(console->writer, &write);
+        console->writer->add(console->writer, &write);
         return;
     }
-    write.fd = console->fds[piece->origin.stream];
+    write.stream = piece->origin.stream;
     if (screen->mid_line && !continues) {
-        writer_add(console->writer,
-                   &(write_t){.fd = write.fd, .data = {.data = (const uint8_t *) "\n", .size = 1}});
+        console->writer->add(console->writer,
+                             &(write_t){.stream = write.stream,
+                                        .data = {.data = (const uint8_t *) "\n", .size = 1}});
         exchange_mark(&console->cut_off, screen->speaker, true);
     }
     emit(console, write, piece, continues);
@@ -177,7 +177,7 @@ static void drop(screen_t *screen, piece_t *piece)
 static void show_waiting(void *context)
 {
     screen_t *screen = context;
-    double now = loop_now();
+    double now = loop_now(screen->console->loop);
     for (piece_t *piece = screen->waiting; piece;) {
         if (must_wait(screen, piece, now)) {
             piece = piece->next;
@@ -188,7 +188,8 @@ static void show_waiting(void *context)
         piece = screen->waiting;
     }
     if (screen->waiting)
-        timer_set(screen->patience, MAX(screen->floor_until - loop_now(), 0) + 0.001);
+        timer_set(screen->patience,
+                  MAX(screen->floor_until - loop_now(screen->console->loop), 0) + 0.001);
 }
 
 static void put_on_screen(console_t *console, const piece_t *piece)
@@ -197,7 +198,8 @@ static void put_on_screen(console_t *console, const piece_t *piece)
     piece_t *copy = xmemdup(piece, sizeof *piece);
     bytes_ref(copy->data.owner);
     DL_APPEND(screen->waiting, copy);
-    if (!must_wait(screen, copy, loop_now()) || !timer_is_set(screen->patience))
+    if (!must_wait(screen, copy, loop_now(screen->console->loop)) ||
+        !timer_is_set(screen->patience))
         show_waiting(screen);
 }
 
@@ -224,7 +226,8 @@ void console_prepare(console_t *console, const origin_t *origin)
     const char *file = console->options->files[origin->stream];
     bool is_own = file && (origin->job_number == 1 || strstr(file, "%j") || strstr(file, "%g"));
     if (is_own && console->writer)
-        writer_add(console->writer, &(write_t){.path = label_expand(file, origin), .fresh = true});
+        console->writer->add(console->writer,
+                             &(write_t){.path = label_expand(file, origin), .fresh = true});
 }
 
 void console_print(console_t *console, stream_t stream, const char *text)
@@ -238,9 +241,9 @@ void console_print(console_t *console, stream_t stream, const char *text)
 static void on_written(void *context, const write_t *write, int error)
 {
     console_t *console = context;
-    const char *name = write->path                                ? write->path
-                       : write->fd == console->fds[STREAM_STDOUT] ? "stdout"
-                                                                  : "stderr";
+    const char *name = write->path                      ? write->path
+                       : write->stream == STREAM_STDOUT ? "stdout"
+                                                        : "stderr";
     problem_t problem;
     if (error == EPIPE)
         problem_set(&problem, STATUS_SIGNAL_BASE + SIGPIPE, "the reader of %s has gone away", name);
@@ -261,8 +264,8 @@ void console_flush(console_t *console)
 
 bool console_is_idle(const console_t *console)
 {
-    return !console->writer || (writer_is_idle(console->writer) && !console->screens[0].waiting &&
-                                !console->screens[1].waiting);
+    return !console->writer || (console->writer->is_idle(console->writer) &&
+                                !console->screens[0].waiting && !console->screens[1].waiting);
 }
 
 void console_discard(console_t *console)
@@ -271,24 +274,25 @@ void console_discard(console_t *console)
         while (screen->waiting)
             drop(screen, screen->waiting);
     if (console->writer)
-        writer_destroy(console->writer);
+        console->writer->destroy(console->writer);
     console->writer = NULL;
 }
 
-console_t *console_create(const int fds[STREAMS], const console_options_t *options,
+console_t *console_create(loop_t *loop, writer_t *writer, const console_options_t *options,
                           const console_handlers_t *handlers, void *context)
 {
     console_t *console = NEW(console_t);
-    struct stat out, err;
-    *console = (console_t){.fds = {fds[0], fds[1]},
+    *console = (console_t){.loop = loop,
                            .options = options,
                            .handlers = handlers,
                            .context = context,
-                           .writer = writer_create(fds, on_written, console),
-                           .shared_screen = fstat(fds[0], &out) == 0 && fstat(fds[1], &err) == 0 &&
-                                            out.st_dev == err.st_dev && out.st_ino == err.st_ino};
+                           .writer = writer,
+                           .shared_screen = writer->has_one_screen};
+    writer->written = on_written;
+    writer->context = console;
     for (screen_t *screen = console->screens; screen < console->screens + STREAMS; screen++)
-        *screen = (screen_t){.console = console, .patience = watch_timer(show_waiting, screen)};
+        *screen =
+            (screen_t){.console = console, .patience = watch_timer(loop, show_waiting, screen)};
     return console;
 }
 

@@ -8,13 +8,7 @@
 #include "opal/util/problem.h"
 #include "opal/util/wire.h"
 #include "orte/iof/label.h"
-
-/* The texts are patterns as in label.h, or NULL. */
-typedef struct {
-    char *tag;
-    char *files[STREAMS];
-    bool files_only; /* what goes to a file is not printed as well */
-} console_options_t;
+#include "orte/iof/writer.h"
 
 typedef struct console console_t;
 
@@ -25,8 +19,8 @@ typedef struct {
     void (*failed)(void *context, const problem_t *problem);
 } console_handlers_t;
 
-/* Takes the descriptors; borrows the options. */
-console_t *console_create(const int fds[STREAMS], const console_options_t *options,
+/* Takes the writer; borrows the options. */
+console_t *console_create(loop_t *loop, writer_t *writer, const console_options_t *options,
                           const console_handlers_t *handlers, void *context);
 void console_destroy(console_t *console);
 

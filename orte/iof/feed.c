@@ -16,7 +16,7 @@ typedef struct reader {
 } reader_t;
 
 struct feed {
-    router_t *router;
+    overlay_t *overlay;
     uint32_t job;
     reader_t *readers;
     bool started, has_chunk;
@@ -39,9 +39,8 @@ static void count_down(feed_t *feed)
     bytes_unref(feed->chunk.owner);
     feed->chunk = (span_t){0};
     feed->has_chunk = false;
-    packer_t message = message_for_job(MSG_INPUT_TAKEN, feed->job);
-    pack_u8(&message, feed->readers != NULL);
-    router_send(feed->router, DAEMON_HEAD, &message);
+    overlay_tell_head(feed->overlay, &(message_t){MSG_INPUT_TAKEN, feed->job,
+                                                  .wants_more = feed->readers != NULL});
 }
 
 static void on_writable(void *context)
@@ -99,23 +98,25 @@ int feed_open(feed_t *feed)
     fd_set_nonblocking(ends[1]);
     reader_t *reader = NEW(reader_t);
     *reader = (reader_t){
-        .feed = feed, .fd = ends[1], .writable = watch_fd(ends[1], EV_WRITE, on_writable, reader)};
+        .feed = feed,
+        .fd = ends[1],
+        .writable = watch_fd(overlay_loop(feed->overlay), ends[1], EV_WRITE, on_writable, reader)};
     watch_enable(reader->writable, false);
     DL_APPEND(feed->readers, reader);
     return ends[0];
 }
 
-feed_t *feed_create(router_t *router, uint32_t job)
+feed_t *feed_create(overlay_t *overlay, uint32_t job)
 {
     feed_t *feed = NEW(feed_t);
-    *feed = (feed_t){.router = router, .job = job};
+    *feed = (feed_t){.overlay = overlay, .job = job};
     return feed;
 }
 
 void feed_destroy(feed_t *feed)
 {
-    if (!feed)
-        return;
+    if (feed->has_chunk) /* other hosts may still want more */
+        overlay_tell_head(feed->overlay, &(message_t){MSG_INPUT_TAKEN, .job = feed->job});
     reader_t *reader, *next;
     DL_FOREACH_SAFE (feed->readers, reader, next)
         reader_destroy(reader);

@@ -2,11 +2,11 @@
  * and the next is asked for when every reader has taken the last. */
 #pragma once
 
-#include "orte/oob/router.h"
+#include "orte/overlay/overlay.h"
 
 typedef struct feed feed_t;
 
-feed_t *feed_create(router_t *router, uint32_t job);
+feed_t *feed_create(overlay_t *overlay, uint32_t job);
 void feed_destroy(feed_t *feed);
 
 /* The descriptor for a rank to read, which the caller closes; or -1 with errno set. */

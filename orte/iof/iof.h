@@ -8,7 +8,7 @@
 
 #include "opal/util/mem.h"
 
-typedef enum { STREAM_STDOUT, STREAM_STDERR, STREAMS } stream_t;
+#include "orte/job/submission.h"
 
 /* Many small messages cost more than their bytes. */
 static inline size_t output_cost(size_t bytes)

@@ -19,8 +19,7 @@ typedef struct source {
     stream_t stream;
     int fd;
     watch_t *readable, *prompt;
-    packer_t pending; /* a message, holding what has been read of an unfinished line */
-    size_t header_size;
+    packer_t pending; /* what has been read of an unfinished line */
     uint64_t total;
     bool mid_line; /* the head has the start of a line, and others may be waiting for its end */
     bool was_busy; /* so a larger pipe has been asked for */
@@ -28,7 +27,7 @@ typedef struct source {
 } source_t;
 
 struct sources {
-    router_t *router;
+    overlay_t *overlay;
     const job_t *job;
     source_t *open;
     int64_t credit;
@@ -37,39 +36,28 @@ struct sources {
     void *context;
 };
 
-static packer_t begin_output(const sources_t *sources, uint32_t rank, stream_t stream)
+static void send_output(sources_t *sources, uint32_t rank, stream_t stream, span_t data)
 {
-    packer_t message = message_for_job(MSG_OUTPUT, sources->job->id);
-    pack_u32(&message, rank);
-    pack_u32(&message, stream);
-    return message;
-}
-
-static void send_output(sources_t *sources, packer_t *message, size_t size)
-{
-    if (sources->abandoned) {
-        bytes_unref(packer_finish(message));
+    if (sources->abandoned)
         return;
-    }
-    sources->credit -= (int64_t) output_cost(size);
-    router_send(sources->router, DAEMON_HEAD, message);
+    sources->credit -= (int64_t) output_cost(data.size);
+    overlay_tell_head(sources->overlay,
+                      &(message_t){MSG_OUTPUT, sources->job->id, .output = {rank, stream, data}});
 }
 
 void sources_insert(sources_t *sources, uint32_t rank, const char *text)
 {
-    packer_t message = begin_output(sources, rank, STREAM_STDERR);
-    pack_raw(&message, text, strlen(text));
-    send_output(sources, &message, strlen(text));
+    send_output(sources, rank, STREAM_STDERR, span_of_text(text));
 }
 
 static size_t pending_size(const source_t *source)
 {
-    return source->pending.bytes->size - source->header_size;
+    return source->pending.bytes->size;
 }
 
 static const uint8_t *pending_data(const source_t *source)
 {
-    return source->pending.bytes->data + source->header_size;
+    return source->pending.bytes->data;
 }
 
 /* Sends the first `size` pending bytes, in the buffer that they were read into. */
@@ -77,14 +65,15 @@ static void send_pending(source_t *source, size_t size)
 {
     if (size == 0)
         return;
-    packer_t message = source->pending,
-             rest = begin_output(source->all, source->rank, source->stream);
+    packer_t rest = {0};
     pack_raw(&rest, pending_data(source) + size, pending_size(source) - size);
+    pack_space(&rest, 0);
     source->mid_line = pending_data(source)[size - 1] != '\n';
-    source->pending = rest;
-    message.bytes->size = source->header_size + size;
     timer_cancel(source->prompt);
-    send_output(source->all, &message, size);
+    send_output(source->all, source->rank, source->stream,
+                (span_t){source->pending.bytes, pending_data(source), size});
+    bytes_unref(source->pending.bytes);
+    source->pending = rest;
 }
 
 static void source_destroy(source_t *source)
@@ -103,7 +92,7 @@ static void finish(source_t *source)
     sources_t *sources = source->all;
     send_pending(source, pending_size(source));
     if (source->mid_line)
-        send_output(sources, &source->pending, 0);
+        send_output(sources, source->rank, source->stream, (span_t){0});
     source_destroy(source);
     if (!sources->open)
         sources->all_closed(sources->context);
@@ -205,14 +194,14 @@ int sources_open(sources_t *sources, uint32_t rank, stream_t stream)
         return -1;
     fd_set_nonblocking(ends[0]);
     source_t *source = NEW(source_t);
-    *source = (source_t){.all = sources,
-                         .rank = rank,
-                         .stream = stream,
-                         .fd = ends[0],
-                         .readable = watch_fd(ends[0], EV_READ, on_readable, source),
-                         .prompt = watch_timer(on_prompt, source),
-                         .pending = begin_output(sources, rank, stream)};
-    source->header_size = source->pending.bytes->size;
+    *source = (source_t){
+        .all = sources,
+        .rank = rank,
+        .stream = stream,
+        .fd = ends[0],
+        .readable = watch_fd(overlay_loop(sources->overlay), ends[0], EV_READ, on_readable, source),
+        .prompt = watch_timer(overlay_loop(sources->overlay), on_prompt, source)};
+    pack_space(&source->pending, 0);
     DL_APPEND(sources->open, source);
     return ends[1];
 }
@@ -257,11 +246,11 @@ bool sources_are_closed(const sources_t *sources)
     return !sources->open;
 }
 
-sources_t *sources_create(router_t *router, const job_t *job, callback_fn *all_closed,
+sources_t *sources_create(overlay_t *overlay, const job_t *job, callback_fn *all_closed,
                           void *context)
 {
     sources_t *sources = NEW(sources_t);
-    *sources = (sources_t){.router = router,
+    *sources = (sources_t){.overlay = overlay,
                            .job = job,
                            .credit = (int64_t) output_window(job->roster.host_count),
                            .all_closed = all_closed,
@@ -271,7 +260,8 @@ sources_t *sources_create(router_t *router, const job_t *job, callback_fn *all_c
 
 void sources_destroy(sources_t *sources)
 {
-    while (sources && sources->open)
-        source_destroy(sources->open);
+    source_t *source, *next;
+    DL_FOREACH_SAFE (sources->open, source, next)
+        source_destroy(source);
     free(sources);
 }

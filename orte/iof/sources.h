@@ -4,12 +4,12 @@
 #include "opal/util/loop.h"
 #include "orte/iof/iof.h"
 #include "orte/job/job.h"
-#include "orte/oob/router.h"
+#include "orte/overlay/overlay.h"
 
 typedef struct sources sources_t;
 
 /* `all_closed` runs whenever the last open stream has ended and all of it has been sent. */
-sources_t *sources_create(router_t *router, const job_t *job, callback_fn *all_closed,
+sources_t *sources_create(overlay_t *overlay, const job_t *job, callback_fn *all_closed,
                           void *context);
 void sources_destroy(sources_t *sources);
 

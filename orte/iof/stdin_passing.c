@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "opal/util/loop.h"
-#include "orte/oob/rendezvous.h"
+#include "orte/net/rendezvous.h"
 
 bool stdin_send(const token_t *launch, int input)
 {

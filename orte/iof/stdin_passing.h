@@ -2,7 +2,7 @@
  * the rank leaves unread stays unread. The head sends it ahead of each launch that needs it. */
 #pragma once
 
-#include "orte/oob/secret.h"
+#include "orte/proto/secret.h"
 
 #define STDIN_LABEL "stdin"
 

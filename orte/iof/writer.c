@@ -16,10 +16,10 @@ typedef struct task {
     struct task *prev, *next;
 } task_t;
 
-struct writer {
+typedef struct {
+    writer_t base; /* its `written` is NULL once it is destroyed */
+    loop_t *loop;
     int fds[STREAMS];
-    written_fn *written; /* NULL once destroyed */
-    void *context;
     size_t unreported;
     bool has_thread;
     pthread_t thread;
@@ -29,7 +29,7 @@ struct writer {
     task_t *queue; /* the thread is working on the first */
     task_t *done;  /* a report has been posted if there are any */
     bool quitting;
-};
+} thread_writer_t;
 
 static void make_folders(char *path)
 {
@@ -51,11 +51,14 @@ static int write_file(const write_t *write)
     return close(fd) != 0 && !error ? errno : error;
 }
 
-static int perform(const write_t *write)
+static int perform(const thread_writer_t *writer, const write_t *write)
 {
     if (write->path)
         return write_file(write);
-    return write->fd < 0 || write_fully(write->fd, write->data.data, write->data.size) ? 0 : errno;
+    return write->stream == STREAMS ||
+                   write_fully(writer->fds[write->stream], write->data.data, write->data.size)
+               ? 0
+               : errno;
 }
 
 static void free_tasks(task_t *tasks)
@@ -70,33 +73,33 @@ static void free_tasks(task_t *tasks)
 
 static void report_done(void *context)
 {
-    writer_t *writer = context;
+    thread_writer_t *writer = context;
     pthread_mutex_lock(&writer->lock);
     task_t *done = writer->done;
     writer->done = NULL;
     pthread_mutex_unlock(&writer->lock);
-    for (const task_t *task = done; task && writer->written; task = task->next) {
+    for (const task_t *task = done; task && writer->base.written; task = task->next) {
         writer->unreported--;
-        writer->written(writer->context, &task->write, task->error);
+        writer->base.written(writer->base.context, &task->write, task->error);
     }
     free_tasks(done);
 }
 
 static void free_writer(void *context)
 {
-    writer_t *writer = context;
+    thread_writer_t *writer = context;
     for (size_t i = 0; i < STREAMS; i++)
         close(writer->fds[i]);
     free_tasks(writer->queue);
     free(writer);
 }
 
-static task_t *await_task(writer_t *writer, task_t *finished)
+static task_t *await_task(thread_writer_t *writer, task_t *finished)
 {
     pthread_mutex_lock(&writer->lock);
     if (finished) {
         if (!writer->done)
-            loop_post(report_done, writer);
+            loop_post(writer->loop, report_done, writer);
         DL_DELETE(writer->queue, finished);
         DL_APPEND(writer->done, finished);
     }
@@ -107,27 +110,18 @@ static task_t *await_task(writer_t *writer, task_t *finished)
     return task;
 }
 
-static void *work(void *writer)
+static void *work(void *context)
 {
+    thread_writer_t *writer = context;
     for (task_t *task = NULL; (task = await_task(writer, task));)
-        task->error = perform(&task->write);
-    loop_post(free_writer, writer); /* after any report that is still on its way */
+        task->error = perform(writer, &task->write);
+    loop_post(writer->loop, free_writer, writer); /* after any report that is still on its way */
     return NULL;
 }
 
-writer_t *writer_create(const int fds[STREAMS], written_fn *written, void *context)
+static void add(writer_t *base, const write_t *write)
 {
-    writer_t *writer = NEW(writer_t);
-    *writer = (writer_t){.fds = {fds[0], fds[1]},
-                         .written = written,
-                         .context = context,
-                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .has_work = PTHREAD_COND_INITIALIZER};
-    return writer;
-}
-
-void writer_add(writer_t *writer, const write_t *write)
-{
+    thread_writer_t *writer = (thread_writer_t *) base;
     task_t *task = NEW(task_t);
     task->write = *write;
     bytes_ref(write->data.owner);
@@ -141,9 +135,10 @@ void writer_add(writer_t *writer, const write_t *write)
     writer->has_thread = true;
 }
 
-void writer_destroy(writer_t *writer)
+static void destroy(writer_t *base)
 {
-    writer->written = NULL;
+    thread_writer_t *writer = (thread_writer_t *) base;
+    writer->base.written = NULL;
     if (!writer->has_thread) {
         free_writer(writer);
         return;
@@ -155,7 +150,22 @@ void writer_destroy(writer_t *writer)
     pthread_detach(writer->thread);
 }
 
-bool writer_is_idle(const writer_t *writer)
+static bool is_idle(const writer_t *base)
 {
-    return writer->unreported == 0;
+    return ((const thread_writer_t *) base)->unreported == 0;
+}
+
+writer_t *thread_writer_create(loop_t *loop, const int fds[STREAMS])
+{
+    struct stat out, err;
+    bool is_one = fstat(fds[0], &out) == 0 && fstat(fds[1], &err) == 0 &&
+                  out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+    thread_writer_t *writer = NEW(thread_writer_t);
+    *writer = (thread_writer_t){
+        .base = {.has_one_screen = is_one, .add = add, .is_idle = is_idle, .destroy = destroy},
+        .loop = loop,
+        .fds = {fds[0], fds[1]},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .has_work = PTHREAD_COND_INITIALIZER};
+    return &writer->base;
 }

@@ -52,6 +52,7 @@ host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
         HASH_ADD_KEYPTR(hh, hosts->table, known->name, strlen(known->name), known);
         *APPEND(hosts->items, hosts->count) = known;
     }
+    hosts->slots += entry->slots;
     known->port = known->port ? known->port : entry->port;
     default_text(&known->user, entry->user);
     default_text(&known->gpus, entry->gpus);
@@ -176,23 +177,18 @@ bool hosts_add_list(hosts_t *hosts, const char *list, const char *origin, proble
     return ok;
 }
 
-void hosts_pack(packer_t *out, const hosts_t *hosts)
+/* Only the names and the slots travel. */
+void code_hosts(codec_t *codec, hosts_t *hosts)
 {
-    pack_u32(out, (uint32_t) hosts->count);
-    for (size_t i = 0; i < hosts->count; i++) {
-        const host_entry_t *entry = hosts->items[i];
-        pack_text(out, entry->name);
-        pack_u32(out, entry->slots);
-        pack_u8(out, entry->counted);
+    size_t count = code_count(codec, hosts->count);
+    for (size_t i = 0; i < count && codec->mode != RELEASING; i++) {
+        host_entry_t entry = codec->mode == ENCODING ? *hosts->items[i] : (host_entry_t){0};
+        code_text(codec, (const char **) &entry.name);
+        code_below(codec, &entry.slots, MAX_RANKS + 1);
+        code_bool(codec, &entry.counted);
+        if (codec->mode == DECODING)
+            hosts_add(hosts, &entry);
     }
-}
-
-void hosts_unpack(unpacker_t *in, hosts_t *hosts)
-{
-    for (uint32_t count = unpack_count(in, 10); count > 0; count--) {
-        host_entry_t entry = {.name = (char *) unpack_text(in)};
-        entry.slots = unpack_below(in, MAX_RANKS + 1);
-        entry.counted = unpack_u8(in);
-        hosts_add(hosts, &entry);
-    }
+    if (codec->mode == RELEASING)
+        hosts_clear(hosts);
 }

@@ -1,9 +1,9 @@
 /* An ordered list of hosts as a user or a scheduler names them. Names are opaque. */
 #pragma once
 
+#include "opal/util/codec.h"
 #include "opal/util/containers.h"
 #include "opal/util/problem.h"
-#include "opal/util/wire.h"
 
 typedef struct host_entry {
     char *name;
@@ -23,6 +23,7 @@ typedef struct {
     host_entry_t *table;
     host_entry_t **items;
     size_t count;
+    uint64_t slots; /* as they were added */
 } hosts_t;
 
 void hosts_clear(hosts_t *hosts);
@@ -42,5 +43,4 @@ typedef const char *rename_fn(void *context, const char *name);
 /* Hosts that end up with one name are merged, as by hosts_add. */
 void hosts_rename(hosts_t *hosts, rename_fn *new_name, void *context);
 
-void hosts_pack(packer_t *out, const hosts_t *hosts);
-void hosts_unpack(unpacker_t *in, hosts_t *hosts);
+void code_hosts(codec_t *codec, hosts_t *hosts);

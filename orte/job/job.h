@@ -46,14 +46,10 @@ typedef struct {
     strv_t launch_host_env; /* its values of launch_host_variables */
 } job_t;
 
-void job_options_pack(packer_t *out, const job_options_t *options);
-void job_options_unpack(unpacker_t *in, job_options_t *options);
-
+void code_job_options(codec_t *codec, job_options_t *options);
 job_options_t job_options_copy(const job_options_t *options);
-void job_options_clear(job_options_t *options);
-void job_pack(packer_t *out, const job_t *job);
-/* NULL if it is malformed. */
-job_t *job_unpack(unpacker_t *in, uint32_t all_hosts);
+
+void code_job(codec_t *codec, job_t *job);
 void job_destroy(job_t *job);
 
 static inline bool job_reads_stdin(const job_t *job, uint32_t rank)
@@ -67,21 +63,21 @@ static inline bool job_inherits_stdin(const job_t *job, uint32_t rank)
     return job->options.stdin_inherited && job->options.stdin_rank == rank;
 }
 
+/* How a job stands on one host. */
+typedef struct {
+    bool crowded;             /* the host has more ranks than cores */
+    uint32_t first_node_rank; /* the ranks of all jobs on a host are numbered together */
+} local_facts_t;
+
 /* How ranks are ended. */
 typedef struct {
-    enum { END_BY_SCHEDULER, END_WITH_TERM, END_WITH_KILL } manner;
+    enum { END_WITH_TERM, END_BY_SCHEDULER, END_WITH_KILL } manner;
     double scheduler_grace;
 } ending_t;
 
-void ending_pack(packer_t *out, ending_t ending);
-ending_t ending_unpack(unpacker_t *in);
 /* The seconds from SIGTERM to SIGKILL. */
 double ending_grace(ending_t ending, const job_options_t *options);
 
 /* By job and then by rank, for qsort. */
 int proc_compare(const void *a, const void *b);
-void proc_pack(packer_t *out, proc_t proc);
-proc_t proc_unpack(unpacker_t *in);
-void procs_pack(packer_t *out, const proc_t *procs, size_t count);
-/* The caller frees the array. */
-proc_t *procs_unpack(unpacker_t *in, size_t *count);
+void code_proc(codec_t *codec, proc_t *proc);

@@ -2,16 +2,6 @@
 
 #include "opal/util/bounds.h"
 
-void map_clear(map_t *map)
-{
-    free(map->host);
-    free(map->program);
-    free(map->cpus);
-    free(map->gpus);
-    strv_clear(&map->texts);
-    *map = (map_t){0};
-}
-
 roster_t roster_create(const map_t *map, uint32_t all_hosts)
 {
     roster_t roster = {NEW_ARRAY(uint32_t, (size_t) all_hosts + 2), NEW_ARRAY(uint32_t, map->size),
@@ -43,23 +33,29 @@ uint32_t roster_position(const roster_t *roster, uint32_t host)
     return position;
 }
 
-void map_pack(packer_t *out, const map_t *map)
+static void code_series(codec_t *codec, uint32_t **values, uint32_t count, size_t limit)
 {
-    pack_u32(out, map->size);
-    pack_strv(out, &map->texts);
-    pack_series(out, map->host, map->size);
-    pack_series(out, map->program, map->size);
-    pack_series(out, map->cpus, map->size);
-    pack_series(out, map->gpus, map->size);
+    if (codec->mode == ENCODING)
+        pack_series(&codec->out, *values, count);
+    else if (codec->mode == DECODING)
+        *values = unpack_series(&codec->in, count, (uint32_t) limit);
+    else
+        free(*values);
 }
 
-void map_unpack(unpacker_t *in, map_t *map, uint32_t all_hosts, uint32_t program_count)
+void code_map(codec_t *codec, map_t *map, size_t program_count)
 {
-    map->size = unpack_below(in, MAX_RANKS + 1);
-    map->texts = unpack_strv(in);
-    map->host = unpack_series(in, map->size, all_hosts);
-    map->program = unpack_series(in, map->size, program_count);
-    map->cpus = unpack_series(in, map->size, (uint32_t) map->texts.count);
-    map->gpus = unpack_series(in, map->size, (uint32_t) map->texts.count);
-    in->failed |= map->size == 0;
+    code_below(codec, &map->size, MAX_RANKS + 1);
+    code_require(codec, map->size > 0);
+    code_strv(codec, &map->texts);
+    code_series(codec, &map->host, map->size, codec->hosts);
+    code_series(codec, &map->program, map->size, program_count);
+    code_series(codec, &map->cpus, map->size, map->texts.count);
+    code_series(codec, &map->gpus, map->size, map->texts.count);
+}
+
+void map_clear(map_t *map)
+{
+    code_map(RELEASER, map, 0);
+    *map = (map_t){0};
 }

@@ -1,7 +1,7 @@
 /* Where each rank of a job runs. Hosts are known by their daemon's number; 0 is the launch host. */
 #pragma once
 
-#include "opal/util/wire.h"
+#include "opal/util/codec.h"
 
 /* The arrays are indexed by rank. */
 typedef struct {
@@ -49,5 +49,4 @@ static inline const uint32_t *roster_ranks(const roster_t *roster, uint32_t host
 /* The host's index in `hosts`. It must have ranks. */
 uint32_t roster_position(const roster_t *roster, uint32_t host);
 
-void map_pack(packer_t *out, const map_t *map);
-void map_unpack(unpacker_t *in, map_t *map, uint32_t all_hosts, uint32_t program_count);
+void code_map(codec_t *codec, map_t *map, size_t program_count);

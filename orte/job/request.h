@@ -45,13 +45,7 @@ typedef struct {
     strv_t preput; /* KEY=value for a job that MPICH spawns */
 } request_t;
 
-void program_clear(program_t *program);
-void program_pack(packer_t *out, const program_t *program);
-void program_unpack(unpacker_t *in, program_t *program);
-
+void code_program(codec_t *codec, program_t *program);
+void code_request(codec_t *codec, request_t *request);
 void segment_clear(segment_t *segment);
-
 void request_clear(request_t *request);
-void request_pack(packer_t *out, const request_t *request);
-/* Clear the request afterwards, also if `in` has failed. */
-void request_unpack(unpacker_t *in, request_t *request);

@@ -3,7 +3,7 @@
 
 #include "orte/hardware/gpus.h"
 #include "orte/job/job.h"
-#include "orte/oob/fleet.h"
+#include "orte/proto/fleet.h"
 
 typedef struct {
     const job_t *job;

@@ -15,15 +15,16 @@
 
 /* What a child that cannot become the program tells its parent. */
 typedef struct {
-    enum { NO_MISHAP, AT_WDIR, AT_BINDING, AT_EXEC, AT_INTERPRETER } stage;
+    enum { NO_ERROR, AT_WDIR, AT_BINDING, AT_EXEC, AT_INTERPRETER } stage;
     int error;
-} mishap_t;
+} error_report_t;
 
 struct process {
+    loop_t *loop;
     pid_t pid;
     bool reaped;
     int wait_status;
-    int tripwire[2];
+    int death_pipe[2];
     child_exit_fn *exited;
     void *context;
 };
@@ -47,28 +48,29 @@ static affinity_t make_affinity(const char *list)
 }
 
 /* Like a shell, this runs a script without a #! line with sh. */
-static mishap_t try_exec(const char *path, const process_spec_t *spec)
+static error_report_t try_exec(const char *path, const process_spec_t *spec)
 {
     execvpe(path, spec->program->argv.items, spec->env->items);
     int error = errno;
-    return (mishap_t){error == ENOENT && access(path, F_OK) == 0 ? AT_INTERPRETER : AT_EXEC, error};
+    return (error_report_t){error == ENOENT && access(path, F_OK) == 0 ? AT_INTERPRETER : AT_EXEC,
+                            error};
 }
 
 /* A bare name is looked for on the rank's own PATH, and then in its folder. */
-static mishap_t exec_program(const process_spec_t *spec)
+static error_report_t exec_program(const process_spec_t *spec)
 {
     const char *name = spec->program->argv.items[0], *folders = env_get(spec->env, "PATH");
     if (strchr(name, '/'))
         return try_exec(name, spec);
-    mishap_t worst = {AT_EXEC, ENOENT};
+    error_report_t worst = {AT_EXEC, ENOENT};
     for (folders = folders ? folders : "/usr/bin:/bin"; folders && *name;) {
         char path[PATH_MAX];
         int length = (int) strcspn(folders, ":");
         snprintf(path, sizeof path, "%.*s/%s", length ? length : 1, length ? folders : ".", name);
         folders = !*folders ? NULL : folders + length + (folders[length] == ':');
-        mishap_t mishap = try_exec(path, spec);
+        error_report_t error_report = try_exec(path, spec);
         if (access(path, F_OK) == 0)
-            worst = mishap;
+            worst = error_report;
     }
     return worst;
 }
@@ -77,36 +79,36 @@ typedef struct {
     const process_spec_t *spec;
     affinity_t affinity;
     pid_t parent;
-    mishap_t mishap;
-} birth_t;
+    error_report_t error_report;
+} start_t;
 
 static void become_rank(void *context)
 {
-    birth_t *birth = context;
-    const process_spec_t *spec = birth->spec;
-    child_prepare(spec->fds, PROCESS_FDS, birth->parent, SIGKILL);
-    prctl(PR_SET_PTRACER, birth->parent); /* so that our gdb may take its stack */
+    start_t *start = context;
+    const process_spec_t *spec = start->spec;
+    child_prepare(spec->fds, PROCESS_FDS, start->parent, SIGKILL);
+    prctl(PR_SET_PTRACER, start->parent); /* so that our gdb may take its stack */
     umask(spec->umask);
     if (chdir(spec->wdir) != 0)
-        birth->mishap = (mishap_t){AT_WDIR, errno};
-    else if (birth->affinity.set &&
-             sched_setaffinity(0, birth->affinity.size, birth->affinity.set) != 0)
-        birth->mishap = (mishap_t){AT_BINDING, errno};
+        start->error_report = (error_report_t){AT_WDIR, errno};
+    else if (start->affinity.set &&
+             sched_setaffinity(0, start->affinity.size, start->affinity.set) != 0)
+        start->error_report = (error_report_t){AT_BINDING, errno};
     else
-        birth->mishap = exec_program(spec);
+        start->error_report = exec_program(spec);
 }
 
-static void explain(const program_t *program, mishap_t mishap, problem_t *problem)
+static void explain(const program_t *program, error_report_t error_report, problem_t *problem)
 {
-    const char *name = program->argv.items[0], *why = strerror(mishap.error);
-    bool is_missing = mishap.error == ENOENT || mishap.error == ENOTDIR;
-    if (mishap.stage == AT_WDIR)
+    const char *name = program->argv.items[0], *why = strerror(error_report.error);
+    bool is_missing = error_report.error == ENOENT || error_report.error == ENOTDIR;
+    if (error_report.stage == AT_WDIR)
         problem_set(problem, STATUS_REFUSED, "cannot enter %s: %s; check -wdir", program->wdir,
                     why);
-    else if (mishap.stage == AT_BINDING)
+    else if (error_report.stage == AT_BINDING)
         problem_set(problem, STATUS_RUNTIME, "cannot be bound to its cpus: %s; try --bind-to none",
                     why);
-    else if (mishap.stage == AT_INTERPRETER)
+    else if (error_report.stage == AT_INTERPRETER)
         problem_set(problem, STATUS_NOT_EXECUTABLE,
                     "cannot run %s: its interpreter is missing; check its #! line", name);
     else if (is_missing && name[strcspn(name, "=/")] == '=')
@@ -132,41 +134,42 @@ static void on_reaped(void *context, int wait_status)
     process_t *process = context;
     process->reaped = true;
     process->wait_status = wait_status;
-    loop_post(announce_exit, process);
+    loop_post(process->loop, announce_exit, process);
 }
 
 /* The parent-death signal reaches only the rank itself. But when one end of a pipe closes, the
  * kernel signals the owner of the other. With both ends here and the rank's group as their owner,
  * the death of this process, however sudden, kills that whole group. */
-static void lay_tripwire(process_t *process)
+static void tie_group_to_daemon(process_t *process)
 {
-    if (pipe2(process->tripwire, O_CLOEXEC) != 0)
+    if (pipe2(process->death_pipe, O_CLOEXEC) != 0)
         return;
     for (int i = 0; i < 2; i++) {
-        fcntl(process->tripwire[i], F_SETOWN, -process->pid);
-        fcntl(process->tripwire[i], F_SETSIG, SIGKILL);
-        fcntl(process->tripwire[i], F_SETFL, O_ASYNC);
+        fcntl(process->death_pipe[i], F_SETOWN, -process->pid);
+        fcntl(process->death_pipe[i], F_SETSIG, SIGKILL);
+        fcntl(process->death_pipe[i], F_SETFL, O_ASYNC);
     }
 }
 
-process_t *process_start(const process_spec_t *spec, child_exit_fn *exited, void *context,
-                         problem_t *problem)
+process_t *process_start(loop_t *loop, const process_spec_t *spec, child_exit_fn *exited,
+                         void *context, problem_t *problem)
 {
-    birth_t birth = {spec, make_affinity(spec->cpus), getpid(), {NO_MISHAP, 0}};
-    pid_t pid = child_start(become_rank, &birth);
+    start_t start = {spec, make_affinity(spec->cpus), getpid(), {NO_ERROR, 0}};
+    pid_t pid = child_start(become_rank, &start);
     if (pid < 0)
         problem_set(problem, STATUS_RUNTIME, "cannot be started: %s", child_error_text(errno));
-    free(birth.affinity.set);
-    if (birth.mishap.stage != NO_MISHAP) {
-        explain(spec->program, birth.mishap, problem);
+    free(start.affinity.set);
+    if (start.error_report.stage != NO_ERROR) {
+        explain(spec->program, start.error_report, problem);
         waitpid(pid, NULL, 0);
     }
-    if (pid < 0 || birth.mishap.stage != NO_MISHAP)
+    if (pid < 0 || start.error_report.stage != NO_ERROR)
         return NULL;
     process_t *process = NEW(process_t);
-    *process = (process_t){.pid = pid, .tripwire = {-1, -1}, .exited = exited, .context = context};
-    if (spec->with_tripwire)
-        lay_tripwire(process);
+    *process = (process_t){
+        .loop = loop, .pid = pid, .death_pipe = {-1, -1}, .exited = exited, .context = context};
+    if (spec->dies_with_daemon)
+        tie_group_to_daemon(process);
     child_watch(pid, on_reaped, process);
     return process;
 }
@@ -175,8 +178,8 @@ void process_destroy(process_t *process)
 {
     if (!process)
         return;
-    fd_close(&process->tripwire[0]);
-    fd_close(&process->tripwire[1]);
+    fd_close(&process->death_pipe[0]);
+    fd_close(&process->death_pipe[1]);
     free(process);
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     const char *cpus;     /* "" to leave it unbound */
     int fds[PROCESS_FDS]; /* its descriptors 0 to 3; -1 for /dev/null */
     uint32_t umask;
-    bool with_tripwire; /* costs two descriptors; see process.c */
+    bool dies_with_daemon; /* costs two descriptors; see process.c */
 } process_spec_t;
 
 typedef struct process process_t;
@@ -22,8 +22,8 @@ typedef struct process process_t;
 /* Returns once the program is running, in a session of its own; otherwise NULL, with a problem that
  * completes "rank 2 on n3 ...". `exited` runs after whatever had been posted to the loop by the
  * time of the exit, and may destroy the process. */
-process_t *process_start(const process_spec_t *spec, child_exit_fn *exited, void *context,
-                         problem_t *problem);
+process_t *process_start(loop_t *loop, const process_spec_t *spec, child_exit_fn *exited,
+                         void *context, problem_t *problem);
 /* Only after `exited`. Kills what is left of its process group. */
 void process_destroy(process_t *process);
 

@@ -18,8 +18,3 @@ struct backend {
     void (*forget_job)(backend_t *backend, uint32_t job);
     bool (*wind_up)(backend_t *backend, bool at_once);
 };
-
-/* resident.c. Takes `listener`, which is from gate_listen, or -1 to have one made when needed. */
-backend_t *resident_create(const pmi_host_t *host, const char *tmpdir, int listener);
-/* annex/pool.c */
-backend_t *annex_pool_create(const pmi_host_t *host, const char *tmpdir);

@@ -7,7 +7,7 @@
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
-#include "orte/oob/secret.h"
+#include "orte/proto/secret.h"
 
 /* MPI libraries add to the path, in buffers of PATH_MAX or less. */
 enum { LONGEST_PARENT = 1024 };

@@ -1,8 +1,9 @@
 #include "orte/pmi/pmi.h"
 
-#include "orte/pmi/backend.h"
+#include "orte/pmi/embedded.h"
 #include "orte/pmi/folder.h"
 #include "orte/pmi/pmi1.h"
+#include "orte/pmi/server/pool.h"
 
 struct pmi {
     const pmi_host_t *host;
@@ -14,8 +15,8 @@ pmi_t *pmi_create(const pmi_host_t *host, const char *tmpdir)
 {
     pmi_t *pmi = NEW(pmi_t);
     *pmi = (pmi_t){host,
-                   host->fleet->standing ? annex_pool_create(host, tmpdir)
-                                         : resident_create(host, tmpdir, -1),
+                   host->fleet->standing ? server_pool_create(host, tmpdir)
+                                         : embedded_create(host, tmpdir, -1),
                    pmi1_create(host)};
     return pmi;
 }
@@ -86,7 +87,7 @@ bool pmi_wind_up(pmi_t *pmi, bool at_once)
     return pmi->pmix->wind_up(pmi->pmix, at_once);
 }
 
-void pmi_remove_files(void)
+void pmi_remove_files(pmi_t *pmi)
 {
     folder_remove();
 }

@@ -12,7 +12,7 @@ pmi_t *pmi_create(const pmi_host_t *host, const char *tmpdir);
  * ask again when the host has been told `settled`. */
 bool pmi_wind_up(pmi_t *pmi, bool at_once);
 /* Removes the private folder. The servers may go on running. */
-void pmi_remove_files(void);
+void pmi_remove_files(pmi_t *pmi);
 
 /* For every job, in order and before its ranks start. It is borrowed until it is forgotten. */
 void pmi_learn_job(pmi_t *pmi, const job_t *job);

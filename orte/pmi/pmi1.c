@@ -80,9 +80,9 @@ static void store(space_t *space, const char *key, const char *value)
     replace_text(&pair->value, value);
 }
 
-static void stock(space_t *space)
+static void store_presets(space_t *space)
 {
-    char *mapping = pmi1_process_mapping(space->job, space->host->fleet->tree.size);
+    char *mapping = pmi1_process_mapping(space->job, space->host->fleet->size);
     store(space, "PMI_process_mapping", mapping ? mapping : "");
     free(mapping);
     for (size_t i = 0; i < space->job->preput.count; i++) {
@@ -97,11 +97,11 @@ static void do_init(client_t *client, const strv_t *fields)
 {
     const pmi_host_t *host = client->space->host;
     if (!client->space->pairs)
-        stock(client->space);
-    host->joined(host->context, client->proc, PROTOCOL_PMI1);
+        store_presets(client->space);
+    host_notify(host, client->proc, (rank_event_t){.kind = EVENT_JOINED_BY_PMI1});
     answer(client, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d",
            same_text(field(fields, "pmi_version"), "1") ? 0 : -1);
-    host->approaching(host->context, client->proc.job);
+    host_notify(host, client->proc, (rank_event_t){.kind = EVENT_APPROACHING});
 }
 
 static void do_get_maxes(client_t *client, const strv_t *fields)
@@ -145,12 +145,12 @@ static void do_get(client_t *client, const strv_t *fields)
         answer(client, "cmd=get_result rc=-1 msg=key_not_found value=unknown");
 }
 
-static void on_barrier_done(void *context, reply_t status, span_t data)
+static void on_barrier_done(void *context, const reply_t *reply)
 {
     space_t *space = context;
-    if (status != REPLY_OK)
+    if (reply->status != REPLY_OK)
         return; /* the job is being ended */
-    for (unpacker_t in = {.rest = data}; in.rest.size > 0 && !in.failed;) {
+    for (unpacker_t in = {.rest = reply->data}; in.rest.size > 0 && !in.failed;) {
         const char *key = unpack_text(&in);
         store(space, key, unpack_text(&in));
     }
@@ -169,16 +169,17 @@ static void do_barrier_in(client_t *client, const strv_t *fields)
         return;
     space->in_barrier = 0;
     bytes_t *fresh = packer_finish(&space->fresh);
-    space->host->fence(space->host->context,
-                       &(fence_request_t){"PMI-1 barrier", &(proc_t){space->id, RANK_ALL}, 1,
-                                          .contribution = span_of(fresh)},
-                       (replier_t){on_barrier_done, space});
+    space->host->request(
+        space->host->context,
+        &(message_t){MSG_FENCE, .fence = {"PMI-1 barrier", &(proc_t){space->id, RANK_ALL}, 1,
+                                          .contribution = span_of(fresh)}},
+        (replier_t){on_barrier_done, space});
     bytes_unref(fresh);
 }
 
 static void do_finalize(client_t *client, const strv_t *fields)
 {
-    client->space->host->finalized(client->space->host->context, client->proc);
+    host_notify(client->space->host, client->proc, (rank_event_t){.kind = EVENT_FINALIZED});
     answer(client, "cmd=finalize_ack rc=0");
 }
 
@@ -186,79 +187,70 @@ static void do_abort(client_t *client, const strv_t *fields)
 {
     int64_t code = 1;
     parse_integer(field(fields, "exitcode"), INT32_MIN, INT32_MAX, &code);
-    client->space->host->aborted(client->space->host->context, client->proc, (int) code);
+    host_notify(client->space->host, client->proc,
+                (rank_event_t){EVENT_ABORTED, .code = (int) code});
 }
 
-static void ask_head(client_t *client, message_type_t type, packer_t *body, reply_fn *callback)
+static void ask_head(client_t *client, message_t request, reply_fn *callback)
 {
     const pmi_host_t *host = client->space->host;
-    host->ask_head(host->context, type, client->proc, span_of(body->bytes),
-                   (replier_t){callback, client});
-    bytes_unref(body->bytes);
+    request.job = client->proc.job;
+    host->request(host->context, &request, (replier_t){callback, client});
 }
 
-static const char *outcome(reply_t status)
+/* A port is published with its final NUL. */
+static void ask_about_name(client_t *client, message_type_t type, const strv_t *fields,
+                           reply_fn *callback)
 {
-    return status == REPLY_OK ? "info=ok rc=0 msg=success" : "info=failed rc=1 msg=failed";
+    const char *port = field(fields, "port");
+    name_t name = {field(fields, "service"),
+                   .value = {NULL, (const uint8_t *) port, strlen(port) + 1}};
+    ask_head(client, (message_t){type, .names = {client->proc.rank, &name, .count = 1}}, callback);
 }
 
-static void on_published(void *client, reply_t status, span_t data)
+static const char *outcome(bool succeeded)
 {
-    answer(client, "cmd=publish_result %s", outcome(status));
+    return succeeded ? "info=ok rc=0 msg=success" : "info=failed rc=1 msg=failed";
+}
+
+static void on_published(void *client, const reply_t *reply)
+{
+    answer(client, "cmd=publish_result %s", outcome(reply->status == REPLY_OK));
 }
 
 static void do_publish_name(client_t *client, const strv_t *fields)
 {
-    packer_t body = {0};
-    pack_u8(&body, false);
-    pack_u32(&body, 1);
-    pack_text(&body, field(fields, "service"));
-    pack_text(&body, field(fields, "port"));
-    ask_head(client, MSG_PUBLISH, &body, on_published);
+    ask_about_name(client, MSG_PUBLISH, fields, on_published);
 }
 
-static void on_unpublished(void *client, reply_t status, span_t data)
+static void on_unpublished(void *client, const reply_t *reply)
 {
-    answer(client, "cmd=unpublish_result %s", outcome(status));
-}
-
-static void pack_service(packer_t *body, const strv_t *fields)
-{
-    pack_strv(body, &(strv_t){&(char *){(char *) field(fields, "service")}, 1});
+    answer(client, "cmd=unpublish_result %s", outcome(reply->status == REPLY_OK));
 }
 
 static void do_unpublish_name(client_t *client, const strv_t *fields)
 {
-    packer_t body = {0};
-    pack_service(&body, fields);
-    ask_head(client, MSG_UNPUBLISH, &body, on_unpublished);
+    ask_about_name(client, MSG_UNPUBLISH, fields, on_unpublished);
 }
 
-static void on_looked_up(void *client, reply_t status, span_t data)
+/* What a PMIx client has published is no text. */
+static void on_looked_up(void *client, const reply_t *reply)
 {
-    unpacker_t in = {.rest = data};
-    unpack_u32(&in);
-    proc_unpack(&in);
-    unpack_text(&in);
-    const char *port = unpack_text(&in);
-    if (status == REPLY_OK && !in.failed)
-        answer(client, "cmd=lookup_result port=%s %s", port, outcome(status));
+    span_t port = reply->name_count > 0 ? reply->names[0].value : (span_t){0};
+    if (port.size > 0 && memchr(port.data, '\0', port.size) == port.data + port.size - 1)
+        answer(client, "cmd=lookup_result port=%s %s", (const char *) port.data, outcome(true));
     else
-        answer(client, "cmd=lookup_result %s", outcome(REPLY_NOT_FOUND));
+        answer(client, "cmd=lookup_result %s", outcome(false));
 }
 
 static void do_lookup_name(client_t *client, const strv_t *fields)
 {
-    packer_t body = {0};
-    pack_u8(&body, false);
-    pack_seconds(&body, 0);
-    pack_service(&body, fields);
-    ask_head(client, MSG_LOOKUP, &body, on_looked_up);
+    ask_about_name(client, MSG_LOOKUP, fields, on_looked_up);
 }
 
-static void on_spawned(void *client, reply_t status, span_t data)
+static void on_spawned(void *client, const reply_t *reply)
 {
-    answer(client, "cmd=spawn_result rc=%d", status == REPLY_OK ? 0 : -1);
+    answer(client, "cmd=spawn_result rc=%d", reply->status == REPLY_OK ? 0 : -1);
 }
 
 /* A command comes for each program, and only the last is answered. */
@@ -271,13 +263,11 @@ static void do_spawn(client_t *client, const strv_t *fields)
     }
     if (!same_text(field(fields, "spawnssofar"), field(fields, "totspawns")))
         return;
-    if (client->spawn_failed) {
-        on_spawned(client, REPLY_FAILED, (span_t){0});
-    } else {
-        packer_t body = {0};
-        request_pack(&body, &client->spawning);
-        ask_head(client, MSG_SPAWN, &body, on_spawned);
-    }
+    if (client->spawn_failed)
+        on_spawned(client, &(reply_t){.status = REPLY_FAILED});
+    else
+        ask_head(client, (message_t){MSG_SPAWN, .spawn = {client->proc.rank, client->spawning}},
+                 on_spawned);
     client->spawn_failed = false;
     request_clear(&client->spawning);
 }
@@ -289,7 +279,7 @@ static void break_off(client_t *client, const char *what)
     problem_set(&problem, STATUS_RUNTIME,
                 "rank %u sent \"%.60s\" on PMI_FD, which is no PMI-1 command", client->proc.rank,
                 what);
-    host->failed(host->context, client->proc.job, &problem);
+    host_fail_job(host, client->proc.job, &problem);
 }
 
 static void execute(client_t *client, const strv_t *fields)
@@ -380,10 +370,11 @@ int pmi1_connect(pmi1_t *server, const job_t *job, uint32_t rank)
         HASH_ADD(hh, server->spaces, id, sizeof space->id, space);
     }
     client_t *client = NEW(client_t);
-    *client = (client_t){.space = space,
-                         .proc = {job->id, rank},
-                         .fd = ends[0],
-                         .readable = watch_fd(ends[0], EV_READ, on_readable, client)};
+    *client =
+        (client_t){.space = space,
+                   .proc = {job->id, rank},
+                   .fd = ends[0],
+                   .readable = watch_fd(server->host->loop, ends[0], EV_READ, on_readable, client)};
     HASH_ADD(hh, space->clients, proc, sizeof client->proc, client);
     return ends[1];
 }

@@ -15,86 +15,86 @@ typedef struct {
     uint32_t *occupants; /* by place */
     size_t next_place;
     hwloc_cpuset_t binding;
-} usher_t;
+} placer_t;
 
-static const place_t *place_at(const usher_t *usher, size_t index)
+static const place_t *place_at(const placer_t *placer, size_t index)
 {
-    return &usher->topology->places[usher->policy->map_level][index];
+    return &placer->topology->places[placer->policy->map_level][index];
 }
 
-static bool is_usable(const usher_t *usher, const place_t *place, const place_t *cpu)
+static bool is_usable(const placer_t *placer, const place_t *place, const place_t *cpu)
 {
-    return place_holds(place, cpu) && room_is_free(usher->room, cpu);
+    return place_holds(place, cpu) && room_is_free(placer->room, cpu);
 }
 
-static bool has_room(const usher_t *usher, size_t index)
+static bool has_room(const placer_t *placer, size_t index)
 {
-    if (usher->policy->per_place && !usher->policy->by_gpu &&
-        usher->occupants[index] == usher->policy->per_place)
+    if (placer->policy->per_place && !placer->policy->by_gpu &&
+        placer->occupants[index] == placer->policy->per_place)
         return false;
-    if (!usher->binds)
+    if (!placer->binds)
         return true;
     uint32_t usable = 0;
-    for (size_t i = 0; i < usher->cpu_count && usable < usher->width; i++)
-        usable += is_usable(usher, place_at(usher, index), usher->cpus[i]);
-    return usable == usher->width;
+    for (size_t i = 0; i < placer->cpu_count && usable < placer->width; i++)
+        usable += is_usable(placer, place_at(placer, index), placer->cpus[i]);
+    return usable == placer->width;
 }
 
 /* A ppr pattern fills each place in turn; otherwise ranks go round the places. */
-static bool choose_place(usher_t *usher, size_t *index)
+static bool choose_place(placer_t *placer, size_t *index)
 {
-    for (size_t tried = 0; tried < usher->place_count; tried++) {
-        *index = (usher->next_place + tried) % usher->place_count;
-        if (has_room(usher, *index)) {
-            usher->next_place = *index + !usher->policy->per_place;
+    for (size_t tried = 0; tried < placer->place_count; tried++) {
+        *index = (placer->next_place + tried) % placer->place_count;
+        if (has_room(placer, *index)) {
+            placer->next_place = *index + !placer->policy->per_place;
             return true;
         }
     }
     return false;
 }
 
-static void bind_to_holder(usher_t *usher, const place_t *cpu)
+static void bind_to_holder(placer_t *placer, const place_t *cpu)
 {
-    const policy_t *policy = usher->policy;
+    const policy_t *policy = placer->policy;
     level_t level = policy->bind == BIND_LEVEL ? policy->bind_level : policy->cpu_level;
-    if (level == policy->cpu_level || (usher->width > 1 && level > policy->cpu_level)) {
-        hwloc_bitmap_or(usher->binding, usher->binding, cpu->cpuset);
+    if (level == policy->cpu_level || (placer->width > 1 && level > policy->cpu_level)) {
+        hwloc_bitmap_or(placer->binding, placer->binding, cpu->cpuset);
         return;
     }
-    for (size_t i = 0; i < usher->topology->counts[level]; i++)
-        if (place_holds(&usher->topology->places[level][i], cpu))
-            hwloc_bitmap_or(usher->binding, usher->binding,
-                            usher->topology->places[level][i].cpuset);
+    for (size_t i = 0; i < placer->topology->counts[level]; i++)
+        if (place_holds(&placer->topology->places[level][i], cpu))
+            hwloc_bitmap_or(placer->binding, placer->binding,
+                            placer->topology->places[level][i].cpuset);
 }
 
-static void keep_to_list(usher_t *usher)
+static void keep_to_list(placer_t *placer)
 {
     hwloc_cpuset_t listed = hwloc_bitmap_alloc();
-    for (size_t i = 0; i < usher->cpu_count; i++)
-        hwloc_bitmap_or(listed, listed, usher->cpus[i]->cpuset);
-    if (usher->policy->bind == BIND_LIST)
-        hwloc_bitmap_copy(usher->binding, listed);
-    else if (usher->policy->bind_level < usher->policy->cpu_level)
-        hwloc_bitmap_and(usher->binding, usher->binding, listed);
+    for (size_t i = 0; i < placer->cpu_count; i++)
+        hwloc_bitmap_or(listed, listed, placer->cpus[i]->cpuset);
+    if (placer->policy->bind == BIND_LIST)
+        hwloc_bitmap_copy(placer->binding, listed);
+    else if (placer->policy->bind_level < placer->policy->cpu_level)
+        hwloc_bitmap_and(placer->binding, placer->binding, listed);
     hwloc_bitmap_free(listed);
 }
 
 /* Those in `preferred`, which may be NULL, go first. */
-static void take_cpus(usher_t *usher, const place_t *place, hwloc_const_cpuset_t preferred)
+static void take_cpus(placer_t *placer, const place_t *place, hwloc_const_cpuset_t preferred)
 {
-    hwloc_bitmap_zero(usher->binding);
-    for (size_t step = preferred ? 0 : usher->cpu_count, taken = 0;
-         step < 2 * usher->cpu_count && taken < usher->width; step++) {
-        const place_t *cpu = usher->cpus[step % usher->cpu_count];
-        if (is_usable(usher, place, cpu) &&
-            (step >= usher->cpu_count || hwloc_bitmap_intersects(preferred, cpu->cpuset))) {
-            room_take(usher->room, cpu);
-            bind_to_holder(usher, cpu);
+    hwloc_bitmap_zero(placer->binding);
+    for (size_t step = preferred ? 0 : placer->cpu_count, taken = 0;
+         step < 2 * placer->cpu_count && taken < placer->width; step++) {
+        const place_t *cpu = placer->cpus[step % placer->cpu_count];
+        if (is_usable(placer, place, cpu) &&
+            (step >= placer->cpu_count || hwloc_bitmap_intersects(preferred, cpu->cpuset))) {
+            room_take(placer->room, cpu);
+            bind_to_holder(placer, cpu);
             taken++;
         }
     }
-    if (usher->policy->cpu_count > 0)
-        keep_to_list(usher);
+    if (placer->policy->cpu_count > 0)
+        keep_to_list(placer);
 }
 
 /* The least used GPU that the rank does not have yet, and among those one beside its cpus. */
@@ -131,107 +131,108 @@ void seat_give_gpus(plan_t *plan, seat_t *seat, hwloc_const_cpuset_t cpus)
     strv_clear(&chosen);
 }
 
-static void set_order(seat_t *seat, const usher_t *usher, const dealt_t *deal, uint32_t ordinal,
+static void set_order(seat_t *seat, const placer_t *placer, const dealt_t *deal, uint32_t ordinal,
                       uint32_t place)
 {
-    uint32_t host = (uint32_t) (deal - usher->plan->deals), turn = usher->occupants[place];
-    uint32_t lap = usher->plan->request->wraps ? ordinal / deal->slots : 0;
+    uint32_t host = (uint32_t) (deal - placer->plan->deals), turn = placer->occupants[place];
+    uint32_t lap = placer->plan->request->wraps ? ordinal / deal->slots : 0;
     const uint32_t orders[][3] = {
         [RANK_BY_SLOT] = {lap, host, ordinal},
         [RANK_BY_NODE] = {ordinal, host, 0},
         [RANK_BY_FILL] = {host, place, turn},
         [RANK_BY_SPAN] = {turn, host, place},
     };
-    rank_by_t rank_by = usher->policy->rank_by;
+    rank_by_t rank_by = placer->policy->rank_by;
     memcpy(seat->order,
-           orders[rank_by == RANK_BY_FILL && usher->plan->request->wraps ? RANK_BY_SLOT : rank_by],
+           orders[rank_by == RANK_BY_FILL && placer->plan->request->wraps ? RANK_BY_SLOT : rank_by],
            sizeof seat->order);
 }
 
 /* With overload-allowed, a host whose cpus have all been used starts afresh. */
-static bool find_place(usher_t *usher, size_t *place)
+static bool find_place(placer_t *placer, size_t *place)
 {
-    if (choose_place(usher, place))
+    if (choose_place(placer, place))
         return true;
-    if (usher->policy->overload || usher->policy->bind == BIND_LIST)
-        memset(usher->room->taken, false, usher->topology->counts[LEVEL_HWTHREAD]);
-    else if (!usher->policy->bind_demanded)
-        usher->binds = false;
-    return choose_place(usher, place);
+    if (placer->topology && (placer->policy->overload || placer->policy->bind == BIND_LIST))
+        memset(placer->room->taken, false, placer->topology->counts[LEVEL_HWTHREAD]);
+    else if (!placer->policy->bind_demanded)
+        placer->binds = false;
+    return choose_place(placer, place);
 }
 
-static bool seat_one(usher_t *usher, const dealt_t *deal, uint32_t ordinal)
+static bool seat_one(placer_t *placer, const dealt_t *deal, uint32_t ordinal)
 {
-    plan_t *plan = usher->plan;
+    plan_t *plan = placer->plan;
     size_t place = 0;
-    if (!find_place(usher, &place))
+    if (!find_place(placer, &place))
         return false;
     seat_t *seat = APPEND(plan->seats, plan->seat_count);
     *seat = (seat_t){.segment = deal->segment,
-                     .room = (uint32_t) (usher->room - plan->rooms),
-                     .wants_share = usher->policy->bind == BIND_SHARE && !usher->binds};
-    set_order(seat, usher, deal, ordinal, (uint32_t) place);
-    usher->occupants[place]++;
+                     .room = (uint32_t) (placer->room - plan->rooms),
+                     .wants_share = placer->policy->bind == BIND_SHARE && !placer->binds};
+    set_order(seat, placer, deal, ordinal, (uint32_t) place);
+    placer->occupants[place]++;
     /* Unless the request says where on the host a rank goes, its cpus follow its GPU. */
     bool follows_gpu =
-        !usher->binds || (usher->policy->map_level == LEVEL_HOST && !usher->policy->ordered);
+        !placer->binds || (placer->policy->map_level == LEVEL_HOST && !placer->policy->ordered);
     if (follows_gpu)
         seat_give_gpus(plan, seat, NULL);
-    if (usher->binds) {
-        take_cpus(usher, place_at(usher, place), seat->beside);
-        seat->cpus = plan_intern_cpus(plan, usher->room, usher->binding);
+    if (placer->binds) {
+        take_cpus(placer, place_at(placer, place), seat->beside);
+        seat->cpus = plan_intern_cpus(plan, placer->room, placer->binding);
     }
     if (!follows_gpu)
-        seat_give_gpus(plan, seat, usher->binding);
+        seat_give_gpus(plan, seat, placer->binding);
     return true;
 }
 
 /* The scheduler's cpus for each task, if the request has no width of its own and they all fit. */
-static uint32_t scheduled_width(const usher_t *usher)
+static uint32_t scheduled_width(const placer_t *placer)
 {
-    const policy_t *policy = usher->policy;
-    uint32_t threads = usher->room->host->entry->width;
+    const policy_t *policy = placer->policy;
+    uint32_t threads = placer->room->host->entry->width;
     bool maps_to_objects = policy->map_level != LEVEL_HOST &&
                            (policy->map_level < policy->cpu_level || policy->per_place);
     bool follows_gpus = policy->bind == BIND_SHARE && policy->gpus_per_rank;
     if (threads < 2 || policy->width || policy->cpu_count || policy->bind == BIND_NONE ||
-        usher->room->crowded || maps_to_objects || follows_gpus)
+        placer->room->crowded || maps_to_objects || follows_gpus)
         return 0;
-    size_t cpus = usher->topology->counts[policy->cpu_level];
-    uint32_t width = (uint32_t) howmany(threads * cpus, usher->topology->counts[LEVEL_HWTHREAD]);
-    return (uint64_t) width * (usher->room->ranks + usher->room->host->busy_slots) <= cpus ? width
-                                                                                           : 0;
+    size_t cpus = placer->topology->counts[policy->cpu_level];
+    uint32_t width = (uint32_t) howmany(threads * cpus, placer->topology->counts[LEVEL_HWTHREAD]);
+    return (uint64_t) width * (placer->room->ranks + placer->room->host->busy_slots) <= cpus ? width
+                                                                                             : 0;
 }
 
 bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
 {
     policy_t policy = plan->policies[deal->segment];
-    usher_t usher = {.plan = plan,
-                     .policy = &policy,
-                     .room = deal->room,
-                     .topology = deal->room->host->topology};
-    uint32_t scheduled = usher.topology ? scheduled_width(&usher) : 0;
+    placer_t placer = {.plan = plan,
+                       .policy = &policy,
+                       .room = deal->room,
+                       .topology = deal->room->host->topology};
+    uint32_t scheduled = placer.topology ? scheduled_width(&placer) : 0;
     if (scheduled > 0)
         policy.map_level = LEVEL_HOST;
-    usher.width = MAX(MAX(policy.width, scheduled), 1);
-    usher.binds = scheduled > 0 || policy.bind == BIND_LIST ||
-                  (policy.bind == BIND_LEVEL &&
-                   (policy.bind_demanded || policy.overload || !deal->room->crowded));
-    usher.place_count =
-        policy.map_level == LEVEL_HOST ? 1 : usher.topology->counts[policy.map_level];
-    usher.occupants = NEW_ARRAY(uint32_t, usher.place_count);
-    usher.cpus = usher.binds ? room_cpus(deal->room, &policy, &usher.cpu_count) : NULL;
-    usher.binding = hwloc_bitmap_alloc();
+    placer.width = MAX(MAX(policy.width, scheduled), 1);
+    placer.binds = scheduled > 0 || policy.bind == BIND_LIST ||
+                   (policy.bind == BIND_LEVEL &&
+                    (policy.bind_demanded || policy.overload || !deal->room->crowded));
+    placer.place_count = policy.map_level == LEVEL_HOST || !placer.topology
+                             ? 1
+                             : placer.topology->counts[policy.map_level];
+    placer.occupants = NEW_ARRAY(uint32_t, placer.place_count);
+    placer.cpus = placer.binds ? room_cpus(deal->room, &policy, &placer.cpu_count) : NULL;
+    placer.binding = hwloc_bitmap_alloc();
     bool ok = true;
     for (uint32_t i = 0; ok && i < deal->count; i++)
-        ok = seat_one(&usher, deal, i) ||
+        ok = seat_one(&placer, deal, i) ||
              refuse(problem,
                     "cannot bind %u ranks on %s: no %s has %u free %s%s left; ask for fewer, or "
                     "use --bind-to none",
                     deal->count, deal->room->host->entry->name, level_name(policy.map_level),
-                    usher.width, level_name(policy.cpu_level), plural(usher.width));
-    hwloc_bitmap_free(usher.binding);
-    free(usher.cpus);
-    free(usher.occupants);
+                    placer.width, level_name(policy.cpu_level), plural(placer.width));
+    hwloc_bitmap_free(placer.binding);
+    free(placer.cpus);
+    free(placer.occupants);
     return ok;
 }

@@ -28,7 +28,8 @@ static const rollcall_param_t params[] = {
          "How collectives travel. Empty means UCX, with relaying where that fails; ucx demands "
          "UCX; oob only relays, and opens no UCX port."),
     TEXT("plm", "",
-         "How daemons start: ssh or slurm. Empty means srun inside an allocation, and otherwise "
+         "How daemons start: ssh, or a scheduler's name. Empty means the scheduler inside its "
+         "allocation, and otherwise "
          "ssh."),
     TEXT("ras", "",
          "Where hosts come from when the command line names none. ^slurm ignores a Slurm "
@@ -40,7 +41,8 @@ static const rollcall_param_t params[] = {
          "Variables to give every rank, as for -x, separated by semicolons."),
     TEXT("mca_base_env_list_delimiter", ";", "What separates the variables in mca_base_env_list."),
     INT("grpcomm_park_limit", "2048", 0, 1 << 24,
-        "How many MB of collective messages a daemon keeps for collectives that it has not started "
+        "How many MB of a job's collective messages a daemon keeps for collectives that it has not "
+        "started "
         "yet, before it fails the job."),
     SECONDS("dataplane_link_timeout", "2",
             "How long a UCX link may take to come up before it is replaced by relaying. Ten times "

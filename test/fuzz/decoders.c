@@ -7,107 +7,86 @@
 #include "opal/util/elf_file.h"
 #include "opal/util/files.h"
 #include "opal/util/loop.h"
-#include "orte/daemon/reports.h"
 #include "orte/hardware/gpus.h"
-#include "orte/head/submission.h"
 #include "orte/mca/dataplane/base/stamp.h"
 #include "orte/mca/grpcomm/base/blocks.h"
-#include "orte/mca/plm/base/invitation.h"
+#include "orte/net/stream.h"
 #include "orte/odls/linkage.h"
-#include "orte/oob/link.h"
-#include "orte/pmi/gate.h"
+#include "orte/pmi/compat/port.h"
 #include "test/fuzz/targets.h"
+#include "test/unit/samples.h"
 
-static const strv_t words = {(char *[]){"app", "A=1", NULL}, 2};
-static const fleet_t fleet = {.tree = {2, 2},
-                              .hosts = (fleet_host_t[]){{.name = "a"}, {.name = "b", .user = "u"}}};
-
-static void on_frame(void *context, message_t *message)
+static void on_message(void *loop, message_t *message)
 {
-    unpack_text(&message->body);
+    if (message->type == MSG_WELCOME)
+        fleet_decode_hosts(&message->welcome.fleet, message->welcome.hosts);
 }
 
-static void on_closed(void *context, const char *why)
+static void on_closed(void *loop, const char *why)
 {
-    loop_stop();
+    loop_stop(loop);
 }
 
 static void decode_frames(unpacker_t *in)
 {
-    static const link_handlers_t handlers = {on_frame, on_closed};
+    static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
+    static loop_t *loop;
+    loop = loop ? loop : loop_create();
     int ends[2];
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
     write_fully(ends[1], in->rest.data, in->rest.size);
     close(ends[1]);
-    link_t *link = link_create(ends[0]);
-    link_listen(link, MAX_STRANGER_BYTES, &handlers, NULL);
-    loop_run();
+    link_t *link = stream_link(loop, ends[0]);
+    link_set_fleet_size(link, SAMPLE_HOSTS);
+    link_listen(link, MAX_STRANGER_BYTES, &handlers, loop);
+    loop_run(loop);
     link_destroy(link);
 }
 
 static void seed_frames(packer_t *out)
 {
-    bytes_t *frame = invitation_create(&fleet, &words, 1, 1);
-    pack_raw(out, frame->data, frame->size);
-    pack_raw(out, frame->data, frame->size);
-    bytes_unref(frame);
+    message_t message;
+    for (message_type_t type = 0; type < MESSAGE_TYPES; type++) {
+        if (sample_message(type, &message)) {
+            frame_t frame = message_encode(&message);
+            pack_raw(out, frame.head->data, frame.head->size);
+            frame_unref(frame);
+        }
+    }
 }
 
-static void decode_invitation(unpacker_t *in)
+/* Unlike a link, this goes on past a frame that is damaged. */
+static void decode_messages(unpacker_t *in)
 {
-    invitation_t invitation;
-    unpack_span(in, FRAME_HEADER_BYTES);
-    invitation_read(in, "b", &invitation, &(problem_t){0});
-    strv_clear(&invitation.endpoints);
+    while (in->rest.size >= FRAME_HEADER_BYTES) {
+        message_t message;
+        size_t size = MIN(FRAME_HEADER_BYTES + (size_t) load_u32(in->rest.data), in->rest.size);
+        message_decode(unpack_span(in, size), (span_t){0}, SAMPLE_HOSTS, &message);
+        message_release(&message);
+    }
 }
 
-static void decode_fleet(unpacker_t *in)
+static void decode_hosts(unpacker_t *in)
 {
-    fleet_t decoded = {0};
-    fleet_unpack(in, &decoded);
-    fleet_clear(&decoded);
+    fleet_t fleet = {.size = SAMPLE_HOSTS, .hosts = NEW_ARRAY(fleet_host_t, SAMPLE_HOSTS)};
+    fleet_decode_hosts(&fleet, in->rest);
+    fleet_clear(&fleet);
 }
 
-static void seed_fleet(packer_t *out)
+static void seed_hosts(packer_t *out)
 {
-    fleet_pack(out, &fleet);
-}
-
-static void decode_job(unpacker_t *in)
-{
-    job_destroy(job_unpack(in, 4));
-}
-
-static void seed_job(packer_t *out)
-{
-    uint32_t rising[] = {0, 1, 2}, zeroes[3] = {0};
-    job_pack(out, &(job_t){.id = 1,
-                           .programs = &(program_t){.argv = words},
-                           .program_count = 1,
-                           .map = {3, rising, zeroes, zeroes, zeroes, words}});
-}
-
-static void decode_submission(unpacker_t *in)
-{
-    submission_t submission = {0};
-    submission_unpack(in, &submission);
-    submission_clear(&submission);
-}
-
-static void seed_submission(packer_t *out)
-{
-    segment_t segment = {
-        .program.argv = words,
-        .hosts = {.items = &(host_entry_t *){&(host_entry_t){.name = "a"}}, .count = 1}};
-    submission_pack(out,
-                    &(submission_t){.request = {&segment, 1, &(pin_t){"a", "0"}, .pin_count = 1},
-                                    .env = words});
+    fleet_t fleet = {
+        .size = 3,
+        .hosts = (fleet_host_t[]){{.name = "a", .user = "u"}, {.name = "n9"}, {.name = "n10"}}};
+    bytes_t *hosts = fleet_encode_hosts(&fleet, 0, fleet.size);
+    pack_raw(out, hosts->data, hosts->size);
+    bytes_unref(hosts);
 }
 
 static void decode_collective(unpacker_t *in)
 {
     blocks_t *blocks;
-    grpcomm_envelope_unpack(in, &(grpcomm_envelope_t){0});
+
     if (!blocks_decode(in->rest, &blocks))
         return;
     blocks_t *slice = blocks_slice(blocks, 3, 7, 9);
@@ -119,43 +98,28 @@ static void decode_collective(unpacker_t *in)
 static void seed_collective(packer_t *out)
 {
     static const uint32_t table[] = {3, 0, 1, 2, 1, 4, 0, 7, 1, 2, 0x61626364};
-    grpcomm_envelope_pack(out, &(grpcomm_envelope_t){.terms.size = 9});
+
     pack_raw(out, table, sizeof table);
 }
 
-static void decode_reports(unpacker_t *in)
+static void decode_gpus_and_stamp(unpacker_t *in)
 {
-    roll_answer_t answer = {0};
-    survey_report_t survey = {0};
-    job_times_unpack(in);
-    roll_answer_unpack(in, &answer, 4);
-    survey_report_merge(in, &survey, 4);
     gpus_t gpus = gpus_unpack(in);
     stamp_unpack(in, &(stamp_t){0}, &(stamp_key_t){0});
     gpus_clear(&gpus);
-    survey_report_clear(&survey);
-    roll_answer_clear(&answer);
 }
 
-static void seed_reports(packer_t *out)
+static void seed_gpus_and_stamp(packer_t *out)
 {
-    bytes_t *blob = bytes_copy("gpus", 4);
-    job_times_pack(out, &(job_times_t){0});
-    roll_answer_pack(
-        out, &(roll_answer_t){&(rank_report_t){0}, 1, &(group_report_t){0}, 1,
-                              &(fence_report_t){.procs = &(proc_t){1, 2}, .proc_count = 1}, 1});
-    survey_report_pack(out, &(survey_report_t){&(surveyed_topology_t){1, "<xml>"}, 1,
-                                               &(surveyed_host_t){1, 1, blob}, 1});
     pack_u32(out, 1);
     pack_text(out, "0");
     pack_text(out, "0-3,8");
     stamp_pack(out, &(stamp_t){0}, &(stamp_key_t){0});
-    bytes_unref(blob);
 }
 
 static void decode_pmix_handshake(unpacker_t *in)
 {
-    gate_inspect(&(token_t){"0123456789abcdef"}, in->rest.data, in->rest.size, &(size_t){0},
+    port_inspect(&(token_t){"0123456789abcdef"}, in->rest.data, in->rest.size, &(size_t){0},
                  &(uint32_t){0});
 }
 
@@ -192,12 +156,10 @@ static void seed_elf(packer_t *out)
 }
 
 const target_t decoders[] = {{"frames", decode_frames, seed_frames, NULL},
-                             {"invitation", decode_invitation, seed_frames, NULL},
-                             {"fleet", decode_fleet, seed_fleet, NULL},
-                             {"job", decode_job, seed_job, NULL},
-                             {"submission", decode_submission, seed_submission, NULL},
+                             {"messages", decode_messages, seed_frames, NULL},
+                             {"hosts", decode_hosts, seed_hosts, NULL},
                              {"collective", decode_collective, seed_collective, NULL},
-                             {"reports", decode_reports, seed_reports, NULL},
+                             {"gpus-and-stamp", decode_gpus_and_stamp, seed_gpus_and_stamp, NULL},
                              {"pmix-handshake", decode_pmix_handshake, seed_pmix_handshake, NULL},
                              {"elf", decode_elf, seed_elf, NULL},
                              {0}};

@@ -1,7 +1,6 @@
 /* One libFuzzer program for every decoder and parser. FUZZ_TARGET names the one to run, and
  * FUZZ_SEED a file to write its valid input to first. With no target, the names are listed. */
 #include "opal/util/log.h"
-#include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/runtime/params.h"
 #include "test/fuzz/targets.h"
@@ -33,7 +32,6 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         exit(getenv("FUZZ_TARGET") != NULL);
     log_set_sink(keep_quiet, NULL);
     runtime_declare_params();
-    loop_init();
     FILE *file = target->seed && getenv("FUZZ_SEED") ? fopen(getenv("FUZZ_SEED"), "w") : NULL;
     if (file) {
         packer_t out = {0};

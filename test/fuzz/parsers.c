@@ -3,7 +3,7 @@
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
 #include "orte/mca/ras/slurm/allocation.h"
-#include "orte/oob/network.h"
+#include "orte/net/network.h"
 #include "orte/pmi/pmi1_wire.h"
 #include "orte/rmaps/rmaps.h"
 #include "orte/runtime/settings.h"

@@ -149,7 +149,7 @@ def ranks_that_outlast_killwait_are_reported():
     job = Job("stubborn", "exec {}", "600").cancel()
     job.await_signals(1)
     wait_for(lambda: not {"saver", "rollcalld"} & set(job_processes().values()), "the job to be gone")
-    assert "KillWait" in job.output() or "SIGKILL" in job.output(), job.output()
+    assert "the ranks on n[1-2] have not ended, and Slurm is about to kill them; its KillWait allows them 5 s" in job.output(), job.output()
 
 
 @both_trackings

@@ -36,9 +36,9 @@ class Result:
         return sorted(self.out.splitlines())
 
     def expect(self, status=0, lines=None, names=()):
-        """status=None means any failure. names: words that stderr must hold."""
+        """names: words that stderr must hold."""
         shown = f"status {self.status}, stdout {self.out[:300]!r}, stderr {self.err[:400]!r}"
-        assert self.status != 0 if status is None else self.status == status, f"wanted status {status}: {shown}"
+        assert self.status == status, f"wanted status {status}: {shown}"
         assert lines is None or self.lines == sorted(lines), f"wanted {sorted(lines)[:12]}: {shown}"
         for name in names:
             assert re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.err), f"stderr lacks {name!r}: {shown}"

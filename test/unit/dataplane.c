@@ -7,6 +7,7 @@
 #include "orte/mca/dataplane/base/dataplane.h"
 #include "orte/mca/dataplane/base/stamp.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
+#include "orte/net/stream.h"
 #include "test/unit/suites.h"
 
 enum { DAEMONS = 3 };
@@ -17,7 +18,7 @@ static const size_t sizes[] = {0, 64 << 20, 1, 300000, 0, 8192, 4 << 20, 17};
 static struct {
     uint32_t self;
     pattern_t pattern;
-    router_t *router;
+    overlay_t *overlay;
     dataplane_t *plane;
     size_t received[DAEMONS];
     size_t awaited, finished;
@@ -30,45 +31,44 @@ static bool sends(uint32_t from, uint32_t to)
 
 static void report_if_finished(void)
 {
-    if (me.awaited > 0)
-        return;
-    packer_t message = message_begin(MSG_DONE);
-    router_send(me.router, DAEMON_HEAD, &message);
+    if (me.awaited == 0)
+        overlay_tell_head(me.overlay, &(message_t){.type = MSG_DONE});
 }
 
-static void on_deliver(void *context, uint32_t peer, span_t message)
+static void on_deliver(void *context, message_t *message)
 {
-    unpacker_t in = {.rest = message};
+    uint32_t peer = message->source;
+    span_t data = message->reply.data;
     size_t index = me.received[peer]++;
-    ck_assert_uint_eq(unpack_u32(&in), index);
-    ck_assert_uint_eq(in.rest.size, sizes[index]);
+    ck_assert_uint_eq(message->request, index);
+    ck_assert_uint_eq(data.size, sizes[index]);
     size_t wrong = 0;
-    for (size_t i = 0; i < in.rest.size; i += 61)
-        wrong += in.rest.data[i] != (uint8_t) (i + peer);
+    for (size_t i = 0; i < data.size; i += 61)
+        wrong += data.data[i] != (uint8_t) (i + peer);
     ck_assert_uint_eq(wrong, 0);
     me.awaited--;
     report_if_finished();
 }
 
-static void on_fault(void *context, const problem_t *problem)
+static void on_fault(void *context, uint32_t peer, const problem_t *problem)
 {
     ck_assert_msg(me.awaited == 0, "%s", problem->text);
 }
 
-static void on_opening(void *context)
+static transport_choice_t choose(void *context, problem_t *problem)
 {
     ucx_tune_this_process("lo");
+    return transport_choose(problem);
 }
 
 static void on_message(void *context, message_t *message)
 {
     if (message->type == MSG_EXIT) {
-        loop_stop();
+        loop_stop(overlay_loop(me.overlay));
     } else if (message->type != MSG_DONE) {
         dataplane_handle(me.plane, message);
     } else if (++me.finished == DAEMONS) {
-        packer_t order = message_begin(MSG_EXIT);
-        router_send(me.router, DAEMON_ALL, &order);
+        overlay_send(me.overlay, DAEMON_ALL, &(message_t){.type = MSG_EXIT});
     }
 }
 
@@ -85,9 +85,9 @@ static void send_all(void)
     for (uint32_t peer = 0; peer < DAEMONS; peer++) {
         me.awaited += sends(peer, me.self) ? COUNT_OF(sizes) : 0;
         for (uint32_t i = 0; sends(me.self, peer) && i < COUNT_OF(sizes); i++) {
-            packer_t header = {0};
-            pack_u32(&header, i);
-            dataplane_send(me.plane, peer, &header, (span_t){data, data->data, sizes[i]});
+            dataplane_send(
+                me.plane, peer,
+                &(message_t){MSG_REPLY, .request = i, .reply.data = {data, data->data, sizes[i]}});
         }
     }
     bytes_unref(data);
@@ -95,20 +95,24 @@ static void send_all(void)
 
 static void run_daemon(int ends[DAEMONS][2])
 {
-    static const router_handlers_t router_handlers = {on_message, on_closed, NULL};
-    static const dataplane_handlers_t plane_handlers = {on_deliver, on_fault, on_opening};
+    static const overlay_handlers_t overlay_handlers = {on_message, on_closed, NULL};
+    static const dataplane_handlers_t plane_handlers = {on_deliver, on_fault, choose};
     static fleet_host_t hosts[DAEMONS];
-    static fleet_t fleet = {.tree = {DAEMONS, DAEMONS}, .hosts = hosts};
-    loop_init();
-    me.router = router_create(fleet.tree, me.self, 0, &router_handlers, NULL);
-    for (uint32_t child = 1; child < DAEMONS; child++)
-        if (me.self == DAEMON_HEAD || me.self == child)
-            router_attach(me.router, me.self ? DAEMON_HEAD : child,
-                          link_create(ends[child][me.self != 0]));
-    me.plane = dataplane_create(&fleet, me.self, me.router, &plane_handlers, NULL);
+    static fleet_t fleet = {
+        .size = DAEMONS, .radix = DAEMONS, .hosts = hosts, .settings.link_timeout = 60};
+    loop_t *loop = loop_create();
+    me.overlay = overlay_create(loop, &fleet, me.self, &overlay_handlers, NULL);
+    overlay_set_head(me.overlay, on_message, NULL);
+    if (me.self != DAEMON_HEAD)
+        overlay_attach_parent(me.overlay, DAEMON_HEAD, stream_link(loop, ends[me.self][1]));
+    for (uint32_t child = 1; me.self == DAEMON_HEAD && child < DAEMONS; child++)
+        overlay_attach_child(me.overlay, child, stream_link(loop, ends[child][0]), 0);
+    me.plane = dataplane_create(me.overlay, &plane_handlers, NULL);
     send_all();
     report_if_finished();
-    loop_run();
+    loop_run(loop);
+    link_flush(neighbours_link(overlay_neighbours(me.overlay), 1));
+    link_flush(neighbours_link(overlay_neighbours(me.overlay), 2));
 }
 
 START_TEST(messages_arrive_whole_and_in_order)

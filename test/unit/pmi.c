@@ -1,8 +1,5 @@
-#include <netinet/in.h>
-#include <unistd.h>
 
-#include "orte/pmi/gate.h"
-#include "orte/pmi/handover.h"
+#include "orte/pmi/compat/port.h"
 #include "orte/pmi/pmi1_wire.h"
 #include "test/unit/suites.h"
 
@@ -47,46 +44,14 @@ START_TEST(only_a_whole_handshake_of_ours_passes)
     size_t needed;
     uint32_t job;
     const uint8_t *bytes = (const uint8_t *) &hello;
-    ck_assert(gate_inspect(&(token_t){"0123456789abcdef"}, bytes, 20, &needed, &job) ==
+    ck_assert(port_inspect(&(token_t){"0123456789abcdef"}, bytes, 20, &needed, &job) ==
                   HANDSHAKE_PARTIAL &&
               needed == sizeof hello);
-    ck_assert(gate_inspect(&(token_t){"0123456789abcdef"}, bytes, sizeof hello, &needed, &job) ==
+    ck_assert(port_inspect(&(token_t){"0123456789abcdef"}, bytes, sizeof hello, &needed, &job) ==
                   HANDSHAKE_WHOLE &&
               job == 7);
-    ck_assert(gate_inspect(&(token_t){"ffffffffffffffff"}, bytes, sizeof hello, &needed, &job) ==
+    ck_assert(port_inspect(&(token_t){"ffffffffffffffff"}, bytes, sizeof hello, &needed, &job) ==
               HANDSHAKE_FOREIGN);
-}
-END_TEST
-
-static int listen_on_loopback(struct sockaddr_in *address)
-{
-    *address =
-        (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
-    ck_assert(bind(fd, (struct sockaddr *) address, sizeof *address) == 0 &&
-              getsockname(fd, (struct sockaddr *) address, &(socklen_t){sizeof *address}) == 0);
-    ck_assert_int_eq(listen(fd, 1), 0);
-    return fd;
-}
-
-START_TEST(only_the_librarys_listener_is_replaced)
-{
-    struct sockaddr_in theirs, other, peer;
-    handover_begin();
-    ck_assert(!handover_end());
-    handover_begin();
-    int replaced = listen_on_loopback(&theirs);
-    ck_assert(handover_end());
-    int ordinary = listen_on_loopback(&other), client = socket(AF_INET, SOCK_STREAM, 0);
-    ck_assert_int_ne(
-        connect(socket(AF_INET, SOCK_STREAM, 0), (struct sockaddr *) &theirs, sizeof theirs), 0);
-    ck_assert_int_eq(connect(client, (struct sockaddr *) &other, sizeof other), 0);
-    int served = accept(ordinary, NULL, NULL);
-    handover_pass(served);
-    ck_assert_int_eq(accept(replaced, (struct sockaddr *) &peer, &(socklen_t){sizeof peer}),
-                     served);
-    char byte;
-    ck_assert(write(client, "x", 1) == 1 && read(served, &byte, 1) == 1 && byte == 'x');
 }
 END_TEST
 
@@ -95,5 +60,4 @@ void add_pmi_tests(TCase *tests)
     tcase_add_loop_test(tests, process_mappings_are_compact, 0, COUNT_OF(mappings));
     tcase_add_test(tests, commands_are_cut_whole);
     tcase_add_test(tests, only_a_whole_handshake_of_ours_passes);
-    tcase_add_test(tests, only_the_librarys_listener_is_replaced);
 }

@@ -14,6 +14,14 @@ void assert_text(char *made, const char *wanted);
 /* Declares the parameters and finds the built components. `settings` is "NAME=value ...". */
 void load_settings(const char *settings);
 
+typedef struct {
+    const char *name;
+    void (*add)(TCase *tests);
+} suite_part_t;
+
+/* `parts` ends with zeroes. Returns the exit status. */
+int run_suite(const char *name, const suite_part_t *parts);
+
 void add_util_tests(TCase *tests);
 void add_mca_tests(TCase *tests);
 void add_blocks_tests(TCase *tests);
@@ -22,3 +30,10 @@ void add_hosts_tests(TCase *tests);
 void add_rmaps_tests(TCase *tests);
 void add_pmi_tests(TCase *tests);
 void add_dataplane_tests(TCase *tests);
+void add_proto_tests(TCase *tests);
+
+/* These run on the simulated platform. */
+void add_overlay_tests(TCase *tests);
+void add_daemon_tests(TCase *tests);
+void add_head_tests(TCase *tests);
+void add_errmgr_tests(TCase *tests);

@@ -2,7 +2,6 @@
 
 #include "opal/util/hostlist.h"
 #include "opal/util/wire.h"
-#include "orte/oob/tree.h"
 #include "orte/sim/random.h"
 #include "test/unit/suites.h"
 
@@ -121,20 +120,6 @@ START_TEST(signals_have_names_or_else_numbers)
 }
 END_TEST
 
-START_TEST(every_daemon_reaches_every_other)
-{
-    tree_t tree = {40, (uint32_t) _i};
-    for (uint32_t from = 0; from < tree.size; from++) {
-        for (uint32_t to = 0; to < tree.size; to++) {
-            for (uint32_t at = from, hops = 0, next; at != to; at = next) {
-                next = tree_next_hop(tree, at, to);
-                ck_assert(tree_parent(tree, MAX(at, next)) == MIN(at, next) && ++hops < tree.size);
-            }
-        }
-    }
-}
-END_TEST
-
 void add_util_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, host_lists_expand_as_in_slurm, 0, COUNT_OF(expansions));
@@ -144,5 +129,4 @@ void add_util_tests(TCase *tests)
     tcase_add_test(tests, regular_series_stay_small);
     tcase_add_test(tests, a_cut_message_always_fails);
     tcase_add_test(tests, signals_have_names_or_else_numbers);
-    tcase_add_loop_test(tests, every_daemon_reaches_every_other, 1, 5);
 }

@@ -1,9 +1,9 @@
 /* Upcalls about one rank: its coming and going, what it logs, and what it asks about its job. */
 #include "opal/util/text.h"
-#include "orte/pmi/pmix/server.h"
+#include "orte/pmi/pmix/upcalls.h"
 
 typedef struct {
-    enum { CONNECTED, FINALIZED, ABORTED, LOGGED } kind;
+    unsigned kind; /* of a rank_event_t */
     proc_t proc;
     int code;
     char *text;
@@ -14,15 +14,10 @@ typedef struct {
 static void on_event(void *context)
 {
     event_t *event = context;
-    const pmi_host_t *host = site.host;
     if (event->text && *event->text)
-        host->says(host->context, event->proc, event->text);
-    if (event->kind == CONNECTED)
-        host->joined(host->context, event->proc, PROTOCOL_PMIX);
-    else if (event->kind == FINALIZED)
-        host->finalized(host->context, event->proc);
-    else if (event->kind == ABORTED)
-        host->aborted(host->context, event->proc, event->code);
+        host_notify(site.host, event->proc, (rank_event_t){EVENT_SAYS, .text = event->text});
+    if (event->kind != EVENT_SAYS)
+        host_notify(site.host, event->proc, (rank_event_t){event->kind, .code = event->code});
     if (event->callback)
         event->callback(PMIX_SUCCESS, event->callback_data);
     free(event->text);
@@ -31,13 +26,13 @@ static void on_event(void *context)
 
 static void post(event_t event)
 {
-    loop_post(on_event, xmemdup(&event, sizeof event));
+    loop_post(site.host->loop, on_event, xmemdup(&event, sizeof event));
 }
 
 static pmix_status_t client_connected(const pmix_proc_t *proc, void *object, pmix_info_t info[],
                                       size_t count, pmix_op_cbfunc_t callback, void *data)
 {
-    post((event_t){CONNECTED, proc_from_pmix(proc), .callback = NULL});
+    post((event_t){EVENT_JOINED_BY_PMIX, proc_from_pmix(proc), .callback = NULL});
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -45,7 +40,8 @@ static pmix_status_t client_finalized(const pmix_proc_t *proc, void *object,
                                       pmix_op_cbfunc_t callback, void *data)
 {
     /* The rank waits for the callback, so the host knows of this before the rank can exit. */
-    post((event_t){FINALIZED, proc_from_pmix(proc), .callback = callback, .callback_data = data});
+    post((event_t){EVENT_FINALIZED, proc_from_pmix(proc), .callback = callback,
+                   .callback_data = data});
     return PMIX_SUCCESS;
 }
 
@@ -54,7 +50,7 @@ static pmix_status_t client_aborted(const pmix_proc_t *proc, void *object, int c
                                     pmix_op_cbfunc_t callback, void *data)
 {
     bool has_message = message && *message && !same_text(message, "N/A");
-    post((event_t){ABORTED, proc_from_pmix(proc), code,
+    post((event_t){EVENT_ABORTED, proc_from_pmix(proc), code,
                    has_message ? xasprintf("%s\n", message) : NULL, callback, data});
     return PMIX_SUCCESS;
 }
@@ -69,7 +65,7 @@ static void client_logs(const pmix_proc_t *proc, const pmix_info_t entries[], si
     for (size_t i = 0; i < count; i++)
         if (entries[i].value.type == PMIX_STRING && entries[i].value.data.string)
             fputs(entries[i].value.data.string, out);
-    post((event_t){LOGGED, proc_from_pmix(proc), 0, draft_close(&draft), callback, data});
+    post((event_t){EVENT_SAYS, proc_from_pmix(proc), 0, draft_close(&draft), callback, data});
 }
 
 /* libpmix itself notes which files to remove after a rank, but only if this upcall exists. */
@@ -119,7 +115,7 @@ static pmix_status_t client_queries(pmix_proc_t *proc, pmix_query_t *queries, si
         (query_t){.job = proc_from_pmix(proc).job, .callback = callback, .callback_data = data};
     for (size_t i = 0; i < count; i++)
         strv_extend(&query->keys, queries[i].keys);
-    loop_post(on_query, query);
+    loop_post(site.host->loop, on_query, query);
     return PMIX_SUCCESS;
 }
 

@@ -2,7 +2,7 @@
 #include <sodium.h>
 
 #include "opal/util/text.h"
-#include "orte/pmi/pmix/server.h"
+#include "orte/pmi/pmix/upcalls.h"
 
 typedef struct {
     char *purpose;
@@ -36,7 +36,8 @@ static void on_collective(void *context)
             registry_add(call->procs[i].job);
     fence_request_t request = {call->purpose, call->procs, call->proc_count,
                                .contribution = span_of(call->contribution)};
-    site.host->fence(site.host->context, &request, (replier_t){call->finish, call});
+    site.host->request(site.host->context, &(message_t){MSG_FENCE, .fence = request},
+                       (replier_t){call->finish, call});
 }
 
 static pmix_status_t post(callback_fn *action, call_t prototype, const pmix_proc_t procs[],
@@ -47,7 +48,7 @@ static pmix_status_t post(callback_fn *action, call_t prototype, const pmix_proc
     call->proc_count = count;
     for (size_t i = 0; i < count; i++)
         call->procs[i] = proc_from_pmix(&procs[i]);
-    loop_post(action, call);
+    loop_post(site.host->loop, action, call);
     return PMIX_SUCCESS;
 }
 
@@ -56,11 +57,12 @@ static void release_bytes(void *bytes)
     bytes_unref(bytes);
 }
 
-static void finish_with_data(void *context, reply_t status, span_t data)
+static void finish_with_data(void *context, const reply_t *reply)
 {
     call_t *call = context;
-    call->with_data(status_to_pmix(status), data.size ? (const char *) data.data : NULL, data.size,
-                    call->callback_data, release_bytes, bytes_ref(data.owner));
+    span_t data = reply->data;
+    call->with_data(status_to_pmix(reply->status), data.size ? (const char *) data.data : NULL,
+                    data.size, call->callback_data, release_bytes, bytes_ref(data.owner));
     call_destroy(call);
 }
 
@@ -79,10 +81,10 @@ static pmix_status_t fence(const pmix_proc_t procs[], size_t count, const pmix_i
                 procs, count);
 }
 
-static void finish_with_status(void *context, reply_t status, span_t data)
+static void finish_with_status(void *context, const reply_t *reply)
 {
     call_t *call = context;
-    call->with_status(status_to_pmix(status), call->callback_data);
+    call->with_status(status_to_pmix(reply->status), call->callback_data);
     call_destroy(call);
 }
 
@@ -122,15 +124,15 @@ static void add_membership(call_t *call)
 
 /* Each host has proposed a context id, and the first wins. Ranks fetch each other's addresses on
  * demand, so no endpoint data travels, whose format differs between versions of libpmix. */
-static void finish_group(void *context, reply_t status, span_t data)
+static void finish_group(void *context, const reply_t *reply)
 {
     call_t *call = context;
-    if (status == REPLY_OK && data.size > 0) {
+    if (reply->status == REPLY_OK && reply->data.size > 0) {
         infos_add(&call->results, PMIX_GROUP_CONTEXT_ID,
-                  &(size_t){unpack_u64(&(unpacker_t){.rest = data})}, PMIX_SIZE);
+                  &(size_t){unpack_u64(&(unpacker_t){.rest = reply->data})}, PMIX_SIZE);
         add_membership(call);
     }
-    call->with_info(status_to_pmix(status), call->results.items, call->results.count,
+    call->with_info(status_to_pmix(reply->status), call->results.items, call->results.count,
                     call->callback_data, call_destroy, call);
 }
 
@@ -149,8 +151,8 @@ static void on_group_refused(void *context)
                 "Rollcall built with libpmix 4.2.4 or newer "
                 "(configure --with-pmix), and this is %s",
                 ROLLCALL_PMIX_VERSION);
-    site.host->failed(site.host->context, call->procs[0].job, &problem);
-    finish_group(call, REPLY_FAILED, (span_t){0});
+    host_fail_job(site.host, call->procs[0].job, &problem);
+    finish_group(call, &(reply_t){.status = REPLY_FAILED});
 }
 
 static pmix_status_t group(pmix_group_operation_t operation, char name[], const pmix_proc_t procs[],

@@ -1,6 +1,6 @@
 /* One rank's data on demand: fetched for our clients, and served to other hosts'. */
 #include "opal/util/containers.h"
-#include "orte/pmi/pmix/server.h"
+#include "orte/pmi/pmix/upcalls.h"
 
 typedef struct fetch {
     proc_t owner;
@@ -21,17 +21,18 @@ static void on_released(void *context)
     free(fetch);
 }
 
-static void answer(void *context, reply_t status, span_t data)
+static void answer(void *context, const reply_t *reply)
 {
     fetch_t *fetch = context;
+    span_t data = reply->data;
     fetch->data = bytes_ref(data.owner);
-    fetch->callback(status_to_pmix(status), data.size ? (const char *) data.data : NULL, data.size,
-                    fetch->request, on_released, fetch);
+    fetch->callback(status_to_pmix(reply->status), data.size ? (const char *) data.data : NULL,
+                    data.size, fetch->request, on_released, fetch);
 }
 
 static bool is_known(uint32_t job)
 {
-    return site.host->find_job(site.host->context, job) != NULL;
+    return host_find_job(site.host, job) != NULL;
 }
 
 static void begin(void *context)
@@ -39,9 +40,12 @@ static void begin(void *context)
     fetch_t *fetch = context;
     registry_add(fetch->owner.job);
     if (fetch->owner.rank == RANK_ALL) /* what it wants has just been registered */
-        answer(fetch, is_known(fetch->owner.job) ? REPLY_OK : REPLY_NOT_FOUND, (span_t){0});
+        answer(fetch,
+               &(reply_t){.status = is_known(fetch->owner.job) ? REPLY_OK : REPLY_NOT_FOUND});
     else
-        site.host->fetch(site.host->context, fetch->owner, (replier_t){answer, fetch});
+        site.host->request(site.host->context,
+                           &(message_t){MSG_FETCH, fetch->owner.job, .rank = fetch->owner.rank},
+                           (replier_t){answer, fetch});
 }
 
 /* libpmix frees its record of a request at the first answer, and when the owner's job is removed.
@@ -55,15 +59,15 @@ static pmix_status_t direct_modex(const pmix_proc_t *proc, const pmix_info_t inf
     if (fetch)
         return PMIX_SUCCESS;
     proc_t owner = proc_from_pmix(proc);
-    if (loop_is_this_thread() && !is_known(owner.job))
+    if (loop_is_this_thread(site.host->loop) && !is_known(owner.job))
         return PMIX_ERR_NOT_FOUND;
     fetch = NEW(fetch_t);
     *fetch = (fetch_t){.owner = owner, .callback = callback, .request = request};
     DL_APPEND(open_fetches, fetch);
-    if (loop_is_this_thread())
+    if (loop_is_this_thread(site.host->loop))
         begin(fetch);
     else
-        loop_post(begin, fetch);
+        loop_post(site.host->loop, begin, fetch);
     return PMIX_SUCCESS;
 }
 
@@ -75,7 +79,8 @@ typedef struct {
 static void on_served(void *context)
 {
     serving_t *serving = context;
-    reply_to(serving->replier, serving->data ? REPLY_OK : REPLY_NOT_FOUND, span_of(serving->data));
+    reply_to(serving->replier, &(reply_t){serving->data ? REPLY_OK : REPLY_NOT_FOUND,
+                                          .data = span_of(serving->data)});
     bytes_unref(serving->data);
     free(serving);
 }
@@ -84,7 +89,7 @@ static void on_committed_data(pmix_status_t status, char *data, size_t size, voi
 {
     serving_t *serving = context;
     serving->data = status == PMIX_SUCCESS ? bytes_copy(data, size) : NULL;
-    loop_post(on_served, serving);
+    loop_post(site.host->loop, on_served, serving);
 }
 
 void fetches_serve(proc_t owner, replier_t replier)

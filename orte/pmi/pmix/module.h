@@ -7,8 +7,8 @@
 typedef struct {
     /* Once. Borrows both arguments for good. */
     bool (*start)(const pmi_host_t *host, const char *folder, problem_t *problem);
-    /* The loopback port that libpmix opened, or 0. */
-    uint16_t (*own_port)(void);
+    /* Takes a socket that compat/port.c has admitted. */
+    void (*take_client)(int fd);
     /* Does nothing if the job has been added already, or is unknown. The host hears of a failure.
      */
     void (*add_job)(uint32_t id);

@@ -1,11 +1,11 @@
-/* Tells libpmix what ranks may ask about a job. Loop thread only. */
+#include "orte/pmi/pmix/registry.h"
+
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/pmi/pmix/server.h"
 
 typedef struct {
     uint32_t id;
@@ -143,7 +143,7 @@ static void finish_registration(void *context)
         problem_t problem;
         problem_set(&problem, STATUS_RUNTIME, "the PMIx server refused the job: %s",
                     PMIx_Error_string(registration->status));
-        site.host->failed(site.host->context, registration->job, &problem);
+        host_fail_job(site.host, registration->job, &problem);
     }
     infos_clear(&registration->lent);
     free(registration);
@@ -153,7 +153,7 @@ static void finish_registration(void *context)
 static void on_registered(pmix_status_t status, void *context)
 {
     ((registration_t *) context)->status = status;
-    loop_post(finish_registration, context);
+    loop_post(site.host->loop, finish_registration, context);
 }
 
 static void register_namespace(const job_t *job, const entry_t *entry)
@@ -193,13 +193,13 @@ static void register_client(proc_t client)
 void registry_add(uint32_t id)
 {
     const pmi_host_t *host = site.host;
-    const job_t *job = host->find_job(host->context, id);
+    hosted_job_t hosted = host->find_job(host->context, id);
+    const job_t *job = hosted.job;
     if (!job || find_entry(id))
         return;
-    local_facts_t facts = host->local_facts(host->context, id);
-    uint32_t local_count = facts.served ? roster_count(&job->roster, host->self) : 0;
+    uint32_t local_count = hosted.is_served ? roster_count(&job->roster, host->self) : 0;
     entry_t *entry = NEW(entry_t);
-    *entry = (entry_t){.id = id, .local_count = local_count, .facts = facts};
+    *entry = (entry_t){.id = id, .local_count = local_count, .facts = hosted.facts};
     HASH_ADD(hh, entries, id, sizeof entry->id, entry);
     if (local_count > 0) {
         entry->folder = xasprintf("%s/%u", site.folder, id);
@@ -214,7 +214,7 @@ strv_t registry_list_psets(uint32_t id)
 {
     strv_t names = {0};
     for (const entry_t *entry = entries; entry; entry = entry->hh.next) {
-        const job_t *job = site.host->find_job(site.host->context, entry->id);
+        const job_t *job = host_find_job(site.host, entry->id);
         for (size_t i = 0;
              job && (id ? job->id == id : entry->local_count > 0) && i < job->program_count; i++)
             if (job->programs[i].pset && !strv_contains(&names, job->programs[i].pset))
@@ -235,7 +235,7 @@ static void finish_removal(void *folder)
 /* Any thread. */
 static void on_deregistered(pmix_status_t status, void *folder)
 {
-    loop_post(finish_removal, folder);
+    loop_post(site.host->loop, finish_removal, folder);
 }
 
 /* This is also when libpmix removes the files that ranks have named for the whole job. */

@@ -1,55 +1,70 @@
 /* Upcalls that the head must answer: spawning, and publishing and looking up names. */
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/pmi/pmix/server.h"
+#include "orte/pmi/pmix/upcalls.h"
 #include "orte/pmi/spawn_info.h"
 
 typedef struct {
-    message_type_t type;
-    proc_t asker;
-    packer_t body;
-    char *refusal; /* why it is not worth sending */
+    frame_t request; /* encoded, since libpmix keeps what it passes */
+    char *refusal;   /* why it is not worth sending */
     reply_fn *finish;
     pmix_op_cbfunc_t with_status;
     pmix_lookup_cbfunc_t with_names;
     pmix_spawn_cbfunc_t with_job;
     void *callback_data;
-} errand_t;
+} call_t;
 
-static void on_errand(void *context)
+static void on_call(void *context)
 {
-    errand_t *errand = context;
-    if (!errand->refusal) {
-        bytes_t *body = packer_finish(&errand->body);
-        site.host->ask_head(site.host->context, errand->type, errand->asker, span_of(body),
-                            (replier_t){errand->finish, errand});
-        bytes_unref(body);
-        return;
-    }
-    log_notice("rank %u cannot spawn: %s", errand->asker.rank, errand->refusal);
-    free(errand->refusal);
-    errand->finish(errand, REPLY_FAILED, (span_t){0});
+    call_t *call = context;
+    frame_t frame = call->request;
+    char *refusal = call->refusal;
+    message_t request;
+    if (message_decode(span_of(frame.head), frame.tail, 0, &request) && !refusal)
+        site.host->request(site.host->context, &request, (replier_t){call->finish, call});
+    else
+        call->finish(call, &(reply_t){.status = REPLY_FAILED});
+    if (refusal)
+        log_notice("rank %u cannot spawn: %s", request.spawn.rank, refusal);
+    free(refusal);
+    message_release(&request);
+    frame_unref(frame);
 }
 
-static pmix_status_t post(const errand_t *errand)
+static pmix_status_t post(call_t call, const message_t *request)
 {
-    loop_post(on_errand, xmemdup(errand, sizeof *errand));
+    call.request = message_encode(request);
+    loop_post(site.host->loop, on_call, xmemdup(&call, sizeof call));
     return PMIX_SUCCESS;
 }
 
-static void finish_with_status(void *context, reply_t status, span_t data)
+/* Frees the names and their values. */
+static pmix_status_t post_names(call_t call, message_type_t type, const pmix_proc_t *proc,
+                                names_request_t names)
 {
-    errand_t *errand = context;
-    errand->with_status(status_to_pmix(status), errand->callback_data);
-    free(errand);
+    proc_t asker = proc_from_pmix(proc);
+    names.rank = asker.rank;
+    post(call, &(message_t){type, asker.job, .names = names});
+    for (size_t i = 0; i < names.count; i++)
+        bytes_unref(names.items[i].value.owner);
+    free(names.items);
+    return PMIX_SUCCESS;
 }
 
-static void pack_value(packer_t *out, const pmix_value_t *value)
+static void finish_with_status(void *context, const reply_t *reply)
+{
+    call_t *call = context;
+    call->with_status(status_to_pmix(reply->status), call->callback_data);
+    free(call);
+}
+
+static span_t pack_value(const pmix_value_t *value)
 {
     pmix_data_buffer_t buffer = {0};
     PMIx_Data_pack(NULL, &buffer, (void *) value, 1, PMIX_VALUE);
-    pack_blob(out, buffer.base_ptr, buffer.bytes_used);
+    bytes_t *packed = bytes_copy(buffer.base_ptr, buffer.bytes_used);
     free(buffer.base_ptr);
+    return span_of(packed);
 }
 
 static bool unpack_value(span_t packed, pmix_value_t *value)
@@ -69,72 +84,64 @@ static bool is_directive(const pmix_info_t *info)
 static pmix_status_t publish(const pmix_proc_t *proc, const pmix_info_t info[], size_t count,
                              pmix_op_cbfunc_t callback, void *data)
 {
-    errand_t errand = {MSG_PUBLISH, proc_from_pmix(proc), .finish = finish_with_status,
-                       .with_status = callback, .callback_data = data};
     const pmix_info_t *persistence = info_find(info, count, PMIX_PERSISTENCE);
-    uint32_t names = 0;
+    names_request_t names = {.until_read = persistence && persistence->value.data.persist ==
+                                                              PMIX_PERSIST_FIRST_READ};
     for (size_t i = 0; i < count; i++)
-        names += !is_directive(&info[i]);
-    pack_u8(&errand.body,
-            persistence && persistence->value.data.persist == PMIX_PERSIST_FIRST_READ);
-    pack_u32(&errand.body, names);
-    for (size_t i = 0; i < count; i++) {
-        if (!is_directive(&info[i])) {
-            pack_text(&errand.body, info[i].key);
-            pack_value(&errand.body, &info[i].value);
-        }
-    }
-    return post(&errand);
+        if (!is_directive(&info[i]))
+            *APPEND(names.items, names.count) =
+                (name_t){info[i].key, .value = pack_value(&info[i].value)};
+    return post_names(
+        (call_t){.finish = finish_with_status, .with_status = callback, .callback_data = data},
+        MSG_PUBLISH, proc, names);
 }
 
-static void pack_keys(packer_t *out, char **keys)
+static names_request_t list_keys(char **keys)
 {
-    strv_t list = {0};
-    strv_extend(&list, keys);
-    pack_strv(out, &list);
-    strv_clear(&list);
+    names_request_t names = {0};
+    for (; keys && *keys; keys++)
+        APPEND(names.items, names.count)->key = *keys;
+    return names;
 }
 
 static pmix_status_t unpublish(const pmix_proc_t *proc, char **keys, const pmix_info_t info[],
                                size_t count, pmix_op_cbfunc_t callback, void *data)
 {
-    errand_t errand = {MSG_UNPUBLISH, proc_from_pmix(proc), .finish = finish_with_status,
-                       .with_status = callback, .callback_data = data};
-    pack_keys(&errand.body, keys);
-    return post(&errand);
+    return post_names(
+        (call_t){.finish = finish_with_status, .with_status = callback, .callback_data = data},
+        MSG_UNPUBLISH, proc, list_keys(keys));
 }
 
-static void finish_lookup(void *context, reply_t status, span_t data)
+static void finish_lookup(void *context, const reply_t *reply)
 {
-    errand_t *errand = context;
-    unpacker_t in = {.rest = data};
-    uint32_t count = unpack_count(&in, 16);
-    pmix_pdata_t *found = NEW_ARRAY(pmix_pdata_t, count);
-    for (uint32_t i = 0; i < count; i++) {
-        found[i].proc = proc_to_pmix(proc_unpack(&in));
-        snprintf(found[i].key, sizeof found[i].key, "%s", unpack_text(&in));
-        if (!unpack_value(unpack_blob(&in), &found[i].value))
+    call_t *call = context;
+    unsigned status = reply->status;
+    pmix_pdata_t *found = NEW_ARRAY(pmix_pdata_t, reply->name_count);
+    for (size_t i = 0; i < reply->name_count; i++) {
+        found[i].proc = proc_to_pmix(reply->names[i].owner);
+        snprintf(found[i].key, sizeof found[i].key, "%s", reply->names[i].key);
+        if (!unpack_value(reply->names[i].value, &found[i].value))
             status = REPLY_NOT_FOUND; /* an MPICH program published it */
     }
-    errand->with_names(status_to_pmix(status), status == REPLY_OK ? found : NULL,
-                       status == REPLY_OK ? count : 0, errand->callback_data);
-    for (uint32_t i = 0; i < count; i++)
+    call->with_names(status_to_pmix(status), status == REPLY_OK ? found : NULL,
+                     status == REPLY_OK ? reply->name_count : 0, call->callback_data);
+    for (size_t i = 0; i < reply->name_count; i++)
         PMIX_VALUE_DESTRUCT(&found[i].value);
     free(found);
-    free(errand);
+    free(call);
 }
 
 static pmix_status_t lookup(const pmix_proc_t *proc, char **keys, const pmix_info_t info[],
                             size_t count, pmix_lookup_cbfunc_t callback, void *data)
 {
-    errand_t errand = {MSG_LOOKUP, proc_from_pmix(proc), .finish = finish_lookup,
-                       .with_names = callback, .callback_data = data};
     const pmix_info_t *wait = info_find(info, count, PMIX_WAIT),
                       *timeout = info_find(info, count, PMIX_TIMEOUT);
-    pack_u8(&errand.body, wait && (wait->value.type != PMIX_BOOL || wait->value.data.flag));
-    pack_seconds(&errand.body, timeout ? timeout->value.data.integer : 0);
-    pack_keys(&errand.body, keys);
-    return post(&errand);
+    names_request_t names = list_keys(keys);
+    names.waits = wait && (wait->value.type != PMIX_BOOL || wait->value.data.flag);
+    names.seconds = timeout ? MAX(timeout->value.data.integer, 0) : 0;
+    return post_names(
+        (call_t){.finish = finish_lookup, .with_names = callback, .callback_data = data},
+        MSG_LOOKUP, proc, names);
 }
 
 static bool apply_info(segment_t *segment, const pmix_info_t *info, size_t count,
@@ -173,23 +180,22 @@ static void describe_app(segment_t *segment, const pmix_app_t *app)
     replace_text(&program->wdir, app->cwd);
 }
 
-static void finish_spawn(void *context, reply_t status, span_t data)
+static void finish_spawn(void *context, const reply_t *reply)
 {
-    errand_t *errand = context;
-    uint32_t id = unpack_u32(&(unpacker_t){.rest = data});
-    pmix_proc_t job = proc_to_pmix((proc_t){id, RANK_ALL});
-    registry_add(id);
-    errand->with_job(status == REPLY_OK ? PMIX_SUCCESS : PMIX_ERR_JOB_FAILED_TO_LAUNCH,
-                     status == REPLY_OK ? job.nspace : NULL, errand->callback_data);
-    free(errand);
+    call_t *call = context;
+    bool has_started = reply->status == REPLY_OK;
+    pmix_proc_t job = proc_to_pmix((proc_t){reply->spawned, RANK_ALL});
+    registry_add(reply->spawned);
+    call->with_job(has_started ? PMIX_SUCCESS : PMIX_ERR_JOB_FAILED_TO_LAUNCH,
+                   has_started ? job.nspace : NULL, call->callback_data);
+    free(call);
 }
 
 static pmix_status_t spawn(const pmix_proc_t *proc, const pmix_info_t info[], size_t info_count,
                            const pmix_app_t apps[], size_t app_count, pmix_spawn_cbfunc_t callback,
                            void *data)
 {
-    errand_t errand = {MSG_SPAWN, proc_from_pmix(proc), .finish = finish_spawn,
-                       .with_job = callback, .callback_data = data};
+    proc_t asker = proc_from_pmix(proc);
     request_t request = {0};
     problem_t problem;
     bool ok = true;
@@ -199,12 +205,13 @@ static pmix_status_t spawn(const pmix_proc_t *proc, const pmix_info_t info[], si
         ok = apply_info(segment, info, info_count, &problem) &&
              apply_info(segment, apps[i].info, apps[i].ninfo, &problem);
     }
-    if (ok)
-        request_pack(&errand.body, &request);
-    else
-        errand.refusal = xstrdup(problem.text);
+    post((call_t){.refusal = ok ? NULL : xstrdup(problem.text),
+                  .finish = finish_spawn,
+                  .with_job = callback,
+                  .callback_data = data},
+         &(message_t){MSG_SPAWN, asker.job, .spawn = {asker.rank, request}});
     request_clear(&request);
-    return post(&errand);
+    return PMIX_SUCCESS;
 }
 
 void requests_fill_module(pmix_server_module_t *module)

@@ -1,77 +1,12 @@
-/* Starts libpmix, and translates between its names and ours. */
-#include "orte/pmi/pmix/server.h"
-
+/* Starts libpmix, and gives it its clients. */
+#include "opal/mca/params.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
-
-pmix_site_t site;
-
-proc_t proc_from_pmix(const pmix_proc_t *proc)
-{
-    proc_t ours = {0, proc->rank == PMIX_RANK_WILDCARD ? RANK_ALL : MIN(proc->rank, RANK_NONE)};
-    const char *at = memchr(proc->nspace, '@', sizeof proc->nspace);
-    if (at && parse_count(at + 1, 1, UINT32_MAX, &ours.job) &&
-        !same_text(proc_to_pmix(ours).nspace, proc->nspace))
-        ours.job = 0;
-    return ours;
-}
-
-pmix_proc_t proc_to_pmix(proc_t proc)
-{
-    pmix_proc_t theirs = {.rank = proc.rank == RANK_ALL ? PMIX_RANK_WILDCARD : proc.rank};
-    snprintf(theirs.nspace, sizeof theirs.nspace, NSPACE_FORMAT, site.host->fleet->id.text,
-             proc.job);
-    return theirs;
-}
-
-pmix_status_t status_to_pmix(reply_t status)
-{
-    static const pmix_status_t codes[] = {[REPLY_OK] = PMIX_SUCCESS,
-                                          [REPLY_FAILED] = PMIX_ERROR,
-                                          [REPLY_NOT_FOUND] = PMIX_ERR_NOT_FOUND,
-                                          [REPLY_DUPLICATE] = PMIX_ERR_DUPLICATE_KEY,
-                                          [REPLY_TIMED_OUT] = PMIX_ERR_TIMEOUT};
-    return codes[status];
-}
-
-const pmix_info_t *info_find(const pmix_info_t *info, size_t count, const char *key)
-{
-    for (size_t i = 0; i < count; i++)
-        if (same_text(info[i].key, key))
-            return &info[i];
-    return NULL;
-}
-
-void infos_add(infos_t *list, const char *key, const void *value, pmix_data_type_t type)
-{
-    PMIx_Info_load(APPEND(list->items, list->count), key, value, type);
-}
-
-void infos_add_u32(infos_t *list, const char *key, uint32_t value)
-{
-    infos_add(list, key, &value, PMIX_UINT32);
-}
-
-void infos_take_text(infos_t *list, const char *key, char *text)
-{
-    infos_add(list, key, text, PMIX_STRING);
-    free(text);
-}
-
-void infos_nest(infos_t *list, const char *key, infos_t *inner)
-{
-    infos_add(list, key, &(pmix_data_array_t){PMIX_INFO, inner->count, inner->items},
-              PMIX_DATA_ARRAY);
-    infos_clear(inner);
-}
-
-void infos_clear(infos_t *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        PMIX_INFO_DESTRUCT(&list->items[i]);
-    free(list->items);
-    *list = (infos_t){0};
-}
+#include "orte/pmi/compat/events.h"
+#include "orte/pmi/compat/relay.h"
+#include "orte/pmi/compat/sockets.h"
+#include "orte/pmi/pmix/module.h"
+#include "orte/pmi/pmix/upcalls.h"
 
 static infos_t server_settings(void)
 {
@@ -111,10 +46,16 @@ static bool start(const pmi_host_t *host, const char *folder, problem_t *problem
     site.topology_xml = hardware_to_xml(site.hwloc);
     topology.topology = site.hwloc;
     infos_t settings = server_settings();
+    if (!param_bool("pmi_relay_sockets")) {
+        sockets_intercept();
+        if (events_share_loop(host->loop))
+            infos_add(&settings, PMIX_EXTERNAL_PROGRESS, &(bool){true}, PMIX_BOOL);
+    }
     pmix_info_t *lent = APPEND(settings.items, settings.count); /* loading it would copy it */
     *lent =
         (pmix_info_t){.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}};
     pmix_status_t status = PMIx_server_init(upcalls(), settings.items, settings.count--);
+    events_note_started();
     infos_clear(&settings);
     return status == PMIX_SUCCESS ||
            fail_with(problem, STATUS_RUNTIME, "the PMIx server did not start: %s",
@@ -136,5 +77,13 @@ static uint16_t own_port(void)
     return port;
 }
 
-const pmix_module_t rollcall_pmix_module = {
-    start, own_port, registry_add, registry_remove, registry_is_removing, fetches_serve};
+static void take_client(int fd)
+{
+    if (sockets_are_intercepted())
+        sockets_pass(fd);
+    else
+        relay_to_port(site.host->loop, fd, own_port());
+}
+
+const pmix_module_t rollcall_pmix_module = {start,           take_client,          registry_add,
+                                            registry_remove, registry_is_removing, fetches_serve};

@@ -5,15 +5,18 @@
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/oob/rendezvous.h"
+#include "orte/mca/ras/base/scheduler.h"
+#include "orte/net/rendezvous.h"
 
 char *client_dvm_name(const char *given, problem_t *problem)
 {
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    if (!given) /* two of a user's Slurm jobs may share a host */
-        return getenv("SLURM_JOB_ID") ? xasprintf("slurm-%.20s", getenv("SLURM_JOB_ID"))
-                                      : xstrdup("default");
+    if (!given) { /* two of a user's batch jobs may share a host */
+        const char *scheduler = scheduler_around_us();
+        return scheduler ? xasprintf("%s-%.20s", scheduler, scheduler_named(scheduler)->job_id())
+                         : xstrdup("default");
+    }
     if (*given && strlen(given) <= RENDEZVOUS_LONGEST_LABEL && !given[strspn(given, allowed)])
         return xstrdup(given);
     problem_set(problem, STATUS_REFUSED,
@@ -53,23 +56,30 @@ int client_connect_dvm(const char *name, problem_t *problem)
     return fd;
 }
 
-int client_ask(int fd, packer_t *request, char **output)
+static int take_reply(bytes_t *frame, char **output)
 {
-    bytes_t *frame = message_finish(request, 0, 0);
-    bool sent = rendezvous_send_stdio(fd) && write_fully(fd, frame->data, frame->size);
-    bytes_unref(frame);
+    message_t message;
     int status = -1;
-    for (; sent && status < 0 && (frame = frame_read(fd)); bytes_unref(frame)) {
-        message_t message = message_open(frame);
-        if (message.type == MSG_NOTICE)
-            log_notice("%s", unpack_text(&message.body));
-        if (message.type != MSG_FINISHED)
-            continue;
-        status = (int) unpack_below(&message.body, 256);
-        if (output)
-            *output = xasprintf("%.*s", (int) message.body.rest.size,
-                                (const char *) message.body.rest.data);
-    }
+    bool is_sound = message_decode(span_of(frame), (span_t){0}, 0, &message);
+    if (is_sound && message.type == MSG_NOTICE)
+        log_notice("%s", message.text);
+    if (is_sound && message.type == MSG_FINISHED)
+        status = message.finished.status;
+    if (status >= 0 && output)
+        *output = xasprintf("%.*s", (int) message.finished.output.size,
+                            (const char *) message.finished.output.data);
+    message_release(&message);
+    return status;
+}
+
+int client_ask(int fd, const message_t *request, char **output)
+{
+    frame_t frame = message_encode(request);
+    bool sent = rendezvous_send_stdio(fd) && write_fully(fd, frame.head->data, frame.head->size);
+    frame_unref(frame);
+    int status = -1;
+    for (bytes_t *reply; sent && status < 0 && (reply = frame_read(fd)); bytes_unref(reply))
+        status = take_reply(reply, output);
     return status;
 }
 

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "orte/head/head.h"
-#include "orte/head/submission.h"
+#include "orte/head/start.h"
+#include "orte/job/submission.h"
 
 typedef enum { HELP_NONE, HELP_SHORT, HELP_ALL, HELP_VERSION } help_t;
 
@@ -31,7 +31,7 @@ bool command_parse_app_file(command_t *command, const char *name, char *text, pr
 
 /* Loads the parameters and the files that were named, and fills in all that the options leave
  * unsaid. Unless the job goes to standing daemons, it also works out the pool. */
-bool command_complete(command_t *command, problem_t *problem);
+bool command_resolve(command_t *command, problem_t *problem);
 
 void command_clear(command_t *command);
 void command_print_help(FILE *out, help_t help);

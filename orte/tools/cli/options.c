@@ -1,15 +1,37 @@
 #include "orte/tools/cli/options.h"
 
 #include <strings.h>
+#include <unistd.h>
 
 #include "opal/util/bounds.h"
+#include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/client.h"
 
 #define IN_COMMAND(use) ((char *) (use)->command + (use)->option->offset)
 #define IN_SEGMENT(use) ((char *) (use)->segment + (use)->option->offset)
+
+bool export_variable(strv_t *env, const char *spec, problem_t *problem)
+{
+    if (!*spec || *spec == '=')
+        return refuse(problem, "-x needs the name of a variable, not \"%s\"", spec);
+    if (strchr(spec, '=')) {
+        env_put(env, spec);
+        return true;
+    }
+    strv_t found = {0};
+    for (char **entry = environ; *entry; entry++)
+        if (env_entry_matches(*entry, spec))
+            strv_add(&found, *entry);
+    if (found.count == 0 && !strchr(spec, '*'))
+        log_notice("%s is not set, so it is not forwarded", spec);
+    env_merge(env, &found);
+    strv_clear(&found);
+    return true;
+}
 
 static bool set_flag(const use_t *use)
 {
@@ -498,7 +520,7 @@ const option_t options[] = {
     {"-iface", "NAME", set_interface, .text = "oob_tcp_if_include", .hydra = true,
      .daemons = true, .help = "use this network interface"},
     {"-launcher -bootstrap", "NAME", set_launcher, .hydra = true,
-     .daemons = true, .help = "ssh, rsh, slurm or fork"},
+     .daemons = true, .help = "ssh, rsh, fork, or a scheduler's plm component"},
     {"-launcher-exec -bootstrap-exec", PARAM("PATH", "plm_rsh_agent"), .hydra = true,
      .daemons = true, .help = "the launch agent"},
 

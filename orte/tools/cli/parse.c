@@ -158,25 +158,6 @@ bool command_parse_app_file(command_t *command, const char *name, char *text, pr
     return lines_parse(name, text, parse_app_line, command, problem);
 }
 
-bool export_variable(strv_t *env, const char *spec, problem_t *problem)
-{
-    if (!*spec || *spec == '=')
-        return refuse(problem, "-x needs the name of a variable, not \"%s\"", spec);
-    if (strchr(spec, '=')) {
-        env_put(env, spec);
-        return true;
-    }
-    strv_t found = {0};
-    for (char **entry = environ; *entry; entry++)
-        if (env_entry_matches(*entry, spec))
-            strv_add(&found, *entry);
-    if (found.count == 0 && !strchr(spec, '*'))
-        log_notice("%s is not set, so it is not forwarded", spec);
-    env_merge(env, &found);
-    strv_clear(&found);
-    return true;
-}
-
 void command_clear(command_t *command)
 {
     submission_clear(&command->submission);

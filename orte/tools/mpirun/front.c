@@ -10,15 +10,17 @@
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
+#include "orte/iof/iof.h"
 #include "orte/mca/ras/base/scheduler.h"
-#include "orte/oob/link.h"
-#include "orte/oob/network.h"
-#include "orte/oob/rendezvous.h"
+#include "orte/net/network.h"
+#include "orte/net/rendezvous.h"
+#include "orte/net/stream.h"
 
 /* After a second Ctrl-C. The head goes on cleaning up if it needs longer. */
 #define HURRY_SECONDS 1.0
 
 typedef struct {
+    loop_t *loop;
     link_t *link;
     const scheduler_t *scheduler; /* or NULL */
     pid_t head;
@@ -31,11 +33,9 @@ typedef struct {
     unsigned silent_ticks;
 } front_t;
 
-static void send_number(front_t *front, message_type_t type, int number)
+static void send_signal(const front_t *front, message_type_t type, int number)
 {
-    packer_t message = message_begin(type);
-    pack_u32(&message, (uint32_t) number);
-    link_send(front->link, &message);
+    link_send(front->link, &(message_t){type, .signal = number});
 }
 
 /* Reading a terminal from the background would stop us. */
@@ -49,38 +49,35 @@ static void review_input(front_t *front)
 static void on_input(void *context)
 {
     front_t *front = context;
-    packer_t message = message_begin(MSG_INPUT);
-    ssize_t got = read(STDIN_FILENO, pack_space(&message, INPUT_CHUNK_BYTES), INPUT_CHUNK_BYTES);
-    if (got < 0 && (errno == EAGAIN || errno == EINTR)) {
-        bytes_unref(message.bytes);
-        return;
+    bytes_t *chunk = bytes_create(INPUT_CHUNK_BYTES);
+    ssize_t got = read(STDIN_FILENO, chunk->data, chunk->size);
+    if (got >= 0 || (errno != EAGAIN && errno != EINTR)) {
+        /* nohup leaves a stdin that cannot be read. */
+        if ((front->input_failed = got < 0 && errno != EBADF))
+            log_notice("cannot read stdin, so the job's input is cut short: %s", strerror(errno));
+        link_send(front->link,
+                  &(message_t){MSG_STDIN, .data = {chunk, chunk->data, (size_t) MAX(got, 0)}});
+        front->input_wanted = false;
+        front->input_ended = got <= 0;
+        review_input(front);
     }
-    if (got < 0 && errno != EBADF) /* nohup leaves a stdin that cannot be read */
-    {
-        log_notice("cannot read stdin, so the job's input is cut short: %s", strerror(errno));
-        front->input_failed = true;
-    }
-    message.bytes->size -= INPUT_CHUNK_BYTES - (size_t) MAX(got, 0);
-    link_send(front->link, &message);
-    front->input_wanted = false;
-    front->input_ended = got <= 0;
-    review_input(front);
+    bytes_unref(chunk);
 }
 
 static void on_message(void *context, message_t *message)
 {
     front_t *front = context;
     if (message->type == MSG_NOTICE) {
-        log_notice("%s", unpack_text(&message->body));
-    } else if (message->type == MSG_WANT_INPUT) {
+        log_notice("%s", message->text);
+    } else if (message->type == MSG_WANT_STDIN) {
         front->input_wanted = true;
         review_input(front);
     } else if (message->type == MSG_FINISHED) {
-        front->status = (int) unpack_below(&message->body, 256);
+        front->status = message->finished.status;
         front->input_ended = true;
         review_input(front);
         if (!front->head)
-            loop_stop();
+            loop_stop(front->loop);
     }
 }
 
@@ -90,7 +87,7 @@ static void give_up(front_t *front, const char *why)
         log_notice("lost the daemon on %s, the launch host: %s", network_host_name(), why);
         front->status = STATUS_RUNTIME;
     }
-    loop_stop();
+    loop_stop(front->loop);
 }
 
 static void on_closed(void *context, const char *why)
@@ -109,7 +106,7 @@ static void on_tick(void *context)
             front->head_has_exited = kill(front->head, SIGKILL) == 0;
         give_up(front, "it has not answered for errmgr_heartbeat_timeout");
     }
-    link_send_bare(front->link, MSG_HEARTBEAT);
+    link_send(front->link, &(message_t){.type = MSG_HEARTBEAT});
     timer_set(front->ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
 }
 
@@ -117,20 +114,19 @@ static void on_hurry(void *context)
 {
     front_t *front = context;
     front->status = front->status < 0 ? STATUS_SIGNAL_BASE + front->first_signal : front->status;
-    loop_stop();
+    loop_stop(front->loop);
 }
 
 static void interrupt(front_t *front, int number)
 {
     front->first_signal = front->interrupts++ ? front->first_signal : number;
-    send_number(front, MSG_INTERRUPT, number);
+    send_signal(front, MSG_INTERRUPT, number);
     if (front->interrupts > 1 && number == SIGINT && !timer_is_set(front->hurry))
         timer_set(front->hurry, HURRY_SECONDS);
 }
 
 /* What the scheduler sends is meant for the ranks. What the kernel raises, such as SIGWINCH, is
- * not.
- */
+ * not. */
 static void on_signal(void *context, signal_t signal)
 {
     front_t *front = context;
@@ -142,10 +138,10 @@ static void on_signal(void *context, signal_t signal)
         interrupt(front, number);
     } else if (number == SIGTSTP && !for_ranks) {
         /* Ranks lead sessions of their own, where the kernel ignores TSTP. */
-        send_number(front, MSG_SIGNAL, SIGSTOP);
+        send_signal(front, MSG_PASS_SIGNAL, SIGSTOP);
         raise(SIGSTOP);
     } else if (for_ranks || signal.sender >= 0 || number == SIGCONT || number == SIGALRM) {
-        send_number(front, MSG_SIGNAL, number);
+        send_signal(front, MSG_PASS_SIGNAL, number);
     }
     review_input(front);
 }
@@ -158,32 +154,31 @@ static void watch_signals(front_t *front)
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN) /* nohup */
         sigdelset(&numbers, SIGHUP);
-    loop_on_signals(&numbers, on_signal, front);
+    loop_on_signals(front->loop, &numbers, on_signal, front);
 }
 
 int front_run(int fd, pid_t head, const submission_t *submission)
 {
-    static const link_handlers_t handlers = {on_message, on_closed};
+    static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
     static front_t front;
     rendezvous_send_stdio(fd);
-    loop_init_for_files();
-    front = (front_t){.link = link_create(fd),
+    loop_t *loop = loop_create_for_files();
+    front = (front_t){.loop = loop,
+                      .link = stream_link(loop, fd),
                       .scheduler = scheduler_named(submission->options.scheduler),
                       .head = head,
                       .status = -1,
-                      .input = watch_fd(STDIN_FILENO, EV_READ, on_input, &front),
-                      .hurry = watch_timer(on_hurry, &front),
-                      .ticker = watch_timer(on_tick, &front)};
+                      .input = watch_fd(loop, STDIN_FILENO, EV_READ, on_input, &front),
+                      .hurry = watch_timer(loop, on_hurry, &front),
+                      .ticker = watch_timer(loop, on_tick, &front)};
     watch_enable(front.input, false);
     watch_signals(&front);
-    packer_t message = message_begin(MSG_SUBMIT);
-    pack_text(&message, PACKAGE_VERSION);
-    submission_pack(&message, submission);
-    link_send(front.link, &message);
+    link_send(front.link,
+              &(message_t){MSG_SUBMIT, .submit.submission = (submission_t *) submission});
     link_listen(front.link, MAX_FRAME_BYTES, &handlers, &front);
     if (param_seconds("errmgr_heartbeat_timeout") > 0)
         timer_set(front.ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
-    loop_run();
+    loop_run(loop);
     if (head && front.head_has_exited)
         waitpid(head, NULL, 0);
     return front.status == 0 && front.input_failed ? STATUS_RUNTIME : front.status;

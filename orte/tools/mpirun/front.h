@@ -2,7 +2,7 @@
  * The ranks' output does not come this way; the head writes it to our descriptors itself. */
 #pragma once
 
-#include "orte/head/submission.h"
+#include "orte/job/submission.h"
 
 /* Takes the socket, and returns the job's status. `head` is the process to wait for afterwards, or
  * 0 for standing daemons. */

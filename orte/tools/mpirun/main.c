@@ -53,7 +53,7 @@ static int run_job(command_t *command, problem_t *problem)
     int status = front_run(fd, head, &command->submission);
     if (command->submission.timing)
         log_notice("timing: %-16s %9.1f ms, with the daemons' exit", "in all",
-                   (loop_now() - command->submission.began) * 1e3);
+                   (monotonic_seconds() - command->submission.began) * 1e3);
     return status;
 }
 
@@ -66,7 +66,7 @@ static int run(command_t *command, char **words)
         command_print_help(stdout, command->help);
         return fflush(stdout) == 0 ? 0 : STATUS_RUNTIME;
     }
-    if (!check_programs(command, &problem) || !command_complete(command, &problem) ||
+    if (!check_programs(command, &problem) || !command_resolve(command, &problem) ||
         !preview_check(command, &problem) ||
         (command->pid_file && !report_pid(command->pid_file, &problem)))
         return problem_report(&problem);
@@ -79,7 +79,7 @@ static int run(command_t *command, char **words)
 
 int main(int argc, char **argv)
 {
-    command_t command = {.submission.began = loop_now()};
+    command_t command = {.submission.began = monotonic_seconds()};
     log_set_program(argc > 0 && after_prefix(basename(argv[0]), "mpiexec") ? "mpiexec" : "mpirun");
     occupy_standard_descriptors();
     int status = run(&command, argv + (argc > 0));

@@ -17,8 +17,7 @@ static const char usage[] =
 static int ask(int fd, message_type_t type)
 {
     signal(SIGPIPE, SIG_IGN);
-    packer_t request = message_begin(type);
-    int status = client_ask(fd, &request, NULL);
+    int status = client_ask(fd, &(message_t){.type = type}, NULL);
     if (status < 0)
         log_notice("the standing daemons' head has died");
     if (status != 0 || type == MSG_STOP)
@@ -39,7 +38,7 @@ static int start(char **words, const char *name)
     command_t command = {.plan.dvm_name = name};
     problem_t problem;
     bool ok = command_parse(&command, words, &problem) && check_start(&command, &problem) &&
-              command_complete(&command, &problem);
+              command_resolve(&command, &problem);
     int fd = ok ? head_start(&command.plan, &(pid_t){0}, &problem) : -1;
     command_clear(&command);
     return fd < 0 ? problem_report(&problem) : ask(fd, MSG_AWAIT);

@@ -8,7 +8,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/iof/stdin_passing.h"
-#include "orte/oob/rendezvous.h"
+#include "orte/net/rendezvous.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/rollcall/commands.h"
 
@@ -29,11 +29,11 @@ static char *ask(const char *socket_name, bool as_json)
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_SECONDS},
                sizeof(struct timeval));
-    packer_t request = message_begin(MSG_STATUS);
-    pack_u8(&request, as_json);
+
     char *report = NULL;
     errno = 0;
-    if (client_ask(fd, &request, &report) < 0 && errno == EAGAIN)
+    if (client_ask(fd, &(message_t){MSG_STATUS, .as_json = as_json}, &report) < 0 &&
+        errno == EAGAIN)
         log_notice("the daemon with pid %d does not answer; it or its mpirun's is frozen",
                    peer.pid);
     close(fd);

@@ -10,11 +10,13 @@
 #include "opal/util/text.h"
 #include "orte/daemon/daemon.h"
 #include "orte/mca/plm/base/invitation.h"
-#include "orte/odls/signals.h"
-#include "orte/oob/dialer.h"
-#include "orte/oob/network.h"
-#include "orte/pmi/annex/annex.h"
+#include "orte/net/dialer.h"
+#include "orte/net/network.h"
+#include "orte/net/stream.h"
+#include "orte/platform/host.h"
+#include "orte/pmi/server/process.h"
 #include "orte/runtime/settings.h"
+#include "orte/tools/rollcalld/inquiries.h"
 
 #define JOIN_DIAL_SECONDS 3.0
 #define JOIN_PAUSE_SECONDS 0.2
@@ -27,8 +29,12 @@ static const char usage[] =
     "It keeps dialling until mpirun answers, or for SECONDS.\n";
 
 typedef struct {
-    invitation_t invitation;
-    bool joins;
+    loop_t *loop;
+    secret_t secret;
+    strv_t endpoints;
+    uint32_t number; /* DAEMON_UNKNOWN for one that joins */
+    double dial_seconds;
+    bool has_stdio; /* of its own, which can be the link */
     double began, timeout;
     bool reminded;
     watch_t *redial;
@@ -36,35 +42,49 @@ typedef struct {
     strv_t env;
     fleet_t fleet;
     daemon_t *daemon;
-} newcomer_t;
+} startup_t;
 
 static _Noreturn void quit(const problem_t *problem)
 {
-    daemon_exit_process(problem_report(problem));
+    platform_exit_process(problem_report(problem));
 }
 
 static void on_finished(void *context, int status)
 {
-    daemon_exit_process(status);
+    platform_exit_process(status);
+}
+
+static bool check_version(const char *version, problem_t *problem)
+{
+    return same_text(version, PACKAGE_VERSION) ||
+           fail_with(problem, STATUS_RUNTIME,
+                     "this is Rollcall " PACKAGE_VERSION
+                     ", but mpirun is Rollcall %s; install the same version on every host",
+                     version);
 }
 
 static void on_welcome(void *context, message_t *message)
 {
-    newcomer_t *self = context;
-    uint32_t number = unpack_u32(&message->body);
-    fleet_unpack(&message->body, &self->fleet);
-    if (message->type != MSG_WELCOME || message->body.failed || number == DAEMON_HEAD ||
-        number >= self->fleet.tree.size)
-        quit(&(problem_t){STATUS_RUNTIME, "the welcome from mpirun is damaged"});
-    self->fleet.secret = self->invitation.secret;
-    bool is_leaf = tree_child_count(self->fleet.tree, number) == 0;
+    startup_t *self = context;
+    welcome_t *welcome = &message->welcome;
+    fleet_t *fleet = &self->fleet;
+    problem_t problem = {STATUS_RUNTIME, "the welcome from mpirun is damaged"};
+    if (message->type != MSG_WELCOME || !check_version(welcome->version, &problem) ||
+        welcome->daemon == DAEMON_HEAD || !fleet_decode_hosts(&welcome->fleet, welcome->hosts))
+        quit(&problem);
+    *fleet = welcome->fleet;
+    welcome->fleet = (fleet_t){0};
+    fleet->secret = self->secret;
+    bool is_leaf = tree_child_count(tree_of(fleet), welcome->daemon) == 0;
     char *wanted = xasprintf("mca_@(dataplane_*|grpcomm_direct|grpcomm_%s|plm_%s).so",
-                             self->fleet.grpcomm, is_leaf ? "" : self->fleet.plm);
-    settings_adopt(&self->fleet.params, wanted);
+                             fleet->grpcomm, is_leaf ? "" : fleet->plm);
+    settings_adopt(&fleet->params, wanted);
     free(wanted);
-    log_set_verbose(self->fleet.verbose);
-    self->daemon = daemon_create(&self->fleet, number, self->link, &self->env,
-                                 &(daemon_hooks_t){.finished = on_finished});
+    log_set_verbose(fleet->settings.verbose);
+    self->daemon =
+        daemon_create(platform_create(self->loop, fleet, welcome->daemon, &self->env), fleet,
+                      welcome->daemon, self->link, &(daemon_hooks_t){.finished = on_finished});
+    inquiries_listen(self->daemon);
 }
 
 static void on_unwelcome(void *context, const char *why)
@@ -75,9 +95,9 @@ static void on_unwelcome(void *context, const char *why)
     quit(&problem);
 }
 
-static void await_welcome(newcomer_t *self, link_t *link)
+static void await_welcome(startup_t *self, link_t *link)
 {
-    static const link_handlers_t handlers = {on_welcome, on_unwelcome};
+    static const link_handlers_t handlers = {.message = on_welcome, .closed = on_unwelcome};
     self->link = link;
     link_listen(link, MAX_FRAME_BYTES, &handlers, self);
 }
@@ -91,19 +111,18 @@ static void release_stdio(void)
     dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
-static link_t *link_over_stdio(void)
+static link_t *link_over_stdio(loop_t *loop)
 {
     static const char marker[] = "\n" STDIO_LINK_MARKER "\n";
     write_fully(STDOUT_FILENO, marker, strlen(marker));
-    link_t *link = link_create(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-    link_read_from(link, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
-    return link;
+    return stream_link_over(loop, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
+                            fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
 }
 
-static bool should_redial(newcomer_t *self, const problem_t *problem)
+static bool should_redial(startup_t *self, const problem_t *problem)
 {
-    double waited = loop_now() - self->began;
-    if (!self->joins || problem->status == STATUS_REFUSED ||
+    double waited = loop_now(self->loop) - self->began;
+    if (self->number != DAEMON_UNKNOWN || problem->status == STATUS_REFUSED ||
         (self->timeout > 0 && waited >= self->timeout))
         return false;
     if (waited >= JOIN_REMINDER_SECONDS && !self->reminded)
@@ -114,9 +133,9 @@ static bool should_redial(newcomer_t *self, const problem_t *problem)
 
 static void on_dialed(void *context, link_t *link, const problem_t *problem)
 {
-    newcomer_t *self = context;
-    if (link || self->invitation.has_stdio) {
-        await_welcome(self, link ? link : link_over_stdio());
+    startup_t *self = context;
+    if (link || self->has_stdio) {
+        await_welcome(self, link ? link : link_over_stdio(self->loop));
         release_stdio();
     } else if (should_redial(self, problem)) {
         timer_set(self->redial, JOIN_PAUSE_SECONDS);
@@ -130,33 +149,46 @@ static void on_dialed(void *context, link_t *link, const problem_t *problem)
 
 static void dial_parent(void *context)
 {
-    newcomer_t *self = context;
-    const invitation_t *invitation = &self->invitation;
-    dial(&invitation->endpoints, &invitation->secret, invitation->daemon, invitation->dial_seconds,
-         on_dialed, self);
+    startup_t *self = context;
+    dial(self->loop, &self->endpoints, &self->secret, self->number, self->dial_seconds, on_dialed,
+         self);
 }
 
-static bool read_invitation(invitation_t *invitation, problem_t *problem)
+/* The number stays unknown if the invitation is for others. */
+static bool take_invitation(startup_t *self, bytes_t *frame, problem_t *problem)
 {
-    if (isatty(STDIN_FILENO))
-        return refuse(problem, "mpirun starts this program by itself; see --help");
-    for (invitation->daemon = DAEMON_UNKNOWN; invitation->daemon == DAEMON_UNKNOWN;) {
-        strv_clear(&invitation->endpoints);
-        bytes_t *frame = frame_read(STDIN_FILENO);
-        if (!frame)
-            return fail_with(problem, STATUS_RUNTIME,
-                             "no invitation came on stdin; the launch agent must pass its stdin on "
-                             "(no ssh -n; kubectl exec needs -i)");
-        message_t message = message_open(frame);
-        bool ok = invitation_read(&message.body, getenv("SLURMD_NODENAME"), invitation, problem);
-        bytes_unref(frame);
-        if (!ok)
-            return false;
+    message_t message;
+    invitation_t *invitation = &message.invitation;
+    bool ok =
+        (message_decode(span_of(frame), (span_t){0}, 0, &message) && message.type == MSG_INVITATION)
+            ? check_version(invitation->version, problem)
+            : fail_with(problem, STATUS_RUNTIME, "the invitation on stdin is damaged");
+    if (ok && (self->number = invitation_own_number(invitation)) != DAEMON_UNKNOWN) {
+        self->secret = invitation->secret;
+        strv_extend(&self->endpoints, invitation->endpoints.items);
+        self->dial_seconds = invitation->dial_seconds;
+        self->has_stdio = !*invitation->node_variable;
     }
-    return true;
+    message_release(&message);
+    return ok;
 }
 
-static bool prepare_to_join(newcomer_t *self, const char *endpoint, const char *secret_file,
+static bool read_invitation(startup_t *self, problem_t *problem)
+{
+    bool ok = !isatty(STDIN_FILENO) ||
+              refuse(problem, "mpirun starts this program by itself; see --help");
+    while (ok && self->number == DAEMON_UNKNOWN) {
+        bytes_t *frame = frame_read(STDIN_FILENO);
+        ok = frame ? take_invitation(self, frame, problem)
+                   : fail_with(problem, STATUS_RUNTIME,
+                               "no invitation came on stdin; the launch agent must pass its stdin "
+                               "on (no ssh -n; kubectl exec needs -i)");
+        bytes_unref(frame);
+    }
+    return ok;
+}
+
+static bool prepare_to_join(startup_t *self, const char *endpoint, const char *secret_file,
                             problem_t *problem)
 {
     char *host = NULL;
@@ -167,13 +199,12 @@ static bool prepare_to_join(newcomer_t *self, const char *endpoint, const char *
     free(host);
     if (port == 0)
         return refuse(problem, "--join needs HOST:PORT, not \"%s\"", endpoint);
-    self->joins = true;
-    self->invitation = (invitation_t){.daemon = DAEMON_UNKNOWN, .dial_seconds = JOIN_DIAL_SECONDS};
-    strv_add(&self->invitation.endpoints, endpoint);
-    return secret_read_file(secret_file, &self->invitation.secret, problem);
+    self->dial_seconds = JOIN_DIAL_SECONDS;
+    strv_add(&self->endpoints, endpoint);
+    return secret_read_file(secret_file, &self->secret, problem);
 }
 
-static bool read_arguments(newcomer_t *self, int argc, char **argv, problem_t *problem)
+static bool read_arguments(startup_t *self, int argc, char **argv, problem_t *problem)
 {
     static const struct option known[] = {
         {"join", required_argument, NULL, 'j'},    {"secret-file", required_argument, NULL, 's'},
@@ -193,25 +224,27 @@ static bool read_arguments(newcomer_t *self, int argc, char **argv, problem_t *p
     if (optind < argc)
         return refuse(problem, "unexpected argument \"%s\"; see --help", argv[optind]);
     return endpoint || secret_file ? prepare_to_join(self, endpoint, secret_file, problem)
-                                   : read_invitation(&self->invitation, problem);
+                                   : read_invitation(self, problem);
 }
 
 int main(int argc, char **argv)
 {
-    static newcomer_t self;
+    static startup_t self = {.number = DAEMON_UNKNOWN};
     problem_t problem = {STATUS_RUNTIME, "libsodium cannot start"};
     log_set_program("rollcalld");
-    signals_block();
+    platform_block_signals();
     occupy_standard_descriptors();
-    bool is_annex = argc == 2 && same_text(argv[1], ANNEX_OPTION);
-    if (sodium_init() < 0 || (!is_annex && !read_arguments(&self, argc, argv, &problem)))
+    bool is_server = argc == 2 && (same_text(argv[1], SERVER_OPTION) ||
+                                   same_text(argv[1], EARLIER_SERVER_OPTION));
+    if (sodium_init() < 0 || (!is_server && !read_arguments(&self, argc, argv, &problem)))
         return problem_report(&problem);
-    self.env = daemon_prepare_process();
-    if (is_annex)
-        daemon_exit_process(annex_run());
-    self.began = loop_now();
-    self.redial = watch_timer(dial_parent, &self);
+    self.env = platform_prepare_process();
+    self.loop = loop_create();
+    if (is_server)
+        platform_exit_process(server_process_run(self.loop));
+    self.began = loop_now(self.loop);
+    self.redial = watch_timer(self.loop, dial_parent, &self);
     dial_parent(&self);
-    loop_run();
+    loop_run(self.loop);
     return STATUS_RUNTIME;
 }

@@ -1,7 +1,5 @@
 #include "orte/mca/dataplane/base/dataplane.h"
 
-#include "opal/mca/components.h"
-#include "opal/mca/params.h"
 #include "opal/util/bounds.h"
 #include "opal/util/log.h"
 #include "orte/mca/dataplane/base/stamp.h"
@@ -12,19 +10,18 @@
 #define TICK_SECONDS 0.25
 enum { QUIET_FACTOR = 5, DEMANDED_FACTOR = 10, SLOWEST_BYTES_PER_SECOND = 1 << 20 };
 
-typedef struct parcel {
+typedef struct packet {
     uint64_t number;
-    bytes_t *header; /* outgoing only */
-    span_t body;
-    struct parcel *prev, *next;
-} parcel_t;
+    span_t header, body;
+    struct packet *prev, *next;
+} packet_t;
 
 typedef struct {
     uint32_t daemon;
     enum { NEW_PEER, OFFERED, GREETING, LINKED, BROKEN, RELAYED, GONE } state;
     bool heard_hello;
-    parcel_t *unacknowledged;
-    parcel_t *ahead; /* arrived before their turn, in order */
+    packet_t *unacknowledged;
+    packet_t *ahead; /* arrived before their turn, in order */
     uint64_t sent, received, acknowledged;
     uint64_t bytes_in_flight;
     uint32_t idle_ticks;
@@ -32,6 +29,7 @@ typedef struct {
 } peer_t;
 
 struct dataplane {
+    overlay_t *overlay;
     const fleet_t *fleet;
     uint32_t self;
     const dataplane_handlers_t *handlers;
@@ -42,8 +40,7 @@ struct dataplane {
     const char *direct_name;
     const transport_module_t *direct; /* NULL if there is none that works */
     span_t address;
-    component_t *relay_component; /* NULL if the user has ruled it out */
-    const transport_module_t *relay;
+    bool may_relay;
     peer_t *peers;
     watch_t *ticker;
 };
@@ -60,12 +57,12 @@ static peer_t *peer_get(dataplane_t *plane, uint32_t daemon)
     return peer;
 }
 
-static void parcel_remove(parcel_t **list, parcel_t *parcel)
+static void packet_remove(packet_t **list, packet_t *packet)
 {
-    DL_DELETE(*list, parcel);
-    bytes_unref(parcel->header);
-    bytes_unref(parcel->body.owner);
-    free(parcel);
+    DL_DELETE(*list, packet);
+    bytes_unref(packet->header.owner);
+    bytes_unref(packet->body.owner);
+    free(packet);
 }
 
 static void keep_ticking(dataplane_t *plane)
@@ -74,50 +71,41 @@ static void keep_ticking(dataplane_t *plane)
         timer_set(plane->ticker, TICK_SECONDS);
 }
 
-static void transmit(dataplane_t *plane, peer_t *peer, stamp_kind_t kind, const parcel_t *parcel)
+static void transmit(dataplane_t *plane, peer_t *peer, stamp_kind_t kind, const packet_t *packet)
 {
-    span_t header = span_of(parcel ? parcel->header : NULL),
-           body = parcel ? parcel->body : (span_t){0};
+    span_t header = packet ? packet->header : (span_t){0},
+           body = packet ? packet->body : (span_t){0};
     packer_t head = {0};
     stamp_pack(&head,
-               &(stamp_t){kind, plane->self, peer->daemon, parcel ? parcel->number : 0,
+               &(stamp_t){kind, plane->self, peer->daemon, packet ? packet->number : 0,
                           peer->received, header.size + body.size},
                &plane->key);
     pack_raw(&head, header.data, header.size);
     peer->acknowledged = peer->received;
     bytes_t *bytes = packer_finish(&head);
-    (peer->state == RELAYED ? plane->relay : plane->direct)
-        ->send(peer->daemon, span_of(bytes), body);
+    if (peer->state == RELAYED)
+        overlay_send(plane->overlay, peer->daemon,
+                     &(message_t){MSG_RELAY, .relay = {span_of(bytes), body}});
+    else
+        plane->direct->send(&plane->host, peer->daemon, span_of(bytes), body);
     bytes_unref(bytes);
 }
 
 static void transmit_waiting(dataplane_t *plane, peer_t *peer)
 {
-    for (const parcel_t *parcel = peer->unacknowledged; parcel; parcel = parcel->next)
-        transmit(plane, peer, STAMP_DATA, parcel);
+    for (const packet_t *packet = peer->unacknowledged; packet; packet = packet->next)
+        transmit(plane, peer, STAMP_DATA, packet);
 }
 
 static void send_address(dataplane_t *plane, const peer_t *peer, span_t address)
 {
-    packer_t message = message_begin(MSG_ADDRESS);
-    pack_blob(&message, address.data, address.size);
-    router_send(plane->host.router, peer->daemon, &message);
+    overlay_send(plane->overlay, peer->daemon, &(message_t){MSG_ADDRESS, .data = address});
 }
 
 static void hang_up(dataplane_t *plane, const peer_t *peer)
 {
     if (peer->state == GREETING || peer->state == LINKED)
-        plane->direct->disconnect(peer->daemon);
-}
-
-static bool open_relay(dataplane_t *plane, problem_t *problem)
-{
-    if (plane->relay || !plane->relay_component)
-        return plane->relay != NULL;
-    const transport_module_t *relay = component_load(plane->relay_component, problem);
-    if (relay && relay->open(&plane->host, &(span_t){0}, problem))
-        plane->relay = relay;
-    return plane->relay != NULL;
+        plane->direct->disconnect(&plane->host, peer->daemon);
 }
 
 /* `why` is NULL if there was never a direct transport to try. */
@@ -129,9 +117,9 @@ static void fall_back(dataplane_t *plane, peer_t *peer, const char *why)
                 "no %s link to %s: %s; allow relaying with --mca dataplane %s,oob",
                 plane->direct_name, name, why ? why : "it did not open", plane->direct_name);
     hang_up(plane, peer);
-    peer->state = open_relay(plane, &problem) ? RELAYED : GONE;
+    peer->state = plane->may_relay ? RELAYED : GONE;
     if (peer->state == GONE) {
-        plane->handlers->fault(plane->context, &problem);
+        plane->handlers->fault(plane->context, peer->daemon, &problem);
         return;
     }
     if (why)
@@ -148,38 +136,25 @@ static void give_up_link(dataplane_t *plane, peer_t *peer, const char *why)
     fall_back(plane, peer, why);
 }
 
-static bool open_direct(dataplane_t *plane, component_t *component, problem_t *problem)
-{
-    const transport_module_t *module = component_load(component, problem);
-    plane->direct_name = component->descriptor.name;
-    if (module && module->open(&plane->host, &plane->address, problem))
-        plane->direct = module;
-    return plane->direct != NULL;
-}
-
 void dataplane_warm_up(dataplane_t *plane)
 {
     if (plane->opened)
         return;
     plane->opened = true;
-    plane->handlers->opening(plane->context);
     problem_t problem = {0};
-    selection_t selection;
-    components_select("dataplane", &selection, &problem);
-    for (size_t i = 0; i < selection.count; i++) {
-        if (strcmp(selection.items[i]->descriptor.name, "oob") == 0)
-            plane->relay_component = selection.items[i];
-        else if (!plane->direct && !plane->relay_component)
-            open_direct(plane, selection.items[i], &problem);
-    }
-    free(selection.items);
-    if (!plane->direct && !plane->relay_component) {
+    transport_choice_t choice = plane->handlers->choose(plane->context, &problem);
+    plane->direct_name = choice.name ? choice.name : "direct";
+    plane->may_relay = choice.may_relay;
+    plane->host.instance = choice.instance;
+    if (choice.module && choice.module->open(&plane->host, &plane->address, &problem)) {
+        plane->direct = choice.module;
+    } else if (!plane->may_relay) {
         problem_set(&problem, STATUS_RUNTIME,
                     "the %s data plane was demanded, but %s; without --mca dataplane, collectives "
                     "are relayed",
                     plane->direct_name, problem.text);
-        plane->handlers->fault(plane->context, &problem);
-    } else if (!plane->direct && problem.status) {
+        plane->handlers->fault(plane->context, DAEMON_ALL, &problem);
+    } else if (problem.status) {
         log_verbose("%s; relaying over the control tree", problem.text);
     }
 }
@@ -195,33 +170,22 @@ static void offer(dataplane_t *plane, peer_t *peer)
     peer->state = OFFERED;
 }
 
-void dataplane_send(dataplane_t *plane, uint32_t daemon, packer_t *header, span_t body)
+void dataplane_send(dataplane_t *plane, uint32_t daemon, const message_t *message)
 {
     peer_t *peer = peer_get(plane, daemon);
     if (peer->state == NEW_PEER)
         offer(plane, peer);
     else if (peer->state == BROKEN)
         give_up_link(plane, peer, "it broke while idle");
-    parcel_t *parcel = NEW(parcel_t);
-    *parcel = (parcel_t){.number = peer->sent, .header = packer_finish(header), .body = body};
-    bytes_ref(body.owner);
-    DL_APPEND(peer->unacknowledged, parcel);
-    bool too_large = body.size > MAX_FRAME_BYTES - STAMP_BYTES - DATAPLANE_LONGEST_HEADER;
-    if (too_large) {
-        problem_t problem;
-        problem_set(&problem, STATUS_RUNTIME,
-                    "a collective message of %zu MB is over the limit of %d MB", body.size >> 20,
-                    MAX_FRAME_BYTES >> 20);
-        plane->handlers->fault(plane->context, &problem);
-    }
-    if (too_large || peer->state == GONE) {
-        parcel_remove(&peer->unacknowledged, parcel);
+    if (peer->state == GONE)
         return;
-    }
-    peer->sent++;
-    peer->bytes_in_flight += body.size;
+    frame_t frame = message_encode(message);
+    packet_t *packet = NEW(packet_t);
+    *packet = (packet_t){.number = peer->sent++, .header = span_of(frame.head), .body = frame.tail};
+    DL_APPEND(peer->unacknowledged, packet);
+    peer->bytes_in_flight += frame.tail.size;
     if (peer->state == LINKED || peer->state == RELAYED)
-        transmit(plane, peer, STAMP_DATA, parcel);
+        transmit(plane, peer, STAMP_DATA, packet);
     keep_ticking(plane);
 }
 
@@ -244,7 +208,7 @@ static void take_address(dataplane_t *plane, peer_t *peer, span_t address)
     if (peer->state != OFFERED)
         return;
     peer->state = GREETING;
-    plane->direct->connect(peer->daemon, address);
+    plane->direct->connect(&plane->host, peer->daemon, address);
     transmit(plane, peer, STAMP_HELLO, NULL);
     if (peer->heard_hello)
         become_linked(plane, peer);
@@ -261,25 +225,42 @@ static void take_hello(dataplane_t *plane, peer_t *peer)
         peer->heard_hello = true;
 }
 
-static int by_number(const parcel_t *a, const parcel_t *b)
+static int by_number(const packet_t *a, const packet_t *b)
 {
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t message)
+static void deliver(dataplane_t *plane, const peer_t *peer, span_t head, span_t tail)
 {
-    parcel_t *parcel = NEW(parcel_t);
-    *parcel = (parcel_t){.number = number, .body = message};
-    bytes_ref(message.owner);
-    DL_INSERT_INORDER(peer->ahead, parcel, by_number);
-    while ((parcel = peer->ahead) && parcel->number <= peer->received) {
-        bool is_repeat = parcel->number < peer->received;
-        span_t body = {bytes_ref(parcel->body.owner), parcel->body.data, parcel->body.size};
-        parcel_remove(&peer->ahead, parcel);
-        peer->received += !is_repeat;
-        if (!is_repeat)
-            plane->handlers->deliver(plane->context, peer->daemon, body);
-        bytes_unref(body.owner);
+    message_t message;
+    if (message_decode(head, tail, plane->fleet->size, &message)) {
+        message.source = peer->daemon;
+        plane->handlers->deliver(plane->context, &message);
+    } else {
+        problem_t problem;
+        problem_set(&problem, STATUS_RUNTIME, "a message from %s is damaged",
+                    fleet_name(plane->fleet, peer->daemon));
+        plane->handlers->fault(plane->context, peer->daemon, &problem);
+    }
+    message_release(&message);
+}
+
+static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t head, span_t tail)
+{
+    packet_t *packet = NEW(packet_t);
+    *packet = (packet_t){.number = number, .header = head, .body = tail};
+    bytes_ref(head.owner);
+    bytes_ref(tail.owner);
+    DL_INSERT_INORDER(peer->ahead, packet, by_number);
+    while ((packet = peer->ahead) && packet->number <= peer->received) {
+        packet_t *taken = NULL; /* the handler may forget the peer */
+        DL_DELETE(peer->ahead, packet);
+        DL_APPEND(taken, packet);
+        if (packet->number == peer->received) {
+            peer->received++;
+            deliver(plane, peer, packet->header, packet->body);
+        }
+        packet_remove(&taken, packet);
     }
     keep_ticking(plane);
 }
@@ -287,7 +268,7 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
 static bool read_stamp(const dataplane_t *plane, unpacker_t *in, size_t more_bytes, stamp_t *stamp)
 {
     return stamp_unpack(in, stamp, &plane->key) && stamp->destination == plane->self &&
-           stamp->source < plane->fleet->tree.size && stamp->size == in->rest.size + more_bytes &&
+           stamp->source < plane->fleet->size && stamp->size == in->rest.size + more_bytes &&
            stamp->size <= MAX_FRAME_BYTES;
 }
 
@@ -296,23 +277,27 @@ static bool admits(void *context, span_t head, size_t body_size)
     return read_stamp(context, &(unpacker_t){.rest = head}, body_size, &(stamp_t){0});
 }
 
-static void on_arrived(void *context, span_t message)
+static void take_packet(dataplane_t *plane, span_t head, span_t tail)
 {
-    dataplane_t *plane = context;
-    unpacker_t in = {.rest = message};
+    unpacker_t in = {.rest = head};
     stamp_t stamp;
-    if (!read_stamp(plane, &in, 0, &stamp))
+    if (!read_stamp(plane, &in, tail.size, &stamp))
         return;
     peer_t *peer = peer_get(plane, stamp.source);
     while (peer->unacknowledged && peer->unacknowledged->number < stamp.received) {
         peer->bytes_in_flight -= peer->unacknowledged->body.size;
-        parcel_remove(&peer->unacknowledged, peer->unacknowledged);
+        packet_remove(&peer->unacknowledged, peer->unacknowledged);
         peer->idle_ticks = 0;
     }
     if (stamp.kind == STAMP_DATA && peer->state != GONE)
-        take_data(plane, peer, stamp.number, in.rest);
+        take_data(plane, peer, stamp.number, in.rest, tail);
     else if (stamp.kind == STAMP_HELLO)
         take_hello(plane, peer);
+}
+
+static void on_arrived(void *plane, span_t message)
+{
+    take_packet(plane, message, (span_t){0});
 }
 
 static void on_broken(void *context, uint32_t daemon, const char *why)
@@ -328,18 +313,17 @@ static void on_broken(void *context, uint32_t daemon, const char *why)
     }
 }
 
-void dataplane_handle(dataplane_t *plane, message_t *message)
+void dataplane_handle(dataplane_t *plane, const message_t *message)
 {
     if (message->type == MSG_RELAY)
-        on_arrived(plane, message->body.rest);
+        take_packet(plane, message->relay.head, message->relay.body);
     else
-        take_address(plane, peer_get(plane, message->source), unpack_blob(&message->body));
+        take_address(plane, peer_get(plane, message->source), message->data);
 }
 
 static bool is_overdue(const dataplane_t *plane, const peer_t *peer)
 {
-    double allowed =
-        param_seconds("dataplane_link_timeout") * (plane->relay_component ? 1 : DEMANDED_FACTOR);
+    double allowed = plane->fleet->settings.link_timeout * (plane->may_relay ? 1 : DEMANDED_FACTOR);
     if (peer->state == LINKED)
         allowed = QUIET_FACTOR * allowed + 2 * TICK_SECONDS +
                   (double) peer->bytes_in_flight / SLOWEST_BYTES_PER_SECOND;
@@ -370,22 +354,38 @@ void dataplane_forget(dataplane_t *plane, uint32_t daemon)
     hang_up(plane, peer);
     peer->state = GONE;
     while (peer->unacknowledged)
-        parcel_remove(&peer->unacknowledged, peer->unacknowledged);
+        packet_remove(&peer->unacknowledged, peer->unacknowledged);
     while (peer->ahead)
-        parcel_remove(&peer->ahead, peer->ahead);
+        packet_remove(&peer->ahead, peer->ahead);
 }
 
-dataplane_t *dataplane_create(const fleet_t *fleet, uint32_t self, router_t *router,
-                              const dataplane_handlers_t *handlers, void *context)
+bool dataplane_is_gone(dataplane_t *plane, uint32_t daemon)
 {
+    return peer_get(plane, daemon)->state == GONE;
+}
+
+dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *handlers,
+                              void *context)
+{
+    const fleet_t *fleet = overlay_fleet(overlay);
     dataplane_t *plane = NEW(dataplane_t);
-    *plane = (dataplane_t){.fleet = fleet,
-                           .self = self,
-                           .handlers = handlers,
-                           .context = context,
-                           .host = {plane, router, fleet->tree.size, admits, on_arrived, on_broken},
-                           .key = stamp_key_derive(&fleet->secret, &fleet->id),
-                           .direct_name = "direct",
-                           .ticker = watch_timer(on_tick, plane)};
+    *plane =
+        (dataplane_t){.overlay = overlay,
+                      .fleet = fleet,
+                      .self = overlay_self(overlay),
+                      .handlers = handlers,
+                      .context = context,
+                      .host = {plane, overlay_loop(overlay), NULL, admits, on_arrived, on_broken},
+                      .key = stamp_key_derive(&fleet->secret, &fleet->id),
+                      .ticker = watch_timer(overlay_loop(overlay), on_tick, plane)};
     return plane;
+}
+
+void dataplane_destroy(dataplane_t *plane)
+{
+    for (const peer_t *peer = plane->peers; peer; peer = peer->hh.next)
+        dataplane_forget(plane, peer->daemon);
+    HASH_DESTROY(plane->peers, free);
+    watch_destroy(plane->ticker);
+    free(plane);
 }

@@ -8,34 +8,37 @@
 #pragma once
 
 #include "opal/util/loop.h"
-#include "orte/oob/fleet.h"
-#include "orte/oob/router.h"
-
-enum { DATAPLANE_LONGEST_HEADER = 256 };
+#include "orte/mca/dataplane/base/transport.h"
+#include "orte/overlay/overlay.h"
+#include "orte/proto/fleet.h"
 
 typedef struct dataplane dataplane_t;
 
 typedef struct {
-    /* `message` is the sender's header and body, one after the other. It may send. */
-    void (*deliver)(void *context, uint32_t peer, span_t message);
-    /* Something cannot be sent, and no transport is left to try. It must not send. */
-    void (*fault)(void *context, const problem_t *problem);
-    /* The first transport is about to be loaded. */
-    callback_fn *opening;
+    /* `source` is the peer. It may send. */
+    message_fn *deliver;
+    /* Nothing can be sent to this peer, or with DAEMON_ALL to any. It must not send. */
+    void (*fault)(void *context, uint32_t peer, const problem_t *problem);
+    /* Called once, on first use. */
+    transport_choice_t (*choose)(void *context, problem_t *problem);
 } dataplane_handlers_t;
 
-/* Loads nothing yet. Borrows the fleet and the router. */
-dataplane_t *dataplane_create(const fleet_t *fleet, uint32_t self, router_t *router,
-                              const dataplane_handlers_t *handlers, void *context);
+/* Loads nothing yet. Borrows the overlay. */
+dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *handlers,
+                              void *context);
+void dataplane_destroy(dataplane_t *plane);
 
 /* Opens the transport now, so that the first message need not wait for that. */
 void dataplane_warm_up(dataplane_t *plane);
 
-/* Finishes `header`, and takes a reference to the body's owner. */
-void dataplane_send(dataplane_t *plane, uint32_t peer, packer_t *header, span_t body);
+/* Its tail may have up to MAX_PAYLOAD_BYTES. */
+void dataplane_send(dataplane_t *plane, uint32_t peer, const message_t *message);
 
 /* For MSG_ADDRESS and MSG_RELAY. */
-void dataplane_handle(dataplane_t *plane, message_t *message);
+void dataplane_handle(dataplane_t *plane, const message_t *message);
 
 /* Drops all that is kept for a daemon that was lost. */
 void dataplane_forget(dataplane_t *plane, uint32_t peer);
+
+/* Whether it has been forgotten, or has had a fault. What is sent to it is dropped. */
+bool dataplane_is_gone(dataplane_t *plane, uint32_t peer);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "opal/util/wire.h"
-#include "orte/oob/secret.h"
+#include "orte/proto/secret.h"
 
 typedef enum { STAMP_DATA, STAMP_HELLO, STAMP_ACK, STAMP_KINDS } stamp_kind_t;
 

@@ -241,7 +241,7 @@ static void make_progress(void *unused)
     ucx.progress_is_due = false;
 }
 
-static void send_message(uint32_t daemon, span_t head, span_t body)
+static void send_message(const transport_host_t *host, uint32_t daemon, span_t head, span_t body)
 {
     peer_t *peer = find_peer(daemon);
     if (!peer || !peer->endpoint)
@@ -268,7 +268,7 @@ static void on_endpoint_error(void *context, ucp_ep_h endpoint, ucs_status_t sta
     add_news((news_t){.daemon = daemon, .status = status});
 }
 
-static void connect_peer(uint32_t daemon, span_t address)
+static void connect_peer(const transport_host_t *host, uint32_t daemon, span_t address)
 {
     peer_t *peer = NEW(peer_t);
     peer->daemon = daemon;
@@ -281,7 +281,7 @@ static void connect_peer(uint32_t daemon, span_t address)
                               .err_handler = {on_endpoint_error, (void *) (uintptr_t) daemon}};
     ucs_status_t status = ucp_ep_create(ucx.worker, &params, &peer->endpoint);
     if (status == UCS_OK) {
-        peer->opening = watch_timer(send_held, peer);
+        peer->opening = watch_timer(host->loop, send_held, peer);
         timer_set(peer->opening, OPENING_SECONDS);
         DL_APPEND(ucx.opening, peer);
     } else {
@@ -298,7 +298,7 @@ static bool is_safe_to_close(const peer_t *peer)
     return peer->endpoint && (peer->failed || peer->sent <= 1);
 }
 
-static void disconnect_peer(uint32_t daemon)
+static void disconnect_peer(const transport_host_t *host, uint32_t daemon)
 {
     peer_t *peer = find_peer(daemon);
     if (!peer)
@@ -327,7 +327,7 @@ static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *fun
                                 ucs_log_level_t level, const ucs_log_component_config_t *component,
                                 const char *format, va_list arguments)
 {
-    loop_post(show_log_line, xvasprintf(format, arguments));
+    loop_post(ucx.host->loop, show_log_line, xvasprintf(format, arguments));
     return UCS_LOG_FUNC_RC_STOP;
 }
 
@@ -364,8 +364,8 @@ static bool open_ucx(const transport_host_t *host, span_t *address, problem_t *p
         return fail_with(problem, STATUS_RUNTIME,
                          "UCX cannot start with transports %s on devices %s: %s", getenv("UCX_TLS"),
                          getenv("UCX_NET_DEVICES"), ucs_status_string(status));
-    ucx.readable = watch_fd(fd, EV_READ, make_progress, NULL);
-    ucx.rest = watch_timer(on_rested, NULL);
+    ucx.readable = watch_fd(host->loop, fd, EV_READ, make_progress, NULL);
+    ucx.rest = watch_timer(host->loop, on_rested, NULL);
     schedule_progress();
     return true;
 }

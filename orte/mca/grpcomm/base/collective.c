@@ -69,7 +69,7 @@ static void host_send(rollcall_coll_t *view, uint32_t to, uint32_t step, const b
     if (!may_address(collective, "sent to", to))
         return;
     collective->envelope.step = step;
-    collective->office->send(collective->office->context, collective->request.daemons[to],
+    collective->shared->send(collective->shared->context, collective->request.daemons[to],
                              &collective->envelope, blocks);
 }
 
@@ -126,7 +126,8 @@ static const rollcall_grpcomm_host_t host = {host_send, host_expect, host_finish
 
 static void unpark(collective_t *collective, slot_t *slot)
 {
-    collective->office->stats.parked_bytes -= slot->parked_bytes;
+    collective->shared->stats.parked_bytes -= slot->parked_bytes;
+    *collective->scope_parked -= slot->parked_bytes;
     slot->parked_bytes = 0;
 }
 
@@ -187,7 +188,7 @@ void collective_start(collective_t *collective, const grpcomm_request_t *request
 bool collective_deliver(collective_t *collective, const grpcomm_envelope_t *envelope,
                         const blocks_t *blocks)
 {
-    grpcomm_stats_t *stats = &collective->office->stats;
+    grpcomm_stats_t *stats = &collective->shared->stats;
     agree(collective, &envelope->terms);
     slot_t *slot = slot_get(collective, envelope->from, envelope->step);
     if (slot->arrived) {
@@ -198,10 +199,11 @@ bool collective_deliver(collective_t *collective, const grpcomm_envelope_t *enve
         DL_APPEND(collective->ready, slot);
     } else {
         uint64_t bytes = GRPCOMM_ENVELOPE_BYTES + blocks_encoded_size(blocks);
-        if (bytes > collective->office->park_limit - stats->parked_bytes)
+        if (bytes > collective->shared->park_limit - *collective->scope_parked)
             return false;
         slot->parked_bytes = bytes;
         stats->parked_bytes += bytes;
+        *collective->scope_parked += bytes;
     }
     slot->arrived = true;
     slot->depth = envelope->depth;
@@ -219,11 +221,12 @@ uint32_t *collective_awaited(const collective_t *collective, size_t *count)
     return members;
 }
 
-collective_t *collective_create(post_office_t *office, const grpcomm_group_t *group,
-                                uint64_t sequence)
+collective_t *collective_create(shared_t *shared, const grpcomm_group_t *group, uint64_t sequence,
+                                uint64_t *scope_parked)
 {
     collective_t *collective = NEW(collective_t);
-    collective->office = office;
+    collective->shared = shared;
+    collective->scope_parked = scope_parked;
     collective->envelope = (grpcomm_envelope_t){.group = *group, .sequence = sequence, .depth = 1};
     return collective;
 }
@@ -231,7 +234,7 @@ collective_t *collective_create(post_office_t *office, const grpcomm_group_t *gr
 void collective_destroy(collective_t *collective)
 {
     for (slot_t *slot = collective->slots; slot; slot = slot->hh.next) {
-        collective->office->stats.unwanted += slot->arrived && !slot->consumed;
+        collective->shared->stats.unwanted += slot->arrived && !slot->consumed;
         unpark(collective, slot);
         blocks_unref(slot->blocks);
     }

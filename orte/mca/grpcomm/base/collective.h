@@ -10,13 +10,14 @@ typedef struct {
     void *context;
     uint64_t park_limit;
     grpcomm_stats_t stats;
-} post_office_t;
+} shared_t;
 
 typedef struct slot slot_t;
 
 typedef struct collective {
     rollcall_coll_t view; /* first, so that a component's pointer leads back here */
-    post_office_t *office;
+    shared_t *shared;
+    uint64_t *scope_parked;      /* the bytes that its scope has parked */
     grpcomm_envelope_t envelope; /* of its own messages */
     grpcomm_request_t request;
     const grpcomm_algorithm_t *algorithm; /* NULL until it starts here */
@@ -30,8 +31,8 @@ typedef struct collective {
     struct collective *prev, *next;
 } collective_t;
 
-collective_t *collective_create(post_office_t *office, const grpcomm_group_t *group,
-                                uint64_t sequence);
+collective_t *collective_create(shared_t *shared, const grpcomm_group_t *group, uint64_t sequence,
+                                uint64_t *scope_parked);
 void collective_destroy(collective_t *collective);
 
 /* After any of these, `ended` says whether the collective is due to be retired. */

@@ -10,10 +10,17 @@ typedef struct {
     UT_hash_handle hh;
 } group_t;
 
+typedef struct {
+    uint32_t id;
+    uint64_t parked_bytes;
+    UT_hash_handle hh;
+} scope_t;
+
 struct grpcomm {
     const grpcomm_choice_t *choice;
-    post_office_t office;
+    shared_t shared;
     group_t *groups;
+    scope_t *scopes;
     uint32_t *lost;
     size_t lost_count;
 };
@@ -23,7 +30,7 @@ grpcomm_t *grpcomm_create(const grpcomm_choice_t *choice, uint64_t park_limit,
 {
     grpcomm_t *base = NEW(grpcomm_t);
     base->choice = choice;
-    base->office = (post_office_t){.send = send, .context = context, .park_limit = park_limit};
+    base->shared = (shared_t){.send = send, .context = context, .park_limit = park_limit};
     return base;
 }
 
@@ -40,6 +47,7 @@ void grpcomm_destroy(grpcomm_t *base)
     if (!base)
         return;
     HASH_DESTROY(base->groups, group_destroy);
+    HASH_DESTROY(base->scopes, free);
     free(base->lost);
     free(base);
 }
@@ -62,6 +70,18 @@ static group_t *group_get(grpcomm_t *base, const grpcomm_group_t *id)
     return group;
 }
 
+static scope_t *scope_get(grpcomm_t *base, uint32_t id)
+{
+    scope_t *scope;
+    HASH_FIND(hh, base->scopes, &id, sizeof id, scope);
+    if (!scope) {
+        scope = NEW(scope_t);
+        scope->id = id;
+        HASH_ADD(hh, base->scopes, id, sizeof id, scope);
+    }
+    return scope;
+}
+
 static collective_t *collective_find(const group_t *group, uint64_t sequence)
 {
     collective_t *collective;
@@ -73,7 +93,8 @@ static collective_t *collective_get(grpcomm_t *base, group_t *group, uint64_t se
 {
     collective_t *collective = collective_find(group, sequence);
     if (!collective) {
-        collective = collective_create(&base->office, &group->id, sequence);
+        collective = collective_create(&base->shared, &group->id, sequence,
+                                       &scope_get(base, group->id.scope)->parked_bytes);
         DL_APPEND(group->collectives, collective);
     }
     return collective;
@@ -119,7 +140,7 @@ bool grpcomm_deliver(grpcomm_t *base, const grpcomm_envelope_t *envelope, const 
 {
     group_t *group = group_get(base, &envelope->group);
     if (envelope->sequence < group->started && !collective_find(group, envelope->sequence)) {
-        base->office.stats.unwanted++;
+        base->shared.stats.unwanted++;
         return true;
     }
     collective_t *collective = collective_get(base, group, envelope->sequence);
@@ -174,7 +195,10 @@ void grpcomm_forget(grpcomm_t *base, uint32_t scope)
         HASH_DEL(base->groups, group);
         group_destroy(group);
     }
+    scope_t *forgotten = scope_get(base, scope);
+    HASH_DEL(base->scopes, forgotten);
     report_all(ended);
+    free(forgotten);
 }
 
 uint64_t grpcomm_started(const grpcomm_t *base, const grpcomm_group_t *group)
@@ -200,5 +224,5 @@ uint32_t *grpcomm_awaited(const grpcomm_t *base, const grpcomm_group_t *group, u
 
 const grpcomm_stats_t *grpcomm_stats(const grpcomm_t *base)
 {
-    return &base->office.stats;
+    return &base->shared.stats;
 }

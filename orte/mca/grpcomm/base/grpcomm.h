@@ -7,7 +7,7 @@
 
 #include "orte/mca/grpcomm/base/blocks.h"
 #include "orte/mca/grpcomm/base/choice.h"
-#include "orte/mca/grpcomm/base/envelope.h"
+#include "orte/proto/envelope.h"
 
 typedef struct grpcomm grpcomm_t;
 
@@ -37,7 +37,7 @@ typedef struct {
     uint64_t unwanted; /* messages that their collective ended without consuming */
 } grpcomm_stats_t;
 
-/* `choice` is borrowed for good. */
+/* `choice` is borrowed for good. The limit holds for each scope. */
 grpcomm_t *grpcomm_create(const grpcomm_choice_t *choice, uint64_t park_limit,
                           grpcomm_send_fn *send, void *context);
 void grpcomm_destroy(grpcomm_t *base);

@@ -29,8 +29,7 @@ rope_t *rope_leaf(uint32_t first, uint32_t count, span_t payload)
 
 rope_t *rope_ref(rope_t *rope)
 {
-    if (rope)
-        rope->references++;
+    rope->references++;
     return rope;
 }
 
@@ -81,7 +80,7 @@ static rope_t *rebalance(rope_t *kept, rope_t *grown, int side)
 rope_t *rope_concat(rope_t *left, rope_t *right)
 {
     if (!left || !right)
-        return rope_ref(left ? left : right);
+        return left || right ? rope_ref(left ? left : right) : NULL;
     if (left->bytes == 0 && right->bytes == 0 && left->height == 0 && right->height == 0)
         return rope_leaf(left->first, left->count + right->count, (span_t){0});
     if (left->height > right->height + 1)

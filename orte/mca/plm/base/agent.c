@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "opal/util/children.h"
+#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/invitation.h"
+#include "orte/net/stream.h"
 
 enum { LINE_BYTES = 512, LINES_KEPT = 3, MOST_READS_AT_EXIT = 256 };
 
@@ -17,45 +20,46 @@ typedef struct {
     watch_t *watch;
     char line[LINE_BYTES];
     size_t length;
-} voice_t;
+} output_t;
 
 struct agent {
+    loop_t *loop;
     char *name;
     pid_t pid;
     link_t *input;
-    voice_t out, err;
+    output_t out, err;
     char *words[LINES_KEPT]; /* oldest first */
     watch_t *killer;
     const agent_handlers_t *handlers;
     void *context;
 };
 
-static void voice_close(voice_t *voice)
+static void output_close(output_t *output)
 {
-    watch_destroy(voice->watch);
-    voice->watch = NULL;
-    fd_close(&voice->fd);
+    watch_destroy(output->watch);
+    output->watch = NULL;
+    fd_close(&output->fd);
 }
 
 /* The daemon says nothing more until it is answered, so no frame is left in our buffer. */
-static void hand_over(agent_t *agent)
+static void offer_link(agent_t *agent)
 {
-    link_t *link = agent->input;
-    agent->input = NULL;
-    link_read_from(link, agent->out.fd);
+    link_t *link = stream_link_over(agent->loop, agent->out.fd,
+                                    fcntl(link_fd(agent->input), F_DUPFD_CLOEXEC, 0));
+    agent_close_input(agent);
     agent->out.fd = -1;
-    voice_close(&agent->out);
+    output_close(&agent->out);
     agent->handlers->offers_link(agent->context, link);
 }
 
-static void end_line(voice_t *voice)
+static void end_line(output_t *output)
 {
-    agent_t *agent = voice->agent;
-    voice->line[voice->length] = '\0';
-    voice->length = 0;
-    const char *line = trim(voice->line);
-    if (voice == &agent->out && agent->input && same_text(line, STDIO_LINK_MARKER)) {
-        hand_over(agent);
+    agent_t *agent = output->agent;
+    output->line[output->length] = '\0';
+    output->length = 0;
+    const char *line = trim(output->line);
+    if (output == &agent->out && agent->input && same_text(line, STDIO_LINK_MARKER)) {
+        offer_link(agent);
     } else if (*line) {
         free(agent->words[0]);
         memmove(agent->words, agent->words + 1, (LINES_KEPT - 1) * sizeof *agent->words);
@@ -65,26 +69,26 @@ static void end_line(voice_t *voice)
 }
 
 /* False if there was nothing to read. */
-static bool listen_to(voice_t *voice)
+static bool read_output(output_t *output)
 {
     char data[LINE_BYTES];
-    ssize_t got = voice->fd >= 0 ? read(voice->fd, data, sizeof data) : 0;
+    ssize_t got = output->fd >= 0 ? read(output->fd, data, sizeof data) : 0;
     for (ssize_t i = 0; i < got; i++) {
         if (data[i] != '\n')
-            voice->line[voice->length++] = (char) ((unsigned char) data[i] < ' ' ? ' ' : data[i]);
-        if (data[i] == '\n' || voice->length == LINE_BYTES - 1)
-            end_line(voice);
+            output->line[output->length++] = (char) ((unsigned char) data[i] < ' ' ? ' ' : data[i]);
+        if (data[i] == '\n' || output->length == LINE_BYTES - 1)
+            end_line(output);
     }
     if (got == 0 || (got < 0 && errno != EAGAIN)) {
-        voice_close(voice);
-        end_line(voice);
+        output_close(output);
+        end_line(output);
     }
     return got > 0;
 }
 
 static void on_readable(void *context)
 {
-    listen_to(context);
+    read_output(context);
 }
 
 static void on_exit_of_agent(void *context, int wait_status)
@@ -92,7 +96,7 @@ static void on_exit_of_agent(void *context, int wait_status)
     agent_t *agent = context;
     agent->pid = 0;
     for (int i = 0; i < MOST_READS_AT_EXIT; i++)
-        if (!listen_to(&agent->out) && !listen_to(&agent->err))
+        if (!read_output(&agent->out) && !read_output(&agent->err))
             break;
     agent->handlers->exited(agent->context, wait_status);
 }
@@ -117,16 +121,19 @@ void agent_stop(agent_t *agent, double grace)
     timer_set(agent->killer, grace);
 }
 
-static void voice_init(voice_t *voice, agent_t *agent, int fd)
+static void output_init(output_t *output, agent_t *agent, int fd)
 {
     fd_set_nonblocking(fd);
-    *voice =
-        (voice_t){.agent = agent, .fd = fd, .watch = watch_fd(fd, EV_READ, on_readable, voice)};
+    *output = (output_t){
+        .agent = agent, .fd = fd, .watch = watch_fd(agent->loop, fd, EV_READ, on_readable, output)};
 }
 
-agent_t *agent_start(const strv_t *argv, const strv_t *env, const agent_handlers_t *handlers,
-                     void *context, problem_t *problem)
+agent_t *agent_start(loop_t *loop, const strv_t *argv, const strv_t *env,
+                     const agent_handlers_t *handlers, void *context, problem_t *problem)
 {
+    char *command = strv_join(argv, " ");
+    log_verbose("running %s", command);
+    free(command);
     int in[2] = {-1, -1}, out[2] = {-1, -1}, err[2] = {-1, -1};
     bool piped =
         pipe2(in, O_CLOEXEC) == 0 && pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0;
@@ -144,22 +151,23 @@ agent_t *agent_start(const strv_t *argv, const strv_t *env, const agent_handlers
         return NULL;
     }
     agent_t *agent = NEW(agent_t);
-    *agent = (agent_t){.name = xstrdup(basename(argv->items[0])),
+    *agent = (agent_t){.loop = loop,
+                       .name = xstrdup(basename(argv->items[0])),
                        .pid = pid,
-                       .input = link_create(in[1]),
-                       .killer = watch_timer(on_killer, agent),
+                       .input = stream_link_over(loop, -1, in[1]),
+                       .killer = watch_timer(loop, on_killer, agent),
                        .handlers = handlers,
                        .context = context};
-    voice_init(&agent->out, agent, out[0]);
-    voice_init(&agent->err, agent, err[0]);
+    output_init(&agent->out, agent, out[0]);
+    output_init(&agent->err, agent, err[0]);
     child_watch(pid, on_exit_of_agent, agent);
     return agent;
 }
 
 void agent_destroy(agent_t *agent)
 {
-    voice_close(&agent->out);
-    voice_close(&agent->err);
+    output_close(&agent->out);
+    output_close(&agent->err);
     link_destroy(agent->input);
     watch_destroy(agent->killer);
     for (size_t i = 0; i < LINES_KEPT; i++)
@@ -168,7 +176,7 @@ void agent_destroy(agent_t *agent)
     free(agent);
 }
 
-void agent_send(agent_t *agent, bytes_t *frame)
+void agent_send(agent_t *agent, frame_t frame)
 {
     if (agent->input)
         link_send_frame(agent->input, frame);
@@ -183,6 +191,19 @@ void agent_close_input(agent_t *agent)
 const char *agent_name(const agent_t *agent)
 {
     return agent->name;
+}
+
+bool agent_lacks_daemon(int wait_status)
+{
+    return WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == STATUS_NOT_FOUND;
+}
+
+char *agent_describe_exit(const agent_t *agent, int wait_status)
+{
+    return xasprintf("%s %s%s", agent->name, describe_wait_status(wait_status),
+                     agent_lacks_daemon(wait_status)
+                         ? " (install Rollcall at the same path there, or set plm_daemon_path)"
+                         : "");
 }
 
 char *agent_last_words(const agent_t *agent)

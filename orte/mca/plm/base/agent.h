@@ -2,7 +2,7 @@
 #pragma once
 
 #include "opal/util/problem.h"
-#include "orte/oob/link.h"
+#include "orte/net/link.h"
 
 typedef struct agent agent_t;
 
@@ -14,12 +14,12 @@ typedef struct {
     void (*exited)(void *context, int wait_status);
 } agent_handlers_t;
 
-agent_t *agent_start(const strv_t *argv, const strv_t *env, const agent_handlers_t *handlers,
-                     void *context, problem_t *problem);
+agent_t *agent_start(loop_t *loop, const strv_t *argv, const strv_t *env,
+                     const agent_handlers_t *handlers, void *context, problem_t *problem);
 /* Only after `exited`. */
 void agent_destroy(agent_t *agent);
 
-void agent_send(agent_t *agent, bytes_t *frame);
+void agent_send(agent_t *agent, frame_t frame);
 void agent_close_input(agent_t *agent);
 
 /* SIGTERM now, and SIGKILL after `grace` seconds. */
@@ -27,5 +27,9 @@ void agent_stop(agent_t *agent, double grace);
 
 const char *agent_name(const agent_t *agent);
 
+/* "ssh exited with status 255". Caller frees. */
+char *agent_describe_exit(const agent_t *agent, int wait_status);
+/* Whether it says by that status that there is no rollcalld to run. */
+bool agent_lacks_daemon(int wait_status);
 /* Its last few lines joined into one, or "". Caller frees. */
 char *agent_last_words(const agent_t *agent);

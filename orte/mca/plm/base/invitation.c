@@ -1,44 +1,33 @@
 #include "orte/mca/plm/base/invitation.h"
 
+#include <sys/param.h>
+
 #include "opal/mca/params.h"
 #include "opal/util/text.h"
 
-bytes_t *invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,
-                           uint32_t count)
+frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,
+                          uint32_t count, const char *node_variable)
 {
-    bool has_stdio = fleet->style == PLM_TREE;
-    packer_t message = message_begin(MSG_INVITATION);
-    pack_text(&message, PACKAGE_VERSION);
-    pack_raw(&message, &fleet->secret, sizeof fleet->secret);
-    pack_strv(&message, endpoints);
-    pack_seconds(&message, has_stdio ? param_seconds("oob_tcp_connect_timeout")
-                                     : MAX(10, param_seconds("plm_launch_timeout") / 2));
-    pack_u8(&message, has_stdio);
-    pack_u32(&message, first);
-    pack_u32(&message, count);
-    for (uint32_t i = 0; i < count; i++)
-        pack_text(&message, fleet->hosts[first + i].name);
-    return message_finish(&message, DAEMON_HEAD, DAEMON_HEAD);
+    /* With no stdin and stdout to fall back on, it is worth dialling for longer. */
+    double seconds = node_variable ? MAX(10, param_seconds("plm_launch_timeout") / 2)
+                                   : param_seconds("oob_tcp_connect_timeout");
+    strv_t nodes = {0};
+    for (uint32_t i = 0; node_variable && i < count; i++)
+        strv_add(&nodes, fleet_name(fleet, first + i));
+    frame_t frame = message_encode(
+        &(message_t){MSG_INVITATION, .invitation = {NULL, fleet->secret, *endpoints, seconds, first,
+                                                    node_variable, nodes}});
+    strv_clear(&nodes);
+    return frame;
 }
 
-bool invitation_read(unpacker_t *in, const char *node, invitation_t *invitation, problem_t *problem)
+uint32_t invitation_own_number(const invitation_t *invitation)
 {
-    *invitation = (invitation_t){.daemon = DAEMON_UNKNOWN};
-    const char *version = unpack_text(in);
-    if (!in->failed && !same_text(version, PACKAGE_VERSION))
-        return fail_with(problem, STATUS_RUNTIME,
-                         "this is Rollcall " PACKAGE_VERSION
-                         ", but mpirun is Rollcall %s; install the same version on every host",
-                         version);
-    unpack_raw(in, &invitation->secret, sizeof invitation->secret);
-    invitation->endpoints = unpack_strv(in);
-    invitation->dial_seconds = unpack_seconds(in);
-    invitation->has_stdio = unpack_u8(in);
-    uint32_t first = unpack_u32(in), count = unpack_count(in, 5);
-    for (uint32_t i = 0; i < count; i++) {
-        const char *name = unpack_text(in);
-        if (invitation->has_stdio || (node && same_text(name, node)))
-            invitation->daemon = first + i;
-    }
-    return !in->failed || fail_with(problem, STATUS_RUNTIME, "the invitation on stdin is damaged");
+    if (!*invitation->node_variable)
+        return invitation->first;
+    const char *node = getenv(invitation->node_variable);
+    for (uint32_t i = 0; node && i < invitation->nodes.count; i++)
+        if (same_text(invitation->nodes.items[i], node))
+            return invitation->first + i;
+    return DAEMON_UNKNOWN;
 }

@@ -1,4 +1,4 @@
-/* Starts nothing: a container platform runs `rollcalld --join`, and the launcher's lobby waits. */
+/* Starts nothing: a container platform runs `rollcalld --join`, and the launcher waits. */
 #include <rollcall/mca.h>
 
 #include "orte/mca/plm/base/plm.h"

@@ -122,7 +122,7 @@ static void run_group(const launch_t *launch, int group, hosts_t *started)
                        &(problem_t){0});
     uint32_t *daemons = NULL;
     size_t count = 0;
-    for (uint32_t daemon = 1; daemon < launch->fleet->tree.size; daemon++) {
+    for (uint32_t daemon = 1; daemon < launch->fleet->size; daemon++) {
         char *name = launch->fleet->hosts[daemon].name;
         if ((group < 0 || hosts_find(&members, name)) && !hosts_find(started, name)) {
             *APPEND(daemons, count) = daemon;
@@ -170,7 +170,7 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
 {
     if (!is_usable()) {
         launcher_fail(
-            launcher, DAEMON_ALL,
+            launcher,
             &(problem_t){STATUS_REFUSED,
                          "plm slurm needs an allocation: run mpirun under sbatch or salloc"});
         return;
@@ -207,6 +207,7 @@ ROLLCALL_MODULE(plm_module_t) = {
     .is_usable = is_usable,
     .start = start,
     .agent = "srun",
+    .node_variable = "SLURMD_NODENAME",
     .passes_on = passes_on,
     .reports_death = reports_death,
 };

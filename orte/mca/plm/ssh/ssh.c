@@ -47,7 +47,7 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
     strv_t argv = {0};
     if (!add_agent(&argv, env) || !split_words(param_text("plm_rsh_args"), &argv)) {
         launcher_fail(
-            launcher, daemon,
+            launcher,
             &(problem_t){STATUS_REFUSED,
                          "plm_rsh_agent is empty, or it or plm_rsh_args has an unmatched quote"});
         strv_clear(&argv);

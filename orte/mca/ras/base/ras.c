@@ -2,7 +2,7 @@
 
 #include "opal/mca/components.h"
 #include "opal/util/text.h"
-#include "orte/oob/network.h"
+#include "orte/net/network.h"
 
 typedef struct {
     allocation_t allocation;

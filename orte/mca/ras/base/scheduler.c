@@ -7,6 +7,7 @@
 #include "orte/mca/ras/base/ras.h"
 
 struct state_query {
+    loop_t *loop;
     const scheduler_t *scheduler;
     allocation_state_fn *answer;
     void *context;
@@ -23,15 +24,25 @@ static const scheduler_t *scheduler_of(component_t *component)
     return module ? module->scheduler : NULL;
 }
 
+/* A daemon reads only the components that it expects to need, and some commands read none. */
+static void find_components(void)
+{
+    for (const component_t *component = components_first(); component; component = component->next)
+        if (same_text(component->descriptor.framework, "ras"))
+            return;
+    components_scan("mca_ras_*.so");
+}
+
 const scheduler_t *scheduler_named(const char *name)
 {
-    if (name && !component_find("ras", name, &(problem_t){0}))
-        components_scan("mca_ras_*.so"); /* a daemon has read only those that it expected to need */
+    if (name)
+        find_components();
     return name ? scheduler_of(component_find("ras", name, &(problem_t){0})) : NULL;
 }
 
 const char *scheduler_around_us(void)
 {
+    find_components();
     for (component_t *component = components_first(); component; component = component->next)
         if (scheduler_of(component) && scheduler_of(component)->job_id())
             return component->descriptor.name;
@@ -61,7 +72,7 @@ static void on_state(void *context, allocation_state_t state)
     if (!query->answer)
         free(query);
     else if (query->due > 0) /* a later request needs a fresher answer */
-        timer_set(query->timer, MAX(query->due - loop_now(), 0));
+        timer_set(query->timer, MAX(query->due - loop_now(query->loop), 0));
     else
         query->answer(query->context, state);
 }
@@ -71,14 +82,15 @@ static void ask(void *context)
     state_query_t *query = context;
     query->due = 0;
     query->asking = true;
-    query->scheduler->ask_state(on_state, query);
+    query->scheduler->ask_state(query->scheduler, on_state, query);
 }
 
-state_query_t *state_query_create(const scheduler_t *scheduler, allocation_state_fn *answer,
-                                  void *context)
+state_query_t *state_query_create(loop_t *loop, const scheduler_t *scheduler,
+                                  allocation_state_fn *answer, void *context)
 {
     state_query_t *query = NEW(state_query_t);
-    *query = (state_query_t){scheduler, answer, context, .timer = watch_timer(ask, query)};
+    *query =
+        (state_query_t){loop, scheduler, answer, context, .timer = watch_timer(loop, ask, query)};
     return query;
 }
 
@@ -94,9 +106,9 @@ void state_query_destroy(state_query_t *query)
 
 void state_query_request(state_query_t *query, double delay)
 {
-    query->due = MAX(query->due, loop_now() + delay);
+    query->due = MAX(query->due, loop_now(query->loop) + delay);
     if (!query->asking)
-        timer_set(query->timer, MAX(query->due - loop_now(), 0));
+        timer_set(query->timer, MAX(query->due - loop_now(query->loop), 0));
 }
 
 bool state_query_is_pending(const state_query_t *query)

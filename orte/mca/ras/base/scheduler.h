@@ -4,7 +4,7 @@
 
 #include "opal/util/loop.h"
 #include "orte/job/job.h"
-#include "orte/oob/fleet.h"
+#include "orte/proto/fleet.h"
 
 typedef struct {
     enum { ALLOCATION_UNKNOWN, ALLOCATION_RUNNING, ALLOCATION_SUSPENDED, ALLOCATION_ENDING } state;
@@ -21,7 +21,7 @@ typedef struct {
     const strv_t *own; /* the environment that this host's daemon was given */
 } task_layout_t;
 
-typedef struct {
+typedef struct scheduler {
     const char *title;         /* for messages */
     const char *grace_setting; /* what it calls the time between its SIGTERM and SIGKILL */
     /* Of the job that this process is in, or NULL. */
@@ -34,7 +34,7 @@ typedef struct {
     void (*set_rank_variables)(uint32_t rank, uint32_t local_rank, strv_t *env);
     bool (*has_sent)(signal_t signal);
     /* Answers once, later, from the loop. */
-    void (*ask_state)(allocation_state_fn *answer, void *context);
+    void (*ask_state)(const struct scheduler *self, allocation_state_fn *answer, void *context);
 } scheduler_t;
 
 /* By the name of its ras component. NULL for NULL, or if this host lacks the component. */
@@ -48,8 +48,8 @@ bool schedulers_describe_host(const char *entry);
 /* Asks for the allocation's state, one question at a time. */
 typedef struct state_query state_query_t;
 
-state_query_t *state_query_create(const scheduler_t *scheduler, allocation_state_fn *answer,
-                                  void *context);
+state_query_t *state_query_create(loop_t *loop, const scheduler_t *scheduler,
+                                  allocation_state_fn *answer, void *context);
 /* No answer comes after this. */
 void state_query_destroy(state_query_t *query);
 /* An answer will come that is no older than `delay` seconds from now. Requests share answers. */

@@ -79,7 +79,7 @@ static void on_state(void *context, const char *output)
         conclude(question);
 }
 
-void slurm_ask_state(allocation_state_fn *answer, void *context)
+void slurm_ask_state(const scheduler_t *self, allocation_state_fn *answer, void *context)
 {
     question_t question = {answer, context, {ALLOCATION_UNKNOWN, UNKNOWN_KILL_WAIT}};
     slurm_query((char *[]){"squeue", "--noheader", "--all", "--states=all", "--format=%A %T",

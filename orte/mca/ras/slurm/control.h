@@ -4,4 +4,4 @@
 #include "orte/mca/ras/base/scheduler.h"
 
 bool slurm_has_sent(signal_t signal);
-void slurm_ask_state(allocation_state_fn *answer, void *context);
+void slurm_ask_state(const scheduler_t *self, allocation_state_fn *answer, void *context);

@@ -1,0 +1,73 @@
+/* Describes a struct's form on the wire once, for encoding it, decoding it and releasing what
+ * decoding made. A description calls the functions below for its fields, in order. */
+#pragma once
+
+#include "opal/util/wire.h"
+
+typedef struct {
+    enum { ENCODING, DECODING, RELEASING } mode;
+    packer_t out;
+    unpacker_t in;
+    span_t tail;    /* the last field, kept apart so that it is not copied */
+    uint32_t hosts; /* what a daemon's number must be below */
+} codec_t;
+
+/* With this, a description frees all that its struct owns. */
+#define RELEASER (&(codec_t){.mode = RELEASING})
+
+/* What is being decoded is damaged unless this holds. */
+static inline void code_require(codec_t *codec, bool condition)
+{
+    codec->in.failed |= codec->mode == DECODING && !condition;
+}
+
+void code_u32(codec_t *codec, uint32_t *value);
+void code_below(codec_t *codec, uint32_t *value, uint32_t limit);
+void code_int(codec_t *codec, int *value);
+void code_u64(codec_t *codec, uint64_t *value);
+void code_bool(codec_t *codec, bool *value);
+void code_seconds(codec_t *codec, double *value);
+void code_raw(codec_t *codec, void *data, size_t size);
+void code_host(codec_t *codec, uint32_t *daemon);
+
+/* Decoded, these point into the buffer. */
+void code_text(codec_t *codec, const char **text);
+void code_blob(codec_t *codec, span_t *blob);
+void code_tail(codec_t *codec, span_t *tail);
+
+/* These are copies. An empty string is decoded as NULL. */
+void code_string(codec_t *codec, char **text);
+void code_bytes(codec_t *codec, bytes_t **bytes);
+void code_strv(codec_t *codec, strv_t *list);
+/* This one is never NULL. */
+void code_required_string(codec_t *codec, char **text);
+
+#define CODE_ENUM(codec, field, limit)                                                             \
+    do {                                                                                           \
+        uint32_t value_ = (field);                                                                 \
+        code_below(codec, &value_, limit);                                                         \
+        if ((codec)->mode == DECODING)                                                             \
+            (field) = value_;                                                                      \
+    } while (0)
+
+/* A pointer to a struct. Its receiver may take it, and leave NULL. */
+#define CODE_OBJECT(codec, pointer, code_it)                                                       \
+    do {                                                                                           \
+        if ((codec)->mode == DECODING)                                                             \
+            (pointer) = xcalloc(1, sizeof *(pointer));                                             \
+        if (pointer)                                                                               \
+            code_it(codec, pointer);                                                               \
+        if ((codec)->mode == RELEASING)                                                            \
+            free(pointer);                                                                         \
+    } while (0)
+
+/* An array that APPEND can grow. Each item must take at least four bytes. */
+#define CODE_ARRAY(codec, items, count, code_item)                                                 \
+    do {                                                                                           \
+        size_t total_ = code_count(codec, count);                                                  \
+        for (size_t i_ = 0; i_ < total_ && !(codec)->in.failed; i_++)                              \
+            code_item(codec, (codec)->mode == DECODING ? APPEND(items, count) : &(items)[i_]);     \
+        if ((codec)->mode == RELEASING)                                                            \
+            free(items);                                                                           \
+    } while (0)
+size_t code_count(codec_t *codec, size_t count);

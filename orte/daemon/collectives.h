@@ -1,0 +1,27 @@
+/* The grpcomm base, connected to the data plane. A step that cannot be sent or kept fails the job
+ * that it belongs to, and no other. */
+#pragma once
+
+#include "orte/daemon/job_table.h"
+#include "orte/mca/dataplane/base/dataplane.h"
+#include "orte/mca/grpcomm/base/grpcomm.h"
+
+typedef struct collectives collectives_t;
+
+/* Borrows all. */
+collectives_t *collectives_create(overlay_t *overlay, dataplane_t *plane, const job_table_t *jobs,
+                                  const grpcomm_choice_t *choice);
+void collectives_destroy(collectives_t *collectives);
+grpcomm_t *collectives_base(const collectives_t *collectives);
+
+/* For MSG_STEP. */
+void collectives_take_step(collectives_t *collectives, const message_t *message);
+
+/* Takes part in the xcast of the head's list of hosts, and fills in the fleet's. `done` is not
+ * called if that fails, which ends the launch. */
+void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callback_fn *done,
+                             void *context);
+bool collectives_are_sharing_hosts(const collectives_t *collectives);
+
+/* Tells the head that something on this host has failed the job; with 0, the launch. */
+void report_service_failure(overlay_t *overlay, uint32_t job, const problem_t *problem);

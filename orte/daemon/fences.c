@@ -1,0 +1,217 @@
+#include "orte/daemon/fences.h"
+
+#include "opal/util/containers.h"
+#include "opal/util/hostlist.h"
+#include "orte/daemon/groups.h"
+
+/* What one of this host's PMIx servers brings. There is one, unless jobs of different servers meet.
+ */
+typedef struct {
+    uint32_t server;
+    replier_t replier;
+} part_t;
+
+typedef struct fence {
+    fences_t *all;
+    const group_t *group;
+    /* One that is abandoned has been answered, and stays until its collective ends. */
+    enum { GATHERING, UNDER_WAY, ABANDONED } state;
+    uint32_t member; /* this daemon, among the group's */
+    uint64_t sequence;
+    part_t *parts;
+    size_t part_count;
+    packer_t gathered; /* their contributions, if there are several */
+    struct fence *prev, *next;
+} fence_t;
+
+struct fences {
+    overlay_t *overlay;
+    grpcomm_t *base;
+    const job_table_t *jobs;
+    watch_t *settled;
+    groups_t *groups;
+    fence_t *open;
+};
+
+fences_t *fences_create(overlay_t *overlay, grpcomm_t *base, const job_table_t *jobs,
+                        watch_t *settled)
+{
+    return xmemdup(&(fences_t){overlay, base, jobs, settled, .groups = groups_create(jobs)},
+                   sizeof(fences_t));
+}
+
+void fences_destroy(fences_t *fences)
+{
+    groups_destroy(fences->groups);
+    free(fences);
+}
+
+static void answer(fence_t *fence, const reply_t *reply)
+{
+    if (fence->state == ABANDONED)
+        return;
+    fence->state = ABANDONED;
+    for (size_t i = 0; i < fence->part_count; i++)
+        reply_to(fence->parts[i].replier, reply);
+}
+
+static void retire(fence_t *fence, const reply_t *reply)
+{
+    DL_DELETE(fence->all->open, fence);
+    answer(fence, reply);
+    group_unref(fence->group);
+    bytes_unref(fence->gathered.bytes);
+    free(fence->parts);
+    free(fence);
+}
+
+static bool check_result(const fence_t *fence, const blocks_t *result, const char *failure,
+                         problem_t *problem)
+{
+    return failure ? fail_with(problem, STATUS_RUNTIME, "a %s failed in the %s algorithm: %s",
+                               fence->group->purpose, overlay_fleet(fence->all->overlay)->grpcomm,
+                               failure)
+                   : payload_check_size(blocks_encoded_size(result), problem);
+}
+
+static void on_done(void *context, const blocks_t *result, const char *failure)
+{
+    fence_t *fence = context;
+    const fences_t *fences = fence->all;
+    uint32_t scope = fence->group->id.scope;
+    problem_t problem;
+    bool ok = check_result(fence, result, failure, &problem);
+    if (!ok && fence->state != ABANDONED && !job_table_is_doomed(fences->jobs, scope))
+        report_service_failure(fences->overlay, scope, &problem);
+    local_job_t *job = job_table_find(fences->jobs, scope);
+    if (job)
+        local_job_count_collective(job);
+    if (!job || local_job_is_done(job) || fence->group->procs[0].job != scope)
+        watch_trigger(fences->settled);
+    retire(fence, ok ? &(reply_t){REPLY_OK, .data = blocks_payloads(result)}
+                     : &(reply_t){.status = REPLY_FAILED});
+}
+
+/* Always an allgather: one host's having nothing to say tells it nothing about the others. */
+static void begin_collective(fence_t *fence, span_t contribution)
+{
+    const group_t *group = fence->group;
+    fence->state = UNDER_WAY;
+    fence->sequence = grpcomm_started(fence->all->base, &group->id);
+    grpcomm_start(fence->all->base, &(grpcomm_request_t){.group = group->id,
+                                                         .operation = GRPCOMM_ALLGATHER,
+                                                         .daemons = group->daemons,
+                                                         .size = (uint32_t) group->daemon_count,
+                                                         .self = fence->member,
+                                                         .contribution = contribution,
+                                                         .done = on_done,
+                                                         .context = fence});
+}
+
+static bool awaits_part(const fence_t *fence, const group_t *group, uint32_t server)
+{
+    for (size_t i = 0; i < fence->part_count; i++)
+        if (fence->parts[i].server == server)
+            return false;
+    return fence->state == GATHERING && grpcomm_is_same_group(&fence->group->id, &group->id);
+}
+
+/* The oldest that lacks this server's part, or else a new one. Takes the reference. */
+static fence_t *find_or_add(fences_t *fences, const group_t *group, const fence_request_t *request)
+{
+    for (fence_t *fence = fences->open; fence && request->other_servers > 0; fence = fence->next) {
+        if (awaits_part(fence, group, request->server)) {
+            group_unref(group);
+            return fence;
+        }
+    }
+    fence_t *fence = NEW(fence_t);
+    *fence =
+        (fence_t){fences, group, GATHERING, .sequence = grpcomm_started(fences->base, &group->id)};
+    DL_APPEND(fences->open, fence);
+    return fence;
+}
+
+void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier)
+{
+    const group_t *group = groups_get(fences->groups, request);
+    if (!group) {
+        reply_with_status(replier, REPLY_NOT_FOUND);
+        return;
+    }
+    fence_t *fence = find_or_add(fences, group, request);
+    *APPEND(fence->parts, fence->part_count) = (part_t){request->server, replier};
+    const uint32_t *daemons = fence->group->daemons,
+                   *self = numbers_find(daemons, fence->group->daemon_count,
+                                        overlay_self(fences->overlay));
+    if (!self) {
+        retire(fence, &(reply_t){.status = REPLY_NOT_FOUND});
+        return;
+    }
+    fence->member = (uint32_t) (self - daemons);
+    if (request->other_servers > 0)
+        pack_raw(&fence->gathered, request->contribution.data, request->contribution.size);
+    if (fence->part_count > request->other_servers)
+        begin_collective(fence, request->other_servers > 0 ? span_of(fence->gathered.bytes)
+                                                           : request->contribution);
+}
+
+/* One that still lacks a part does not count, since the part may be that job's own. */
+bool fences_involve(const fences_t *fences, uint32_t job)
+{
+    for (const fence_t *fence = fences->open; fence; fence = fence->next)
+        if (fence->state == UNDER_WAY && group_involves(fence->group, job))
+            return true;
+    return false;
+}
+
+void fences_forget_job(fences_t *fences, uint32_t job)
+{
+    static const reply_t failed = {.status = REPLY_FAILED};
+    fence_t *fence, *next;
+    DL_FOREACH_SAFE (fences->open, fence, next) {
+        if (group_involves(fence->group, job) && fence->state == GATHERING)
+            retire(fence, &failed);
+        else if (group_involves(fence->group, job))
+            answer(fence, &failed);
+    }
+    grpcomm_forget(fences->base, job);
+    groups_forget_job(fences->groups, job);
+    watch_trigger(fences->settled);
+}
+
+typedef struct {
+    answer_t *answer;
+    uint32_t self;
+} description_t;
+
+static void describe_group(void *context, const grpcomm_group_t *group, uint64_t started)
+{
+    const description_t *description = context;
+    group_report_t *report = APPEND(description->answer->groups, description->answer->group_count);
+    *report = (group_report_t){*group, .started = started};
+    *APPEND(report->daemons, report->daemon_count) = description->self;
+}
+
+static fence_report_t describe_fence(const fence_t *fence)
+{
+    const group_t *group = fence->group;
+    fence_report_t report = {group->id, fence->sequence, xstrdup(group->purpose),
+                             xmemdup(group->procs, group->proc_count * sizeof(proc_t)),
+                             .proc_count = group->proc_count};
+    size_t count;
+    uint32_t *members = grpcomm_awaited(fence->all->base, &group->id, fence->sequence, &count);
+    for (size_t i = 0; i < count; i++)
+        *APPEND(report.awaited, report.awaited_count) = group->daemons[members[i]];
+    free(members);
+    return report;
+}
+
+void fences_describe(const fences_t *fences, answer_t *answer)
+{
+    grpcomm_each_group(fences->base, describe_group,
+                       &(description_t){answer, overlay_self(fences->overlay)});
+    for (const fence_t *fence = fences->open; fence; fence = fence->next)
+        if (fence->state != ABANDONED)
+            *APPEND(answer->fences, answer->fence_count) = describe_fence(fence);
+}

@@ -1,0 +1,19 @@
+/* Turns a fence over a set of ranks into a grpcomm collective over their daemons. */
+#pragma once
+
+#include "orte/daemon/collectives.h"
+
+typedef struct fences fences_t;
+
+/* Borrows all. `settled` is triggered when a fence that may have kept a job in use has ended. */
+fences_t *fences_create(overlay_t *overlay, grpcomm_t *base, const job_table_t *jobs,
+                        watch_t *settled);
+/* After every job has been forgotten. */
+void fences_destroy(fences_t *fences);
+
+void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier);
+bool fences_involve(const fences_t *fences, uint32_t job);
+/* Fails those that involve it. */
+void fences_forget_job(fences_t *fences, uint32_t job);
+/* For a roll call: how far each group has got, and which fences are open. */
+void fences_describe(const fences_t *fences, answer_t *answer);

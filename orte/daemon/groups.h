@@ -1,0 +1,25 @@
+/* Sets of ranks that fence together, and the daemons that they are on. Those that were used last
+ * are kept, so that a fence does not take time for every host. */
+#pragma once
+
+#include "orte/daemon/job_table.h"
+
+typedef struct {
+    grpcomm_group_t id;
+    char *purpose;
+    proc_t *procs; /* in order, without repeats, and as RANK_ALL where they are all of a job */
+    size_t proc_count;
+    uint32_t *daemons; /* rising */
+    size_t daemon_count;
+} group_t;
+
+typedef struct groups groups_t;
+
+groups_t *groups_create(const job_table_t *jobs);
+void groups_destroy(groups_t *groups);
+
+/* A new reference; NULL if the request names a job or a rank that there is not. */
+const group_t *groups_get(groups_t *groups, const fence_request_t *request);
+void group_unref(const group_t *group);
+bool group_involves(const group_t *group, uint32_t job);
+void groups_forget_job(groups_t *groups, uint32_t job);

@@ -1,0 +1,139 @@
+#include "orte/daemon/job_table.h"
+
+#include "opal/util/containers.h"
+
+typedef struct {
+    uint32_t id;
+    local_job_t *job;
+    /* What the head has said of it. These are bits, as the two orders can come in either order. */
+    enum { WANTED = 0, DOOMED = 1, FORGOTTEN = 2, UNWANTED = DOOMED | FORGOTTEN } standing;
+    UT_hash_handle hh;
+} entry_t;
+
+struct job_table {
+    local_job_needs_t needs;
+    const job_table_handlers_t *handlers;
+    void *context;
+    entry_t *entries;
+    uint32_t last_launched;
+};
+
+job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_handlers_t *handlers,
+                              void *context)
+{
+    return xmemdup(&(job_table_t){*needs, handlers, .context = context}, sizeof(job_table_t));
+}
+
+static entry_t *find(const job_table_t *table, uint32_t id)
+{
+    entry_t *entry;
+    HASH_FIND(hh, table->entries, &id, sizeof id, entry);
+    return entry;
+}
+
+local_job_t *job_table_find(const job_table_t *table, uint32_t id)
+{
+    const entry_t *entry = find(table, id);
+    return entry ? entry->job : NULL;
+}
+
+local_job_t *job_table_next(const job_table_t *table, const local_job_t *previous)
+{
+    const entry_t *entry =
+        previous ? find(table, local_job_description(previous)->id)->hh.next : table->entries;
+    return entry ? entry->job : NULL;
+}
+
+bool job_table_is_yet_to_come(const job_table_t *table, uint32_t id)
+{
+    return id > table->last_launched;
+}
+
+bool job_table_is_doomed(const job_table_t *table, uint32_t id)
+{
+    const entry_t *entry = find(table, id);
+    return entry ? entry->standing & DOOMED : !job_table_is_yet_to_come(table, id);
+}
+
+static uint32_t count_ranks(const job_table_t *table, const job_t *job)
+{
+    return roster_count(&job->roster, overlay_self(table->needs.overlay));
+}
+
+/* A job takes the first gap that it fits. */
+static uint32_t first_free_node_rank(const job_table_t *table, uint32_t count)
+{
+    uint32_t first = 0;
+    for (const entry_t *other = table->entries; other;) {
+        uint32_t start = local_job_facts(other->job).first_node_rank;
+        uint32_t end = start + count_ranks(table, local_job_description(other->job));
+        bool overlaps = !local_job_is_done(other->job) && first < end && start < first + count;
+        first = overlaps ? end : first;
+        other = overlaps ? table->entries : other->hh.next;
+    }
+    return first;
+}
+
+void job_table_launch(job_table_t *table, job_t *description)
+{
+    uint32_t count = count_ranks(table, description);
+    local_facts_t facts = {count > 0 && platform_is_crowded_by(table->needs.platform, count),
+                           first_free_node_rank(table, count)};
+    entry_t *entry = NEW(entry_t);
+    entry->id = table->last_launched = description->id;
+    entry->job = local_job_create(&table->needs, description, facts);
+    HASH_ADD(hh, table->entries, id, sizeof entry->id, entry);
+    pmi_learn_job(table->needs.pmi, description);
+    local_job_start(entry->job);
+}
+
+void job_table_obey(job_table_t *table, const message_t *order)
+{
+    entry_t *entry = find(table, order->job);
+    if (entry && order->type == MSG_END) {
+        entry->standing |= DOOMED;
+        local_job_end(entry->job, order->ending);
+    } else if (entry && order->type == MSG_FORGET) {
+        entry->standing |= FORGOTTEN;
+        watch_trigger(table->needs.done);
+    } else if (entry) {
+        local_job_obey(entry->job, order);
+    }
+}
+
+void job_table_close(job_table_t *table, ending_t ending)
+{
+    for (entry_t *entry = table->entries; entry; entry = entry->hh.next) {
+        entry->standing = UNWANTED;
+        local_job_end(entry->job, ending);
+    }
+}
+
+static void drop(job_table_t *table, entry_t *entry)
+{
+    entry->standing = UNWANTED;
+    table->handlers->dropping(table->context, entry->id);
+    pmi_forget_job(table->needs.pmi, entry->id);
+    HASH_DEL(table->entries, entry);
+    local_job_destroy(entry->job);
+    free(entry);
+}
+
+void job_table_tidy(job_table_t *table)
+{
+    entry_t *entry, *next;
+    HASH_ITER (hh, table->entries, entry, next)
+        if (local_job_is_done(entry->job) &&
+            (entry->standing == UNWANTED ||
+             (entry->standing == FORGOTTEN &&
+              !table->handlers->is_in_use(table->context, entry->id))))
+            drop(table, entry);
+}
+
+void job_table_destroy(job_table_t *table)
+{
+    entry_t *entry, *next;
+    HASH_ITER (hh, table->entries, entry, next)
+        drop(table, entry);
+    free(table);
+}

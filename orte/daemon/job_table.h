@@ -1,0 +1,35 @@
+/* The jobs that a daemon knows: all that have been launched and are still wanted, also those that
+ * have no ranks on its host. */
+#pragma once
+
+#include "orte/daemon/local_job.h"
+
+typedef struct job_table job_table_t;
+
+typedef struct {
+    /* Another job's ranks may still be finishing a fence that this job's have left. */
+    bool (*is_in_use)(void *context, uint32_t job);
+    /* It can still be found while this runs. */
+    void (*dropping)(void *context, uint32_t job);
+} job_table_handlers_t;
+
+job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_handlers_t *handlers,
+                              void *context);
+void job_table_destroy(job_table_t *table);
+
+/* Takes the description, and starts the ranks. */
+void job_table_launch(job_table_t *table, job_t *description);
+/* For the head's other orders about a job. */
+void job_table_obey(job_table_t *table, const message_t *order);
+/* Ends them all, and drops each when it is done. */
+void job_table_close(job_table_t *table, ending_t ending);
+/* Drops those that are done and no longer wanted. */
+void job_table_tidy(job_table_t *table);
+
+local_job_t *job_table_find(const job_table_t *table, uint32_t id);
+/* In order of launch, starting from NULL. */
+local_job_t *job_table_next(const job_table_t *table, const local_job_t *previous);
+/* A message about a job can overtake its launch. */
+bool job_table_is_yet_to_come(const job_table_t *table, uint32_t id);
+/* Whether it has been ended or dropped, so that its failures are no news. */
+bool job_table_is_doomed(const job_table_t *table, uint32_t id);

@@ -1,0 +1,199 @@
+#include "orte/daemon/local_ranks.h"
+
+#include "opal/util/hostlist.h"
+
+#include <sys/wait.h>
+
+enum { FORKS_PER_TURN = 16 };
+
+typedef struct {
+    rank_state_t stage; /* how far it got before it ended */
+    enum { UNSTARTED, ALIVE, EXITED } process;
+    uint32_t pid;
+    double started_at;
+    int wait_status;
+    bool is_excused; /* how it ends is our doing, or has been reported */
+    bool had_our_term;
+} local_rank_t;
+
+struct local_ranks {
+    overlay_t *overlay;
+    uint32_t job;
+    const uint32_t *numbers; /* rising */
+    local_rank_t *items;
+    uint32_t count, started, running;
+};
+
+local_ranks_t *local_ranks_create(overlay_t *overlay, const job_t *job)
+{
+    uint32_t self = overlay_self(overlay), count = roster_count(&job->roster, self);
+    local_ranks_t *ranks = NEW(local_ranks_t);
+    *ranks = (local_ranks_t){overlay, job->id, roster_ranks(&job->roster, self),
+                             NEW_ARRAY(local_rank_t, count), .count = count};
+    for (uint32_t i = 0; i < count; i++)
+        ranks->items[i].stage = RANK_STARTED;
+    return ranks;
+}
+
+void local_ranks_destroy(local_ranks_t *ranks)
+{
+    free(ranks->items);
+    free(ranks);
+}
+
+static void report(const local_ranks_t *ranks, uint32_t rank, failure_t failure)
+{
+    failure.job = ranks->job;
+    failure.rank = rank;
+    failure.host = overlay_self(ranks->overlay);
+    overlay_report_failure(ranks->overlay, failure);
+}
+
+start_result_t local_ranks_start_some(local_ranks_t *ranks, tasks_t *tasks)
+{
+    problem_t problem;
+    if (ranks->started == 0 && !tasks_check_limits(tasks, &problem)) {
+        report(ranks, RANK_ALL, failure_of_problem(FAILURE_NOT_STARTED, &problem));
+        return START_FAILED;
+    }
+    for (uint32_t end = MIN(ranks->started + FORKS_PER_TURN, ranks->count); ranks->started < end;
+         ranks->started++) {
+        local_rank_t *rank = &ranks->items[ranks->started];
+        rank->started_at = loop_now(overlay_loop(ranks->overlay));
+        if (!tasks_start(tasks, ranks->started, &problem)) {
+            report(ranks, ranks->numbers[ranks->started],
+                   failure_of_problem(FAILURE_NOT_STARTED, &problem));
+            return START_FAILED;
+        }
+        rank->process = ALIVE;
+        rank->pid = tasks_pid(tasks, ranks->started);
+        ranks->running++;
+    }
+    return ranks->started == ranks->count ? ALL_STARTED : SOME_STARTED;
+}
+
+uint32_t local_ranks_running(const local_ranks_t *ranks)
+{
+    return ranks->running;
+}
+
+static local_rank_t *find(const local_ranks_t *ranks, uint32_t rank)
+{
+    const uint32_t *number = numbers_find(ranks->numbers, ranks->count, rank);
+    return number ? &ranks->items[number - ranks->numbers] : NULL;
+}
+
+bool local_ranks_take_event(local_ranks_t *ranks, const rank_event_t *event)
+{
+    local_rank_t *rank = find(ranks, event->rank);
+    if (!rank)
+        return false;
+    bool was_new = rank->stage == RANK_STARTED; /* a script may run one program after another */
+    if (event->kind == EVENT_ABORTED) {
+        rank->is_excused = true;
+        report(ranks, event->rank, (failure_t){FAILURE_ABORT, .status = event->code});
+    } else if (event->kind != EVENT_FINALIZED) {
+        rank->stage = RANK_JOINED;
+    } else if (!was_new) {
+        rank->stage = RANK_FINALIZED;
+    }
+    return was_new && rank->stage == RANK_JOINED;
+}
+
+void local_ranks_take_exit(local_ranks_t *ranks, uint32_t index, int wait_status)
+{
+    local_rank_t *rank = &ranks->items[index];
+    rank->process = EXITED;
+    rank->wait_status = wait_status;
+    ranks->running--;
+    bool in_mpi = rank->stage == RANK_JOINED;
+    failure_kind_t kind = WIFSIGNALED(wait_status) ? FAILURE_SIGNAL
+                          : in_mpi                 ? FAILURE_EXIT_IN_MPI
+                                                   : FAILURE_EXIT;
+    if (!rank->is_excused && (wait_status != 0 || in_mpi))
+        report(ranks, ranks->numbers[index], failure_of_process(kind, wait_status));
+}
+
+/* `first` is SIGSTOP if they are to make no more before they are ended, and otherwise 0. */
+static void note_segments(const local_ranks_t *ranks, tasks_t *tasks, int first)
+{
+    for (uint32_t i = 0; i < ranks->started; i++)
+        if (ranks->items[i].stage == RANK_JOINED && tasks_signal(tasks, i, first))
+            tasks_note_segments(tasks, i);
+}
+
+void local_ranks_signal(local_ranks_t *ranks, tasks_t *tasks, int number)
+{
+    if (number == SIGTERM)
+        note_segments(ranks, tasks, 0);
+    for (uint32_t i = 0; i < ranks->started; i++)
+        if (number != SIGTERM || !ranks->items[i].had_our_term)
+            tasks_signal(tasks, i, number);
+}
+
+/* Many programs take a second SIGTERM for "stop without saving". */
+static bool needs_term(const local_rank_t *rank, ending_t ending, const signals_t *signals)
+{
+    if (ending.manner == END_WITH_KILL || rank->had_our_term ||
+        signals_has_had_term(signals, rank->started_at))
+        return false;
+    bool started_too_late = signals_has_had_term(signals, 0);
+    return ending.manner == END_WITH_TERM || started_too_late;
+}
+
+void local_ranks_end(local_ranks_t *ranks, tasks_t *tasks, ending_t ending,
+                     const signals_t *signals, bool had_term)
+{
+    bool is_ours = ending.manner != END_BY_SCHEDULER;
+    note_segments(ranks, tasks, is_ours ? SIGSTOP : 0);
+    for (uint32_t i = 0; i < ranks->started; i++) {
+        local_rank_t *rank = &ranks->items[i];
+        bool lives = tasks_signal(tasks, i, ending.manner == END_WITH_KILL ? SIGKILL : 0);
+        if (lives && needs_term(rank, ending, signals))
+            rank->had_our_term = tasks_signal(tasks, i, SIGTERM);
+        if (lives || had_term)
+            tasks_spare_group(tasks, i);
+        rank->is_excused |= lives;
+    }
+    if (is_ours)
+        local_ranks_signal(ranks, tasks, SIGCONT);
+}
+
+void local_ranks_report_stubborn(const local_ranks_t *ranks, const tasks_t *tasks)
+{
+    message_t message = {MSG_KILLED, .job = ranks->job};
+    for (uint32_t i = 0; i < ranks->started; i++)
+        if (tasks_group_lives(tasks, i) &&
+            (ranks->items[i].process == ALIVE || WIFSIGNALED(ranks->items[i].wait_status)))
+            *APPEND(message.ranks.items, message.ranks.count) = ranks->numbers[i];
+    overlay_tell_head(ranks->overlay, &message);
+    free(message.ranks.items);
+}
+
+bool local_ranks_any_was_killed(const local_ranks_t *ranks)
+{
+    for (uint32_t i = 0; i < ranks->started; i++)
+        if (WIFSIGNALED(ranks->items[i].wait_status))
+            return true;
+    return false;
+}
+
+bool local_ranks_any_is_unfinalized(const local_ranks_t *ranks)
+{
+    for (uint32_t i = 0; i < ranks->started; i++)
+        if (ranks->items[i].stage == RANK_JOINED)
+            return true;
+    return false;
+}
+
+rank_report_t local_ranks_describe(const local_ranks_t *ranks, uint32_t number)
+{
+    const local_rank_t *rank = find(ranks, number);
+    if (!rank)
+        return (rank_report_t){.proc = {ranks->job, number}};
+    return (rank_report_t){{ranks->job, number},
+                           rank->process == ALIVE ? rank->pid : 0,
+                           rank->process == EXITED ? RANK_ENDED : rank->stage,
+                           rank->stage != RANK_STARTED,
+                           .wait_status = rank->wait_status};
+}

@@ -1,0 +1,34 @@
+/* One job's ranks on this host: how far each has got, and which signals it needs. It tells the head
+ * of those that end badly, and leaves it to the head to say what follows. */
+#pragma once
+
+#include "orte/daemon/signals.h"
+#include "orte/platform/tasks.h"
+
+typedef struct local_ranks local_ranks_t;
+
+/* Borrows all. Functions that take the tasks must not be called after those have gone. */
+local_ranks_t *local_ranks_create(overlay_t *overlay, const job_t *job);
+void local_ranks_destroy(local_ranks_t *ranks);
+
+typedef enum { SOME_STARTED, ALL_STARTED, START_FAILED } start_result_t;
+/* A few at a time, so that heartbeats and output go on. */
+start_result_t local_ranks_start_some(local_ranks_t *ranks, tasks_t *tasks);
+uint32_t local_ranks_running(const local_ranks_t *ranks);
+
+/* For joining, finalizing and aborting. True if the rank has joined for the first time. */
+bool local_ranks_take_event(local_ranks_t *ranks, const rank_event_t *event);
+void local_ranks_take_exit(local_ranks_t *ranks, uint32_t index, int wait_status);
+
+void local_ranks_signal(local_ranks_t *ranks, tasks_t *tasks, int number);
+/* However they end from now on, that is no failure. `had_term` says that SIGTERM has come as a
+ * warning. */
+void local_ranks_end(local_ranks_t *ranks, tasks_t *tasks, ending_t ending,
+                     const signals_t *signals, bool had_term);
+/* Tells the head which have outlasted their grace time. */
+void local_ranks_report_stubborn(const local_ranks_t *ranks, const tasks_t *tasks);
+
+bool local_ranks_any_was_killed(const local_ranks_t *ranks);
+bool local_ranks_any_is_unfinalized(const local_ranks_t *ranks);
+/* RANK_UNKNOWN for one that is not on this host. */
+rank_report_t local_ranks_describe(const local_ranks_t *ranks, uint32_t rank);

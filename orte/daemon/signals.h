@@ -1,0 +1,45 @@
+/* Gets each signal to a host's ranks once, when a scheduler signals them too.
+ *
+ * Depending on how it tracks processes, a scheduler signals only the daemon that it started, or all
+ * of the daemon's descendants as well. And it may signal mpirun at the same time, which relays
+ * that.
+ */
+#pragma once
+
+#include "orte/platform/platform.h"
+
+/* Within this time, the same signal from the scheduler and by way of mpirun is one signal. */
+#define SAME_SIGNAL_SECONDS 1.0
+/* What it takes a scheduler to signal all of a host's processes, one after the other. */
+#define SWEEP_SECONDS 0.25
+
+typedef struct signals signals_t;
+
+typedef struct {
+    /* The scheduler has sent this to the daemon. */
+    void (*received)(void *context, int number);
+    /* The ranks of one job, or of all for 0, need it from us. */
+    void (*deliver)(void *context, uint32_t job, int number);
+    /* SIGTERM or SIGINT from somebody else. */
+    void (*terminated)(void *context, int number);
+} signals_handlers_t;
+
+signals_t *signals_create(platform_t *platform, const signals_handlers_t *handlers, void *context);
+void signals_destroy(signals_t *signals);
+
+/* One that this process has got. */
+void signals_take(signals_t *signals, signal_t signal);
+/* One that mpirun has passed on. */
+void signals_relay(signals_t *signals, uint32_t job, int number);
+/* Whether a process that started at this time, by loop_now(), has just had the scheduler's SIGTERM,
+ * or is about to. */
+bool signals_has_had_term(const signals_t *signals, double started_at);
+bool signals_scheduler_sent_term(const signals_t *signals);
+/* Whether its SIGTERM has reached every descendant. */
+bool signals_reach_descendants(const signals_t *signals);
+
+/* Whether ranks may take it as a call to save their work. */
+static inline bool signal_is_warning(int number)
+{
+    return number != SIGCONT && number != SIGSTOP && number != SIGTSTP;
+}

@@ -1,0 +1,46 @@
+/* Decides what follows from a failure. These are pure functions: others carry the decisions out. */
+#pragma once
+
+#include "orte/job/job.h"
+#include "orte/proto/failure.h"
+
+/* How far the spawn that made a job has got. mpirun's own job is JOB_RUNNING from the start. */
+typedef enum { JOB_SPAWNING, JOB_RUNNING, JOB_REFUSED } job_stage_t;
+
+typedef struct {
+    const job_options_t *options;
+    job_stage_t stage; /* of the job that has failed */
+    bool fleet_is_stopping;
+} situation_t;
+
+typedef struct {
+    enum {
+        REACT_IGNORE,
+        REACT_TOLERATE,     /* say so, and give its status in the end */
+        REACT_REFUSE_SPAWN, /* fail the rank's call, and kill what has been started for it */
+        REACT_END,          /* all of this mpirun's jobs */
+        REACT_ABORT,        /* the same, and neither a reader nor a host may hold that up */
+    } reaction;
+    /* It may be the first sign that a scheduler is ending the job. That is asked before the ranks
+     * are signalled, once its own news has had this long to arrive. */
+    double consult_delay;
+} decision_t;
+
+decision_t errmgr_decide(const failure_t *failure, const situation_t *situation);
+/* Whether a rank that ended so after a warning may just have been the first to finish saving. */
+bool errmgr_lets_others_save(const failure_t *failure);
+/* Whether it is the likelier cause, and should be reported in place of one that came before it. */
+bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool under_scheduler);
+
+typedef struct {
+    bool is_standing, is_ready, has_jobs;
+} fleet_situation_t;
+
+typedef struct {
+    bool stops_fleet;
+    bool expels_host;   /* and those below it, which are out of reach */
+    bool spares_others; /* only jobs that have ranks on those hosts fail */
+} fleet_decision_t;
+
+/* For a failure whose job is 0. */
+fleet_decision_t errmgr_decide_for_fleet(const failure_t *failure, fleet_situation_t situation);

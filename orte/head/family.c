@@ -1,0 +1,323 @@
+#include "orte/head/family.h"
+
+#include "opal/util/text.h"
+#include "orte/head/spawn.h"
+#include "orte/head/watchdog.h"
+#include "orte/odls/environment.h"
+#include "orte/rmaps/rmaps.h"
+
+struct family {
+    const head_parts_t *head;
+    owner_t owner;
+    const family_handlers_t *handlers;
+    void *context;
+    streams_t *streams;
+    watchdog_t *watchdog;
+    timing_t timing;
+    ending_t ending; /* the last that gave the ranks time */
+};
+
+static void fail(void *context, const failure_t *failure)
+{
+    const family_t *family = context;
+    family->handlers->failed(family->context, failure, NULL);
+}
+
+static void note_change(void *context)
+{
+    const family_t *family = context;
+    family->handlers->changed(family->context);
+}
+
+family_t *family_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
+                        const family_handlers_t *handlers, void *context)
+{
+    static const streams_handlers_t streams_handlers = {fail, note_change};
+    family_t *family = NEW(family_t);
+    *family = (family_t){head, *owner, handlers, context,
+                         .timing = {owner->submission->began, .submitted = loop_now(head->loop)}};
+    family->streams = streams_create(head, &family->owner, stdio, &streams_handlers, family);
+    family->watchdog = watchdog_create(head, &family->owner, fail, family);
+    return family;
+}
+
+void family_destroy(family_t *family)
+{
+    const head_parts_t *head = family->head;
+    queue_cancel(head->queue, &family->owner);
+    watchdog_destroy(family->watchdog);
+    streams_destroy(family->streams);
+    for (running_job_t *job; (job = jobs_next(head->jobs, &family->owner, NULL));)
+        jobs_remove(head->jobs, job);
+    names_forget_session(head->names, family->owner.session);
+    free(family);
+}
+
+const owner_t *family_owner(const family_t *family)
+{
+    return &family->owner;
+}
+
+streams_t *family_streams(const family_t *family)
+{
+    return family->streams;
+}
+
+const timing_t *family_timing(const family_t *family)
+{
+    return &family->timing;
+}
+
+/* From an order to a job */
+
+/* Takes the order's programs, and the map. */
+static job_t *describe(const family_t *family, order_t *order, placement_t *placement)
+{
+    request_t *request = &order->request;
+    const submission_t *submission = family->owner.submission;
+    uint32_t universe_size =
+        submission->universe_size ? submission->universe_size : placement->all_slots;
+    job_t *job = NEW(job_t);
+    *job = (job_t){.parent = order->spawner.proc,
+                   .universe_size = MAX(universe_size, placement->map.size),
+                   .programs = NEW_ARRAY(program_t, request->segment_count),
+                   .program_count = request->segment_count,
+                   .preput = request->preput,
+                   .options = job_options_copy(&submission->options),
+                   .map = placement->map,
+                   .roster = roster_create(&placement->map, family->head->fleet->size),
+                   .launch_host_env = env_select(&submission->env, launch_host_variables)};
+    /* What came with the daemons is not sent again, so whatever a host has made of it stands. */
+    strv_extend(&job->forwarded, submission->forwarded.items);
+    env_subtract(&job->forwarded, launcher_carried_env(family->head->launcher));
+    for (size_t i = 0; i < request->segment_count; i++) {
+        job->programs[i] = request->segments[i].program;
+        request->segments[i].program = (program_t){0};
+    }
+    request->preput = (strv_t){0};
+    placement->map = (map_t){0};
+    job->options.frees_slots_early = job->parent.job || family->head->fleet->standing;
+    if (job->parent.job)
+        job->options.stdin_rank = RANK_NONE;
+    return job;
+}
+
+static running_job_t *add_job(family_t *family, order_t *order, placement_t *placement)
+{
+    const request_t *request = &order->request;
+    running_job_t job = {describe(family, order, placement),
+                         &family->owner,
+                         ++family->owner.jobs_launched,
+                         order->spawner,
+                         .owns_cpus = family->head->fleet->standing || request->pin_count > 0,
+                         .may_oversubscribe = request->wraps};
+    for (size_t i = 0; i < request->segment_count; i++) {
+        job.owns_cpus |= request->segments[i].bind_to || request->segments[i].width;
+        job.may_oversubscribe |= rmaps_may_oversubscribe(request, &request->segments[i]);
+    }
+    return jobs_add(family->head->jobs, &job);
+}
+
+static void launch(family_t *family, order_t *order, placement_t *placement)
+{
+    const head_parts_t *head = family->head;
+    const running_job_t *job = add_job(family, order, placement);
+    job_t *description = job->description;
+    if (job->number == 1)
+        family->timing.launched = loop_now(head->loop);
+    if (head->fleet->settings.verbose)
+        connection_tell(family->owner.connection, "starting %u rank%s on %zu host%s",
+                        description->map.size, plural(description->map.size),
+                        description->roster.host_count, plural(description->roster.host_count));
+    streams_connect(family->streams, job);
+    if (job_is_busy_on(job, DAEMON_HEAD))
+        platform_lend_environment(head->platform, description->id, &family->owner.submission->env);
+    job_tell(job, DAEMON_ALL, (message_t){MSG_LAUNCH, .launch.job = description});
+    family->handlers->launched(family->context);
+}
+
+static void show_map(const family_t *family, const request_t *request, const map_t *map)
+{
+    const fleet_t *fleet = family->head->fleet;
+    char **names = NEW_ARRAY(char *, fleet->size);
+    for (uint32_t daemon = 0; daemon < fleet->size; daemon++)
+        names[daemon] = fleet->hosts[daemon].name;
+    draft_t draft;
+    if (family->owner.submission->show_map == SHOW_JSON)
+        map_print_json(draft_open(&draft), map, names);
+    else
+        map_print_table(draft_open(&draft), map, names, request);
+    streams_print(family->streams, draft_close(&draft));
+    free(draft.text);
+    free(names);
+}
+
+static void on_refused(void *context, order_t *order, const problem_t *problem)
+{
+    family_t *family = context;
+    failure_t failure = failure_of_problem(FAILURE_REQUEST, problem);
+    if (order_is_spawn(order))
+        spawn_refuse(family->head->overlay, &family->owner, &order->spawner, problem->text);
+    else
+        fail(family, &failure);
+    note_change(family);
+}
+
+static void on_placed(void *context, order_t *order, placement_t *placement)
+{
+    family_t *family = context;
+    const submission_t *submission = family->owner.submission;
+    uint32_t reader = submission->options.stdin_rank, size = placement->map.size;
+    if (!order_is_spawn(order) && reader < RANK_NONE && reader >= size) {
+        problem_t problem;
+        problem_set(&problem, STATUS_REFUSED, "--stdin names rank %u, but the ranks are 0-%u",
+                    reader, size - 1);
+        on_refused(family, order, &problem);
+        return;
+    }
+    if (submission->show_map != SHOW_NOTHING)
+        show_map(family, &order->request, &placement->map);
+    if (!submission->dry_run)
+        launch(family, order, placement);
+    note_change(family);
+}
+
+static void enqueue(family_t *family, request_t *request, spawner_t spawner)
+{
+    static const order_handlers_t handlers = {on_placed, on_refused};
+    strv_t overrides = family->head->fleet->standing ? rmaps_gpu_overrides(request) : (strv_t){0};
+    for (size_t i = 0; i < overrides.count; i++)
+        connection_tell(family->owner.connection,
+                        "-x %s has no effect on ranks that ask standing daemons for GPUs; they are "
+                        "given those that are free",
+                        overrides.items[i]);
+    strv_clear(&overrides);
+    queue_add(family->head->queue, &(order_t){&family->owner, *request, spawner}, &handlers,
+              family);
+    *request = (request_t){0};
+}
+
+void family_submit(family_t *family, request_t *request)
+{
+    enqueue(family, request, (spawner_t){0});
+}
+
+/* What the daemons report */
+
+static void take_spawn(family_t *family, const running_job_t *job, message_t *message)
+{
+    spawner_t spawner = {{message->job, message->spawn.rank}, {message->source, message->request}};
+    problem_t problem = {STATUS_RUNTIME, "there is no such rank"};
+    if (spawner.proc.rank >= job->description->map.size ||
+        !spawn_complete(&message->spawn.request, job, spawner.proc.rank,
+                        family->head->fleet->standing, &problem))
+        spawn_refuse(family->head->overlay, &family->owner, &spawner, problem.text);
+    else if (!family->owner.is_ending)
+        enqueue(family, &message->spawn.request, spawner);
+}
+
+void family_refuse_spawn(family_t *family, running_job_t *job, const failure_t *failure)
+{
+    char *why = failure_describe(failure, family->head->fleet, job->number);
+    spawn_refuse(family->head->overlay, &family->owner, &job->spawner, why);
+    free(why);
+    job_refuse(job);
+}
+
+static void retire(family_t *family, running_job_t *job)
+{
+    const head_parts_t *head = family->head;
+    char *killed = job_describe_killed(job);
+    if (killed)
+        connection_tell(family->owner.connection,
+                        "%s had not ended %g s after SIGTERM, and got SIGKILL; "
+                        "odls_base_sigkill_timeout sets that time",
+                        killed, ending_grace(family->ending, &job->description->options));
+    free(killed);
+    /* mpirun's only job goes with its daemons. */
+    if (head->fleet->standing || family->owner.jobs_launched > 1 ||
+        queue_next(head->queue, NULL, NULL))
+        job_tell(job, DAEMON_ALL, (message_t){.type = MSG_FORGET});
+    watchdog_note_end(family->watchdog, job);
+    jobs_remove(head->jobs, job);
+    note_change(family);
+}
+
+void family_write_off_host(family_t *family, running_job_t *job, uint32_t daemon)
+{
+    if (!job_is_busy_on(job, daemon))
+        return;
+    queue_note_free_slots(family->head->queue);
+    if (job_note_host_done(job, daemon) > 0)
+        watchdog_note_progress(family->watchdog, job, daemon, PROGRESS_LEFT);
+    else
+        retire(family, job);
+}
+
+void family_take_report(family_t *family, running_job_t *job, message_t *report)
+{
+    switch (report->type) {
+    case MSG_OUTPUT:
+    case MSG_INPUT_TAKEN:
+        streams_take_report(family->streams, job, report);
+        break;
+    case MSG_PROGRESS:
+        if (report->progress == PROGRESS_STARTED)
+            job_note_host_started(job);
+        watchdog_note_progress(family->watchdog, job, report->source, report->progress);
+        break;
+    case MSG_RANK_ENDED:
+        job_note_rank_ended(job, report->rank);
+        queue_note_free_slots(family->head->queue);
+        break;
+    case MSG_KILLED:
+        for (size_t i = 0; i < report->ranks.count; i++)
+            job_note_killed(job, report->ranks.items[i]);
+        break;
+    case MSG_FAILURE:
+        family->handlers->failed(family->context, &report->failure, job);
+        break;
+    case MSG_DONE:
+        if (job->number == 1)
+            timing_add(&family->timing, report->source, &report->times);
+        family_write_off_host(family, job, report->source);
+        break;
+    case MSG_SPAWN:
+        take_spawn(family, job, report);
+        break;
+    case MSG_PUBLISH:
+    case MSG_LOOKUP:
+    case MSG_UNPUBLISH:
+        names_handle(family->head->names, family->owner.session, report);
+        break;
+    default:
+        break;
+    }
+}
+
+void family_close(family_t *family)
+{
+    family->owner.is_ending = true;
+    queue_cancel(family->head->queue, &family->owner);
+    note_change(family);
+}
+
+void family_signal(family_t *family, int number)
+{
+    FOR_EACH_RUNNING (job, family->head->jobs, &family->owner)
+        job_tell(job, DAEMON_ALL, (message_t){MSG_SIGNAL, .signal = number});
+}
+
+void family_end(family_t *family, ending_t ending)
+{
+    if (ending.manner != END_WITH_KILL)
+        family->ending = ending;
+    FOR_EACH_RUNNING (job, family->head->jobs, &family->owner)
+        job_tell(job, DAEMON_ALL, (message_t){MSG_END, .ending = ending});
+}
+
+bool family_has_work(const family_t *family)
+{
+    return jobs_next(family->head->jobs, &family->owner, NULL) ||
+           queue_next(family->head->queue, &family->owner, NULL);
+}

@@ -1,0 +1,47 @@
+/* The fleet's hosts: which are up, what they have, and how much of it running jobs leave free. */
+#pragma once
+
+#include "orte/head/jobs.h"
+#include "orte/head/plan.h"
+#include "orte/head/timing.h"
+#include "orte/overlay/reduction.h"
+
+typedef struct inventory inventory_t;
+
+/* Sets the fleet's size, hosts and launch daemon from the plan. Its style must be set. */
+void inventory_number_hosts(const head_plan_t *plan, const char *own_name, fleet_t *fleet);
+
+/* Borrows all. Hosts that join are added to the plan's pool. */
+inventory_t *inventory_create(head_plan_t *plan, overlay_t *overlay, reducer_t *reducer,
+                              const jobs_t *jobs);
+void inventory_destroy(inventory_t *inventory);
+
+/* True if it was the last. */
+bool inventory_note_up(inventory_t *inventory, uint32_t daemon);
+/* When that was, and which; zero until then. */
+milestone_t inventory_all_up(const inventory_t *inventory);
+/* The hosts whose daemons are still being started, or NULL. Caller frees. */
+char *inventory_describe_coming(const inventory_t *inventory);
+/* The names of those that can run ranks, or could until they were lost. */
+strv_t inventory_list_hosts(const inventory_t *inventory, bool lost);
+
+/* Spells the request's hosts as the pool does. They have not been through ras if it came to
+ * standing daemons, or from a rank of the daemon `asker`. */
+void inventory_adopt_names(const inventory_t *inventory, request_t *request, uint32_t asker);
+
+typedef enum { HOSTS_KNOWN, HOSTS_BEING_SURVEYED, HOSTS_UNFIT } readiness_t;
+/* Finds out what must be known of the hosts to place the request. `surveyed` is triggered when a
+ * survey has ended. */
+readiness_t inventory_prepare(inventory_t *inventory, const request_t *request, watch_t *surveyed,
+                              problem_t *problem);
+bool inventory_is_surveying(const inventory_t *inventory);
+
+/* Whether a job's slots count as taken. */
+typedef bool rival_fn(const void *context, const running_job_t *job);
+typedef struct {
+    map_t map;
+    uint32_t all_slots;
+} placement_t;
+/* With NULL for `is_rival`, every job's do. */
+bool inventory_place(const inventory_t *inventory, const request_t *request, rival_fn *is_rival,
+                     const void *context, placement_t *placement, problem_t *problem);

@@ -1,0 +1,21 @@
+/* The modules of a head that all its sessions use. They are made first, and outlive the sessions.
+ */
+#pragma once
+
+#include "orte/head/names.h"
+#include "orte/head/queue.h"
+#include "orte/platform/platform.h"
+
+typedef struct {
+    const head_plan_t *plan;
+    const fleet_t *fleet;
+    loop_t *loop;
+    platform_t *platform;
+    overlay_t *overlay;
+    reducer_t *reducer;
+    launcher_t *launcher;
+    jobs_t *jobs;
+    inventory_t *inventory;
+    queue_t *queue;
+    names_t *names;
+} head_parts_t;

@@ -1,0 +1,21 @@
+/* What a head is to start. */
+#pragma once
+
+#include "orte/mca/ras/base/ras.h"
+
+typedef struct {
+    pool_t pool;
+    uint32_t joiners; /* daemons that others start, which are then the pool */
+    const char *secret_file;
+    const char *dvm_name; /* NULL unless it is to stand */
+    strv_t env;           /* of the head itself */
+    uint32_t own_cores;   /* of the launch host, if they are known without its topology */
+} head_plan_t;
+
+/* The host whose ranks the head's own daemon runs, or NULL. Where the scheduler starts the daemons,
+ * the launch host's ranks get one too: only so do they run in a job step, with its signals,
+ * accounting and network. */
+static inline const host_entry_t *plan_own_host(const head_plan_t *plan, plm_style_t style)
+{
+    return style == PLM_CENTRAL ? NULL : plan->pool.local;
+}

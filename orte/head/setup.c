@@ -1,0 +1,110 @@
+#include "orte/head/setup.h"
+
+#include "opal/mca/components.h"
+#include "opal/mca/params.h"
+#include "opal/util/children.h"
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "orte/head/inventory.h"
+#include "orte/mca/dataplane/base/transport.h"
+#include "orte/mca/dataplane/base/ucx_settings.h"
+#include "orte/mca/grpcomm/base/choice.h"
+#include "orte/mca/plm/base/plm.h"
+#include "orte/net/network.h"
+
+static uint32_t count_remote_hosts(const head_plan_t *plan)
+{
+    return plan->joiners + (uint32_t) plan->pool.hosts.count - (plan->pool.local != NULL);
+}
+
+static bool choose_grpcomm(fleet_t *fleet, problem_t *problem)
+{
+    selection_t selection;
+    bool ok = components_select("grpcomm", &selection, problem) &&
+              grpcomm_choice_load(selection.items[0], &(grpcomm_choice_t){0}, problem);
+    if (ok)
+        fleet->grpcomm = xstrdup(selection.items[0]->descriptor.name);
+    free(selection.items);
+    return ok;
+}
+
+/* A scheduler's launcher can reach only the hosts that the scheduler has given us. */
+static bool suits(const plm_module_t *module, const head_plan_t *plan, bool named)
+{
+    if (module->style == PLM_EXTERNAL)
+        return plan->joiners > 0;
+    return named || ((!module->is_usable || module->is_usable()) &&
+                     (module->style != PLM_CENTRAL || plan->pool.scheduler));
+}
+
+/* A job on the launch host alone can do without, as in a container that lacks the scheduler's
+ * tools. */
+static bool suits_launch_host(const plm_module_t *module)
+{
+    if (module->style != PLM_CENTRAL)
+        return false;
+    bool has_agent = child_program_exists(module->agent, getenv("PATH"));
+    if (!has_agent)
+        log_notice("%s is not on PATH, so the ranks run outside a job step, and miss the signals "
+                   "that are sent to steps; --mca plm ssh does the same without this line",
+                   module->agent);
+    return has_agent;
+}
+
+static bool choose_plm(const head_plan_t *plan, fleet_t *fleet, problem_t *problem)
+{
+    bool is_remote = count_remote_hosts(plan) > 0;
+    selection_t selection;
+    bool ok = components_select("plm", &selection, problem);
+    for (size_t i = 0; ok && i < selection.count && !fleet->plm && (is_remote || fleet->scheduler);
+         i++) {
+        const plm_module_t *module = component_load(selection.items[i], problem);
+        if ((ok = module != NULL) && suits(module, plan, selection.named && selection.count == 1) &&
+            (is_remote || suits_launch_host(module))) {
+            fleet->plm = xstrdup(selection.items[i]->descriptor.name);
+            fleet->style = module->style;
+        }
+    }
+    free(selection.items);
+    return ok && (fleet->plm || !is_remote ||
+                  refuse(problem,
+                         "none of the plm components \"%s\" can start daemons here; leave plm "
+                         "unset to use ssh or the scheduler",
+                         param_text("plm")));
+}
+
+static fleet_settings_t read_settings(void)
+{
+    return (fleet_settings_t){.heartbeat_timeout = param_seconds("errmgr_heartbeat_timeout"),
+                              .warn_after = param_seconds("errmgr_warn_after"),
+                              .sigkill_timeout = param_seconds("odls_base_sigkill_timeout"),
+                              .link_timeout = param_seconds("dataplane_link_timeout"),
+                              .park_limit = (uint64_t) param_int("grpcomm_park_limit") << 20,
+                              .verbose = log_is_verbose()};
+}
+
+bool setup_fleet(const head_plan_t *plan, fleet_t *fleet, problem_t *problem)
+{
+    default_text(&fleet->scheduler, plan->pool.scheduler);
+    if (!choose_plm(plan, fleet, problem))
+        return false;
+    inventory_number_hosts(plan, network_host_name(), fleet);
+    bool is_flat = plan->joiners > 0 || param_bool("plm_rsh_no_tree_spawn");
+    fleet->radix = is_flat ? fleet->size : (uint32_t) param_int("routed_radix");
+    /* PORT is for daemons on other hosts to dial. With none, it stays the ranks' own. */
+    if (count_remote_hosts(plan) == 0)
+        params_set("oob_tcp_port", "0", SOURCE_FILE, problem);
+    if (fleet->size > 1 && sodium_init() < 0)
+        return fail_with(problem, STATUS_RUNTIME, "libsodium cannot start");
+    fleet->id = token_generate();
+    fleet->secret = secret_generate();
+    fleet->daemon_path = installed_path("bin/rollcalld");
+    fleet->standing = plan->dvm_name != NULL;
+    fleet->settings = read_settings();
+    fleet->params = params_export();
+    env_unset(&fleet->params, "oob_tcp_advertise"); /* it is this host's address */
+    return (!plan->secret_file || secret_read_file(plan->secret_file, &fleet->secret, problem)) &&
+           choose_grpcomm(fleet, problem) &&
+           transport_check(&fleet->settings.only_relays, problem) && ucx_check_settings(problem) &&
+           (fleet->size == 1 || network_check_settings(&(uint16_t){0}, problem));
+}

@@ -1,0 +1,41 @@
+/* One mpirun's stdin, stdout and stderr, between it and the ranks of its jobs. */
+#pragma once
+
+#include "orte/head/parts.h"
+#include "orte/iof/writer.h"
+
+typedef struct streams streams_t;
+
+/* What a client brings, and its session takes. */
+typedef struct {
+    writer_t *writer;
+    int input; /* may be -1 */
+} client_stdio_t;
+
+typedef struct {
+    void (*failed)(void *context, const failure_t *failure);
+    callback_fn *written; /* some output has been, or has been dropped */
+} streams_handlers_t;
+
+void client_stdio_close(client_stdio_t *stdio);
+
+/* Takes `stdio`, and borrows the rest. */
+streams_t *streams_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
+                          const streams_handlers_t *handlers, void *context);
+void streams_destroy(streams_t *streams);
+
+/* Before the job's launch is sent. Settles how its reader gets the input. */
+void streams_connect(streams_t *streams, const running_job_t *job);
+void streams_print(streams_t *streams, const char *text);
+/* For MSG_OUTPUT and MSG_INPUT_TAKEN. */
+void streams_take_report(streams_t *streams, const running_job_t *job, const message_t *report);
+/* From mpirun. */
+void streams_take_input(streams_t *streams, span_t chunk);
+
+/* No more output is coming. True if all has been written. */
+bool streams_flush(streams_t *streams);
+bool streams_are_writing(const streams_t *streams);
+/* Whether any output has been written since the last call. */
+bool streams_have_moved(streams_t *streams);
+/* Drops all output, now and from now on. */
+void streams_discard(streams_t *streams);

@@ -1,0 +1,30 @@
+#include "orte/job/submission.h"
+
+#include "opal/util/bounds.h"
+
+void code_submission(codec_t *codec, submission_t *submission)
+{
+    code_request(codec, &submission->request);
+    code_job_options(codec, &submission->options);
+    code_string(codec, &submission->console.tag);
+    for (size_t i = 0; i < STREAMS; i++)
+        code_string(codec, &submission->console.files[i]);
+    code_bool(codec, &submission->console.files_only);
+    code_strv(codec, &submission->env);
+    code_strv(codec, &submission->forwarded);
+    code_below(codec, &submission->universe_size, MAX_RANKS + 1);
+    CODE_ENUM(codec, submission->show_map, SHOW_KINDS);
+    code_bool(codec, &submission->dry_run);
+    code_bool(codec, &submission->timing);
+    code_bool(codec, &submission->stack_traces);
+    code_seconds(codec, &submission->timeout);
+    code_seconds(codec, &submission->warn_after);
+    code_seconds(codec, &submission->began);
+    code_u32(codec, &submission->pid);
+}
+
+void submission_clear(submission_t *submission)
+{
+    code_submission(RELEASER, submission);
+    *submission = (submission_t){0};
+}

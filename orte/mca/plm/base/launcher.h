@@ -1,0 +1,33 @@
+/* Brings up one daemon's children: runs their agents, and welcomes them when they have connected.
+ */
+#pragma once
+
+#include "orte/mca/plm/base/plm.h"
+#include "orte/net/link.h"
+
+typedef struct {
+    /* A child has been welcomed. Takes the link. */
+    void (*arrived)(void *context, uint32_t daemon, link_t *link);
+    void (*failed)(void *context, const failure_t *failure);
+    /* This invitation must reach the head's launcher_pass_on. */
+    void (*invites)(void *context, span_t invitation);
+    void (*agent_exited)(void *context);
+} launcher_handlers_t;
+
+/* It borrows `fleet`, where it names the hosts that dial in, and `env`, which agents get. The
+ * handlers are called from the loop. It lasts as long as the process. */
+launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env,
+                            const launcher_handlers_t *handlers, void *context);
+
+/* These three are for the head. */
+void launcher_pass_on(launcher_t *launcher, span_t invitation);
+/* A daemon anywhere in the tree is up. */
+void launcher_note_up(launcher_t *launcher, uint32_t daemon);
+/* The variables that every daemon was started with, unless its host changed them. */
+const strv_t *launcher_carried_env(const launcher_t *launcher);
+
+/* Ends the agent of a child that was lost. */
+void launcher_abandon(launcher_t *launcher, uint32_t daemon);
+/* Starts no more, and ends the agents that will not end by themselves; with `all`, every one. */
+void launcher_stop(launcher_t *launcher, bool all);
+bool launcher_has_agents(const launcher_t *launcher);

@@ -1,0 +1,192 @@
+#include "orte/net/dialer.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <unistd.h>
+
+#include "opal/util/bounds.h"
+#include "opal/util/containers.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+#include "orte/net/network.h"
+#include "orte/net/stream.h"
+
+/* A parent that has accepted the connection is there, though it may be slow to answer. */
+enum { ANSWER_PATIENCE = 5 };
+
+typedef struct dialer dialer_t;
+
+typedef struct attempt {
+    dialer_t *dialer;
+    char *endpoint;
+    link_t *link;
+    handshake_t handshake;
+    struct attempt *prev, *next;
+} attempt_t;
+
+struct dialer {
+    loop_t *loop;
+    const secret_t *secret;
+    uint32_t daemon;
+    attempt_t *attempts;
+    watch_t *deadline;
+    double seconds;
+    unsigned extensions;
+    problem_t problem;
+    dialed_fn *dialed;
+    void *context;
+};
+
+static void abandon(attempt_t *attempt)
+{
+    DL_DELETE(attempt->dialer->attempts, attempt);
+    link_destroy(attempt->link);
+    free(attempt->endpoint);
+    free(attempt);
+}
+
+static void conclude(dialer_t *dialer, link_t *link)
+{
+    attempt_t *attempt, *next;
+    DL_FOREACH_SAFE (dialer->attempts, attempt, next)
+        abandon(attempt);
+    watch_destroy(dialer->deadline);
+    dialer->dialed(dialer->context, link, &dialer->problem);
+    free(dialer);
+}
+
+static void note_failure(dialer_t *dialer, int status, const char *endpoint, const char *why)
+{
+    if (dialer->problem.status != STATUS_REFUSED)
+        problem_set(&dialer->problem, status, "%s: %s", endpoint, why);
+}
+
+static void give_up(attempt_t *attempt, int status, const char *why)
+{
+    dialer_t *dialer = attempt->dialer;
+    note_failure(dialer, status, attempt->endpoint, why);
+    abandon(attempt);
+    if (!dialer->attempts)
+        conclude(dialer, NULL);
+}
+
+/* A parent with another secret gets an empty proof, so that it can tell its user too. */
+static void send_proof(attempt_t *attempt, bool genuine)
+{
+    proof_t proof = genuine
+                        ? handshake_prove(&attempt->handshake, attempt->dialer->secret, ROLE_CHILD)
+                        : (proof_t){0};
+    link_send(
+        attempt->link,
+        &(message_t){MSG_PROOF, .handshake = {.proof = proof, .host_name = network_host_name()}});
+}
+
+static void on_message(void *context, message_t *message)
+{
+    attempt_t *attempt = context;
+    const handshake_step_t *challenge = &message->handshake;
+    if (message->type != MSG_CHALLENGE) {
+        give_up(attempt, STATUS_RUNTIME, "it is not Rollcall");
+        return;
+    }
+    if (!same_text(challenge->version, PACKAGE_VERSION)) {
+        char why[128];
+        snprintf(why, sizeof why, "it is Rollcall %.32s, and this is " PACKAGE_VERSION,
+                 challenge->version);
+        give_up(attempt, STATUS_REFUSED, why);
+        return;
+    }
+    memcpy(attempt->handshake.parent_nonce, challenge->nonces.parent_nonce,
+           sizeof challenge->nonces.parent_nonce);
+    bool genuine = handshake_verify(&attempt->handshake, attempt->dialer->secret, ROLE_PARENT,
+                                    &challenge->proof);
+    send_proof(attempt, genuine);
+    if (!genuine) {
+        give_up(attempt, STATUS_REFUSED, "it has a different secret");
+        return;
+    }
+    link_t *link = attempt->link;
+    attempt->link = NULL;
+    conclude(attempt->dialer, link);
+}
+
+static void on_closed(void *context, const char *why)
+{
+    give_up(context, STATUS_RUNTIME, why);
+}
+
+static void on_deadline(void *context)
+{
+    dialer_t *dialer = context;
+    bool connected = false;
+    for (const attempt_t *attempt = dialer->attempts; attempt; attempt = attempt->next) {
+        struct sockaddr_storage peer;
+        connected |= getpeername(link_fd(attempt->link), (struct sockaddr *) &peer,
+                                 &(socklen_t){sizeof peer}) == 0;
+        note_failure(dialer, STATUS_RUNTIME, attempt->endpoint, "no answer");
+    }
+    if (connected && dialer->extensions++ < ANSWER_PATIENCE)
+        timer_set(dialer->deadline, dialer->seconds);
+    else
+        conclude(dialer, NULL);
+}
+
+static void start_attempt(dialer_t *dialer, const char *endpoint, const struct addrinfo *address)
+{
+    static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 ||
+        (connect(fd, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)) {
+        note_failure(dialer, STATUS_RUNTIME, endpoint, strerror(errno));
+        fd_close(&fd);
+        return;
+    }
+    socket_set_no_delay(fd);
+    attempt_t *attempt = NEW(attempt_t);
+    *attempt = (attempt_t){.dialer = dialer,
+                           .endpoint = xstrdup(endpoint),
+                           .link = stream_link(dialer->loop, fd),
+                           .handshake.daemon = dialer->daemon};
+    DL_APPEND(dialer->attempts, attempt);
+    randombytes_buf(attempt->handshake.child_nonce, sizeof attempt->handshake.child_nonce);
+    link_send(attempt->link, &(message_t){MSG_HELLO, .handshake.nonces = attempt->handshake});
+    link_listen(attempt->link, MAX_STRANGER_BYTES, &handlers, attempt);
+}
+
+static void dial_endpoint(dialer_t *dialer, const char *endpoint)
+{
+    char *host, service[8];
+    uint16_t port;
+    if (!endpoint_parse(endpoint, &host, &port))
+        return;
+    snprintf(service, sizeof service, "%u", port);
+    struct addrinfo *addresses;
+    int status = getaddrinfo(
+        host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV},
+        &addresses);
+    free(host);
+    if (status != 0) {
+        note_failure(dialer, STATUS_RUNTIME, endpoint, gai_strerror(status));
+        return;
+    }
+    for (const struct addrinfo *address = addresses; address; address = address->ai_next)
+        start_attempt(dialer, endpoint, address);
+    freeaddrinfo(addresses);
+}
+
+void dial(loop_t *loop, const strv_t *endpoints, const secret_t *secret, uint32_t daemon,
+          double seconds, dialed_fn *dialed, void *context)
+{
+    dialer_t *dialer = NEW(dialer_t);
+    *dialer = (dialer_t){.loop = loop,
+                         .secret = secret,
+                         .daemon = daemon,
+                         .deadline = watch_timer(loop, on_deadline, dialer),
+                         .seconds = seconds,
+                         .problem = {STATUS_RUNTIME, "it has no address"},
+                         .dialed = dialed,
+                         .context = context};
+    for (size_t i = 0; i < endpoints->count; i++)
+        dial_endpoint(dialer, endpoints->items[i]);
+    timer_set(dialer->deadline, dialer->attempts ? seconds : 0);
+}

@@ -1,0 +1,137 @@
+#include "orte/net/listener.h"
+
+#include "opal/util/bounds.h"
+#include "opal/util/children.h"
+#include "opal/util/containers.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/net/acceptor.h"
+#include "orte/net/network.h"
+#include "orte/net/stream.h"
+
+enum { MOST_PEERS = 4096, MOST_COMPLAINTS = 10 };
+
+typedef struct peer {
+    listener_t *listener;
+    link_t *link;
+    handshake_t handshake;
+    bool challenged;
+    struct peer *prev, *next;
+} peer_t;
+
+struct listener {
+    loop_t *loop;
+    acceptor_t *acceptor;
+    const secret_t *secret;
+    const listener_handlers_t *handlers;
+    void *context;
+    peer_t *peers; /* oldest first */
+    size_t peer_count;
+    unsigned complaints;
+};
+
+static void drop(peer_t *peer)
+{
+    DL_DELETE(peer->listener->peers, peer);
+    peer->listener->peer_count--;
+    link_destroy(peer->link);
+    free(peer);
+}
+
+static void complain(peer_t *peer, const char *reason)
+{
+    if (peer->listener->complaints++ < MOST_COMPLAINTS)
+        log_notice("refused a daemon from %s: %s", network_peer_of(link_fd(peer->link)), reason);
+}
+
+static bool take_hello(peer_t *peer, const handshake_step_t *hello)
+{
+    listener_t *listener = peer->listener;
+    handshake_t *handshake = &peer->handshake;
+    const char *version = hello->version;
+    *handshake = hello->nonces;
+    if (!listener->handlers->expects(listener->context, handshake->daemon))
+        return false;
+    randombytes_buf(handshake->parent_nonce, sizeof handshake->parent_nonce);
+    proof_t proof = handshake_prove(handshake, listener->secret, ROLE_PARENT);
+    link_send(peer->link,
+              &(message_t){MSG_CHALLENGE, .handshake = {.nonces = *handshake, .proof = proof}});
+    peer->challenged = same_text(version, PACKAGE_VERSION);
+    if (!peer->challenged) {
+        char *reason =
+            xasprintf("it is Rollcall %.*s, and this is " PACKAGE_VERSION,
+                      (int) strspn(version, "0123456789.-+abcdefghijklmnopqrstuvwxyz"), version);
+        complain(peer, reason);
+        free(reason);
+    }
+    return peer->challenged;
+}
+
+static void take_proof(peer_t *peer, const handshake_step_t *answer)
+{
+    listener_t *listener = peer->listener;
+    uint32_t daemon = peer->handshake.daemon;
+    link_t *link = NULL;
+    if (!handshake_verify(&peer->handshake, listener->secret, ROLE_CHILD, &answer->proof)) {
+        if (daemon == DAEMON_UNKNOWN) /* others are just another job's, trying an address of ours */
+            complain(peer, "it has the wrong secret");
+    } else if (listener->handlers->expects(listener->context, daemon)) {
+        link = peer->link;
+        peer->link = NULL;
+    }
+    drop(peer);
+    if (link)
+        listener->handlers->admitted(listener->context, daemon, answer->host_name, link);
+}
+
+static void on_message(void *context, message_t *message)
+{
+    peer_t *peer = context;
+    if (peer->challenged && message->type == MSG_PROOF)
+        take_proof(peer, &message->handshake);
+    else if (peer->challenged || message->type != MSG_HELLO ||
+             !take_hello(peer, &message->handshake))
+        drop(peer);
+}
+
+static void on_closed(void *context, const char *why)
+{
+    drop(context);
+}
+
+static void on_accepted(void *context, int fd)
+{
+    static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
+    listener_t *listener = context;
+    if (listener->peer_count >= MIN(MOST_PEERS, children_file_limit() / 4) && listener->peers)
+        drop(listener->peers);
+    socket_set_no_delay(fd);
+    peer_t *peer = NEW(peer_t);
+    *peer = (peer_t){.listener = listener, .link = stream_link(listener->loop, fd)};
+    DL_APPEND(listener->peers, peer);
+    listener->peer_count++;
+    link_listen(peer->link, MAX_STRANGER_BYTES, &handlers, peer);
+}
+
+listener_t *listener_create(loop_t *loop, int fd, const secret_t *secret,
+                            const listener_handlers_t *handlers, void *context)
+{
+    listener_t *listener = NEW(listener_t);
+    *listener = (listener_t){.loop = loop,
+                             .acceptor = acceptor_create(loop, fd, on_accepted, listener),
+                             .secret = secret,
+                             .handlers = handlers,
+                             .context = context};
+    return listener;
+}
+
+void listener_destroy(listener_t *listener)
+{
+    if (!listener)
+        return;
+    peer_t *peer, *next;
+    DL_FOREACH_SAFE (listener->peers, peer, next)
+        drop(peer);
+    acceptor_destroy(listener->acceptor);
+    free(listener);
+}

@@ -1,0 +1,19 @@
+/* A parent's control port. Peers that do not prove the secret get nowhere and hold nothing up. */
+#pragma once
+
+#include "orte/net/link.h"
+#include "orte/proto/secret.h"
+
+typedef struct listener listener_t;
+
+typedef struct {
+    /* Whether a peer that claims this number is worth a challenge. */
+    bool (*expects)(void *context, uint32_t daemon);
+    /* Takes the link. May close the listener. */
+    void (*admitted)(void *context, uint32_t daemon, const char *host_name, link_t *link);
+} listener_handlers_t;
+
+/* Takes the listening socket; borrows the secret. */
+listener_t *listener_create(loop_t *loop, int fd, const secret_t *secret,
+                            const listener_handlers_t *handlers, void *context);
+void listener_destroy(listener_t *listener);

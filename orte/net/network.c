@@ -1,0 +1,303 @@
+#include "orte/net/network.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "opal/mca/params.h"
+#include "opal/util/bounds.h"
+#include "opal/util/files.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+
+/* IPv4 addresses are kept in their IPv6 form, so that one comparison serves both. */
+typedef struct in6_addr address_t;
+
+enum { IPV4_OFFSET = 12, ADDRESS_BITS = 128 };
+
+static const address_t ipv4_prefix = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
+
+static bool address_of(const struct sockaddr *socket_address, address_t *address)
+{
+    *address = ipv4_prefix;
+    if (socket_address && socket_address->sa_family == AF_INET)
+        memcpy(address->s6_addr + IPV4_OFFSET,
+               &((const struct sockaddr_in *) socket_address)->sin_addr, 4);
+    else if (socket_address && socket_address->sa_family == AF_INET6)
+        *address = ((const struct sockaddr_in6 *) socket_address)->sin6_addr;
+    else
+        return false;
+    return true;
+}
+
+static bool address_parse(const char *text, address_t *address)
+{
+    *address = ipv4_prefix;
+    return inet_pton(AF_INET, text, address->s6_addr + IPV4_OFFSET) == 1 ||
+           inet_pton(AF_INET6, text, address) == 1;
+}
+
+static const char *address_text(const address_t *address)
+{
+    static char text[INET6_ADDRSTRLEN];
+    bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(address);
+    return inet_ntop(is_ipv4 ? AF_INET : AF_INET6, address->s6_addr + (is_ipv4 ? IPV4_OFFSET : 0),
+                     text, sizeof text);
+}
+
+const char *network_host_name(void)
+{
+    static char name[MAX_NAME_LENGTH + 1];
+    if (!*name && (gethostname(name, sizeof name - 1) != 0 || !*name))
+        return "localhost";
+    return name;
+}
+
+bool network_is_own_name(const strv_t *own_names, const char *name)
+{
+    address_t address;
+    if (address_parse(name, &address)) {
+        name = address_text(&address);
+        if (after_prefix(name, "127.") || IN6_IS_ADDR_LOOPBACK(&address))
+            return true;
+    }
+    for (size_t i = 0; i < own_names->count; i++)
+        if (strcasecmp(own_names->items[i], name) == 0)
+            return true;
+    return false;
+}
+
+static bool add_aliases(void *context, char *line, size_t number, problem_t *problem)
+{
+    strv_t *names = context;
+    line[strcspn(line, "#")] = '\0';
+    strv_t words = strv_split(line, " \t");
+    if (words.count > 1 && network_is_own_name(names, words.items[0]))
+        strv_extend(names, words.items + 1);
+    strv_clear(&words);
+    return true;
+}
+
+strv_t network_own_names(void)
+{
+    strv_t names = {0};
+    const char *host = network_host_name();
+    strv_add(&names, host);
+    strv_take(&names, xstrndup(host, strcspn(host, ".")));
+    strv_add(&names, "localhost");
+    struct ifaddrs *interfaces = NULL;
+    getifaddrs(&interfaces);
+    address_t address;
+    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
+        if (address_of(interface->ifa_addr, &address))
+            strv_add(&names, address_text(&address));
+    freeifaddrs(interfaces);
+    lines_read("/etc/hosts", "hosts file", add_aliases, &names, &(problem_t){0});
+    return names;
+}
+
+bool endpoint_parse(const char *text, char **host, uint16_t *port)
+{
+    const char *colon = strchr(text, ':'), *close = strchr(text, ']');
+    const char *end = *text == '['                       ? close
+                      : colon && !strchr(colon + 1, ':') ? colon
+                                                         : text + strlen(text);
+    const char *start = text + (*text == '[');
+    const char *rest = end ? end + (*end == ']') : NULL;
+    uint32_t number = 0;
+    if (!end || end == start ||
+        (*rest && (*rest != ':' || !parse_count(rest + 1, 1, UINT16_MAX, &number))))
+        return false;
+    *host = xstrndup(start, (size_t) (end - start));
+    *port = (uint16_t) number;
+    return true;
+}
+
+static void add_endpoint(strv_t *endpoints, const char *host, uint16_t port)
+{
+    strv_addf(endpoints, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
+}
+
+static bool subnet_parse(const char *text, address_t *network, uint32_t *bits)
+{
+    char *address = xstrndup(text, strcspn(text, "/"));
+    bool ok = strchr(text, '/') && address_parse(address, network);
+    free(address);
+    uint32_t implied = ok && IN6_IS_ADDR_V4MAPPED(network) ? 8 * IPV4_OFFSET : 0;
+    if (!ok || !parse_count(strchr(text, '/') + 1, 0, ADDRESS_BITS - implied, bits))
+        return false;
+    *bits += implied;
+    return true;
+}
+
+static bool subnet_holds(const char *subnet, const address_t *address)
+{
+    address_t network;
+    uint32_t bits;
+    if (!subnet_parse(subnet, &network, &bits))
+        return false;
+    for (uint32_t bit = 0; bit < bits; bit++)
+        if ((network.s6_addr[bit / 8] ^ address->s6_addr[bit / 8]) & 0x80 >> bit % 8)
+            return false;
+    return true;
+}
+
+static bool is_listed(const char *param, const char *interface, const address_t *address)
+{
+    strv_t items = strv_split(param_text(param), ", ");
+    bool listed = false;
+    for (size_t i = 0; i < items.count; i++)
+        listed |=
+            fnmatch(items.items[i], interface, 0) == 0 || subnet_holds(items.items[i], address);
+    strv_clear(&items);
+    return listed;
+}
+
+static bool is_offered(const struct ifaddrs *interface, const address_t *address)
+{
+    if (!(interface->ifa_flags & IFF_UP) || IN6_IS_ADDR_LINKLOCAL(address) ||
+        is_listed("oob_tcp_if_exclude", interface->ifa_name, address))
+        return false;
+    if (*param_text("oob_tcp_if_include"))
+        return is_listed("oob_tcp_if_include", interface->ifa_name, address);
+    return !(interface->ifa_flags & IFF_LOOPBACK);
+}
+
+static bool list_endpoints(uint16_t port, strv_t *endpoints, problem_t *problem)
+{
+    char *host;
+    uint16_t mapped;
+    if (endpoint_parse(param_text("oob_tcp_advertise"), &host, &mapped)) {
+        add_endpoint(endpoints, host, mapped ? mapped : port);
+        free(host);
+        return true;
+    }
+    struct ifaddrs *interfaces = NULL;
+    getifaddrs(&interfaces);
+    address_t address;
+    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
+        if (address_of(interface->ifa_addr, &address) && is_offered(interface, &address))
+            add_endpoint(endpoints, address_text(&address), port);
+    freeifaddrs(interfaces);
+    return endpoints->count > 0 || !*param_text("oob_tcp_if_include") ||
+           refuse(problem, "oob_tcp_if_include is \"%s\", but %s has no such interface that is up",
+                  param_text("oob_tcp_if_include"), network_host_name());
+}
+
+static bool check_subnets(const char *param, problem_t *problem)
+{
+    strv_t items = strv_split(param_text(param), ", ");
+    bool ok = true;
+    for (size_t i = 0; ok && i < items.count; i++)
+        ok = !strchr(items.items[i], '/') ||
+             subnet_parse(items.items[i], &(address_t){0}, &(uint32_t){0}) ||
+             refuse(problem, "%s takes interface names and subnets such as 10.0.0.0/8, not \"%s\"",
+                    param, items.items[i]);
+    strv_clear(&items);
+    return ok;
+}
+
+bool network_check_settings(uint16_t *port, problem_t *problem)
+{
+    const char *advertised = param_text("oob_tcp_advertise"), *assigned = getenv("PORT");
+    char *host = NULL;
+    if (*advertised && !endpoint_parse(advertised, &host, port))
+        return refuse(problem, "oob_tcp_advertise must be ADDRESS or ADDRESS:PORT, not \"%s\"",
+                      advertised);
+    free(host);
+    uint32_t number = (uint32_t) param_int("oob_tcp_port");
+    if (params_find("oob_tcp_port")->source == SOURCE_DEFAULT && assigned && *assigned &&
+        !parse_count(assigned, 0, UINT16_MAX, &number))
+        return refuse(
+            problem,
+            "PORT must be a port number up to 65535, not \"%s\"; unset it, or set oob_tcp_port",
+            assigned);
+    *port = (uint16_t) number;
+    return check_subnets("oob_tcp_if_include", problem) &&
+           check_subnets("oob_tcp_if_exclude", problem);
+}
+
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+} socket_address_t;
+
+/* One socket for IPv4 and IPv6, where the kernel has both. */
+static int listen_everywhere(uint16_t *port)
+{
+    int flags = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+    socket_address_t address = {.ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(*port)}};
+    int fd = socket(AF_INET6, flags, 0);
+    if (fd < 0) {
+        address = (socket_address_t){.ipv4 = {.sin_family = AF_INET, .sin_port = htons(*port)}};
+        fd = socket(AF_INET, flags, 0);
+    }
+    setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (bind(fd, &address.any, sizeof address) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        getsockname(fd, &address.any, &(socklen_t){sizeof address}) != 0) {
+        int error = errno;
+        close(fd);
+        errno = error;
+        return -1;
+    }
+    *port = ntohs(address.ipv4.sin_port); /* the same field in both families */
+    return fd;
+}
+
+int network_listen(strv_t *endpoints, problem_t *problem)
+{
+    uint16_t port;
+    if (!network_check_settings(&port, problem))
+        return -1;
+    int fd = listen_everywhere(&port);
+    if (fd < 0 && port == 0)
+        problem_set(problem, STATUS_RUNTIME, "cannot open a control port on %s: %s",
+                    network_host_name(), strerror(errno));
+    else if (fd < 0)
+        problem_set(problem, STATUS_REFUSED,
+                    "cannot listen on port %u of %s, which %s names: %s; choose another, or set "
+                    "oob_tcp_port to 0",
+                    port, network_host_name(), param_int("oob_tcp_port") ? "oob_tcp_port" : "PORT",
+                    strerror(errno));
+    else if (!list_endpoints(port, endpoints, problem))
+        fd_close(&fd);
+    return fd;
+}
+
+char *network_interface_of(int fd)
+{
+    socket_address_t local = {0};
+    address_t wanted, address;
+    struct ifaddrs *interfaces = NULL;
+    if (getsockname(fd, &local.any, &(socklen_t){sizeof local}) != 0 ||
+        !address_of(&local.any, &wanted) || getifaddrs(&interfaces) != 0)
+        return NULL;
+    char *name = NULL;
+    for (const struct ifaddrs *interface = interfaces; interface && !name;
+         interface = interface->ifa_next)
+        if (address_of(interface->ifa_addr, &address) && IN6_ARE_ADDR_EQUAL(&address, &wanted))
+            name = xstrndup(interface->ifa_name, strcspn(interface->ifa_name, ":"));
+    freeifaddrs(interfaces);
+    return name;
+}
+
+const char *network_peer_of(int fd)
+{
+    socket_address_t peer = {0};
+    address_t address;
+    getpeername(fd, &peer.any, &(socklen_t){sizeof peer});
+    return address_of(&peer.any, &address) ? address_text(&address) : "an unknown address";
+}
+
+void socket_set_no_delay(int fd)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+}

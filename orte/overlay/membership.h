@@ -1,0 +1,21 @@
+/* Who is in the fleet. The tree over its members is a pure function of the fleet and of the set of
+ * those that are lost: a daemon's parent is its nearest ancestor that is not. */
+#pragma once
+
+#include "orte/overlay/tree.h"
+
+typedef struct membership membership_t;
+
+membership_t *membership_create(tree_t tree);
+void membership_destroy(membership_t *membership);
+
+/* The number of losses. All daemons learn of them in one order, so it names a set. */
+uint32_t membership_epoch(const membership_t *membership);
+void membership_lose(membership_t *membership, uint32_t daemon);
+bool membership_is_lost(const membership_t *membership, uint32_t daemon);
+
+/* Not for the head. */
+uint32_t membership_parent(const membership_t *membership, uint32_t daemon);
+/* The caller frees the arrays. A subtree has its top first, and no daemon that is lost. */
+uint32_t *membership_children(const membership_t *membership, uint32_t daemon, size_t *count);
+uint32_t *membership_subtree(const membership_t *membership, uint32_t top, size_t *count);

@@ -1,0 +1,463 @@
+#include "orte/overlay/overlay.h"
+
+#include "opal/util/containers.h"
+#include "orte/overlay/backlog.h"
+
+/* An acknowledgement waits this long, or for this much, so a short job sends none. */
+#define ACK_SECONDS 0.5
+enum { ACK_BYTES = 256 << 10 };
+
+/* What has come from one daemon in a sequence, and how much of it has been acknowledged. */
+typedef struct {
+    uint32_t daemon;
+    uint64_t received, acknowledged;
+    size_t bytes; /* since then */
+    UT_hash_handle hh;
+} progress_mark_t;
+
+typedef struct loopback {
+    frame_t frame;
+    struct loopback *prev, *next;
+} loopback_t;
+
+struct overlay {
+    loop_t *loop;
+    const fleet_t *fleet;
+    uint32_t self, parent;
+    const overlay_handlers_t *handlers;
+    void *context;
+    message_fn *for_head;
+    void *head;
+    membership_t *membership;
+    neighbours_t *neighbours;
+    loopback_t *loopback;
+    watch_t *loopback_watch, *ack_timer;
+
+    progress_mark_t from_head;
+    backlog_t *down;
+    progress_mark_t *children; /* how much of the head's sequence each subtree has acknowledged */
+
+    uint64_t sent_up;
+    backlog_t *up;
+    progress_mark_t *origins; /* at the head */
+};
+
+static progress_mark_t *mark_of(progress_mark_t **table, uint32_t daemon)
+{
+    progress_mark_t *mark;
+    HASH_FIND(hh, *table, &daemon, sizeof daemon, mark);
+    if (!mark) {
+        mark = NEW(progress_mark_t);
+        mark->daemon = daemon;
+        HASH_ADD(hh, *table, daemon, sizeof daemon, mark);
+    }
+    return mark;
+}
+
+static bool is_below(const overlay_t *overlay, uint32_t daemon)
+{
+    return daemon != overlay->self && daemon < overlay->fleet->size &&
+           tree_contains(tree_of(overlay->fleet), overlay->self, daemon);
+}
+
+/* It goes by the links that there are, which may be ahead of the membership. */
+static link_t *link_towards(const overlay_t *overlay, uint32_t daemon)
+{
+    if (!is_below(overlay, daemon))
+        return daemon == overlay->self ? NULL
+                                       : neighbours_link(overlay->neighbours, overlay->parent);
+    link_t *link = NULL;
+    for (; daemon != overlay->self && !link; daemon = tree_parent(tree_of(overlay->fleet), daemon))
+        link = neighbours_link(overlay->neighbours, daemon);
+    return link;
+}
+
+static void forward(overlay_t *overlay, uint32_t destination, frame_t frame)
+{
+    size_t count = 1;
+    uint32_t *children = destination == DAEMON_ALL
+                             ? neighbours_below(overlay->neighbours, overlay->self, &count)
+                             : NULL;
+    for (size_t i = 0; i < count; i++) {
+        link_t *link = link_towards(overlay, children ? children[i] : destination);
+        if (link)
+            link_send_frame(link, frame);
+    }
+    free(children);
+}
+
+/* Acknowledgements */
+
+static void send_ack(overlay_t *overlay, progress_mark_t *mark, uint32_t to, uint64_t sequence)
+{
+    if (sequence <= mark->acknowledged)
+        return;
+    mark->acknowledged = sequence;
+    mark->bytes = 0;
+    link_send(link_towards(overlay, to), &(message_t){MSG_ACK, .source = overlay->self,
+                                                      .destination = to, .acknowledged = sequence});
+}
+
+static void ack_to_parent(overlay_t *overlay)
+{
+    const backlog_entry_t *oldest = backlog_oldest(overlay->down);
+    if (overlay->self != DAEMON_HEAD)
+        send_ack(overlay, &overlay->from_head, overlay->parent,
+                 oldest ? oldest->sequence - 1 : overlay->from_head.received);
+}
+
+static void send_acks(void *context)
+{
+    overlay_t *overlay = context;
+    ack_to_parent(overlay);
+    for (progress_mark_t *origin = overlay->origins; origin; origin = origin->hh.next)
+        send_ack(overlay, origin, origin->daemon, origin->received);
+}
+
+static void ack_later(overlay_t *overlay)
+{
+    if (!timer_is_set(overlay->ack_timer))
+        timer_set(overlay->ack_timer, ACK_SECONDS);
+}
+
+typedef struct {
+    overlay_t *overlay;
+    uint64_t acknowledged_by_all;
+} review_t;
+
+static bool is_still_needed(void *context, const backlog_entry_t *entry)
+{
+    const review_t *review = context;
+    overlay_t *overlay = review->overlay;
+    if (entry->destination == DAEMON_ALL)
+        return entry->sequence > review->acknowledged_by_all;
+    uint32_t child = entry->destination;
+    if (membership_is_lost(overlay->membership, child))
+        return false;
+    while (membership_parent(overlay->membership, child) > overlay->self)
+        child = membership_parent(overlay->membership, child);
+    return entry->sequence > mark_of(&overlay->children, child)->acknowledged;
+}
+
+static void review_backlog(overlay_t *overlay)
+{
+    review_t review = {overlay, UINT64_MAX};
+    size_t count;
+    uint32_t *children = membership_children(overlay->membership, overlay->self, &count);
+    for (size_t i = 0; i < count; i++)
+        review.acknowledged_by_all =
+            MIN(review.acknowledged_by_all, mark_of(&overlay->children, children[i])->acknowledged);
+    free(children);
+    backlog_filter(overlay->down, is_still_needed, &review);
+}
+
+static void on_ack_timer(void *overlay)
+{
+    review_backlog(overlay);
+    send_acks(overlay);
+}
+
+/* A review takes time for every child, so it is not made for each of their acknowledgements. */
+static void count_towards_ack(overlay_t *overlay, size_t bytes)
+{
+    ack_later(overlay);
+    overlay->from_head.bytes += bytes;
+    if (overlay->from_head.bytes < ACK_BYTES)
+        return;
+    overlay->from_head.bytes = 0;
+    review_backlog(overlay);
+    ack_to_parent(overlay);
+}
+
+static bool is_unacknowledged(void *acknowledged, const backlog_entry_t *entry)
+{
+    return entry->sequence > *(const uint64_t *) acknowledged;
+}
+
+static void take_ack(overlay_t *overlay, const message_t *ack)
+{
+    uint64_t sequence = ack->acknowledged;
+    if (ack->source == DAEMON_HEAD) {
+        backlog_filter(overlay->up, is_unacknowledged, &sequence);
+    } else {
+        mark_of(&overlay->children, ack->source)->acknowledged = sequence;
+        ack_later(overlay);
+    }
+}
+
+/* Sending again */
+
+typedef struct {
+    tree_t tree;
+    link_t *link;
+    uint32_t top; /* of the subtree that the link leads to */
+    uint64_t seen;
+} replay_t;
+
+static bool replay_entry(void *context, const backlog_entry_t *entry)
+{
+    const replay_t *replay = context;
+    if (replay->link && entry->sequence > replay->seen &&
+        (entry->destination == DAEMON_ALL ||
+         tree_contains(replay->tree, replay->top, entry->destination)))
+        link_send_frame(replay->link, entry->frame);
+    return true;
+}
+
+static void resend_up(overlay_t *overlay)
+{
+    backlog_filter(
+        overlay->up, replay_entry,
+        &(replay_t){tree_of(overlay->fleet), link_towards(overlay, DAEMON_HEAD), DAEMON_HEAD, 0});
+}
+
+void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link, uint64_t seen)
+{
+    neighbours_add(overlay->neighbours, child, link);
+    backlog_filter(overlay->down, replay_entry,
+                   &(replay_t){tree_of(overlay->fleet), link, child, seen});
+}
+
+void overlay_attach_parent(overlay_t *overlay, uint32_t parent, link_t *link)
+{
+    bool is_first = overlay->parent == DAEMON_UNKNOWN;
+    neighbours_drop(overlay->neighbours, overlay->parent);
+    neighbours_add(overlay->neighbours, overlay->parent = parent, link);
+    if (is_first)
+        return;
+    overlay->from_head.acknowledged = 0;
+    ack_later(overlay);
+    overlay_send(overlay, DAEMON_ALL, &(message_t){.type = MSG_RESEND});
+}
+
+/* Receiving */
+
+static void take_losses(overlay_t *overlay, const uint32_t *daemons, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (daemons[i] != DAEMON_HEAD)
+            membership_lose(overlay->membership, daemons[i]);
+    ack_later(overlay);
+}
+
+static bool deliver(overlay_t *overlay, frame_t frame)
+{
+    message_t message;
+    bool is_sound = message_decode(span_of(frame.head), frame.tail, overlay->fleet->size, &message);
+    if (is_sound && message.type == MSG_LOST)
+        take_losses(overlay, message.lost.items, message.lost.count);
+    if (is_sound && message.type == MSG_ACK)
+        take_ack(overlay, &message);
+    else if (is_sound && message.type == MSG_RESEND)
+        resend_up(overlay);
+    else if (is_sound && !message_is_for_head(message.type))
+        overlay->handlers->message(overlay->context, &message);
+    else if (is_sound && overlay->for_head)
+        overlay->for_head(overlay->head, &message);
+    message_release(&message);
+    return is_sound;
+}
+
+/* False for one that has been here before. */
+static bool note_from_head(overlay_t *overlay, const message_t *header, frame_t frame)
+{
+    if (header->sequence <= overlay->from_head.received)
+        return false;
+    overlay->from_head.received = header->sequence;
+    bool has_children = tree_child_count(tree_of(overlay->fleet), overlay->self) > 0;
+    if (header->destination == DAEMON_ALL ? has_children : is_below(overlay, header->destination))
+        backlog_add(overlay->down,
+                    &(backlog_entry_t){header->sequence, header->destination, frame});
+    if (overlay->fleet->size > 1)
+        count_towards_ack(overlay, frame_size(frame));
+    return true;
+}
+
+/* False unless it is the next from its daemon. */
+static bool note_for_head(overlay_t *overlay, const message_t *header, frame_t frame)
+{
+    progress_mark_t *origin = mark_of(&overlay->origins, header->source);
+    ack_later(overlay);
+    if (header->sequence != origin->received + 1) {
+        origin->acknowledged = 0; /* the last one may have been lost */
+        return false;
+    }
+    origin->received++;
+    origin->bytes += frame_size(frame);
+    if (origin->bytes >= ACK_BYTES)
+        send_ack(overlay, origin, origin->daemon, origin->received);
+    return true;
+}
+
+static bool is_for_us(const overlay_t *overlay, uint32_t destination)
+{
+    return destination == overlay->self || destination == DAEMON_ALL;
+}
+
+static bool on_frame(void *context, uint32_t neighbour, frame_t frame)
+{
+    overlay_t *overlay = context;
+    message_t header;
+    if (!frame_peek(frame, &header) || header.source >= overlay->fleet->size ||
+        (header.destination >= overlay->fleet->size && header.destination != DAEMON_ALL))
+        return false;
+    if (header.type == MSG_HEARTBEAT || membership_is_lost(overlay->membership, header.source) ||
+        (message_is_from_head(header.type) && !note_from_head(overlay, &header, frame)) ||
+        (message_is_for_head(header.type) && overlay->self == DAEMON_HEAD &&
+         !note_for_head(overlay, &header, frame)))
+        return true;
+    if (neighbour > overlay->self || header.destination == DAEMON_ALL ||
+        is_below(overlay, header.destination))
+        forward(overlay, header.destination, frame);
+    return !is_for_us(overlay, header.destination) || deliver(overlay, frame);
+}
+
+static void on_loopback(void *context)
+{
+    overlay_t *overlay = context;
+    for (loopback_t *first; (first = overlay->loopback); free(first)) {
+        DL_DELETE(overlay->loopback, first);
+        deliver(overlay, first->frame);
+        frame_unref(first->frame);
+    }
+}
+
+/* Sending */
+
+void overlay_send(overlay_t *overlay, uint32_t destination, const message_t *message)
+{
+    message_t addressed = *message;
+    addressed.source = overlay->self;
+    addressed.destination = destination;
+    bool goes_up = message_is_for_head(message->type) && overlay->self != DAEMON_HEAD;
+    addressed.sequence = goes_up ? ++overlay->sent_up : overlay->from_head.received + 1;
+    frame_t frame = message_encode(&addressed);
+    if (goes_up)
+        backlog_add(overlay->up, &(backlog_entry_t){addressed.sequence, DAEMON_HEAD, frame});
+    else if (message_is_from_head(message->type))
+        note_from_head(overlay, &addressed, frame);
+    forward(overlay, destination, frame);
+    if (is_for_us(overlay, destination)) {
+        loopback_t *last = xmemdup(&(loopback_t){.frame = frame_ref(frame)}, sizeof *last);
+        DL_APPEND(overlay->loopback, last);
+        watch_trigger(overlay->loopback_watch);
+    }
+    frame_unref(frame);
+}
+
+void overlay_tell_head(overlay_t *overlay, const message_t *message)
+{
+    overlay_send(overlay, DAEMON_HEAD, message);
+}
+
+void overlay_reply(overlay_t *overlay, requester_t requester, const reply_t *reply)
+{
+    message_t message = {MSG_REPLY, .request = requester.request, .reply = *reply};
+    if (!message_check_size(&message, &(problem_t){0}))
+        message.reply = (reply_t){.status = REPLY_FAILED};
+    overlay_send(overlay, requester.daemon, &message);
+}
+
+void overlay_report_failure(overlay_t *overlay, failure_t failure)
+{
+    overlay_tell_head(overlay, &(message_t){MSG_FAILURE, failure.job, .failure = failure});
+}
+
+void overlay_expel(overlay_t *overlay, const uint32_t *daemons, size_t count)
+{
+    take_losses(overlay, daemons, count);
+    overlay_send(overlay, DAEMON_ALL,
+                 &(message_t){MSG_LOST, .lost = {(uint32_t *) daemons, count}});
+}
+
+static void on_closed(void *context, uint32_t neighbour, const char *why)
+{
+    const overlay_t *overlay = context;
+    overlay->handlers->closed(overlay->context, neighbour, why);
+}
+
+static void on_silent(void *context, uint32_t neighbour)
+{
+    const overlay_t *overlay = context;
+    overlay->handlers->silent(overlay->context, neighbour);
+}
+
+overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
+                          const overlay_handlers_t *handlers, void *context)
+{
+    static const neighbour_handlers_t own_handlers = {on_frame, on_closed, on_silent};
+    overlay_t *overlay = NEW(overlay_t);
+    *overlay = (overlay_t){loop,
+                           fleet,
+                           self,
+                           DAEMON_UNKNOWN,
+                           handlers,
+                           context,
+                           .membership = membership_create(tree_of(fleet)),
+                           .neighbours = neighbours_create(loop, fleet->settings.heartbeat_timeout,
+                                                           &own_handlers, overlay),
+                           .loopback_watch = watch_timer(loop, on_loopback, overlay),
+                           .ack_timer = watch_timer(loop, on_ack_timer, overlay),
+                           .down = backlog_create(),
+                           .up = backlog_create()};
+    return overlay;
+}
+
+void overlay_destroy(overlay_t *overlay)
+{
+    loopback_t *loopback, *next;
+    DL_FOREACH_SAFE (overlay->loopback, loopback, next) {
+        frame_unref(loopback->frame);
+        free(loopback);
+    }
+    HASH_DESTROY(overlay->children, free);
+    HASH_DESTROY(overlay->origins, free);
+    backlog_destroy(overlay->down);
+    backlog_destroy(overlay->up);
+    watch_destroy(overlay->loopback_watch);
+    watch_destroy(overlay->ack_timer);
+    neighbours_destroy(overlay->neighbours);
+    membership_destroy(overlay->membership);
+    free(overlay);
+}
+
+void overlay_set_head(overlay_t *overlay, message_fn *message, void *context)
+{
+    overlay->for_head = message;
+    overlay->head = context;
+}
+
+loop_t *overlay_loop(const overlay_t *overlay)
+{
+    return overlay->loop;
+}
+
+const fleet_t *overlay_fleet(const overlay_t *overlay)
+{
+    return overlay->fleet;
+}
+
+uint32_t overlay_self(const overlay_t *overlay)
+{
+    return overlay->self;
+}
+
+const membership_t *overlay_membership(const overlay_t *overlay)
+{
+    return overlay->membership;
+}
+
+neighbours_t *overlay_neighbours(const overlay_t *overlay)
+{
+    return overlay->neighbours;
+}
+
+uint32_t overlay_parent(const overlay_t *overlay)
+{
+    return overlay->parent;
+}
+
+uint64_t overlay_seen(const overlay_t *overlay)
+{
+    return overlay->from_head.received;
+}

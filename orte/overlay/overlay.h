@@ -1,0 +1,61 @@
+/* One daemon's place in the tree over the fleet: it routes and broadcasts messages.
+ *
+ * What the head sends is applied once and in order on every live daemon, and what a daemon sends
+ * the head likewise, whatever links come and go:
+ *
+ *   down  The head numbers all its messages in one sequence. Each daemon keeps those that it has
+ * passed on until the subtrees that they are for have acknowledged them, and replays to a child
+ * that attaches what that has not seen. up    Each daemon numbers its own, and keeps them until the
+ * head has acknowledged them. When it or an ancestor attaches to a parent, it sends them again. The
+ * head takes only the next in turn.
+ *
+ * Other messages keep their order, but are lost with a link.
+ */
+#pragma once
+
+#include "orte/overlay/membership.h"
+#include "orte/overlay/neighbours.h"
+
+typedef struct overlay overlay_t;
+typedef void message_fn(void *context, message_t *message);
+
+typedef struct {
+    message_fn *message;
+    /* As in neighbour_handlers_t. */
+    void (*closed)(void *context, uint32_t neighbour, const char *why);
+    void (*silent)(void *context, uint32_t neighbour);
+} overlay_handlers_t;
+
+/* Borrows the fleet. */
+overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
+                          const overlay_handlers_t *handlers, void *context);
+void overlay_destroy(overlay_t *overlay);
+/* At daemon 0: who gets the messages that are for the head. */
+void overlay_set_head(overlay_t *overlay, message_fn *message, void *context);
+
+loop_t *overlay_loop(const overlay_t *overlay);
+const fleet_t *overlay_fleet(const overlay_t *overlay);
+uint32_t overlay_self(const overlay_t *overlay);
+const membership_t *overlay_membership(const overlay_t *overlay);
+neighbours_t *overlay_neighbours(const overlay_t *overlay);
+/* DAEMON_UNKNOWN at the head. */
+uint32_t overlay_parent(const overlay_t *overlay);
+
+/* Both take the link. `seen` is the child's overlay_seen. */
+void overlay_attach_parent(overlay_t *overlay, uint32_t parent, link_t *link);
+void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link, uint64_t seen);
+uint64_t overlay_seen(const overlay_t *overlay);
+
+/* DAEMON_ALL means this daemon and all below it. A message to oneself arrives later, from the loop.
+ */
+void overlay_send(overlay_t *overlay, uint32_t destination, const message_t *message);
+void overlay_tell_head(overlay_t *overlay, const message_t *message);
+/* Where the reply to a daemon's request goes. */
+typedef struct {
+    uint32_t daemon, request;
+} requester_t;
+void overlay_reply(overlay_t *overlay, requester_t requester, const reply_t *reply);
+void overlay_report_failure(overlay_t *overlay, failure_t failure);
+
+/* At the head: begins a new epoch without these daemons, and tells the others with MSG_LOST. */
+void overlay_expel(overlay_t *overlay, const uint32_t *daemons, size_t count);

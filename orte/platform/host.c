@@ -1,0 +1,269 @@
+#include "orte/platform/host.h"
+
+#include "opal/util/containers.h"
+#include "opal/util/log.h"
+#include "orte/iof/stdin_passing.h"
+#include "orte/mca/dataplane/base/ucx_settings.h"
+#include "orte/net/network.h"
+#include "orte/odls/probe.h"
+#include "orte/odls/stacks.h"
+#include "orte/odls/strays.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <unistd.h>
+
+enum { KEPT_HEAP_BYTES = 4 << 20 };
+
+/* What the head has lent for a job whose launch is on its way. */
+typedef struct loan {
+    uint32_t job;
+    strv_t env;
+    int input;
+    struct loan *prev, *next;
+} loan_t;
+
+struct platform {
+    loop_t *loop;
+    fleet_t *fleet;
+    uint32_t self;
+    const strv_t *env;
+    overlay_t *overlay;
+    pid_t probe; /* 0 unless the scheduler started this process */
+    int stdin_listener;
+    loan_t *loans;
+    uint32_t rank_count;
+    topology_t *topology;
+    gpus_t gpus;
+    strays_t strays;
+    bool is_tuned;
+};
+
+void platform_block_signals(void)
+{
+    sigset_t blocked = signals_catchable(false);
+    sigdelset(&blocked, SIGTERM);
+    sigdelset(&blocked, SIGINT);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
+strv_t platform_prepare_process(void)
+{
+    strv_t env = {0};
+    strv_extend(&env, environ);
+    /* hwloc's plugins load GPU and XML libraries, for 6 ms. */
+    setenv("HWLOC_PLUGINS_PATH", "/dev/null", false);
+    setenv("PMIX_MCA_gds", "hash", true); /* as the ranks are told */
+    /* A nested launch is no client of the outer one. */
+    unsetenv("PMIX_NAMESPACE");
+    unsetenv("PMIX_RANK");
+    unsetenv("PMIX_LAUNCHER_RNDZ_URI");
+    /* Every fence would otherwise give memory back to the kernel, and fault it in again. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 2);
+    mallopt(M_MXFAST, 0); /* and would merge its many small blocks on freeing its large one */
+    signal(SIGXFSZ, SIG_IGN);
+    return env;
+}
+
+void platform_exit_process(int status)
+{
+#ifdef ROLLCALL_INSTRUMENTED /* the leak check and coverage counts are destructors too */
+    exit(status);
+#else
+    _exit(status);
+#endif
+}
+
+platform_t *platform_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env)
+{
+    bool takes_stdin = self != DAEMON_HEAD && self == fleet->launch_daemon;
+    return xmemdup(&(platform_t){loop, fleet, self, env,
+                                 .stdin_listener = takes_stdin ? stdin_listen(&fleet->id) : -1},
+                   sizeof(platform_t));
+}
+
+loop_t *platform_loop(const platform_t *platform)
+{
+    return platform->loop;
+}
+
+const scheduler_t *platform_scheduler(const platform_t *platform)
+{
+    return scheduler_named(platform->fleet->scheduler);
+}
+
+static void send_to_head(void *overlay, const char *line)
+{
+    overlay_tell_head(overlay, &(message_t){MSG_LOG, .text = line});
+}
+
+/* A real fault kills the process although its signal is blocked. */
+void platform_attach(platform_t *platform, overlay_t *overlay, const platform_handlers_t *handlers,
+                     void *context)
+{
+    bool has_scheduler = platform_scheduler(platform) != NULL;
+    platform->overlay = overlay;
+    if (has_scheduler && platform->fleet->style == PLM_CENTRAL && platform->self != DAEMON_HEAD)
+        platform->probe = probe_start();
+    sigset_t numbers = signals_catchable(has_scheduler);
+    loop_on_signals(platform->loop, &numbers, handlers->signalled, context);
+    children_init(platform->loop, handlers->stray_exited, context);
+    if (platform->self != DAEMON_HEAD)
+        log_set_sink(send_to_head, overlay);
+}
+
+void platform_detach(platform_t *platform, const char *why)
+{
+    log_set_sink(NULL, NULL);
+    if (why && platform->fleet->style == PLM_EXTERNAL)
+        log_notice("lost mpirun: %s", why);
+}
+
+launcher_t *platform_launch_children(platform_t *platform, const launcher_handlers_t *handlers,
+                                     void *context)
+{
+    return launcher_create(platform->loop, platform->fleet, platform->self, platform->env, handlers,
+                           context);
+}
+
+pmi_t *platform_serve_pmi(platform_t *platform, const pmi_host_t *host)
+{
+    return pmi_create(host, env_get(platform->env, "TMPDIR"));
+}
+
+bool platform_load_algorithm(platform_t *platform, grpcomm_choice_t *choice, problem_t *problem)
+{
+    component_t *component = component_find("grpcomm", platform->fleet->grpcomm, problem);
+    return component && grpcomm_choice_load(component, choice, problem);
+}
+
+/* UCX reads its variables as it is loaded, and they can be set only while there is one thread. */
+void platform_prepare_for_threads(platform_t *platform)
+{
+    if (platform->is_tuned || platform->fleet->size == 1)
+        return;
+    platform->is_tuned = true;
+    uint32_t neighbour = platform->self == DAEMON_HEAD ? 1 : overlay_parent(platform->overlay);
+    const link_t *link = neighbours_link(overlay_neighbours(platform->overlay), neighbour);
+    char *interface = link ? network_interface_of(link_fd(link)) : NULL;
+    ucx_tune_this_process(interface);
+    free(interface);
+}
+
+transport_choice_t platform_choose_transport(platform_t *platform, problem_t *problem)
+{
+    platform_prepare_for_threads(platform);
+    return transport_choose(problem);
+}
+
+static const strv_t *gpu_environment(const platform_t *platform, const question_t *question)
+{
+    if (question->gpu_overrides.count > 0)
+        return &question->gpu_overrides;
+    return platform->self == platform->fleet->launch_daemon ? &question->launch_host_env
+                                                            : platform->env;
+}
+
+void platform_survey(platform_t *platform, const question_t *question, answer_t *answer)
+{
+    bool with_gpus = question->detail == DETAIL_GPUS;
+    if (!platform->topology || with_gpus) {
+        topology_destroy(platform->topology);
+        platform->topology = topology_of_this_host(with_gpus);
+    }
+    if (!platform->topology)
+        return;
+    if (with_gpus) {
+        gpus_clear(&platform->gpus);
+        platform->gpus =
+            gpus_find(gpu_environment(platform, question),
+                      platform->fleet->hosts[platform->self].gpus, platform->topology->hwloc);
+    }
+    packer_t gpus = {0};
+    gpus_pack(&gpus, &platform->gpus);
+    uint64_t signature = topology_signature(platform->topology);
+    *APPEND(answer->topologies, answer->topology_count) =
+        (surveyed_topology_t){signature, hardware_to_xml(platform->topology->hwloc)};
+    *APPEND(answer->hosts, answer->host_count) =
+        (surveyed_host_t){platform->self, signature, packer_finish(&gpus)};
+}
+
+/* The topology is read only if the answer depends on it. */
+bool platform_is_crowded_by(platform_t *platform, uint32_t ranks)
+{
+    ranks += platform->rank_count;
+    uint32_t cores = ranks < 2 ? 1 : hardware_count_cores_quickly();
+    if (cores > 0)
+        return ranks > cores;
+    platform->topology = platform->topology ? platform->topology : topology_of_this_host(false);
+    return platform->topology && ranks > platform->topology->counts[LEVEL_CORE];
+}
+
+void platform_take_stack(platform_t *platform, uint32_t pid, capture_fn *callback, void *context)
+{
+    stack_take((pid_t) pid, callback, context);
+}
+
+/* A process that the scheduler did not start gets its signals only if it signals all descendants.
+ */
+bool platform_descendants_have_had(platform_t *platform, int number)
+{
+    return !platform->probe || probe_has_had(platform->probe, number);
+}
+
+size_t platform_signal_strays(platform_t *platform, int number)
+{
+    return strays_signal(&platform->strays, number);
+}
+
+static loan_t *loan_for(platform_t *platform, uint32_t job)
+{
+    loan_t *loan;
+    DL_SEARCH_SCALAR(platform->loans, loan, job, job);
+    if (!loan) {
+        loan = xmemdup(&(loan_t){job, .input = -1}, sizeof *loan);
+        DL_APPEND(platform->loans, loan);
+    }
+    return loan;
+}
+
+void platform_lend_environment(platform_t *platform, uint32_t job, const strv_t *env)
+{
+    strv_extend(&loan_for(platform, job)->env, env->items);
+}
+
+bool platform_lend_stdin(platform_t *platform, uint32_t job, int input)
+{
+    if (platform->fleet->launch_daemon != DAEMON_HEAD)
+        return stdin_send(&platform->fleet->id, input);
+    loan_for(platform, job)->input = fcntl(input, F_DUPFD_CLOEXEC, 0);
+    return true;
+}
+
+host_share_t platform_admit_job(platform_t *platform, const job_t *job)
+{
+    loan_t *loan = loan_for(platform, job->id);
+    host_share_t share = {platform->overlay, &platform->gpus, env_get(platform->env, "HOME"),
+                          loan->env, loan->input};
+    DL_DELETE(platform->loans, loan);
+    free(loan);
+    if (platform->self != DAEMON_HEAD)
+        strv_extend(&share.env, platform->env->items);
+    if (platform->stdin_listener >= 0 && job->options.stdin_inherited)
+        share.input = stdin_receive(platform->stdin_listener);
+    platform->rank_count += roster_count(&job->roster, platform->self);
+    return share;
+}
+
+void platform_release_job(platform_t *platform, const job_t *job, host_share_t *share)
+{
+    platform->rank_count -= roster_count(&job->roster, platform->self);
+    strv_clear(&share->env);
+    fd_close(&share->input);
+}
+
+uint32_t platform_rank_count(const platform_t *platform)
+{
+    return platform->rank_count;
+}

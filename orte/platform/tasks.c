@@ -1,0 +1,281 @@
+#include "orte/platform/tasks.h"
+
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/iof/feed.h"
+#include "orte/iof/sources.h"
+#include "orte/odls/environment.h"
+#include "orte/odls/process.h"
+#include "orte/odls/segments.h"
+#include "orte/odls/shortcuts.h"
+#include "orte/odls/strays.h"
+#include "orte/platform/host.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    FILES_PER_RANK = 4, /* stdout, stderr, PMI-1 and PMIx */
+    FILES_TO_DIE_WITH_DAEMON = 2,
+    FILES_FOR_THE_DAEMON = 64,
+    FILES_PER_CHILD_DAEMON = 6,
+};
+
+typedef struct {
+    tasks_t *all;
+    uint32_t rank;
+    process_t *process;
+} task_t;
+
+struct tasks {
+    platform_t *platform;
+    pmi_t *pmi;
+    const job_t *job;
+    const tasks_handlers_t *handlers;
+    void *context;
+    host_share_t share;
+    rank_setting_t setting;
+    task_t *items;
+    uint32_t count;
+    strv_t *program_envs;
+    bool expects_pmix;
+    sources_t *sources;
+    feed_t *feed;
+    strays_t strays;
+    strv_t segments;
+    char *marker; /* the variable by which its strays are known */
+};
+
+tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
+                      const tasks_handlers_t *handlers, void *context)
+{
+    tasks_t *tasks = NEW(tasks_t);
+    *tasks = (tasks_t){platform, pmi,     job,
+                       handlers, context, .share = platform_admit_job(platform, job)};
+    overlay_t *overlay = tasks->share.overlay;
+    uint32_t self = overlay_self(overlay);
+    tasks->setting = (rank_setting_t){job,
+                                      self,
+                                      overlay_fleet(overlay),
+                                      &tasks->share.env,
+                                      tasks->share.gpus,
+                                      facts.crowded,
+                                      facts.first_node_rank};
+    tasks->count = roster_count(&job->roster, self);
+    tasks->items = NEW_ARRAY(task_t, tasks->count);
+    for (uint32_t i = 0; i < tasks->count; i++)
+        tasks->items[i] = (task_t){.all = tasks, .rank = roster_ranks(&job->roster, self)[i]};
+    tasks->program_envs = NEW_ARRAY(strv_t, job->program_count);
+    tasks->sources = sources_create(overlay, job, handlers->output_closed, context);
+    tasks->feed = feed_create(overlay, job->id);
+    tasks->marker =
+        xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT, overlay_fleet(overlay)->id.text, job->id);
+    return tasks;
+}
+
+void tasks_destroy(tasks_t *tasks, bool unfinalized)
+{
+    if (unfinalized)
+        segments_note_by_name(strchr(tasks->marker, '=') + 1, &tasks->segments);
+    segments_remove(&tasks->segments);
+    for (uint32_t i = 0; i < tasks->count; i++)
+        process_destroy(tasks->items[i].process);
+    for (size_t i = 0; i < tasks->job->program_count; i++)
+        strv_clear(&tasks->program_envs[i]);
+    sources_destroy(tasks->sources);
+    feed_destroy(tasks->feed);
+    strays_clear(&tasks->strays);
+    platform_release_job(tasks->platform, tasks->job, &tasks->share);
+    free(tasks->program_envs);
+    free(tasks->items);
+    free(tasks->marker);
+    free(tasks);
+}
+
+static const char *host_name(const tasks_t *tasks)
+{
+    return fleet_name(tasks->setting.fleet, tasks->setting.self);
+}
+
+static size_t files_needed(const tasks_t *tasks, size_t per_rank)
+{
+    uint32_t children = tree_child_count(tree_of(tasks->setting.fleet), tasks->setting.self);
+    return FILES_FOR_THE_DAEMON + FILES_PER_CHILD_DAEMON * children +
+           per_rank * platform_rank_count(tasks->platform);
+}
+
+bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
+{
+    size_t needed = files_needed(tasks, FILES_PER_RANK);
+    return needed <= children_file_limit() ||
+           fail_with(problem, STATUS_RUNTIME,
+                     "%u rank%s on %s need%s %zu open files, but the hard limit there is %zu; "
+                     "raise it (ulimit -Hn), or use more hosts",
+                     tasks->count, plural(tasks->count), host_name(tasks),
+                     tasks->count == 1 ? "s" : "", needed, children_file_limit());
+}
+
+/* mpirun's own folder need not exist on every host. */
+static const char *choose_wdir(const char *home, const program_t *program)
+{
+    if (program->wdir && (program->wdir_given || access(program->wdir, X_OK) == 0))
+        return program->wdir;
+    home = home && access(home, X_OK) == 0 ? home : "/";
+    if (program->wdir)
+        log_notice("there is no %s, so ranks start in %s; -wdir chooses another folder",
+                   program->wdir, home);
+    return home;
+}
+
+static const strv_t *program_env(tasks_t *tasks, uint32_t number)
+{
+    strv_t *env = &tasks->program_envs[number];
+    if (env->count > 0)
+        return env;
+    const program_t *program = &tasks->job->programs[number];
+    const char *wdir = choose_wdir(tasks->share.home, program);
+    *env = environment_for_program(&tasks->setting, program, wdir);
+    linkage_t linkage = linkage_read(program->argv.items[0], wdir, env);
+    tasks->expects_pmix |=
+        linkage_needs(&linkage, OPEN_MPI_SONAME) || linkage_needs(&linkage, "libpmix.so.2");
+    if (tasks->job->options.shortcuts)
+        shortcuts_apply(&linkage, wdir, env);
+    linkage_clear(&linkage);
+    return env;
+}
+
+static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds[PROCESS_FDS])
+{
+    const job_t *job = tasks->job;
+    if (job_reads_stdin(job, rank)) {
+        fds[STDIN_FILENO] = job_inherits_stdin(job, rank)
+                                ? fcntl(tasks->share.input, F_DUPFD_CLOEXEC, 0)
+                                : feed_open(tasks->feed);
+        if (fds[STDIN_FILENO] < 0)
+            return false;
+    }
+    if ((fds[STDOUT_FILENO] = sources_open(tasks->sources, rank, STREAM_STDOUT)) < 0)
+        return false;
+    fds[STDERR_FILENO] = job->options.merge_stderr
+                             ? fcntl(fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)
+                             : sources_open(tasks->sources, rank, STREAM_STDERR);
+    return fds[STDERR_FILENO] >= 0 &&
+           (fds[PMI1_FD] = pmi_prepare_rank(tasks->pmi, job, rank, env)) >= 0;
+}
+
+static void report_binding(const tasks_t *tasks, uint32_t rank)
+{
+    const char *cpus = map_cpus(&tasks->job->map, rank), *gpus = map_gpus(&tasks->job->map, rank);
+    char *line = xasprintf("rank %u on %s is %s%s%s%s\n", rank, host_name(tasks),
+                           *cpus ? "bound to cpus " : "not bound: it may use all cpus", cpus,
+                           *gpus ? ", with GPUs " : "", gpus);
+    sources_insert(tasks->sources, rank, line);
+    free(line);
+}
+
+static void on_exited(void *context, int wait_status)
+{
+    const task_t *task = context;
+    tasks_t *tasks = task->all;
+    pmi_rank_exited(tasks->pmi, (proc_t){tasks->job->id, task->rank});
+    tasks->handlers->exited(tasks->context, (uint32_t) (task - tasks->items), wait_status);
+}
+
+bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
+{
+    const job_t *job = tasks->job;
+    task_t *task = &tasks->items[index];
+    uint32_t number = job->map.program[task->rank];
+    strv_t env = {0};
+    strv_extend(&env, program_env(tasks, number)->items);
+    environment_add_rank(&tasks->setting, index, &env);
+    size_t files = files_needed(tasks, FILES_PER_RANK + FILES_TO_DIE_WITH_DAEMON + 1);
+    process_spec_t spec = {
+        &job->programs[number],          env_get(&env, "PWD"), &env,
+        map_cpus(&job->map, task->rank), {-1, -1, -1, -1},     job->options.umask,
+        files <= children_file_limit()};
+    if (job->options.report_bindings)
+        report_binding(tasks, task->rank);
+    if (open_descriptors(tasks, task->rank, &env, spec.fds))
+        task->process =
+            process_start(platform_loop(tasks->platform), &spec, on_exited, task, problem);
+    else
+        problem_set(problem, STATUS_RUNTIME, "cannot be started: %s", child_error_text(errno));
+    for (size_t i = 0; i < PROCESS_FDS; i++)
+        fd_close(&spec.fds[i]);
+    strv_clear(&env);
+    return task->process != NULL;
+}
+
+void tasks_note_all_started(tasks_t *tasks)
+{
+    feed_start(tasks->feed);
+    if (tasks->expects_pmix)
+        pmi_expect_clients(tasks->pmi, tasks->job->id);
+}
+
+uint32_t tasks_pid(const tasks_t *tasks, uint32_t index)
+{
+    return (uint32_t) process_pid(tasks->items[index].process);
+}
+
+bool tasks_signal(tasks_t *tasks, uint32_t index, int number)
+{
+    return process_signal(tasks->items[index].process, number);
+}
+
+bool tasks_group_lives(const tasks_t *tasks, uint32_t index)
+{
+    return process_group_lives(tasks->items[index].process);
+}
+
+void tasks_note_segments(tasks_t *tasks, uint32_t index)
+{
+    segments_note(process_pid(tasks->items[index].process), &tasks->segments);
+}
+
+void tasks_spare_group(tasks_t *tasks, uint32_t index)
+{
+    *APPEND(tasks->strays.warned_groups, tasks->strays.warned_group_count) =
+        process_pid(tasks->items[index].process);
+}
+
+void tasks_reap(tasks_t *tasks)
+{
+    children_reap();
+}
+
+/* A stray that has dropped the job's variables is swept up with the last job on the host. */
+size_t tasks_signal_strays(tasks_t *tasks, int number)
+{
+    tasks->strays.marker =
+        platform_rank_count(tasks->platform) > tasks->count ? tasks->marker : NULL;
+    return strays_signal(&tasks->strays, number);
+}
+
+void tasks_feed(tasks_t *tasks, span_t chunk)
+{
+    feed_write(tasks->feed, chunk);
+}
+
+void tasks_insert_output(tasks_t *tasks, uint32_t rank, const char *text)
+{
+    sources_insert(tasks->sources, rank, text);
+}
+
+void tasks_grant_output(tasks_t *tasks, size_t credit)
+{
+    sources_grant(tasks->sources, credit);
+}
+
+void tasks_abandon_output(tasks_t *tasks)
+{
+    sources_abandon(tasks->sources);
+}
+
+bool tasks_drain_output(tasks_t *tasks)
+{
+    sources_drain(tasks->sources);
+    return sources_are_closed(tasks->sources);
+}

@@ -1,0 +1,50 @@
+/* The processes of one job's ranks on this host, with their input and output and whatever they
+ * leave behind. A task is known by its index among them. It decides nothing: daemon/local_job.c
+ * does. */
+#pragma once
+
+#include "orte/platform/platform.h"
+
+typedef struct tasks tasks_t;
+
+typedef struct {
+    /* All that it said to its PMI server has been passed on. */
+    void (*exited)(void *context, uint32_t index, int wait_status);
+    callback_fn *output_closed;
+} tasks_handlers_t;
+
+/* Borrows the job. */
+tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
+                      const tasks_handlers_t *handlers, void *context);
+/* When all have exited. `unfinalized` says that some rank was still in MPI, and so has left its
+ * shared memory. */
+void tasks_destroy(tasks_t *tasks, bool unfinalized);
+
+/* Whether the host's limits allow them all. */
+bool tasks_check_limits(const tasks_t *tasks, problem_t *problem);
+/* The problem completes "rank 2 on n3 ...". */
+bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem);
+void tasks_note_all_started(tasks_t *tasks);
+
+/* These are for a task that has been started. */
+uint32_t tasks_pid(const tasks_t *tasks, uint32_t index);
+/* Signals its process group, or with 0 only looks. False if it has exited. */
+bool tasks_signal(tasks_t *tasks, uint32_t index, int number);
+bool tasks_group_lives(const tasks_t *tasks, uint32_t index);
+/* Notes the shared memory that it has now, to be removed in the end. */
+void tasks_note_segments(tasks_t *tasks, uint32_t index);
+/* Strays in its process group have had their SIGTERM. */
+void tasks_spare_group(tasks_t *tasks, uint32_t index);
+
+/* Finds out now which have exited, though `exited` comes later. */
+void tasks_reap(tasks_t *tasks);
+/* As strays_signal, for those of this job. */
+size_t tasks_signal_strays(tasks_t *tasks, int number);
+
+/* iof/feed.h and iof/sources.h explain these. */
+void tasks_feed(tasks_t *tasks, span_t chunk);
+void tasks_insert_output(tasks_t *tasks, uint32_t rank, const char *text);
+void tasks_grant_output(tasks_t *tasks, size_t credit);
+void tasks_abandon_output(tasks_t *tasks);
+/* True if it has all been sent. Otherwise `output_closed` will follow. */
+bool tasks_drain_output(tasks_t *tasks);

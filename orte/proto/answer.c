@@ -1,0 +1,131 @@
+#include "orte/proto/answer.h"
+
+#include <string.h>
+
+/* Appends the items of one array to another, and frees it. */
+#define MOVE_ALL(to, to_count, from, from_count)                                                   \
+    do {                                                                                           \
+        for (size_t i_ = 0; i_ < (from_count); i_++)                                               \
+            *APPEND(to, to_count) = (from)[i_];                                                    \
+        free(from);                                                                                \
+    } while (0)
+
+void code_question(codec_t *codec, question_t *question)
+{
+    CODE_ENUM(codec, question->kind, QUESTIONS);
+    code_seconds(codec, &question->seconds);
+    CODE_ENUM(codec, question->detail, DETAIL_GPUS + 1);
+    code_bool(codec, &question->head_has_ranks);
+    code_strv(codec, &question->gpu_overrides);
+    code_strv(codec, &question->launch_host_env);
+    code_u32(codec, &question->stacks_of);
+}
+
+static void code_topology(codec_t *codec, surveyed_topology_t *topology)
+{
+    code_u64(codec, &topology->signature);
+    code_required_string(codec, &topology->xml);
+}
+
+static void code_surveyed_host(codec_t *codec, surveyed_host_t *host)
+{
+    code_host(codec, &host->daemon);
+    code_u64(codec, &host->signature);
+    code_bytes(codec, &host->gpus);
+}
+
+static void code_rank(codec_t *codec, rank_report_t *rank)
+{
+    code_proc(codec, &rank->proc);
+    code_u32(codec, &rank->pid);
+    CODE_ENUM(codec, rank->state, RANK_STATES);
+    code_bool(codec, &rank->has_joined);
+    code_int(codec, &rank->wait_status);
+    code_string(codec, &rank->stack);
+}
+
+static void code_group_report(codec_t *codec, group_report_t *report)
+{
+    code_group(codec, &report->group);
+    code_u64(codec, &report->started);
+    CODE_ARRAY(codec, report->daemons, report->daemon_count, code_host);
+}
+
+static void code_fence(codec_t *codec, fence_report_t *fence)
+{
+    code_group(codec, &fence->group);
+    code_u64(codec, &fence->sequence);
+    code_required_string(codec, &fence->purpose);
+    CODE_ARRAY(codec, fence->procs, fence->proc_count, code_proc);
+    CODE_ARRAY(codec, fence->awaited, fence->awaited_count, code_host);
+}
+
+void code_answer(codec_t *codec, answer_t *answer)
+{
+    CODE_ARRAY(codec, answer->topologies, answer->topology_count, code_topology);
+    CODE_ARRAY(codec, answer->hosts, answer->host_count, code_surveyed_host);
+    CODE_ARRAY(codec, answer->ranks, answer->rank_count, code_rank);
+    CODE_ARRAY(codec, answer->groups, answer->group_count, code_group_report);
+    CODE_ARRAY(codec, answer->fences, answer->fence_count, code_fence);
+}
+
+void answer_clear(answer_t *answer)
+{
+    code_answer(RELEASER, answer);
+    *answer = (answer_t){0};
+}
+
+static void merge_topology(answer_t *whole, surveyed_topology_t *topology)
+{
+    for (size_t i = 0; i < whole->topology_count; i++) {
+        if (whole->topologies[i].signature == topology->signature) {
+            free(topology->xml);
+            return;
+        }
+    }
+    *APPEND(whole->topologies, whole->topology_count) = *topology;
+}
+
+static void merge_group(answer_t *whole, group_report_t *report)
+{
+    for (size_t i = 0; i < whole->group_count; i++) {
+        group_report_t *known = &whole->groups[i];
+        if (known->started == report->started &&
+            grpcomm_is_same_group(&known->group, &report->group)) {
+            MOVE_ALL(known->daemons, known->daemon_count, report->daemons, report->daemon_count);
+            return;
+        }
+    }
+    *APPEND(whole->groups, whole->group_count) = *report;
+}
+
+static void merge_fence(answer_t *whole, fence_report_t *fence)
+{
+    for (size_t i = 0; i < whole->fence_count; i++) {
+        fence_report_t *known = &whole->fences[i];
+        if (known->sequence == fence->sequence &&
+            grpcomm_is_same_group(&known->group, &fence->group)) {
+            MOVE_ALL(known->awaited, known->awaited_count, fence->awaited, fence->awaited_count);
+            free(fence->purpose);
+            free(fence->procs);
+            return;
+        }
+    }
+    *APPEND(whole->fences, whole->fence_count) = *fence;
+}
+
+void answer_merge(answer_t *whole, answer_t *part)
+{
+    MOVE_ALL(whole->hosts, whole->host_count, part->hosts, part->host_count);
+    MOVE_ALL(whole->ranks, whole->rank_count, part->ranks, part->rank_count);
+    for (size_t i = 0; i < part->topology_count; i++)
+        merge_topology(whole, &part->topologies[i]);
+    for (size_t i = 0; i < part->group_count; i++)
+        merge_group(whole, &part->groups[i]);
+    for (size_t i = 0; i < part->fence_count; i++)
+        merge_fence(whole, &part->fences[i]);
+    free(part->topologies);
+    free(part->groups);
+    free(part->fences);
+    *part = (answer_t){0};
+}

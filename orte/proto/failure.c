@@ -1,0 +1,142 @@
+#include "orte/proto/failure.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "opal/util/text.h"
+#include "orte/job/job.h"
+
+failure_t failure_of_process(failure_kind_t kind, int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? (failure_t){kind, .signal = WTERMSIG(wait_status)}
+                                    : (failure_t){kind, .status = WEXITSTATUS(wait_status)};
+}
+
+failure_t failure_of_problem(failure_kind_t kind, const problem_t *problem)
+{
+    return (failure_t){kind, .status = problem->status, .detail = problem->text};
+}
+
+failure_t failure_copy(const failure_t *failure)
+{
+    failure_t copy = *failure;
+    copy.detail = xstrdup(failure->detail ? failure->detail : "");
+    return copy;
+}
+
+void failure_clear(failure_t *failure)
+{
+    free((char *) failure->detail);
+    *failure = (failure_t){0};
+}
+
+int failure_exit_status(const failure_t *failure)
+{
+    int low_byte = (int) ((unsigned) failure->status % 256);
+    switch (failure->kind) {
+    case FAILURE_SIGNAL:
+    case FAILURE_INTERRUPT:
+        return STATUS_SIGNAL_BASE + failure->signal;
+    case FAILURE_REVOKED:
+        return STATUS_SIGNAL_BASE + SIGTERM;
+    case FAILURE_ABORT:
+        return low_byte == 0 && failure->status != 0 ? 1 : low_byte;
+    case FAILURE_EXIT_IN_MPI:
+        return low_byte ? low_byte : STATUS_UNFINISHED;
+    case FAILURE_ABSENT:
+    case FAILURE_STUCK:
+        return STATUS_UNFINISHED;
+    case FAILURE_TIMEOUT:
+        return STATUS_TIMEOUT;
+    default:
+        return low_byte ? low_byte : STATUS_RUNTIME;
+    }
+}
+
+static void describe_rank(FILE *out, const failure_t *failure)
+{
+    if (failure->kind == FAILURE_NOT_STARTED)
+        fputs(failure->detail, out);
+    else if (failure->kind == FAILURE_ABORT)
+        fprintf(out, "called MPI_Abort with code %d", failure->status);
+    else
+        fputs(describe_wait_status(W_EXITCODE(failure->status & 0xff, failure->signal)), out);
+    if (failure->kind == FAILURE_ABSENT)
+        fprintf(out, " %s", failure->detail);
+    else if (failure->kind == FAILURE_EXIT_IN_MPI && failure->status == 0)
+        fputs(" without calling MPI_Finalize", out);
+    else if (failure->signal == SIGKILL)
+        fputs(", not by us; was the host out of memory?", out);
+}
+
+static void describe_other(FILE *out, const failure_t *failure, const char *host)
+{
+    const char *detail = failure->detail;
+    switch (failure->kind) {
+    case FAILURE_SERVICE:
+        fprintf(out, "on %s: %s", host, detail);
+        break;
+    case FAILURE_TIMEOUT:
+        fprintf(out, "the job was ended after %s, by --timeout or MPIEXEC_TIMEOUT", detail);
+        break;
+    case FAILURE_NO_DAEMON:
+        fprintf(out, "cannot start a daemon on %s: %s", host, detail);
+        break;
+    case FAILURE_HOST_LOST:
+        if (failure->host == DAEMON_UNKNOWN)
+            fprintf(out, "lost a daemon: %s", detail);
+        else
+            fprintf(out, "lost the daemon on %s: %s", host, detail);
+        break;
+    case FAILURE_DAEMON_STOPPED:
+        fprintf(out, "the daemon on %s was told to stop, with %s", host,
+                signal_name(failure->signal));
+        break;
+    case FAILURE_INTERRUPT:
+        fprintf(out, "got %s, so the job was ended", signal_name(failure->signal));
+        break;
+    case FAILURE_CLIENT_GONE:
+        fputs("mpirun has gone", out);
+        break;
+    case FAILURE_DVM_STOPPED:
+        fputs("the standing daemons were stopped, so the job was ended", out);
+        break;
+    case FAILURE_REVOKED:
+        fprintf(out,
+                "%s is ending the job with SIGTERM: it was cancelled, requeued or preempted, or "
+                "has reached its time limit",
+                detail);
+        break;
+    default:
+        fputs(detail, out);
+    }
+}
+
+char *failure_describe(const failure_t *failure, const fleet_t *fleet, uint32_t job_number)
+{
+    const char *host = failure->host < fleet->size ? fleet_name(fleet, failure->host) : "a host";
+    draft_t draft;
+    FILE *out = draft_open(&draft);
+    if (job_number > 1 && failure->kind <= FAILURE_SERVICE && failure->kind != FAILURE_ABSENT)
+        fprintf(out, "in spawned job %u, ", job_number);
+    if (job_number > 1 && failure->kind == FAILURE_ABSENT)
+        fprintf(out, "rank %u of spawned job %u on %s ", failure->rank, job_number, host);
+    else if (failure->kind <= FAILURE_ABSENT && failure->rank != RANK_ALL)
+        fprintf(out, "rank %u on %s ", failure->rank, host);
+    if (failure->kind <= FAILURE_ABSENT)
+        describe_rank(out, failure);
+    else
+        describe_other(out, failure, host);
+    return draft_close(&draft);
+}
+
+void code_failure(codec_t *codec, failure_t *failure)
+{
+    CODE_ENUM(codec, failure->kind, FAILURE_KINDS);
+    code_u32(codec, &failure->job);
+    code_u32(codec, &failure->rank);
+    code_u32(codec, &failure->host);
+    code_int(codec, &failure->status);
+    code_below(codec, (uint32_t *) &failure->signal, NSIG);
+    code_text(codec, &failure->detail);
+}

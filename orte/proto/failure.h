@@ -1,0 +1,61 @@
+/* What went wrong, as data. head/errmgr.c decides what follows from it; this module gives it an
+ * exit status and puts it into words. */
+#pragma once
+
+#include "opal/util/codec.h"
+#include "orte/proto/fleet.h"
+
+/* The comments name the fields that a kind uses, besides `job`. That is 0 for a failure of the
+ * fleet. */
+typedef enum {
+    /* Of a rank on `host` */
+    FAILURE_NOT_STARTED, /* status, detail; the rank may be RANK_ALL */
+    FAILURE_EXIT,        /* status */
+    FAILURE_EXIT_IN_MPI, /* status, which may be 0: it had not finalized */
+    FAILURE_SIGNAL,      /* signal */
+    FAILURE_ABORT,       /* status is the code given to MPI_Abort */
+    FAILURE_ABSENT,      /* status or signal; it ended while others needed it, as detail says */
+
+    /* Of a job */
+    FAILURE_SERVICE, /* host, status, detail: its PMI server or its collectives have failed */
+    FAILURE_REQUEST, /* status, detail: it cannot be run as it was asked for */
+    FAILURE_STUCK,   /* detail */
+    FAILURE_OUTPUT,  /* status, detail */
+    FAILURE_TIMEOUT, /* detail is the time allowed */
+
+    /* Of the fleet */
+    FAILURE_NO_DAEMON,      /* host, detail */
+    FAILURE_HOST_LOST,      /* host, which may be DAEMON_UNKNOWN; detail */
+    FAILURE_DAEMON_STOPPED, /* host, signal, status */
+    FAILURE_LAUNCH,         /* status, detail: the fleet as a whole cannot be used */
+
+    /* From outside */
+    FAILURE_INTERRUPT,   /* signal */
+    FAILURE_CLIENT_GONE, /* mpirun */
+    FAILURE_DVM_STOPPED,
+    FAILURE_REVOKED, /* detail names the scheduler that is ending the job */
+
+    FAILURE_KINDS
+} failure_kind_t;
+
+typedef struct {
+    failure_kind_t kind;
+    uint32_t job, rank, host;
+    int status, signal;
+    const char *detail; /* borrowed; may be NULL */
+} failure_t;
+
+/* Sets `status` or `signal`. */
+failure_t failure_of_process(failure_kind_t kind, int wait_status);
+/* Borrows the problem's text. */
+failure_t failure_of_problem(failure_kind_t kind, const problem_t *problem);
+
+/* A copy owns its detail, until it is cleared. */
+failure_t failure_copy(const failure_t *failure);
+void failure_clear(failure_t *failure);
+
+int failure_exit_status(const failure_t *failure);
+/* `job_number` counts the jobs of one mpirun from 1. Caller frees. */
+char *failure_describe(const failure_t *failure, const fleet_t *fleet, uint32_t job_number);
+
+void code_failure(codec_t *codec, failure_t *failure);

@@ -1,0 +1,290 @@
+/* Every message that the head, the daemons, their PMIx servers and their clients exchange.
+ *
+ * A frame is a 16-byte header (body size, version, type, source, destination) and a body. Each
+ * type's comment names its member of message_t's union; message.c has its one description on the
+ * wire.
+ */
+#pragma once
+
+#include "orte/job/submission.h"
+#include "orte/proto/answer.h"
+#include "orte/proto/failure.h"
+
+enum { PROTOCOL_VERSION = 1, FRAME_HEADER_BYTES = 16 };
+
+typedef enum {
+    /* These keep their numbers and first fields in every release, so that two releases can tell
+     * their user that they differ, and standing daemons can be listed and stopped after an upgrade.
+     */
+    MSG_INVITATION = 0, /* invitation; arrives on a new daemon's stdin */
+    MSG_HELLO = 1,      /* handshake */
+    MSG_CHALLENGE = 2,  /* handshake */
+    MSG_PROOF = 3,      /* handshake */
+    MSG_WELCOME = 4,    /* welcome */
+    MSG_HEARTBEAT = 5,
+    MSG_NOTICE = 21,   /* text, for a client to print */
+    MSG_STATUS = 33,   /* as_json */
+    MSG_SUBMIT = 36,   /* submit */
+    MSG_AWAIT = 38,    /* until the daemons are ready */
+    MSG_STOP = 39,     /* the standing daemons */
+    MSG_FINISHED = 41, /* finished */
+
+    /* Between mpirun and the head */
+    MSG_INTERRUPT = 48, /* signal */
+    MSG_PASS_SIGNAL,    /* signal */
+    MSG_WANT_STDIN,
+    MSG_STDIN, /* data; none at the end */
+
+    /* From the head to daemons: applied once, and in order */
+    MSG_ASK,    /* question */
+    MSG_LAUNCH, /* launch */
+    MSG_SIGNAL, /* signal */
+    MSG_END,    /* ending */
+    MSG_FORGET,
+    MSG_CREDIT, /* bytes of output */
+    MSG_INPUT,  /* data; none at the end */
+    MSG_REPLY,  /* reply; also from a peer or a server */
+    MSG_LOST,   /* lost */
+
+    /* From daemons to the head: likewise */
+    MSG_UP,
+    MSG_INVITE,      /* data: an invitation for the head to pass on */
+    MSG_LOG,         /* text */
+    MSG_FAILURE,     /* failure */
+    MSG_SIGNALLED,   /* signal, which the scheduler has sent */
+    MSG_OUTPUT,      /* output */
+    MSG_INPUT_TAKEN, /* wants_more */
+    MSG_PROGRESS,    /* progress */
+    MSG_RANK_ENDED,  /* rank */
+    MSG_KILLED,      /* ranks, that outlasted their grace time */
+    MSG_DONE,        /* times */
+    MSG_SPAWN,       /* spawn */
+    MSG_PUBLISH,     /* names */
+    MSG_LOOKUP,      /* names */
+    MSG_UNPUBLISH,   /* names; none for all of the rank's */
+    MSG_REPORT,      /* as_json: `rollcall ps` on that host */
+
+    /* The overlay's own, and between any two daemons */
+    MSG_ANSWER,  /* answer, for the sender's subtree */
+    MSG_ACK,     /* acknowledged */
+    MSG_RESEND,  /* the way to the head has changed */
+    MSG_EXIT,    /* exit, for the sender's subtree */
+    MSG_ADDRESS, /* data: the data plane's, or none if there is no link to be had */
+    MSG_RELAY,   /* relay: a data plane message */
+
+    /* On the data plane */
+    MSG_STEP,  /* step */
+    MSG_FETCH, /* rank: what it has committed; also from and to a server */
+
+    /* Between a daemon and its PMI servers, which also make the requests above */
+    MSG_SERVER_OPEN,   /* welcome */
+    MSG_SERVER_JOB,    /* launch */
+    MSG_SERVER_EXPECT, /* clients of the job */
+    MSG_RANK_EVENT,    /* event */
+    MSG_FENCE,         /* fence */
+
+    MESSAGE_TYPES
+} message_type_t;
+
+/* A new daemon's number, the secret, and where its parent listens. */
+typedef struct {
+    const char *version;
+    secret_t secret;
+    strv_t endpoints;
+    double dial_seconds;
+    uint32_t first;
+    /* An agent that gives many daemons one stdin gets an invitation for each parent. A daemon takes
+     * the one whose `nodes` have the value of this variable. */
+    const char *node_variable;
+    strv_t nodes;
+} invitation_t;
+
+typedef struct {
+    const char *version;
+    handshake_t nonces;
+    proof_t proof;
+    const char *host_name;
+} handshake_step_t;
+
+typedef struct {
+    const char *version;
+    uint32_t daemon;
+    fleet_t fleet;
+    span_t hosts;       /* as fleet_encode_hosts makes them */
+    const char *folder; /* for a server's files */
+} welcome_t;
+
+typedef enum {
+    PROGRESS_STARTED,
+    PROGRESS_JOINED_BY_PMIX,
+    PROGRESS_JOINED_BY_PMI1,
+    PROGRESS_LEFT,
+    PROGRESS_KINDS
+} progress_t;
+
+/* Seconds since the job's launch reached the daemon; 0 for what never happened. */
+typedef enum { TIME_STARTED, TIME_JOINED, TIME_WIRED, TIME_ENDED, JOB_TIMES } job_time_t;
+
+typedef struct {
+    double at[JOB_TIMES];
+    uint64_t collectives, messages, bytes; /* that it took part in, and sent */
+} job_times_t;
+
+typedef struct {
+    const char *key;
+    span_t value;
+    proc_t owner;
+} name_t;
+
+typedef struct {
+    uint32_t rank; /* that asks */
+    name_t *items;
+    size_t count;
+    bool until_read; /* what is published goes with the first lookup */
+    bool waits;      /* a lookup, for all of its keys, */
+    double seconds;  /* this long, or with 0 for ever */
+} names_request_t;
+
+typedef struct {
+    enum {
+        REPLY_OK,
+        REPLY_FAILED,
+        REPLY_NOT_FOUND,
+        REPLY_DUPLICATE,
+        REPLY_TIMED_OUT,
+        REPLY_KINDS
+    } status;
+    uint32_t spawned; /* the new job */
+    name_t *names;    /* that were found */
+    size_t name_count;
+    span_t data;
+} reply_t;
+
+typedef struct {
+    enum {
+        EVENT_APPROACHING, /* some rank of the job is about to connect */
+        EVENT_JOINED_BY_PMIX,
+        EVENT_JOINED_BY_PMI1,
+        EVENT_FINALIZED,
+        EVENT_ABORTED,       /* with `code` */
+        EVENT_SAYS,          /* `text`, to be shown as its own stderr */
+        EVENT_SERVER_FAILED, /* the job cannot go on: `code` is a status, and `text` says why */
+        EVENT_KINDS
+    } kind;
+    uint32_t rank;
+    int code;
+    const char *text;
+} rank_event_t;
+
+/* The reply has every host's contribution, one after the other. */
+typedef struct {
+    const char *purpose; /* collectives with different purposes never meet */
+    proc_t *procs;       /* in any order */
+    size_t proc_count;
+    uint32_t server;        /* which it is, where a host has several */
+    uint32_t other_servers; /* on this host, that will bring the same fence */
+    span_t contribution;    /* of all the ranks that this server has */
+} fence_request_t;
+
+/* A message that is being sent borrows all that it points to. One that was decoded is valid until
+ * it is released; its receiver may take an owned part, and leave zeroes. */
+typedef struct {
+    message_type_t type;
+    uint32_t job;     /* that it is about, or 0 */
+    uint32_t request; /* pairs a reply or an answer with what was asked */
+    uint32_t source, destination;
+    uint64_t sequence; /* the overlay's */
+    union {
+        invitation_t invitation;
+        handshake_step_t handshake;
+        welcome_t welcome;
+        const char *text;
+        span_t data;
+        bool as_json, wants_more;
+        int signal;
+        uint32_t rank, bytes;
+        uint64_t acknowledged;
+        struct {
+            const char *version;
+            submission_t *submission;
+        } submit;
+        struct {
+            int status;
+            span_t output;
+        } finished;
+        question_t question;
+        answer_t answer;
+        struct {
+            job_t *job;
+            local_facts_t facts; /* these two are for a server */
+            bool is_served;
+        } launch;
+        ending_t ending;
+        struct {
+            int status;
+            ending_t ending;
+        } exit;
+        struct {
+            uint32_t *items;
+            size_t count;
+        } lost, ranks;
+        failure_t failure;
+        struct {
+            uint32_t rank;
+            stream_t stream;
+            span_t data; /* none if the stream has ended in the middle of a line */
+        } output;
+        progress_t progress;
+        job_times_t times;
+        struct {
+            uint32_t rank;
+            request_t request;
+        } spawn;
+        names_request_t names;
+        reply_t reply;
+        struct {
+            span_t head, body;
+        } relay;
+        struct {
+            grpcomm_envelope_t envelope;
+            span_t blocks;
+        } step;
+        rank_event_t event;
+        fence_request_t fence;
+    };
+} message_t;
+
+/* An encoded message. Its last field stays in its own buffer, if it has one and is long. */
+typedef struct {
+    bytes_t *head;
+    span_t tail;
+} frame_t;
+
+frame_t message_encode(const message_t *message);
+/* `hosts` is the size of the fleet, where that matters. Release the message, also if this fails. */
+bool message_decode(span_t head, span_t tail, uint32_t hosts, message_t *message);
+void message_release(message_t *message);
+/* For what a rank has asked for: one that is too large would end a link that other jobs share. */
+bool message_check_size(const message_t *message, problem_t *problem);
+bool payload_check_size(uint64_t size, problem_t *problem);
+
+/* Whether the overlay numbers it, and keeps it until it is acknowledged. */
+static inline bool message_is_from_head(message_type_t type)
+{
+    return type >= MSG_ASK && type <= MSG_LOST;
+}
+
+static inline bool message_is_for_head(message_type_t type)
+{
+    return type >= MSG_UP && type <= MSG_REPORT;
+}
+
+frame_t frame_ref(frame_t frame);
+void frame_unref(frame_t frame);
+size_t frame_size(frame_t frame);
+/* Decodes only the fields that come before the union. */
+bool frame_peek(frame_t frame, message_t *message);
+/* False if the header is not ours, or announces a body over `limit`. */
+bool frame_check_header(const uint8_t *header, size_t limit, size_t *frame_size);
+/* Reads one frame from a blocking descriptor, and not a byte more. NULL at the end or on error. */
+bytes_t *frame_read(int fd);

@@ -1,0 +1,322 @@
+/* From what was typed to what is meant: defaults, parameters, the environment and the hosts. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opal/mca/params.h"
+#include "opal/util/bounds.h"
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/iof/label.h"
+#include "orte/job/hostfile.h"
+#include "orte/mca/dataplane/base/ucx_settings.h"
+#include "orte/odls/environment.h"
+#include "orte/runtime/settings.h"
+#include "orte/tools/cli/command.h"
+
+/* Placement options of the first segment hold for the others too, except those that count that
+ * segment's own GPUs or hosts. */
+static void inherit_placement(segment_t *segment, const segment_t *first, bool all)
+{
+    bool has_own_hosts = !all && segment->hosts.count > 0;
+    const char *map_by = first->map_by ? first->map_by : "";
+    if (all || !(strcasestr(map_by, "gpu") || (has_own_hosts && strcasestr(map_by, "ppr"))))
+        default_text(&segment->map_by, map_by);
+    segment->no_local |= first->no_local && !has_own_hosts;
+    default_text(&segment->rank_by, first->rank_by);
+    default_text(&segment->bind_to, first->bind_to);
+    default_text(&segment->cpu_set, first->cpu_set);
+    segment->per_host = segment->per_host || has_own_hosts ? segment->per_host : first->per_host;
+    segment->width = segment->width ? segment->width : first->width;
+}
+
+/* What stands beside --app on the command line holds for every line of the file. */
+static void spread_first_segment(command_t *command)
+{
+    request_t *request = &command->submission.request;
+    segment_t *common = &request->segments[0];
+    env_merge(&command->env, &common->program.env);
+    if (!common->hosts_from_file && common->hosts.count > 0) {
+        hosts_clear(&command->files);
+        command->files = common->hosts;
+        common->hosts = (hosts_t){0};
+    }
+    for (segment_t *segment = common + 1; segment < common + request->segment_count; segment++) {
+        inherit_placement(segment, common, true);
+        default_text(&segment->program.wdir, common->program.wdir);
+        default_text(&segment->program.path, common->program.path);
+        segment->count = segment->count ? segment->count : common->count;
+        segment->gpus_per_rank =
+            segment->gpus_per_rank ? segment->gpus_per_rank : common->gpus_per_rank;
+    }
+    segment_clear(common);
+    memmove(common, common + 1, --request->segment_count * sizeof *common);
+}
+
+static bool read_app_file(command_t *command, problem_t *problem)
+{
+    const request_t *request = &command->submission.request;
+    if (request->segment_count > 1 || request->segments[0].program.argv.count > 0)
+        return refuse(problem,
+                      "with --app, the programs go in the file and not on the command line");
+    char *path = xstrdup(command->appfile), *text = file_read_text(path, "app file", problem);
+    bool ok =
+        text && command_parse_app_file(command, path, text, problem) &&
+        (request->segment_count > 1 || refuse(problem, "the app file %s names no programs", path));
+    if (ok)
+        spread_first_segment(command);
+    free(text);
+    free(path);
+    return ok;
+}
+
+static bool export_listed(strv_t *env, problem_t *problem)
+{
+    strv_t specs =
+        strv_split(param_text("mca_base_env_list"), param_text("mca_base_env_list_delimiter"));
+    bool ok = true;
+    for (size_t i = 0; ok && i < specs.count; i++)
+        ok = export_variable(env, specs.items[i], problem);
+    strv_clear(&specs);
+    return ok;
+}
+
+/* Under a scheduler, as with Hydra, users expect everything to be forwarded. */
+static void choose_forwarded(command_t *command)
+{
+    static const char *const always[] = {"OMPI_*", "PMIX_MCA_*", "MPIR_CVAR_*", NULL};
+    submission_t *submission = &command->submission;
+    bool all =
+        command->forward_all ||
+        (!command->forward_none && (submission->request.wraps || submission->options.scheduler));
+    for (char **entry = submission->env.items; entry && *entry; entry++)
+        if ((all || env_entry_matches_any(*entry, always) || schedulers_describe_job(*entry)) &&
+            !environment_is_local(*entry))
+            strv_add(&submission->forwarded, *entry);
+}
+
+static bool gather_common_env(const command_t *command, const strv_t *mca_for_ranks, strv_t *env,
+                              problem_t *problem)
+{
+    ucx_add_rank_settings(&command->submission.env, env);
+    env_merge(env, mca_for_ranks);
+    bool ok = export_listed(env, problem);
+    env_merge(env, &command->env);
+    return ok;
+}
+
+/* $PWD keeps the user's symbolic links, which other hosts may resolve differently. */
+static char *current_folder(void)
+{
+    char *folder = get_current_dir_name();
+    return folder ? folder : xstrdup("/");
+}
+
+static void make_absolute(char **path, const char *here)
+{
+    char *absolute = *path ? absolute_path(here, *path) : NULL;
+    free(*path);
+    *path = absolute;
+}
+
+static void complete_segment(segment_t *segment, const segment_t *first, const strv_t *common_env,
+                             const char *here)
+{
+    program_t *program = &segment->program;
+    inherit_placement(segment, first, false);
+    default_text(&segment->map_by, param_text("rmaps_default_mapping_policy"));
+    default_text(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
+    default_text(&segment->bind_to, param_text("hwloc_default_binding_policy"));
+    program->wdir_given = program->wdir != NULL;
+    default_text(&program->wdir, here);
+    make_absolute(&program->wdir, here);
+    env_inherit(&program->env, common_env);
+}
+
+static void complete_console(command_t *command, const char *here)
+{
+    console_options_t *console = &command->submission.console;
+    if (command->tag_output || command->timestamp_output) {
+        free(console->tag);
+        console->tag = xasprintf("%s%s<%%s>:", command->timestamp_output ? "%T" : "",
+                                 command->tag_output ? "[%j,%r]" : "");
+    }
+    char *escaped = label_escape(here);
+    for (size_t i = 0; i < STREAMS; i++)
+        make_absolute(&console->files[i], escaped);
+    free(escaped);
+}
+
+/* A rank is not in the terminal's process group, so the terminal would not stop it from taking what
+ * is typed for the shell. */
+static bool may_inherit_stdin(void)
+{
+    return !isatty(STDIN_FILENO) || tcgetpgrp(STDIN_FILENO) == getpgrp();
+}
+
+static bool complete_options(submission_t *submission, problem_t *problem)
+{
+    job_options_t *options = &submission->options;
+    options->stdin_inherited = may_inherit_stdin();
+    options->terminal = isatty(STDOUT_FILENO);
+    options->shortcuts = param_bool("odls_shortcuts");
+    options->keep_going = !param_bool("errmgr_abort_on_nonzero_status");
+    options->loose = param_bool("errmgr_allow_exit_without_sync");
+    options->sigkill_timeout = param_seconds("odls_base_sigkill_timeout");
+    options->save_timeout = param_seconds("errmgr_save_timeout");
+    default_text(&options->scheduler, scheduler_around_us());
+    options->longest_grace = params_find("odls_base_sigkill_timeout")->source == SOURCE_DEFAULT
+                                 ? INT32_MAX
+                                 : options->sigkill_timeout;
+    options->umask = umask(0);
+    umask(options->umask);
+    submission->warn_after = param_seconds("errmgr_warn_after");
+    submission->pid = (uint32_t) getpid();
+    const char *default_policy = param_text("rmaps_default_mapping_policy"),
+               *timeout = getenv("MPIEXEC_TIMEOUT");
+    submission->request.oversubscribe =
+        param_bool("rmaps_base_oversubscribe") || strcasestr(default_policy, ":oversubscribe");
+    submission->request.hwthread_cpus = param_bool("hwloc_base_use_hwthreads_as_cpus");
+    return submission->timeout > 0 || !timeout || !*timeout ||
+           parse_seconds(timeout, &submission->timeout) ||
+           refuse(problem, "MPIEXEC_TIMEOUT must be a number of seconds, not \"%s\"", timeout);
+}
+
+static bool complete_submission(command_t *command, const strv_t *mca_for_ranks, problem_t *problem)
+{
+    submission_t *submission = &command->submission;
+    request_t *request = &submission->request;
+    char *here = current_folder();
+    strv_t env = {0};
+    strv_extend(&submission->env, environ);
+    bool ok = complete_options(submission, problem) &&
+              gather_common_env(command, mca_for_ranks, &env, problem);
+    for (size_t i = 0; i < request->segment_count; i++)
+        complete_segment(&request->segments[i], &request->segments[0], &env, here);
+    choose_forwarded(command);
+    complete_console(command, here);
+    make_absolute(&submission->options.prefix, here);
+    if (submission->options.prefix) {
+        char *path = xasprintf("%s/bin/rollcalld", submission->options.prefix);
+        params_set("plm_daemon_path", path, SOURCE_COMMAND_LINE, problem);
+        free(path);
+    }
+    strv_clear(&env);
+    free(here);
+    return ok;
+}
+
+static bool check_combinations(const command_t *command, problem_t *problem)
+{
+    const segment_t *first = command->submission.request.segments;
+    if (command->topology && !command->submission.dry_run)
+        return refuse(problem, "--topology describes imaginary hosts, so it needs --dry-run");
+    if (!command->plan.joiners != !command->secret_file)
+        return refuse(problem, "--join and --secret-file go together");
+    if (command->plan.joiners && (command->dvm || command->topology || first->hosts.count > 0))
+        return refuse(problem, "with --join, the hosts are those that dial in; leave out -H, "
+                               "--hostfile, --topology and --dvm");
+    if (command->plan.joiners && !getenv("PORT") && param_int("oob_tcp_port") == 0)
+        return refuse(
+            problem,
+            "--join needs a port that the daemons know: set PORT, or pass --mca oob_tcp_port N");
+    return true;
+}
+
+/* The launch agent's settings pass in silence, since sites put them on every command line. */
+static void warn_of_late_settings(void)
+{
+    static const char *const fixed[] = {"grpcomm*",
+                                        "dataplane",
+                                        "dataplane_link_timeout",
+                                        "dataplane_ucx_net_devices",
+                                        "dataplane_ucx_port_range",
+                                        "errmgr_heartbeat_timeout",
+                                        "mca_base_component_path",
+                                        "oob_*",
+                                        "plm*",
+                                        "pmi_*",
+                                        "ras*",
+                                        "routed_radix",
+                                        NULL};
+    static const char *const agent[] = {"plm_rsh_*", "plm_daemon_path", NULL};
+    for (const param_t *param = params_first(); param; param = param->next)
+        if (param->source == SOURCE_COMMAND_LINE && env_entry_matches_any(param->name, fixed) &&
+            !env_entry_matches_any(param->name, agent))
+            log_notice("%s has no effect with --dvm; give it to `rollcall dvm start`", param->name);
+}
+
+static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ranks)
+{
+    static const char *const per_job[] = {"rmaps_*",
+                                          "hwloc_*",
+                                          "mca_base_env_list*",
+                                          "errmgr_abort_on_nonzero_status",
+                                          "errmgr_allow_exit_without_sync",
+                                          "errmgr_save_timeout",
+                                          "odls_*",
+                                          NULL};
+    for (size_t i = 0; i < given->count; i++) {
+        int length = (int) strcspn(given->items[i], "=");
+        char *variable = xasprintf("OMPI_MCA_%.*s", length, given->items[i]);
+        if (env_get(mca_for_ranks, variable) || env_entry_matches_any(given->items[i], per_job))
+            log_notice("%.*s has no effect with dvm start; give it to mpirun --dvm", length,
+                       given->items[i]);
+        free(variable);
+    }
+}
+
+/* The mapper would say the same, but only after much work for each host. */
+static bool check_size(const submission_t *submission, problem_t *problem)
+{
+    const request_t *request = &submission->request;
+    for (const segment_t *segment = request->segments;
+         segment < request->segments + request->segment_count; segment++) {
+        bool fills_slots = !segment->count && !segment->per_host && !segment->width &&
+                           !segment->gpus_per_rank && !segment->map_by && !segment->cpu_set &&
+                           !segment->no_local;
+        if (fills_slots && segment->hosts.slots > MAX_RANKS && !request->pin_count &&
+            !submission->options.scheduler)
+            return refuse(problem,
+                          "the job would have more than the limit of %d ranks, one for each slot; "
+                          "ask for fewer with -n",
+                          MAX_RANKS);
+    }
+    return true;
+}
+
+static bool find_hosts(command_t *command, problem_t *problem)
+{
+    request_t *request = &command->submission.request;
+    pool_t *pool = &command->plan.pool;
+    bool uses_hydra_file = getenv("HYDRA_HOST_FILE") && !*param_text("ras_default_hostfile") &&
+                           request->segments[0].hosts.count == 0;
+    if ((!command->plan.dvm_name && !check_size(&command->submission, problem)) ||
+        !ras_allocate(request, &command->files, pool, problem))
+        return false;
+    request->wraps |= uses_hydra_file && !pool->scheduler;
+    for (size_t i = 0; request->wraps && i < pool->hosts.count;
+         i++) /* for Hydra, a bare line is one slot */
+        if (pool->hosts.items[i]->slots == 0 && pool->hosts.items[i]->origin)
+            pool->hosts.items[i]->slots = 1;
+    return true;
+}
+
+bool command_resolve(command_t *command, problem_t *problem)
+{
+    strv_t mca_for_ranks = {0};
+    bool ok = (!command->appfile || read_app_file(command, problem)) &&
+              settings_load(&command->mca, &mca_for_ranks, problem) &&
+              check_combinations(command, problem) &&
+              (!command->rankfile ||
+               rankfile_read(command->rankfile, &command->submission.request, problem)) &&
+              complete_submission(command, &mca_for_ranks, problem);
+    if (ok && command->plan.dvm_name)
+        warn_of_early_settings(&command->mca, &mca_for_ranks);
+    strv_clear(&mca_for_ranks);
+    log_set_verbose(command->verbose);
+    command->plan.secret_file = command->secret_file;
+    if (ok && command->dvm)
+        warn_of_late_settings();
+    return ok && (command->dvm || command->plan.joiners || find_hosts(command, problem));
+}

@@ -1,0 +1,19 @@
+/* A simulated connection. Each direction keeps its order, and nothing else does. */
+#pragma once
+
+#include "orte/net/link.h"
+#include "test/simulation/clock.h"
+
+typedef struct cable cable_t;
+
+/* The links are their owners' to destroy. `sent`, unless it is NULL, counts the bytes from the
+ * first. */
+cable_t *cable_create(process_clock_t *first, process_clock_t *second, link_t *links[2],
+                      uint64_t *sent);
+/* The links may outlive this, and the reverse. */
+void cable_release(cable_t *cable);
+
+/* What is on its way is lost, and both ends hear that it has closed. */
+void cable_reset(cable_t *cable);
+/* From now on nothing gets through, and nobody is told. */
+void cable_stall(cable_t *cable);

@@ -1,0 +1,436 @@
+/* Stands in for ranks' processes and their PMI server. A program's arguments are its script: words
+ * of the form [RANK:]VERB[=NUMBER], which each rank, or that one, carries out with delays in
+ * between.
+ *
+ *   join, finalize, abort=CODE     tell the server
+ *   fence[=BYTES], fetch           check what comes back, and exit with 1 if the call fails
+ *   spawn=RANKS, publish, lookup   the same; the children join, fence, print and finalize
+ *   print, read                    a line; stdin, to its end
+ *   exit=STATUS, crash=SIGNAL      end here
+ *   sleep=SECONDS, trap, stray     wait; ignore SIGTERM from now on; leave a process behind
+ *   missing                        the program cannot be started
+ */
+#include "opal/util/text.h"
+#include "orte/iof/iof.h"
+#include "orte/platform/tasks.h"
+#include "test/simulation/world.h"
+
+#include <sys/wait.h>
+
+typedef struct {
+    tasks_t *tasks;
+    uint32_t number;
+    enum { UNBORN, BUSY, IN_FENCE, IN_CALL, READING, DYING, DEAD } state;
+    size_t next_word;
+    bool traps_term, has_had_term;
+    int wait_status;
+    watch_t *timer;
+} rank_t;
+
+/* A request to the daemon. The tasks may have gone by the time of its reply. */
+typedef struct call {
+    pmi_t *pmi;
+    uint32_t job;
+    tasks_t *tasks;
+    rank_t *rank; /* NULL for a fence */
+    struct call *prev, *next;
+} call_t;
+
+struct tasks {
+    platform_t *host;
+    const job_t *job;
+    const tasks_handlers_t *handlers;
+    void *context;
+    rank_t *ranks;
+    uint32_t count, in_fence, fences_done, fence_bytes;
+    bool has_stray, input_has_ended, is_abandoned;
+    watch_t *stray_exit;
+};
+
+struct pmi {
+    platform_t *host;
+    const pmi_host_t *daemon;
+    call_t *calls;
+};
+
+static void go_on(rank_t *rank, double seconds)
+{
+    rank->state = BUSY;
+    timer_set(rank->timer, seconds + timeline_delay(rank->tasks->host->clock.timeline));
+}
+
+static void die(rank_t *rank, int wait_status)
+{
+    go_on(rank, 0);
+    rank->state = DYING;
+    rank->wait_status = wait_status;
+}
+
+static void note_fault(const rank_t *rank, int status)
+{
+    const platform_t *host = rank->tasks->host;
+    mpirun_t *mpirun = mpirun_of(host->world, rank->tasks->job);
+    if (!mpirun->rank_faults)
+        snprintf(mpirun->first_fault, sizeof mpirun->first_fault, "rank %u on %s ", rank->number,
+                 fleet_name(&host->world->fleet, host->self));
+    mpirun->rank_faults |= UINT64_C(1) << status % 64;
+}
+
+static void notify(const rank_t *rank, unsigned kind, int code)
+{
+    host_notify(rank->tasks->host->pmi->daemon, (proc_t){rank->tasks->job->id, rank->number},
+                (rank_event_t){kind, .code = code});
+}
+
+/* Each host brings its number and the fence's, so the result is known. */
+static void check_fence(const tasks_t *tasks, span_t result)
+{
+    unpacker_t in = {.rest = result};
+    for (uint32_t daemon = 0; daemon < tasks->host->fleet->size; daemon++) {
+        if (roster_count(&tasks->job->roster, daemon) == 0)
+            continue;
+        in.failed |= unpack_u32(&in) != daemon || unpack_u32(&in) != tasks->fences_done;
+        unpack_span(&in, tasks->fence_bytes);
+    }
+    if (in.failed || in.rest.size > 0)
+        world_violate(tasks->host->world, "fence %u has a wrong result on daemon %u",
+                      tasks->fences_done, tasks->host->self);
+}
+
+static void resume(rank_t *rank, unsigned from, const reply_t *reply)
+{
+    if (rank->state == from && reply->status == REPLY_OK)
+        go_on(rank, 0);
+    else if (rank->state == from)
+        die(rank, W_EXITCODE(1, 0));
+}
+
+static void on_reply(void *context, const reply_t *reply)
+{
+    call_t *call = context;
+    tasks_t *tasks = call->tasks;
+    if (tasks && call->rank) {
+        resume(call->rank, IN_CALL, reply);
+    } else if (tasks) {
+        if (reply->status == REPLY_OK)
+            check_fence(tasks, reply->data);
+        tasks->fences_done++;
+        for (uint32_t i = 0; i < tasks->count; i++)
+            resume(&tasks->ranks[i], IN_FENCE, reply);
+    }
+    DL_DELETE(call->pmi->calls, call);
+    free(call);
+}
+
+static void call_daemon(tasks_t *tasks, rank_t *rank, message_t request)
+{
+    pmi_t *pmi = tasks->host->pmi;
+    call_t *call = xmemdup(&(call_t){pmi, tasks->job->id, tasks, .rank = rank}, sizeof *call);
+    DL_APPEND(pmi->calls, call);
+    if (rank)
+        rank->state = IN_CALL;
+    request.job = tasks->job->id;
+    pmi->daemon->request(pmi->daemon->context, &request, (replier_t){on_reply, call});
+}
+
+static void do_fence(rank_t *rank, int bytes)
+{
+    tasks_t *tasks = rank->tasks;
+    rank->state = IN_FENCE;
+    if (++tasks->in_fence < tasks->count)
+        return;
+    tasks->in_fence = 0;
+    tasks->fence_bytes = (uint32_t) bytes;
+    packer_t mine = {0};
+    pack_u32(&mine, tasks->host->self);
+    pack_u32(&mine, tasks->fences_done);
+    memset(pack_space(&mine, (size_t) bytes), 0, (size_t) bytes);
+    call_daemon(tasks, NULL,
+                (message_t){MSG_FENCE, .fence = {"fence", &(proc_t){tasks->job->id, RANK_ALL}, 1,
+                                                 .contribution = span_of(mine.bytes)}});
+    bytes_unref(mine.bytes);
+}
+
+static void do_fetch(rank_t *rank, int unused)
+{
+    const map_t *map = &rank->tasks->job->map;
+    uint32_t owner = map->size - 1 - rank->number;
+    if (map->host[owner] != map->host[rank->number])
+        call_daemon(rank->tasks, rank, (message_t){MSG_FETCH, .rank = owner});
+}
+
+static void do_spawn(rank_t *rank, int count)
+{
+    segment_t segment = {.program.argv = strv_split("child join fence print finalize", " "),
+                         .count = (uint32_t) count};
+    call_daemon(rank->tasks, rank,
+                (message_t){MSG_SPAWN, .spawn = {rank->number, {&segment, .segment_count = 1}}});
+    segment_clear(&segment);
+}
+
+static void use_name(rank_t *rank, message_type_t type)
+{
+    char key[16];
+    snprintf(key, sizeof key, "%u", rank->tasks->job->id);
+    call_daemon(
+        rank->tasks, rank,
+        (message_t){type, .names = {rank->number, &(name_t){.key = key}, 1, .waits = true}});
+}
+
+static void do_print(rank_t *rank, int unused)
+{
+    const tasks_t *tasks = rank->tasks;
+    mpirun_of(tasks->host->world, tasks->job)->lines_printed++;
+    if (!tasks->is_abandoned)
+        overlay_tell_head(tasks->host->overlay, &(message_t){MSG_OUTPUT, tasks->job->id,
+                                                             .output = {rank->number, STREAM_STDOUT,
+                                                                        span_of_text("line\n")}});
+}
+
+static void end_here(rank_t *rank, const char *verb, int number)
+{
+    bool crashes = same_text(verb, "crash");
+    if (same_text(verb, "abort"))
+        notify(rank, EVENT_ABORTED, number);
+    note_fault(rank, crashes ? STATUS_SIGNAL_BASE + number : number ? number : STATUS_UNFINISHED);
+    die(rank, crashes ? number : W_EXITCODE(number, 0));
+}
+
+static void carry_out(rank_t *rank, const char *verb, int number)
+{
+    static const struct {
+        const char *verb;
+        void (*action)(rank_t *rank, int number);
+    } actions[] = {
+        {"fence", do_fence}, {"fetch", do_fetch}, {"spawn", do_spawn}, {"print", do_print}};
+    tasks_t *tasks = rank->tasks;
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        if (same_text(verb, actions[i].verb))
+            actions[i].action(rank, number);
+    if (same_text(verb, "join") || same_text(verb, "finalize")) {
+        notify(rank, EVENT_APPROACHING, 0);
+        notify(rank, *verb == 'j' ? EVENT_JOINED_BY_PMIX : EVENT_FINALIZED, 0);
+    } else if (same_text(verb, "publish") || same_text(verb, "lookup")) {
+        use_name(rank, *verb == 'p' ? MSG_PUBLISH : MSG_LOOKUP);
+    } else if (same_text(verb, "exit") || same_text(verb, "crash") || same_text(verb, "abort")) {
+        end_here(rank, verb, number);
+    } else if (same_text(verb, "read") && job_reads_stdin(tasks->job, rank->number) &&
+               !tasks->input_has_ended) {
+        rank->state = READING;
+    } else if (same_text(verb, "stray") && !tasks->has_stray) {
+        tasks->has_stray = true;
+        tasks->host->live_processes++;
+    }
+    rank->traps_term |= same_text(verb, "trap");
+    if (rank->state == BUSY)
+        go_on(rank, same_text(verb, "sleep") ? number : 0);
+}
+
+/* NULL at the end of the script. */
+static const char *next_word(rank_t *rank)
+{
+    const job_t *job = rank->tasks->job;
+    const strv_t *words = &job->programs[job->map.program[rank->number]].argv;
+    while (++rank->next_word < words->count) {
+        const char *word = words->items[rank->next_word], *colon = strchr(word, ':');
+        if (!colon || strtoul(word, NULL, 10) == rank->number)
+            return colon ? colon + 1 : word;
+    }
+    return NULL;
+}
+
+static void on_timer(void *context)
+{
+    rank_t *rank = context;
+    tasks_t *tasks = rank->tasks;
+    if (rank->state == DYING) {
+        rank->state = DEAD;
+        tasks->host->live_processes--;
+        tasks->handlers->exited(tasks->context, (uint32_t) (rank - tasks->ranks),
+                                rank->wait_status);
+        return;
+    }
+    const char *word = next_word(rank), *equals = word ? strchr(word, '=') : NULL;
+    char verb[16];
+    snprintf(verb, sizeof verb, "%.*s", word ? (int) strcspn(word, "=") : 0, word ? word : "");
+    if (word)
+        carry_out(rank, verb, equals ? (int) strtol(equals + 1, NULL, 10) : 0);
+    else
+        die(rank, 0);
+}
+
+static void on_stray_exit(void *context)
+{
+    tasks_t *tasks = context;
+    tasks->has_stray = false;
+    tasks->host->live_processes--;
+    tasks->host->handlers->stray_exited(tasks->host->context);
+}
+
+tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
+                      const tasks_handlers_t *handlers, void *context)
+{
+    uint32_t count = roster_count(&job->roster, platform->self);
+    tasks_t *tasks = NEW(tasks_t);
+    *tasks = (tasks_t){platform,
+                       job,
+                       handlers,
+                       context,
+                       NEW_ARRAY(rank_t, count),
+                       count,
+                       .stray_exit = watch_timer(platform->clock.loop, on_stray_exit, tasks)};
+    for (uint32_t i = 0; i < count; i++)
+        tasks->ranks[i] =
+            (rank_t){tasks, roster_ranks(&job->roster, platform->self)[i],
+                     .timer = watch_timer(platform->clock.loop, on_timer, &tasks->ranks[i])};
+    if (!same_text(fleet_name(platform->fleet, platform->fleet->size - 1),
+                   fleet_name(&platform->world->fleet, platform->fleet->size - 1)))
+        world_violate(platform->world, "daemon %u does not know the other hosts", platform->self);
+    return tasks;
+}
+
+void tasks_destroy(tasks_t *tasks, bool unfinalized)
+{
+    bool has_process = tasks->has_stray;
+    for (uint32_t i = 0; i < tasks->count; i++) {
+        has_process |= tasks_group_lives(tasks, i);
+        watch_destroy(tasks->ranks[i].timer);
+    }
+    if (has_process && tasks->host->state == HOST_RUNNING)
+        world_violate(tasks->host->world, "daemon %u has let go of a process", tasks->host->self);
+    for (call_t *call = tasks->host->pmi->calls; call; call = call->next)
+        call->tasks = call->tasks == tasks ? NULL : call->tasks;
+    watch_destroy(tasks->stray_exit);
+    free(tasks->ranks);
+    free(tasks);
+}
+
+bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
+{
+    return true;
+}
+
+bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
+{
+    rank_t *rank = &tasks->ranks[index];
+    const char *first = next_word(rank);
+    rank->next_word = 0;
+    if (first && same_text(first, "missing")) {
+        note_fault(rank, STATUS_NOT_FOUND);
+        return fail_with(problem, STATUS_NOT_FOUND, "cannot be started: there is no such program");
+    }
+    tasks->host->live_processes++;
+    go_on(rank, 0);
+    return true;
+}
+
+void tasks_note_all_started(tasks_t *tasks)
+{
+}
+
+uint32_t tasks_pid(const tasks_t *tasks, uint32_t index)
+{
+    return 1000 + tasks->ranks[index].number;
+}
+
+bool tasks_signal(tasks_t *tasks, uint32_t index, int number)
+{
+    rank_t *rank = &tasks->ranks[index];
+    if (rank->state >= DYING)
+        return false;
+    if (number == SIGTERM && rank->has_had_term)
+        world_violate(tasks->host->world, "rank %u has had SIGTERM twice", rank->number);
+    rank->has_had_term |= number == SIGTERM;
+    if (number == SIGKILL || (number == SIGTERM && !rank->traps_term))
+        die(rank, number);
+    return true;
+}
+
+bool tasks_group_lives(const tasks_t *tasks, uint32_t index)
+{
+    return tasks->ranks[index].state != UNBORN && tasks->ranks[index].state != DEAD;
+}
+
+void tasks_note_segments(tasks_t *tasks, uint32_t index)
+{
+}
+
+void tasks_spare_group(tasks_t *tasks, uint32_t index)
+{
+}
+
+void tasks_reap(tasks_t *tasks)
+{
+}
+
+size_t tasks_signal_strays(tasks_t *tasks, int number)
+{
+    if (tasks->has_stray && number != 0 && !timer_is_set(tasks->stray_exit))
+        timer_set(tasks->stray_exit, timeline_delay(tasks->host->clock.timeline));
+    return tasks->has_stray;
+}
+
+void tasks_feed(tasks_t *tasks, span_t chunk)
+{
+    tasks->input_has_ended = chunk.size == 0;
+    for (uint32_t i = 0; tasks->input_has_ended && i < tasks->count; i++)
+        resume(&tasks->ranks[i], READING, &(reply_t){.status = REPLY_OK});
+    overlay_tell_head(tasks->host->overlay,
+                      &(message_t){MSG_INPUT_TAKEN, tasks->job->id, .wants_more = chunk.size > 0});
+}
+
+void tasks_insert_output(tasks_t *tasks, uint32_t rank, const char *text)
+{
+}
+
+void tasks_grant_output(tasks_t *tasks, size_t credit)
+{
+}
+
+void tasks_abandon_output(tasks_t *tasks)
+{
+    tasks->is_abandoned = true;
+}
+
+bool tasks_drain_output(tasks_t *tasks)
+{
+    return true;
+}
+
+pmi_t *platform_serve_pmi(platform_t *platform, const pmi_host_t *host)
+{
+    return platform->pmi = xmemdup(&(pmi_t){platform, .daemon = host}, sizeof(pmi_t));
+}
+
+void pmi_destroy(pmi_t *pmi)
+{
+    free(pmi);
+}
+
+void pmi_learn_job(pmi_t *pmi, const job_t *job)
+{
+    pmi->host->known_jobs++;
+}
+
+void pmi_forget_job(pmi_t *pmi, uint32_t job)
+{
+    pmi->host->known_jobs--;
+    for (const call_t *call = pmi->calls; call; call = call->next)
+        if (call->job == job)
+            world_violate(pmi->host->world, "daemon %u has left a request of job %u unanswered",
+                          pmi->host->self, job);
+}
+
+void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier)
+{
+    reply_to(replier, &(reply_t){REPLY_OK, .data = span_of_text("data")});
+}
+
+bool pmi_wind_up(pmi_t *pmi, bool at_once)
+{
+    return true;
+}
+
+void pmi_remove_files(pmi_t *pmi)
+{
+}

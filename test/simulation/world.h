@@ -1,0 +1,116 @@
+/* The whole runtime in one process: the real head and daemons, on simulated hosts, links and time,
+ * with stand-ins for ranks and for mpirun. A run depends on its options alone.
+ *
+ * host.c, launcher.c, transport.c and ranks.c take the place of orte/platform/, the launcher and
+ * the PMI servers when it is linked. This header has all their state, for tests to look at.
+ */
+#pragma once
+
+#include "orte/daemon/daemon.h"
+#include "orte/head/head.h"
+#include "test/simulation/cable.h"
+
+enum { SCHEDULER_PID = 1, SCHEDULER_GRACE = 20 };
+
+typedef struct {
+    uint64_t seed;
+    uint32_t hosts; /* n1 and so on, with 4 slots each */
+    uint32_t radix; /* 0 for a flat tree */
+    bool head_has_ranks, standing, under_scheduler, only_relays;
+    bool irregular_names;  /* which no range can stand for */
+    const char *algorithm; /* NULL for direct */
+    uint64_t park_limit;   /* 0 for plenty */
+    double slowest;        /* 0 for a hundredth of a second */
+} world_options_t;
+
+typedef struct world world_t;
+typedef struct packet packet_t;
+
+struct platform {
+    world_t *world;
+    uint32_t self;
+    enum { HOST_IDLE, HOST_RUNNING, HOST_FINISHED, HOST_KILLED } state;
+    bool refuses_daemon;
+    process_clock_t clock;
+    fleet_t *fleet, own_fleet;
+    daemon_t *daemon; /* NULL at the head */
+    cable_t *uplink;
+    overlay_t *overlay;
+    const platform_handlers_t *handlers;
+    void *context;
+    launcher_t *launcher;
+    pmi_t *pmi;
+    watch_t *exit;
+    uint64_t sent; /* bytes, to its children and on the data plane */
+    uint32_t known_jobs, live_processes;
+    const transport_host_t *transport;
+    bool transport_is_down;
+    packet_t *packets; /* on their way here */
+};
+
+/* What a test asks of one mpirun, and what came of it. */
+typedef struct mpirun {
+    world_t *world;
+    link_t *link;
+
+    unsigned input_chunks; /* that are left to send */
+    double write_seconds;  /* that its reader takes for each piece of output */
+    int status;            /* -1 until it has one */
+    strv_t notices;
+    char *report; /* for MSG_STATUS */
+    size_t lines_printed, lines_read;
+    uint64_t rank_faults; /* bit N: a rank has failed by itself, with a status of N modulo 64 */
+    char first_fault[64]; /* "rank 2 on n3" */
+    struct mpirun *prev, *next;
+} mpirun_t;
+
+struct world {
+    world_options_t options;
+    timeline_t timeline;
+    process_clock_t outside; /* for mpirun and the scheduler */
+    grpcomm_choice_t choice;
+    head_plan_t plan;
+    fleet_t fleet;
+    platform_t *hosts; /* by daemon */
+    head_t *head;
+    bool is_admitting;
+    mpirun_t *clients;
+    uint32_t client_count;
+    allocation_state_t allocation;
+    char *violation; /* the first thing that must never happen, or NULL */
+};
+
+/* Reads the built components, once for the process. */
+void world_load_components(void);
+world_t *world_create(const world_options_t *options);
+/* The same without a head, for a test that plays the parent of daemon 1 itself. */
+world_t *world_create_headless(const world_options_t *options);
+/* Returns the violation, which the caller frees. */
+char *world_destroy(world_t *world);
+void world_violate(world_t *world, const char *format, ...) PRINTF_LIKE(2);
+
+/* Faults */
+void world_kill_daemon(world_t *world, uint32_t daemon);
+void world_signal_daemon(world_t *world, uint32_t daemon, int number, pid_t sender);
+/* As the scheduler does: SIGTERM to every daemon that it started. */
+void world_cancel(world_t *world);
+
+/* A job on `hosts`, such as "n1:2,n3:1", or with NULL on all slots. `script` is as in ranks.c, and
+ * `options` may be NULL. Each returns a client that belongs to the world. */
+mpirun_t *mpirun_start(world_t *world, const char *hosts, const char *script,
+                       const submission_t *options);
+mpirun_t *mpirun_ask(world_t *world, const message_t *request);
+void mpirun_signal(mpirun_t *mpirun, message_type_t type, int number);
+void mpirun_kill(mpirun_t *mpirun);
+bool mpirun_has_said(const mpirun_t *mpirun, const char *words);
+
+/* Between the stand-ins */
+void host_start(platform_t *host, link_t *parent);
+void host_end(platform_t *host, unsigned state);
+void launcher_note_exit(launcher_t *launcher, uint32_t daemon);
+void launcher_destroy(launcher_t *launcher);
+void pmi_destroy(pmi_t *pmi);
+void transport_drop_packets(platform_t *host);
+void mpirun_destroy(mpirun_t *mpirun);
+/* Whose job it is. */
+mpirun_t *mpirun_of(const world_t *world, const job_t *job);

@@ -1,0 +1,67 @@
+#include "orte/head/errmgr.h"
+#include "test/unit/suites.h"
+
+#include <signal.h>
+
+static const struct {
+    failure_t failure;
+    job_options_t options;
+    job_stage_t stage;
+    unsigned reaction;
+} decisions[] = {
+    {{FAILURE_EXIT, .status = 1}, {0}, JOB_RUNNING, REACT_END},
+    {{FAILURE_EXIT, .status = 1}, {.keep_going = true}, JOB_RUNNING, REACT_TOLERATE},
+    {{FAILURE_EXIT_IN_MPI, .status = 1},
+     {.keep_going = true, .loose = true},
+     JOB_RUNNING,
+     REACT_END},
+    {{FAILURE_EXIT_IN_MPI, .status = 0}, {.loose = true}, JOB_RUNNING, REACT_IGNORE},
+    {{FAILURE_SIGNAL, .signal = SIGSEGV}, {.keep_going = true}, JOB_RUNNING, REACT_END},
+    {{FAILURE_NOT_STARTED, .status = 127}, {0}, JOB_SPAWNING, REACT_REFUSE_SPAWN},
+    {{FAILURE_NOT_STARTED, .status = 127}, {0}, JOB_REFUSED, REACT_IGNORE},
+    {{FAILURE_NOT_STARTED, .status = 127}, {0}, JOB_RUNNING, REACT_END},
+    {{FAILURE_INTERRUPT, .signal = SIGINT}, {0}, JOB_RUNNING, REACT_ABORT},
+    {{.kind = FAILURE_TIMEOUT}, {0}, JOB_RUNNING, REACT_ABORT},
+};
+
+START_TEST(each_failure_has_its_consequence)
+{
+    situation_t situation = {&decisions[_i].options, .stage = decisions[_i].stage};
+    ck_assert_int_eq(errmgr_decide(&decisions[_i].failure, &situation).reaction,
+                     decisions[_i].reaction);
+}
+END_TEST
+
+START_TEST(a_cause_outranks_its_consequence)
+{
+    failure_t abort = {FAILURE_ABORT, .status = 1}, crash = {FAILURE_SIGNAL, .signal = SIGSEGV},
+              assertion = {FAILURE_SIGNAL, .signal = SIGABRT},
+              warned = {FAILURE_SIGNAL, .signal = SIGUSR1}, lost = {.kind = FAILURE_HOST_LOST},
+              terminated = {FAILURE_INTERRUPT, .signal = SIGTERM};
+    ck_assert(errmgr_outranks(&crash, &abort, true) && !errmgr_outranks(&abort, &crash, true));
+    ck_assert(!errmgr_outranks(&assertion, &abort, false));
+    ck_assert(errmgr_outranks(&warned, &abort, false) && !errmgr_outranks(&warned, &abort, true));
+    ck_assert(errmgr_outranks(&terminated, &lost, false) &&
+              !errmgr_outranks(&terminated, &crash, false));
+}
+END_TEST
+
+START_TEST(only_ready_standing_daemons_outlive_a_host)
+{
+    failure_t lost = {FAILURE_HOST_LOST, .host = 3};
+    fleet_decision_t decision =
+        errmgr_decide_for_fleet(&lost, (fleet_situation_t){.is_standing = true, .is_ready = true});
+    ck_assert(!decision.stops_fleet && decision.expels_host && decision.spares_others);
+    ck_assert(errmgr_decide_for_fleet(&lost, (fleet_situation_t){.is_standing = true}).stops_fleet);
+    ck_assert(
+        !errmgr_decide_for_fleet(&lost, (fleet_situation_t){.is_ready = true, .has_jobs = true})
+             .spares_others);
+}
+END_TEST
+
+void add_errmgr_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, each_failure_has_its_consequence, 0, COUNT_OF(decisions));
+    tcase_add_test(tests, a_cause_outranks_its_consequence);
+    tcase_add_test(tests, only_ready_standing_daemons_outlive_a_host);
+}

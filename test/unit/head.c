@@ -1,0 +1,232 @@
+/* A head, with its daemons on simulated hosts. */
+#include "test/simulation/world.h"
+#include "test/unit/suites.h"
+
+static world_t *world;
+
+static void start(world_options_t options)
+{
+    load_settings("");
+    world = world_create(&options);
+    if (options.standing)
+        mpirun_ask(world, &(message_t){.type = MSG_AWAIT});
+}
+
+static void wait_for(double seconds)
+{
+    timeline_run_for(&world->timeline, seconds);
+}
+
+/* -1 for one that is still running. */
+static void expect(const mpirun_t *mpirun, int status, const char *notices)
+{
+    assert_text(strv_join(&mpirun->notices, "; "), notices);
+    ck_assert_int_eq(mpirun->status, status);
+}
+
+static void finish(void)
+{
+    assert_text(world_destroy(world), NULL);
+}
+
+static const struct {
+    const char *script;
+    int status;
+    const char *notices;
+} verdicts[] = {
+    {"join fence fetch fence read print finalize", 0, ""},
+    {"join 2:exit=3 fence", 3, "rank 2 on n3 exited with status 3"},
+    {"1:exit=0 join fence", 1,
+     "rank 1 on n2 exited with status 0 before joining the job; 2 ranks were waiting for it"},
+    {"join 1:finalize 1:exit=0 fence", 1,
+     "rank 1 on n2 exited with status 0 while others were waiting for it in a fence"},
+    {"1:sleep=15 join fence finalize", 0,
+     "after 10 s, 2 ranks are still waiting for rank 1 on n2 to join the job"},
+    {"trap join fence 0:exit=3 sleep=100", 3,
+     "rank 0 on n1 exited with status 3; ranks 1-2 on n[2-3] had not ended 3 s after SIGTERM, and "
+     "got SIGKILL; odls_base_sigkill_timeout sets that time"},
+    {"join 0:spawn=2 0:publish lookup fence finalize", 0, ""},
+};
+
+START_TEST(each_ending_has_its_verdict)
+{
+    start((world_options_t){.hosts = 3, .radix = 2});
+    const mpirun_t *mpirun = mpirun_start(world, "n[1-3]:1", verdicts[_i].script, NULL);
+    wait_for(20);
+    expect(mpirun, verdicts[_i].status, verdicts[_i].notices);
+    ck_assert_int_eq(world->hosts[DAEMON_HEAD].state, HOST_FINISHED);
+    finish();
+}
+END_TEST
+
+START_TEST(a_tolerated_exit_sets_the_status_and_hides_nothing)
+{
+    start((world_options_t){.hosts = 2});
+    const mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", "0:exit=4 sleep=5 crash=11",
+                                          &(submission_t){.options.keep_going = true});
+    wait_for(10);
+    expect(mpirun, 4, "rank 0 on n1 exited with status 4; rank 1 on n2 was killed by SIGSEGV");
+    finish();
+}
+END_TEST
+
+START_TEST(jobs_wait_their_turn)
+{
+    start((world_options_t){.hosts = 1, .standing = true});
+    const mpirun_t *first = mpirun_start(world, "n1:3", "sleep=5", NULL);
+    wait_for(1);
+    const mpirun_t *second = mpirun_start(world, "n1:4", "sleep=2", NULL),
+                   *status = mpirun_ask(world, &(message_t){.type = MSG_STATUS});
+    wait_for(5);
+    expect(first, 0, "");
+    expect(second, -1, "");
+    ck_assert_contains(status->report, "rank 2 on n1, pid 1002: not joined");
+    wait_for(2);
+    expect(second, 0, "");
+    finish();
+}
+END_TEST
+
+START_TEST(passing_the_parking_limit_ends_one_job)
+{
+    start((world_options_t){.hosts = 2, .standing = true, .park_limit = 1 << 20});
+    const mpirun_t *modest = mpirun_start(world, "n[1-2]:1", "0:sleep=5 fence=700000", NULL),
+                   *other = mpirun_start(world, "n[1-2]:1", "0:sleep=5 fence=700000", NULL),
+                   *greedy =
+                       mpirun_start(world, "n[1-2]:1", "sleep=1 0:sleep=4 fence=2000000", NULL);
+    wait_for(10);
+    expect(
+        greedy, STATUS_RUNTIME,
+        "on n1: more than 1 MB of collective messages have come early; raise grpcomm_park_limit");
+    expect(modest, 0, "");
+    expect(other, 0, "");
+    finish();
+}
+END_TEST
+
+START_TEST(standing_daemons_lose_only_the_jobs_below_a_lost_host)
+{
+    start((world_options_t){.hosts = 4, .radix = 2, .standing = true});
+    const mpirun_t *below = mpirun_start(world, "n3", "sleep=5", NULL),
+                   *beside = mpirun_start(world, "n2", "sleep=5", NULL);
+    wait_for(1);
+    world_kill_daemon(world, 1);
+    wait_for(5);
+    const mpirun_t *later = mpirun_start(world, "n4", "", NULL);
+    wait_for(1);
+    expect(below, STATUS_RUNTIME, "lost the daemon on n1: the connection was closed");
+    expect(beside, 0, "");
+    expect(later, STATUS_RUNTIME,
+           "the daemon on n4 has been lost; leave that host out, or start the daemons again");
+    finish();
+}
+END_TEST
+
+START_TEST(an_interrupt_waits_for_no_frozen_host)
+{
+    start((world_options_t){.hosts = 2});
+    mpirun_t *mpirun = mpirun_start(world, NULL, "sleep=1000", NULL);
+    wait_for(1);
+    world->hosts[2].clock.is_frozen = true;
+    mpirun_signal(mpirun, MSG_INTERRUPT, SIGINT);
+    wait_for(6);
+    expect(mpirun, 130,
+           "got SIGINT, so the job was ended; n2 has not confirmed that its ranks have ended");
+    finish();
+}
+END_TEST
+
+START_TEST(an_interrupt_drops_output_only_for_a_reader_that_is_stuck)
+{
+    start((world_options_t){.hosts = 1});
+    mpirun_t *mpirun = mpirun_start(world, "n1:1", "trap sleep=2 print", NULL);
+    mpirun->write_seconds = _i ? 1000 : 0.4;
+    wait_for(0.8);
+    mpirun_signal(mpirun, MSG_INTERRUPT, SIGTERM);
+    wait_for(3);
+    expect(mpirun, 143, "got SIGTERM, so the job was ended");
+    ck_assert_uint_eq(mpirun->lines_read, !_i);
+    finish();
+}
+END_TEST
+
+START_TEST(after_a_warning_the_others_may_save)
+{
+    start((world_options_t){.hosts = 2, .under_scheduler = true});
+    mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", "sleep=3 0:exit=9 sleep=30 print", NULL);
+    wait_for(1);
+    mpirun_signal(mpirun, MSG_PASS_SIGNAL, SIGUSR1);
+    wait_for(40);
+    expect(mpirun, 9,
+           "rank 0 on n1 exited with status 9; the ranks have had SIGUSR1, so the others have 60 s "
+           "to finish (errmgr_save_timeout)");
+    ck_assert_uint_eq(mpirun->lines_read, 1);
+    finish();
+}
+END_TEST
+
+START_TEST(a_cancelled_job_has_all_its_grace_time)
+{
+    start((world_options_t){.hosts = 2, .under_scheduler = true});
+    const mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", "1:trap sleep=1000", NULL);
+    wait_for(1);
+    world_cancel(world);
+    wait_for(SCHEDULER_GRACE - 0.5);
+    ck_assert_uint_eq(world->hosts[2].live_processes, 1);
+    ck_assert(mpirun_has_said(
+        mpirun, "the ranks on n2 have not ended, and The scheduler is about to kill them"));
+    world_kill_daemon(world, 2);
+    wait_for(1);
+    ck_assert_int_eq(mpirun->status, 143);
+    finish();
+}
+END_TEST
+
+START_TEST(a_timeout_shows_where_the_ranks_are)
+{
+    start((world_options_t){.hosts = 2});
+    const mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", "join 1:sleep=100 fence",
+                                          &(submission_t){.timeout = 2, .stack_traces = true});
+    wait_for(3);
+    ck_assert(mpirun_has_said(mpirun, "fence: waiting for rank 1 on n2") &&
+              mpirun_has_said(mpirun, "#0 main"));
+    ck_assert_int_eq(mpirun->status, STATUS_TIMEOUT);
+    finish();
+}
+END_TEST
+
+static uint64_t bytes_from_head(uint32_t hosts)
+{
+    world =
+        world_create(&(world_options_t){.hosts = hosts, .irregular_names = true, .standing = true});
+    const mpirun_t *starter = mpirun_ask(world, &(message_t){.type = MSG_AWAIT});
+    wait_for(1);
+    expect(starter, 0, "");
+    ck_assert_str_eq(fleet_name(world->hosts[1].fleet, hosts), fleet_name(&world->fleet, hosts));
+    ck_assert_ptr_ne(world->hosts[1].fleet, &world->fleet);
+    uint64_t sent = world->hosts[DAEMON_HEAD].sent;
+    finish();
+    return sent;
+}
+
+START_TEST(the_list_of_hosts_costs_the_head_no_square)
+{
+    load_settings("");
+    ck_assert_uint_lt(bytes_from_head(400), 5 * bytes_from_head(100));
+}
+END_TEST
+
+void add_head_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, each_ending_has_its_verdict, 0, COUNT_OF(verdicts));
+    tcase_add_test(tests, a_tolerated_exit_sets_the_status_and_hides_nothing);
+    tcase_add_test(tests, jobs_wait_their_turn);
+    tcase_add_test(tests, passing_the_parking_limit_ends_one_job);
+    tcase_add_test(tests, standing_daemons_lose_only_the_jobs_below_a_lost_host);
+    tcase_add_test(tests, an_interrupt_waits_for_no_frozen_host);
+    tcase_add_loop_test(tests, an_interrupt_drops_output_only_for_a_reader_that_is_stuck, 0, 2);
+    tcase_add_test(tests, after_a_warning_the_others_may_save);
+    tcase_add_test(tests, a_cancelled_job_has_all_its_grace_time);
+    tcase_add_test(tests, a_timeout_shows_where_the_ranks_are);
+    tcase_add_test(tests, the_list_of_hosts_costs_the_head_no_square);
+}

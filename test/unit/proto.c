@@ -1,0 +1,123 @@
+#include "orte/proto/requests.h"
+#include "test/unit/samples.h"
+#include "test/unit/suites.h"
+
+#include <signal.h>
+
+START_TEST(every_message_comes_back_as_it_was)
+{
+    message_t sample, decoded;
+    for (message_type_t type = 0; type < MESSAGE_TYPES; type++) {
+        if (!sample_message(type, &sample)) {
+            ck_assert_int_lt(type, MSG_INTERRUPT);
+            continue;
+        }
+        frame_t first = message_encode(&sample);
+        ck_assert(message_decode(span_of(first.head), first.tail, SAMPLE_HOSTS, &decoded));
+        frame_t second = message_encode(&decoded);
+        ck_assert_uint_eq(first.head->size, second.head->size);
+        ck_assert_mem_eq(first.head->data, second.head->data, first.head->size);
+        message_release(&decoded);
+        frame_unref(first);
+        frame_unref(second);
+    }
+}
+END_TEST
+
+START_TEST(a_cut_message_is_refused)
+{
+    static const message_type_t types[] = {MSG_INVITATION, MSG_SUBMIT, MSG_LAUNCH, MSG_ANSWER,
+                                           MSG_SPAWN,      MSG_LOOKUP, MSG_FAILURE};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        message_t message;
+        sample_message(types[i], &message);
+        frame_t frame = message_encode(&message);
+        for (size_t size = 0; size < frame.head->size; size++) {
+            ck_assert(!message_decode((span_t){frame.head, frame.head->data, size}, (span_t){0},
+                                      SAMPLE_HOSTS, &message));
+            message_release(&message);
+        }
+        frame_unref(frame);
+    }
+}
+END_TEST
+
+START_TEST(a_range_of_hosts_takes_the_space_of_one)
+{
+    enum { SIZE = 10000 };
+    fleet_t fleet = {.size = SIZE, .hosts = NEW_ARRAY(fleet_host_t, SIZE)},
+            copy = {.size = SIZE, .hosts = NEW_ARRAY(fleet_host_t, SIZE)};
+    for (uint32_t i = 0; i < SIZE; i++)
+        fleet.hosts[i] = (fleet_host_t){.name = xasprintf("n%03u", i), .port = i == 77};
+    bytes_t *encoded = fleet_encode_hosts(&fleet, 0, SIZE);
+    ck_assert_uint_lt(encoded->size, 100);
+    ck_assert(fleet_decode_hosts(&copy, span_of(encoded)));
+    for (uint32_t i = 0; i < SIZE; i++)
+        ck_assert(same_text(copy.hosts[i].name, fleet.hosts[i].name) &&
+                  copy.hosts[i].port == (i == 77));
+    bytes_unref(encoded);
+    fleet_clear(&fleet);
+    fleet_clear(&copy);
+}
+END_TEST
+
+static const struct {
+    failure_t failure;
+    uint32_t job_number;
+    int status;
+    const char *words;
+} failures[] = {
+    {{FAILURE_EXIT, .rank = 2, .host = 1, .status = 3}, 1, 3, "rank 2 on n1 exited with status 3"},
+    {{FAILURE_EXIT_IN_MPI, .host = 1},
+     2,
+     1,
+     "in spawned job 2, rank 0 on n1 exited with status 0 without calling MPI_Finalize"},
+    {{FAILURE_SIGNAL, .host = 1, .signal = SIGSEGV}, 1, 139, "rank 0 on n1 was killed by SIGSEGV"},
+    {{FAILURE_ABORT, .host = 1, .status = 256},
+     1,
+     1,
+     "rank 0 on n1 called MPI_Abort with code 256"},
+    {{FAILURE_ABORT, .host = 1}, 1, 0, "rank 0 on n1 called MPI_Abort with code 0"},
+    {{FAILURE_HOST_LOST, .host = 1, .detail = "why"}, 1, 125, "lost the daemon on n1: why"},
+    {{FAILURE_HOST_LOST, .host = DAEMON_UNKNOWN, .detail = "why"}, 1, 125, "lost a daemon: why"},
+};
+
+START_TEST(failures_have_words_and_a_status)
+{
+    fleet_t fleet = {.size = 2, .hosts = (fleet_host_t[]){{.name = "head"}, {.name = "n1"}}};
+    assert_text(failure_describe(&failures[_i].failure, &fleet, failures[_i].job_number),
+                failures[_i].words);
+    ck_assert_int_eq(failure_exit_status(&failures[_i].failure), failures[_i].status);
+}
+END_TEST
+
+static void count_reply(void *counts, const reply_t *reply)
+{
+    ((unsigned *) counts)[reply->status]++;
+}
+
+START_TEST(every_request_is_answered_once)
+{
+    unsigned counts[REPLY_KINDS] = {0};
+    requests_t *requests = requests_create();
+    uint32_t numbers[4];
+    for (uint32_t i = 0; i < 4; i++)
+        numbers[i] = requests_add(requests, i, i, (replier_t){count_reply, counts});
+    requests_fail_peer(requests, 0);
+    requests_fail_job(requests, 1);
+    ck_assert_uint_eq(counts[REPLY_FAILED], 2);
+    for (uint32_t i = 0; i < 6; i++)
+        requests_settle(requests, &(message_t){MSG_REPLY, .request = numbers[i % 3]});
+    requests_destroy(requests);
+    ck_assert(counts[REPLY_OK] == 1 && counts[REPLY_FAILED] == 3);
+}
+END_TEST
+
+void add_proto_tests(TCase *tests)
+{
+    tcase_add_test(tests, every_message_comes_back_as_it_was);
+    tcase_add_test(tests, a_cut_message_is_refused);
+    tcase_add_test(tests, a_range_of_hosts_takes_the_space_of_one);
+    tcase_add_loop_test(tests, failures_have_words_and_a_status, 0, COUNT_OF(failures));
+    tcase_add_test(tests, every_request_is_answered_once);
+}

@@ -1,0 +1,75 @@
+#include "test/unit/samples.h"
+
+#include <signal.h>
+
+static char *word_items[] = {"app", "A=1", NULL};
+#define WORDS                                                                                      \
+    {                                                                                              \
+        word_items, 2                                                                              \
+    }
+#define TEXT                                                                                       \
+    {                                                                                              \
+        NULL, (const uint8_t *) "text", 4                                                          \
+    }
+
+static uint32_t rising[] = {0, 1, 2}, zeroes[3];
+static proc_t proc = {1, 2};
+static name_t name = {"key", TEXT, {1, 2}};
+static program_t program = {.argv = WORDS};
+static job_t job = {.id = 1,
+                    .programs = &program,
+                    .program_count = 1,
+                    .map = {3, rising, zeroes, zeroes, zeroes, WORDS}};
+static host_entry_t host = {.name = "a"}, *hosts = &host;
+static segment_t segment = {.program.argv = WORDS, .hosts = {.items = &hosts, .count = 1}};
+static pin_t pin = {"a", "0"};
+static submission_t submission = {.request = {&segment, 1, &pin, .pin_count = 1}, .env = WORDS};
+static surveyed_topology_t topology = {1, "<xml>"};
+static surveyed_host_t surveyed = {1, 1, NULL};
+static rank_report_t rank = {{1, 2}, 3, RANK_JOINED, .stack = "#0"};
+static group_report_t group = {.started = 1, .daemons = rising, .daemon_count = 3};
+static fence_report_t fence = {
+    .purpose = "fence", .procs = &proc, .proc_count = 1, .awaited = rising, .awaited_count = 2};
+
+static const message_t samples[MESSAGE_TYPES] = {
+    [MSG_INVITATION] = {.invitation = {.endpoints = WORDS,
+                                       .node_variable = "NODE",
+                                       .nodes = WORDS}},
+    [MSG_PROOF] = {.handshake.host_name = "a"},
+    [MSG_WELCOME] =
+        {.welcome = {.daemon = 1,
+                     .fleet = {.size = 2, .radix = 2, .grpcomm = "direct", .params = WORDS},
+                     .hosts = TEXT}},
+    [MSG_NOTICE] = {.text = "text"},
+    [MSG_SUBMIT] = {.submit.submission = &submission},
+    [MSG_FINISHED] = {.finished = {3, TEXT}},
+    [MSG_INTERRUPT] = {.signal = SIGINT},
+    [MSG_ASK] = {.question = {QUESTION_ROLL_CALL, 2, .gpu_overrides = WORDS}},
+    [MSG_LAUNCH] = {.job = 1, .launch.job = &job},
+    [MSG_END] = {.job = 1, .ending = {END_BY_SCHEDULER, 30}},
+    [MSG_INPUT] = {.data = TEXT},
+    [MSG_REPLY] = {.request = 7, .reply = {REPLY_NOT_FOUND, 2, &name, 1, TEXT}},
+    [MSG_LOST] = {.lost = {rising, 3}},
+    [MSG_FAILURE] = {.failure = {FAILURE_SIGNAL, 1, 2, 3, 0, SIGSEGV, "detail"}},
+    [MSG_OUTPUT] = {.output = {2, STREAM_STDERR, TEXT}},
+    [MSG_KILLED] = {.ranks = {rising, 3}},
+    [MSG_DONE] = {.times = {{1, 2}, 3, 4, 5}},
+    [MSG_SPAWN] = {.spawn = {1, {&segment, .segment_count = 1}}},
+    [MSG_LOOKUP] = {.names = {1, &name, 1, true, true, 2}},
+    [MSG_ANSWER] = {.answer = {&topology, 1, &surveyed, 1, &rank, 1, &group, 1, &fence, 1}},
+    [MSG_RELAY] = {.relay = {TEXT, TEXT}},
+    [MSG_STEP] = {.step = {{.terms.size = 9, .from = 3}, TEXT}},
+    [MSG_RANK_EVENT] = {.event = {EVENT_ABORTED, 1, 2, "text"}},
+    [MSG_FENCE] = {.fence = {"fence", &proc, 1, .contribution = TEXT}},
+};
+
+bool sample_message(message_type_t type, message_t *message)
+{
+    *message = samples[type == MSG_SERVER_OPEN  ? MSG_WELCOME
+                       : type == MSG_SERVER_JOB ? MSG_LAUNCH
+                                                : type];
+    message->type = type;
+    return frame_check_header(
+        (uint8_t[FRAME_HEADER_BYTES]){[4] = PROTOCOL_VERSION, [5] = (uint8_t) type}, 0,
+        &(size_t){0});
+}
