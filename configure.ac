@@ -14,6 +14,7 @@ ROLLCALL_LIBRARY([HWLOC], [hwloc], [hwloc >= 2.1], [libhwloc-dev])
 ROLLCALL_LIBRARY([EVENT], [libevent], [libevent_core >= 2.1 libevent_pthreads], [libevent-dev])
 ROLLCALL_LIBRARY([SODIUM], [libsodium], [libsodium], [libsodium-dev])
 ROLLCALL_LIBRARY([JANSSON], [jansson], [jansson >= 2.7], [libjansson-dev])
+ROLLCALL_LIBRARY([LZ4], [lz4], [liblz4 >= 1.8], [liblz4-dev])
 ROLLCALL_LIBRARY([PMIX], [pmix], [pmix >= 4.2], [libpmix-dev])
 ROLLCALL_LIBRARY([UCX], [ucx], [ucx >= 1.12], [libucx-dev],
   [AS_IF([test "$with_ucx" != no],
@@ -37,7 +38,7 @@ AS_IF([test "$enable_sanitizers" = yes],
   [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all -DROLLCALL_INSTRUMENTED"])
 AS_IF([test "$enable_tsan" = yes], [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=thread"])
 AS_IF([test "$enable_coverage" = yes],
-  [CHECKING_FLAGS="$CHECKING_FLAGS --coverage -DROLLCALL_INSTRUMENTED"])
+  [CHECKING_FLAGS="$CHECKING_FLAGS --coverage -DROLLCALL_INSTRUMENTED -DROLLCALL_COVERAGE"])
 AS_IF([test "$enable_fuzzers" = yes], [CHECKING_FLAGS="$CHECKING_FLAGS -fsanitize=fuzzer-no-link"])
 AM_CONDITIONAL([FUZZERS], [test "$enable_fuzzers" = yes])
 AC_SUBST([CHECKING_FLAGS])

@@ -16,6 +16,8 @@ opal_sources = \
 	opal/util/files.h \
 	opal/util/hostlist.c \
 	opal/util/hostlist.h \
+	opal/util/library.c \
+	opal/util/library.h \
 	opal/util/log.c \
 	opal/util/log.h \
 	opal/util/loop.c \

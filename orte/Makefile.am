@@ -57,6 +57,12 @@ core_sources = \
 	orte/mca/grpcomm/base/collective.h \
 	orte/mca/grpcomm/base/grpcomm.c \
 	orte/mca/grpcomm/base/grpcomm.h \
+	orte/mca/grpcomm/base/mailbox.c \
+	orte/mca/grpcomm/base/mailbox.h \
+	orte/mca/grpcomm/base/compression.c \
+	orte/mca/grpcomm/base/compression.h \
+	orte/mca/grpcomm/base/nearness.c \
+	orte/mca/grpcomm/base/nearness.h \
 	orte/mca/grpcomm/base/rope.c \
 	orte/mca/grpcomm/base/rope.h \
 	orte/mca/ras/base/scheduler.c \
@@ -253,6 +259,12 @@ sim_sources = \
 	orte/sim/agenda.h \
 	orte/sim/conformance.c \
 	orte/sim/conformance.h \
+	orte/sim/guard.c \
+	orte/sim/guard.h \
+	orte/sim/heap.c \
+	orte/sim/heap.h \
+	orte/sim/network.c \
+	orte/sim/network.h \
 	orte/sim/random.h \
 	orte/sim/sim.c \
 	orte/sim/sim.h \
@@ -260,7 +272,8 @@ sim_sources = \
 	orte/sim/workload.h
 
 public_HEADERS += orte/include/rollcall/grpcomm.h
-dist_template_DATA = orte/tools/rollcall/template/ring.c orte/tools/rollcall/template/component.mk
+dist_template_DATA = orte/tools/rollcall/template/ring.c orte/tools/rollcall/template/pipeline.c \
+	orte/tools/rollcall/template/component.mk
 
 bin_PROGRAMS = mpirun rollcalld rollcall
 runtime = $(opal_sources) $(core_sources) $(platform_sources)
@@ -269,7 +282,7 @@ EXTRA_DIST += orte/exports.list
 EXTRA_mpirun_DEPENDENCIES = orte/exports.list
 EXTRA_rollcalld_DEPENDENCIES = orte/exports.list
 EXTRA_rollcall_DEPENDENCIES = orte/exports.list
-runtime_libs = $(HWLOC_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) -ldl
+runtime_libs = $(HWLOC_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) $(LZ4_LIBS) -ldl
 
 mpirun_SOURCES = $(runtime) $(head_sources) $(command_sources) \
 	orte/tools/mpirun/front.c \
@@ -294,15 +307,18 @@ rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) 
 	orte/tools/rollcall/info.c \
 	orte/tools/rollcall/main.c \
 	orte/tools/rollcall/new.c \
+	orte/tools/rollcall/plot.c \
 	orte/tools/rollcall/ps.c \
+	orte/tools/rollcall/results.c \
+	orte/tools/rollcall/results.h \
 	orte/tools/rollcall/sim.c
-rollcall_LDADD = $(runtime_libs)
+rollcall_LDADD = $(runtime_libs) -lm
 
 plugin_flags = -shared -Wl,--as-needed
 slurm_allocation = orte/mca/ras/slurm/allocation.c orte/mca/ras/slurm/allocation.h
 
 plugin_PROGRAMS += mca_grpcomm_direct.so
-mca_grpcomm_direct_so_SOURCES = orte/mca/grpcomm/direct/direct.c
+mca_grpcomm_direct_so_SOURCES = orte/mca/grpcomm/direct/direct.c orte/mca/grpcomm/direct/trees.h
 mca_grpcomm_direct_so_LDFLAGS = $(plugin_flags)
 
 plugin_PROGRAMS += mca_grpcomm_rcd.so
@@ -350,7 +366,6 @@ plugin_PROGRAMS += rollcall_pmix.so
 rollcall_pmix_so_SOURCES = \
 	orte/pmi/compat/events.c \
 	orte/pmi/compat/events.h \
-	orte/pmi/compat/imports.c \
 	orte/pmi/compat/imports.h \
 	orte/pmi/compat/relay.c \
 	orte/pmi/compat/relay.h \

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "opal/mca/params.h"
@@ -22,7 +23,7 @@ bool component_read_descriptor(span_t section, const char *path, rollcall_descri
 {
     uint32_t version;
     unpack_raw(&(unpacker_t){.rest = section}, &version, sizeof version);
-    if (version != ROLLCALL_ABI_VERSION)
+    if (version < 1 || version > ROLLCALL_ABI_VERSION)
         return refuse(problem,
                       "%s was built for component ABI version %u, but this Rollcall has version "
                       "%d; rebuild it",
@@ -99,8 +100,28 @@ component_t *component_add_file(const char *path, problem_t *problem)
     component_t *component = read_component(path, problem);
     if (!component || !declare_params(component, problem))
         return NULL;
+    component->is_named_by_file = true;
     DL_PREPEND(catalog, component);
     return component;
+}
+
+/* The descriptor stays open, as the path is good only so long. */
+component_t *component_add_image(span_t image, problem_t *problem)
+{
+    int fd = memfd_create("component", MFD_CLOEXEC);
+    if (fd < 0 || !write_fully(fd, image.data, image.size)) {
+        problem_set(problem, STATUS_RUNTIME, "cannot keep a component in memory: %s",
+                    strerror(errno));
+        return NULL;
+    }
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return component_add_file(path, problem);
+}
+
+bool component_name_is_file(const char *name)
+{
+    return strchr(name, '/') || strstr(name, ".so");
 }
 
 /* Daemons look for a component by the name of its file. */

@@ -10,7 +10,8 @@
 typedef struct component {
     char *path;
     rollcall_descriptor_t descriptor;
-    const void *module; /* once loaded */
+    const void *module;    /* once loaded */
+    bool is_named_by_file; /* so other hosts may not have it */
     struct component *prev, *next;
 } component_t;
 
@@ -24,6 +25,9 @@ void components_scan(const char *pattern);
 /* Adds one file, ahead of any component of its name. */
 component_t *component_add_file(const char *path, problem_t *problem);
 
+/* The same for the contents of a file. */
+component_t *component_add_image(span_t image, problem_t *problem);
+bool component_name_is_file(const char *name);
 /* Checks a descriptor that came out of the file `path`. */
 bool component_read_descriptor(span_t section, const char *path, rollcall_descriptor_t *descriptor,
                                problem_t *problem);

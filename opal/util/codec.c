@@ -125,3 +125,13 @@ size_t code_count(codec_t *codec, size_t count)
         pack_u32(&codec->out, (uint32_t) count);
     return codec->mode == DECODING ? unpack_count(&codec->in, 4) : count;
 }
+
+void code_series(codec_t *codec, uint32_t **values, uint32_t count, size_t limit)
+{
+    if (codec->mode == ENCODING)
+        pack_series(&codec->out, *values, count);
+    else if (codec->mode == DECODING)
+        *values = unpack_series(&codec->in, count, (uint32_t) limit);
+    else
+        free(*values);
+}

@@ -39,6 +39,8 @@ void code_tail(codec_t *codec, span_t *tail);
 void code_string(codec_t *codec, char **text);
 void code_bytes(codec_t *codec, bytes_t **bytes);
 void code_strv(codec_t *codec, strv_t *list);
+/* As pack_series. */
+void code_series(codec_t *codec, uint32_t **values, uint32_t count, size_t limit);
 /* This one is never NULL. */
 void code_required_string(codec_t *codec, char **text);
 

@@ -55,3 +55,22 @@ void elf_read_sections(const char *path, const char *const *names, bytes_t **sec
     if (fd >= 0)
         close(fd);
 }
+
+char *elf_symbol_at(const char *path, uintptr_t address)
+{
+    bytes_t *sections[2];
+    elf_read_sections(path, (const char *[]){".symtab", ".strtab"}, sections, 2);
+    const bytes_t *symbols = sections[0], *names = sections[1];
+    char *name = NULL;
+    for (size_t at = 0; !name && symbols && names && at + sizeof(ElfW(Sym)) <= symbols->size;
+         at += sizeof(ElfW(Sym))) {
+        ElfW(Sym) symbol;
+        memcpy(&symbol, symbols->data + at, sizeof symbol);
+        if (address - symbol.st_value < symbol.st_size && symbol.st_name < names->size)
+            name =
+                xstrndup((const char *) names->data + symbol.st_name, names->size - symbol.st_name);
+    }
+    bytes_unref(sections[0]);
+    bytes_unref(sections[1]);
+    return name;
+}

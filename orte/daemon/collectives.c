@@ -123,7 +123,7 @@ void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callbac
                                                           DAEMON_HEAD,
                                                           span_of(hosts),
                                                           on_hosts_shared,
-                                                          collectives});
+                                                          .context = collectives});
     bytes_unref(hosts);
 }
 

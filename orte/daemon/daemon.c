@@ -333,7 +333,9 @@ static void report_up(const daemon_t *daemon)
 {
     problem_t problem;
     if (services_open(daemon->services, &problem)) {
-        overlay_tell_head(daemon->overlay, &(message_t){.type = MSG_UP});
+        char *switch_name = platform_switch_name(daemon->platform);
+        overlay_tell_head(daemon->overlay, &(message_t){MSG_UP, .text = switch_name});
+        free(switch_name);
     } else {
         problem.status = STATUS_RUNTIME;
         report_service_failure(daemon->overlay, 0, &problem);

@@ -3,6 +3,7 @@
 #include "opal/util/containers.h"
 #include "opal/util/hostlist.h"
 #include "orte/daemon/groups.h"
+#include "orte/mca/grpcomm/base/compression.h"
 
 /* What one of this host's PMIx servers brings. There is one, unless jobs of different servers meet.
  */
@@ -46,6 +47,11 @@ void fences_destroy(fences_t *fences)
     free(fences);
 }
 
+void fences_set_switches(fences_t *fences, uint32_t *switches)
+{
+    groups_set_switches(fences->groups, switches);
+}
+
 static void answer(fence_t *fence, const reply_t *reply)
 {
     if (fence->state == ABANDONED)
@@ -65,13 +71,16 @@ static void retire(fence_t *fence, const reply_t *reply)
     free(fence);
 }
 
-static bool check_result(const fence_t *fence, const blocks_t *result, const char *failure,
-                         problem_t *problem)
+static bool read_result(const fence_t *fence, const blocks_t *result, const char *failure,
+                        span_t *data, problem_t *problem)
 {
-    return failure ? fail_with(problem, STATUS_RUNTIME, "a %s failed in the %s algorithm: %s",
-                               fence->group->purpose, overlay_fleet(fence->all->overlay)->grpcomm,
-                               failure)
-                   : payload_check_size(blocks_encoded_size(result), problem);
+    const char *purpose = fence->group->purpose;
+    if (failure)
+        return fail_with(problem, STATUS_RUNTIME, "a %s failed in the %s algorithm: %s", purpose,
+                         overlay_fleet(fence->all->overlay)->grpcomm, failure);
+    return payload_check_size(expanded_size(result), problem) &&
+           (expand_contributions(result, data) ||
+            fail_with(problem, STATUS_RUNTIME, "the data of a %s arrived damaged", purpose));
 }
 
 static void on_done(void *context, const blocks_t *result, const char *failure)
@@ -80,7 +89,8 @@ static void on_done(void *context, const blocks_t *result, const char *failure)
     const fences_t *fences = fence->all;
     uint32_t scope = fence->group->id.scope;
     problem_t problem;
-    bool ok = check_result(fence, result, failure, &problem);
+    span_t data = {0};
+    bool ok = read_result(fence, result, failure, &data, &problem);
     if (!ok && fence->state != ABANDONED && !job_table_is_doomed(fences->jobs, scope))
         report_service_failure(fences->overlay, scope, &problem);
     local_job_t *job = job_table_find(fences->jobs, scope);
@@ -88,24 +98,29 @@ static void on_done(void *context, const blocks_t *result, const char *failure)
         local_job_count_collective(job);
     if (!job || local_job_is_done(job) || fence->group->procs[0].job != scope)
         watch_trigger(fences->settled);
-    retire(fence, ok ? &(reply_t){REPLY_OK, .data = blocks_payloads(result)}
-                     : &(reply_t){.status = REPLY_FAILED});
+    retire(fence, &(reply_t){ok ? REPLY_OK : REPLY_FAILED, .data = data});
+    bytes_unref(data.owner);
 }
 
 /* Always an allgather: one host's having nothing to say tells it nothing about the others. */
 static void begin_collective(fence_t *fence, span_t contribution)
 {
     const group_t *group = fence->group;
+    bytes_t *compressed = compress_contribution(contribution);
     fence->state = UNDER_WAY;
     fence->sequence = grpcomm_started(fence->all->base, &group->id);
-    grpcomm_start(fence->all->base, &(grpcomm_request_t){.group = group->id,
-                                                         .operation = GRPCOMM_ALLGATHER,
-                                                         .daemons = group->daemons,
-                                                         .size = (uint32_t) group->daemon_count,
-                                                         .self = fence->member,
-                                                         .contribution = contribution,
-                                                         .done = on_done,
-                                                         .context = fence});
+    grpcomm_start(
+        fence->all->base,
+        &(grpcomm_request_t){.group = group->id,
+                             .operation = GRPCOMM_ALLGATHER,
+                             .daemons = group->daemons,
+                             .size = (uint32_t) group->daemon_count,
+                             .self = fence->member,
+                             .contribution = compressed ? span_of(compressed) : contribution,
+                             .done = on_done,
+                             .context = fence,
+                             .nearness = group->nearness});
+    bytes_unref(compressed);
 }
 
 static bool awaits_part(const fence_t *fence, const group_t *group, uint32_t server)

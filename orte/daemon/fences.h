@@ -11,6 +11,8 @@ fences_t *fences_create(overlay_t *overlay, grpcomm_t *base, const job_table_t *
 /* After every job has been forgotten. */
 void fences_destroy(fences_t *fences);
 
+/* As groups_set_switches. */
+void fences_set_switches(fences_t *fences, uint32_t *switches);
 void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier);
 bool fences_involve(const fences_t *fences, uint32_t job);
 /* Fails those that involve it. */

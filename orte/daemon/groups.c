@@ -15,6 +15,7 @@ struct groups {
     const job_table_t *jobs;
     kept_group_t *kept; /* the most recent first */
     size_t count;
+    uint32_t *switches; /* NULL unless they are known */
 };
 
 groups_t *groups_create(const job_table_t *jobs)
@@ -30,6 +31,7 @@ void group_unref(const group_t *group)
     free(group->purpose);
     free(group->procs);
     free(group->daemons);
+    nearness_clear(&kept->group.nearness);
     free(kept);
 }
 
@@ -45,7 +47,14 @@ void groups_destroy(groups_t *groups)
     kept_group_t *kept, *next;
     DL_FOREACH_SAFE (groups->kept, kept, next)
         evict(groups, kept);
+    free(groups->switches);
     free(groups);
+}
+
+void groups_set_switches(groups_t *groups, uint32_t *switches)
+{
+    free(groups->switches);
+    groups->switches = switches;
 }
 
 bool group_involves(const group_t *group, uint32_t job)
@@ -126,6 +135,8 @@ static void list_daemons(const groups_t *groups, group_t *group)
             *APPEND(group->daemons, group->daemon_count) = job->map.host[proc->rank];
     }
     group->daemon_count = numbers_sort_unique(group->daemons, group->daemon_count);
+    group->nearness =
+        nearness_create(groups->switches, group->daemons, (uint32_t) group->daemon_count);
 }
 
 const group_t *groups_get(groups_t *groups, const fence_request_t *request)

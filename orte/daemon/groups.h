@@ -3,6 +3,7 @@
 #pragma once
 
 #include "orte/daemon/job_table.h"
+#include "orte/mca/grpcomm/base/nearness.h"
 
 typedef struct {
     grpcomm_group_t id;
@@ -11,6 +12,7 @@ typedef struct {
     size_t proc_count;
     uint32_t *daemons; /* rising */
     size_t daemon_count;
+    rollcall_nearness_t nearness;
 } group_t;
 
 typedef struct groups groups_t;
@@ -18,6 +20,8 @@ typedef struct groups groups_t;
 groups_t *groups_create(const job_table_t *jobs);
 void groups_destroy(groups_t *groups);
 
+/* Takes the array, which is by daemon. */
+void groups_set_switches(groups_t *groups, uint32_t *switches);
 /* A new reference; NULL if the request names a job or a rank that there is not. */
 const group_t *groups_get(groups_t *groups, const fence_request_t *request);
 void group_unref(const group_t *group);

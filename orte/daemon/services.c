@@ -175,6 +175,9 @@ void services_handle(services_t *services, message_t *message)
         fetches_serve_early(services->fetches);
     } else if (message->type == MSG_REPLY) {
         requests_settle(services->requests, message);
+    } else if (message->type == MSG_SWITCHES) {
+        fences_set_switches(services->fences, message->switches.items);
+        message->switches.items = NULL;
     } else if (message->type == MSG_LOST) {
         for (size_t i = 0; i < message->lost.count; i++)
             give_up_peer(services, message->lost.items[i]);
@@ -228,6 +231,7 @@ void services_destroy(services_t *services)
     collectives_destroy(services->collectives);
     dataplane_destroy(services->plane);
     watch_destroy(services->unreachable_watch);
+    grpcomm_choice_clear(&services->choice);
     free(services->unreachable);
     free(services);
 }

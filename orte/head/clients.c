@@ -347,7 +347,8 @@ void clients_note_exit(clients_t *clients)
     FOR_EACH_CLIENT (client, clients) {
         if (client->state == AWAITING_EXIT)
             answer(client, 0, "");
-        else if (client->state == CONNECTED) /* its request is still on its way */
+        else if (client->state == CONNECTED &&
+                 clients->head->fleet->standing) /* its request is on its way */
             turn_away(client, &clients->refusal);
         connection_flush(client->connection);
     }

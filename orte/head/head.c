@@ -67,6 +67,11 @@ static void take_jobs(void *context)
     if (fleet->settings.verbose)
         tell_and_free(head, xasprintf("%u daemon%s up; collectives use %s", fleet->size,
                                       fleet->size == 1 ? " is" : "s are", fleet->grpcomm));
+    uint32_t *switches = inventory_number_switches(head->parts.inventory);
+    if (switches)
+        overlay_send(head->parts.overlay, DAEMON_ALL,
+                     &(message_t){MSG_SWITCHES, .switches = {switches, fleet->size}});
+    free(switches);
     queue_open(head->parts.queue);
     clients_note_ready(head->clients);
 }
@@ -136,7 +141,7 @@ static void on_message(void *context, message_t *message)
     head_t *head = context;
     if (message->type == MSG_UP) {
         launcher_note_up(head->parts.launcher, message->source);
-        if (inventory_note_up(head->parts.inventory, message->source))
+        if (inventory_note_up(head->parts.inventory, message->source, message->text))
             machine_raise(&head->life, ALL_UP);
     } else if (message->type == MSG_INVITE) {
         launcher_pass_on(head->parts.launcher, message->data);

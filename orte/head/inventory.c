@@ -10,6 +10,7 @@ typedef struct {
     bool is_up;                /* or was, before it was lost */
     topology_t *topology;      /* shared */
     uint32_t cores;            /* if known without it */
+    char *switch_name;         /* as its daemon says */
     gpus_t gpus;
 } host_t;
 
@@ -80,8 +81,10 @@ inventory_t *inventory_create(head_plan_t *plan, overlay_t *overlay, reducer_t *
 
 void inventory_destroy(inventory_t *inventory)
 {
-    for (uint32_t daemon = 0; daemon < inventory->fleet->size; daemon++)
+    for (uint32_t daemon = 0; daemon < inventory->fleet->size; daemon++) {
         gpus_clear(&inventory->hosts[daemon].gpus);
+        free(inventory->hosts[daemon].switch_name);
+    }
     for (size_t i = 0; i < inventory->topology_count; i++)
         topology_destroy(inventory->topologies[i]);
     strv_clear(&inventory->gpu_overrides);
@@ -91,11 +94,12 @@ void inventory_destroy(inventory_t *inventory)
     free(inventory);
 }
 
-bool inventory_note_up(inventory_t *inventory, uint32_t daemon)
+bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *switch_name)
 {
     if (inventory->hosts[daemon].is_up)
         return false;
     inventory->hosts[daemon].is_up = true;
+    default_text(&inventory->hosts[daemon].switch_name, switch_name);
     if (--inventory->coming > 0)
         return false;
     inventory->all_up = (milestone_t){loop_now(inventory->loop), daemon};
@@ -106,6 +110,38 @@ bool inventory_note_up(inventory_t *inventory, uint32_t daemon)
         inventory->fill_order[joiner - 1] = joiner;
     }
     return true;
+}
+
+/* The host file has the last word. Switches are numbered as they first appear, and hosts whose
+ * switch is not known count as under one. */
+uint32_t *inventory_number_switches(const inventory_t *inventory)
+{
+    typedef struct {
+        uint32_t number;
+        UT_hash_handle hh;
+    } switch_t;
+    switch_t *switches = NULL, *found;
+    uint32_t *numbers = NEW_ARRAY(uint32_t, inventory->fleet->size);
+    for (uint32_t daemon = 0; daemon < inventory->fleet->size; daemon++) {
+        const host_t *host = &inventory->hosts[daemon];
+        if (!host->entry)
+            continue;
+        const char *name = host->entry->switch_name ? host->entry->switch_name
+                           : host->switch_name      ? host->switch_name
+                                                    : "";
+        HASH_FIND_STR(switches, name, found);
+        if (!found) {
+            found = xmemdup(&(switch_t){.number = HASH_COUNT(switches)}, sizeof *found);
+            HASH_ADD_KEYPTR(hh, switches, name, strlen(name), found);
+        }
+        numbers[daemon] = found->number;
+    }
+    if (HASH_COUNT(switches) < 2) {
+        free(numbers);
+        numbers = NULL;
+    }
+    HASH_DESTROY(switches, free);
+    return numbers;
 }
 
 milestone_t inventory_all_up(const inventory_t *inventory)

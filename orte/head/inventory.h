@@ -17,7 +17,9 @@ inventory_t *inventory_create(head_plan_t *plan, overlay_t *overlay, reducer_t *
 void inventory_destroy(inventory_t *inventory);
 
 /* True if it was the last. */
-bool inventory_note_up(inventory_t *inventory, uint32_t daemon);
+bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *switch_name);
+/* By daemon; NULL unless the hosts are under several. The caller frees the array. */
+uint32_t *inventory_number_switches(const inventory_t *inventory);
 /* When that was, and which; zero until then. */
 milestone_t inventory_all_up(const inventory_t *inventory);
 /* The hosts whose daemons are still being started, or NULL. Caller frees. */

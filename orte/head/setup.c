@@ -11,19 +11,43 @@
 #include "orte/mca/grpcomm/base/choice.h"
 #include "orte/mca/plm/base/plm.h"
 #include "orte/net/network.h"
+#include <errno.h>
 
 static uint32_t count_remote_hosts(const head_plan_t *plan)
 {
     return plan->joiners + (uint32_t) plan->pool.hosts.count - (plan->pool.local != NULL);
 }
 
+static bool pack_file(const component_t *component, fleet_t *fleet, problem_t *problem)
+{
+    size_t size;
+    char *image = file_read(component->path, &size);
+    if (image)
+        *APPEND(fleet->component_files, fleet->component_file_count) = bytes_copy(image, size);
+    free(image);
+    return image || refuse(problem, "cannot read %s: %s", component->path, strerror(errno));
+}
+
 static bool choose_grpcomm(fleet_t *fleet, problem_t *problem)
 {
     selection_t selection;
-    bool ok = components_select("grpcomm", &selection, problem) &&
-              grpcomm_choice_load(selection.items[0], &(grpcomm_choice_t){0}, problem);
-    if (ok)
-        fleet->grpcomm = xstrdup(selection.items[0]->descriptor.name);
+    strv_t names = {0};
+    grpcomm_choice_t choice = {0};
+    bool ok = components_select("grpcomm", &selection, problem);
+    for (size_t i = 0; i < selection.count; i++)
+        strv_add(&names, selection.items[i]->descriptor.name);
+    char *all = strv_join(&names, ",");
+    ok = ok && grpcomm_choice_load_named(all, &choice, problem);
+    strv_clear(&names);
+    for (const grpcomm_choice_t *used = &choice; ok && used; used = used->next) {
+        const component_t *component = component_find("grpcomm", used->allgather.name, problem);
+        strv_add(&names, used->allgather.name);
+        ok = !component->is_named_by_file || pack_file(component, fleet, problem);
+    }
+    fleet->grpcomm = strv_join(&names, ",");
+    grpcomm_choice_clear(&choice);
+    strv_clear(&names);
+    free(all);
     free(selection.items);
     return ok;
 }

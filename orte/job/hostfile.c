@@ -73,10 +73,15 @@ static bool read_setting(char *word, host_entry_t *entry, problem_t *problem)
         return read_number(word, value, UINT16_MAX, &entry->port, problem);
     if (is_key(word, "gpus gpu"))
         return read_gpus(value, entry, problem);
+    if (is_key(word, "switch rack")) {
+        entry->switch_name = value;
+        return *value || refuse(problem, "%s needs a name", word);
+    }
     if (!is_key(word, "user username user_name user-name"))
-        return refuse(problem,
-                      "unknown setting \"%s\"; a host takes slots, max_slots, gpus, port and user",
-                      word);
+        return refuse(
+            problem,
+            "unknown setting \"%s\"; a host takes slots, max_slots, gpus, switch, port and user",
+            word);
     entry->user = value;
     return true;
 }

@@ -33,16 +33,6 @@ uint32_t roster_position(const roster_t *roster, uint32_t host)
     return position;
 }
 
-static void code_series(codec_t *codec, uint32_t **values, uint32_t count, size_t limit)
-{
-    if (codec->mode == ENCODING)
-        pack_series(&codec->out, *values, count);
-    else if (codec->mode == DECODING)
-        *values = unpack_series(&codec->in, count, (uint32_t) limit);
-    else
-        free(*values);
-}
-
 void code_map(codec_t *codec, map_t *map, size_t program_count)
 {
     code_below(codec, &map->size, MAX_RANKS + 1);

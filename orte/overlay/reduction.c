@@ -53,7 +53,8 @@ static double own_patience(const overlay_t *overlay, double seconds)
     tree_t tree = tree_of(overlay_fleet(overlay));
     double depth = tree_depth(tree, overlay_self(overlay)),
            height = tree_depth(tree, tree.size - 1);
-    return seconds * (1 - depth / (height + 1) / 5);
+    double margin = MAX(seconds / 5, MIN(seconds / 2, 1)); /* for reading the question late */
+    return seconds - margin * depth / (height + 1);
 }
 
 static reduction_t *begin(reducer_t *reducer, uint32_t id, const question_t *question)

@@ -134,8 +134,7 @@ pmi_t *platform_serve_pmi(platform_t *platform, const pmi_host_t *host)
 
 bool platform_load_algorithm(platform_t *platform, grpcomm_choice_t *choice, problem_t *problem)
 {
-    component_t *component = component_find("grpcomm", platform->fleet->grpcomm, problem);
-    return component && grpcomm_choice_load(component, choice, problem);
+    return grpcomm_choice_load_named(platform->fleet->grpcomm, choice, problem);
 }
 
 /* UCX reads its variables as it is loaded, and they can be set only while there is one thread. */
@@ -155,6 +154,16 @@ transport_choice_t platform_choose_transport(platform_t *platform, problem_t *pr
 {
     platform_prepare_for_threads(platform);
     return transport_choose(problem);
+}
+
+/* Only a daemon that the scheduler has started has its own host's variables. */
+char *platform_switch_name(const platform_t *platform)
+{
+    const scheduler_t *scheduler =
+        platform->fleet->style == PLM_CENTRAL ? platform_scheduler(platform) : NULL;
+    return scheduler && scheduler->switch_name && platform->self != DAEMON_HEAD
+               ? scheduler->switch_name(platform->env)
+               : NULL;
 }
 
 static const strv_t *gpu_environment(const platform_t *platform, const question_t *question)

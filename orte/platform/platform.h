@@ -39,6 +39,8 @@ transport_choice_t platform_choose_transport(platform_t *platform, problem_t *pr
 /* Call it before a library starts a thread. */
 void platform_prepare_for_threads(platform_t *platform);
 
+/* As the scheduler says, or NULL. Caller frees. */
+char *platform_switch_name(const platform_t *platform);
 /* Adds this host's processors and GPUs, if they can be read. */
 void platform_survey(platform_t *platform, const question_t *question, answer_t *answer);
 /* Whether so many more ranks would outnumber the cores. */

@@ -19,6 +19,7 @@ void code_envelope(codec_t *codec, grpcomm_envelope_t *envelope)
     code_below(codec, &envelope->from, terms->size);
     code_u32(codec, &envelope->step);
     code_u32(codec, &envelope->depth);
+    code_u64(codec, &envelope->note);
 }
 
 const char *grpcomm_operation_name(grpcomm_operation_t operation)

@@ -35,9 +35,10 @@ typedef struct {
     uint32_t from; /* a member */
     uint32_t step;
     uint32_t depth; /* of the chain of messages that led to this one */
+    uint64_t note;  /* the component's */
 } grpcomm_envelope_t;
 
-enum { GRPCOMM_ENVELOPE_BYTES = 84 };
+enum { GRPCOMM_ENVELOPE_BYTES = 92 };
 
 static inline bool grpcomm_is_same_group(const grpcomm_group_t *a, const grpcomm_group_t *b)
 {

@@ -29,6 +29,7 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
     code_string(codec, &fleet->scheduler);
     code_below(codec, &fleet->launch_daemon, fleet->size);
     code_string(codec, &fleet->grpcomm);
+    CODE_ARRAY(codec, fleet->component_files, fleet->component_file_count, code_bytes);
     code_string(codec, &fleet->daemon_path);
     code_bool(codec, &fleet->standing);
     code_settings(codec, &fleet->settings);
@@ -126,6 +127,7 @@ void fleet_clear(fleet_t *fleet)
     free(fleet->plm);
     free(fleet->scheduler);
     free(fleet->grpcomm);
+    CODE_ARRAY(RELEASER, fleet->component_files, fleet->component_file_count, code_bytes);
     free(fleet->daemon_path);
     strv_clear(&fleet->params);
     *fleet = (fleet_t){0};

@@ -43,9 +43,11 @@ typedef struct {
     fleet_host_t *hosts; /* by daemon */
     char *plm;           /* the component's name */
     plm_style_t style;
-    char *scheduler;        /* the ras component whose allocation this is, or NULL */
-    uint32_t launch_daemon; /* that runs the launch host's ranks, if it has any */
-    char *grpcomm;
+    char *scheduler;           /* the ras component whose allocation this is, or NULL */
+    uint32_t launch_daemon;    /* that runs the launch host's ranks, if it has any */
+    char *grpcomm;             /* names, with commas: each takes what the one before declines */
+    bytes_t **component_files; /* of those that the user named by their files */
+    size_t component_file_count;
     char *daemon_path;
     bool standing;
     fleet_settings_t settings;

@@ -157,6 +157,15 @@ static void code_ranks(codec_t *codec, message_t *message)
     CODE_ARRAY(codec, message->ranks.items, message->ranks.count, code_u32);
 }
 
+static void code_switches(codec_t *codec, message_t *message)
+{
+    uint32_t count = (uint32_t) message->switches.count;
+    code_below(codec, &count, codec->hosts + 1);
+    code_require(codec, count == codec->hosts);
+    code_series(codec, &message->switches.items, count, count);
+    message->switches.count = count;
+}
+
 static void code_failure_report(codec_t *codec, message_t *message)
 {
     code_failure(codec, &message->failure);
@@ -258,7 +267,7 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_SIGNAL] = code_signal,           [MSG_END] = code_end,
     [MSG_FORGET] = code_nothing,          [MSG_CREDIT] = code_number,
     [MSG_INPUT] = code_data,              [MSG_REPLY] = code_reply,
-    [MSG_LOST] = code_lost,               [MSG_UP] = code_nothing,
+    [MSG_LOST] = code_lost,               [MSG_UP] = code_line,
     [MSG_INVITE] = code_data,             [MSG_LOG] = code_line,
     [MSG_FAILURE] = code_failure_report,  [MSG_SIGNALLED] = code_signal,
     [MSG_OUTPUT] = code_output,           [MSG_INPUT_TAKEN] = code_flag,
@@ -273,6 +282,7 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_FETCH] = code_number,            [MSG_SERVER_OPEN] = code_welcome,
     [MSG_SERVER_JOB] = code_launch,       [MSG_SERVER_EXPECT] = code_nothing,
     [MSG_RANK_EVENT] = code_event,        [MSG_FENCE] = code_fence_request,
+    [MSG_SWITCHES] = code_switches,
 };
 /* clang-format on */
 

@@ -36,10 +36,11 @@ typedef enum {
     MSG_STDIN, /* data; none at the end */
 
     /* From the head to daemons: applied once, and in order */
-    MSG_ASK,    /* question */
-    MSG_LAUNCH, /* launch */
-    MSG_SIGNAL, /* signal */
-    MSG_END,    /* ending */
+    MSG_ASK,      /* question */
+    MSG_SWITCHES, /* switches: a number for each daemon's; before the first launch */
+    MSG_LAUNCH,   /* launch */
+    MSG_SIGNAL,   /* signal */
+    MSG_END,      /* ending */
     MSG_FORGET,
     MSG_CREDIT, /* bytes of output */
     MSG_INPUT,  /* data; none at the end */
@@ -47,7 +48,7 @@ typedef enum {
     MSG_LOST,   /* lost */
 
     /* From daemons to the head: likewise */
-    MSG_UP,
+    MSG_UP,          /* text: the name of its switch, if it knows */
     MSG_INVITE,      /* data: an invitation for the head to pass on */
     MSG_LOG,         /* text */
     MSG_FAILURE,     /* failure */
@@ -227,7 +228,7 @@ typedef struct {
         struct {
             uint32_t *items;
             size_t count;
-        } lost, ranks;
+        } lost, ranks, switches;
         failure_t failure;
         struct {
             uint32_t rank;

@@ -22,7 +22,8 @@
 
 static const rollcall_param_t params[] = {
     TEXT("grpcomm", "",
-         "The collective algorithm: a name such as rcd, or ^NAME to exclude one. Empty means the "
+         "The collective algorithm: a name such as rcd, a file, or ^NAME to exclude one. Empty "
+         "means the "
          "enabled one of highest priority."),
     TEXT("dataplane", "",
          "How collectives travel. Empty means UCX, with relaying where that fails; ucx demands "

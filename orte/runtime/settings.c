@@ -207,6 +207,26 @@ static bool apply_all(const settings_t *settings, problem_t *problem)
     return true;
 }
 
+/* Puts the names of their components in place of the files that the parameter lists. */
+static bool add_named_files(const char *framework, char **names, problem_t *problem)
+{
+    strv_t items = strv_split(param_text(framework), ",");
+    bool ok = true;
+    for (size_t i = 0; ok && i < items.count; i++) {
+        if (!component_name_is_file(items.items[i]))
+            continue;
+        const component_t *component = component_add_file(items.items[i], problem);
+        ok = component && (same_text(component->descriptor.framework, framework) ||
+                           refuse(problem, "%s is a %s component, not a %s one", component->path,
+                                  component->descriptor.framework, framework));
+        if (ok)
+            replace_text(&items.items[i], component->descriptor.name);
+    }
+    *names = strv_join(&items, ",");
+    strv_clear(&items);
+    return ok;
+}
+
 /* The settings say where components are, and components add parameters, so they are applied twice.
  */
 bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem)
@@ -217,9 +237,13 @@ bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem)
     read_environment(&settings);
     for (size_t i = 0; i < given->count; i++)
         add(&settings, given->items[i], xstrdup(""), SOURCE_COMMAND_LINE, true);
-    if ((ok = ok && apply_all(&settings, problem)))
+    char *algorithms = NULL;
+    if ((ok = ok && apply_all(&settings, problem) &&
+              add_named_files("grpcomm", &algorithms, problem)))
         components_scan(ALL_COMPONENTS);
-    ok = ok && apply_all(&settings, problem);
+    ok = ok && apply_all(&settings, problem) &&
+         params_set("grpcomm", algorithms, params_find("grpcomm")->source, problem);
+    free(algorithms);
     for (setting_t *setting = settings.items; setting < settings.items + settings.count;
          setting++) {
         ok =

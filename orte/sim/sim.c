@@ -1,6 +1,7 @@
 #include "orte/sim/sim.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "opal/util/hostlist.h"
 #include "opal/util/text.h"
@@ -15,7 +16,7 @@ typedef struct world world_t;
 typedef struct {
     world_t *world;
     grpcomm_t *base;
-    double sending_until, receiving_until;
+
     uint64_t messages, bytes;
     bool dead;
 } node_t;
@@ -28,12 +29,12 @@ typedef struct {
 } player_t;
 
 typedef struct {
-    enum { START, ARRIVE, DELIVER, DIE, MOURN } kind;
+    enum { START, TRAVEL, DIE, LEARN_OF_LOSS } kind;
     node_t *node;
     player_t *player;
     grpcomm_envelope_t envelope;
     blocks_t *blocks;
-    uint64_t bytes;
+    transit_t transit;
 } event_t;
 
 struct world {
@@ -44,6 +45,7 @@ struct world {
     player_t *players;
     size_t player_count;
     const node_t *laggard;
+    network_t *network;
     agenda_t agenda;
     uint64_t random;
     outcome_t outcome;
@@ -56,9 +58,16 @@ scenario_t scenario_default(uint32_t size)
                         .groups = 1,
                         .rounds = 1,
                         .seed = 1,
-                        .latency = 25e-6,
-                        .overhead = 5e-6,
-                        .bandwidth = 1.25e9};
+                        .network = {.latency = 25e-6, .overhead = 5e-6, .bandwidth = 1.25e9}};
+}
+
+/* Each daemon must hear from all, and take in the others' bytes. */
+double scenario_bound(const scenario_t *scenario)
+{
+    const network_model_t *network = &scenario->network;
+    double blocks = scenario->operation == GRPCOMM_XCAST ? scenario->size > 1 : scenario->size - 1;
+    return scenario->rounds * (ceil(log2(scenario->size)) * (network->latency + network->overhead) +
+                               blocks * scenario->bytes / network->bandwidth);
 }
 
 PRINTF_LIKE(2) static void fail(world_t *world, const char *format, ...)
@@ -78,43 +87,53 @@ static void schedule(world_t *world, double time, event_t event)
     agenda_add(&world->agenda, time, xmemdup(&event, sizeof event));
 }
 
-/* Holds one of the node's ports for a message, and returns when that began. */
-static double occupy(node_t *node, double *busy_until, const event_t *message, uint32_t peer)
+static void note_port(world_t *world, const event_t *message, bool is_sender)
 {
-    const world_t *world = node->world;
-    double begin = MAX(world->agenda.now, *busy_until);
-    double length =
-        world->scenario->overhead + (double) message->bytes / world->scenario->bandwidth;
-    *busy_until = begin + length;
-    node->messages++;
-    node->bytes += message->bytes;
-    bool sending = busy_until == &node->sending_until;
+    const transit_t *transit = &message->transit;
+    uint32_t daemon = is_sender ? transit->from : transit->to;
+    double end = transit->end - (is_sender ? world->scenario->network.latency : 0);
+    world->nodes[daemon].messages++;
+    world->nodes[daemon].bytes += transit->bytes;
     if (world->scenario->trace)
-        fprintf(world->scenario->trace,
-                ",\n{\"name\":\"%s "
-                "%u\",\"ph\":\"X\",\"pid\":%td,\"tid\":%d,\"ts\":%.3f,\"dur\":%.3f,\"args\":{"
-                "\"step\":%u,\"bytes\":%" PRIu64 "}}",
-                sending ? "send to" : "receive from", peer, node - world->nodes + 1,
-                sending ? 1 : 2, begin * 1e6, length * 1e6, message->envelope.step, message->bytes);
-    return begin;
+        fprintf(
+            world->scenario->trace,
+            ",\n{\"name\":\"%s %u\",\"ph\":\"X\",\"pid\":%u,\"tid\":%d,\"ts\":%.3f,\"dur\":%.3f,"
+            "\"args\":{\"step\":%u,\"bytes\":%" PRIu64 "}}",
+            is_sender ? "send to" : "receive from", is_sender ? transit->to : transit->from,
+            daemon + 1, is_sender ? 1 : 2, transit->begin * 1e6, (end - transit->begin) * 1e6,
+            message->envelope.step, transit->bytes);
 }
 
-static void launch(world_t *world, double departure, const event_t *message)
+/* Takes the message as far as it gets by now. */
+static void travel(world_t *world, event_t *message)
 {
     const scenario_t *scenario = world->scenario;
-    schedule(world,
-             departure + scenario->latency + scenario->jitter * random_fraction(&world->random),
-             *message);
+    double next;
+    hop_t hop;
+    do {
+        hop = message->transit.next;
+        next = network_advance(world->network, &message->transit, world->agenda.now);
+    } while (hop == HOP_LINK && next == world->agenda.now);
+    if (hop == HOP_SENDER || hop == HOP_RECEIVER)
+        note_port(world, message, hop == HOP_SENDER);
+    int copies =
+        hop == HOP_SENDER && scenario->duplicates && random_below(&world->random, 4) == 0 ? 2 : 1;
+    while (copies-- > 0)
+        schedule(world,
+                 next +
+                     (hop == HOP_SENDER ? scenario->jitter * random_fraction(&world->random) : 0),
+                 *message);
 }
 
 static void count_message(world_t *world, const event_t *message)
 {
     const scenario_t *scenario = world->scenario;
     outcome_t *outcome = &world->outcome;
-    outcome->bytes += message->bytes;
+    outcome->bytes += message->transit.bytes;
     outcome->steps = MAX(outcome->steps, message->envelope.depth);
     if (++outcome->messages % PROGRESS_EVERY == 0 && scenario->progress)
         scenario->progress(scenario->context, outcome->messages);
+    outcome->was_cut_short |= outcome->messages == scenario->most_messages;
     if (outcome->messages >
         16 * (uint64_t) world->player_count * scenario->rounds * (scenario->size + 64))
         fail(world, "the members keep sending and never finish: %" PRIu64 " messages so far",
@@ -128,17 +147,15 @@ static void on_send(void *context, uint32_t daemon, const grpcomm_envelope_t *en
     world_t *world = node->world;
     if (!world->outcome.verified)
         return;
-    event_t message = {ARRIVE, &world->nodes[daemon], .envelope = *envelope,
-                       .bytes = GRPCOMM_ENVELOPE_BYTES + blocks_encoded_size(blocks)};
+    event_t message = {TRAVEL, &world->nodes[daemon], .envelope = *envelope,
+                       .transit = {(uint32_t) (node - world->nodes), daemon,
+                                   .bytes = GRPCOMM_ENVELOPE_BYTES + blocks_encoded_size(blocks)}};
     if (!world->scenario->real_bytes)
         message.blocks = blocks_ref(blocks);
     else if (!blocks_decode(blocks_encode(blocks), &message.blocks))
         fail(world, "a message of member %u did not survive encoding", envelope->from);
     count_message(world, &message);
-    double departure = occupy(node, &node->sending_until, &message, daemon);
-    launch(world, departure, &message);
-    if (world->scenario->duplicates && random_below(&world->random, 4) == 0)
-        launch(world, departure, &message);
+    travel(world, &message);
     blocks_unref(message.blocks);
 }
 
@@ -183,21 +200,19 @@ static void handle(world_t *world, event_t *event)
     case START:
         start(world, event->player);
         break;
-    case ARRIVE:
-        occupy(node, &node->receiving_until, event, event->envelope.from);
-        event->kind = DELIVER;
-        schedule(world, node->receiving_until, *event);
-        break;
-    case DELIVER:
-        grpcomm_deliver(node->base, &event->envelope, event->blocks);
+    case TRAVEL:
+        if (event->transit.next == HOP_ARRIVED)
+            grpcomm_deliver(node->base, &event->envelope, event->blocks);
+        else
+            travel(world, event);
         break;
     case DIE:
         node->dead = true;
         for (uint32_t i = 0; i < world->node_count; i++)
-            schedule(world, world->agenda.now + 4 * world->scenario->latency,
-                     (event_t){MOURN, &world->nodes[i], .player = event->player});
+            schedule(world, world->agenda.now + 4 * world->scenario->network.latency,
+                     (event_t){LEARN_OF_LOSS, &world->nodes[i], .player = event->player});
         break;
-    case MOURN:
+    case LEARN_OF_LOSS:
         grpcomm_daemon_lost(node->base, (uint32_t) (event->player->node - world->nodes));
         break;
     }
@@ -243,6 +258,8 @@ static void check_nothing_wasted(world_t *world)
         const grpcomm_stats_t *stats = grpcomm_stats(world->nodes[i].base);
         if (stats->repeats > 0)
             fail(world, "daemon %u was sent the same step twice by one member", i);
+        if (stats->abandoned > 0)
+            fail(world, "daemon %u finished while it still expected a message", i);
         if (stats->unwanted > 0)
             fail(world, "daemon %u was sent a message twice, or one that it never expected", i);
     }
@@ -291,7 +308,8 @@ static void create_players(world_t *world)
     for (size_t i = 0; i < world->player_count; i++)
         schedule_start(&world->players[i], scenario->skew * random_fraction(&world->random));
     if (scenario->loses_member)
-        schedule(world, (scenario->skew + 8 * scenario->latency) * random_fraction(&world->random),
+        schedule(world,
+                 (scenario->skew + 8 * scenario->network.latency) * random_fraction(&world->random),
                  (event_t){DIE, odd_one->node, .player = odd_one});
 }
 
@@ -299,24 +317,28 @@ outcome_t simulate(const grpcomm_choice_t *choice, const scenario_t *scenario)
 {
     world_t world = {.scenario = scenario,
                      .workload = workload_create(scenario),
+                     .network =
+                         network_create(&scenario->network, scenario->size + scenario->bystanders),
                      .random = ~scenario->seed,
                      .outcome.verified = true};
     create_nodes(&world, choice);
     create_players(&world);
     for (event_t *event; (event = agenda_next(&world.agenda)); free(event)) {
-        if (world.outcome.verified && !event->node->dead)
+        if (world.outcome.verified && !world.outcome.was_cut_short && !event->node->dead)
             handle(&world, event);
         blocks_unref(event->blocks);
     }
     if (scenario->trace)
         fputs("\n]\n", scenario->trace);
-    check_all_finished(&world);
+    if (!world.outcome.was_cut_short)
+        check_all_finished(&world);
     if (!scenario->duplicates && !scenario->loses_member)
         check_nothing_wasted(&world);
     find_busiest(&world);
     for (uint32_t i = 0; i < world.node_count; i++)
         grpcomm_destroy(world.nodes[i].base);
     workload_destroy(world.workload);
+    network_destroy(world.network);
     free(world.agenda.heap);
     free(world.nodes);
     free(world.players);

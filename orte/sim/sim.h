@@ -1,13 +1,10 @@
-/* Runs the real grpcomm base and a real component, once for each daemon, in a modelled network.
- *
- * A message holds its sender's port for overhead + size / bandwidth, travels for the latency, and
- * holds the receiver's port for as long again. The two overlap when the receiver is free.
- */
+/* Runs the real grpcomm base and a real component, once for each daemon, in a modelled network. */
 #pragma once
 
 #include <stdio.h>
 
 #include "orte/mca/grpcomm/base/grpcomm.h"
+#include "orte/sim/network.h"
 
 typedef struct {
     uint32_t size; /* of each group */
@@ -19,8 +16,10 @@ typedef struct {
     uint32_t rounds;     /* back to back, in each group */
     uint64_t seed;
 
-    /* In seconds, and bytes a second. */
-    double latency, overhead, bandwidth;
+    network_model_t network;
+    uint32_t scattered_switches; /* so many, with each daemon under one at random; or 0 */
+
+    /* In seconds. */
     double skew;   /* members start at random times up to this */
     double jitter; /* added to each message at random, which reorders them */
     double lag;    /* one member waits this long before each of its collectives */
@@ -29,13 +28,14 @@ typedef struct {
     bool loses_member; /* one member dies at a random moment */
     bool real_bytes;   /* encode each message and compare each byte, not only fingerprints */
 
-    FILE *trace; /* gets a timeline in the Trace Event format, or is NULL */
+    uint64_t most_messages; /* after which the run is cut short; 0 for no limit */
+    FILE *trace;            /* gets a timeline in the Trace Event format, or is NULL */
     void (*progress)(void *context, uint64_t messages);
     void *context;
 } scenario_t;
 
 typedef struct {
-    bool verified;
+    bool verified, was_cut_short;
     char failure[1024];
     uint64_t messages, bytes;
     uint32_t steps; /* the longest chain of messages */
@@ -47,4 +47,6 @@ typedef struct {
 /* One allgather of 1 KiB each, on 10 Gbit/s Ethernet. */
 scenario_t scenario_default(uint32_t size);
 
+/* The least time that any algorithm could take, in seconds. */
+double scenario_bound(const scenario_t *scenario);
 outcome_t simulate(const grpcomm_choice_t *choice, const scenario_t *scenario);

@@ -1,5 +1,6 @@
 #include "orte/sim/workload.h"
 
+#include "orte/mca/grpcomm/base/nearness.h"
 #include "orte/sim/random.h"
 
 /* Contributions are windows into one random buffer, so they differ but take no memory. */
@@ -8,8 +9,9 @@ enum { WINDOWS = 1 << 14 };
 struct workload {
     const scenario_t *scenario;
     bytes_t *noise;
-    uint32_t *daemons;      /* by group and member */
-    uint64_t *fingerprints; /* by group and round */
+    uint32_t *daemons;             /* by group and member */
+    uint64_t *fingerprints;        /* by group and round */
+    rollcall_nearness_t *nearness; /* by group */
 };
 
 static uint64_t draw(const workload_t *workload, uint32_t group, uint32_t round, uint32_t member)
@@ -48,12 +50,28 @@ static void pick_members(uint32_t *daemons, uint32_t wanted, uint32_t total, uin
     }
 }
 
+static void find_nearness(workload_t *workload, uint64_t *state)
+{
+    const scenario_t *scenario = workload->scenario;
+    uint32_t total = scenario->size + scenario->bystanders, *switches = NEW_ARRAY(uint32_t, total);
+    for (uint32_t daemon = 0; daemon < total; daemon++)
+        switches[daemon] = scenario->scattered_switches
+                               ? random_below(state, scenario->scattered_switches)
+                           : scenario->network.switch_size ? daemon / scenario->network.switch_size
+                                                           : 0;
+    for (uint32_t group = 0; group < scenario->groups; group++)
+        workload->nearness[group] = nearness_create(
+            switches, workload->daemons + (size_t) group * scenario->size, scenario->size);
+    free(switches);
+}
+
 workload_t *workload_create(const scenario_t *scenario)
 {
     workload_t *workload = NEW(workload_t);
     *workload = (workload_t){scenario, bytes_create((size_t) WINDOWS + scenario->bytes + 8),
                              NEW_ARRAY(uint32_t, (size_t) scenario->groups * scenario->size),
-                             NEW_ARRAY(uint64_t, (size_t) scenario->groups * scenario->rounds)};
+                             NEW_ARRAY(uint64_t, (size_t) scenario->groups * scenario->rounds),
+                             NEW_ARRAY(rollcall_nearness_t, scenario->groups)};
     uint64_t state = scenario->seed;
     for (size_t at = 0; at + 8 <= workload->noise->size; at += 8)
         memcpy(workload->noise->data + at, &(uint64_t){random_next(&state)}, 8);
@@ -65,11 +83,15 @@ workload_t *workload_create(const scenario_t *scenario)
                 workload->fingerprints[group * scenario->rounds + round] +=
                     block_fingerprint(member, contribution(workload, group, round, member));
     }
+    find_nearness(workload, &state);
     return workload;
 }
 
 void workload_destroy(workload_t *workload)
 {
+    for (uint32_t group = 0; group < workload->scenario->groups; group++)
+        nearness_clear(&workload->nearness[group]);
+    free(workload->nearness);
     bytes_unref(workload->noise);
     free(workload->daemons);
     free(workload->fingerprints);
@@ -86,7 +108,8 @@ grpcomm_request_t workload_request(const workload_t *workload, uint32_t group, u
                                .size = scenario->size,
                                .self = member,
                                .root = root_of(workload, group, round),
-                               .contribution = contribution(workload, group, round, member)};
+                               .contribution = contribution(workload, group, round, member),
+                               .nearness = workload->nearness[group]};
 }
 
 bool workload_verify(const workload_t *workload, uint32_t group, uint32_t round,

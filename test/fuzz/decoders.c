@@ -10,6 +10,7 @@
 #include "orte/hardware/gpus.h"
 #include "orte/mca/dataplane/base/stamp.h"
 #include "orte/mca/grpcomm/base/blocks.h"
+#include "orte/mca/grpcomm/base/compression.h"
 #include "orte/net/stream.h"
 #include "orte/odls/linkage.h"
 #include "orte/pmi/compat/port.h"
@@ -92,6 +93,17 @@ static void decode_collective(unpacker_t *in)
     blocks_t *slice = blocks_slice(blocks, 3, 7, 9);
     blocks_payloads(slice);
     blocks_unref(slice);
+    blocks_t *pieces[] = {blocks_piece(blocks, 0, 2), blocks_piece(blocks, 1, 2)}, *joined;
+    uint32_t shared;
+    if (!blocks_join((const blocks_t **) pieces, 2, &joined, &shared) ||
+        blocks_bytes(joined) != blocks_bytes(blocks))
+        abort();
+    span_t contributions;
+    expand_contributions(joined, &contributions);
+    bytes_unref(contributions.owner);
+    blocks_unref(joined);
+    blocks_unref(pieces[0]);
+    blocks_unref(pieces[1]);
     blocks_unref(blocks);
 }
 

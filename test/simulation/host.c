@@ -166,6 +166,12 @@ void platform_survey(platform_t *platform, const question_t *question, answer_t 
         (surveyed_host_t){platform->self, 1, packer_finish(&gpus)};
 }
 
+char *platform_switch_name(const platform_t *platform)
+{
+    uint32_t switches = platform->world->options.switches;
+    return switches ? xasprintf("s%u", platform->self % switches) : NULL;
+}
+
 bool platform_is_crowded_by(platform_t *platform, uint32_t ranks)
 {
     return false;

@@ -13,6 +13,7 @@
 #include "opal/util/text.h"
 #include "orte/iof/iof.h"
 #include "orte/platform/tasks.h"
+#include "orte/sim/random.h"
 #include "test/simulation/world.h"
 
 #include <sys/wait.h>
@@ -144,7 +145,9 @@ static void do_fence(rank_t *rank, int bytes)
     packer_t mine = {0};
     pack_u32(&mine, tasks->host->self);
     pack_u32(&mine, tasks->fences_done);
-    memset(pack_space(&mine, (size_t) bytes), 0, (size_t) bytes);
+    uint64_t random = (uint64_t) bytes; /* so that it does not shrink */
+    for (int i = 0; i < bytes; i++)
+        pack_u8(&mine, (uint8_t) random_below(&random, 256));
     call_daemon(tasks, NULL,
                 (message_t){MSG_FENCE, .fence = {"fence", &(proc_t){tasks->job->id, RANK_ALL}, 1,
                                                  .contribution = span_of(mine.bytes)}});

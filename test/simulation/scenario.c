@@ -79,6 +79,7 @@ static void plan_world(scenario_t *scenario)
     options->radix = below(scenario, 5);
     options->radix +=
         options->radix == 1 && options->hosts > 8; /* a long chain is too slow to answer */
+    options->switches = below(scenario, 4);
     options->head_has_ranks = one_in(scenario, 2);
     options->standing = one_in(scenario, 3);
     options->under_scheduler = one_in(scenario, 4);
@@ -91,9 +92,9 @@ static void plan_world(scenario_t *scenario)
 
 static char *plan_script(scenario_t *scenario, planned_job_t *job, uint32_t size)
 {
-    static const char *const steps[] = {"fence",   "fence", "fence=2000",
-                                        "fetch",   "print", "0:trap",
-                                        "0:stray", "read",  "0:publish lookup"};
+    static const char *const steps[] = {"fence",   "fence=20000", "fence=2000",
+                                        "fetch",   "print",       "0:trap",
+                                        "0:stray", "read",        "0:publish lookup"};
     static const char *const endings[] = {"exit=3", "crash=11", "abort=7", "exit=0"};
     strv_t words = strv_split("join fence", " ");
     uint32_t taken = 0;

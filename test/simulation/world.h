@@ -14,8 +14,9 @@ enum { SCHEDULER_PID = 1, SCHEDULER_GRACE = 20 };
 
 typedef struct {
     uint64_t seed;
-    uint32_t hosts; /* n1 and so on, with 4 slots each */
-    uint32_t radix; /* 0 for a flat tree */
+    uint32_t hosts;    /* n1 and so on, with 4 slots each */
+    uint32_t switches; /* that the hosts take turns to be under; 0 if that is not known */
+    uint32_t radix;    /* 0 for a flat tree */
     bool head_has_ranks, standing, under_scheduler, only_relays;
     bool irregular_names;  /* which no range can stand for */
     const char *algorithm; /* NULL for direct */

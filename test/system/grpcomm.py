@@ -1,8 +1,10 @@
 """rcd and brks are off by default and right when asked for; a new component needs no checkout."""
+import csv
 import json
 import os
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 from harness import (SOURCE, agent_with, case, expect_clean, firewall, hosts, mpirun, on, probe, runtime_on, sh, shell, start, tool, until)
 
@@ -63,7 +65,7 @@ def four_hundred_ranks():
 @case(slow=True)
 def simulated_at_scale():
     for component in ("direct", "rcd", "brks"):
-        command = f"ulimit -v 8000000; {tool('rollcall')} sim --component {component} --daemons 100000 --json"
+        command = f"ulimit -v 8000000; {tool('rollcall')} sim --component {component} --daemons 100000 --bytes 16 --json"
         report = json.loads(shell(command).expect().out)
         assert report["verified"] is True and report["messages"] >= 2 * (100000 - 1), report
 
@@ -83,27 +85,120 @@ def new_component_finds_a_moved_installation():
           "rollcall new grpcomm mine && make -C mine && test -s mine/mca_grpcomm_mine.so").expect()
 
 
+def compile_component(source, output, options=""):
+    shell(f"cc -shared -fPIC -g {options} -I{os.environ['TEST_PREFIX']}/include {SOURCE}/test/components/{source} -o {output}").expect()
+    return f"./{output}"
+
+
 @case(slow=True)
-def all_three_conform():
-    for component in ("direct", "rcd", "brks", "direct --mca grpcomm_direct_radix 2"):
+def direct_conforms():
+    assert "some up to 70001" in shell(f"{tool('rollcall')} check direct").expect(names=["large sizes"]).out
+
+
+@case(slow=True)
+def the_others_conform():
+    for component in ("rcd", "brks"):
         assert "passed" in shell(f"{tool('rollcall')} check {component}").expect().out
 
 
-@case(slow=True)
-def wrong_components_are_caught():
-    for fault, size, words in (("DROPS_A_BLOCK", 6, "finished without the block of member"), ("SENDS_TWICE", 7, "twice"),
-                               ("BLOCK_TWICE", 3, "twice"), ("POWERS_OF_TWO", 3, "member 0 waits for member 2"),
-                               ("NEVER_FINISHES", 4, "expects nothing"), ("CRASHES", 5, "SIGSEGV"), ("SPINS", 5, "endless loop")):
-        shell(f"cc -shared -fPIC -I{os.environ['TEST_PREFIX']}/include -DFAULT={fault} {SOURCE}/test/components/wrong.c -o wrong.so").expect()
-        report = shell(f"{tool('rollcall')} check ./wrong.so").expect(1).out
-        assert f"at size {size}," in report and words in report, report
+def expect_caught(*faults):
+    for fault, *words in faults:
+        report = shell(f"{tool('rollcall')} check {compile_component('wrong.c', 'wrong.so', f'-O1 -fno-inline -DFAULT={fault}')}").expect(1).out
+        assert all(word in report for word in words), (fault, report)
         if fault != "SPINS":
-            assert words in shell(f"{os.environ['TEST_PREFIX']}/bin/{report.splitlines()[-1].strip()}").expect(1).out
+            replay = shell(f"{os.environ['TEST_PREFIX']}/bin/{report.splitlines()[-1].strip()}").expect(1).out
+            assert replay.splitlines()[1] == report.splitlines()[1], (report, replay)
+
+
+@case(slow=True)
+def wrong_exchanges_are_caught():
+    expect_caught(("DROPS_A_BLOCK", "size 6,", "finished without the block of member"), ("SENDS_TWICE", "size 7,", "twice"),
+                  ("BLOCK_TWICE", "size 3,", "twice"), ("POWERS_OF_TWO", "size 3,", "member 0 waits for member 2"),
+                  ("NEVER_FINISHES", "size 4,", "expects nothing"), ("STILL_EXPECTS", "size 9,", "still expected"),
+                  ("CRASHES", "size 5,", "plain trial", "SIGSEGV", "advance"), ("SPINS", "size 5,", "endless loop"),
+                  ("RECURSES", "size 9,", "recurse"))
+
+
+@case(slow=True)
+def impure_components_are_caught():
+    expect_caught(("KEEPS_A_GLOBAL", "calls"), ("KEEPS_A_GLOBAL -DSTORAGE=_Thread_local", "thread"),
+                  ("SLEEPS", "usleep"), ("READS_A_CLOCK", "time"),
+                  ("OVERRUNS_STATE", "size 9,"), ("UNDERRUNS_STATE", "size 9,"), ("USES_AFTER_FREE", "size 9,", "freed"),
+                  ("FREES_TWICE", "size 9,", "free"), ("FREES_STATE", "size 9,", "free"), ("LEAKS", "size 9,", "leaked"))
+    right = compile_component("wrong.c", "right.so", "-O1 -DFAULT=ALLOCATES_RIGHTLY")
+    assert "passed" in shell(f"{tool('rollcall')} check {right} --size 9").expect().out
+
+
+@case(slow=True)
+def rare_faults_are_caught():
+    expect_caught(("FAILS_AT_ONE_VALUE", "knob = 11"), ("FAILS_AT_192", "size 192,"), ("FAILS_ABOVE_65536", "size 70001,"))
+
+
+@case(hosts=5)
+def a_component_of_version_1_still_works():
+    built_then = compile_component("v1/old.c", "then.so", f"-I{SOURCE}/test/components/v1")
+    for file in (built_then, compile_component("v1/old.c", "now.so")):
+        mpirun(f"{hosts(5)} --mca grpcomm {file} --mca grpcomm_old_radix 2 {probe('fences')} 5 20").expect(0, ["fences ok"])
+    report = json.loads(shell(f"{tool('rollcall')} sim --component {built_then} --daemons 7 --mca grpcomm_old_radix 2 --json").expect().out)
+    assert (report["messages"], report["steps"]) == (12, 4), report
+
+
+@case(hosts=3)
+def a_file_need_not_be_on_the_other_hosts():
+    compile_component("wrong.c", "right.so")
+    shell("mv right.so /dev/shm").expect()
+    job = mpirun(f"-v {hosts(3)} --mca grpcomm /dev/shm/right.so {probe('fences')} 3 5").expect(0, ["fences ok"])
+    assert "no effect" not in job.err, job.err
+    Path("junk.so").write_text("junk")
+    mpirun(f"{hosts(3)} --mca grpcomm ./junk.so true").expect(2, names=["junk.so"])
+
+
+def observed(options, env=None):
+    """What a component that declines was told, on the first host that asked it."""
+    observer = compile_component("observer.c", "observer.so")
+    Path("seen").write_text("")
+    job = mpirun(f"--mca grpcomm {observer} --mca grpcomm_observer_file {Path('seen').resolve()} {options} {probe('wireup')} 30000 1", env)
+    assert "wireup ok" in job.expect().out and not job.err, job.err
+    return set(Path("seen").read_text().splitlines())
+
+
+@case(hosts=4)
+def a_component_gets_typed_values_and_nearness_and_may_decline():
+    assert observed(hosts(4)) == {"2 s, default,"}
+    assert observed(f"{hosts(4)} --mca grpcomm_observer_pause 1.5") == {"1.5 s, set,"}
+    assert observed(hosts(4), {"ROLLCALL_MCA_grpcomm_observer_pause": "0.25"}) == {"0.25 s, set,"}
+    Path("hosts").write_text("n1 slots=1 switch=a\nn2 slots=1 switch=b\nn3 slots=1 switch=a\nn4 slots=1 Switch=b\n")
+    (line,) = observed("--hostfile hosts")
+    members, switches = zip(*(word.split("@") for word in line.split()[3:]))
+    assert members == ("0", "2", "1", "3") and switches[0] == switches[1] != switches[2] == switches[3], line
+
+
+@case(hosts=7)
+def large_fences_arrive_whole_in_every_way():
+    for options in ("", "--mca grpcomm_direct_radix 2", "--mca grpcomm_direct_pieces_from 1", "--mca grpcomm_direct_pieces_from 10000000"):
+        assert "wireup ok ranks=14" in mpirun(f"{hosts(7, 2)} --bind-to none {options} {probe('wireup')} 40001 3").expect().out
+
+
+@case(hosts=2)
+def what_ranks_publish_is_compressed():
+    def bytes_sent(ranks):
+        job = mpirun(f"--timing {hosts(2, ranks)} --bind-to none --mca mpi_yield_when_idle 1 {probe('mpiprobe.ompi4')}").expect()
+        return int(re.search(r"messages and (\d+) bytes", job.err)[1])
+    assert bytes_sent(24) - bytes_sent(1) < 3 * 23 * 25  # a rank publishes about 44 bytes, which cross a link three times
+
+
+@case()
+def the_simulator_takes_lists_and_writes_files():
+    table = shell(f"{tool('rollcall')} sim --component direct,brks --daemons 4,64 --bytes 1k,64k --csv out.csv --plot out.svg").expect().out
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    assert len(rows) == len(table.splitlines()) - 1 == 8 and "bound" in table
+    assert all(1 <= float(row["ratio"]) < 1.1 for row in rows if row["component"] == "brks"), rows
+    assert len(ElementTree.parse("out.svg").findall(".//{*}polyline")) >= 4
 
 
 @case(hosts=2)
 def a_component_missing_on_one_host_is_named():
-    shell(f"cc -shared -fPIC -I{os.environ['TEST_PREFIX']}/include {SOURCE}/test/components/wrong.c -o mca_grpcomm_wrong.so").expect()
+    compile_component("wrong.c", "mca_grpcomm_wrong.so")
     for host in ("head", "n1"):
         on(host, f"cp {os.getcwd()}/mca_grpcomm_wrong.so /dev/shm; echo junk >/dev/shm/mca_grpcomm_junk.so")
     job = f"{hosts(2)} --mca mca_base_component_path /dev/shm --mca grpcomm wrong {probe('wireup')} 1 1"

@@ -1,5 +1,6 @@
 /* The base's contract, on two daemons whose messages the test delivers by hand. */
 #include "orte/mca/grpcomm/base/grpcomm.h"
+#include "orte/mca/grpcomm/direct/trees.h"
 #include "orte/sim/sim.h"
 #include "test/unit/suites.h"
 
@@ -154,6 +155,7 @@ START_TEST(hundreds_of_rounds_survive_a_laggard)
     load_settings("");
     choose(&choices[0], costs[_i].name);
     scenario_t scenario = scenario_default(100);
+    scenario.bytes = 16;
     outcome_t outcome = simulate(&choices[0], &scenario);
     ck_assert(outcome.verified && outcome.messages == costs[_i].messages &&
               outcome.steps == costs[_i].steps);
@@ -166,8 +168,64 @@ START_TEST(hundreds_of_rounds_survive_a_laggard)
 }
 END_TEST
 
+START_TEST(no_position_has_children_in_both_binary_trees)
+{
+    for (uint32_t size = 3; size < 300; size++) {
+        for (uint32_t position = 1; position < size; position++) {
+            uint32_t trees_with_children = 0;
+            for (uint32_t tree = 0; tree < 2; tree++) {
+                binary_place_t place = binary_place(tree, position, size),
+                               above = binary_place(tree, place.parent, size);
+                ck_assert(above.children[0] == position || above.children[1] == position);
+                trees_with_children += place.children[0] || place.children[1];
+            }
+            ck_assert_uint_le(trees_with_children, 1);
+        }
+    }
+}
+END_TEST
+
+static const uint32_t shapes[][2] = {
+    {16, 65536}, {64, 1024}, {64, 65536}, {1024, 1024}, {1024, 65536}};
+
+START_TEST(direct_is_near_the_bound)
+{
+    load_settings("");
+    choose(&choices[0], "direct");
+    scenario_t scenario = scenario_default(shapes[_i][0]);
+    scenario.bytes = shapes[_i][1];
+    outcome_t outcome = simulate(&choices[0], &scenario);
+    ck_assert(outcome.verified);
+    ck_assert_double_le(outcome.seconds, 2.5 * scenario_bound(&scenario));
+}
+END_TEST
+
+/* With two daemons, brks is one message each way. */
+static const struct {
+    network_model_t network;
+    double seconds;
+} networks[] = {{{.latency = 3, .overhead = 2, .bandwidth = 1000}, 3 + 2 + 10},
+                {{.bandwidth = 1000, .connect = 7}, 7 + 10},
+                {{.bandwidth = 1000, .burst = 4000}, 10 - 4},
+                {{.bandwidth = 1000, .switch_size = 1, .uplink = 500}, 20},
+                {{.bandwidth = 1000, .switch_size = 2, .uplink = 500}, 10}};
+
+START_TEST(the_network_model_adds_up)
+{
+    load_settings("");
+    choose(&choices[0], "brks");
+    scenario_t scenario = scenario_default(2);
+    scenario.bytes = 10000 - GRPCOMM_ENVELOPE_BYTES - 16;
+    scenario.network = networks[_i].network;
+    ck_assert_double_eq_tol(simulate(&choices[0], &scenario).seconds, networks[_i].seconds, 1e-6);
+}
+END_TEST
+
 void add_grpcomm_tests(TCase *tests)
 {
+    tcase_add_test(tests, no_position_has_children_in_both_binary_trees);
+    tcase_add_loop_test(tests, direct_is_near_the_bound, 0, COUNT_OF(shapes));
+    tcase_add_loop_test(tests, the_network_model_adds_up, 0, COUNT_OF(networks));
     tcase_add_test(tests, a_message_before_the_job_is_known_is_parked);
     tcase_add_test(tests, repeats_and_stragglers_are_dropped);
     tcase_add_test(tests, collectives_in_flight_are_told_apart);

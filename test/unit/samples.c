@@ -12,7 +12,7 @@ static char *word_items[] = {"app", "A=1", NULL};
         NULL, (const uint8_t *) "text", 4                                                          \
     }
 
-static uint32_t rising[] = {0, 1, 2}, zeroes[3];
+static uint32_t rising[] = {0, 1, 2}, zeroes[3], per_host[SAMPLE_HOSTS] = {0, 1, 1};
 static proc_t proc = {1, 2};
 static name_t name = {"key", TEXT, {1, 2}};
 static program_t program = {.argv = WORDS};
@@ -49,6 +49,7 @@ static const message_t samples[MESSAGE_TYPES] = {
     [MSG_END] = {.job = 1, .ending = {END_BY_SCHEDULER, 30}},
     [MSG_INPUT] = {.data = TEXT},
     [MSG_REPLY] = {.request = 7, .reply = {REPLY_NOT_FOUND, 2, &name, 1, TEXT}},
+    [MSG_SWITCHES] = {.switches = {per_host, SAMPLE_HOSTS}},
     [MSG_LOST] = {.lost = {rising, 3}},
     [MSG_FAILURE] = {.failure = {FAILURE_SIGNAL, 1, 2, 3, 0, SIGSEGV, "detail"}},
     [MSG_OUTPUT] = {.output = {2, STREAM_STDERR, TEXT}},

@@ -15,7 +15,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define ROLLCALL_ABI_VERSION 1
+/* Components that were built for an earlier version still load. */
+#define ROLLCALL_ABI_VERSION 2
 #define ROLLCALL_NAME_SIZE 32
 #define ROLLCALL_MAX_PARAMS 10
 
@@ -34,6 +35,14 @@ typedef struct {
     int64_t min, max;
     char description[256];
 } rollcall_param_t;
+
+/* A parameter's value. */
+typedef struct {
+    const char *text;
+    int64_t integer; /* of an int or a bool */
+    double seconds;
+    bool is_set; /* by the user, even if to its default */
+} rollcall_value_t;
 
 typedef struct {
     uint32_t abi_version;

@@ -19,9 +19,10 @@ typedef struct {
 } flag_t;
 
 /* Reads the flags, and any --mca settings, which it applies. Prints `usage` and exits for --help.
- * Up to `most` other words go into `operands`. */
+ * Up to `most` other words go into `operands`. `algorithms`, unless it is NULL, is where that puts
+ * a list of components. */
 bool read_flags(char **words, const flag_t *flags, const char *usage, const char **operands,
-                size_t most, problem_t *problem);
+                size_t most, const char *const *algorithms, problem_t *problem);
 
-/* Loads a component given by its name, or by the path of its file. */
-bool load_algorithm(const char *name, grpcomm_choice_t *choice, problem_t *problem);
+/* By its name, or by the path of its file. */
+component_t *find_algorithm(const char *name, problem_t *problem);

@@ -3,9 +3,6 @@
 #include "orte/runtime/settings.h"
 #include "orte/tools/rollcall/commands.h"
 
-/* Kept for the parameters of a component that is named by its file. */
-static strv_t mca;
-
 static bool read_flag(char ***words, const flag_t *flags, problem_t *problem)
 {
     const char *word = *(*words)++, *attached = strchr(word, '=');
@@ -24,9 +21,9 @@ static bool read_flag(char ***words, const flag_t *flags, problem_t *problem)
 }
 
 bool read_flags(char **words, const flag_t *flags, const char *usage, const char **operands,
-                size_t most, problem_t *problem)
+                size_t most, const char *const *algorithms, problem_t *problem)
 {
-    strv_t for_ranks = {0};
+    strv_t mca = {0}, for_ranks = {0};
     bool ok = true;
     for (size_t count = 0; ok && *words;) {
         if (same_text(*words, "--help") || same_text(*words, "-h"))
@@ -44,25 +41,22 @@ bool read_flags(char **words, const flag_t *flags, const char *usage, const char
             operands[count++] = *words++;
         }
     }
+    if (algorithms &&
+        *algorithms) /* so that the parameters of one that is named by its file are known */
+        strv_addf(&mca, "grpcomm=%s", *algorithms);
     ok = ok && settings_load(&mca, &for_ranks, problem);
+    strv_clear(&mca);
     strv_clear(&for_ranks);
     return ok;
 }
 
-bool load_algorithm(const char *name, grpcomm_choice_t *choice, problem_t *problem)
+component_t *find_algorithm(const char *name, problem_t *problem)
 {
-    bool is_file = strchr(name, '/') || strstr(name, ".so");
-    component_t *component =
-        is_file ? component_add_file(name, problem) : component_find("grpcomm", name, problem);
-    if (!component && !is_file)
-        return refuse(problem, "%s, or name the file, as in %s/mca_grpcomm_%s.so", problem->text,
-                      name, name);
-    for (size_t i = 0; component && is_file && i < ROLLCALL_MAX_PARAMS; i++) {
-        char *param = component_param_name(component, i);
-        if (env_get(&mca, param) &&
-            !params_set(param, env_get(&mca, param), SOURCE_COMMAND_LINE, problem))
-            component = NULL;
-        free(param);
-    }
-    return component && grpcomm_choice_load(component, choice, problem);
+    if (component_name_is_file(name))
+        return component_add_file(name, problem);
+    component_t *component = component_find("grpcomm", name, problem);
+    if (!component)
+        problem_set(problem, STATUS_REFUSED, "%s, or name the file, as in %s/mca_grpcomm_%s.so",
+                    problem->text, name, name);
+    return component;
 }

@@ -125,7 +125,8 @@ int info_main(char **words)
 {
     const char *json = NULL, *word = "";
     problem_t problem;
-    if (!read_flags(words, (flag_t[]){{"--json", &json, true}, {0}}, usage, &word, 1, &problem))
+    if (!read_flags(words, (flag_t[]){{"--json", &json, true}, {0}}, usage, &word, 1, NULL,
+                    &problem))
         return problem_report(&problem);
     (json ? print_json : print_text)(word);
     return 0;

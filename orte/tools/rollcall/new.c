@@ -7,8 +7,8 @@
 #include "orte/tools/rollcall/commands.h"
 
 static const char usage[] =
-    "usage: rollcall new grpcomm NAME\n"
-    "Makes the folder NAME, with a working ring allgather to change and a Makefile for it.\n";
+    "usage: rollcall new grpcomm NAME [--from ring|pipeline]\n"
+    "Makes the folder NAME, with a working allgather to change and a Makefile for it.\n";
 
 static bool check_name(const char *framework, const char *name, problem_t *problem)
 {
@@ -51,16 +51,20 @@ static bool copy_template(const char *template, char *target, const char *name, 
 
 int new_main(char **words)
 {
-    const char *operands[2] = {0};
+    const char *operands[2] = {0}, *model = "ring";
     problem_t problem;
-    if (!read_flags(words, (flag_t[]){{0}}, usage, operands, 2, &problem) ||
-        !check_name(operands[0], operands[1], &problem))
+    if (!read_flags(words, (flag_t[]){{"--from", &model, false}, {0}}, usage, operands, 2, NULL,
+                    &problem) ||
+        !check_name(operands[0], operands[1], &problem) ||
+        !(same_text(model, "ring") || same_text(model, "pipeline") ||
+          refuse(&problem, "--from takes ring or pipeline, not \"%s\"", model)))
         return problem_report(&problem);
     const char *name = operands[1];
+    char template[64];
+    snprintf(template, sizeof template, "share/rollcall/template/%s.c", model);
     if (!(mkdir(name, 0777) == 0 ||
           refuse(&problem, "cannot make the folder %s: %s", name, strerror(errno))) ||
-        !copy_template("share/rollcall/template/ring.c", xasprintf("%s/%s.c", name, name), name,
-                       &problem) ||
+        !copy_template(template, xasprintf("%s/%s.c", name, name), name, &problem) ||
         !copy_template("share/rollcall/template/component.mk", xasprintf("%s/Makefile", name), name,
                        &problem))
         return problem_report(&problem);

@@ -69,7 +69,8 @@ int ps_main(char **words)
 {
     const char *json = NULL;
     problem_t problem;
-    if (!read_flags(words, (flag_t[]){{"--json", &json, true}, {0}}, usage, NULL, 0, &problem))
+    if (!read_flags(words, (flag_t[]){{"--json", &json, true}, {0}}, usage, NULL, 0, NULL,
+                    &problem))
         return problem_report(&problem);
     signal(SIGPIPE, SIG_IGN);
     strv_t launches = find_launches();

@@ -6,24 +6,34 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/files.h"
-#include "opal/util/json.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/sim/sim.h"
 #include "orte/tools/rollcall/commands.h"
+#include "orte/tools/rollcall/results.h"
 
 static const char usage[] =
-    "usage: rollcall sim --component NAME|FILE.so[,...] --daemons N [OPTION...]\n"
-    "Runs collective algorithms in a modelled network, and verifies every daemon's result.\n\n"
+    "usage: rollcall sim --component NAME|FILE.so[,...] --daemons N[,...] [OPTION...]\n"
+    "Runs collective algorithms in a modelled network, verifies every daemon's result, and\n"
+    "compares the time with the least that the network allows.\n\n"
     "  --operation OP     allgather (the default), barrier or xcast\n"
-    "  --bytes N          from each daemon; k, M and G are powers of 1024 (1k)\n"
+    "  --bytes N[,...]    from each daemon; k, M and G are powers of 1024 (1k)\n"
     "  --latency TIME     of a message, in ns, us, ms or s; a bare number is us (25us)\n"
-    "  --overhead TIME    to send a message, and again to receive it (5us)\n"
-    "  --bandwidth RATE   of each daemon, in Gbit/s (10)\n"
+    "  --overhead TIME    that a message holds each end's port for, beside its bytes; the two\n"
+    "                     ends do so at the same time, so a lone message pays it once (5us)\n"
+    "  --bandwidth RATE   of each daemon, in Gbit/s or Mbit/s (10)\n"
+    "  --burst BYTES      that an idle port passes at once, as under a rate limiter (0)\n"
+    "  --window BYTES     beyond which a message blocks a port's other direction too, as\n"
+    "                     under TCP on a link with deep queues (no limit)\n"
+    "  --connect TIME     to open a link, before two daemons' first message (0)\n"
+    "  --switch-size N    daemons under each switch (all)\n"
+    "  --uplink RATE      of each switch (no limit)\n"
     "  --skew TIME        daemons start at random times up to this (0)\n"
+    "  --rounds N         collectives back to back; the results are for all of them (1)\n"
     "  --seed N           for the skew and the data (1)\n"
-    "  --json             print a line of JSON for each component\n"
-    "  --trace FILE       write a timeline that Perfetto opens\n"
+    "  --json             print a line of JSON for each result\n"
+    "  --csv FILE         write the results as CSV\n"
+    "  --plot FILE        draw them, as SVG\n"
+    "  --trace FILE       write a timeline of one run, which Perfetto opens\n"
     "  --mca NAME VALUE   set a parameter, such as grpcomm_direct_radix\n";
 
 typedef struct {
@@ -39,7 +49,8 @@ static const unit_t rates[] = {{"", 1e9 / 8}, {"Gbit/s", 1e9 / 8}, {"Mbit/s", 1e
 
 typedef struct {
     const char *components, *daemons, *operation, *bytes, *latency, *overhead, *bandwidth, *skew,
-        *seed, *json, *trace;
+        *burst, *rounds, *window, *connect, *switch_size, *uplink, *seed, *json, *csv, *plot,
+        *trace;
 } arguments_t;
 
 static bool read_quantity(const char *flag, const char *text, const unit_t *units, double *value,
@@ -66,89 +77,111 @@ static bool read_operation(const char *text, grpcomm_operation_t *operation, pro
     return refuse(problem, "--operation must be allgather, barrier or xcast, not \"%s\"", text);
 }
 
-static bool read_scenario(const arguments_t *given, scenario_t *scenario, problem_t *problem)
+static bool read_network(const arguments_t *given, network_model_t *network, problem_t *problem)
 {
-    uint32_t size;
-    if (!given->daemons || !parse_count(given->daemons, 1, MAX_HOSTS, &size))
-        return refuse(problem, "--daemons needs a whole number from 1 to %d", MAX_HOSTS);
-    *scenario = scenario_default(size);
-    double bytes = scenario->bytes;
+    return read_quantity("--window", given->window, sizes, &network->window, problem) &&
+           read_quantity("--burst", given->burst, sizes, &network->burst, problem) &&
+           read_quantity("--latency", given->latency, times, &network->latency, problem) &&
+           read_quantity("--overhead", given->overhead, times, &network->overhead, problem) &&
+           read_quantity("--connect", given->connect, times, &network->connect, problem) &&
+           read_quantity("--bandwidth", given->bandwidth, rates, &network->bandwidth, problem) &&
+           read_quantity("--uplink", given->uplink, rates, &network->uplink, problem) &&
+           (network->bandwidth > 0 || refuse(problem, "--bandwidth must be above 0")) &&
+           (!given->uplink || (network->uplink > 0 && given->switch_size) ||
+            refuse(problem, "--uplink must be above 0, and needs --switch-size")) &&
+           (!given->switch_size ||
+            parse_count(given->switch_size, 1, MAX_HOSTS, &network->switch_size) ||
+            refuse(problem, "--switch-size needs a whole number from 1 to %d", MAX_HOSTS));
+}
+
+static bool read_scenario(const arguments_t *given, const char *daemons, const char *size,
+                          scenario_t *scenario, problem_t *problem)
+{
+    *scenario = scenario_default(0);
+    double bytes = 0;
     int64_t seed = 1;
-    bool ok =
-        read_operation(given->operation, &scenario->operation, problem) &&
-        read_quantity("--bytes", given->bytes, sizes, &bytes, problem) &&
-        read_quantity("--latency", given->latency, times, &scenario->latency, problem) &&
-        read_quantity("--overhead", given->overhead, times, &scenario->overhead, problem) &&
-        read_quantity("--skew", given->skew, times, &scenario->skew, problem) &&
-        read_quantity("--bandwidth", given->bandwidth, rates, &scenario->bandwidth, problem) &&
-        (scenario->bandwidth > 0 || refuse(problem, "--bandwidth must be above 0")) &&
-        (bytes <= MAX_FRAME_BYTES || refuse(problem, "--bytes can be at most 1G")) &&
-        (!given->seed || parse_integer(given->seed, 0, INT64_MAX, &seed) ||
-         refuse(problem, "--seed needs a whole number, not \"%s\"", given->seed));
+    bool ok = (parse_count(daemons, 1, MAX_HOSTS, &scenario->size) ||
+               refuse(problem, "--daemons needs a whole number from 1 to %d, not \"%s\"", MAX_HOSTS,
+                      daemons)) &&
+              read_operation(given->operation, &scenario->operation, problem) &&
+              read_quantity("--bytes", size, sizes, &bytes, problem) &&
+              read_quantity("--skew", given->skew, times, &scenario->skew, problem) &&
+              read_network(given, &scenario->network, problem) &&
+              (bytes <= MAX_FRAME_BYTES || refuse(problem, "--bytes can be at most 1G")) &&
+              (!given->rounds || parse_count(given->rounds, 1, 1000, &scenario->rounds) ||
+               refuse(problem, "--rounds needs a whole number from 1 to 1000")) &&
+              (!given->seed || parse_integer(given->seed, 0, INT64_MAX, &seed) ||
+               refuse(problem, "--seed needs a whole number, not \"%s\"", given->seed));
     scenario->bytes = ok && scenario->operation != GRPCOMM_BARRIER ? (uint32_t) bytes : 0;
     scenario->seed = (uint64_t) seed;
     return ok;
 }
 
-static void show_progress(void *name, uint64_t messages)
+/* Every component in every scenario, with the components next to each other. */
+typedef struct {
+    grpcomm_choice_t *choices;
+    size_t choice_count;
+    result_t *results;
+    size_t count;
+} runs_t;
+
+static bool plan_runs(const arguments_t *given, runs_t *runs, problem_t *problem)
 {
-    fprintf(stderr, "\r\033[K%s: %" PRIu64 " messages", (const char *) name, messages);
+    strv_t names = strv_split(given->components, ","), daemons = strv_split(given->daemons, ","),
+           bytes = strv_split(given->bytes, ",");
+    bool ok = (names.count > 0 || refuse(problem, "--component needs a name")) &&
+              (bytes.count > 0 || refuse(problem, "--bytes needs a size")) &&
+              (daemons.count > 0 ||
+               refuse(problem, "--daemons needs a whole number from 1 to %d", MAX_HOSTS));
+    for (size_t i = 0; ok && i < names.count; i++)
+        ok = grpcomm_choice_load(find_algorithm(names.items[i], problem),
+                                 APPEND(runs->choices, runs->choice_count), problem);
+    for (size_t i = 0; ok && i < bytes.count * daemons.count * names.count; i++) {
+        result_t *result = APPEND(runs->results, runs->count);
+        result->component = runs->choices[i % names.count].allgather.name;
+        ok =
+            read_scenario(given, daemons.items[i / names.count % daemons.count],
+                          bytes.items[i / names.count / daemons.count], &result->scenario, problem);
+    }
+    strv_clear(&names);
+    strv_clear(&daemons);
+    strv_clear(&bytes);
+    return ok && (!given->trace || runs->count == 1 ||
+                  refuse(problem,
+                         "cannot write the trace %s: it holds one component at a time, at one size",
+                         given->trace));
 }
 
-static void print_json(const char *name, const scenario_t *scenario, const outcome_t *outcome)
+/* Away from a terminal, only a long run says how far it has got. */
+static void show_progress(void *context, uint64_t messages)
 {
-    json_print(json_pack("{so si ss si sb so sI sI si s{si sI sI} sf}", "component",
-                         json_from_text(name), "daemons", scenario->size, "operation",
-                         grpcomm_operation_name(scenario->operation), "bytes_per_daemon",
-                         scenario->bytes, "verified", outcome->verified, "failure",
-                         json_from_text(outcome->verified ? NULL : outcome->failure), "messages",
-                         (json_int_t) outcome->messages, "bytes", (json_int_t) outcome->bytes,
-                         "steps", outcome->steps, "busiest", "daemon", outcome->busiest_daemon,
-                         "messages", (json_int_t) outcome->busiest_messages, "bytes",
-                         (json_int_t) outcome->busiest_bytes, "seconds", outcome->seconds));
+    enum { MESSAGES_FOR_A_LINE = 1 << 23 };
+    const result_t *result = context;
+    bool is_terminal = isatty(STDERR_FILENO);
+    if (is_terminal || messages % MESSAGES_FOR_A_LINE == 0)
+        fprintf(stderr, "%s%s on %u daemons: %" PRIu64 " messages so far%s",
+                is_terminal ? "\r\033[K" : "", result->component, result->scenario.size, messages,
+                is_terminal ? "" : "\n");
 }
 
-static void print_size(uint64_t bytes)
+static bool run_one(const grpcomm_choice_t *choice, result_t *result, bool as_json)
 {
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
-    double size = (double) bytes;
-    size_t unit = 0;
-    for (; size >= 999.5; unit++)
-        size /= 1000;
-    printf(" %8.3g %-2s", size, units[unit]);
-}
-
-static void print_row(const char *name, const outcome_t *outcome)
-{
-    printf("%-12s %11" PRIu64, name, outcome->messages);
-    print_size(outcome->bytes);
-    printf(" %6u %14" PRIu64, outcome->steps, outcome->busiest_messages);
-    print_size(outcome->busiest_bytes);
-    printf(" %13.3f ms  %s\n", outcome->seconds * 1e3, outcome->verified ? "yes" : "NO");
-}
-
-static bool run_one(const grpcomm_choice_t *choice, scenario_t scenario, bool as_json)
-{
-    const char *name = choice->allgather.name;
-    scenario.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-    scenario.context = (void *) name;
-    outcome_t outcome = simulate(choice, &scenario);
-    if (scenario.progress)
+    result->scenario.progress = show_progress;
+    result->scenario.context = result;
+    result->outcome = simulate(choice, &result->scenario);
+    if (isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
-    if (as_json)
-        print_json(name, &scenario, &outcome);
-    else
-        print_row(name, &outcome);
+    (as_json ? result_print_json : result_print_row)(result);
     fflush(stdout);
-    if (!outcome.verified)
-        log_notice("%s failed: %s", name, outcome.failure);
-    return outcome.verified;
+    if (!result->outcome.verified)
+        log_notice("%s failed: %s", result->component, result->outcome.failure);
+    return result->outcome.verified;
 }
 
 static void on_crash(int number)
 {
-    static const char text[] = "rollcall: the simulation crashed; `rollcall check` finds the "
-                               "smallest size at which a component does\n";
+    static const char text[] =
+        "rollcall: the simulation crashed; `rollcall check` says where a component does\n";
     write_fully(STDERR_FILENO, text, sizeof text - 1);
     raise(number);
 }
@@ -162,30 +195,47 @@ static void explain_crashes(void)
         sigaction(faults[i], &action, NULL);
 }
 
-static int run_all(const grpcomm_choice_t *choices, size_t count, scenario_t *scenario,
-                   const arguments_t *given)
+typedef struct {
+    const char *kind, *path;
+    results_writer_t *write;
+    FILE *file;
+} output_t;
+
+static int report_output_error(const output_t *output, int status)
 {
-    if (given->trace && (count > 1 || !(scenario->trace = fopen(given->trace, "w")))) {
-        log_notice("cannot write the trace %s: %s", given->trace,
-                   count > 1 ? "it holds one component at a time" : strerror(errno));
-        return STATUS_REFUSED;
-    }
+    log_notice("cannot write the %s %s: %s", output->kind, output->path, strerror(errno));
+    return status;
+}
+
+/* The files are opened first, so that a long run is not lost for want of one. */
+static int run_all(runs_t *runs, const arguments_t *given)
+{
+    output_t outputs[] = {{"trace", .path = given->trace},
+                          {"table", given->csv, .write = results_write_csv},
+                          {"plot", given->plot, .write = results_write_svg}};
+    int status = 0;
+    for (output_t *output = outputs; output < outputs + COUNT_OF(outputs); output++)
+        if (output->path && !(output->file = fopen(output->path, "w")))
+            return report_output_error(output, STATUS_REFUSED);
     if (!given->json)
-        printf("%-12s %11s %11s %6s %14s %11s %16s  %s\n", "component", "messages", "bytes",
-               "steps", "busiest: msgs", "bytes", "modelled time", "verified");
+        result_print_heading();
     explain_crashes();
-    bool verified = true;
-    for (size_t i = 0; i < count; i++)
-        verified &= run_one(&choices[i], *scenario, given->json);
-    if (!scenario->trace || (ferror(scenario->trace) | fclose(scenario->trace)) == 0)
-        return verified ? 0 : 1;
-    log_notice("cannot write the trace %s: %s", given->trace, strerror(errno));
-    return STATUS_RUNTIME;
+    for (size_t i = 0; i < runs->count; i++) {
+        runs->results[i].scenario.trace = outputs->file;
+        status |= !run_one(&runs->choices[i % runs->choice_count], &runs->results[i], given->json);
+    }
+    for (output_t *output = outputs; output < outputs + COUNT_OF(outputs); output++) {
+        if (output->file && output->write)
+            output->write(output->file, runs->results, runs->count);
+        if (output->file && (ferror(output->file) | fclose(output->file)) != 0)
+            status = report_output_error(output, STATUS_RUNTIME);
+    }
+    return status;
 }
 
 int sim_main(char **words)
 {
-    arguments_t given = {.components = "direct"};
+    arguments_t given = {.components = "direct", .daemons = "", .bytes = "1k"};
     const flag_t flags[] = {{"--component", &given.components, false},
                             {"--daemons", &given.daemons, false},
                             {"--operation", &given.operation, false},
@@ -193,23 +243,27 @@ int sim_main(char **words)
                             {"--latency", &given.latency, false},
                             {"--overhead", &given.overhead, false},
                             {"--bandwidth", &given.bandwidth, false},
+                            {"--burst", &given.burst, false},
+                            {"--window", &given.window, false},
+                            {"--rounds", &given.rounds, false},
+                            {"--connect", &given.connect, false},
+                            {"--switch-size", &given.switch_size, false},
+                            {"--uplink", &given.uplink, false},
                             {"--skew", &given.skew, false},
                             {"--seed", &given.seed, false},
                             {"--json", &given.json, true},
+                            {"--csv", &given.csv, false},
+                            {"--plot", &given.plot, false},
                             {"--trace", &given.trace, false},
                             {0}};
     problem_t problem;
-    scenario_t scenario;
-    if (!read_flags(words, flags, usage, NULL, 0, &problem) ||
-        !read_scenario(&given, &scenario, &problem))
-        return problem_report(&problem);
-    strv_t names = strv_split(given.components, ",");
-    grpcomm_choice_t *choices = NEW_ARRAY(grpcomm_choice_t, names.count);
-    bool ok = names.count > 0 || refuse(&problem, "--component needs a name");
-    for (size_t i = 0; ok && i < names.count; i++)
-        ok = load_algorithm(names.items[i], &choices[i], &problem);
-    int status = ok ? run_all(choices, names.count, &scenario, &given) : problem_report(&problem);
-    free(choices);
-    strv_clear(&names);
+    runs_t runs = {0};
+    bool ok = read_flags(words, flags, usage, NULL, 0, &given.components, &problem) &&
+              plan_runs(&given, &runs, &problem);
+    int status = ok ? run_all(&runs, &given) : problem_report(&problem);
+    for (size_t i = 0; i < runs.choice_count; i++)
+        grpcomm_choice_clear(&runs.choices[i]);
+    free(runs.choices);
+    free(runs.results);
     return status;
 }

@@ -63,6 +63,22 @@ static bool check_version(const char *version, problem_t *problem)
                      version);
 }
 
+/* It reads only the components that it may need. */
+static void adopt_settings(const fleet_t *fleet, uint32_t self)
+{
+    problem_t problem;
+    for (size_t i = 0; i < fleet->component_file_count; i++)
+        if (!component_add_image(span_of(fleet->component_files[i]), &problem))
+            quit(&problem);
+    bool is_leaf = tree_child_count(tree_of(fleet), self) == 0;
+    char *wanted = xasprintf("mca_@(dataplane_*|grpcomm_@(direct,%s)|plm_%s).so", fleet->grpcomm,
+                             is_leaf ? "" : fleet->plm);
+    for (char *comma; (comma = strchr(wanted, ','));)
+        *comma = '|';
+    settings_adopt(&fleet->params, wanted);
+    free(wanted);
+}
+
 static void on_welcome(void *context, message_t *message)
 {
     startup_t *self = context;
@@ -75,11 +91,7 @@ static void on_welcome(void *context, message_t *message)
     *fleet = welcome->fleet;
     welcome->fleet = (fleet_t){0};
     fleet->secret = self->secret;
-    bool is_leaf = tree_child_count(tree_of(fleet), welcome->daemon) == 0;
-    char *wanted = xasprintf("mca_@(dataplane_*|grpcomm_direct|grpcomm_%s|plm_%s).so",
-                             fleet->grpcomm, is_leaf ? "" : fleet->plm);
-    settings_adopt(&fleet->params, wanted);
-    free(wanted);
+    adopt_settings(fleet, welcome->daemon);
     log_set_verbose(fleet->settings.verbose);
     self->daemon =
         daemon_create(platform_create(self->loop, fleet, welcome->daemon, &self->env), fleet,

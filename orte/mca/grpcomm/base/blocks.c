@@ -4,36 +4,50 @@
 
 enum { ENTRY_BYTES = 12 };
 
+/* A run of whole blocks; or a fragment of one block, as a single leaf. */
+typedef struct {
+    rope_t *rope;
+    uint32_t offset;
+    uint32_t whole; /* the size of the fragment's block, or 0 for a run */
+} part_t;
+
 struct rollcall_blocks {
     uint32_t references;
-    uint32_t run_count;
+    uint32_t count;
     span_t encoded;
-    rope_t *runs[]; /* rising, with a gap between any two */
+    part_t parts[]; /* rising, with a gap between any two runs */
 };
 
-static blocks_t *blocks_create(size_t most_runs)
+static blocks_t *blocks_create(size_t most_parts)
 {
-    blocks_t *blocks = xcalloc(1, sizeof *blocks + most_runs * sizeof(rope_t *));
+    blocks_t *blocks = xcalloc(1, sizeof *blocks + most_parts * sizeof(part_t));
     blocks->references = 1;
     return blocks;
 }
 
-static uint32_t run_count(const blocks_t *blocks)
+static uint32_t part_count(const blocks_t *blocks)
 {
-    return blocks ? blocks->run_count : 0;
+    return blocks ? blocks->count : 0;
 }
 
-/* Takes the reference to `run`, which may be NULL and must lie after the others. */
+/* Takes the reference to its rope, which may be NULL and must lie after the others. */
+static void append(blocks_t *blocks, part_t part)
+{
+    part_t *last = blocks->count ? &blocks->parts[blocks->count - 1] : NULL;
+    if (part.rope && last && !part.whole && !last->whole &&
+        rope_end(last->rope) == part.rope->first) {
+        rope_t *joined = rope_concat(last->rope, part.rope);
+        rope_unref(last->rope);
+        rope_unref(part.rope);
+        last->rope = joined;
+    } else if (part.rope) {
+        blocks->parts[blocks->count++] = part;
+    }
+}
+
 static void append_run(blocks_t *blocks, rope_t *run)
 {
-    rope_t *last = blocks->run_count ? blocks->runs[blocks->run_count - 1] : NULL;
-    if (run && last && rope_end(last) == run->first) {
-        blocks->runs[blocks->run_count - 1] = rope_concat(last, run);
-        rope_unref(last);
-        rope_unref(run);
-    } else if (run) {
-        blocks->runs[blocks->run_count++] = run;
-    }
+    append(blocks, (part_t){.rope = run});
 }
 
 blocks_t *blocks_single(uint32_t member, span_t payload)
@@ -55,53 +69,171 @@ void blocks_unref(blocks_t *blocks)
 {
     if (!blocks || --blocks->references > 0)
         return;
-    for (uint32_t i = 0; i < blocks->run_count; i++)
-        rope_unref(blocks->runs[i]);
+    for (uint32_t i = 0; i < blocks->count; i++)
+        rope_unref(blocks->parts[i].rope);
     bytes_unref(blocks->encoded.owner);
     free(blocks);
 }
 
-bool blocks_join(const blocks_t *a, const blocks_t *b, blocks_t **joined, uint32_t *shared_member)
+/* Joining */
+
+static int by_place(const void *a, const void *b)
 {
-    *joined = blocks_create((size_t) run_count(a) + run_count(b));
-    uint32_t i = 0, j = 0, end = 0;
-    while (i < run_count(a) || j < run_count(b)) {
-        bool from_a =
-            j == run_count(b) || (i < run_count(a) && a->runs[i]->first < b->runs[j]->first);
-        rope_t *run = from_a ? a->runs[i++] : b->runs[j++];
-        if (run->first < end) {
-            *shared_member = run->first;
-            blocks_unref(*joined);
-            *joined = NULL;
-            return false;
-        }
-        end = rope_end(run);
-        append_run(*joined, rope_ref(run));
+    const part_t *left = a, *right = b;
+    if (left->rope->first != right->rope->first)
+        return left->rope->first < right->rope->first ? -1 : 1;
+    return (left->offset > right->offset) - (left->offset < right->offset);
+}
+
+static bool may_follow(const part_t *earlier, const part_t *later)
+{
+    return later->rope->first >= rope_end(earlier->rope) ||
+           (later->rope->first == earlier->rope->first && later->whole &&
+            later->whole == earlier->whole &&
+            later->offset >= earlier->offset + earlier->rope->bytes);
+}
+
+/* How many fragments, from the first of these parts, make up its block; 0 if they do not. */
+static size_t count_to_whole(const part_t *parts, size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count && parts[i].whole && parts[i].rope->first == parts->rope->first;
+         i++)
+        if ((bytes += parts[i].rope->bytes) == parts->whole)
+            return i + 1;
+    return 0;
+}
+
+/* Fragments that have not been through a network are still side by side. */
+static rope_t *reassemble(const part_t *fragments, size_t count)
+{
+    const rope_t *first = fragments->rope;
+    bool are_adjacent = true;
+    for (size_t i = 0; i < count; i++)
+        are_adjacent &= fragments[i].rope->owner == first->owner &&
+                        fragments[i].rope->data == first->data + fragments[i].offset;
+    if (are_adjacent)
+        return rope_leaf(first->first, 1, (span_t){first->owner, first->data, fragments->whole});
+    bytes_t *block = bytes_create(fragments->whole);
+    for (size_t i = 0; i < count; i++)
+        memcpy(block->data + fragments[i].offset, fragments[i].rope->data,
+               fragments[i].rope->bytes);
+    rope_t *leaf = rope_leaf(first->first, 1, span_of(block));
+    bytes_unref(block);
+    return leaf;
+}
+
+static void append_sorted(blocks_t *blocks, const part_t *parts, size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        size_t fragments = parts[i].offset == 0 ? count_to_whole(&parts[i], count - i) : 0;
+        if (fragments > 0)
+            append_run(blocks, reassemble(&parts[i], fragments));
+        else
+            append(blocks, (part_t){rope_ref(parts[i].rope), parts[i].offset, parts[i].whole});
+        i += MAX(fragments, 1);
     }
-    return true;
+}
+
+bool blocks_join(const blocks_t *const *sets, size_t set_count, blocks_t **joined,
+                 uint32_t *shared_member)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < set_count; i++)
+        count += part_count(sets[i]);
+    part_t *parts = NEW_ARRAY(part_t, count), *end = parts;
+    for (size_t i = 0; i < set_count; i++)
+        end = sets[i] ? mempcpy(end, sets[i]->parts, sets[i]->count * sizeof *parts) : end;
+    qsort(parts, count, sizeof *parts, by_place);
+    size_t sound = 1;
+    while (sound < count && may_follow(&parts[sound - 1], &parts[sound]))
+        sound++;
+    *joined = sound < count ? NULL : blocks_create(count);
+    if (*joined)
+        append_sorted(*joined, parts, count);
+    else
+        *shared_member = parts[sound].rope->first;
+    free(parts);
+    return *joined != NULL;
+}
+
+/* Cutting */
+
+static void append_members(blocks_t *slice, const blocks_t *blocks, uint32_t first, uint32_t end)
+{
+    for (uint32_t i = 0; i < part_count(blocks); i++)
+        append(slice, (part_t){rope_slice(blocks->parts[i].rope, first, end),
+                               blocks->parts[i].offset, blocks->parts[i].whole});
 }
 
 blocks_t *blocks_slice(const blocks_t *blocks, uint32_t first, uint32_t count, uint32_t size)
 {
     first %= size;
     uint32_t end = first + MIN(count, size);
-    blocks_t *slice = blocks_create((size_t) run_count(blocks) + 1);
-    for (uint32_t i = 0; end > size && i < run_count(blocks); i++)
-        append_run(slice, rope_slice(blocks->runs[i], 0, end - size));
-    for (uint32_t i = 0; i < run_count(blocks); i++)
-        append_run(slice, rope_slice(blocks->runs[i], first, MIN(end, size)));
+    blocks_t *slice = blocks_create((size_t) part_count(blocks) + 1);
+    if (end > size)
+        append_members(slice, blocks, 0, end - size);
+    append_members(slice, blocks, first, MIN(end, size));
     return slice;
 }
 
-/* The sums over all runs, in the shape of one. */
+/* Those bytes of a leaf of the part, counted from the leaf's start. */
+static void append_fragment(blocks_t *piece, const part_t *part, const rope_t *leaf, uint64_t from,
+                            uint64_t to)
+{
+    span_t bytes = {leaf->owner, leaf->data + from, to - from};
+    append(piece, (part_t){rope_leaf(leaf->first, 1, bytes), part->offset + (uint32_t) from,
+                           part->whole                ? part->whole
+                           : bytes.size < leaf->bytes ? (uint32_t) leaf->bytes
+                                                      : 0});
+}
+
+/* Empty blocks go with the byte that comes before them, or with the first of the part. */
+static void append_bytes(blocks_t *piece, const part_t *part, uint64_t from, uint64_t to)
+{
+    rope_t *rope = part->rope;
+    uint64_t first_start, last_start;
+    const rope_t *first = rope_leaf_at(rope, from, &first_start),
+                 *last = rope_leaf_at(rope, to - 1, &last_start);
+    if (from == 0)
+        append_run(piece, rope_slice(rope, 0, first->first));
+    append_fragment(piece, part, first, from - first_start, MIN(to - first_start, first->bytes));
+    if (last != first) {
+        append_run(piece, rope_slice(rope, first->first + 1, last->first));
+        append_fragment(piece, part, last, 0, to - last_start);
+    }
+    uint32_t next = to < rope->bytes ? rope_leaf_at(rope, to, &last_start)->first : UINT32_MAX;
+    append_run(piece, rope_slice(rope, last->first + 1, next));
+}
+
+blocks_t *blocks_piece(const blocks_t *blocks, uint32_t index, uint32_t count)
+{
+    uint64_t total = blocks_bytes(blocks), start = 0;
+    uint64_t from = total / count * index + total % count * index / count;
+    uint64_t to = total / count * (index + 1) + total % count * (index + 1) / count;
+    blocks_t *piece = blocks_create((size_t) part_count(blocks) + 4);
+    for (uint32_t i = 0; i < part_count(blocks); i++) {
+        const part_t *part = &blocks->parts[i];
+        uint64_t end = start + part->rope->bytes;
+        if (start == end && start >= from && (start < to || index == count - 1))
+            append_run(piece, rope_ref(part->rope));
+        else if (MAX(start, from) < MIN(end, to))
+            append_bytes(piece, part, MAX(start, from) - start, MIN(end, to) - start);
+        start = end;
+    }
+    return piece;
+}
+
+/* The sums over all parts, in the shape of one. A fragment is no block, and takes two entries. */
 static rope_t totals(const blocks_t *blocks)
 {
     rope_t sum = {0};
-    for (uint32_t i = 0; i < run_count(blocks); i++) {
-        sum.count += blocks->runs[i]->count;
-        sum.leaves += blocks->runs[i]->leaves;
-        sum.bytes += blocks->runs[i]->bytes;
-        sum.fingerprint += blocks->runs[i]->fingerprint;
+    for (uint32_t i = 0; i < part_count(blocks); i++) {
+        const part_t *part = &blocks->parts[i];
+        sum.count += part->whole ? 0 : part->rope->count;
+        sum.leaves += part->whole ? 2 : part->rope->leaves;
+        sum.bytes += part->rope->bytes;
+        sum.fingerprint += part->rope->fingerprint;
     }
     return sum;
 }
@@ -111,6 +243,11 @@ uint32_t blocks_count(const blocks_t *blocks)
     return totals(blocks).count;
 }
 
+uint64_t blocks_bytes(const blocks_t *blocks)
+{
+    return totals(blocks).bytes;
+}
+
 uint64_t blocks_fingerprint(const blocks_t *blocks)
 {
     return totals(blocks).fingerprint;
@@ -118,17 +255,21 @@ uint64_t blocks_fingerprint(const blocks_t *blocks)
 
 uint32_t blocks_first_gap(const blocks_t *blocks, uint32_t first)
 {
-    for (uint32_t i = 0; i < run_count(blocks); i++)
-        if (blocks->runs[i]->first <= first && first < rope_end(blocks->runs[i]))
-            return rope_end(blocks->runs[i]);
+    for (uint32_t i = 0; i < part_count(blocks); i++) {
+        const rope_t *rope = blocks->parts[i].rope;
+        if (!blocks->parts[i].whole && rope->first <= first && first < rope_end(rope))
+            return rope_end(rope);
+    }
     return first;
 }
 
-static void blocks_each_leaf(const blocks_t *blocks, leaf_fn *visit, void *context)
+void blocks_each_leaf(const blocks_t *blocks, leaf_fn *visit, void *context)
 {
-    for (uint32_t i = 0; i < run_count(blocks); i++)
-        rope_each_leaf(blocks->runs[i], visit, context);
+    for (uint32_t i = 0; i < part_count(blocks); i++)
+        rope_each_leaf(blocks->parts[i].rope, visit, context);
 }
+
+/* On the wire */
 
 uint64_t blocks_encoded_size(const blocks_t *blocks)
 {
@@ -143,31 +284,38 @@ typedef struct {
     uint8_t *payload;
 } encoder_t;
 
+static void encode_entry(encoder_t *encoder, uint32_t first, uint32_t second, uint32_t third)
+{
+    store_u32(encoder->entry, first);
+    store_u32(encoder->entry + 4, second);
+    store_u32(encoder->entry + 8, third);
+    encoder->entry += ENTRY_BYTES;
+}
+
 static void encode_leaf(void *context, const rope_t *leaf)
 {
     encoder_t *encoder = context;
-    store_u32(encoder->entry, leaf->first);
-    store_u32(encoder->entry + 4, leaf->count);
-    store_u32(encoder->entry + 8, (uint32_t) leaf->bytes);
-    encoder->entry += ENTRY_BYTES;
+    encode_entry(encoder, leaf->first, leaf->count, (uint32_t) leaf->bytes);
     if (leaf->bytes > 0)
         encoder->payload = mempcpy(encoder->payload, leaf->data, leaf->bytes);
 }
 
 span_t blocks_encode(const blocks_t *blocks)
 {
-    if (run_count(blocks) == 0)
+    if (part_count(blocks) == 0)
         return (span_t){0};
-    if (!blocks->encoded.owner) {
-        uint32_t leaves = totals(blocks).leaves;
-        bytes_t *bytes = bytes_create(blocks_encoded_size(blocks));
-        store_u32(bytes->data, leaves);
-        uint8_t *table = bytes->data + 4;
-        blocks_each_leaf(blocks, encode_leaf,
-                         &(encoder_t){table, table + (size_t) leaves * ENTRY_BYTES});
-        ((blocks_t *) blocks)->encoded = span_of(bytes);
+    if (blocks->encoded.owner)
+        return blocks->encoded;
+    uint32_t entries = totals(blocks).leaves;
+    bytes_t *bytes = bytes_create(blocks_encoded_size(blocks));
+    store_u32(bytes->data, entries);
+    encoder_t encoder = {bytes->data + 4, bytes->data + 4 + (size_t) entries * ENTRY_BYTES};
+    for (const part_t *part = blocks->parts; part < blocks->parts + blocks->count; part++) {
+        if (part->whole)
+            encode_entry(&encoder, part->offset, 0, part->whole);
+        rope_each_leaf(part->rope, encode_leaf, &encoder);
     }
-    return blocks->encoded;
+    return ((blocks_t *) blocks)->encoded = span_of(bytes);
 }
 
 span_t blocks_payloads(const blocks_t *blocks)
@@ -177,44 +325,63 @@ span_t blocks_payloads(const blocks_t *blocks)
     return in.rest;
 }
 
-/* Joins neighbouring leaves pairwise, which takes linear time where appending would not. */
-static void append_leaves(blocks_t *blocks, rope_t **leaves, size_t count)
+/* Its rope is NULL if the entry is damaged. */
+static part_t decode_part(unpacker_t *table, unpacker_t *payloads)
 {
-    while (count > 1) {
+    part_t part = {0};
+    uint32_t first = unpack_u32(table), count = unpack_u32(table), size = unpack_u32(table);
+    bool is_fragment = count == 0;
+    if (is_fragment) {
+        part = (part_t){NULL, first, size};
+        first = unpack_u32(table);
+        count = unpack_u32(table);
+        size = unpack_u32(table);
+    }
+    span_t payload = unpack_span(payloads, size);
+    bool fits = !is_fragment || (size > 0 && size < part.whole && part.offset <= part.whole - size);
+    if (!table->failed && !payloads->failed && fits && first <= MAX_HOSTS && count > 0 &&
+        count <= (size ? 1 : MAX_HOSTS + 1))
+        part.rope = rope_leaf(first, count, payload);
+    return part;
+}
+
+/* Joins neighbouring leaves pairwise, which takes linear time where appending would not. */
+static void append_leaves(blocks_t *blocks, part_t *leaves, size_t count)
+{
+    for (; count > 1; count = (count + 1) / 2) {
         for (size_t i = 0; i < count; i += 2) {
-            rope_t *left = leaves[i], *right = i + 1 < count ? leaves[i + 1] : NULL;
-            leaves[i / 2] = rope_concat(left, right);
+            rope_t *left = leaves[i].rope, *right = i + 1 < count ? leaves[i + 1].rope : NULL;
+            leaves[i / 2].rope = rope_concat(left, right);
             rope_unref(left);
             rope_unref(right);
         }
-        count = (count + 1) / 2;
     }
     if (count == 1)
-        append_run(blocks, leaves[0]);
+        append(blocks, leaves[0]);
 }
 
-static bool decode_leaves(blocks_t *blocks, unpacker_t *table, unpacker_t *payloads,
-                          uint32_t entries)
+static bool decode_parts(blocks_t *blocks, unpacker_t *table, unpacker_t *payloads,
+                         uint32_t entries)
 {
-    rope_t **pending = NEW_ARRAY(rope_t *, entries);
-    size_t pending_count = 0;
-    for (uint32_t i = 0, end = 0; i < entries; i++) {
-        uint32_t first = unpack_below(table, MAX_HOSTS + 1);
-        uint32_t count = unpack_below(table, MAX_HOSTS + 2);
-        span_t payload = unpack_span(payloads, unpack_u32(table));
-        table->failed |= first < end || count == 0 || (count > 1 && payload.size > 0);
-        if (table->failed || payloads->failed)
+    part_t *pending = NEW_ARRAY(part_t, entries);
+    size_t count = 0;
+    bool ok = true;
+    while (ok && table->rest.size > 0) {
+        part_t part = decode_part(table, payloads);
+        const part_t *last = count ? &pending[count - 1] : NULL;
+        if (!(ok = part.rope && (!last || may_follow(last, &part)))) {
+            rope_unref(part.rope);
             break;
-        if (first > end) {
-            append_leaves(blocks, pending, pending_count);
-            pending_count = 0;
         }
-        pending[pending_count++] = rope_leaf(first, count, payload);
-        end = first + count;
+        if (last && (part.whole || last->whole || part.rope->first > rope_end(last->rope))) {
+            append_leaves(blocks, pending, count);
+            count = 0;
+        }
+        pending[count++] = part;
     }
-    append_leaves(blocks, pending, pending_count);
+    append_leaves(blocks, pending, count);
     free(pending);
-    return !table->failed && !payloads->failed && payloads->rest.size == 0;
+    return ok && !table->failed && payloads->rest.size == 0;
 }
 
 bool blocks_decode(span_t encoded, blocks_t **blocks)
@@ -226,7 +393,7 @@ bool blocks_decode(span_t encoded, blocks_t **blocks)
     uint32_t entries = unpack_count(&in, ENTRY_BYTES);
     unpacker_t table = {.rest = unpack_span(&in, (size_t) entries * ENTRY_BYTES)};
     blocks_t *decoded = blocks_create(entries);
-    if (!decode_leaves(decoded, &table, &in, entries)) {
+    if (in.failed || !decode_parts(decoded, &table, &in, entries)) {
         blocks_unref(decoded);
         return false;
     }

@@ -1,37 +1,5 @@
 #include "orte/mca/grpcomm/base/collective.h"
-
-#include "opal/util/containers.h"
-
-/* The fate of the message (from, step). It outlives the message, so that repeats are recognized. */
-struct slot {
-    uint64_t key;
-    bool expected;
-    bool arrived;
-    bool consumed;
-    uint32_t depth;
-    uint64_t parked_bytes;
-    blocks_t *blocks;
-    slot_t *prev, *next; /* in the ready queue */
-    UT_hash_handle hh;
-};
-
-static uint32_t slot_sender(const slot_t *slot)
-{
-    return (uint32_t) (slot->key >> 32);
-}
-
-static slot_t *slot_get(collective_t *collective, uint32_t from, uint32_t step)
-{
-    uint64_t key = (uint64_t) from << 32 | step;
-    slot_t *slot;
-    HASH_FIND(hh, collective->slots, &key, sizeof key, slot);
-    if (!slot) {
-        slot = NEW(slot_t);
-        slot->key = key;
-        HASH_ADD(hh, collective->slots, key, sizeof key, slot);
-    }
-    return slot;
-}
+#include "opal/util/hostlist.h"
 
 void collective_fail(collective_t *collective, const char *format, ...)
 {
@@ -63,14 +31,32 @@ static bool may_address(collective_t *collective, const char *deed, uint32_t mem
     return !collective->ended;
 }
 
-static void host_send(rollcall_coll_t *view, uint32_t to, uint32_t step, const blocks_t *blocks)
+static void host_send_noted(rollcall_coll_t *view, uint32_t to, uint32_t step,
+                            const blocks_t *blocks, uint64_t note)
 {
     collective_t *collective = (collective_t *) view;
     if (!may_address(collective, "sent to", to))
         return;
     collective->envelope.step = step;
+    collective->envelope.note = note;
     collective->shared->send(collective->shared->context, collective->request.daemons[to],
                              &collective->envelope, blocks);
+}
+
+static void host_send(rollcall_coll_t *view, uint32_t to, uint32_t step, const blocks_t *blocks)
+{
+    host_send_noted(view, to, step, blocks, 0);
+}
+
+static uint64_t parked_size(const blocks_t *blocks)
+{
+    return GRPCOMM_ENVELOPE_BYTES + blocks_encoded_size(blocks);
+}
+
+static void unpark(collective_t *collective, const slot_t *slot)
+{
+    collective->shared->stats.parked_bytes -= parked_size(slot->blocks);
+    *collective->scope_parked -= parked_size(slot->blocks);
 }
 
 static void host_expect(rollcall_coll_t *view, uint32_t from, uint32_t step)
@@ -78,13 +64,28 @@ static void host_expect(rollcall_coll_t *view, uint32_t from, uint32_t step)
     collective_t *collective = (collective_t *) view;
     if (!may_address(collective, "expected", from))
         return;
-    slot_t *slot = slot_get(collective, from, step);
-    if (slot->expected)
+    slot_t *slot = mailbox_slot(&collective->mailbox, from, step);
+    if (slot->state == SLOT_UNKNOWN) {
+        slot->state = SLOT_EXPECTED;
+    } else if (slot->state == SLOT_PARKED) {
+        unpark(collective, slot);
+        mailbox_make_ready(&collective->mailbox, slot);
+    } else {
         collective_fail(collective, "member %u expected step %u from member %u twice", view->self,
                         step, from);
-    else if (slot->arrived)
-        DL_APPEND(collective->ready, slot);
-    slot->expected = true;
+    }
+}
+
+static void host_cancel(rollcall_coll_t *view, uint32_t from, uint32_t step)
+{
+    collective_t *collective = (collective_t *) view;
+    slot_t *slot = mailbox_slot(&collective->mailbox, from, step);
+    if (slot->state == SLOT_EXPECTED)
+        slot->state = SLOT_UNKNOWN;
+    else
+        collective_fail(collective, "member %u cancelled step %u from member %u, which %s",
+                        view->self, step, from,
+                        slot->state == SLOT_UNKNOWN ? "it did not expect" : "has come");
 }
 
 static void host_finish(rollcall_coll_t *view, const blocks_t *result)
@@ -104,15 +105,49 @@ static void host_finish(rollcall_coll_t *view, const blocks_t *result)
     collective->ended = true;
 }
 
-static const blocks_t *host_join(rollcall_coll_t *view, const blocks_t *a, const blocks_t *b)
+static const blocks_t *join_all(collective_t *collective, const blocks_t *const *sets, size_t count)
 {
-    collective_t *collective = (collective_t *) view;
     blocks_t *joined;
     uint32_t shared;
-    if (!blocks_join(a, b, &joined, &shared))
-        collective_fail(collective, "member %u got the block of member %u twice", view->self,
-                        shared);
+    if (!blocks_join(sets, count, &joined, &shared))
+        collective_fail(collective, "member %u got the block of member %u twice",
+                        collective->view.self, shared);
     return keep(collective, joined);
+}
+
+static const blocks_t *host_join(rollcall_coll_t *view, const blocks_t *a, const blocks_t *b)
+{
+    return join_all((collective_t *) view, (const blocks_t *[]){a, b}, 2);
+}
+
+static void host_collect(rollcall_coll_t *view, const blocks_t *blocks)
+{
+    collective_t *collective = (collective_t *) view;
+    *APPEND(collective->collected, collective->collected_count) = blocks;
+}
+
+static const blocks_t *host_collected(rollcall_coll_t *view)
+{
+    collective_t *collective = (collective_t *) view;
+    return join_all(collective, collective->collected, collective->collected_count);
+}
+
+static const blocks_t *host_piece(rollcall_coll_t *view, const blocks_t *blocks, uint32_t index,
+                                  uint32_t count)
+{
+    collective_t *collective = (collective_t *) view;
+    if (index < count)
+        return keep(collective, blocks_piece(blocks, index, count));
+    collective_fail(collective, "member %u asked for piece %u of %u, which are counted from 0",
+                    view->self, index, count);
+    return NULL;
+}
+
+static void *host_allocate(rollcall_coll_t *view, size_t size)
+{
+    collective_t *collective = (collective_t *) view;
+    return *APPEND(collective->allocated, collective->allocated_count) =
+               collective->algorithm->allocate(1, size);
 }
 
 static const blocks_t *host_slice(rollcall_coll_t *view, const blocks_t *blocks, uint32_t first,
@@ -121,27 +156,19 @@ static const blocks_t *host_slice(rollcall_coll_t *view, const blocks_t *blocks,
     return keep((collective_t *) view, blocks_slice(blocks, first, count, view->size));
 }
 
-static const rollcall_grpcomm_host_t host = {host_send, host_expect, host_finish, host_join,
-                                             host_slice};
-
-static void unpark(collective_t *collective, slot_t *slot)
-{
-    collective->shared->stats.parked_bytes -= slot->parked_bytes;
-    *collective->scope_parked -= slot->parked_bytes;
-    slot->parked_bytes = 0;
-}
+static const rollcall_grpcomm_host_t host = {
+    host_send,       host_expect,  host_finish,  host_join,    host_slice,
+    blocks_bytes,    blocks_count, host_piece,   host_collect, host_collected,
+    host_send_noted, host_cancel,  host_allocate};
 
 /* The only place that calls `receive`, and never from inside the component. */
 static void consume_ready(collective_t *collective)
 {
-    while (collective->ready && !collective->ended) {
-        slot_t *slot = collective->ready;
-        DL_DELETE(collective->ready, slot);
-        unpark(collective, slot);
-        slot->consumed = true;
+    for (const slot_t *slot; !collective->ended && (slot = mailbox_take(&collective->mailbox));) {
         collective->envelope.depth = MAX(collective->envelope.depth, slot->depth + 1);
-        collective->algorithm->steps->receive(&collective->view, slot_sender(slot),
-                                              (uint32_t) slot->key, slot->blocks);
+        collective->view.note = slot->note;
+        collective->algorithm->steps->receive(&collective->view, slot->from, slot->step,
+                                              slot->blocks);
     }
 }
 
@@ -172,9 +199,14 @@ void collective_start(collective_t *collective, const grpcomm_request_t *request
     collective->request = *request;
     collective->algorithm = algorithm;
     collective->envelope.from = request->self;
-    collective->view =
-        (rollcall_coll_t){&host,      request->size,     request->self,
-                          terms.root, algorithm->params, xcalloc(1, algorithm->state_size)};
+    collective->view = (rollcall_coll_t){&host,
+                                         request->size,
+                                         request->self,
+                                         terms.root,
+                                         algorithm->params,
+                                         algorithm->allocate(1, algorithm->state_size),
+                                         algorithm->values,
+                                         .nearness = request->nearness};
     if (collective->ended)
         return;
     span_t payload = request->operation == GRPCOMM_BARRIER ? (span_t){0} : request->contribution;
@@ -190,23 +222,22 @@ bool collective_deliver(collective_t *collective, const grpcomm_envelope_t *enve
 {
     grpcomm_stats_t *stats = &collective->shared->stats;
     agree(collective, &envelope->terms);
-    slot_t *slot = slot_get(collective, envelope->from, envelope->step);
-    if (slot->arrived) {
+    slot_t *slot = mailbox_slot(&collective->mailbox, envelope->from, envelope->step);
+    if (slot->state > SLOT_EXPECTED) {
         stats->repeats++;
         return true;
     }
-    if (slot->expected) {
-        DL_APPEND(collective->ready, slot);
+    if (slot->state == SLOT_EXPECTED) {
+        mailbox_make_ready(&collective->mailbox, slot);
+    } else if (parked_size(blocks) <= collective->shared->park_limit - *collective->scope_parked) {
+        slot->state = SLOT_PARKED;
+        stats->parked_bytes += parked_size(blocks);
+        *collective->scope_parked += parked_size(blocks);
     } else {
-        uint64_t bytes = GRPCOMM_ENVELOPE_BYTES + blocks_encoded_size(blocks);
-        if (bytes > collective->shared->park_limit - *collective->scope_parked)
-            return false;
-        slot->parked_bytes = bytes;
-        stats->parked_bytes += bytes;
-        *collective->scope_parked += bytes;
+        return false;
     }
-    slot->arrived = true;
     slot->depth = envelope->depth;
+    slot->note = envelope->note;
     slot->blocks = blocks_ref(blocks);
     consume_ready(collective);
     return true;
@@ -214,10 +245,12 @@ bool collective_deliver(collective_t *collective, const grpcomm_envelope_t *enve
 
 uint32_t *collective_awaited(const collective_t *collective, size_t *count)
 {
+    const mailbox_t *mailbox = &collective->mailbox;
     uint32_t *members = NULL;
-    for (const slot_t *slot = collective->slots; slot; slot = slot->hh.next)
-        if (slot->expected && !slot->arrived)
-            *APPEND(members, *count) = slot_sender(slot);
+    for (uint32_t i = 0; i < mailbox->count; i++)
+        if (mailbox->slots[i].state == SLOT_EXPECTED)
+            *APPEND(members, *count) = mailbox->slots[i].from;
+    *count = numbers_sort_unique(members, *count);
     return members;
 }
 
@@ -233,16 +266,25 @@ collective_t *collective_create(shared_t *shared, const grpcomm_group_t *group, 
 
 void collective_destroy(collective_t *collective)
 {
-    for (slot_t *slot = collective->slots; slot; slot = slot->hh.next) {
-        collective->shared->stats.unwanted += slot->arrived && !slot->consumed;
-        unpark(collective, slot);
-        blocks_unref(slot->blocks);
+    grpcomm_stats_t *stats = &collective->shared->stats;
+    for (uint32_t i = 0; i < collective->mailbox.count; i++) {
+        const slot_t *slot = &collective->mailbox.slots[i];
+        stats->unwanted += slot->state == SLOT_PARKED;
+        stats->abandoned +=
+            collective->result && (slot->state == SLOT_EXPECTED || slot->state == SLOT_READY);
+        if (slot->state == SLOT_PARKED)
+            unpark(collective, slot);
     }
-    HASH_DESTROY(collective->slots, free);
+    mailbox_clear(&collective->mailbox);
     for (size_t i = 0; i < collective->owned_count; i++)
         blocks_unref(collective->owned[i]);
+    for (size_t i = 0; i < collective->allocated_count; i++)
+        collective->algorithm->release(collective->allocated[i]);
+    if (collective->algorithm)
+        collective->algorithm->release(collective->view.state);
     free(collective->owned);
-    free(collective->view.state);
+    free(collective->collected);
+    free(collective->allocated);
     free(collective->failure);
     free(collective);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "orte/mca/grpcomm/base/grpcomm.h"
+#include "orte/mca/grpcomm/base/mailbox.h"
 
 /* What a daemon's collectives share. */
 typedef struct {
@@ -12,8 +13,6 @@ typedef struct {
     grpcomm_stats_t stats;
 } shared_t;
 
-typedef struct slot slot_t;
-
 typedef struct collective {
     rollcall_coll_t view; /* first, so that a component's pointer leads back here */
     shared_t *shared;
@@ -21,10 +20,11 @@ typedef struct collective {
     grpcomm_envelope_t envelope; /* of its own messages */
     grpcomm_request_t request;
     const grpcomm_algorithm_t *algorithm; /* NULL until it starts here */
-    slot_t *slots;
-    slot_t *ready;
+    mailbox_t mailbox;
     blocks_t **owned;
-    size_t owned_count;
+    const blocks_t **collected;
+    void **allocated;
+    size_t owned_count, collected_count, allocated_count;
     bool ended;
     const blocks_t *result;
     char *failure;

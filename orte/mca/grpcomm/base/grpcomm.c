@@ -131,8 +131,10 @@ void grpcomm_start(grpcomm_t *base, const grpcomm_request_t *request)
     collective_t *collective = collective_get(base, group, group->started++);
     fail_if_member_is_lost(base, collective, request);
     bool is_xcast = request->operation == GRPCOMM_XCAST;
-    collective_start(collective, request,
-                     is_xcast ? &base->choice->xcast : &base->choice->allgather);
+    collective_start(
+        collective, request,
+        grpcomm_choose(base->choice,
+                       (rollcall_offer_t){request->size, is_xcast, .nearness = request->nearness}));
     retire_if_ended(group, collective);
 }
 

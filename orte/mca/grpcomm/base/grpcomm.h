@@ -29,12 +29,14 @@ typedef struct {
     span_t contribution;
     grpcomm_done_fn *done;
     void *context;
+    rollcall_nearness_t nearness; /* borrowed until `done` */
 } grpcomm_request_t;
 
 typedef struct {
     uint64_t parked_bytes;
-    uint64_t repeats;  /* messages dropped because they had come before */
-    uint64_t unwanted; /* messages that their collective ended without consuming */
+    uint64_t repeats;   /* messages dropped because they had come before */
+    uint64_t unwanted;  /* messages that their collective ended without consuming */
+    uint64_t abandoned; /* messages that were still expected when their collective finished */
 } grpcomm_stats_t;
 
 /* `choice` is borrowed for good. The limit holds for each scope. */

@@ -108,6 +108,16 @@ rope_t *rope_slice(rope_t *rope, uint32_t first, uint32_t end)
     return slice;
 }
 
+const rope_t *rope_leaf_at(const rope_t *rope, uint64_t byte, uint64_t *start)
+{
+    for (*start = 0; rope->height > 0;) {
+        bool is_right = byte >= *start + rope->side[LEFT]->bytes;
+        *start += is_right ? rope->side[LEFT]->bytes : 0;
+        rope = rope->side[is_right];
+    }
+    return rope;
+}
+
 void rope_each_leaf(const rope_t *rope, leaf_fn *visit, void *context)
 {
     for (; rope->height > 0; rope = rope->side[RIGHT])

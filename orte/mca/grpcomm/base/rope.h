@@ -39,6 +39,9 @@ rope_t *rope_concat(rope_t *left, rope_t *right);
 /* The members from `first` up to `end`; NULL if there are none. */
 rope_t *rope_slice(rope_t *rope, uint32_t first, uint32_t end);
 
+/* The leaf that has this byte, which must be below rope->bytes, and where that starts. */
+const rope_t *rope_leaf_at(const rope_t *rope, uint64_t byte, uint64_t *start);
+
 typedef void leaf_fn(void *context, const rope_t *leaf);
 void rope_each_leaf(const rope_t *rope, leaf_fn *visit, void *context);
 

@@ -55,6 +55,7 @@ static bool admit(const census_t *census, const hosts_t *base, host_entry_t entr
         entry.user = entry.user ? entry.user : described->user;
         entry.port = described->port;
         entry.gpus = described->gpus;
+        entry.switch_name = described->switch_name;
         entry.max_slots = described->max_slots;
     }
     if (allocation->scheduler) {

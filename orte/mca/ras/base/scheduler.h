@@ -32,6 +32,9 @@ typedef struct scheduler {
     /* Give ranks the variables that its own launcher would. */
     void (*set_job_variables)(const task_layout_t *layout, strv_t *env);
     void (*set_rank_variables)(uint32_t rank, uint32_t local_rank, strv_t *env);
+    /* The switch that the host is under, from its daemon's environment; or NULL. Caller frees. */
+    char *(*switch_name)(const strv_t *own);
+
     bool (*has_sent)(signal_t signal);
     /* Answers once, later, from the loop. */
     void (*ask_state)(const struct scheduler *self, allocation_state_fn *answer, void *context);

@@ -77,6 +77,15 @@ static const char *enclosing_job_id(void)
     return getenv("SLURM_JOB_ID");
 }
 
+/* The address is the switches from the top down and then the node, with dots between. */
+static char *switch_name(const strv_t *own)
+{
+    const char *address = env_get(own, "SLURM_TOPOLOGY_ADDR"),
+               *node = env_get(own, "SLURMD_NODENAME");
+    size_t length = address ? strlen(address) : 0, tail = node ? strlen(node) + 1 : 0;
+    return node && length > tail ? xstrndup(address, length - tail) : NULL;
+}
+
 static const scheduler_t slurm = {
     .title = "Slurm",
     .grace_setting = "KillWait",
@@ -85,6 +94,7 @@ static const scheduler_t slurm = {
     .describes_host = slurm_describes_host,
     .set_job_variables = slurm_set_job_variables,
     .set_rank_variables = slurm_set_rank_variables,
+    .switch_name = switch_name,
     .has_sent = slurm_has_sent,
     .ask_state = slurm_ask_state,
 };
