@@ -99,6 +99,8 @@ static const char *import_at(const imports_t *imports, size_t index, uintptr_t *
     const Elf64_Rela *relocation = index < imports->call_count
                                        ? &imports->calls[index]
                                        : &imports->others[index - imports->call_count];
+    if (!relocation)
+        return "";
     const Elf64_Sym *symbol = &imports->symbols[ELF64_R_SYM(relocation->r_info)];
     *offset = relocation->r_offset;
     return symbol->st_shndx == SHN_UNDEF ? imports->names + symbol->st_name : "";

@@ -57,9 +57,9 @@ static unsigned recurse(unsigned depth)
 
 static void misuse_memory(rollcall_coll_t *coll)
 {
-    volatile char *state = coll->state, *memory = get_memory(100);
+    volatile char *memory = get_memory(100);
     if (FAULT == OVERRUNS_STATE || FAULT == UNDERRUNS_STATE)
-        state[FAULT == OVERRUNS_STATE ? (int) sizeof(state_t) : -1] = 1;
+        ((volatile char *) coll->state)[FAULT == OVERRUNS_STATE ? (int) sizeof(state_t) : -1] = 1;
     if (FAULT != LEAKS)
         give_memory((void *) memory);
     if (FAULT == FREES_TWICE || FAULT == FREES_STATE)

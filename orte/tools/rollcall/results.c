@@ -38,23 +38,22 @@ static void print_size(uint64_t bytes)
 
 void result_print_heading(void)
 {
-    printf("%-12s %8s %11s %11s %11s %6s %14s %11s %16s %16s %6s  %s\n", "component", "daemons",
-           "from each", "messages", "bytes", "steps", "busiest: msgs", "bytes", "modelled time",
-           "bound", "ratio", "verified");
+    printf("%-12s %11s %11s %6s %14s %11s %16s %16s %6s %8s %11s  %s\n", "component", "messages",
+           "bytes", "steps", "busiest: msgs", "bytes", "modelled time", "bound", "ratio", "daemons",
+           "from each", "verified");
 }
 
 void result_print_row(const result_t *result)
 {
     const outcome_t *outcome = &result->outcome;
-    printf("%-12s %8u", result->component, result->scenario.size);
-    print_size(result->scenario.bytes);
-    printf(" %11" PRIu64, outcome->messages);
+    printf("%-12s %11" PRIu64, result->component, outcome->messages);
     print_size(outcome->bytes);
     printf(" %6u %14" PRIu64, outcome->steps, outcome->busiest_messages);
     print_size(outcome->busiest_bytes);
-    printf(" %13.3f ms %13.3f ms %6.2f  %s\n", outcome->seconds * 1e3,
-           scenario_bound(&result->scenario) * 1e3, ratio_of(result),
-           outcome->verified ? "yes" : "NO");
+    printf(" %13.3f ms %13.3f ms %6.2f %8u", outcome->seconds * 1e3,
+           scenario_bound(&result->scenario) * 1e3, ratio_of(result), result->scenario.size);
+    print_size(result->scenario.bytes);
+    printf("  %s\n", outcome->verified ? "yes" : "NO");
 }
 
 static void write_quoted(FILE *out, const char *text)

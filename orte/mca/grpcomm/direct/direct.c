@@ -145,7 +145,7 @@ static void take_piece(rollcall_coll_t *coll, uint32_t from, uint32_t step,
 }
 
 /* Each piece costs every member a message, and each level of the trees delays the result by two
- * pieces. The sum is least near the square root. A message costs about as much as half of
+ * pieces. The sum is least near the square root. A message costs about as much as a quarter of
  * PIECES_FROM. */
 static uint64_t piece_bytes(const rollcall_coll_t *coll, uint64_t total)
 {
@@ -153,7 +153,7 @@ static uint64_t piece_bytes(const rollcall_coll_t *coll, uint64_t total)
     for (uint32_t rest = coll->size - 1; rest > 0; rest /= 2)
         levels++;
     while (pieces < MOST_PIECES &&
-           pieces * pieces * (uint64_t) coll->values[PIECES_FROM].integer < 4 * levels * total)
+           pieces * pieces * (uint64_t) coll->values[PIECES_FROM].integer < 8 * levels * total)
         pieces++;
     return total / pieces + 1;
 }
@@ -257,7 +257,7 @@ ROLLCALL_DESCRIPTOR = {
                                   "The bytes from which a result goes down a binomial tree. Raise "
                                   "it where links are fast and opening one is slow."},
                [PIECES_FROM] =
-                   {"pieces_from", ROLLCALL_INT, "49152", 1, 1 << 30,
+                   {"pieces_from", ROLLCALL_INT, "98304", 1, 1 << 30,
                     "The bytes from which a result goes down two trees in pieces; their size grows "
                     "with its square root. Raise it where links are fast and messages dear."}},
 };

@@ -75,7 +75,7 @@ static inline binary_place_t first_tree_place(uint32_t position, uint32_t last)
 
 static inline uint32_t moved_on(uint32_t position, uint32_t last)
 {
-    return position ? position % last + 1 : 0;
+    return position == 0 ? 0 : position == last ? 1 : position + 1;
 }
 
 static inline binary_place_t binary_place(uint32_t tree, uint32_t position, uint32_t size)
