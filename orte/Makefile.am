@@ -39,6 +39,8 @@ core_sources = \
 	orte/job/map.h \
 	orte/job/request.c \
 	orte/job/request.h \
+	orte/job/soft.c \
+	orte/job/soft.h \
 	orte/job/submission.c \
 	orte/job/submission.h \
 	orte/mca/dataplane/base/dataplane.c \
@@ -138,6 +140,8 @@ platform_sources = \
 	orte/mca/plm/base/plm.h \
 	orte/odls/linkage.c \
 	orte/odls/linkage.h \
+	orte/odls/open_mpi.c \
+	orte/odls/open_mpi.h \
 	orte/odls/probe.c \
 	orte/odls/probe.h \
 	orte/odls/process.c \
@@ -156,7 +160,12 @@ platform_sources = \
 	orte/platform/tasks.c \
 	orte/platform/tasks.h \
 	orte/pmi/backend.h \
+	orte/pmi/compat/client.h \
 	orte/pmi/compat/descriptors.h \
+	orte/pmi/compat/handshake.c \
+	orte/pmi/compat/handshake.h \
+	orte/pmi/contact.c \
+	orte/pmi/contact.h \
 	orte/pmi/compat/port.c \
 	orte/pmi/compat/port.h \
 	orte/pmi/embedded.c \
@@ -198,6 +207,10 @@ head_sources = \
 	orte/head/jobs.h \
 	orte/head/names.c \
 	orte/head/names.h \
+	orte/head/notifications.c \
+	orte/head/notifications.h \
+	orte/head/numbering.c \
+	orte/head/numbering.h \
 	orte/head/parts.h \
 	orte/head/plan.h \
 	orte/head/queue.c \
@@ -373,13 +386,20 @@ rollcall_pmix_so_SOURCES = \
 	orte/pmi/compat/sockets.h \
 	orte/pmi/pmix/clients.c \
 	orte/pmi/pmix/collectives.c \
+	orte/pmi/pmix/description.c \
+	orte/pmi/pmix/description.h \
+	orte/pmi/pmix/events.c \
+	orte/pmi/pmix/queries.c \
+	orte/pmi/pmix/spawn.c \
+	orte/pmi/pmix/calls.c \
+	orte/pmi/pmix/calls.h \
 	orte/pmi/pmix/fetches.c \
 	orte/pmi/pmix/infos.c \
 	orte/pmi/pmix/infos.h \
 	orte/pmi/pmix/module.h \
 	orte/pmi/pmix/registry.c \
 	orte/pmi/pmix/registry.h \
-	orte/pmi/pmix/requests.c \
+	orte/pmi/pmix/names.c \
 	orte/pmi/pmix/server.c \
 	orte/pmi/pmix/site.c \
 	orte/pmi/pmix/site.h \

@@ -92,6 +92,11 @@ bool params_set(const char *name, const char *value, param_source_t source, prob
     return true;
 }
 
+void params_note_file(const char *name, const char *file)
+{
+    replace_text(&find(name)->file, file);
+}
+
 strv_t params_export(void)
 {
     strv_t settings = {0};

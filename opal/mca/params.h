@@ -18,6 +18,7 @@ typedef struct param {
     const rollcall_param_t *spec;
     char *value; /* as text, known to suit the type */
     param_source_t source;
+    char *file; /* and line, if that is its source; or NULL */
     struct param *prev, *next;
 } param_t;
 
@@ -33,6 +34,9 @@ const param_t *params_find(const char *name);
 
 /* Checks the value, and stores it unless a stronger source has set the parameter. */
 bool params_set(const char *name, const char *value, param_source_t source, problem_t *problem);
+
+/* After params_set, for a value from a file. */
+void params_note_file(const char *name, const char *file);
 
 /* NAME=value for all that are not at their default, and the reverse, for another process. */
 strv_t params_export(void);

@@ -21,6 +21,7 @@ typedef struct fence {
     uint64_t sequence;
     part_t *parts;
     size_t part_count;
+    watch_t *deadline; /* or NULL */
     packer_t gathered; /* their contributions, if there are several */
     struct fence *prev, *next;
 } fence_t;
@@ -65,6 +66,7 @@ static void retire(fence_t *fence, const reply_t *reply)
 {
     DL_DELETE(fence->all->open, fence);
     answer(fence, reply);
+    watch_destroy(fence->deadline);
     group_unref(fence->group);
     bytes_unref(fence->gathered.bytes);
     free(fence->parts);
@@ -147,6 +149,32 @@ static fence_t *find_or_add(fences_t *fences, const group_t *group, const fence_
     return fence;
 }
 
+static const reply_t timed_out = {.status = REPLY_TIMED_OUT};
+
+/* All members must drop it, or a host that is late would bring its next fence to this one. */
+static void on_deadline(void *context)
+{
+    fence_t *fence = context;
+    if (fence->state == GATHERING) {
+        retire(fence, &timed_out);
+    } else if (fence->state == UNDER_WAY) {
+        overlay_tell_head(fence->all->overlay,
+                          &(message_t){MSG_TIMED_OUT, fence->group->id.scope,
+                                       .collective = {fence->group->id, fence->sequence}});
+        answer(fence, &timed_out);
+    }
+}
+
+void fences_cancel(fences_t *fences, const grpcomm_group_t *group, uint64_t sequence)
+{
+    for (fence_t *fence = fences->open; fence; fence = fence->next)
+        if (fence->state == UNDER_WAY && fence->sequence == sequence &&
+            grpcomm_is_same_group(&fence->group->id, group))
+            answer(fence, &timed_out);
+    if (job_table_find(fences->jobs, group->scope))
+        grpcomm_cancel(fences->base, group, sequence);
+}
+
 void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier)
 {
     const group_t *group = groups_get(fences->groups, request);
@@ -164,6 +192,10 @@ void fences_start(fences_t *fences, const fence_request_t *request, replier_t re
         return;
     }
     fence->member = (uint32_t) (self - daemons);
+    if (request->seconds > 0 && !fence->deadline) {
+        fence->deadline = watch_timer(overlay_loop(fences->overlay), on_deadline, fence);
+        timer_set(fence->deadline, request->seconds);
+    }
     if (request->other_servers > 0)
         pack_raw(&fence->gathered, request->contribution.data, request->contribution.size);
     if (fence->part_count > request->other_servers)

@@ -19,3 +19,5 @@ bool fences_involve(const fences_t *fences, uint32_t job);
 void fences_forget_job(fences_t *fences, uint32_t job);
 /* For a roll call: how far each group has got, and which fences are open. */
 void fences_describe(const fences_t *fences, answer_t *answer);
+/* For MSG_CANCEL. */
+void fences_cancel(fences_t *fences, const grpcomm_group_t *group, uint64_t sequence);

@@ -60,25 +60,10 @@ static uint32_t count_ranks(const job_table_t *table, const job_t *job)
     return roster_count(&job->roster, overlay_self(table->needs.overlay));
 }
 
-/* A job takes the first gap that it fits. */
-static uint32_t first_free_node_rank(const job_table_t *table, uint32_t count)
-{
-    uint32_t first = 0;
-    for (const entry_t *other = table->entries; other;) {
-        uint32_t start = local_job_facts(other->job).first_node_rank;
-        uint32_t end = start + count_ranks(table, local_job_description(other->job));
-        bool overlaps = !local_job_is_done(other->job) && first < end && start < first + count;
-        first = overlaps ? end : first;
-        other = overlaps ? table->entries : other->hh.next;
-    }
-    return first;
-}
-
 void job_table_launch(job_table_t *table, job_t *description)
 {
     uint32_t count = count_ranks(table, description);
-    local_facts_t facts = {count > 0 && platform_is_crowded_by(table->needs.platform, count),
-                           first_free_node_rank(table, count)};
+    local_facts_t facts = {count > 0 && platform_is_crowded_by(table->needs.platform, count)};
     entry_t *entry = NEW(entry_t);
     entry->id = table->last_launched = description->id;
     entry->job = local_job_create(&table->needs, description, facts);

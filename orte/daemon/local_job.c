@@ -203,6 +203,8 @@ static void on_exited(void *context, uint32_t index, int wait_status)
 static void start_some(void *context)
 {
     local_job_t *job = context;
+    if (!machine_is_in(&job->life, STARTING))
+        return;
     start_result_t result = local_ranks_start_some(job->ranks, job->tasks);
     if (result == SOME_STARTED)
         timer_set(job->starter, 0);
@@ -217,7 +219,8 @@ void local_job_start(local_job_t *job)
         return;
     job->tasks = tasks_create(job->needs.platform, job->needs.pmi, job->description, job->facts,
                               &handlers, job);
-    start_some(job);
+    if (tasks_prepare(job->tasks, job->starter))
+        start_some(job);
 }
 
 local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description,

@@ -13,7 +13,7 @@ typedef struct {
     double started_at;
     int wait_status;
     bool is_excused; /* how it ends is our doing, or has been reported */
-    bool had_our_term;
+    bool had_our_term, defers_finalize;
 } local_rank_t;
 
 struct local_ranks {
@@ -92,6 +92,8 @@ bool local_ranks_take_event(local_ranks_t *ranks, const rank_event_t *event)
     if (event->kind == EVENT_ABORTED) {
         rank->is_excused = true;
         report(ranks, event->rank, (failure_t){FAILURE_ABORT, .status = event->code});
+    } else if (event->kind == EVENT_DEFERS_FINALIZE) {
+        rank->defers_finalize = true;
     } else if (event->kind != EVENT_FINALIZED) {
         rank->stage = RANK_JOINED;
     } else if (!was_new) {
@@ -107,9 +109,10 @@ void local_ranks_take_exit(local_ranks_t *ranks, uint32_t index, int wait_status
     rank->wait_status = wait_status;
     ranks->running--;
     bool in_mpi = rank->stage == RANK_JOINED;
-    failure_kind_t kind = WIFSIGNALED(wait_status) ? FAILURE_SIGNAL
-                          : in_mpi                 ? FAILURE_EXIT_IN_MPI
-                                                   : FAILURE_EXIT;
+    failure_kind_t kind = WIFSIGNALED(wait_status)                    ? FAILURE_SIGNAL
+                          : !in_mpi                                   ? FAILURE_EXIT
+                          : wait_status == 0 && rank->defers_finalize ? FAILURE_EXIT_IN_DOUBT
+                                                                      : FAILURE_EXIT_IN_MPI;
     if (!rank->is_excused && (wait_status != 0 || in_mpi))
         report(ranks, ranks->numbers[index], failure_of_process(kind, wait_status));
 }

@@ -32,6 +32,13 @@ static hosted_job_t find_job(void *context, uint32_t id)
                : (hosted_job_t){0};
 }
 
+static uint32_t next_job(void *context, uint32_t previous)
+{
+    const job_table_t *jobs = ((services_t *) context)->jobs;
+    const local_job_t *job = job_table_next(jobs, job_table_find(jobs, previous));
+    return job ? local_job_description(job)->id : 0;
+}
+
 static void notify(void *context, uint32_t id, const rank_event_t *event)
 {
     services_t *services = context;
@@ -178,6 +185,10 @@ void services_handle(services_t *services, message_t *message)
     } else if (message->type == MSG_SWITCHES) {
         fences_set_switches(services->fences, message->switches.items);
         message->switches.items = NULL;
+    } else if (message->type == MSG_CANCEL) {
+        fences_cancel(services->fences, &message->collective.group, message->collective.sequence);
+    } else if (message->type == MSG_EVENT) {
+        pmi_deliver(services->pmi, &message->notification);
     } else if (message->type == MSG_LOST) {
         for (size_t i = 0; i < message->lost.count; i++)
             give_up_peer(services, message->lost.items[i]);
@@ -196,15 +207,15 @@ services_t *services_create(platform_t *platform, overlay_t *overlay, signals_t 
                                                         choose_transport};
     loop_t *loop = overlay_loop(overlay);
     services_t *services = NEW(services_t);
-    *services =
-        (services_t){platform,
-                     overlay,
-                     settled,
-                     .pmi_host = {services, loop, overlay_fleet(overlay), overlay_self(overlay),
-                                  find_job, notify, take_request, on_settled, on_starting_threads},
-                     .plane = dataplane_create(overlay, &plane_handlers, services),
-                     .requests = requests_create(),
-                     .unreachable_watch = watch_timer(loop, give_up_unreachable, services)};
+    *services = (services_t){platform,
+                             overlay,
+                             settled,
+                             .pmi_host = {services, loop, overlay_fleet(overlay),
+                                          overlay_self(overlay), find_job, next_job, notify,
+                                          take_request, on_settled, on_starting_threads},
+                             .plane = dataplane_create(overlay, &plane_handlers, services),
+                             .requests = requests_create(),
+                             .unreachable_watch = watch_timer(loop, give_up_unreachable, services)};
     services->pmi = platform_serve_pmi(platform, &services->pmi_host);
     services->jobs =
         job_table_create(&(local_job_needs_t){platform, overlay, services->pmi, signals, settled},

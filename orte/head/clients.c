@@ -23,12 +23,13 @@ typedef struct {
     UT_hash_handle hh;
 } client_t;
 
-/* `rollcall ps`, here or by way of a daemon. */
+/* `rollcall ps`, here or by way of a daemon; or a PMIx query for a job's processes. */
 typedef struct inquiry {
     clients_t *all;
     bool as_json;
     uint32_t client; /* 0 for a daemon's */
     requester_t requester;
+    uint32_t job; /* 0 unless it is a query */
     struct inquiry *prev, *next;
 } inquiry_t;
 
@@ -155,9 +156,8 @@ static void take_submission(client_t *client, message_t *message)
 
 /* Other requests */
 
-static void on_roll(void *context, answer_t *roll)
+static void answer_with_report(const inquiry_t *inquiry, answer_t *roll)
 {
-    inquiry_t *inquiry = context;
     clients_t *clients = inquiry->all;
     char *report = inquiry->as_json ? status_as_json(clients->head, roll)
                                     : status_as_text(clients->head, roll, NULL);
@@ -168,15 +168,42 @@ static void on_roll(void *context, answer_t *roll)
         overlay_reply(clients->head->overlay, inquiry->requester,
                       &(reply_t){REPLY_OK, .data = span_of_text(report)});
     free(report);
-    DL_DELETE(clients->inquiries, inquiry);
+}
+
+static void answer_with_processes(const inquiry_t *inquiry, const answer_t *roll)
+{
+    answer_t processes = {0};
+    for (size_t i = 0; i < roll->rank_count; i++)
+        if (roll->ranks[i].proc.job == inquiry->job)
+            *APPEND(processes.ranks, processes.rank_count) = roll->ranks[i];
+    codec_t codec = {.mode = ENCODING};
+    code_answer(&codec, &processes);
+    overlay_reply(inquiry->all->head->overlay, inquiry->requester,
+                  &(reply_t){REPLY_OK, .data = span_of(codec.out.bytes)});
+    bytes_unref(codec.out.bytes);
+    free(processes.ranks);
+}
+
+static void on_roll(void *context, answer_t *roll)
+{
+    inquiry_t *inquiry = context;
+    if (inquiry->job)
+        answer_with_processes(inquiry, roll);
+    else
+        answer_with_report(inquiry, roll);
+    DL_DELETE(inquiry->all->inquiries, inquiry);
     free(inquiry);
 }
 
 static void inquire(clients_t *clients, uint32_t client, const message_t *request)
 {
-    inquiry_t *inquiry = xmemdup(&(inquiry_t){clients, request->as_json, client,
-                                              .requester = {request->source, request->request}},
-                                 sizeof *inquiry);
+    inquiry_t *inquiry =
+        xmemdup(&(inquiry_t){clients,
+                             request->as_json,
+                             client,
+                             {request->source, request->request},
+                             .job = request->type == MSG_PROCESSES ? request->job : 0},
+                sizeof *inquiry);
     DL_APPEND(clients->inquiries, inquiry);
     roll_call(clients->head->reducer, 0, on_roll, inquiry);
 }
@@ -303,7 +330,7 @@ void clients_tell(const clients_t *clients, const char *line)
 void clients_take_report(clients_t *clients, message_t *report)
 {
     running_job_t *job = jobs_find(clients->head->jobs, report->job);
-    if (report->type == MSG_REPORT)
+    if (report->type == MSG_REPORT || (report->type == MSG_PROCESSES && job))
         inquire(clients, 0, report);
     else if (report->type == MSG_SIGNALLED)
         take_scheduler_signal(clients, report->signal);

@@ -9,7 +9,8 @@ static bool is_tolerated(const failure_t *failure, const job_options_t *options)
 
 static bool is_harmless(const failure_t *failure, const job_options_t *options)
 {
-    return failure->kind == FAILURE_EXIT_IN_MPI && failure->status == 0 && options->loose;
+    return (failure->kind == FAILURE_EXIT_IN_MPI || failure->kind == FAILURE_EXIT_IN_DOUBT) &&
+           failure->status == 0 && options->loose;
 }
 
 static bool comes_from_outside(const failure_t *failure)
@@ -34,6 +35,8 @@ decision_t errmgr_decide(const failure_t *failure, const situation_t *situation)
                             may_be_scheduler(failure) ? SAME_SIGNAL_SECONDS : SWEEP_SECONDS};
     if (situation->stage == JOB_REFUSED || is_harmless(failure, situation->options))
         return (decision_t){.reaction = REACT_IGNORE};
+    if (failure->kind == FAILURE_EXIT_IN_DOUBT)
+        return (decision_t){.reaction = REACT_WATCH};
     if (situation->stage == JOB_SPAWNING && failure->kind == FAILURE_NOT_STARTED)
         return (decision_t){.reaction = REACT_REFUSE_SPAWN};
     return (decision_t){is_tolerated(failure, situation->options) ? REACT_TOLERATE : REACT_END,

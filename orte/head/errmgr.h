@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     enum {
         REACT_IGNORE,
+        REACT_WATCH,        /* it is a failure only if the other ranks turn out to need it */
         REACT_TOLERATE,     /* say so, and give its status in the end */
         REACT_REFUSE_SPAWN, /* fail the rank's call, and kill what has been started for it */
         REACT_END,          /* all of this mpirun's jobs */

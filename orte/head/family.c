@@ -1,6 +1,8 @@
 #include "orte/head/family.h"
 
 #include "opal/util/text.h"
+#include "orte/head/notifications.h"
+#include "orte/head/numbering.h"
 #include "orte/head/spawn.h"
 #include "orte/head/watchdog.h"
 #include "orte/odls/environment.h"
@@ -110,7 +112,8 @@ static running_job_t *add_job(family_t *family, order_t *order, placement_t *pla
                          ++family->owner.jobs_launched,
                          order->spawner,
                          .owns_cpus = family->head->fleet->standing || request->pin_count > 0,
-                         .may_oversubscribe = request->wraps};
+                         .wraps = request->wraps};
+    job.description->numbering = number_job(family->head->jobs, &family->owner, job.description);
     for (size_t i = 0; i < request->segment_count; i++) {
         job.owns_cpus |= request->segments[i].bind_to || request->segments[i].width;
         job.may_oversubscribe |= rmaps_may_oversubscribe(request, &request->segments[i]);
@@ -224,6 +227,11 @@ void family_refuse_spawn(family_t *family, running_job_t *job, const failure_t *
     job_refuse(job);
 }
 
+void family_watch_after(family_t *family, const running_job_t *job, const failure_t *exit)
+{
+    watchdog_note_doubt(family->watchdog, job, exit);
+}
+
 static void retire(family_t *family, running_job_t *job)
 {
     const head_parts_t *head = family->head;
@@ -289,6 +297,12 @@ void family_take_report(family_t *family, running_job_t *job, message_t *report)
     case MSG_LOOKUP:
     case MSG_UNPUBLISH:
         names_handle(family->head->names, family->owner.session, report);
+        break;
+    case MSG_NOTIFY:
+        notification_relay(family->head, job, report);
+        break;
+    case MSG_TIMED_OUT:
+        job_tell(job, DAEMON_ALL, (message_t){MSG_CANCEL, .collective = report->collective});
         break;
     default:
         break;

@@ -27,6 +27,8 @@ void family_submit(family_t *family, request_t *request);
 /* For all that a daemon sends about one of its jobs. */
 void family_take_report(family_t *family, running_job_t *job, message_t *report);
 void family_refuse_spawn(family_t *family, running_job_t *job, const failure_t *failure);
+/* For an exit that is in doubt. */
+void family_watch_after(family_t *family, const running_job_t *job, const failure_t *exit);
 /* Waits no longer for this job's ranks there. That may remove the job. */
 void family_write_off_host(family_t *family, running_job_t *job, uint32_t daemon);
 

@@ -106,7 +106,8 @@ void job_note_host_started(running_job_t *job)
         return;
     record->stage = JOB_RUNNING;
     overlay_reply(record->overlay, job->spawner.requester,
-                  &(reply_t){REPLY_OK, .spawned = job->description->id});
+                  &(reply_t){REPLY_OK, .spawned = job->description->id,
+                             .spawned_size = job->description->map.size});
 }
 
 void job_refuse(running_job_t *job)

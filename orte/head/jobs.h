@@ -10,7 +10,7 @@ typedef struct {
     uint32_t session;
     const submission_t *submission;
     connection_t *connection;
-    uint32_t jobs_launched;
+    uint32_t jobs_launched, ranks_launched;
     bool is_ending;
 } owner_t;
 
@@ -26,7 +26,7 @@ typedef struct {
     const owner_t *owner;
     uint32_t number; /* among its owner's, from 1 */
     spawner_t spawner;
-    bool owns_cpus, may_oversubscribe;
+    bool owns_cpus, may_oversubscribe, wraps;
 } running_job_t;
 
 typedef struct jobs jobs_t;

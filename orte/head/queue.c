@@ -1,4 +1,5 @@
 #include "orte/head/queue.h"
+#include "orte/job/soft.h"
 
 /* The ranks of an earlier spawn may have disconnected, and be about to give their slots back. */
 #define SPAWN_PATIENCE_SECONDS 5.0
@@ -61,6 +62,44 @@ static bool vet(entry_t *entry, problem_t *problem)
     return entry->is_vetted = true;
 }
 
+static bool fits_now(const entry_t *entry)
+{
+    placement_t placement = {0};
+    bool fits = inventory_place(entry->queue->inventory, &entry->order.request, NULL, NULL,
+                                &placement, &(problem_t){0});
+    map_clear(&placement.map);
+    return fits;
+}
+
+/* Gives a segment the largest of its soft counts that fits, or else the smallest. */
+static void settle_count(const entry_t *entry, segment_t *segment)
+{
+    uint32_t best = 0, smallest = segment->count;
+    for (uint32_t low = 1, high = segment->count; low <= high;) {
+        uint32_t middle = high - (high - low) / 2;
+        segment->count = soft_round_down(segment->soft, middle);
+        if (segment->count == 0 || fits_now(entry)) {
+            best = segment->count;
+            low = middle + 1;
+        } else {
+            smallest = segment->count;
+            high = segment->count - 1;
+        }
+    }
+    segment->count = best ? best : smallest;
+}
+
+/* The first segments are served first. */
+static void settle_counts(entry_t *entry)
+{
+    request_t *request = &entry->order.request;
+    for (size_t i = request->segment_count; i-- > 0;) {
+        if (request->segments[i].soft)
+            settle_count(entry, &request->segments[i]);
+        replace_text(&request->segments[i].soft, NULL);
+    }
+}
+
 typedef enum { PLACED, REFUSED, WAITS } outcome_t;
 
 static outcome_t attempt(entry_t *entry, bool is_its_turn, placement_t *placement,
@@ -73,6 +112,7 @@ static outcome_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
                                                                  queue->scheduler, problem);
     if (readiness != HOSTS_KNOWN)
         return readiness == HOSTS_UNFIT ? REFUSED : WAITS;
+    settle_counts(entry);
     if (!vet(entry, problem))
         return REFUSED;
     bool is_dry = order->owner->submission->dry_run,

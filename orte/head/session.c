@@ -122,6 +122,8 @@ static void carry_out(session_t *session, decision_t decision, const failure_t *
 {
     if (decision.reaction == REACT_TOLERATE) {
         verdict_tolerate(session->verdict, failure, job_number(session, failure->job));
+    } else if (decision.reaction == REACT_WATCH) {
+        family_watch_after(session->family, job, failure);
     } else if (decision.reaction == REACT_REFUSE_SPAWN) {
         family_refuse_spawn(session->family, job, failure);
     } else if (decision.reaction != REACT_IGNORE) {

@@ -35,6 +35,7 @@ bool spawn_complete(request_t *request, const running_job_t *job, uint32_t rank,
     /* Except among standing daemons, the first job's shares cover every core. */
     bool takes_share = is_standing && *map_cpus(map, rank);
     request->oversubscribe = job->may_oversubscribe;
+    request->wraps = job->wraps;
     for (size_t i = 0; i < request->segment_count; i++) {
         inherit(&request->segments[i], parent, takes_share);
         if (!read_hostfile(&request->segments[i], parent, problem))

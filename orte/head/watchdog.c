@@ -7,6 +7,8 @@
 #define LONGEST_PAUSE_SECONDS 5.0
 /* The last messages of a job that has ended may still be on their way. */
 #define OUTLIVED_SECONDS 5.0
+/* MPI_Finalize is collective, so all ranks leave it at about the same time. */
+#define FINALIZE_SECONDS 3.0
 
 typedef struct watched {
     const running_job_t *job;
@@ -14,6 +16,9 @@ typedef struct watched {
     double awaited_since;              /* when somebody began to wait for its ranks to join, or 0 */
     bool someone_left, has_reminded;
     unsigned absences; /* roll calls in a row at which a rank had left without joining */
+    watchdog_t *watchdog;
+    failure_t doubted; /* the first exit that is in doubt */
+    watch_t *doubt;    /* NULL until then */
     struct watched *prev, *next;
 } watched_t;
 
@@ -180,11 +185,18 @@ watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner, fail
     return watchdog;
 }
 
+static void watched_destroy(watched_t *watched)
+{
+    reducer_cancel(watched->watchdog->head->reducer, watched);
+    watch_destroy(watched->doubt);
+    free(watched);
+}
+
 void watchdog_destroy(watchdog_t *watchdog)
 {
     watched_t *watched, *next;
     DL_FOREACH_SAFE (watchdog->jobs, watched, next)
-        free(watched);
+        watched_destroy(watched);
     reducer_cancel(watchdog->head->reducer, watchdog);
     watch_destroy(watchdog->timer);
     watch_destroy(watchdog->reminder);
@@ -196,7 +208,7 @@ static watched_t *find_or_add(watchdog_t *watchdog, const running_job_t *job)
     watched_t *watched;
     DL_SEARCH_SCALAR(watchdog->jobs, watched, job, job);
     if (!watched) {
-        watched = xmemdup(&(watched_t){.job = job}, sizeof *watched);
+        watched = xmemdup(&(watched_t){.job = job, .watchdog = watchdog}, sizeof *watched);
         DL_APPEND(watchdog->jobs, watched);
     }
     return watched;
@@ -237,6 +249,36 @@ void watchdog_note_progress(watchdog_t *watchdog, const running_job_t *job, uint
         pause_for(watchdog, FIRST_CALL_SECONDS);
 }
 
+static void on_doubt_roll(void *context, answer_t *answer)
+{
+    watched_t *watched = context;
+    const watchdog_t *watchdog = watched->watchdog;
+    roll_t roll = roll_read(watchdog->head->fleet, watchdog->head->jobs, answer);
+    findings_t findings = roll_examine(&roll, watched->job);
+    bool is_needed = findings_count(&findings, RANK_JOINED) > 0;
+    findings_clear(&findings);
+    watched->doubted.kind = FAILURE_EXIT_IN_MPI;
+    if (is_needed && !watchdog->owner->is_ending)
+        watchdog->stuck(watchdog->context, &watched->doubted);
+}
+
+static void on_doubt(void *context)
+{
+    watched_t *watched = context;
+    roll_call(watched->watchdog->head->reducer, 0, on_doubt_roll, watched);
+}
+
+void watchdog_note_doubt(watchdog_t *watchdog, const running_job_t *job, const failure_t *exit)
+{
+    watched_t *watched = find_or_add(watchdog, job);
+    if (watched->doubt)
+        return;
+    watched->doubted = *exit;
+    watched->doubted.detail = NULL;
+    watched->doubt = watch_timer(watchdog->head->loop, on_doubt, watched);
+    timer_set(watched->doubt, FINALIZE_SECONDS);
+}
+
 /* A parent waits in MPI_Comm_spawn until its children have called MPI_Init. */
 static void blame_child(const watchdog_t *watchdog, const running_job_t *job)
 {
@@ -257,7 +299,7 @@ void watchdog_note_end(watchdog_t *watchdog, const running_job_t *job)
     bool was_awaited = !someone_joined(watched) && job_stage(job) != JOB_REFUSED &&
                        !job->description->options.loose;
     DL_DELETE(watchdog->jobs, watched);
-    free(watched);
+    watched_destroy(watched);
     watchdog->last_job_ended = loop_now(watchdog->head->loop);
     const running_job_t *parent = jobs_find(watchdog->head->jobs, job->description->parent.job);
     if (parent && was_awaited && !watchdog->owner->is_ending)

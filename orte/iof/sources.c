@@ -186,11 +186,10 @@ static bool open_terminal(int ends[2])
     return false;
 }
 
-int sources_open(sources_t *sources, uint32_t rank, stream_t stream)
+int sources_open(sources_t *sources, uint32_t rank, stream_t stream, bool as_terminal)
 {
     int ends[2];
-    if (!(stream == STREAM_STDOUT && sources->job->options.terminal && open_terminal(ends)) &&
-        pipe2(ends, O_CLOEXEC) != 0)
+    if (!(as_terminal && open_terminal(ends)) && pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     fd_set_nonblocking(ends[0]);
     source_t *source = NEW(source_t);

@@ -14,7 +14,7 @@ sources_t *sources_create(overlay_t *overlay, const job_t *job, callback_fn *all
 void sources_destroy(sources_t *sources);
 
 /* The descriptor for the rank to write to, which the caller closes; or -1 with errno set. */
-int sources_open(sources_t *sources, uint32_t rank, stream_t stream);
+int sources_open(sources_t *sources, uint32_t rank, stream_t stream, bool as_terminal);
 
 /* Sends text as if the rank had written it to stderr. */
 void sources_insert(sources_t *sources, uint32_t rank, const char *text);

@@ -6,7 +6,7 @@ void code_job_options(codec_t *codec, job_options_t *options)
 {
     code_u32(codec, &options->stdin_rank);
     code_bool(codec, &options->stdin_inherited);
-    code_bool(codec, &options->terminal);
+    CODE_ENUM(codec, options->stdout_kind, STDOUT_KINDS);
     code_bool(codec, &options->merge_stderr);
     code_bool(codec, &options->report_bindings);
     code_bool(codec, &options->shortcuts);
@@ -19,6 +19,10 @@ void code_job_options(codec_t *codec, job_options_t *options)
     code_u32(codec, &options->umask);
     code_string(codec, &options->prefix);
     code_string(codec, &options->scheduler);
+    code_string(codec, &options->pmi.gds);
+    code_u32(codec, &options->pmi.share_from);
+    code_bool(codec, &options->pmi.by_port);
+    code_bool(codec, &options->pmi.hides_universe);
 }
 
 job_options_t job_options_copy(const job_options_t *options)
@@ -26,6 +30,7 @@ job_options_t job_options_copy(const job_options_t *options)
     job_options_t copy = *options;
     copy.prefix = options->prefix ? xstrdup(options->prefix) : NULL;
     copy.scheduler = options->scheduler ? xstrdup(options->scheduler) : NULL;
+    copy.pmi.gds = options->pmi.gds ? xstrdup(options->pmi.gds) : NULL;
     return copy;
 }
 
@@ -52,6 +57,25 @@ void code_proc(codec_t *codec, proc_t *proc)
     code_u32(codec, &proc->rank);
 }
 
+/* ds12 is slower than ds21, and only clients older than libpmix 2.1 need it. */
+const char *job_pmix_stores(const job_t *job)
+{
+    const pmi_options_t *pmi = &job->options.pmi;
+    return pmi->gds                                              ? pmi->gds
+           : pmi->share_from && job->map.size >= pmi->share_from ? "^ds12"
+                                                                 : "hash";
+}
+
+static void code_numbering(codec_t *codec, numbering_t *numbering)
+{
+    code_u32(codec, &numbering->session);
+    code_u32(codec, &numbering->mpirun_pid);
+    code_u32(codec, &numbering->first_global_rank);
+    code_below(codec, &numbering->node_count, codec->hosts + 1);
+    code_series(codec, &numbering->first_node_ranks, numbering->node_count, UINT32_MAX);
+    code_series(codec, &numbering->other_ranks, numbering->node_count, UINT32_MAX);
+}
+
 void code_job(codec_t *codec, job_t *job)
 {
     code_u32(codec, &job->id);
@@ -62,11 +86,14 @@ void code_job(codec_t *codec, job_t *job)
     code_strv(codec, &job->forwarded);
     code_strv(codec, &job->launch_host_env);
     code_job_options(codec, &job->options);
+    code_numbering(codec, &job->numbering);
     code_map(codec, &job->map, job->program_count);
     if (codec->mode == DECODING && !codec->in.failed)
         job->roster = roster_create(&job->map, codec->hosts);
     else if (codec->mode == RELEASING)
         roster_clear(&job->roster);
+    code_require(codec, job->numbering.node_count == 0 ||
+                            job->numbering.node_count == job->roster.host_count);
 }
 
 void job_destroy(job_t *job)

@@ -13,11 +13,27 @@ typedef struct {
     uint32_t rank;
 } proc_t;
 
+/* What mpirun chose about the servers that its ranks talk to. */
+typedef struct {
+    char *gds;           /* the user's PMIX_MCA_gds, or NULL */
+    uint32_t share_from; /* the ranks from which a job gains by libpmix's shared store */
+    bool by_port;        /* PMI-1 clients dial a port, and inherit no socket */
+    bool hides_universe; /* they are told of no universe size */
+} pmi_options_t;
+
+/* What a rank's stdout is. Programs flush each line only to a terminal. */
+typedef enum {
+    STDOUT_PIPE,
+    STDOUT_TERMINAL_FOR_OPEN_MPI,
+    STDOUT_TERMINAL,
+    STDOUT_KINDS
+} stdout_kind_t;
+
 /* What mpirun chose for its job, which the jobs that it spawns inherit. */
 typedef struct {
     uint32_t stdin_rank;  /* or RANK_ALL, or RANK_NONE */
     bool stdin_inherited; /* a rank on the launch host reads mpirun's own */
-    bool terminal;        /* mpirun's stdout is one */
+    stdout_kind_t stdout_kind;
     bool merge_stderr;
     bool report_bindings;
     bool shortcuts;         /* odls_shortcuts */
@@ -30,7 +46,18 @@ typedef struct {
     uint32_t umask;
     char *prefix;    /* of an MPI installation to put on the ranks' paths, or NULL */
     char *scheduler; /* the ras component in whose job mpirun runs, or NULL */
+    pmi_options_t pmi;
 } job_options_t;
+
+/* How a job is numbered among others. */
+typedef struct {
+    uint32_t session, mpirun_pid;
+    uint32_t first_global_rank; /* in its session */
+    /* By position in the roster; there are none if no other job has ranks on its hosts. */
+    uint32_t node_count;
+    uint32_t *first_node_ranks; /* the ranks of all jobs on a host are numbered together */
+    uint32_t *other_ranks;      /* that other jobs have there */
+} numbering_t;
 
 typedef struct {
     uint32_t id;
@@ -42,6 +69,7 @@ typedef struct {
     job_options_t options;
     map_t map;
     roster_t roster;
+    numbering_t numbering;
     strv_t forwarded;       /* mpirun's variables that go unasked; a program's own are stronger */
     strv_t launch_host_env; /* its values of launch_host_variables */
 } job_t;
@@ -63,10 +91,30 @@ static inline bool job_inherits_stdin(const job_t *job, uint32_t rank)
     return job->options.stdin_inherited && job->options.stdin_rank == rank;
 }
 
+/* Both take a position in the roster. */
+static inline uint32_t job_first_node_rank(const job_t *job, uint32_t node)
+{
+    return job->numbering.node_count ? job->numbering.first_node_ranks[node] : 0;
+}
+
+static inline uint32_t job_node_size(const job_t *job, uint32_t node)
+{
+    return roster_count(&job->roster, job->roster.hosts[node]) +
+           (job->numbering.node_count ? job->numbering.other_ranks[node] : 0);
+}
+
+/* The stores that libpmix may use for it, as a value of PMIX_MCA_gds. With "hash", each rank has a
+ * copy of all the job's data. */
+const char *job_pmix_stores(const job_t *job);
+
+static inline bool job_shares_store(const job_t *job)
+{
+    return strcmp(job_pmix_stores(job), "hash") != 0;
+}
+
 /* How a job stands on one host. */
 typedef struct {
-    bool crowded;             /* the host has more ranks than cores */
-    uint32_t first_node_rank; /* the ranks of all jobs on a host are numbered together */
+    bool crowded; /* the host has more ranks than cores */
 } local_facts_t;
 
 /* How ranks are ended. */

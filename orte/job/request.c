@@ -23,6 +23,7 @@ static void code_segment(codec_t *codec, segment_t *segment)
     code_bool(codec, &segment->no_local);
     code_hosts(codec, &segment->hosts);
     code_string(codec, &segment->hostfile);
+    code_string(codec, &segment->soft);
     code_string(codec, &segment->map_by);
     code_string(codec, &segment->rank_by);
     code_string(codec, &segment->bind_to);

@@ -25,6 +25,7 @@ typedef struct {
     hosts_t hosts;        /* empty for any */
     bool hosts_from_file; /* for ras; not packed */
     char *hostfile;       /* of a spawn: more hosts, for the head to read */
+    char *soft;           /* of a spawn: the counts that will do, as in soft.h */
     char *map_by, *rank_by, *bind_to, *cpu_set;
 } segment_t;
 

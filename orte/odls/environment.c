@@ -7,6 +7,7 @@
 static const char *const stale[] = {"PMIX_NAMESPACE",
                                     "PMIX_RANK",
                                     "PMIX_ID",
+                                    "PMIX_VERSION",
                                     "PMIX_SERVER_*",
                                     "PMIX_SYSTEM_TMPDIR",
                                     "PMIX_DSTORE_*",
@@ -22,7 +23,10 @@ static const char *const stale[] = {"PMIX_NAMESPACE",
                                     "OMPI_MCA_orte_launch",
                                     "OMPI_MCA_orte_hnp_uri",
                                     "OMPI_MCA_orte_local_daemon_uri",
-                                    "OMPI_MCA_ess*",
+                                    "OMPI_MCA_ess",
+                                    "OMPI_MCA_ess_base_jobid",
+                                    "OMPI_MCA_ess_base_vpid",
+                                    "OMPI_MCA_ess_base_num_procs",
                                     "OMPI_MCA_pmix",
                                     "OMPI_MCA_orte_ess_*",
                                     "OMPI_MCA_orte_top_session_dir",
@@ -98,10 +102,6 @@ static void steer_open_mpi(strv_t *env, const rank_setting_t *setting)
     env_set(env, "OMPI_MCA_orte_bound_at_launch", "1"); /* or it binds itself */
     env_setf(env, "OMPI_MCA_orte_precondition_transports", "%s-%s", setting->fleet->id.text,
              setting->fleet->id.text);
-    if (setting->crowded) {
-        env_default(env, "OMPI_MCA_mpi_oversubscribe", "1");
-        env_default(env, "OMPI_MCA_mpi_yield_when_idle", "1");
-    }
 }
 
 strv_t environment_for_program(const rank_setting_t *setting, const program_t *program,

@@ -11,7 +11,6 @@ typedef struct {
     const fleet_t *fleet;
     const strv_t *inherited; /* mpirun's on the launch host, otherwise the daemon's */
     const gpus_t *gpus;
-    bool crowded;             /* more ranks than cores */
     uint32_t first_node_rank; /* the ranks of all jobs on a host are numbered together */
 } rank_setting_t;
 

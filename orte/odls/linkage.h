@@ -3,6 +3,7 @@
 
 #include "opal/util/wire.h"
 
+#define PMIX_SONAME "libpmix.so.2"
 #define OPEN_MPI_SONAME "libmpi.so.40"
 
 /* Zero is that of a script, or of anything else that cannot be read. */
@@ -13,6 +14,13 @@ typedef struct {
 
 linkage_t linkage_read(const char *program, const char *wdir, const strv_t *env);
 void linkage_clear(linkage_t *linkage);
+
+/* That of the first word of a command that names a program linked with MPI or PMIx, since wrappers
+ * such as env and numactl come before it. Failing that, of the command itself. */
+linkage_t linkage_of_command(const strv_t *argv, const char *wdir, const strv_t *env);
+bool linkage_has_pmix(const linkage_t *linkage);
+/* Whether it is known never to use PMIx. `argc` counts its command's words. */
+bool linkage_lacks_pmix(const linkage_t *linkage, size_t argc);
 
 /* Whether the program itself needs the library. */
 bool linkage_needs(const linkage_t *linkage, const char *soname);

@@ -25,45 +25,6 @@ static const char *const hands_off[] = {"FI_*",
                                         "LD_PRELOAD",
                                         NULL};
 
-static bool read_setting(void *context, char *line, size_t number, problem_t *problem)
-{
-    char *value = strchr(line, '=');
-    if (!value)
-        return false; /* some syntax that we do not know */
-    *value++ = '\0';
-    char *name = xasprintf("OMPI_MCA_%s", trim(line));
-    env_set(context, name, trim(value));
-    free(name);
-    return true;
-}
-
-static bool read_file(char *path, strv_t *settings)
-{
-    bool ok = lines_read(path, "parameter file", read_setting, settings, &(problem_t){0});
-    free(path);
-    return ok;
-}
-
-/* The site's file, then the user's, then the environment. */
-static bool read_settings(const char *library, const strv_t *env, strv_t *settings)
-{
-    int folder = (int) (strrchr(library, '/') - library);
-    bool is_packaged = after_prefix(library, "/usr/lib/") || after_prefix(library, "/lib/");
-    bool ok =
-        read_file(xasprintf("%.*s/../etc/openmpi-mca-params.conf", folder, library), settings) ||
-        (is_packaged && settings->count == 0 &&
-         read_file(xstrdup("/etc/openmpi/openmpi-mca-params.conf"), settings));
-    const char *home = env_get(env, "HOME");
-    if (!ok || !home)
-        return false;
-    char *own = xasprintf("%s/.openmpi/mca-params.conf", home);
-    if (access(own, F_OK) == 0)
-        ok = read_file(xstrdup(own), settings);
-    free(own);
-    env_merge(settings, env);
-    return ok;
-}
-
 static bool has_views(const strv_t *settings)
 {
     for (size_t i = 0; i < settings->count; i++)
@@ -74,25 +35,24 @@ static bool has_views(const strv_t *settings)
                                : strstr(pml, "cm")); /* then an MTL must do the work */
 }
 
-static void exclude(const char *variable, const char *components, const strv_t *settings,
-                    strv_t *env)
+/* A list that the user wrote is only ever made longer, and never one that is in the override file,
+ * where Open MPI would warn of our variable. */
+static void exclude(const char *variable, const char *components,
+                    const open_mpi_settings_t *settings, strv_t *env)
 {
-    const char *old = env_get(settings, variable);
-    if (!old || !*old)
+    const char *old = env_get(&settings->values, variable);
+    if (env_get(&settings->overridden, variable))
+        return;
+    if (!old)
         env_setf(env, variable, "^%s", components);
     else if (*old == '^' && !strpbrk(old, " \t#\"'"))
         env_setf(env, variable, "%s,%s", old, components);
 }
 
-void shortcuts_apply(const linkage_t *program, const char *wdir, strv_t *env)
+void shortcuts_apply(const open_mpi_settings_t *settings, strv_t *env)
 {
-    char *library = linkage_find(program, OPEN_MPI_SONAME, wdir, env);
-    strv_t settings = {0};
-    if (library && !fabric_is_present() && read_settings(library, env, &settings) &&
-        !has_views(&settings)) {
-        exclude("OMPI_MCA_mtl", "psm,psm2,ofi", &settings, env);
-        exclude("OMPI_MCA_btl", "ofi", &settings, env);
+    if (settings->is_complete && !has_views(&settings->values) && !fabric_is_present()) {
+        exclude("OMPI_MCA_mtl", "psm,psm2,ofi", settings, env);
+        exclude("OMPI_MCA_btl", "ofi", settings, env);
     }
-    strv_clear(&settings);
-    free(library);
 }

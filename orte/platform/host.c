@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <pwd.h>
 #include <unistd.h>
 
 enum { KEPT_HEAP_BYTES = 4 << 20 };
@@ -47,13 +48,20 @@ void platform_block_signals(void)
     sigprocmask(SIG_BLOCK, &blocked, NULL);
 }
 
+/* libpmix, in the daemon and in the ranks, crashes if it finds no home folder at all. */
+static bool lacks_home(const strv_t *env)
+{
+    return !env_get(env, "HOME") && !getpwuid(geteuid());
+}
+
 strv_t platform_prepare_process(void)
 {
     strv_t env = {0};
     strv_extend(&env, environ);
+    if (lacks_home(&env))
+        setenv("HOME", "/", true);
     /* hwloc's plugins load GPU and XML libraries, for 6 ms. */
     setenv("HWLOC_PLUGINS_PATH", "/dev/null", false);
-    setenv("PMIX_MCA_gds", "hash", true); /* as the ranks are told */
     /* A nested launch is no client of the outer one. */
     unsetenv("PMIX_NAMESPACE");
     unsetenv("PMIX_RANK");
@@ -259,6 +267,8 @@ host_share_t platform_admit_job(platform_t *platform, const job_t *job)
     free(loan);
     if (platform->self != DAEMON_HEAD)
         strv_extend(&share.env, platform->env->items);
+    if (lacks_home(&share.env))
+        env_set(&share.env, "HOME", "/");
     if (platform->stdin_listener >= 0 && job->options.stdin_inherited)
         share.input = stdin_receive(platform->stdin_listener);
     platform->rank_count += roster_count(&job->roster, platform->self);

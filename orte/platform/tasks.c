@@ -5,11 +5,13 @@
 #include "orte/iof/feed.h"
 #include "orte/iof/sources.h"
 #include "orte/odls/environment.h"
+#include "orte/odls/linkage.h"
 #include "orte/odls/process.h"
 #include "orte/odls/segments.h"
 #include "orte/odls/shortcuts.h"
 #include "orte/odls/strays.h"
 #include "orte/platform/host.h"
+#include "orte/pmi/compat/client.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,6 +30,12 @@ typedef struct {
     process_t *process;
 } task_t;
 
+/* What a program's ranks on this host have in common. */
+typedef struct {
+    strv_t env;        /* empty until it is needed */
+    bool has_terminal; /* as its stdout */
+} local_program_t;
+
 struct tasks {
     platform_t *platform;
     pmi_t *pmi;
@@ -38,8 +46,9 @@ struct tasks {
     rank_setting_t setting;
     task_t *items;
     uint32_t count;
-    strv_t *program_envs;
-    bool expects_pmix;
+    local_facts_t facts;
+    local_program_t *programs;
+    bool expects_pmix, may_use_pmix;
     sources_t *sources;
     feed_t *feed;
     strays_t strays;
@@ -51,22 +60,24 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
                       const tasks_handlers_t *handlers, void *context)
 {
     tasks_t *tasks = NEW(tasks_t);
-    *tasks = (tasks_t){platform, pmi,     job,
-                       handlers, context, .share = platform_admit_job(platform, job)};
+    *tasks = (tasks_t){platform,      pmi,     job,
+                       handlers,      context, .share = platform_admit_job(platform, job),
+                       .facts = facts};
     overlay_t *overlay = tasks->share.overlay;
     uint32_t self = overlay_self(overlay);
-    tasks->setting = (rank_setting_t){job,
-                                      self,
-                                      overlay_fleet(overlay),
-                                      &tasks->share.env,
-                                      tasks->share.gpus,
-                                      facts.crowded,
-                                      facts.first_node_rank};
+    tasks->setting =
+        (rank_setting_t){job,
+                         self,
+                         overlay_fleet(overlay),
+                         &tasks->share.env,
+                         tasks->share.gpus,
+
+                         job_first_node_rank(job, roster_position(&job->roster, self))};
     tasks->count = roster_count(&job->roster, self);
     tasks->items = NEW_ARRAY(task_t, tasks->count);
     for (uint32_t i = 0; i < tasks->count; i++)
         tasks->items[i] = (task_t){.all = tasks, .rank = roster_ranks(&job->roster, self)[i]};
-    tasks->program_envs = NEW_ARRAY(strv_t, job->program_count);
+    tasks->programs = NEW_ARRAY(local_program_t, job->program_count);
     tasks->sources = sources_create(overlay, job, handlers->output_closed, context);
     tasks->feed = feed_create(overlay, job->id);
     tasks->marker =
@@ -82,12 +93,12 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     for (uint32_t i = 0; i < tasks->count; i++)
         process_destroy(tasks->items[i].process);
     for (size_t i = 0; i < tasks->job->program_count; i++)
-        strv_clear(&tasks->program_envs[i]);
+        strv_clear(&tasks->programs[i].env);
     sources_destroy(tasks->sources);
     feed_destroy(tasks->feed);
     strays_clear(&tasks->strays);
     platform_release_job(tasks->platform, tasks->job, &tasks->share);
-    free(tasks->program_envs);
+    free(tasks->programs);
     free(tasks->items);
     free(tasks->marker);
     free(tasks);
@@ -128,21 +139,55 @@ static const char *choose_wdir(const char *home, const program_t *program)
     return home;
 }
 
-static const strv_t *program_env(tasks_t *tasks, uint32_t number)
+/* An Open MPI that is loaded later, as by Python, gets no terminal, and is asked to flush its lines
+ * instead. */
+static void set_open_mpi_defaults(const tasks_t *tasks, const char *library, strv_t *env)
 {
-    strv_t *env = &tasks->program_envs[number];
-    if (env->count > 0)
-        return env;
-    const program_t *program = &tasks->job->programs[number];
-    const char *wdir = choose_wdir(tasks->share.home, program);
-    *env = environment_for_program(&tasks->setting, program, wdir);
-    linkage_t linkage = linkage_read(program->argv.items[0], wdir, env);
-    tasks->expects_pmix |=
-        linkage_needs(&linkage, OPEN_MPI_SONAME) || linkage_needs(&linkage, "libpmix.so.2");
+    open_mpi_settings_t settings = open_mpi_read_settings(library, env);
+    if (tasks->facts.crowded) {
+        open_mpi_default(&settings, env, "OMPI_MCA_mpi_oversubscribe", "1");
+        open_mpi_default(&settings, env, "OMPI_MCA_mpi_yield_when_idle", "1");
+    }
+    if (!library && tasks->job->options.stdout_kind == STDOUT_TERMINAL_FOR_OPEN_MPI) {
+        open_mpi_default(&settings, env, "OMPI_MCA_ess_base_stream_buffering", "1");
+        open_mpi_default(&settings, env, "OMPI_MCA_ompi_stream_buffering", "1");
+    }
     if (tasks->job->options.shortcuts)
-        shortcuts_apply(&linkage, wdir, env);
+        shortcuts_apply(&settings, env);
+    open_mpi_settings_clear(&settings);
+}
+
+static void prepare_program(tasks_t *tasks, const program_t *program, local_program_t *local)
+{
+    const char *wdir = choose_wdir(tasks->share.home, program);
+    stdout_kind_t kind = tasks->job->options.stdout_kind;
+    local->env = environment_for_program(&tasks->setting, program, wdir);
+    linkage_t linkage = linkage_of_command(&program->argv, wdir, &local->env);
+    char *library = linkage_find(&linkage, OPEN_MPI_SONAME, wdir, &local->env);
+    local->has_terminal =
+        kind == STDOUT_TERMINAL || (kind == STDOUT_TERMINAL_FOR_OPEN_MPI && library);
+    tasks->expects_pmix |= linkage_has_pmix(&linkage);
+    tasks->may_use_pmix |= !linkage_lacks_pmix(&linkage, program->argv.count);
+    set_open_mpi_defaults(tasks, library, &local->env);
+    char *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, &local->env);
+    client_work_around(pmix, &local->env);
+    free(pmix);
+    free(library);
     linkage_clear(&linkage);
-    return env;
+}
+
+bool tasks_prepare(tasks_t *tasks, watch_t *ready)
+{
+    const job_t *job = tasks->job;
+    for (uint32_t i = 0; i < tasks->count; i++) {
+        uint32_t number = job->map.program[tasks->items[i].rank];
+        if (tasks->programs[number].env.count == 0)
+            prepare_program(tasks, &job->programs[number], &tasks->programs[number]);
+    }
+    bool needs_store = tasks->may_use_pmix && job_shares_store(job);
+    if (needs_store)
+        pmi_open_store(tasks->pmi, job->id, ready);
+    return !needs_store;
 }
 
 static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds[PROCESS_FDS])
@@ -155,13 +200,14 @@ static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds
         if (fds[STDIN_FILENO] < 0)
             return false;
     }
-    if ((fds[STDOUT_FILENO] = sources_open(tasks->sources, rank, STREAM_STDOUT)) < 0)
+    if ((fds[STDOUT_FILENO] = sources_open(tasks->sources, rank, STREAM_STDOUT,
+                                           tasks->programs[job->map.program[rank]].has_terminal)) <
+        0)
         return false;
     fds[STDERR_FILENO] = job->options.merge_stderr
                              ? fcntl(fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)
-                             : sources_open(tasks->sources, rank, STREAM_STDERR);
-    return fds[STDERR_FILENO] >= 0 &&
-           (fds[PMI1_FD] = pmi_prepare_rank(tasks->pmi, job, rank, env)) >= 0;
+                             : sources_open(tasks->sources, rank, STREAM_STDERR, false);
+    return fds[STDERR_FILENO] >= 0 && pmi_prepare_rank(tasks->pmi, job, rank, env, &fds[PMI1_FD]);
 }
 
 static void report_binding(const tasks_t *tasks, uint32_t rank)
@@ -188,7 +234,7 @@ bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
     task_t *task = &tasks->items[index];
     uint32_t number = job->map.program[task->rank];
     strv_t env = {0};
-    strv_extend(&env, program_env(tasks, number)->items);
+    strv_extend(&env, tasks->programs[number].env.items);
     environment_add_rank(&tasks->setting, index, &env);
     size_t files = files_needed(tasks, FILES_PER_RANK + FILES_TO_DIE_WITH_DAEMON + 1);
     process_spec_t spec = {

@@ -20,6 +20,8 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
  * shared memory. */
 void tasks_destroy(tasks_t *tasks, bool unfinalized);
 
+/* False if none may start until `ready` is triggered. That must last until the job is forgotten. */
+bool tasks_prepare(tasks_t *tasks, watch_t *ready);
 /* Whether the host's limits allow them all. */
 bool tasks_check_limits(const tasks_t *tasks, problem_t *problem);
 /* The problem completes "rank 2 on n3 ...". */

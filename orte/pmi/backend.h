@@ -12,6 +12,9 @@ struct backend {
     /* For the job's ranks to dial, or 0. */
     unsigned (*port)(backend_t *backend, uint32_t job);
     void (*expect_clients)(backend_t *backend, uint32_t job);
+    /* Replies, once the job's shared store exists, with the variables that lead to it. */
+    void (*open_store)(backend_t *backend, uint32_t job, replier_t replier);
+    void (*deliver)(backend_t *backend, const notification_t *event);
     /* Acts on all that libpmix has said about the job's ranks so far. May be NULL. */
     void (*catch_up)(backend_t *backend, uint32_t job);
     void (*serve)(backend_t *backend, proc_t owner, replier_t replier);

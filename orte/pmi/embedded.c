@@ -5,14 +5,14 @@
 
 #include "opal/mca/components.h"
 #include "orte/pmi/compat/descriptors.h"
-#include "orte/pmi/compat/port.h"
+#include "orte/pmi/compat/handshake.h"
 #include "orte/pmi/folder.h"
 #include "orte/pmi/pmix/module.h"
 
 /* In a server process, a rank can be here before the news of its job. */
 typedef struct {
     int fd;
-    uint32_t job;
+    pmix_client_t client;
 } early_client_t;
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
     low_descriptors_t reserved;
 } embedded_t;
 
-static void start_library(embedded_t *self)
+static void start_library(embedded_t *self, const job_t *first)
 {
     if (self->host->starting_threads)
         self->host->starting_threads(self->host->context);
@@ -38,16 +38,17 @@ static void start_library(embedded_t *self)
         plugin_load_installed("rollcall_pmix.so", "rollcall_pmix_module", &self->problem);
     const char *folder = module ? folder_get(self->tmpdir, &self->problem) : NULL;
     low_descriptors_release(&self->reserved);
-    if (folder && module->start(self->host, folder, &self->problem))
+    if (folder && module->start(self->host, folder, job_pmix_stores(first), &self->problem))
         self->pmix = module;
 }
 
 static bool open_job(embedded_t *self, uint32_t job)
 {
-    if (!host_find_job(self->host, job))
+    const job_t *description = host_find_job(self->host, job);
+    if (!description)
         return false;
     if (!self->pmix && !self->problem.status)
-        start_library(self);
+        start_library(self, description);
     if (self->pmix)
         self->pmix->add_job(job);
     else
@@ -55,19 +56,39 @@ static bool open_job(embedded_t *self, uint32_t job)
     return self->pmix != NULL;
 }
 
-static void on_client(void *context, int fd, uint32_t job)
+/* A tool may ask about any job. */
+static bool open_all_jobs(embedded_t *self)
+{
+    FOR_EACH_HOSTED (job, self->host)
+        open_job(self, job);
+    return self->pmix != NULL;
+}
+
+static void take_client(embedded_t *self, int fd, pmix_client_t client)
+{
+    if (MAX(client.job, 1) > self->last_job) {
+        *APPEND(self->early, self->early_count) = (early_client_t){fd, client};
+    } else if (client.job ? open_job(self, client.job) : open_all_jobs(self)) {
+        self->pmix->take_client(fd, &client);
+        host_notify(self->host, (proc_t){client.job, RANK_ALL},
+                    (rank_event_t){.kind = EVENT_APPROACHING});
+    } else {
+        close(fd);
+    }
+}
+
+static handshake_state_t inspect(void *context, span_t start, size_t *needed)
+{
+    return handshake_read(&((embedded_t *) context)->host->fleet->id, start, needed,
+                          &(pmix_client_t){0});
+}
+
+static void on_admitted(void *context, int fd, span_t start)
 {
     embedded_t *self = context;
-    if (job > self->last_job) {
-        *APPEND(self->early, self->early_count) = (early_client_t){fd, job};
-        return;
-    }
-    if (!open_job(self, job)) {
-        close(fd);
-        return;
-    }
-    self->pmix->take_client(fd);
-    host_notify(self->host, (proc_t){job, RANK_ALL}, (rank_event_t){.kind = EVENT_APPROACHING});
+    pmix_client_t client;
+    handshake_read(&self->host->fleet->id, start, &(size_t){0}, &client);
+    take_client(self, fd, client);
 }
 
 static void learn_job(backend_t *backend, const job_t *job)
@@ -79,17 +100,17 @@ static void learn_job(backend_t *backend, const job_t *job)
     self->early = NULL;
     self->early_count = 0;
     for (size_t i = 0; i < count; i++)
-        on_client(self, early[i].fd, early[i].job);
+        take_client(self, early[i].fd, early[i].client);
     free(early);
 }
 
 static void open_port(embedded_t *self, port_socket_t socket)
 {
+    static const port_handlers_t handlers = {inspect, on_admitted};
     self->socket = socket;
     self->has_listened = true;
     if (socket.fd >= 0)
-        self->port =
-            port_open(self->host->loop, socket.fd, &self->host->fleet->id, on_client, self);
+        self->port = port_open(self->host->loop, socket.fd, &handlers, self);
 }
 
 static unsigned port(backend_t *backend, uint32_t job)
@@ -103,6 +124,27 @@ static unsigned port(backend_t *backend, uint32_t job)
 static void expect_clients(backend_t *backend, uint32_t job)
 {
     open_job((embedded_t *) backend, job);
+}
+
+static void open_store(backend_t *backend, uint32_t job, replier_t replier)
+{
+    embedded_t *self = (embedded_t *) backend;
+    if (open_job(self, job))
+        self->pmix->describe_store(job, replier);
+    else
+        reply_with_status(replier, REPLY_FAILED);
+}
+
+/* libpmix keeps an event for ranks that have not connected yet. */
+static void deliver(backend_t *backend, const notification_t *event)
+{
+    embedded_t *self = (embedded_t *) backend;
+    bool is_wanted = false;
+    for (size_t i = 0; i < event->target_count; i++)
+        is_wanted |=
+            host_serves(self->host, event->targets[i].job) && open_job(self, event->targets[i].job);
+    if (is_wanted)
+        self->pmix->deliver(event);
 }
 
 static void serve(backend_t *backend, proc_t owner, replier_t replier)
@@ -130,10 +172,10 @@ static bool wind_up(backend_t *backend, bool at_once)
 backend_t *embedded_create(const pmi_host_t *host, const char *tmpdir, int listener)
 {
     embedded_t *self = NEW(embedded_t);
-    *self =
-        (embedded_t){.backend = {learn_job, port, expect_clients, NULL, serve, forget_job, wind_up},
-                     .host = host,
-                     .tmpdir = tmpdir};
+    *self = (embedded_t){.backend = {learn_job, port, expect_clients, open_store, deliver, NULL,
+                                     serve, forget_job, wind_up},
+                         .host = host,
+                         .tmpdir = tmpdir};
     low_descriptors_reserve(&self->reserved);
     if (listener >= 0)
         open_port(self, (port_socket_t){.fd = listener});

@@ -17,8 +17,10 @@ typedef struct {
     uint32_t self;
 
     hosted_job_t (*find_job)(void *context, uint32_t id);
+    /* In order of launch, starting from 0 and ending with it. */
+    uint32_t (*next_job)(void *context, uint32_t previous);
     void (*notify)(void *context, uint32_t job, const rank_event_t *event);
-    /* MSG_FENCE, MSG_FETCH, MSG_SPAWN, MSG_PUBLISH, MSG_LOOKUP or MSG_UNPUBLISH. */
+    /* MSG_FENCE, MSG_FETCH, or one that the head answers. */
     void (*request)(void *context, const message_t *request, replier_t replier);
     /* Something that pmi_wind_up may have been waiting for has happened. */
     callback_fn *settled;
@@ -29,6 +31,16 @@ typedef struct {
 static inline const job_t *host_find_job(const pmi_host_t *host, uint32_t id)
 {
     return host->find_job(host->context, id).job;
+}
+
+#define FOR_EACH_HOSTED(id, host)                                                                  \
+    for (uint32_t(id) = 0; ((id) = (host)->next_job((host)->context, id));)
+
+/* Whether the job has ranks on this host that are this server's clients. */
+static inline bool host_serves(const pmi_host_t *host, uint32_t id)
+{
+    hosted_job_t hosted = host->find_job(host->context, id);
+    return hosted.is_served && roster_count(&hosted.job->roster, host->self) > 0;
 }
 
 static inline void host_notify(const pmi_host_t *host, proc_t proc, rank_event_t event)

@@ -2,7 +2,7 @@
  * Loop thread only. */
 #pragma once
 
-#include "orte/pmi/host.h"
+#include "orte/pmi/pmi1.h"
 
 typedef struct pmi pmi_t;
 
@@ -17,11 +17,13 @@ void pmi_remove_files(pmi_t *pmi);
 /* For every job, in order and before its ranks start. It is borrowed until it is forgotten. */
 void pmi_learn_job(pmi_t *pmi, const job_t *job);
 
-enum { PMI1_FD = 3 };
+/* A shared store must exist before the ranks start. Triggers `ready` when it does, or cannot. The
+ * watch must last until the job is forgotten. */
+void pmi_open_store(pmi_t *pmi, uint32_t job, watch_t *ready);
 
-/* Sets the variables that lead a rank to the servers, and returns the descriptor that the rank must
- * have as PMI1_FD, which the caller closes; or -1 with errno set. */
-int pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, strv_t *env);
+/* Sets the variables that lead a rank to the servers, and perhaps `fd`: the descriptor that the
+ * rank must have as PMI1_FD, which the caller closes. False with errno set. */
+bool pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, strv_t *env, int *fd);
 
 /* Gets PMIx ready now, while the ranks are still loading their libraries. */
 void pmi_expect_clients(pmi_t *pmi, uint32_t job);
@@ -31,6 +33,9 @@ void pmi_rank_exited(pmi_t *pmi, proc_t proc);
 
 /* Replies with what a rank on this host has committed, once it has. */
 void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier);
+
+/* To those of its targets that are on this host. */
+void pmi_deliver(pmi_t *pmi, const notification_t *event);
 
 /* No fence or request of the job may be left unanswered. */
 void pmi_forget_job(pmi_t *pmi, uint32_t job);

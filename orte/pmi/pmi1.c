@@ -27,6 +27,7 @@ typedef struct {
     size_t input_size;
     bool in_barrier;
     request_t spawning;
+    uint32_t spawn_size; /* that it asked for */
     bool spawn_failed;
     UT_hash_handle hh;
 } client_t;
@@ -40,6 +41,8 @@ struct space {
     pair_t *pairs;
     packer_t fresh;
     uint32_t in_barrier;
+    port_t *port; /* for clients that dial, or NULL */
+    unsigned port_number;
     UT_hash_handle hh;
 };
 
@@ -104,6 +107,12 @@ static void do_init(client_t *client, const strv_t *fields)
     host_notify(host, client->proc, (rank_event_t){.kind = EVENT_APPROACHING});
 }
 
+static void do_initack(client_t *client, const strv_t *fields)
+{
+    answer(client, "cmd=initack\ncmd=set size=%u\ncmd=set rank=%u\ncmd=set debug=0",
+           client->space->job->map.size, client->proc.rank);
+}
+
 static void do_get_maxes(client_t *client, const strv_t *fields)
 {
     answer(client, "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=%d rc=0",
@@ -123,7 +132,9 @@ static void do_get_my_kvsname(client_t *client, const strv_t *fields)
 
 static void do_get_universe_size(client_t *client, const strv_t *fields)
 {
-    answer(client, "cmd=universe_size size=%u rc=0", client->space->job->universe_size);
+    const job_t *job = client->space->job;
+    answer(client, "cmd=universe_size size=%d rc=0",
+           job->options.pmi.hides_universe ? -1 : (int) job->universe_size);
 }
 
 static void do_put(client_t *client, const strv_t *fields)
@@ -137,6 +148,9 @@ static void do_put(client_t *client, const strv_t *fields)
 static void do_get(client_t *client, const strv_t *fields)
 {
     const char *key = field(fields, "key");
+    if (same_text(key, "PMI_hwloc_xmlfile")) /* as MPICH does since 4.1 */
+        host_notify(client->space->host, client->proc,
+                    (rank_event_t){.kind = EVENT_DEFERS_FINALIZE});
     pair_t *pair;
     HASH_FIND_STR(client->space->pairs, key, pair);
     if (pair && (*pair->value || !same_text(key, "PMI_process_mapping")))
@@ -248,21 +262,36 @@ static void do_lookup_name(client_t *client, const strv_t *fields)
     ask_about_name(client, MSG_LOOKUP, fields, on_looked_up);
 }
 
-static void on_spawned(void *client, const reply_t *reply)
+/* Each rank that a soft spawn has gone without has an error code, as far as the line has room. */
+static void on_spawned(void *context, const reply_t *reply)
 {
-    answer(client, "cmd=spawn_result rc=%d", reply->status == REPLY_OK ? 0 : -1);
+    client_t *client = context;
+    bool lists_codes = reply->status == REPLY_OK && reply->spawned_size < client->spawn_size &&
+                       client->spawn_size < PMI1_LONGEST_VALUE / 3;
+    draft_t draft;
+    FILE *out = draft_open(&draft);
+    for (uint32_t i = 0; lists_codes && i < client->spawn_size; i++)
+        fprintf(out, "%s%d", i ? "," : " errcodes=", i >= reply->spawned_size);
+    answer(client, "cmd=spawn_result rc=%d%s", reply->status == REPLY_OK ? 0 : -1,
+           draft_close(&draft));
+    free(draft.text);
 }
 
 /* A command comes for each program, and only the last is answered. */
 static void do_spawn(client_t *client, const strv_t *fields)
 {
     problem_t problem;
-    if (!pmi1_parse_spawn(fields, &client->spawning, &problem)) {
+    const job_t *job = client->space->job;
+    if (!pmi1_parse_spawn(fields, job->programs[job->map.program[client->proc.rank]].wdir,
+                          &client->spawning, &problem)) {
         log_notice("rank %u cannot spawn: %s", client->proc.rank, problem.text);
         client->spawn_failed = true;
     }
     if (!same_text(field(fields, "spawnssofar"), field(fields, "totspawns")))
         return;
+    client->spawn_size = 0;
+    for (size_t i = 0; i < client->spawning.segment_count; i++)
+        client->spawn_size += client->spawning.segments[i].count;
     if (client->spawn_failed)
         on_spawned(client, &(reply_t){.status = REPLY_FAILED});
     else
@@ -288,6 +317,7 @@ static void execute(client_t *client, const strv_t *fields)
         const char *name;
         void (*run)(client_t *client, const strv_t *fields);
     } commands[] = {
+        {"initack", do_initack},
         {"init", do_init},
         {"get_maxes", do_get_maxes},
         {"get_appnum", do_get_appnum},
@@ -357,34 +387,86 @@ static space_t *find_space(const pmi1_t *server, uint32_t id)
     return space;
 }
 
-int pmi1_connect(pmi1_t *server, const job_t *job, uint32_t rank)
+static client_t *find_client(const space_t *space, proc_t proc)
 {
+    client_t *client = NULL;
+    if (space)
+        HASH_FIND(hh, space->clients, &proc, sizeof proc, client);
+    return client;
+}
+
+/* A script may run one program after another, and each dials anew. */
+static void take_socket(client_t *client, int fd)
+{
+    if (client->fd >= 0)
+        on_readable(client);
+    hang_up(client);
+    fd_set_nonblocking(fd);
+    client->fd = fd;
+    client->input_size = 0;
+    client->readable = watch_fd(client->space->host->loop, fd, EV_READ, on_readable, client);
+}
+
+static handshake_state_t inspect_dialled(void *space, span_t start, size_t *needed)
+{
+    return pmi1_inspect(start, needed, &(uint32_t){0});
+}
+
+static void admit_dialled(void *context, int fd, span_t start)
+{
+    const space_t *space = context;
+    proc_t proc = {.job = space->id};
+    pmi1_inspect(start, &(size_t){0}, &proc.rank);
+    client_t *client = find_client(space, proc);
+    if (client)
+        take_socket(client, fd);
+    else
+        close(fd);
+}
+
+static space_t *open_space(pmi1_t *server, const job_t *job)
+{
+    static const port_handlers_t handlers = {inspect_dialled, admit_dialled};
+    space_t *space = NEW(space_t);
+    *space = (space_t){.host = server->host, .job = job, .id = job->id};
+    HASH_ADD(hh, server->spaces, id, sizeof space->id, space);
+    port_socket_t socket = job->options.pmi.by_port ? port_listen() : (port_socket_t){-1, 0};
+    space->port_number = socket.port;
+    if (socket.fd >= 0)
+        space->port = port_open(server->host->loop, socket.fd, &handlers, space);
+    return space;
+}
+
+bool pmi1_prepare_rank(pmi1_t *server, const job_t *job, uint32_t rank, strv_t *env, int *fd)
+{
+    space_t *space = find_space(server, job->id);
+    space = space ? space : open_space(server, job);
+    client_t *client = NEW(client_t);
+    *client = (client_t){.space = space, .proc = {job->id, rank}, .fd = -1};
+    HASH_ADD(hh, space->clients, proc, sizeof client->proc, client);
+    env_setf(env, "PMI_RANK", "%u", rank);
+    env_setf(env, "PMI_SIZE", "%u", job->map.size);
+    if (job->parent.job)
+        env_set(env, "PMI_SPAWNED", "1");
+    env_default(env, "MPIR_CVAR_PMI_VERSION",
+                "1"); /* MPICH 5 will not choose between this and PMIx */
+    if (job->options.pmi.by_port) {
+        env_setf(env, "PMI_PORT", "127.0.0.1:%u", space->port_number);
+        env_setf(env, "PMI_ID", "%u", rank);
+        return true;
+    }
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    fd_set_nonblocking(ends[0]);
-    space_t *space = find_space(server, job->id);
-    if (!space) {
-        space = NEW(space_t);
-        *space = (space_t){.host = server->host, .job = job, .id = job->id};
-        HASH_ADD(hh, server->spaces, id, sizeof space->id, space);
-    }
-    client_t *client = NEW(client_t);
-    *client =
-        (client_t){.space = space,
-                   .proc = {job->id, rank},
-                   .fd = ends[0],
-                   .readable = watch_fd(server->host->loop, ends[0], EV_READ, on_readable, client)};
-    HASH_ADD(hh, space->clients, proc, sizeof client->proc, client);
-    return ends[1];
+        return false;
+    take_socket(client, ends[0]);
+    env_setf(env, "PMI_FD", "%d", PMI1_FD);
+    *fd = ends[1];
+    return true;
 }
 
 void pmi1_disconnect(pmi1_t *server, proc_t proc)
 {
-    space_t *space = find_space(server, proc.job);
-    client_t *client = NULL;
-    if (space)
-        HASH_FIND(hh, space->clients, &proc, sizeof proc, client);
+    client_t *client = find_client(find_space(server, proc.job), proc);
     if (client && client->fd >= 0)
         on_readable(client);
     if (client)
@@ -412,6 +494,7 @@ void pmi1_forget_job(pmi1_t *server, uint32_t job)
     if (!space)
         return;
     HASH_DEL(server->spaces, space);
+    port_close(space->port);
     HASH_DESTROY(space->clients, client_destroy);
     HASH_DESTROY(space->pairs, pair_destroy);
     bytes_unref(space->fresh.bytes);

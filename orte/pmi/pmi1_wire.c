@@ -30,7 +30,8 @@ static const char *numbered_field(const strv_t *fields, const char *stem, size_t
     return env_get(fields, name);
 }
 
-bool pmi1_parse_spawn(const strv_t *fields, request_t *request, problem_t *problem)
+bool pmi1_parse_spawn(const strv_t *fields, const char *wdir, request_t *request,
+                      problem_t *problem)
 {
     const char *program = env_get(fields, "execname"), *count = env_get(fields, "nprocs"), *key,
                *value;
@@ -47,7 +48,8 @@ bool pmi1_parse_spawn(const strv_t *fields, request_t *request, problem_t *probl
     for (size_t i = 0; (key = numbered_field(fields, "info_key_", i)) &&
                        (value = numbered_field(fields, "info_val_", i));
          i++)
-        if (!spawn_info_apply(segment, key, value, problem))
+        if (same_text(key, "file") ? !spawn_info_read_file(segment, wdir, value, problem)
+                                   : !spawn_info_apply(segment, key, value, problem))
             return false;
     return true;
 }
@@ -73,30 +75,51 @@ static uint32_t run_length(const uint32_t *values, uint32_t at, uint32_t end)
     return length;
 }
 
-char *pmi1_process_mapping(const job_t *job, uint32_t all_hosts)
+/* Of the ranks below `end`; NULL if that does not fit the line that the oldest clients read. */
+static char *describe_mapping(const uint32_t *host, const uint32_t *position, uint32_t end)
 {
-    uint32_t *position = NEW_ARRAY(uint32_t, all_hosts);
-    for (uint32_t i = 0; i < job->roster.host_count; i++)
-        position[job->roster.hosts[i]] = i;
-    const uint32_t *host = job->map.host;
-    uint32_t end =
-        job->roster.host_count == 1 ? job->map.size : shortest_period(host, job->map.size);
+    enum { LONGEST = PMI1_LONGEST_VALUE - 64 };
     draft_t draft;
     FILE *out = draft_open(&draft);
-    fputs("(vector", out);
-    for (uint32_t rank = 0; rank < end;) {
+    int length = fprintf(out, "(vector");
+    for (uint32_t rank = 0; rank < end && length < LONGEST;) {
         uint32_t first = position[host[rank]], each = run_length(host, rank, end), hosts = 0;
         for (; rank < end && position[host[rank]] == first + hosts &&
                run_length(host, rank, end) == each;
              rank += each)
             hosts++;
-        fprintf(out, ",(%u,%u,%u)", first, hosts, each);
+        length += fprintf(out, ",(%u,%u,%u)", first, hosts, each);
     }
     fputc(')', out);
-    free(position);
     char *mapping = draft_close(&draft);
-    if (strlen(mapping) < PMI1_LONGEST_VALUE)
-        return mapping;
-    free(mapping);
-    return NULL;
+    if (length >= LONGEST)
+        replace_text(&mapping, NULL);
+    return mapping;
+}
+
+char *pmi1_process_mapping(const job_t *job, uint32_t all_hosts)
+{
+    uint32_t *position = NEW_ARRAY(uint32_t, all_hosts);
+    for (uint32_t i = 0; i < job->roster.host_count; i++)
+        position[job->roster.hosts[i]] = i;
+    char *mapping = describe_mapping(job->map.host, position, job->map.size);
+    if (!mapping)
+        mapping = describe_mapping(job->map.host, position,
+                                   shortest_period(job->map.host, job->map.size));
+    free(position);
+    return mapping;
+}
+
+handshake_state_t pmi1_inspect(span_t start, size_t *needed, uint32_t *rank)
+{
+    char line[64];
+    snprintf(line, sizeof line, "%.*s", (int) MIN(start.size, sizeof line),
+             (const char *) start.data);
+    char *end = strchr(line, '\n');
+    *needed = start.size + 1;
+    if (!end)
+        return start.size < sizeof line ? HANDSHAKE_PARTIAL : HANDSHAKE_FOREIGN;
+    *end = '\0';
+    const char *id = after_prefix(trim(line), "cmd=initack pmiid=");
+    return id && parse_count(id, 0, MAX_RANKS, rank) ? HANDSHAKE_WHOLE : HANDSHAKE_FOREIGN;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "orte/job/job.h"
+#include "orte/pmi/compat/port.h"
 
 enum { PMI1_LONGEST_VALUE = 1024, PMI1_LONGEST_COMMAND = 1 << 20 };
 
@@ -10,9 +11,14 @@ enum { PMI1_LONGEST_VALUE = 1024, PMI1_LONGEST_COMMAND = 1 << 20 };
  * has not all come yet. */
 size_t pmi1_parse(const char *text, size_t size, strv_t *fields);
 
-/* Adds the segment that one spawn command describes. */
-bool pmi1_parse_spawn(const strv_t *fields, request_t *request, problem_t *problem);
+/* Adds the segment that one spawn command describes. Files are looked for in `wdir`. */
+bool pmi1_parse_spawn(const strv_t *fields, const char *wdir, request_t *request,
+                      problem_t *problem);
 
-/* PMI_process_mapping: "(vector,(0,2,4))" for 4 ranks on each of 2 hosts from the first. A pattern
- * that repeats is given once. NULL if it would be too long. Caller frees. */
+/* PMI_process_mapping: "(vector,(0,2,4))" for 4 ranks on each of 2 hosts from the first. Intel MPI
+ * needs every rank listed, so a pattern that repeats is given once only if nothing else fits. NULL
+ * if that is too long too. Caller frees. */
 char *pmi1_process_mapping(const job_t *job, uint32_t all_hosts);
+
+/* Judges the first bytes of a client that has dialled PMI_PORT. */
+handshake_state_t pmi1_inspect(span_t start, size_t *needed, uint32_t *rank);

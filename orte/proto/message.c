@@ -125,7 +125,6 @@ static void code_subtree_answer(codec_t *codec, message_t *message)
 static void code_launch(codec_t *codec, message_t *message)
 {
     code_bool(codec, &message->launch.facts.crowded);
-    code_u32(codec, &message->launch.facts.first_node_rank);
     code_bool(codec, &message->launch.is_served);
     CODE_OBJECT(codec, message->launch.job, code_job);
 }
@@ -220,6 +219,7 @@ static void code_reply(codec_t *codec, message_t *message)
     reply_t *reply = &message->reply;
     CODE_ENUM(codec, reply->status, REPLY_KINDS);
     code_u32(codec, &reply->spawned);
+    code_u32(codec, &reply->spawned_size);
     CODE_ARRAY(codec, reply->names, reply->name_count, code_name);
     code_tail(codec, &reply->data);
 }
@@ -248,7 +248,24 @@ static void code_fence_request(codec_t *codec, message_t *message)
 {
     code_text(codec, &message->fence.purpose);
     CODE_ARRAY(codec, message->fence.procs, message->fence.proc_count, code_proc);
+    code_seconds(codec, &message->fence.seconds);
     code_tail(codec, &message->fence.contribution);
+}
+
+static void code_notification(codec_t *codec, message_t *message)
+{
+    notification_t *event = &message->notification;
+    code_int(codec, &event->code);
+    code_proc(codec, &event->source);
+    CODE_ENUM(codec, event->range, RANGES);
+    CODE_ARRAY(codec, event->targets, event->target_count, code_proc);
+    code_tail(codec, &event->infos);
+}
+
+static void code_collective(codec_t *codec, message_t *message)
+{
+    code_group(codec, &message->collective.group);
+    code_u64(codec, &message->collective.sequence);
 }
 
 typedef void body_fn(codec_t *codec, message_t *message);
@@ -282,7 +299,10 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_FETCH] = code_number,            [MSG_SERVER_OPEN] = code_welcome,
     [MSG_SERVER_JOB] = code_launch,       [MSG_SERVER_EXPECT] = code_nothing,
     [MSG_RANK_EVENT] = code_event,        [MSG_FENCE] = code_fence_request,
-    [MSG_SWITCHES] = code_switches,
+    [MSG_SWITCHES] = code_switches,       [MSG_SERVER_STORE] = code_nothing,
+    [MSG_NOTIFY] = code_notification,     [MSG_EVENT] = code_notification,
+    [MSG_TIMED_OUT] = code_collective,    [MSG_CANCEL] = code_collective,
+    [MSG_PROCESSES] = code_nothing,
 };
 /* clang-format on */
 

@@ -45,6 +45,8 @@ typedef enum {
     MSG_CREDIT, /* bytes of output */
     MSG_INPUT,  /* data; none at the end */
     MSG_REPLY,  /* reply; also from a peer or a server */
+    MSG_EVENT,  /* notification, with its targets listed; also to a server */
+    MSG_CANCEL, /* collective, which has timed out somewhere */
     MSG_LOST,   /* lost */
 
     /* From daemons to the head: likewise */
@@ -63,6 +65,9 @@ typedef enum {
     MSG_PUBLISH,     /* names */
     MSG_LOOKUP,      /* names */
     MSG_UNPUBLISH,   /* names; none for all of the rank's */
+    MSG_NOTIFY,      /* notification */
+    MSG_TIMED_OUT,   /* collective */
+    MSG_PROCESSES,   /* of the job; the reply's data is an answer_t */
     MSG_REPORT,      /* as_json: `rollcall ps` on that host */
 
     /* The overlay's own, and between any two daemons */
@@ -81,6 +86,7 @@ typedef enum {
     MSG_SERVER_OPEN,   /* welcome */
     MSG_SERVER_JOB,    /* launch */
     MSG_SERVER_EXPECT, /* clients of the job */
+    MSG_SERVER_STORE,  /* for the job; the reply's data is its ranks' variables, as a list */
     MSG_RANK_EVENT,    /* event */
     MSG_FENCE,         /* fence */
 
@@ -155,8 +161,8 @@ typedef struct {
         REPLY_TIMED_OUT,
         REPLY_KINDS
     } status;
-    uint32_t spawned; /* the new job */
-    name_t *names;    /* that were found */
+    uint32_t spawned, spawned_size; /* the new job */
+    name_t *names;                  /* that were found */
     size_t name_count;
     span_t data;
 } reply_t;
@@ -166,6 +172,7 @@ typedef struct {
         EVENT_APPROACHING, /* some rank of the job is about to connect */
         EVENT_JOINED_BY_PMIX,
         EVENT_JOINED_BY_PMI1,
+        EVENT_DEFERS_FINALIZE, /* its library tells us of MPI_Finalize only from an exit handler */
         EVENT_FINALIZED,
         EVENT_ABORTED,       /* with `code` */
         EVENT_SAYS,          /* `text`, to be shown as its own stderr */
@@ -185,7 +192,18 @@ typedef struct {
     uint32_t server;        /* which it is, where a host has several */
     uint32_t other_servers; /* on this host, that will bring the same fence */
     span_t contribution;    /* of all the ranks that this server has */
+    double seconds;         /* after which it times out, or 0 */
 } fence_request_t;
+
+/* A PMIx event. */
+typedef struct {
+    int code;
+    proc_t source;
+    enum { RANGE_LISTED, RANGE_SESSION, RANGE_GLOBAL, RANGES } range;
+    proc_t *targets;
+    size_t target_count;
+    span_t infos; /* as libpmix packs them */
+} notification_t;
 
 /* A message that is being sent borrows all that it points to. One that was decoded is valid until
  * it is released; its receiver may take an owned part, and leave zeroes. */
@@ -252,6 +270,11 @@ typedef struct {
         } step;
         rank_event_t event;
         fence_request_t fence;
+        notification_t notification;
+        struct {
+            grpcomm_group_t group;
+            uint64_t sequence;
+        } collective;
     };
 } message_t;
 

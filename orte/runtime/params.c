@@ -115,6 +115,13 @@ static const rollcall_param_t params[] = {
     SECONDS("oob_tcp_connect_timeout", "1.5",
             "How long a daemon dials its parent before it uses the launch agent's stdin and stdout "
             "instead."),
+    TEXT("iof_stdout", "auto",
+         "What a rank's stdout is: a terminal, to which programs flush each line, or a pipe, which "
+         "is faster. auto gives a terminal to Open MPI programs, and to all if mpirun writes to "
+         "one."),
+    INT("pmi_share_from", "128", 0, MAX_RANKS,
+        "From how many ranks a job's PMIx data is kept once for each host, in shared memory, and "
+        "not in every rank. 0 for never. PMIX_MCA_gds overrides it."),
     INT("pmi_jobs_per_server", "32", 1, INT32_MAX,
         "How many jobs share a libpmix process under standing daemons before a fresh one takes "
         "over. Lower it if large jobs make that process grow too much."),

@@ -146,6 +146,11 @@ static bool apply(const setting_t *setting, problem_t *problem)
 {
     const char *value;
     const param_t *param = find_param(setting, &value);
+    if (param && setting->source == SOURCE_FILE) {
+        char *file = xstrndup(setting->origin, strlen(setting->origin) - strlen(": "));
+        params_note_file(param->name, file);
+        free(file);
+    }
     return !param || params_set(param->name, value, setting->source, problem) ||
            refuse(problem, "%s%s", setting->origin, problem->text);
 }
@@ -171,6 +176,9 @@ static bool pass_on(const setting_t *setting, strv_t *for_ranks, problem_t *prob
     char *variable = xasprintf("OMPI_MCA_%s", setting->name);
     if (setting->addressed_to_us && (setting->source != SOURCE_FILE || !getenv(variable)))
         env_set(for_ranks, variable, setting->value);
+    else if (setting->source == SOURCE_FILE && !setting->addressed_to_us &&
+             strstr(setting->origin, "/.openmpi/"))
+        env_unset(for_ranks, variable); /* the user's own file beats the site's */
     free(variable);
     return true;
 }

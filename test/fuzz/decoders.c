@@ -13,7 +13,8 @@
 #include "orte/mca/grpcomm/base/compression.h"
 #include "orte/net/stream.h"
 #include "orte/odls/linkage.h"
-#include "orte/pmi/compat/port.h"
+#include "orte/pmi/compat/handshake.h"
+#include "orte/pmi/pmi1_wire.h"
 #include "test/fuzz/targets.h"
 #include "test/unit/samples.h"
 
@@ -131,8 +132,8 @@ static void seed_gpus_and_stamp(packer_t *out)
 
 static void decode_pmix_handshake(unpacker_t *in)
 {
-    port_inspect(&(token_t){"0123456789abcdef"}, in->rest.data, in->rest.size, &(size_t){0},
-                 &(uint32_t){0});
+    handshake_read(&(token_t){"0123456789abcdef"}, in->rest, &(size_t){0}, &(pmix_client_t){0});
+    pmi1_inspect(in->rest, &(size_t){0}, &(uint32_t){0});
 }
 
 static void seed_pmix_handshake(packer_t *out)

@@ -64,7 +64,7 @@ static void parse_pmi1(char *text)
     strv_t fields;
     for (size_t length; (length = pmi1_parse(text, strlen(text), &fields)); text += length) {
         request_t request = {0};
-        pmi1_parse_spawn(&fields, &request, &problem);
+        pmi1_parse_spawn(&fields, "/nonexistent", &request, &problem);
         request_clear(&request);
         strv_clear(&fields);
     }

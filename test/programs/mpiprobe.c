@@ -3,6 +3,10 @@
  * With no ACTION: a ring, an allreduce and a count of hosts, printed by rank 0.
  * abort, segv, quit: RANK calls MPI_Abort(CODE), crashes, or exits with CODE without finalizing,
  *                    while the others wait in a barrier.
+ * leave:             all finalize, and skip the exit handlers.
+ * graph:             a ring is reordered; rank 0 prints the sum of the new ranks.
+ * universe:          prints MPI_UNIVERSE_SIZE, or "unset".
+ * launch KEY VALUE COUNT PROGRAM...: spawns with an info key, and prints how many it got.
  * spawn:             two children are spawned and merged; rank 0 prints the merged size and sum.
  */
 #include <mpi.h>
@@ -10,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static int sum_over(MPI_Comm comm, int mine)
 {
@@ -55,11 +60,49 @@ static void spawn(char *program)
     MPI_Comm_disconnect(&inter);
 }
 
+static void graph(int rank, int size)
+{
+    MPI_Comm reordered;
+    int next = (rank + 1) % size, one = 1;
+    MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &one, &next, &one, MPI_INFO_NULL, 1,
+                          &reordered);
+    MPI_Comm_rank(reordered, &next);
+    int sum = sum_over(reordered, next);
+    if (rank == 0)
+        printf("graph sum=%d\n", sum);
+}
+
+static void launch(char **words)
+{
+    MPI_Info info;
+    MPI_Comm inter;
+    int size;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, words[0], words[1]);
+    MPI_Comm_spawn(words[3], words + 4, atoi(words[2]), info, 0, MPI_COMM_SELF, &inter,
+                   MPI_ERRCODES_IGNORE);
+    MPI_Comm_remote_size(inter, &size);
+    printf("launched %d\n", size);
+    MPI_Comm_disconnect(&inter);
+}
+
+static void print_universe(void)
+{
+    int *size, is_set;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &size, &is_set);
+    if (is_set)
+        printf("%d\n", *size);
+    else
+        puts("unset");
+}
+
 static void misbehave(const char *action, int code)
 {
     if (strcmp(action, "abort") == 0) {
         MPI_Abort(MPI_COMM_WORLD, code);
     } else if (strcmp(action, "segv") == 0) {
+        if (code)
+            puts("last words");
         signal(SIGSEGV, SIG_DFL);
         raise(SIGSEGV);
     }
@@ -76,6 +119,20 @@ int main(int argc, char **argv)
         ring(rank, size);
     } else if (strcmp(argv[1], "spawn") == 0) {
         spawn(argv[0]);
+    } else if (strcmp(argv[1], "graph") == 0) {
+        graph(rank, size);
+    } else if (strcmp(argv[1], "launch") == 0) {
+        launch(argv + 2);
+    } else if (strcmp(argv[1], "child") == 0) {
+        MPI_Comm parent;
+        MPI_Comm_get_parent(&parent);
+        printf("child %s\n", getenv("GREETING") ? getenv("GREETING") : "-");
+        MPI_Comm_disconnect(&parent);
+    } else if (strcmp(argv[1], "universe") == 0) {
+        print_universe();
+    } else if (strcmp(argv[1], "leave") == 0) {
+        MPI_Finalize();
+        _exit(0);
     } else {
         if (rank == (argc > 2 ? atoi(argv[2]) : 0)) {
             misbehave(argv[1], argc > 3 ? atoi(argv[3]) : 0);

@@ -308,6 +308,14 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     free(tasks);
 }
 
+bool tasks_prepare(tasks_t *tasks, watch_t *ready)
+{
+    bool is_ready = tasks->job->map.size % 4 != 0;
+    if (!is_ready)
+        timer_set(ready, timeline_delay(tasks->host->clock.timeline));
+    return is_ready;
+}
+
 bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
 {
     return true;
@@ -435,5 +443,9 @@ bool pmi_wind_up(pmi_t *pmi, bool at_once)
 }
 
 void pmi_remove_files(pmi_t *pmi)
+{
+}
+
+void pmi_deliver(pmi_t *pmi, const notification_t *event)
 {
 }

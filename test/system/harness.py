@@ -13,7 +13,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 DATA = SOURCE / "test/data"
 SKIPPED = 77
-PATIENCE = 90  # seconds; only a hang takes this long, so no case depends on speed
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 90))  # seconds; only a hang takes this long, so no case depends on speed
 CASES = {}
 
 
@@ -64,7 +64,7 @@ def skip(reason):
 def probe(name):
     path = Path(os.environ["TEST_PROGRAMS"], name)
     if not path.exists():
-        skip(f"there is no {name}; OMPI5 and MPICH5 name where those libraries are")
+        skip(f"there is no {name}; OMPI5, MPICH5, INTEL_MPI and MVAPICH name where those libraries are")
     return str(path)
 
 

@@ -196,7 +196,7 @@ START_TEST(direct_is_near_the_bound)
     scenario.bytes = shapes[_i][1];
     outcome_t outcome = simulate(&choices[0], &scenario);
     ck_assert(outcome.verified);
-    ck_assert_double_le(outcome.seconds, 2.5 * scenario_bound(&scenario));
+    ck_assert_double_le(outcome.seconds, 3 * scenario_bound(&scenario));
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 
-#include "orte/pmi/compat/port.h"
+#include "orte/job/soft.h"
+#include "orte/pmi/compat/handshake.h"
 #include "orte/pmi/pmi1_wire.h"
 #include "test/unit/suites.h"
 
@@ -7,7 +8,7 @@ static const struct {
     uint32_t hosts[6];
     const char *mapping;
 } mappings[] = {{{1, 1, 2, 2, 3, 3}, "(vector,(0,3,2))"},
-                {{2, 1, 2, 1, 2, 1}, "(vector,(0,2,1))"},
+                {{2, 1, 2, 1, 2, 1}, "(vector,(0,2,1),(0,2,1),(0,2,1))"},
                 {{1, 1, 1, 2, 2, 3}, "(vector,(0,1,3),(1,1,2),(2,1,1))"},
                 {{0}, "(vector,(0,1,6))"}};
 
@@ -35,29 +36,60 @@ START_TEST(commands_are_cut_whole)
 }
 END_TEST
 
+START_TEST(a_long_cyclic_mapping_is_given_once)
+{
+    uint32_t hosts[400];
+    for (uint32_t rank = 0; rank < COUNT_OF(hosts); rank++)
+        hosts[rank] = rank % 2;
+    job_t job = {.map = {.size = COUNT_OF(hosts), .host = hosts}};
+    job.roster = roster_create(&job.map, 2);
+    assert_text(pmi1_process_mapping(&job, 2), "(vector,(0,2,1))");
+    roster_clear(&job.roster);
+}
+END_TEST
+
 START_TEST(only_a_whole_handshake_of_ours_passes)
 {
     struct {
         uint32_t header[4];
-        char body[32];
-    } hello = {{0, 0, 32, 0}, "rollcall-0123456789abcdef@7"};
+        char body[64];
+    } hello = {{0, 0, 64, 0},
+               "native\0\0\0\0\2ab\0rollcall-0123456789abcdef@7\0\0\0\0\1"
+               "4.2.2"};
+    const token_t ours = {"0123456789abcdef"};
     size_t needed;
-    uint32_t job;
-    const uint8_t *bytes = (const uint8_t *) &hello;
-    ck_assert(port_inspect(&(token_t){"0123456789abcdef"}, bytes, 20, &needed, &job) ==
+    pmix_client_t client;
+    span_t whole = {.data = (const uint8_t *) &hello, .size = sizeof hello};
+    ck_assert(handshake_read(&ours, (span_t){NULL, whole.data, 20}, &needed, &client) ==
                   HANDSHAKE_PARTIAL &&
               needed == sizeof hello);
-    ck_assert(port_inspect(&(token_t){"0123456789abcdef"}, bytes, sizeof hello, &needed, &job) ==
-                  HANDSHAKE_WHOLE &&
-              job == 7);
-    ck_assert(port_inspect(&(token_t){"ffffffffffffffff"}, bytes, sizeof hello, &needed, &job) ==
+    ck_assert(handshake_read(&ours, whole, &needed, &client) == HANDSHAKE_WHOLE && client.job == 7);
+    ck_assert_str_eq(client.version, "4.2.2");
+    ck_assert(handshake_read(&(token_t){"ffffffffffffffff"}, whole, &needed, &client) ==
               HANDSHAKE_FOREIGN);
+    hello.body[13] = 3; /* a tool */
+    ck_assert(handshake_read(&ours, whole, &needed, &client) == HANDSHAKE_WHOLE && client.job == 0);
+}
+END_TEST
+
+START_TEST(soft_counts_round_down)
+{
+    static const uint32_t wanted[] = {0, 0, 2, 2, 4, 4, 6, 7, 8, 8, 10, 10};
+    for (uint32_t most = 0; most < COUNT_OF(wanted); most++) {
+        ck_assert_uint_eq(soft_round_down("2:10:2,7", most), wanted[most]);
+        ck_assert_uint_eq(soft_round_down("7, 10:1:-2", most), wanted[most]);
+    }
+    ck_assert(soft_check("-3:0", &(problem_t){0}));
+    ck_assert(!soft_check("1:5:0", &(problem_t){0}) && !soft_check("5:1", &(problem_t){0}) &&
+              !soft_check("some", &(problem_t){0}));
 }
 END_TEST
 
 void add_pmi_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, process_mappings_are_compact, 0, COUNT_OF(mappings));
+    tcase_add_test(tests, a_long_cyclic_mapping_is_given_once);
+    tcase_add_test(tests, soft_counts_round_down);
     tcase_add_test(tests, commands_are_cut_whole);
     tcase_add_test(tests, only_a_whole_handshake_of_ours_passes);
 }

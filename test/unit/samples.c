@@ -48,7 +48,7 @@ static const message_t samples[MESSAGE_TYPES] = {
     [MSG_LAUNCH] = {.job = 1, .launch.job = &job},
     [MSG_END] = {.job = 1, .ending = {END_BY_SCHEDULER, 30}},
     [MSG_INPUT] = {.data = TEXT},
-    [MSG_REPLY] = {.request = 7, .reply = {REPLY_NOT_FOUND, 2, &name, 1, TEXT}},
+    [MSG_REPLY] = {.request = 7, .reply = {REPLY_NOT_FOUND, 2, 3, &name, 1, TEXT}},
     [MSG_SWITCHES] = {.switches = {per_host, SAMPLE_HOSTS}},
     [MSG_LOST] = {.lost = {rising, 3}},
     [MSG_FAILURE] = {.failure = {FAILURE_SIGNAL, 1, 2, 3, 0, SIGSEGV, "detail"}},
@@ -61,6 +61,8 @@ static const message_t samples[MESSAGE_TYPES] = {
     [MSG_RELAY] = {.relay = {TEXT, TEXT}},
     [MSG_STEP] = {.step = {{.terms.size = 9, .from = 3}, TEXT}},
     [MSG_RANK_EVENT] = {.event = {EVENT_ABORTED, 1, 2, "text"}},
+    [MSG_NOTIFY] = {.notification = {-5, {1, 2}, RANGE_LISTED, &proc, 1, TEXT}},
+    [MSG_CANCEL] = {.collective = {.group.scope = 1, .sequence = 7}},
     [MSG_FENCE] = {.fence = {"fence", &proc, 1, .contribution = TEXT}},
 };
 

@@ -11,12 +11,12 @@ static struct event_base *give_event_base(void)
     return base;
 }
 
-/* Only the thread that is starting libpmix sets it. */
-static _Thread_local bool is_starting;
+static bool is_sharing;
+static _Thread_local bool runs_at_once;
 
 static void activate_or_run(struct event *event, int what, short calls)
 {
-    if (is_starting)
+    if (runs_at_once)
         event_get_callback(event)(event_get_fd(event), (short) what, event_get_callback_arg(event));
     else
         event_active(event, what, calls);
@@ -25,12 +25,12 @@ static void activate_or_run(struct event *event, int what, short calls)
 bool events_share_loop(loop_t *loop)
 {
     offered = loop_base(loop);
-    is_starting = imports_redirect("event_active", (import_t *) activate_or_run) &&
-                  imports_redirect("event_base_new", (import_t *) give_event_base);
-    return is_starting;
+    is_sharing = imports_redirect("event_active", (import_t *) activate_or_run) &&
+                 imports_redirect("event_base_new", (import_t *) give_event_base);
+    return is_sharing;
 }
 
-void events_note_started(void)
+void events_run_at_once(bool at_once)
 {
-    is_starting = false;
+    runs_at_once = at_once && is_sharing;
 }

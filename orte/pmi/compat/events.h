@@ -2,8 +2,9 @@
  *
  * Needed by: libpmix 4.2 to 6.1. Their public PMIX_EXTERNAL_PROGRESS keeps them from starting a
  * thread. But they ignore PMIX_EVENT_BASE, and PMIx_Progress blocks and has no descriptor to wait
- * on. So the first event base that libpmix makes is ours. And PMIx_server_init waits for an event
- * of its own, so those that it activates are run at once. Test: core.libpmix_is_hosted_as_expected
+ * on. So the first event base that libpmix makes is ours.
+ *
+ * Test: core.libpmix_is_hosted_as_expected
  */
 #pragma once
 
@@ -11,4 +12,6 @@
 
 /* Before PMIx_server_init. If it succeeds, that must be given PMIX_EXTERNAL_PROGRESS. */
 bool events_share_loop(loop_t *loop);
-void events_note_started(void);
+
+/* To be set round a call that waits for an event of its own, such as PMIx_server_init. */
+void events_run_at_once(bool at_once);

@@ -15,13 +15,7 @@
 #include "orte/net/acceptor.h"
 #include "orte/net/network.h"
 
-/* A PMIx message starts with an index, a tag and its length, padded to a multiple of a word. */
-enum {
-    LENGTH_AT = 8,
-    HEADER_BYTES = sizeof(size_t) == 8 ? 16 : 12,
-    LONGEST_HANDSHAKE = 8192,
-    MOST_WAITING = 4096
-};
+enum { MOST_WAITING = 4096 };
 
 typedef struct connection {
     port_t *port;
@@ -33,12 +27,11 @@ typedef struct connection {
 
 struct port {
     loop_t *loop;
-    const token_t *launch;
     struct sockaddr_in address;
     acceptor_t *acceptor;
     connection_t *connections; /* oldest first */
     size_t connection_count;
-    port_client_fn *admitted;
+    const port_handlers_t *handlers;
     void *context;
 };
 
@@ -100,25 +93,6 @@ static bool is_own_user(const port_t *port, int fd)
     return (uid >= 0 ? uid : read_owner_from_proc(&peer, &port->address)) == geteuid();
 }
 
-handshake_state_t port_inspect(const token_t *launch, const uint8_t *data, size_t size,
-                               size_t *needed, uint32_t *job)
-{
-    uint32_t length = 0;
-    if (size >= HEADER_BYTES)
-        memcpy(&length, data + LENGTH_AT, sizeof length);
-    if (length > LONGEST_HANDSHAKE - HEADER_BYTES)
-        return HANDSHAKE_FOREIGN;
-    *needed = HEADER_BYTES + length;
-    if (size < *needed)
-        return HANDSHAKE_PARTIAL;
-    size_t id_length = strlen(launch->text);
-    const char *id = memmem(data, *needed, launch->text, id_length),
-               *end = (const char *) data + *needed;
-    bool names_job = id && memchr(id, '\0', (size_t) (end - id)) && id[id_length] == '@' &&
-                     parse_count(id + id_length + 1, 1, UINT32_MAX, job);
-    return names_job ? HANDSHAKE_WHOLE : HANDSHAKE_FOREIGN;
-}
-
 /* Returns the socket. */
 static int release(port_t *port, connection_t *connection)
 {
@@ -146,16 +120,15 @@ static void on_readable(void *context)
     if (size < 0 && errno == EAGAIN)
         return;
     size_t needed;
-    uint32_t job;
+    span_t start = {.data = data, .size = (size_t) size};
     bool hung_up = size < (ssize_t) connection->needed;
-    switch (hung_up ? HANDSHAKE_FOREIGN
-                    : port_inspect(port->launch, data, (size_t) size, &needed, &job)) {
+    switch (hung_up ? HANDSHAKE_FOREIGN : port->handlers->inspect(port->context, start, &needed)) {
     case HANDSHAKE_PARTIAL:
         wake_at(connection, needed);
         break;
     case HANDSHAKE_WHOLE:
         wake_at(connection, 1);
-        port->admitted(port->context, release(connection->port, connection), job);
+        port->handlers->admitted(port->context, release(connection->port, connection), start);
         break;
     case HANDSHAKE_FOREIGN:
         close(release(connection->port, connection));
@@ -197,22 +170,20 @@ port_socket_t port_listen(void)
     if (fd >= 0 && bind(fd, (struct sockaddr *) &address, sizeof address) == 0 &&
         listen(fd, SOMAXCONN) == 0)
         return (port_socket_t){fd, ntohs(address_of(fd).sin_port)};
-    log_notice("cannot listen on 127.0.0.1 (%s), so Open MPI programs cannot start; bring the "
+    log_notice("cannot listen on 127.0.0.1 (%s), so MPI programs may not start; bring the "
                "loopback interface up",
                strerror(errno));
     fd_close(&fd);
     return (port_socket_t){-1, 0};
 }
 
-port_t *port_open(loop_t *loop, int fd, const token_t *launch, port_client_fn *admitted,
-                  void *context)
+port_t *port_open(loop_t *loop, int fd, const port_handlers_t *handlers, void *context)
 {
     port_t *port = NEW(port_t);
     *port = (port_t){.loop = loop,
-                     .launch = launch,
                      .address = address_of(fd),
                      .acceptor = acceptor_create(loop, fd, on_accepted, port),
-                     .admitted = admitted,
+                     .handlers = handlers,
                      .context = context};
     return port;
 }

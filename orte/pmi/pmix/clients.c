@@ -1,4 +1,4 @@
-/* Upcalls about one rank: its coming and going, what it logs, and what it asks about its job. */
+/* Upcalls about one rank or tool: its coming and going, and what it logs. */
 #include "opal/util/text.h"
 #include "orte/pmi/pmix/upcalls.h"
 
@@ -77,46 +77,24 @@ static pmix_status_t job_control(const pmix_proc_t *requestor, const pmix_proc_t
 }
 
 typedef struct {
-    uint32_t job;
-    strv_t keys;
-    infos_t answers;
-    pmix_info_cbfunc_t callback;
+    pmix_tool_connection_cbfunc_t callback;
     void *callback_data;
-} query_t;
+} tool_t;
 
-static void query_destroy(void *context)
+static void name_tool(void *context)
 {
-    query_t *query = context;
-    strv_clear(&query->keys);
-    infos_clear(&query->answers);
-    free(query);
+    static unsigned count;
+    tool_t *tool = context;
+    pmix_proc_t name = {.rank = 0};
+    snprintf(name.nspace, sizeof name.nspace, "rollcall-tool-%u-%u", site.host->self, ++count);
+    tool->callback(PMIX_SUCCESS, &name, tool->callback_data);
+    free(tool);
 }
 
-static void on_query(void *context)
+static void tool_connected(pmix_info_t *info, size_t count, pmix_tool_connection_cbfunc_t callback,
+                           void *data)
 {
-    query_t *query = context;
-    strv_t psets = registry_list_psets(query->job);
-    bool wants_count = strv_contains(&query->keys, PMIX_QUERY_NUM_PSETS);
-    /* Open MPI 5.0 fails to read the count, but counts the names if they come first. */
-    if ((wants_count || strv_contains(&query->keys, PMIX_QUERY_PSET_NAMES)) && psets.count > 0)
-        infos_take_text(&query->answers, PMIX_QUERY_PSET_NAMES, strv_join(&psets, ","));
-    if (wants_count)
-        infos_add(&query->answers, PMIX_QUERY_NUM_PSETS, &psets.count, PMIX_SIZE);
-    strv_clear(&psets);
-    query->callback(query->answers.count ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, query->answers.items,
-                    query->answers.count, query->callback_data, query_destroy, query);
-}
-
-static pmix_status_t client_queries(pmix_proc_t *proc, pmix_query_t *queries, size_t count,
-                                    pmix_info_cbfunc_t callback, void *data)
-{
-    query_t *query = NEW(query_t);
-    *query =
-        (query_t){.job = proc_from_pmix(proc).job, .callback = callback, .callback_data = data};
-    for (size_t i = 0; i < count; i++)
-        strv_extend(&query->keys, queries[i].keys);
-    loop_post(site.host->loop, on_query, query);
-    return PMIX_SUCCESS;
+    loop_post(site.host->loop, name_tool, xmemdup(&(tool_t){callback, data}, sizeof(tool_t)));
 }
 
 void clients_fill_module(pmix_server_module_t *module)
@@ -126,5 +104,5 @@ void clients_fill_module(pmix_server_module_t *module)
     module->abort = client_aborted;
     module->log = client_logs;
     module->job_control = job_control;
-    module->query = client_queries;
+    module->tool_connected = tool_connected;
 }

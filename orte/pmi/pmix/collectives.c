@@ -9,6 +9,7 @@ typedef struct {
     proc_t *procs;
     size_t proc_count;
     bytes_t *contribution;
+    double seconds;
     reply_fn *finish;
     pmix_modex_cbfunc_t with_data;
     pmix_op_cbfunc_t with_status;
@@ -35,7 +36,8 @@ static void on_collective(void *context)
         if (i == 0 || call->procs[i].job != call->procs[i - 1].job)
             registry_add(call->procs[i].job);
     fence_request_t request = {call->purpose, call->procs, call->proc_count,
-                               .contribution = span_of(call->contribution)};
+                               .contribution = span_of(call->contribution),
+                               .seconds = call->seconds};
     site.host->request(site.host->context, &(message_t){MSG_FENCE, .fence = request},
                        (replier_t){call->finish, call});
 }
@@ -75,10 +77,20 @@ static pmix_status_t fence(const pmix_proc_t procs[], size_t count, const pmix_i
     return post(on_collective,
                 (call_t){.purpose = xstrdup("fence"),
                          .contribution = contribution,
+                         .seconds = info_timeout(info, info_count),
                          .finish = finish_with_data,
                          .with_data = callback,
                          .callback_data = callback_data},
                 procs, count);
+}
+
+/* Before version 5, libpmix has a timer of its own for all but fences, and frees a call that we are
+ * still to answer. */
+static double early_timeout(const pmix_info_t *info, size_t count)
+{
+    double seconds = info_timeout(info, count);
+    return version_is_at_least(PMIx_Get_version(), "5") ? seconds
+                                                        : seconds - MIN(seconds / 2, 0.05);
 }
 
 static void finish_with_status(void *context, const reply_t *reply)
@@ -88,11 +100,12 @@ static void finish_with_status(void *context, const reply_t *reply)
     call_destroy(call);
 }
 
-static pmix_status_t meet(const char *purpose, const pmix_proc_t procs[], size_t count,
-                          pmix_op_cbfunc_t callback, void *data)
+static pmix_status_t meet(const char *purpose, double seconds, const pmix_proc_t procs[],
+                          size_t count, pmix_op_cbfunc_t callback, void *data)
 {
     return post(on_collective,
                 (call_t){.purpose = xstrdup(purpose),
+                         .seconds = seconds,
                          .finish = finish_with_status,
                          .with_status = callback,
                          .callback_data = data},
@@ -102,14 +115,14 @@ static pmix_status_t meet(const char *purpose, const pmix_proc_t procs[], size_t
 static pmix_status_t connect_jobs(const pmix_proc_t procs[], size_t count, const pmix_info_t info[],
                                   size_t info_count, pmix_op_cbfunc_t callback, void *data)
 {
-    return meet("connect", procs, count, callback, data);
+    return meet("connect", early_timeout(info, info_count), procs, count, callback, data);
 }
 
 static pmix_status_t disconnect_jobs(const pmix_proc_t procs[], size_t count,
                                      const pmix_info_t info[], size_t info_count,
                                      pmix_op_cbfunc_t callback, void *data)
 {
-    return meet("disconnect", procs, count, callback, data);
+    return meet("disconnect", early_timeout(info, info_count), procs, count, callback, data);
 }
 
 static void add_membership(call_t *call)
@@ -117,39 +130,68 @@ static void add_membership(call_t *call)
     pmix_proc_t *members = NEW_ARRAY(pmix_proc_t, call->proc_count);
     for (size_t i = 0; i < call->proc_count; i++)
         members[i] = proc_to_pmix(call->procs[i]);
-    infos_add(&call->results, PMIX_GROUP_MEMBERSHIP,
-              &(pmix_data_array_t){PMIX_PROC, call->proc_count, members}, PMIX_DATA_ARRAY);
-    free(members);
+    infos_take_procs(&call->results, PMIX_GROUP_MEMBERSHIP, members, call->proc_count);
 }
 
-/* Each host has proposed a context id, and the first wins. Ranks fetch each other's addresses on
- * demand, so no endpoint data travels, whose format differs between versions of libpmix. */
+/* Each host brings a proposal for the context id, of which the first wins, and what libpmix has
+ * gathered from its ranks. */
+static bytes_t *group_contribution(const pmix_info_t *directives, size_t count)
+{
+    const pmix_info_t *given = info_find(directives, count, PMIX_GROUP_ENDPT_DATA);
+    pmix_byte_object_t data = given && given->value.type == PMIX_BYTE_OBJECT
+                                  ? given->value.data.bo
+                                  : (pmix_byte_object_t){0};
+    uint64_t random; /* a count would repeat itself, since a host's server may be replaced */
+    randombytes_buf(&random, sizeof random);
+    packer_t packer = {0};
+    pack_u64(&packer, random >> 1);
+    pack_blob(&packer, data.bytes, data.size);
+    return packer_finish(&packer);
+}
+
+static void add_contributions(call_t *call, span_t all)
+{
+    packer_t gathered = {0};
+    infos_add(&call->results, PMIX_GROUP_CONTEXT_ID,
+              &(size_t){unpack_u64(&(unpacker_t){.rest = all})}, PMIX_SIZE);
+    for (unpacker_t in = {.rest = all}; in.rest.size > 0 && !in.failed;) {
+        unpack_u64(&in);
+        span_t part = unpack_blob(&in);
+        pack_raw(&gathered, part.data, part.size);
+    }
+    bytes_t *data = packer_finish(&gathered);
+    if (data->size > 0)
+        infos_add(&call->results, PMIX_GROUP_ENDPT_DATA,
+                  &(pmix_byte_object_t){(char *) data->data, data->size}, PMIX_BYTE_OBJECT);
+    bytes_unref(data);
+}
+
 static void finish_group(void *context, const reply_t *reply)
 {
     call_t *call = context;
-    if (reply->status == REPLY_OK && reply->data.size > 0) {
-        infos_add(&call->results, PMIX_GROUP_CONTEXT_ID,
-                  &(size_t){unpack_u64(&(unpacker_t){.rest = reply->data})}, PMIX_SIZE);
+    if (reply->status == REPLY_OK) {
+        add_contributions(call, reply->data);
         add_membership(call);
     }
     call->with_info(status_to_pmix(reply->status), call->results.items, call->results.count,
                     call->callback_data, call_destroy, call);
 }
 
-static bool library_has_groups(void)
-{
-    const char *version = PMIx_Get_version();
-    return strverscmp(version + strcspn(version, "0123456789"), "4.2.4") >= 0;
-}
-
-static void on_group_refused(void *context)
+/* The reply to a client changed its form in libpmix 4.2.4, and neither side checks. */
+static void on_group(void *context)
 {
     call_t *call = context;
+    const char *theirs = registry_client_version(call->procs[0].job);
+    bool is_new = version_is_at_least(theirs, "4.2.4");
+    if (!*theirs || is_new == version_is_at_least(PMIx_Get_version(), "4.2.4")) {
+        on_collective(call);
+        return;
+    }
     problem_t problem;
     problem_set(&problem, STATUS_RUNTIME,
                 "a rank builds a PMIx group, as MPI_Comm_create_from_group does; that needs "
-                "Rollcall built with libpmix 4.2.4 or newer "
-                "(configure --with-pmix), and this is %s",
+                "Rollcall built with libpmix %s (configure --with-pmix), and this is %s",
+                is_new ? "4.2.4 or newer" : "4.2.3 or older, like the rank's",
                 ROLLCALL_PMIX_VERSION);
     host_fail_job(site.host, call->procs[0].job, &problem);
     finish_group(call, &(reply_t){.status = REPLY_FAILED});
@@ -161,18 +203,17 @@ static pmix_status_t group(pmix_group_operation_t operation, char name[], const 
 {
     if (operation != PMIX_GROUP_CONSTRUCT)
         return PMIX_OPERATION_SUCCEEDED; /* we keep nothing for a group */
-    if (count == 0)
-        return PMIX_ERR_NOT_SUPPORTED;
-    packer_t proposal = {0};
-    uint64_t random; /* a count would repeat itself, since a host's server may be replaced */
-    randombytes_buf(&random, sizeof random);
-    pack_u64(&proposal, random >> 1);
-    call_t call = {.purpose = xasprintf("group %s", name),
-                   .contribution = packer_finish(&proposal),
-                   .finish = finish_group,
-                   .with_info = callback,
-                   .callback_data = data};
-    return post(library_has_groups() ? on_collective : on_group_refused, call, procs, count);
+    if (count == 0 || info_find(directives, directive_count, "pmix.grp.add") ||
+        info_find(directives, directive_count, "pmix.grp.btstrp"))
+        return PMIX_ERR_NOT_SUPPORTED; /* not every member is named by every other */
+    return post(on_group,
+                (call_t){.purpose = xasprintf("group %s", name),
+                         .contribution = group_contribution(directives, directive_count),
+                         .seconds = early_timeout(directives, directive_count),
+                         .finish = finish_group,
+                         .with_info = callback,
+                         .callback_data = data},
+                procs, count);
 }
 
 void collectives_fill_module(pmix_server_module_t *module)

@@ -1,11 +1,13 @@
 /* One rank's data on demand: fetched for our clients, and served to other hosts'. */
 #include "opal/util/containers.h"
+#include "orte/pmi/pmix/infos.h"
 #include "orte/pmi/pmix/upcalls.h"
 
 typedef struct fetch {
     proc_t owner;
     pmix_modex_cbfunc_t callback;
-    void *request; /* libpmix's own record of it */
+    void *request;  /* libpmix's own record of it */
+    double seconds; /* that it may take, or 0 */
     bytes_t *data;
     struct fetch *prev, *next;
 } fetch_t;
@@ -30,6 +32,40 @@ static void answer(void *context, const reply_t *reply)
                     data.size, fetch->request, on_released, fetch);
 }
 
+/* The reply may come after the fetch has timed out. */
+typedef struct {
+    fetch_t *fetch; /* then NULL */
+    watch_t *deadline;
+} wait_t;
+
+static void on_deadline(void *context)
+{
+    wait_t *wait = context;
+    answer(wait->fetch, &(reply_t){.status = REPLY_TIMED_OUT});
+    wait->fetch = NULL;
+}
+
+static void on_reply(void *context, const reply_t *reply)
+{
+    wait_t *wait = context;
+    if (wait->fetch)
+        answer(wait->fetch, reply);
+    watch_destroy(wait->deadline);
+    free(wait);
+}
+
+static void ask_owner(fetch_t *fetch)
+{
+    wait_t *wait = xmemdup(&(wait_t){.fetch = fetch}, sizeof *wait);
+    if (fetch->seconds > 0) {
+        wait->deadline = watch_timer(site.host->loop, on_deadline, wait);
+        timer_set(wait->deadline, fetch->seconds);
+    }
+    site.host->request(site.host->context,
+                       &(message_t){MSG_FETCH, fetch->owner.job, .rank = fetch->owner.rank},
+                       (replier_t){on_reply, wait});
+}
+
 static bool is_known(uint32_t job)
 {
     return host_find_job(site.host, job) != NULL;
@@ -43,9 +79,7 @@ static void begin(void *context)
         answer(fetch,
                &(reply_t){.status = is_known(fetch->owner.job) ? REPLY_OK : REPLY_NOT_FOUND});
     else
-        site.host->request(site.host->context,
-                           &(message_t){MSG_FETCH, fetch->owner.job, .rank = fetch->owner.rank},
-                           (replier_t){answer, fetch});
+        ask_owner(fetch);
 }
 
 /* libpmix frees its record of a request at the first answer, and when the owner's job is removed.
@@ -62,7 +96,10 @@ static pmix_status_t direct_modex(const pmix_proc_t *proc, const pmix_info_t inf
     if (loop_is_this_thread(site.host->loop) && !is_known(owner.job))
         return PMIX_ERR_NOT_FOUND;
     fetch = NEW(fetch_t);
-    *fetch = (fetch_t){.owner = owner, .callback = callback, .request = request};
+    *fetch = (fetch_t){.owner = owner,
+                       .callback = callback,
+                       .request = request,
+                       .seconds = info_timeout(info, info_count)};
     DL_APPEND(open_fetches, fetch);
     if (loop_is_this_thread(site.host->loop))
         begin(fetch);

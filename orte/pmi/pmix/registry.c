@@ -6,19 +6,23 @@
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/pmi/compat/events.h"
+#include "orte/pmi/pmix/description.h"
 
 typedef struct {
     uint32_t id;
     char *folder; /* NULL if no rank of it is our client */
     uint32_t local_count;
-    local_facts_t facts;
+    bool is_registered;
+    replier_t store_asker; /* who waits for that, if anybody */
+    pmix_client_t client;  /* the last that connected */
     UT_hash_handle hh;
 } entry_t;
 
 /* One call that libpmix is working on. */
 typedef struct {
     uint32_t job;
-    infos_t lent;
+    infos_t lent; /* empty for a client's */
     pmix_status_t status;
 } registration_t;
 
@@ -32,108 +36,39 @@ static entry_t *find_entry(uint32_t id)
     return entry;
 }
 
-static void print_ranks(FILE *out, const job_t *job, uint32_t host)
+static void define_pset(const job_t *job, const char *name)
 {
-    for (uint32_t i = 0; i < roster_count(&job->roster, host); i++)
-        fprintf(out, "%s%u", i ? "," : "", roster_ranks(&job->roster, host)[i]);
+    pmix_proc_t *members = NULL;
+    size_t count = 0;
+    describe_pset(job, name, &members, &count);
+    events_run_at_once(true);
+    PMIx_server_define_process_set(members, count, (char *) name);
+    events_run_at_once(false);
+    free(members);
 }
 
-/* From these two, libpmix works out where every rank is. */
-static void add_maps(infos_t *list, const job_t *job)
+/* libpmix tells a rank where its shared store is by these variables. */
+static void reply_with_store(uint32_t id, replier_t replier)
 {
-    draft_t nodes, ranks;
-    fputs("raw:", draft_open(&nodes));
-    fputs("raw:", draft_open(&ranks));
-    for (size_t i = 0; i < job->roster.host_count; i++) {
-        fprintf(nodes.stream, "%s%s", i ? "," : "",
-                fleet_name(site.host->fleet, job->roster.hosts[i]));
-        fputs(i ? ";" : "", ranks.stream);
-        print_ranks(ranks.stream, job, job->roster.hosts[i]);
-    }
-    infos_take_text(list, PMIX_NODE_MAP, draft_close(&nodes));
-    infos_take_text(list, PMIX_PROC_MAP, draft_close(&ranks));
+    static const char *const of_store[] = {"PMIX_GDS_*", "PMIX_DSTORE_*", NULL};
+    strv_t env = site_client_variables((proc_t){id, 0}), wanted = env_select(&env, of_store);
+    packer_t packer = {0};
+    pack_strv(&packer, &wanted);
+    reply_to(replier, &(reply_t){REPLY_OK, .data = span_of(packer.bytes)});
+    bytes_unref(packer.bytes);
+    strv_clear(&wanted);
+    strv_clear(&env);
 }
 
-static void add_binding(infos_t *list, const char *cpus)
+static void note_registered(entry_t *entry)
 {
-    pmix_cpuset_t cpuset = {.source = "hwloc", .bitmap = cpuset_from_text(cpus)};
-    char *locality = NULL;
-    if (cpuset.bitmap && PMIx_server_generate_locality_string(&cpuset, &locality) == PMIX_SUCCESS &&
-        locality) {
-        infos_take_text(list, PMIX_LOCALITY_STRING, locality);
-        infos_take_text(list, PMIX_CPUSET, xasprintf("hwloc:%s", cpus));
-    }
-    hwloc_bitmap_free(cpuset.bitmap);
-}
-
-static void add_rank(infos_t *list, const job_t *job, const entry_t *entry, uint32_t node,
-                     uint32_t local_rank)
-{
-    uint32_t host = job->roster.hosts[node], rank = roster_ranks(&job->roster, host)[local_rank];
-    const program_t *program = &job->programs[job->map.program[rank]];
-    infos_t about = {0};
-    infos_add(&about, PMIX_RANK, &rank, PMIX_PROC_RANK);
-    infos_add(&about, PMIX_LOCAL_RANK, &(uint16_t){(uint16_t) local_rank}, PMIX_UINT16);
-    infos_add_u32(&about, PMIX_APPNUM, job->map.program[rank]);
-    infos_add_u32(&about, PMIX_NODEID, node);
-    if (program->pset)
-        infos_add(&about, PMIX_PSET_NAME, program->pset, PMIX_STRING);
-    bool is_client = host == site.host->self && entry->local_count > 0;
-    if (is_client) {
-        infos_add(&about, PMIX_NODE_RANK,
-                  &(uint16_t){(uint16_t) (entry->facts.first_node_rank + local_rank)}, PMIX_UINT16);
-        infos_add(&about, PMIX_GLOBAL_RANK, &rank, PMIX_PROC_RANK);
-        infos_add(&about, PMIX_HOSTNAME, fleet_name(site.host->fleet, host), PMIX_STRING);
-        add_binding(&about, map_cpus(&job->map, rank));
-    }
-    if (is_client && job->parent.job) {
-        pmix_proc_t parent = proc_to_pmix(job->parent);
-        infos_add(&about, PMIX_PARENT_ID, &parent, PMIX_PROC);
-        infos_add(&about, PMIX_SPAWNED, &(bool){true}, PMIX_BOOL);
-    }
-    infos_nest(list, PMIX_PROC_DATA, &about);
-}
-
-/* Other hosts' ranks are described only where they differ in more than their host. */
-static void add_ranks(infos_t *list, const job_t *job, const entry_t *entry)
-{
-    bool all = job->program_count > 1 || job->programs[0].pset;
-    for (uint32_t node = 0; node < job->roster.host_count; node++)
-        if (all || job->roster.hosts[node] == site.host->self)
-            for (uint32_t i = 0; i < roster_count(&job->roster, job->roster.hosts[node]); i++)
-                add_rank(list, job, entry, node, i);
-}
-
-static void add_programs(infos_t *list, const job_t *job)
-{
-    for (uint32_t first = 0, end = 0; first < job->map.size; first = end) {
-        uint32_t number = job->map.program[first];
-        while (end < job->map.size && job->map.program[end] == number)
-            end++;
-        infos_t about = {0};
-        infos_add_u32(&about, PMIX_APPNUM, number);
-        infos_add_u32(&about, PMIX_APP_SIZE, end - first);
-        infos_add(&about, PMIX_APPLDR, &first, PMIX_PROC_RANK);
-        infos_take_text(&about, PMIX_APP_ARGV, strv_join(&job->programs[number].argv, " "));
-        if (job->programs[number].pset) /* where clients since libpmix 5 look for it */
-            infos_add(&about, PMIX_PSET_NAME, job->programs[number].pset, PMIX_STRING);
-        infos_nest(list, PMIX_APP_INFO_ARRAY, &about);
-    }
-}
-
-static void add_local_facts(infos_t *list, const job_t *job, const entry_t *entry)
-{
-    draft_t peers;
-    print_ranks(draft_open(&peers), job, site.host->self);
-    infos_take_text(list, PMIX_LOCAL_PEERS, draft_close(&peers));
-    infos_add_u32(list, PMIX_LOCAL_SIZE, entry->local_count);
-    infos_add(list, PMIX_TMPDIR, site.folder, PMIX_STRING);
-    infos_add(list, PMIX_NSDIR, entry->folder, PMIX_STRING);
-    infos_add(list, PMIX_TDIR_RMCLEAN, &(bool){true}, PMIX_BOOL);
-    if (job->options.shortcuts)
-        infos_add(list, "pmix.hwlocxml2", site.topology_xml, PMIX_STRING);
-    if (entry->facts.crowded) /* Open MPI 5 yields even if it is false */
-        infos_add(list, PMIX_NODE_OVERSUBSCRIBED, &(bool){true}, PMIX_BOOL);
+    strv_t psets = registry_list_psets(entry->id);
+    for (size_t i = 0; i < psets.count; i++)
+        define_pset(host_find_job(site.host, entry->id), psets.items[i]);
+    strv_clear(&psets);
+    entry->is_registered = true;
+    if (entry->store_asker.callback)
+        reply_with_store(entry->id, entry->store_asker);
 }
 
 static void finish_registration(void *context)
@@ -145,6 +80,8 @@ static void finish_registration(void *context)
                     PMIx_Error_string(registration->status));
         host_fail_job(site.host, registration->job, &problem);
     }
+    if (registration->lent.count > 0 && find_entry(registration->job))
+        note_registered(find_entry(registration->job));
     infos_clear(&registration->lent);
     free(registration);
 }
@@ -156,21 +93,12 @@ static void on_registered(pmix_status_t status, void *context)
     loop_post(site.host->loop, finish_registration, context);
 }
 
-static void register_namespace(const job_t *job, const entry_t *entry)
+static void register_namespace(const hosted_job_t *hosted, const entry_t *entry)
 {
-    pmix_proc_t proc = proc_to_pmix((proc_t){job->id, RANK_ALL});
-    registration_t *registration = xmemdup(&(registration_t){.job = job->id}, sizeof *registration);
-    infos_t *list = &registration->lent;
-    infos_add(list, PMIX_JOBID, proc.nspace, PMIX_STRING);
-    infos_add_u32(list, PMIX_JOB_SIZE, job->map.size);
-    infos_add_u32(list, PMIX_UNIV_SIZE, job->universe_size);
-    infos_add_u32(list, PMIX_MAX_PROCS, job->universe_size);
-    infos_add_u32(list, PMIX_JOB_NUM_APPS, (uint32_t) job->program_count);
-    add_maps(list, job);
-    add_programs(list, job);
-    if (entry->local_count > 0)
-        add_local_facts(list, job, entry);
-    add_ranks(list, job, entry);
+    pmix_proc_t proc = proc_to_pmix((proc_t){entry->id, RANK_ALL});
+    registration_t *registration = NEW(registration_t);
+    *registration = (registration_t){entry->id, .lent = describe_job(hosted, entry->folder)};
+    const infos_t *list = &registration->lent;
     pmix_status_t status =
         PMIx_server_register_nspace(proc.nspace, (int) entry->local_count, list->items, list->count,
                                     on_registered, registration);
@@ -199,15 +127,37 @@ void registry_add(uint32_t id)
         return;
     uint32_t local_count = hosted.is_served ? roster_count(&job->roster, host->self) : 0;
     entry_t *entry = NEW(entry_t);
-    *entry = (entry_t){.id = id, .local_count = local_count, .facts = hosted.facts};
+    *entry = (entry_t){.id = id, .local_count = local_count};
     HASH_ADD(hh, entries, id, sizeof entry->id, entry);
     if (local_count > 0) {
         entry->folder = xasprintf("%s/%u", site.folder, id);
         mkdir(entry->folder, S_IRWXU);
     }
-    register_namespace(job, entry);
+    register_namespace(&hosted, entry);
     for (uint32_t i = 0; i < local_count; i++)
         register_client((proc_t){id, roster_ranks(&job->roster, host->self)[i]});
+}
+
+void registry_describe_store(uint32_t id, replier_t replier)
+{
+    entry_t *entry = find_entry(id);
+    if (entry->is_registered)
+        reply_with_store(id, replier);
+    else
+        entry->store_asker = replier;
+}
+
+void registry_note_client(const pmix_client_t *client)
+{
+    entry_t *entry = find_entry(client->job);
+    if (entry)
+        entry->client = *client;
+}
+
+const char *registry_client_version(uint32_t id)
+{
+    const entry_t *entry = find_entry(id);
+    return entry ? entry->client.version : "";
 }
 
 strv_t registry_list_psets(uint32_t id)
@@ -245,6 +195,8 @@ void registry_remove(uint32_t id)
     if (!entry)
         return;
     pmix_proc_t proc = proc_to_pmix((proc_t){id, RANK_ALL});
+    if (!entry->is_registered && entry->store_asker.callback)
+        reply_with_status(entry->store_asker, REPLY_FAILED);
     removals++;
     PMIx_server_deregister_nspace(proc.nspace, on_deregistered, entry->folder);
     HASH_DEL(entries, entry);

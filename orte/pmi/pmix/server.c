@@ -31,11 +31,15 @@ static pmix_server_module_t *upcalls(void)
     clients_fill_module(&table.known);
     collectives_fill_module(&table.known);
     fetches_fill_module(&table.known);
-    requests_fill_module(&table.known);
+    names_fill_module(&table.known);
+    events_fill_module(&table.known);
+    queries_fill_module(&table.known);
+    spawn_fill_module(&table.known);
     return &table.known;
 }
 
-static bool start(const pmi_host_t *host, const char *folder, problem_t *problem)
+static bool start(const pmi_host_t *host, const char *folder, const char *stores,
+                  problem_t *problem)
 {
     static pmix_topology_t topology = {.source = "hwloc"};
     /* Ranks choose network cards and GPUs by the PCI devices in the topology that they are given.
@@ -45,17 +49,21 @@ static bool start(const pmi_host_t *host, const char *folder, problem_t *problem
         return fail_with(problem, STATUS_RUNTIME, "hwloc cannot read this host's topology");
     site.topology_xml = hardware_to_xml(site.hwloc);
     topology.topology = site.hwloc;
+    setenv("PMIX_MCA_gds", stores, true);
+    setenv("PMIX_MCA_psec", "native,none", true);
     infos_t settings = server_settings();
     if (!param_bool("pmi_relay_sockets")) {
         sockets_intercept();
-        if (events_share_loop(host->loop))
+        /* A rank that dies may hold the lock of a shared store, which must not block our loop. */
+        if (same_text(stores, "hash") && events_share_loop(host->loop))
             infos_add(&settings, PMIX_EXTERNAL_PROGRESS, &(bool){true}, PMIX_BOOL);
     }
     pmix_info_t *lent = APPEND(settings.items, settings.count); /* loading it would copy it */
     *lent =
         (pmix_info_t){.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}};
+    events_run_at_once(true);
     pmix_status_t status = PMIx_server_init(upcalls(), settings.items, settings.count--);
-    events_note_started();
+    events_run_at_once(false);
     infos_clear(&settings);
     return status == PMIX_SUCCESS ||
            fail_with(problem, STATUS_RUNTIME, "the PMIx server did not start: %s",
@@ -64,12 +72,10 @@ static bool start(const pmi_host_t *host, const char *folder, problem_t *problem
 
 static uint16_t own_port(void)
 {
-    pmix_proc_t self = proc_to_pmix((proc_t){0, site.host->self});
-    strv_t env = {0};
-    PMIx_server_setup_fork(&self, &env.items);
+    strv_t env = site_client_variables((proc_t){0, site.host->self});
     uint16_t port = 0;
-    for (; env.items && env.items[env.count]; env.count++) {
-        const char *entry = env.items[env.count]; /* versions differ in which of these they set */
+    for (size_t i = 0; i < env.count; i++) {
+        const char *entry = env.items[i]; /* versions differ in which of these they set */
         if (after_prefix(entry, "PMIX_SERVER_URI") && strchr(entry, ':'))
             port = (uint16_t) strtoul(strrchr(entry, ':') + 1, NULL, 10);
     }
@@ -77,13 +83,20 @@ static uint16_t own_port(void)
     return port;
 }
 
-static void take_client(int fd)
+static void take_client(int fd, const pmix_client_t *client)
 {
+    registry_note_client(client);
     if (sockets_are_intercepted())
         sockets_pass(fd);
     else
         relay_to_port(site.host->loop, fd, own_port());
 }
 
-const pmix_module_t rollcall_pmix_module = {start,           take_client,          registry_add,
-                                            registry_remove, registry_is_removing, fetches_serve};
+const pmix_module_t rollcall_pmix_module = {start,
+                                            take_client,
+                                            registry_add,
+                                            registry_remove,
+                                            registry_is_removing,
+                                            fetches_serve,
+                                            registry_describe_store,
+                                            events_deliver};

@@ -31,3 +31,18 @@ pmix_status_t status_to_pmix(unsigned reply_status)
                                           [REPLY_TIMED_OUT] = PMIX_ERR_TIMEOUT};
     return codes[reply_status];
 }
+
+strv_t site_client_variables(proc_t client)
+{
+    pmix_proc_t proc = proc_to_pmix(client);
+    strv_t env = {0};
+    PMIx_server_setup_fork(&proc, &env.items);
+    while (env.items && env.items[env.count])
+        env.count++;
+    return env;
+}
+
+bool version_is_at_least(const char *version, const char *least)
+{
+    return strverscmp(version + strcspn(version, "0123456789"), least) >= 0;
+}

@@ -21,3 +21,8 @@ extern pmix_site_t site;
 proc_t proc_from_pmix(const pmix_proc_t *proc);
 pmix_proc_t proc_to_pmix(proc_t proc);
 pmix_status_t status_to_pmix(unsigned reply_status);
+
+/* Those that libpmix would give it. */
+strv_t site_client_variables(proc_t client);
+/* Text before the first digit is skipped. */
+bool version_is_at_least(const char *version, const char *least);

@@ -10,7 +10,11 @@
 
 void clients_fill_module(pmix_server_module_t *module);
 void collectives_fill_module(pmix_server_module_t *module);
+void events_fill_module(pmix_server_module_t *module);
+void queries_fill_module(pmix_server_module_t *module);
+void spawn_fill_module(pmix_server_module_t *module);
 void fetches_fill_module(pmix_server_module_t *module);
-void requests_fill_module(pmix_server_module_t *module);
+void names_fill_module(pmix_server_module_t *module);
 
 void fetches_serve(proc_t owner, replier_t replier);
+void events_deliver(const notification_t *event);

@@ -161,15 +161,19 @@ static void on_failed_job(void *server)
     close_to_new_jobs(server);
 }
 
+static bool serves_any(const server_t *server, const proc_t *procs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (server_of_proc(server->pool, procs[i]) == server)
+            return true;
+    return false;
+}
+
 static uint32_t count_other_servers(const server_t *server, const fence_request_t *fence)
 {
     uint32_t count = 0;
-    for (const server_t *other = server->pool->servers; other; other = other->next) {
-        bool takes_part = false;
-        for (size_t i = 0; other != server && !takes_part && i < fence->proc_count; i++)
-            takes_part = server_of_proc(server->pool, fence->procs[i]) == other;
-        count += takes_part;
-    }
+    for (const server_t *other = server->pool->servers; other; other = other->next)
+        count += other != server && serves_any(other, fence->procs, fence->proc_count);
     return count;
 }
 
@@ -220,7 +224,9 @@ static void learn_job(backend_t *backend, const job_t *job)
 {
     server_pool_t *pool = (server_pool_t *) backend;
     server_t *server = server_of(pool, job->parent.job);
-    if (!server)
+    if (!server && job_shares_store(job)) /* libpmix chooses its stores as it starts */
+        server = server_create(pool);
+    else if (!server)
         server = pool->open = pool->open ? pool->open : server_create(pool);
     server->job_count++;
     timer_cancel(server->idleness);
@@ -242,6 +248,23 @@ static void expect_clients(backend_t *backend, uint32_t job)
     server_t *server = server_of((server_pool_t *) backend, job);
     if (server && ensure_running(server))
         proxy_expect_clients(server->proxy, job);
+}
+
+static void open_store(backend_t *backend, uint32_t job, replier_t replier)
+{
+    server_t *server = server_of((server_pool_t *) backend, job);
+    if (server && ensure_running(server))
+        proxy_open_store(server->proxy, job, replier);
+    else
+        reply_with_status(replier, REPLY_FAILED);
+}
+
+static void deliver(backend_t *backend, const notification_t *event)
+{
+    server_t *server, *next;
+    DL_FOREACH_SAFE (((server_pool_t *) backend)->servers, server, next)
+        if (serves_any(server, event->targets, event->target_count) && ensure_running(server))
+            proxy_deliver(server->proxy, event);
 }
 
 static void catch_up(backend_t *backend, uint32_t job)
@@ -276,9 +299,9 @@ static bool wind_up(backend_t *backend, bool at_once)
 backend_t *server_pool_create(const pmi_host_t *host, const char *tmpdir)
 {
     server_pool_t *pool = NEW(server_pool_t);
-    *pool = (server_pool_t){
-        .backend = {learn_job, port, expect_clients, catch_up, serve, forget_job, wind_up},
-        .host = host,
-        .tmpdir = tmpdir};
+    *pool = (server_pool_t){.backend = {learn_job, port, expect_clients, open_store, deliver,
+                                        catch_up, serve, forget_job, wind_up},
+                            .host = host,
+                            .tmpdir = tmpdir};
     return &pool->backend;
 }

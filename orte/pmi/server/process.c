@@ -44,6 +44,12 @@ static hosted_job_t find_job(void *unused, uint32_t id)
     return known ? known->hosted : (hosted_job_t){0};
 }
 
+static uint32_t next_job(void *unused, uint32_t previous)
+{
+    const known_job_t *known = previous ? look_up(previous)->hh.next : server.jobs;
+    return known ? known->hosted.job->id : 0;
+}
+
 /* It is written before the rank is answered, so the daemon can have it when the rank exits. */
 static void notify(void *unused, uint32_t job, const rank_event_t *event)
 {
@@ -149,6 +155,11 @@ static void on_message(void *unused, message_t *message)
         take_job(message);
     } else if (message->type == MSG_SERVER_EXPECT) {
         server.backend->expect_clients(server.backend, message->job);
+    } else if (message->type == MSG_SERVER_STORE) {
+        server.backend->open_store(server.backend, message->job,
+                                   (replier_t){on_served, (void *) (uintptr_t) message->request});
+    } else if (message->type == MSG_EVENT) {
+        server.backend->deliver(server.backend, &message->notification);
     } else if (message->type == MSG_FORGET) {
         forget(look_up(message->job));
     } else if (message->type == MSG_HEARTBEAT) {
@@ -173,6 +184,7 @@ int server_process_run(loop_t *loop)
                                loop,
                                &server.fleet,
                                .find_job = find_job,
+                               .next_job = next_job,
                                .notify = notify,
                                .request = request,
                                .settled = settled};

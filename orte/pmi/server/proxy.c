@@ -13,7 +13,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/net/stream.h"
-#include "orte/pmi/compat/port.h"
+#include "orte/pmi/compat/handshake.h"
 #include "orte/pmi/server/process.h"
 
 /* Something that the server has asked for. The reply may come after the server has gone. */
@@ -176,20 +176,28 @@ bool proxy_is_running(const proxy_t *proxy)
     return proxy->pid > 0;
 }
 
-static void turn_away(void *context, int fd, uint32_t job)
+static handshake_state_t inspect(void *context, span_t start, size_t *needed)
+{
+    return handshake_read(&((proxy_t *) context)->host->fleet->id, start, needed,
+                          &(pmix_client_t){0});
+}
+
+static void turn_away(void *context, int fd, span_t start)
 {
     const proxy_t *proxy = context;
-    host_fail_job(proxy->host, job, proxy->why_given_up);
+    pmix_client_t client;
+    handshake_read(&proxy->host->fleet->id, start, &(size_t){0}, &client);
+    host_fail_job(proxy->host, client.job, proxy->why_given_up);
     close(fd);
 }
 
 void proxy_give_up(proxy_t *proxy, const problem_t *why)
 {
+    static const port_handlers_t handlers = {inspect, turn_away};
     watch_enable(proxy->dialled, false);
     proxy->why_given_up = xmemdup(why, sizeof *why);
     if (proxy->socket.fd >= 0)
-        proxy->port = port_open(proxy->host->loop, proxy->socket.fd, &proxy->host->fleet->id,
-                                turn_away, proxy);
+        proxy->port = port_open(proxy->host->loop, proxy->socket.fd, &handlers, proxy);
     proxy->socket.fd = -1;
 }
 
@@ -211,6 +219,18 @@ void proxy_learn_job(proxy_t *proxy, const job_t *job, bool is_served)
 void proxy_expect_clients(proxy_t *proxy, uint32_t job)
 {
     link_send(proxy->link, &(message_t){MSG_SERVER_EXPECT, .job = job});
+}
+
+void proxy_open_store(proxy_t *proxy, uint32_t job, replier_t replier)
+{
+    link_send(proxy->link, &(message_t){MSG_SERVER_STORE, job,
+                                        .request = requests_add(proxy->requests, proxy->host->self,
+                                                                job, replier)});
+}
+
+void proxy_deliver(proxy_t *proxy, const notification_t *event)
+{
+    link_send(proxy->link, &(message_t){MSG_EVENT, .notification = *event});
 }
 
 void proxy_catch_up(proxy_t *proxy)

@@ -35,6 +35,8 @@ void proxy_stop(proxy_t *proxy, bool at_once);
 /* These reach the server only between its start and its stop. */
 void proxy_learn_job(proxy_t *proxy, const job_t *job, bool is_served);
 void proxy_expect_clients(proxy_t *proxy, uint32_t job);
+void proxy_open_store(proxy_t *proxy, uint32_t job, replier_t replier);
+void proxy_deliver(proxy_t *proxy, const notification_t *event);
 void proxy_catch_up(proxy_t *proxy);
 void proxy_serve(proxy_t *proxy, proc_t owner, replier_t replier);
 void proxy_forget_job(proxy_t *proxy, uint32_t job);

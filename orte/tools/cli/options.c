@@ -232,6 +232,8 @@ static bool apply_output_word(command_t *command, const char *word)
         command->timestamp_output = true;
     else if (strcasecmp(word, "merge") == 0 || strcasecmp(word, "merge-stderr-to-stdout") == 0)
         command->submission.options.merge_stderr = true;
+    else if (strcasecmp(word, "terminal") == 0 || strcasecmp(word, "pipe") == 0)
+        strv_addf(&command->mca, "iof_stdout=%s", word);
     else if (strcasecmp(word, "nocopy") == 0)
         command->submission.console.files_only = true;
     else
@@ -321,8 +323,11 @@ static bool set_launcher(const use_t *use)
 static bool set_universe_size(const use_t *use)
 {
     uint32_t *size = &use->command->submission.universe_size;
+    bool *is_hidden = &use->command->submission.options.pmi.hides_universe;
     *size = 0;
-    return same_text(use->values[0], "SYSTEM") || read_count(use, 1, MAX_RANKS, size);
+    *is_hidden = strcasecmp(use->values[0], "INFINITE") == 0;
+    return *is_hidden || strcasecmp(use->values[0], "SYSTEM") == 0 ||
+           read_count(use, 1, MAX_RANKS, size);
 }
 
 static bool set_interface(const use_t *use)
@@ -453,8 +458,8 @@ const option_t options[] = {
     {"--merge-stderr-to-stdout", FLAG(submission.options.merge_stderr),
      .help = "send the ranks' stderr to their stdout"},
     {"--output", "LIST", set_output,
-     .text = "tag, timestamp, merge, dir=DIR, file=NAME and nocopy",
-     .help = "tag, timestamp, merge, dir=DIR, file=NAME, nocopy"},
+     .text = "tag, timestamp, merge, dir=DIR, file=NAME, nocopy, terminal and pipe",
+     .help = "tag, timestamp, merge, dir=DIR, file=NAME, nocopy, terminal, pipe"},
     {"--stdin", "WHO", set_stdin,
      .help = "who reads stdin: a rank (0 at first), all or none"},
 
@@ -496,7 +501,9 @@ const option_t options[] = {
     {"-skip-launch-node", "", set_no_local, .hydra = true,
      .help = "as --nolocal"},
     {"-usize", "N", set_universe_size, .hydra = true,
-     .help = "MPI_UNIVERSE_SIZE: a number, or SYSTEM for all the slots"},
+     .help = "MPI_UNIVERSE_SIZE: a number, SYSTEM for all slots, or INFINITE"},
+    {"-pmi-port", FLAG(submission.options.pmi.by_port), .hydra = true,
+     .help = "ranks dial a port for PMI, and inherit no socket"},
     {"-genv", "NAME VALUE", add_global_variable, .text = "", .hydra = true,
      .help = "set a variable in every segment"},
     {"-env", "NAME VALUE", add_segment_variable, .hydra = true,

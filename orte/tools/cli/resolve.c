@@ -154,11 +154,32 @@ static bool may_inherit_stdin(void)
     return !isatty(STDIN_FILENO) || tcgetpgrp(STDIN_FILENO) == getpgrp();
 }
 
+static bool choose_stdout(stdout_kind_t *kind, problem_t *problem)
+{
+    const char *wanted = param_text("iof_stdout");
+    bool is_auto = strcasecmp(wanted, "auto") == 0;
+    *kind = strcasecmp(wanted, "pipe") == 0     ? STDOUT_PIPE
+            : is_auto && !isatty(STDOUT_FILENO) ? STDOUT_TERMINAL_FOR_OPEN_MPI
+                                                : STDOUT_TERMINAL;
+    return is_auto || *kind == STDOUT_PIPE || strcasecmp(wanted, "terminal") == 0 ||
+           refuse(problem, "iof_stdout must be auto, terminal or pipe, not \"%s\"", wanted);
+}
+
+/* The servers must offer what the user has chosen for the ranks. */
+static void adopt_pmix_store(submission_t *submission)
+{
+    const char *name = "PMIX_MCA_gds";
+    for (size_t i = 0; i < submission->request.segment_count; i++)
+        default_text(&submission->options.pmi.gds,
+                     env_get(&submission->request.segments[i].program.env, name));
+    default_text(&submission->options.pmi.gds, env_get(&submission->env, name));
+}
+
 static bool complete_options(submission_t *submission, problem_t *problem)
 {
     job_options_t *options = &submission->options;
     options->stdin_inherited = may_inherit_stdin();
-    options->terminal = isatty(STDOUT_FILENO);
+    options->pmi.share_from = (uint32_t) param_int("pmi_share_from");
     options->shortcuts = param_bool("odls_shortcuts");
     options->keep_going = !param_bool("errmgr_abort_on_nonzero_status");
     options->loose = param_bool("errmgr_allow_exit_without_sync");
@@ -190,10 +211,12 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
     strv_t env = {0};
     strv_extend(&submission->env, environ);
     bool ok = complete_options(submission, problem) &&
+              choose_stdout(&submission->options.stdout_kind, problem) &&
               gather_common_env(command, mca_for_ranks, &env, problem);
     for (size_t i = 0; i < request->segment_count; i++)
         complete_segment(&request->segments[i], &request->segments[0], &env, here);
     choose_forwarded(command);
+    adopt_pmix_store(submission);
     complete_console(command, here);
     make_absolute(&submission->options.prefix, here);
     if (submission->options.prefix) {
@@ -235,7 +258,8 @@ static void warn_of_late_settings(void)
                                         "mca_base_component_path",
                                         "oob_*",
                                         "plm*",
-                                        "pmi_*",
+                                        "pmi_jobs_per_server",
+                                        "pmi_relay_sockets",
                                         "ras*",
                                         "routed_radix",
                                         NULL};
@@ -255,6 +279,8 @@ static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ra
                                           "errmgr_allow_exit_without_sync",
                                           "errmgr_save_timeout",
                                           "odls_*",
+                                          "iof_*",
+                                          "pmi_share_from",
                                           NULL};
     for (size_t i = 0; i < given->count; i++) {
         int length = (int) strcspn(given->items[i], "=");

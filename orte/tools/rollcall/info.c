@@ -34,6 +34,11 @@ static json_t *typed_value(const param_t *param, const char *text)
     }
 }
 
+static const char *file_of(const param_t *param)
+{
+    return param->source == SOURCE_FILE ? param->file : NULL;
+}
+
 static void print_json(const char *word)
 {
     json_t *components = json_array(), *params = json_array();
@@ -52,12 +57,12 @@ static void print_json(const char *word)
     for (const param_t *param = params_first(); param; param = param->next)
         if (strstr(param->name, word))
             json_array_append_new(
-                params,
-                json_pack("{so ss so so ss so}", "name", json_from_text(param->name), "type",
-                          param_type_name(param), "default",
-                          typed_value(param, param->spec->default_value), "value",
-                          typed_value(param, param->value), "source", param_source_name(param),
-                          "description", json_from_text(param->spec->description)));
+                params, json_pack("{so ss so so ss so so}", "name", json_from_text(param->name),
+                                  "type", param_type_name(param), "default",
+                                  typed_value(param, param->spec->default_value), "value",
+                                  typed_value(param, param->value), "source",
+                                  param_source_name(param), "file", json_from_text(file_of(param)),
+                                  "description", json_from_text(param->spec->description)));
     json_print(json_pack("{ss so so}", "version", PACKAGE_VERSION, "components", components,
                          "params", params));
 }
@@ -105,6 +110,8 @@ static size_t print_params(const char *word)
             puts("Parameters");
         printf("  %s = %s (%s, %s", param->name, *param->value ? param->value : "\"\"",
                param_type_name(param), param_source_name(param));
+        if (file_of(param))
+            printf(" %s", file_of(param));
         if (param->source != SOURCE_DEFAULT)
             printf("; the default is %s",
                    *param->spec->default_value ? param->spec->default_value : "\"\"");

@@ -39,6 +39,9 @@ static const char *const tuning[][2] = {
     {"UCX_TCP_RX_SEG_SIZE", "256k"},
     {"UCX_RNDV_THRESH", "256k"},
     {"UCX_PROTO_ENABLE", "n"},
+    /* And the same form of address. */
+    {"UCX_UNIFIED_MODE", "n"},
+    {"UCX_ADDRESS_VERSION", "v1"},
 };
 
 static bool is_installed(void)

@@ -26,6 +26,7 @@ typedef struct collective {
     void **allocated;
     size_t owned_count, collected_count, allocated_count;
     bool ended;
+    bool is_skipped; /* it was cancelled before it started here */
     const blocks_t *result;
     char *failure;
     struct collective *prev, *next;

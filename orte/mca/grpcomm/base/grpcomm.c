@@ -125,10 +125,20 @@ static void fail_if_member_is_lost(const grpcomm_t *base, collective_t *collecti
                 collective_fail(collective, "member %u was lost", member);
 }
 
+static void skip_cancelled(group_t *group)
+{
+    for (collective_t *next; (next = collective_find(group, group->started)) && next->is_skipped;
+         group->started++) {
+        DL_DELETE(group->collectives, next);
+        collective_destroy(next);
+    }
+}
+
 void grpcomm_start(grpcomm_t *base, const grpcomm_request_t *request)
 {
     group_t *group = group_get(base, &request->group);
     collective_t *collective = collective_get(base, group, group->started++);
+    skip_cancelled(group);
     fail_if_member_is_lost(base, collective, request);
     bool is_xcast = request->operation == GRPCOMM_XCAST;
     collective_start(
@@ -149,6 +159,19 @@ bool grpcomm_deliver(grpcomm_t *base, const grpcomm_envelope_t *envelope, const 
     bool had_room = collective_deliver(collective, envelope, blocks);
     retire_if_ended(group, collective);
     return had_room;
+}
+
+void grpcomm_cancel(grpcomm_t *base, const grpcomm_group_t *id, uint64_t sequence)
+{
+    group_t *group = group_get(base, id);
+    collective_t *collective = collective_find(group, sequence);
+    if (sequence >= group->started) {
+        collective_get(base, group, sequence)->is_skipped = true;
+        skip_cancelled(group);
+    } else if (collective) {
+        collective_fail(collective, "it was cancelled");
+        retire_if_ended(group, collective);
+    }
 }
 
 /* Callbacks may change the tables, so those who walk them move ended collectives aside first. */

@@ -49,6 +49,10 @@ void grpcomm_start(grpcomm_t *base, const grpcomm_request_t *request);
 /* False if the message had to be parked and there was no room. */
 bool grpcomm_deliver(grpcomm_t *base, const grpcomm_envelope_t *envelope, const blocks_t *blocks);
 
+/* Fails it if it is open. If it has not started here, it never will, and the next one takes the
+ * number after it. */
+void grpcomm_cancel(grpcomm_t *base, const grpcomm_group_t *group, uint64_t sequence);
+
 /* Fails every collective, open or yet to start, that has this daemon as a member. */
 void grpcomm_daemon_lost(grpcomm_t *base, uint32_t daemon);
 

@@ -1,0 +1,93 @@
+#include "orte/odls/open_mpi.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "opal/util/text.h"
+
+#define SITE_FILE "openmpi-mca-params.conf"
+#define PACKAGED_FOLDER "/etc/openmpi"
+
+static bool read_setting(void *context, char *line, size_t number, problem_t *problem)
+{
+    open_mpi_settings_t *settings = context;
+    char *value = strchr(line, '=');
+    settings->is_complete &= value != NULL;
+    if (value) {
+        *value++ = '\0';
+        char *name = xasprintf("OMPI_MCA_%s", trim(line));
+        env_set(&settings->values, name, trim(value));
+        free(name);
+    }
+    return true;
+}
+
+static bool read_file(open_mpi_settings_t *settings, const char *folder, const char *name)
+{
+    char *path = absolute_path(folder, name);
+    bool is_read = lines_read(path, "parameter file", read_setting, settings, &(problem_t){0});
+    settings->is_complete &= is_read || access(path, F_OK) != 0;
+    free(path);
+    return is_read;
+}
+
+static char *site_folder(const char *library, const strv_t *env)
+{
+    if (env_get(env, "OPAL_SYSCONFDIR"))
+        return xstrdup(env_get(env, "OPAL_SYSCONFDIR"));
+    if (env_get(env, "OPAL_PREFIX"))
+        return xasprintf("%s/etc", env_get(env, "OPAL_PREFIX"));
+    if (!library)
+        return xstrdup(PACKAGED_FOLDER);
+    char *folder = xasprintf("%.*s/../etc", (int) (strrchr(library, '/') - library), library),
+         *file = absolute_path(folder, SITE_FILE);
+    if (access(file, F_OK) != 0 &&
+        (after_prefix(library, "/usr/lib/") || after_prefix(library, "/lib/")))
+        replace_text(&folder, PACKAGED_FOLDER);
+    free(file);
+    return folder;
+}
+
+static void read_named_files(open_mpi_settings_t *settings, const strv_t *env)
+{
+    static const char *const lists[] = {"OMPI_MCA_mca_param_files", "OMPI_MCA_mca_base_param_files",
+                                        "OMPI_MCA_mca_base_override_param_file", NULL};
+    for (const char *const *list = lists; *list; list++) {
+        strv_t paths = strv_split(env_get(env, *list) ? env_get(env, *list) : "", ",:");
+        for (size_t i = 0; i < paths.count; i++)
+            read_file(settings, env_get(env, "PWD"), paths.items[i]);
+        strv_clear(&paths);
+    }
+}
+
+open_mpi_settings_t open_mpi_read_settings(const char *library, const strv_t *env)
+{
+    open_mpi_settings_t settings = {.is_complete = library && env_get(env, "HOME")};
+    char *folder = site_folder(library, env);
+    bool has_site_file = read_file(&settings, folder, SITE_FILE);
+    settings.is_complete &= has_site_file;
+    if (env_get(env, "HOME"))
+        read_file(&settings, env_get(env, "HOME"), ".openmpi/mca-params.conf");
+    read_named_files(&settings, env);
+    env_merge(&settings.values, env);
+    open_mpi_settings_t override = {0};
+    read_file(&override, folder, "openmpi-mca-params-override.conf");
+    settings.overridden = override.values;
+    env_merge(&settings.values, &settings.overridden);
+    free(folder);
+    return settings;
+}
+
+void open_mpi_settings_clear(open_mpi_settings_t *settings)
+{
+    strv_clear(&settings->values);
+    strv_clear(&settings->overridden);
+}
+
+void open_mpi_default(const open_mpi_settings_t *settings, strv_t *env, const char *name,
+                      const char *value)
+{
+    if (!env_get(&settings->values, name))
+        env_set(env, name, value);
+}

@@ -1,0 +1,20 @@
+/* What a rank's Open MPI will read from its parameter files. A variable replaces a value there, so
+ * ours are set only where the files are silent. */
+#pragma once
+
+#include "opal/util/strv.h"
+
+typedef struct {
+    strv_t values;     /* as OMPI_MCA_ variables, with the whole environment on top */
+    strv_t overridden; /* those of them that the override file has */
+    bool is_complete;  /* the site's file was found, and every line was understood */
+} open_mpi_settings_t;
+
+/* `library` is the path of its libmpi, or NULL if that is not known. */
+open_mpi_settings_t open_mpi_read_settings(const char *library, const strv_t *env);
+
+void open_mpi_settings_clear(open_mpi_settings_t *settings);
+
+/* Sets a variable unless the settings have it. */
+void open_mpi_default(const open_mpi_settings_t *settings, strv_t *env, const char *name,
+                      const char *value);

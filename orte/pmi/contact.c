@@ -1,0 +1,44 @@
+#include "orte/pmi/contact.h"
+
+#include <unistd.h>
+
+#include "opal/util/text.h"
+#include "orte/net/network.h"
+
+/* Versions of libpmix differ in whether they keep the domain. */
+static strv_t list_paths(const char *folder, uint32_t pid)
+{
+    const char *host = network_host_name();
+    strv_t paths = {0};
+    strv_addf(&paths, "%s/pmix.%s.tool.%u", folder, host, pid);
+    if (strchr(host, '.'))
+        strv_addf(&paths, "%s/pmix.%.*s.tool.%u", folder, (int) strcspn(host, "."), host, pid);
+    return paths;
+}
+
+void contact_write(const char *folder, uint32_t pid, const char *uri)
+{
+    strv_t paths = list_paths(folder, pid);
+    for (size_t i = 0; i < paths.count; i++) {
+        FILE *file = fopen(paths.items[i], "we");
+        if (!file)
+            continue;
+        fprintf(file, "%s\n%s\n%u\n%u:%u\n", uri, ROLLCALL_PMIX_VERSION, pid, geteuid(), getegid());
+        fclose(file);
+    }
+    strv_clear(&paths);
+}
+
+void contact_remove(const char *folder, uint32_t pid)
+{
+    strv_t paths = list_paths(folder, pid);
+    for (size_t i = 0; i < paths.count; i++)
+        unlink(paths.items[i]);
+    strv_clear(&paths);
+}
+
+char *contact_uri(const pmi_host_t *host, unsigned port)
+{
+    return xasprintf(NSPACE_FORMAT ".%u;tcp4://127.0.0.1:%u", host->fleet->id.text, 0U, host->self,
+                     port);
+}
