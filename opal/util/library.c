@@ -111,7 +111,7 @@ bool library_redirect(const void *inside, const char *name, import_t *replacemen
     library_t library = find_library(inside);
     imports_t imports = find_imports(&library);
     bool is_done = false;
-    uintptr_t offset;
+    uintptr_t offset = 0;
     for (size_t i = 0; i < imports.count; i++)
         is_done |= same_text(import_at(&imports, i, &offset), name) &&
                    overwrite(&library, library.dlpi_addr + offset, replacement);

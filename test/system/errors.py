@@ -36,7 +36,7 @@ def bad_options():
         mpirun --dry-run=xml true -> =json or =table
         mpirun --output-filename '' true -> the name of a folder
         mpirun --preload-binary true -> copy the files
-        mpirun -usize INFINITE true -> whole number
+        mpirun -usize many true -> whole number
         mpirun --report-pid nosuch/pid true -> cannot write nosuch/pid
         mpirun --topology 'core:1 pu:1' true -> needs --dry-run
         mpirun --dry-run --topology core:2 true -> must end with pu:N
