@@ -103,14 +103,13 @@ static void on_accepted(void *context, int fd)
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
     listener_t *listener = context;
-    if (listener->peer_count >= MIN(MOST_PEERS, children_file_limit() / 4) && listener->peers)
-        drop(listener->peers);
     socket_set_no_delay(fd);
     peer_t *peer = NEW(peer_t);
     *peer = (peer_t){.listener = listener, .link = stream_link(listener->loop, fd)};
     DL_APPEND(listener->peers, peer);
-    listener->peer_count++;
     link_listen(peer->link, MAX_STRANGER_BYTES, &handlers, peer);
+    if (++listener->peer_count > MIN(MOST_PEERS, children_file_limit() / 4))
+        drop(listener->peers);
 }
 
 listener_t *listener_create(loop_t *loop, int fd, const secret_t *secret,

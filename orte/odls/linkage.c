@@ -89,6 +89,12 @@ bool linkage_needs(const linkage_t *linkage, const char *soname)
     return dynamic_text(linkage, DT_NEEDED, soname) != NULL;
 }
 
+bool linkage_mentions(const linkage_t *linkage, const char *text)
+{
+    const bytes_t *strings = linkage->strings;
+    return strings && memmem(strings->data, strings->size, text, strlen(text));
+}
+
 char *linkage_find(const linkage_t *linkage, const char *soname, const char *wdir,
                    const strv_t *env)
 {

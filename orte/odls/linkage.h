@@ -24,6 +24,8 @@ bool linkage_lacks_pmix(const linkage_t *linkage, size_t argc);
 
 /* Whether the program itself needs the library. */
 bool linkage_needs(const linkage_t *linkage, const char *soname);
+/* Whether it imports or exports a symbol whose name has this text in it. */
+bool linkage_mentions(const linkage_t *linkage, const char *text);
 
 /* The real path of such a library, if there is no doubt about which file it is; otherwise NULL.
  * The caller frees it. */

@@ -157,6 +157,12 @@ static void set_open_mpi_defaults(const tasks_t *tasks, const char *library, str
     open_mpi_settings_clear(&settings);
 }
 
+static bool may_meet_other_jobs(const tasks_t *tasks, const linkage_t *linkage)
+{
+    return tasks->setting.fleet->standing || tasks->job->parent.job ||
+           linkage_mentions(linkage, "PMIx_Spawn");
+}
+
 static void prepare_program(tasks_t *tasks, const program_t *program, local_program_t *local)
 {
     const char *wdir = choose_wdir(tasks->share.home, program);
@@ -170,7 +176,8 @@ static void prepare_program(tasks_t *tasks, const program_t *program, local_prog
     tasks->may_use_pmix |= !linkage_lacks_pmix(&linkage, program->argv.count);
     set_open_mpi_defaults(tasks, library, &local->env);
     char *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, &local->env);
-    client_work_around(pmix, &local->env);
+    if (!may_meet_other_jobs(tasks, &linkage))
+        client_work_around(pmix, &local->env);
     free(pmix);
     free(library);
     linkage_clear(&linkage);

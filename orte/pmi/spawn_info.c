@@ -86,11 +86,12 @@ bool spawn_info_apply(segment_t *segment, const char *key, const char *value, pr
         return refuse(problem,
                       "the info key %s cannot be honoured; give mpirun all the hosts at the start",
                       key);
-    if (same_text(key, "ppr"))
-        apply_ppr(segment, value);
-    else if (text_field(segment, key))
-        replace_text(text_field(segment, key), value);
     segment->program.wdir_given |= same_text(key, "wdir");
+    char **field = text_field(segment, key);
+    if (field)
+        replace_text(field, value);
+    else if (same_text(key, "ppr"))
+        apply_ppr(segment, value);
     return true;
 }
 

@@ -8,7 +8,6 @@
  * timeouts a fence, a connect, a group and a get time out, as the last rank stays away
  * queries  prints the answers to queries; `tool PID` does the same from outside a job
  * group    all build a group, and print its size
- * spawn    KEY VALUE PROGRAM...: rank 0 spawns one rank with that key
  */
 #include <pmix.h>
 #include <pmix_tool.h>
@@ -170,15 +169,6 @@ static void group(void)
             printf("context %zu\n", results[i].value.data.size);
 }
 
-static void spawn(char **words)
-{
-    pmix_info_t info = {0};
-    pmix_nspace_t nspace;
-    PMIx_Info_load(&info, words[0], words[1], PMIX_STRING);
-    pmix_app_t app = {.cmd = words[2], .argv = words + 2, .maxprocs = 1};
-    check(PMIx_Spawn(&info, 1, &app, 1, nspace) == PMIX_SUCCESS, "spawn");
-}
-
 static int run_tool(pid_t pid)
 {
     pmix_info_t info = {0};
@@ -206,8 +196,6 @@ int main(int argc, char **argv)
         timeouts();
     else if (strcmp(argv[1], "group") == 0)
         group();
-    else if (strcmp(argv[1], "spawn") == 0)
-        spawn(argv + 2);
     else if (me.rank == 0)
         queries();
     fflush(stdout);

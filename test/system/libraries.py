@@ -104,8 +104,8 @@ def spawn_keys():
     Path("keys").write_bytes(b"\xef\xbb\xbf# more keys\r\nEnv = GREETING=hello\r\n")
     mpirun(f"{mpich} file keys 1 {child}").expect(0, ["child hello", "launched 1"])
     mpirun(f"{SPREAD} -n 1 {probe('mpiprobe.ompi4')} launch env GREETING=hello 1 {probe('mpiprobe.ompi4')} child").expect(0, ["child hello", "launched 1"])
-    mpirun(f"{SPREAD} -n 1 {probe('standard')} spawn pmix.preloadfiles x true").expect(1, names=["pmix.preloadfiles"])
-    mpirun(f"{SPREAD} -n 1 {probe('standard')} spawn colour blue {probe('wireup')} 10 0").expect(0, names=["colour"])
+    mpirun(f"{SPREAD} -n 1 {probe('spawner')} pmix.preloadfiles x true").expect(1, names=["pmix.preloadfiles"])
+    mpirun(f"{SPREAD} -n 1 {probe('spawner')} colour blue {probe('wireup')} 10 0").expect(0, names=["colour"])
 
 
 @case(hosts=2)
