@@ -1,7 +1,6 @@
 #include "orte/tools/rollcalld/inquiries.h"
 
 #include "opal/util/bounds.h"
-#include "orte/net/client_listener.h"
 
 typedef struct {
     daemon_t *daemon;
@@ -46,9 +45,9 @@ static void on_client(void *daemon, link_t *link, int fds[RENDEZVOUS_FDS])
                 xmemdup(&(inquiry_t){daemon, .link = link}, sizeof(inquiry_t)));
 }
 
-void inquiries_listen(daemon_t *daemon)
+client_listener_t *inquiries_listen(daemon_t *daemon)
 {
     const overlay_t *overlay = daemon_overlay(daemon);
-    client_listener_create(overlay_loop(overlay), "daemon", &overlay_fleet(overlay)->id, on_client,
-                           daemon);
+    return client_listener_create(overlay_loop(overlay), "daemon", &overlay_fleet(overlay)->id,
+                                  on_client, daemon);
 }

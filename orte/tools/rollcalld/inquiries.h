@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orte/daemon/daemon.h"
+#include "orte/net/client_listener.h"
 
 /* Listens for as long as the process lasts. */
-void inquiries_listen(daemon_t *daemon);
+client_listener_t *inquiries_listen(daemon_t *daemon);

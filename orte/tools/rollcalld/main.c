@@ -42,6 +42,7 @@ typedef struct {
     strv_t env;
     fleet_t fleet;
     daemon_t *daemon;
+    client_listener_t *inquiries;
 } startup_t;
 
 static _Noreturn void quit(const problem_t *problem)
@@ -96,7 +97,7 @@ static void on_welcome(void *context, message_t *message)
     self->daemon =
         daemon_create(platform_create(self->loop, fleet, welcome->daemon, &self->env), fleet,
                       welcome->daemon, self->link, &(daemon_hooks_t){.finished = on_finished});
-    inquiries_listen(self->daemon);
+    self->inquiries = inquiries_listen(self->daemon);
 }
 
 static void on_unwelcome(void *context, const char *why)
