@@ -309,7 +309,9 @@ rollcalld_SOURCES = $(runtime) \
 	orte/pmi/server/process.c \
 	orte/tools/rollcalld/inquiries.c \
 	orte/tools/rollcalld/inquiries.h \
-	orte/tools/rollcalld/main.c
+	orte/tools/rollcalld/main.c \
+	orte/tools/rollcalld/supervisor.c \
+	orte/tools/rollcalld/supervisor.h
 rollcalld_LDADD = $(runtime_libs)
 
 rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) \

@@ -225,6 +225,15 @@ static void lose_neighbour(void *context, uint32_t neighbour, const char *why)
     watch_trigger(daemon->tidier);
 }
 
+static void on_link_closed(void *context, uint32_t neighbour, const char *why)
+{
+    daemon_t *daemon = context;
+    if (neighbour > daemon->self && machine_is_in(&daemon->life, IN_SERVICE))
+        launcher_explain_loss(daemon->launcher, neighbour, why);
+    else
+        lose_neighbour(daemon, neighbour, why);
+}
+
 static void lose_if_silent(daemon_t *daemon, uint32_t neighbour)
 {
     char why[128];
@@ -345,9 +354,9 @@ static void report_up(const daemon_t *daemon)
 daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, link_t *parent,
                         const daemon_hooks_t *hooks)
 {
-    static const overlay_handlers_t overlay_handlers = {on_message, lose_neighbour, on_silent};
-    static const launcher_handlers_t launcher_handlers = {on_child_arrived, on_launch_failed,
-                                                          on_invitation, on_child_exited};
+    static const overlay_handlers_t overlay_handlers = {on_message, on_link_closed, on_silent};
+    static const launcher_handlers_t launcher_handlers = {
+        on_child_arrived, on_launch_failed, on_invitation, lose_neighbour, on_child_exited};
     static const signals_handlers_t signals_handlers = {on_scheduler_signal, deliver_signal,
                                                         on_termination};
     static const platform_handlers_t platform_handlers = {on_signal, on_child_exited};

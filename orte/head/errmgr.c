@@ -63,8 +63,9 @@ static bool is_crash(const failure_t *failure, bool under_scheduler)
            !(under_scheduler && errmgr_lets_others_save(failure));
 }
 
-/* A crash often makes other ranks abort, and their news can be the first to arrive. And when a
- * scheduler signals everything at once, the daemons may be gone before we hear of the signal. */
+/* A crash or a lost host often makes other ranks abort, and their news can be the first to arrive.
+ * And when a scheduler signals everything at once, the daemons may be gone before we hear of the
+ * signal. */
 bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool under_scheduler)
 {
     int terminated = STATUS_SIGNAL_BASE + SIGTERM, earlier_status = failure_exit_status(earlier);
@@ -72,6 +73,9 @@ bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool unde
         return true;
     if (later->kind >= FAILURE_SERVICE && failure_exit_status(later) == terminated)
         return earlier_status == STATUS_RUNTIME || earlier_status == terminated;
+    if (later->kind == FAILURE_HOST_LOST)
+        return earlier->kind == FAILURE_ABORT ||
+               (earlier->kind == FAILURE_SIGNAL && is_consequence(earlier));
     return is_crash(later, under_scheduler) && earlier->kind == FAILURE_ABORT;
 }
 

@@ -67,10 +67,10 @@ static bool on_frame(void *context, frame_t frame)
 
 static void on_closed(void *context, const char *why)
 {
-    neighbours_t *all = ((neighbour_t *) context)->all;
-    uint32_t daemon = ((neighbour_t *) context)->daemon;
-    neighbours_drop(all, daemon);
-    all->handlers->closed(all->context, daemon, why);
+    neighbour_t *neighbour = context;
+    link_destroy(neighbour->link);
+    neighbour->link = NULL;
+    neighbour->all->handlers->closed(neighbour->all->context, neighbour->daemon, why);
 }
 
 void neighbours_add(neighbours_t *all, uint32_t daemon, link_t *link)
@@ -87,7 +87,7 @@ void neighbours_add(neighbours_t *all, uint32_t daemon, link_t *link)
 
 static uint32_t ticks_since_heard(neighbour_t *neighbour)
 {
-    if (link_was_heard(neighbour->link))
+    if (neighbour->link && link_was_heard(neighbour->link))
         neighbour->silent_ticks = 0;
     return neighbour->silent_ticks;
 }

@@ -8,7 +8,7 @@ typedef struct neighbours neighbours_t;
 typedef struct {
     /* False if it is damaged. */
     bool (*frame)(void *context, uint32_t neighbour, frame_t frame);
-    /* Its link has been dropped. */
+    /* Its link is gone. It stays a neighbour until it is dropped. */
     void (*closed)(void *context, uint32_t neighbour, const char *why);
     /* Nothing has come from it for the heartbeat timeout. Repeats for as long as that lasts. */
     void (*silent)(void *context, uint32_t neighbour);
@@ -22,7 +22,7 @@ void neighbours_destroy(neighbours_t *all);
 /* Takes the link, in place of any other to that daemon. */
 void neighbours_add(neighbours_t *all, uint32_t daemon, link_t *link);
 void neighbours_drop(neighbours_t *all, uint32_t daemon);
-/* NULL unless it is a neighbour. */
+/* NULL unless it is a neighbour and has a link. */
 link_t *neighbours_link(const neighbours_t *all, uint32_t daemon);
 /* Those with higher numbers than `self`, which are its children. The caller frees the array. */
 uint32_t *neighbours_below(const neighbours_t *all, uint32_t self, size_t *count);

@@ -75,6 +75,11 @@ void launcher_destroy(launcher_t *launcher)
     free(launcher);
 }
 
+void launcher_explain_loss(launcher_t *launcher, uint32_t daemon, const char *why)
+{
+    launcher->handlers->lost(launcher->context, daemon, why);
+}
+
 void launcher_abandon(launcher_t *launcher, uint32_t daemon)
 {
     agent_t *agent = &launcher->agents[daemon - launcher->first];

@@ -226,6 +226,14 @@ def a_program_under_a_wrapper_gets_one_term():
 
 
 @slurm_case()
+def the_signal_that_killed_a_daemon_is_named():
+    job = Job("crash", "{}; echo status $?")
+    os.kill(next(pid for pid, name in job_processes("n2").items() if name == "rollcalld"), signal.SIGKILL)
+    wait_for(lambda: "status" in job.output(), "mpirun to end")
+    assert all(words in job.output() for words in ("status 125", "lost the daemon on n2", "n2: task 1: Killed")), job.output()
+
+
+@slurm_case()
 def the_batch_hosts_ranks_run_in_a_step():
     rank = sh('scontrol listpids $SLURM_JOB_ID.$SLURM_STEP_ID | grep -q "^$$ " && echo $(hostname) $SLURM_STEP_ID')
     sbatch("-N2", f"{launcher(None)} {rank}").expect(0, ["n1 0", "n2 0"])

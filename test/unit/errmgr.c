@@ -40,6 +40,8 @@ START_TEST(a_cause_outranks_its_consequence)
               terminated = {FAILURE_INTERRUPT, .signal = SIGTERM};
     ck_assert(errmgr_outranks(&crash, &abort, true) && !errmgr_outranks(&abort, &crash, true));
     ck_assert(!errmgr_outranks(&assertion, &abort, false));
+    ck_assert(errmgr_outranks(&lost, &abort, false) && errmgr_outranks(&lost, &assertion, false) &&
+              !errmgr_outranks(&lost, &crash, false));
     ck_assert(errmgr_outranks(&warned, &abort, false) && !errmgr_outranks(&warned, &abort, true));
     ck_assert(errmgr_outranks(&terminated, &lost, false) &&
               !errmgr_outranks(&terminated, &crash, false));

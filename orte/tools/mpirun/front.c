@@ -25,7 +25,6 @@ typedef struct {
     const scheduler_t *scheduler; /* or NULL */
     pid_t head;
     int status; /* -1 until the head gives one */
-    bool head_has_exited;
     watch_t *input;
     bool input_wanted, input_ended, input_failed;
     int interrupts, first_signal;
@@ -93,8 +92,12 @@ static void give_up(front_t *front, const char *why)
 static void on_closed(void *context, const char *why)
 {
     front_t *front = context;
-    front->head_has_exited = true;
-    give_up(front, why);
+    int wait_status = 0;
+    if (front->head)
+        waitpid(front->head, &wait_status, 0);
+    char *death = xasprintf("it %s", describe_wait_status(wait_status));
+    give_up(front, WIFSIGNALED(wait_status) ? death : why);
+    free(death);
 }
 
 static void on_tick(void *context)
@@ -102,8 +105,8 @@ static void on_tick(void *context)
     front_t *front = context;
     front->silent_ticks = link_was_heard(front->link) ? 1 : front->silent_ticks + 1;
     if (front->silent_ticks > TICKS_PER_TIMEOUT) {
-        if (front->head)
-            front->head_has_exited = kill(front->head, SIGKILL) == 0;
+        if (front->head && kill(front->head, SIGKILL) == 0)
+            waitpid(front->head, NULL, 0);
         give_up(front, "it has not answered for errmgr_heartbeat_timeout");
     }
     link_send(front->link, &(message_t){.type = MSG_HEARTBEAT});
@@ -179,7 +182,5 @@ int front_run(int fd, pid_t head, const submission_t *submission)
     if (param_seconds("errmgr_heartbeat_timeout") > 0)
         timer_set(front.ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
     loop_run(loop);
-    if (head && front.head_has_exited)
-        waitpid(head, NULL, 0);
     return front.status == 0 && front.input_failed ? STATUS_RUNTIME : front.status;
 }

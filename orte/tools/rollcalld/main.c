@@ -17,6 +17,7 @@
 #include "orte/pmi/server/process.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/rollcalld/inquiries.h"
+#include "orte/tools/rollcalld/supervisor.h"
 
 #define JOIN_DIAL_SECONDS 3.0
 #define JOIN_PAUSE_SECONDS 0.2
@@ -251,6 +252,8 @@ int main(int argc, char **argv)
                                    same_text(argv[1], EARLIER_SERVER_OPTION));
     if (sodium_init() < 0 || (!is_server && !read_arguments(&self, argc, argv, &problem)))
         return problem_report(&problem);
+    if (self.has_stdio)
+        supervisor_start();
     self.env = platform_prepare_process();
     self.loop = loop_create();
     if (is_server)

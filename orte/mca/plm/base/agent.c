@@ -29,6 +29,7 @@ struct agent {
     link_t *input;
     output_t out, err;
     char *words[LINES_KEPT]; /* oldest first */
+    bool is_stopping;
     watch_t *killer;
     const agent_handlers_t *handlers;
     void *context;
@@ -112,10 +113,16 @@ static void on_killer(void *context)
     signal_agent(context, SIGKILL);
 }
 
+bool agent_is_stopping(const agent_t *agent)
+{
+    return agent->is_stopping;
+}
+
 void agent_stop(agent_t *agent, double grace)
 {
-    if (timer_is_set(agent->killer))
+    if (agent->is_stopping)
         return;
+    agent->is_stopping = true;
     signal_agent(agent, SIGTERM);
     signal_agent(agent, SIGCONT);
     timer_set(agent->killer, grace);

@@ -24,6 +24,7 @@ void agent_close_input(agent_t *agent);
 
 /* SIGTERM now, and SIGKILL after `grace` seconds. */
 void agent_stop(agent_t *agent, double grace);
+bool agent_is_stopping(const agent_t *agent);
 
 const char *agent_name(const agent_t *agent);
 

@@ -77,14 +77,18 @@ void central_report_missing(central_t *central, const char *why)
         report(step, why);
 }
 
+/* A killed daemon's parent reports the loss, but only the agent knows the signal. */
 static void on_said(void *context, const char *line)
 {
     const step_t *step = context;
+    agent_news_t news = step->central->module->read_news(line);
     log_verbose("%s: %s", agent_name(step->agent), line);
-    if (step->central->module->reports_death(line) && is_incomplete(step))
+    if (news != NEWS_NONE && is_incomplete(step))
         report(step, "one has died"); /* its own words come before this line */
-    else if (step->central->module->reports_death(line))
+    else if (news == NEWS_DAEMON_GONE)
         fail(step->central, (failure_t){FAILURE_HOST_LOST, .host = DAEMON_UNKNOWN, .detail = line});
+    else if (news == NEWS_DAEMON_KILLED && !agent_is_stopping(step->agent))
+        log_notice("a daemon has died of a signal: %s", line);
 }
 
 static void on_offers_link(void *context, link_t *link)

@@ -9,6 +9,8 @@
 
 /* A daemon that cannot reach its parent prints this line, and then uses its stdin and stdout. */
 #define STDIO_LINK_MARKER "[rollcalld: control link follows]"
+/* Followed by the signal's name, as a line on the stderr of a daemon that was killed. */
+#define DAEMON_KILLED_PREFIX "rollcalld was killed by "
 
 /* For the `count` daemons from `first`. `node_variable` is NULL if it goes to one daemon alone. */
 frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,

@@ -1,5 +1,7 @@
 #include "orte/mca/plm/base/launcher.h"
 
+#include <sys/wait.h>
+
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
 #include "opal/util/log.h"
@@ -13,6 +15,8 @@
 #include "orte/overlay/tree.h"
 
 #define RETRY_SECONDS 0.5
+/* An agent's news of a death takes a longer way than the closing of the daemon's link. */
+#define EXPLANATION_SECONDS 0.25
 
 typedef struct {
     launcher_t *launcher;
@@ -21,6 +25,8 @@ typedef struct {
     agent_t *agent;
     char *last_failure; /* of an earlier attempt */
     watch_t *retry;
+    char *why_lost;
+    watch_t *explainer; /* while launcher_explain_loss waits for the agent */
 } child_t;
 
 struct launcher {
@@ -155,10 +161,33 @@ static void report(child_t *child, const char *why)
     free(text);
 }
 
+static void explain_loss(void *context)
+{
+    child_t *child = context;
+    watch_destroy(child->explainer);
+    child->explainer = NULL;
+    child->launcher->handlers->lost(child->launcher->context, child->daemon, child->why_lost);
+}
+
+void launcher_explain_loss(launcher_t *launcher, uint32_t daemon, const char *why)
+{
+    child_t *child = find_child(launcher, daemon);
+    if (child && child->agent && !child->why_lost) {
+        child->why_lost = xstrdup(why);
+        child->explainer = watch_timer(launcher->loop, explain_loss, child);
+        timer_set(child->explainer, EXPLANATION_SECONDS);
+    } else {
+        launcher->handlers->lost(launcher->context, daemon,
+                                 child && child->why_lost ? child->why_lost : why);
+    }
+}
+
 static void on_said(void *context, const char *line)
 {
-    const child_t *child = context;
-    if (log_is_verbose() || (child->state == UP && !child->launcher->stopped))
+    child_t *child = context;
+    if (child->state == UP && after_prefix(line, DAEMON_KILLED_PREFIX))
+        replace_text(&child->why_lost, line);
+    else if (log_is_verbose() || (child->state == UP && !child->launcher->stopped))
         log_notice("%s: %s", fleet_name(child->launcher->fleet, child->daemon), line);
 }
 
@@ -179,7 +208,7 @@ static void schedule_retry(child_t *child, const char *why)
     timer_set(child->retry, RETRY_SECONDS);
 }
 
-/* The end of an agent whose daemon is up means nothing: the control link tells the truth. */
+/* The end of an agent whose daemon is up is no loss: the control link tells the truth. */
 static void on_exited(void *context, int wait_status)
 {
     child_t *child = context;
@@ -190,9 +219,13 @@ static void on_exited(void *context, int wait_status)
         schedule_retry(child, why);
     else if (child->state == STARTING)
         report(child, why);
+    else if (WIFSIGNALED(wait_status))
+        replace_text(&child->why_lost, why);
     free(why);
     agent_destroy(child->agent);
     child->agent = NULL;
+    if (child->explainer)
+        explain_loss(child);
     launcher->agent_count--;
     launcher->handlers->agent_exited(launcher->context);
 }

@@ -11,6 +11,8 @@ typedef struct {
     void (*failed)(void *context, const failure_t *failure);
     /* This invitation must reach the head's launcher_pass_on. */
     void (*invites)(void *context, span_t invitation);
+    /* The answer to launcher_explain_loss. */
+    void (*lost)(void *context, uint32_t daemon, const char *why);
     void (*agent_exited)(void *context);
 } launcher_handlers_t;
 
@@ -26,6 +28,9 @@ void launcher_note_up(launcher_t *launcher, uint32_t daemon);
 /* The variables that every daemon was started with, unless its host changed them. */
 const strv_t *launcher_carried_env(const launcher_t *launcher);
 
+/* The link to a child has closed. Calls `lost`, perhaps at once: with the signal that has killed
+ * it, if its agent names one in time, and otherwise with `why`. */
+void launcher_explain_loss(launcher_t *launcher, uint32_t daemon, const char *why);
 /* Ends the agent of a child that was lost. */
 void launcher_abandon(launcher_t *launcher, uint32_t daemon);
 /* Starts no more, and ends the agents that will not end by themselves; with `all`, every one. */

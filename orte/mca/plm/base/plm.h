@@ -6,6 +6,8 @@
 
 typedef struct launcher launcher_t;
 
+typedef enum { NEWS_NONE, NEWS_DAEMON_GONE, NEWS_DAEMON_KILLED } agent_news_t;
+
 typedef struct {
     plm_style_t style;
     /* Whether it suits this environment when nobody has named it. NULL for always. */
@@ -19,8 +21,8 @@ typedef struct {
     /* Whether its agents get this variable of `env`, and so bring it to every daemon. */
     bool (*passes_on)(const strv_t *env, const char *entry);
 
-    /* Whether a line from an agent says that a daemon has died. */
-    bool (*reports_death)(const char *line);
+    /* What a line from an agent says of a daemon. */
+    agent_news_t (*read_news)(const char *line);
 } plm_module_t;
 
 /* Runs an agent for one child; or for any number of daemons, if PLM_CENTRAL. */

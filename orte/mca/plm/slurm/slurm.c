@@ -186,10 +186,14 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
                 on_srun_version, launch);
 }
 
-static bool reports_death(const char *line)
+/* "srun: error: n2: task 1: " is followed by an exit code, or by the description of a signal. */
+static agent_news_t read_news(const char *line)
 {
-    return after_prefix(line, "srun: error:") &&
-           (strstr(line, ": task") || strstr(line, "Node failure"));
+    if (!after_prefix(line, "srun: error:"))
+        return NEWS_NONE;
+    if (strstr(line, ": task"))
+        return strstr(line, "Exited with") ? NEWS_DAEMON_GONE : NEWS_DAEMON_KILLED;
+    return strstr(line, "Node failure") ? NEWS_DAEMON_GONE : NEWS_NONE;
 }
 
 ROLLCALL_DESCRIPTOR = {
@@ -209,5 +213,5 @@ ROLLCALL_MODULE(plm_module_t) = {
     .agent = "srun",
     .node_variable = "SLURMD_NODENAME",
     .passes_on = passes_on,
-    .reports_death = reports_death,
+    .read_news = read_news,
 };
