@@ -103,7 +103,18 @@ static void on_constructed(pmix_status_t status, pmix_info_t *info, size_t count
     *(atomic_int *) outcome = status;
 }
 
-static void timeouts(void)
+static pmix_status_t construct_within(pmix_info_t limit)
+{
+    atomic_int status = 1;
+    pmix_info_t directives[2] = {limit};
+    PMIx_Info_load(&directives[1], PMIX_GROUP_ASSIGN_CONTEXT_ID, NULL, PMIX_BOOL);
+    PMIx_Group_construct_nb("all", &job, 1, directives, 2, on_constructed, &status);
+    while (status == 1)
+        usleep(1000);
+    return status;
+}
+
+static void timeouts(bool with_group)
 {
     pmix_info_t limit = {0};
     pmix_proc_t last = me;
@@ -118,13 +129,8 @@ static void timeouts(void)
     check(PMIx_Get(&last, "unpublished", &limit, 1, &value) == PMIX_ERR_TIMEOUT, "get");
     check(PMIx_Fence(&job, 1, &limit, 1) == PMIX_ERR_TIMEOUT, "fence");
     check(PMIx_Connect(&job, 1, &limit, 1) == PMIX_ERR_TIMEOUT, "connect");
-    atomic_int status = 1;
-    pmix_info_t directives[2] = {limit};
-    PMIx_Info_load(&directives[1], PMIX_GROUP_ASSIGN_CONTEXT_ID, NULL, PMIX_BOOL);
-    PMIx_Group_construct_nb("all", &job, 1, directives, 2, on_constructed, &status);
-    while (status == 1)
-        usleep(1000);
-    check(status == PMIX_ERR_TIMEOUT, "group");
+    if (with_group)
+        check(construct_within(limit) == PMIX_ERR_TIMEOUT, "group");
     puts("timed out");
 }
 
@@ -193,7 +199,7 @@ int main(int argc, char **argv)
     else if (strcmp(argv[1], "events") == 0)
         events();
     else if (strcmp(argv[1], "timeouts") == 0)
-        timeouts();
+        timeouts(argc > 2);
     else if (strcmp(argv[1], "group") == 0)
         group();
     else if (me.rank == 0)

@@ -27,7 +27,8 @@ def events_in_every_range():
 
 @case(hosts=2)
 def timeouts():
-    job = start(f"{hosts(2)} {probe('standard')} timeouts").await_lines(1)
+    group = "" if os.environ.get("TEST_NEW_PMIX") else "group"  # see a_group_has_one_context
+    job = start(f"{hosts(2)} {probe('standard')} timeouts {group}").await_lines(1)
     Path("late").touch()
     job.finish().expect(0, ["timed out"])
 
