@@ -175,10 +175,11 @@ static void prepare_program(tasks_t *tasks, const program_t *program, local_prog
     tasks->expects_pmix |= linkage_has_pmix(&linkage);
     tasks->may_use_pmix |= !linkage_lacks_pmix(&linkage, program->argv.count);
     set_open_mpi_defaults(tasks, library, &local->env);
-    char *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, &local->env);
-    if (!may_meet_other_jobs(tasks, &linkage))
+    if (!may_meet_other_jobs(tasks, &linkage)) {
+        char *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, &local->env);
         client_work_around(pmix, &local->env);
-    free(pmix);
+        free(pmix);
+    }
     free(library);
     linkage_clear(&linkage);
 }
