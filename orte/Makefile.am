@@ -6,6 +6,8 @@ core_sources = \
 	orte/daemon/collectives.h \
 	orte/daemon/daemon.c \
 	orte/daemon/daemon.h \
+	orte/daemon/downlinks.c \
+	orte/daemon/downlinks.h \
 	orte/daemon/fences.c \
 	orte/daemon/fences.h \
 	orte/daemon/fetches.c \
@@ -22,6 +24,8 @@ core_sources = \
 	orte/daemon/services.h \
 	orte/daemon/signals.c \
 	orte/daemon/signals.h \
+	orte/daemon/uplink.c \
+	orte/daemon/uplink.h \
 	orte/hardware/fabric.c \
 	orte/hardware/fabric.h \
 	orte/hardware/gpus.c \
@@ -83,6 +87,8 @@ core_sources = \
 	orte/net/network.h \
 	orte/net/rendezvous.c \
 	orte/net/rendezvous.h \
+	orte/net/seal.c \
+	orte/net/seal.h \
 	orte/net/stream.c \
 	orte/net/stream.h \
 	orte/odls/environment.c \
@@ -138,12 +144,16 @@ platform_sources = \
 	orte/mca/plm/base/launcher.c \
 	orte/mca/plm/base/launcher.h \
 	orte/mca/plm/base/plm.h \
+	orte/mca/plm/base/reconnects.c \
+	orte/mca/plm/base/reconnects.h \
+	orte/odls/cleaner.c \
+	orte/odls/cleaner.h \
+	orte/odls/leftovers.c \
+	orte/odls/leftovers.h \
 	orte/odls/linkage.c \
 	orte/odls/linkage.h \
 	orte/odls/open_mpi.c \
 	orte/odls/open_mpi.h \
-	orte/odls/probe.c \
-	orte/odls/probe.h \
 	orte/odls/process.c \
 	orte/odls/process.h \
 	orte/odls/segments.c \
@@ -310,6 +320,8 @@ rollcalld_SOURCES = $(runtime) \
 	orte/tools/rollcalld/inquiries.c \
 	orte/tools/rollcalld/inquiries.h \
 	orte/tools/rollcalld/main.c \
+	orte/tools/rollcalld/stdio_link.c \
+	orte/tools/rollcalld/stdio_link.h \
 	orte/tools/rollcalld/supervisor.c \
 	orte/tools/rollcalld/supervisor.h
 rollcalld_LDADD = $(runtime_libs)

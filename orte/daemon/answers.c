@@ -8,7 +8,7 @@ struct answers {
     uint32_t self;
     services_t *services;
     reducer_t *reducer;
-    uint32_t hosts_question;
+    uint32_t hosts_question; /* the latest, as it may be asked again */
 };
 
 /* An answer to a roll call, which may be waiting for stacks. */
@@ -72,15 +72,24 @@ static void on_hosts_shared(void *context)
     reducer_contribute(answers->reducer, answers->hosts_question, &(answer_t){0});
 }
 
+static void share_hosts(answers_t *answers, uint32_t id)
+{
+    collectives_t *collectives = services_collectives(answers->services);
+    bool is_first = answers->hosts_question == 0;
+    answers->hosts_question = id;
+    if (is_first)
+        collectives_share_hosts(collectives, answers->fleet, on_hosts_shared, answers);
+    else if (!collectives_are_sharing_hosts(collectives))
+        on_hosts_shared(answers);
+}
+
 static void on_question(void *context, uint32_t id, const question_t *question)
 {
     answers_t *answers = context;
     if (question->kind == QUESTION_ROLL_CALL) {
         answer_roll_call(answers, id, question->stacks_of);
     } else if (question->kind == QUESTION_HOSTS) {
-        answers->hosts_question = id;
-        collectives_share_hosts(services_collectives(answers->services), answers->fleet,
-                                on_hosts_shared, answers);
+        share_hosts(answers, id);
     } else {
         answer_t answer = {0};
         if (answers->self != DAEMON_HEAD || question->head_has_ranks)

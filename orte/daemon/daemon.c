@@ -2,6 +2,7 @@
 
 #include "opal/util/machine.h"
 #include "orte/daemon/answers.h"
+#include "orte/daemon/downlinks.h"
 
 /* Beyond what the ranks are allowed, before the daemons below are no longer waited for. */
 #define EXIT_SLACK_SECONDS 2.0
@@ -32,12 +33,12 @@ struct daemon {
     daemon_hooks_t hooks;
     machine_t life;
     overlay_t *overlay;
-    launcher_t *launcher;
+    uplink_t *uplink;
+    downlinks_t *downlinks;
     signals_t *signals;
     services_t *services;
     answers_t *answers;
-    state_query_t *suspension_query,
-        *orphan_query; /* NULL unless the scheduler started the daemons */
+    state_query_t *orphan_query; /* NULL unless the scheduler started the daemons */
     watch_t *deadline, *tidier;
     int stop_signal, exit_status;
     ending_t ending;
@@ -46,11 +47,6 @@ struct daemon {
 #define FOR_EACH_JOB(job, daemon)                                                                  \
     for (local_job_t * (job) = NULL;                                                               \
          ((job) = job_table_next(services_jobs((daemon)->services), job));)
-
-static uint32_t *list_children(const daemon_t *daemon, size_t *count)
-{
-    return neighbours_below(overlay_neighbours(daemon->overlay), daemon->self, count);
-}
 
 static void start_exit_clock(const daemon_t *daemon)
 {
@@ -70,7 +66,8 @@ static void abandon_output(const daemon_t *daemon)
 static void begin_exit(void *context)
 {
     const daemon_t *daemon = context;
-    launcher_stop(daemon->launcher, false);
+    uplink_stop(daemon->uplink);
+    downlinks_dismiss(daemon->downlinks);
     abandon_output(daemon);
     job_table_close(services_jobs(daemon->services), daemon->ending);
     start_exit_clock(daemon);
@@ -117,9 +114,11 @@ static void fail_jobs(void *context)
     start_exit_clock(daemon);
 }
 
-static void resign(void *daemon)
+static void resign(void *context)
 {
+    daemon_t *daemon = context;
     report_stop(daemon, 0);
+    downlinks_release(daemon->downlinks);
     daemon_shut_down(daemon, STATUS_RUNTIME);
 }
 
@@ -148,12 +147,7 @@ static void on_orphan_answer(void *context, allocation_state_t allocation)
 static void force_exit(void *context)
 {
     const daemon_t *daemon = context;
-    size_t count;
-    uint32_t *children = list_children(daemon, &count);
-    for (size_t i = 0; i < count; i++)
-        neighbours_drop(overlay_neighbours(daemon->overlay), children[i]);
-    free(children);
-    launcher_stop(daemon->launcher, true);
+    downlinks_force(daemon->downlinks);
     watch_trigger(daemon->tidier);
 }
 
@@ -183,10 +177,8 @@ static const transition_t life[] = {
 static bool has_nothing_left(const daemon_t *daemon)
 {
     bool at_once = machine_is_in(&daemon->life, FORCING);
-    size_t child_count;
-    free(list_children(daemon, &child_count));
     return pmi_wind_up(services_pmi(daemon->services), at_once) &&
-           !launcher_has_agents(daemon->launcher) && child_count == 0 &&
+           downlinks_are_gone(daemon->downlinks) &&
            platform_signal_strays(daemon->platform, at_once ? SIGKILL : SIGTERM) == 0;
 }
 
@@ -208,67 +200,56 @@ static void on_deadline(void *context)
 
 /* Neighbours */
 
-static void lose_neighbour(void *context, uint32_t neighbour, const char *why)
+static void on_detached(void *context, detachment_t detachment, const char *why)
 {
     daemon_t *daemon = context;
-    bool is_news = machine_is_in(&daemon->life, IN_SERVICE);
-    neighbours_drop(overlay_neighbours(daemon->overlay), neighbour);
-    if (neighbour < daemon->self) {
-        platform_detach(daemon->platform, is_news ? why : NULL);
-        machine_raise(&daemon->life, PARENT_LOST);
-    } else if (is_news) {
-        overlay_report_failure(daemon->overlay,
-                               (failure_t){FAILURE_HOST_LOST, .host = neighbour, .detail = why});
-        launcher_abandon(daemon->launcher, neighbour);
-    }
-    reducer_excuse(daemon_reducer(daemon), neighbour);
-    watch_trigger(daemon->tidier);
+    platform_detach(daemon->platform, why);
+    if (detachment == DETACHED_ALONE)
+        downlinks_release(daemon->downlinks);
+    machine_raise(&daemon->life, PARENT_LOST);
 }
 
-static void on_link_closed(void *context, uint32_t neighbour, const char *why)
+static void on_link_closed(void *context, uint32_t neighbour, link_ending_t ending, const char *why)
 {
-    daemon_t *daemon = context;
-    if (neighbour > daemon->self && machine_is_in(&daemon->life, IN_SERVICE))
-        launcher_explain_loss(daemon->launcher, neighbour, why);
+    const daemon_t *daemon = context;
+    if (neighbour > daemon->self)
+        downlinks_note_closed(daemon->downlinks, neighbour, ending, why);
+    else if (machine_is_in(&daemon->life, IN_SERVICE))
+        uplink_note_closed(daemon->uplink, ending, why);
     else
-        lose_neighbour(daemon, neighbour, why);
+        platform_detach(daemon->platform, NULL);
 }
 
-static void lose_if_silent(daemon_t *daemon, uint32_t neighbour)
+static void on_missed(void *context, uint32_t neighbour)
 {
-    char why[128];
-    snprintf(why, sizeof why,
-             "nothing heard for %g s (errmgr_heartbeat_timeout); it is frozen or cut off",
-             daemon->fleet->settings.heartbeat_timeout);
-    if (neighbours_is_silent(overlay_neighbours(daemon->overlay), neighbour))
-        lose_neighbour(daemon, neighbour, why);
+    const daemon_t *daemon = context;
+    if (neighbour > daemon->self)
+        downlinks_note_missed(daemon->downlinks, neighbour);
+    else
+        uplink_note_missed(daemon->uplink);
 }
 
-static void on_suspension_answer(void *context, allocation_state_t allocation)
+static void on_back(void *context, uint32_t neighbour)
 {
-    daemon_t *daemon = context;
-    if (allocation.state == ALLOCATION_SUSPENDED)
-        neighbours_forgive(overlay_neighbours(daemon->overlay));
-    size_t count;
-    uint32_t *children = list_children(daemon, &count);
-    for (size_t i = 0; i < count; i++)
-        lose_if_silent(daemon, children[i]);
-    free(children);
+    const daemon_t *daemon = context;
+    if (neighbour > daemon->self)
+        downlinks_note_back(daemon->downlinks, neighbour);
 }
 
-/* The head may be outside the job, and then goes on running while the job is suspended. */
-static void on_silent(void *context, uint32_t neighbour)
+static void follow_tree(const daemon_t *daemon, const message_t *message)
 {
-    daemon_t *daemon = context;
-    if (!daemon->suspension_query || daemon->self != DAEMON_HEAD)
-        lose_if_silent(daemon, neighbour);
-    else if (!state_query_is_pending(daemon->suspension_query))
-        state_query_request(daemon->suspension_query, 0);
+    if (message->type == MSG_LOST)
+        downlinks_note_lost(daemon->downlinks, message->lost);
+    if (message->type == MSG_LOST || message->type == MSG_ADMISSION)
+        uplink_handle(daemon->uplink, message);
+    if (message->type == MSG_LOST || message->type == MSG_REROUTED)
+        reducer_restart(daemon_reducer(daemon));
 }
 
 static void on_message(void *context, message_t *message)
 {
     daemon_t *daemon = context;
+    follow_tree(daemon, message);
     if (message->type == MSG_ASK || message->type == MSG_ANSWER) {
         reducer_handle(daemon_reducer(daemon), message);
     } else if (message->type == MSG_EXIT) {
@@ -279,22 +260,6 @@ static void on_message(void *context, message_t *message)
             report_stop(daemon, message->launch.job->id);
         services_handle(daemon->services, message);
     }
-}
-
-static void on_child_arrived(void *context, uint32_t child, link_t *link)
-{
-    overlay_attach_child(((daemon_t *) context)->overlay, child, link, 0);
-}
-
-static void on_launch_failed(void *context, const failure_t *failure)
-{
-    overlay_report_failure(((daemon_t *) context)->overlay, *failure);
-}
-
-static void on_invitation(void *context, span_t invitation)
-{
-    overlay_tell_head(((daemon_t *) context)->overlay,
-                      &(message_t){MSG_INVITE, .data = invitation});
 }
 
 /* Signals and children */
@@ -354,9 +319,9 @@ static void report_up(const daemon_t *daemon)
 daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, link_t *parent,
                         const daemon_hooks_t *hooks)
 {
-    static const overlay_handlers_t overlay_handlers = {on_message, on_link_closed, on_silent};
-    static const launcher_handlers_t launcher_handlers = {
-        on_child_arrived, on_launch_failed, on_invitation, lose_neighbour, on_child_exited};
+    static const overlay_handlers_t overlay_handlers = {on_message, on_link_closed, on_missed,
+                                                        on_back};
+
     static const signals_handlers_t signals_handlers = {on_scheduler_signal, deliver_signal,
                                                         on_termination};
     static const platform_handlers_t platform_handlers = {on_signal, on_child_exited};
@@ -374,15 +339,13 @@ daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, lin
     if (parent)
         overlay_attach_parent(daemon->overlay, tree_parent(tree_of(fleet), self), parent);
     platform_attach(platform, daemon->overlay, &platform_handlers, daemon);
-    daemon->launcher = platform_launch_children(platform, &launcher_handlers, daemon);
+    daemon->uplink = uplink_create(platform, daemon->overlay, on_detached, daemon);
+    daemon->downlinks = downlinks_create(platform, daemon->overlay, on_child_exited, daemon);
     daemon->services = services_create(platform, daemon->overlay, daemon->signals, daemon->tidier);
     daemon->answers = answers_create(platform, daemon->overlay, fleet, daemon->services);
     const scheduler_t *scheduler = platform_scheduler(platform);
-    if (scheduler && fleet->style == PLM_CENTRAL) {
-        daemon->suspension_query =
-            state_query_create(loop, scheduler, on_suspension_answer, daemon);
+    if (scheduler && fleet->style == PLM_CENTRAL)
         daemon->orphan_query = state_query_create(loop, scheduler, on_orphan_answer, daemon);
-    }
     report_up(daemon);
     return daemon;
 }
@@ -392,7 +355,8 @@ void daemon_destroy(daemon_t *daemon)
     services_destroy(daemon->services);
     answers_destroy(daemon->answers);
     signals_destroy(daemon->signals);
-    state_query_destroy(daemon->suspension_query);
+    uplink_destroy(daemon->uplink);
+    downlinks_destroy(daemon->downlinks);
     state_query_destroy(daemon->orphan_query);
     overlay_destroy(daemon->overlay);
     watch_destroy(daemon->deadline);
@@ -412,7 +376,12 @@ reducer_t *daemon_reducer(const daemon_t *daemon)
 
 launcher_t *daemon_launcher(const daemon_t *daemon)
 {
-    return daemon->launcher;
+    return downlinks_launcher(daemon->downlinks);
+}
+
+uplink_t *daemon_uplink(const daemon_t *daemon)
+{
+    return daemon->uplink;
 }
 
 void daemon_ask_head(daemon_t *daemon, const message_t *request, replier_t replier)

@@ -2,8 +2,8 @@
  * and shutting down. The head's process has a daemon too, number 0. */
 #pragma once
 
+#include "orte/daemon/uplink.h"
 #include "orte/overlay/reduction.h"
-#include "orte/platform/platform.h"
 
 typedef struct daemon daemon_t;
 
@@ -24,6 +24,7 @@ void daemon_destroy(daemon_t *daemon);
 overlay_t *daemon_overlay(const daemon_t *daemon);
 reducer_t *daemon_reducer(const daemon_t *daemon);
 launcher_t *daemon_launcher(const daemon_t *daemon);
+uplink_t *daemon_uplink(const daemon_t *daemon);
 
 void daemon_ask_head(daemon_t *daemon, const message_t *request, replier_t replier);
 /* Ends every job here, and every daemon below. */

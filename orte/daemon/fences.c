@@ -15,14 +15,19 @@ typedef struct {
 typedef struct fence {
     fences_t *all;
     const group_t *group;
-    /* One that is abandoned has been answered, and stays until its collective ends. */
-    enum { GATHERING, UNDER_WAY, ABANDONED } state;
+    enum {
+        GATHERING,
+        UNDER_WAY,
+        ABANDONED, /* it has been answered, and stays until its collective ends */
+        KEPT,      /* the last to succeed in a group that outlives ranks: see fences_note_deaths */
+    } state;
     uint32_t member; /* this daemon, among the group's */
     uint64_t sequence;
     part_t *parts;
     size_t part_count;
+    double seconds;    /* that it may take, or 0 */
     watch_t *deadline; /* or NULL */
-    packer_t gathered; /* their contributions, if there are several */
+    packer_t gathered; /* their contributions, if there are several or they may be needed again */
     struct fence *prev, *next;
 } fence_t;
 
@@ -55,7 +60,7 @@ void fences_set_switches(fences_t *fences, uint32_t *switches)
 
 static void answer(fence_t *fence, const reply_t *reply)
 {
-    if (fence->state == ABANDONED)
+    if (fence->state >= ABANDONED)
         return;
     fence->state = ABANDONED;
     for (size_t i = 0; i < fence->part_count; i++)
@@ -71,6 +76,22 @@ static void retire(fence_t *fence, const reply_t *reply)
     bytes_unref(fence->gathered.bytes);
     free(fence->parts);
     free(fence);
+}
+
+static const reply_t failed = {.status = REPLY_FAILED};
+
+/* Of two, the earlier is needed no more: every member had ended it before it began the later. */
+static void keep(fence_t *fence, const reply_t *reply)
+{
+    answer(fence, reply);
+    fence->state = KEPT;
+    for (fence_t *other = fence->all->open; other; other = other->next) {
+        if (other != fence && other->state == KEPT &&
+            grpcomm_is_same_group(&other->group->id, &fence->group->id)) {
+            retire(other->sequence < fence->sequence ? other : fence, &failed);
+            return;
+        }
+    }
 }
 
 static bool read_result(const fence_t *fence, const blocks_t *result, const char *failure,
@@ -100,7 +121,11 @@ static void on_done(void *context, const blocks_t *result, const char *failure)
         local_job_count_collective(job);
     if (!job || local_job_is_done(job) || fence->group->procs[0].job != scope)
         watch_trigger(fences->settled);
-    retire(fence, &(reply_t){ok ? REPLY_OK : REPLY_FAILED, .data = data});
+    reply_t reply = {ok ? REPLY_OK : REPLY_FAILED, .data = data};
+    if (ok && fence->group->outlives_ranks)
+        keep(fence, &reply);
+    else
+        retire(fence, &reply);
     bytes_unref(data.owner);
 }
 
@@ -109,7 +134,7 @@ static void begin_collective(fence_t *fence, span_t contribution)
 {
     const group_t *group = fence->group;
     bytes_t *compressed = compress_contribution(contribution);
-    fence->state = UNDER_WAY;
+    fence->state = MAX(fence->state, UNDER_WAY);
     fence->sequence = grpcomm_started(fence->all->base, &group->id);
     grpcomm_start(
         fence->all->base,
@@ -165,6 +190,13 @@ static void on_deadline(void *context)
     }
 }
 
+static void start_deadline(fence_t *fence, double seconds)
+{
+    fence->seconds = seconds;
+    fence->deadline = watch_timer(overlay_loop(fence->all->overlay), on_deadline, fence);
+    timer_set(fence->deadline, seconds);
+}
+
 void fences_cancel(fences_t *fences, const grpcomm_group_t *group, uint64_t sequence)
 {
     for (fence_t *fence = fences->open; fence; fence = fence->next)
@@ -173,6 +205,15 @@ void fences_cancel(fences_t *fences, const grpcomm_group_t *group, uint64_t sequ
             answer(fence, &timed_out);
     if (job_table_find(fences->jobs, group->scope))
         grpcomm_cancel(fences->base, group, sequence);
+}
+
+static bool find_own_place(fence_t *fence)
+{
+    const uint32_t *daemons = fence->group->daemons,
+                   *self = numbers_find(daemons, fence->group->daemon_count,
+                                        overlay_self(fence->all->overlay));
+    fence->member = self ? (uint32_t) (self - daemons) : 0;
+    return self != NULL;
 }
 
 void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier)
@@ -184,23 +225,79 @@ void fences_start(fences_t *fences, const fence_request_t *request, replier_t re
     }
     fence_t *fence = find_or_add(fences, group, request);
     *APPEND(fence->parts, fence->part_count) = (part_t){request->server, replier};
-    const uint32_t *daemons = fence->group->daemons,
-                   *self = numbers_find(daemons, fence->group->daemon_count,
-                                        overlay_self(fences->overlay));
-    if (!self) {
+    if (!find_own_place(fence)) {
         retire(fence, &(reply_t){.status = REPLY_NOT_FOUND});
         return;
     }
-    fence->member = (uint32_t) (self - daemons);
-    if (request->seconds > 0 && !fence->deadline) {
-        fence->deadline = watch_timer(overlay_loop(fences->overlay), on_deadline, fence);
-        timer_set(fence->deadline, request->seconds);
-    }
-    if (request->other_servers > 0)
+    if (request->seconds > 0 && !fence->deadline)
+        start_deadline(fence, request->seconds);
+    if (request->other_servers > 0 || fence->group->outlives_ranks)
         pack_raw(&fence->gathered, request->contribution.data, request->contribution.size);
     if (fence->part_count > request->other_servers)
         begin_collective(fence, request->other_servers > 0 ? span_of(fence->gathered.bytes)
                                                            : request->contribution);
+}
+
+/* A fence like `old` among the survivors, which takes over those who wait. */
+static fence_t *succeed(fence_t *old, const group_t *survivors)
+{
+    fence_t *fence = NEW(fence_t);
+    *fence = (fence_t){old->all,
+                       survivors,
+                       MIN(old->state, ABANDONED),
+                       .sequence = old->sequence,
+                       .parts = old->parts,
+                       .part_count = old->part_count,
+                       .gathered = old->gathered};
+    if (old->seconds > 0)
+        start_deadline(fence, old->seconds);
+    old->parts = NULL;
+    old->part_count = 0;
+    old->gathered = (packer_t){0};
+    DL_APPEND(old->all->open, fence);
+    return fence;
+}
+
+static void move_to_survivors(fence_t *old, const group_t *survivors)
+{
+    grpcomm_t *base = old->all->base;
+    fence_t *fence = succeed(old, survivors);
+    if (old->state == GATHERING || old->state == KEPT) {
+        retire(old, &failed);
+    } else {
+        old->state = ABANDONED;
+        grpcomm_group_t id = old->group->id; /* as cancelling it frees the fence */
+        grpcomm_cancel(base, &id, old->sequence);
+    }
+    grpcomm_skip_to(base, &survivors->id, fence->sequence);
+    if (!find_own_place(fence))
+        retire(fence, &failed);
+    else if (fence->state != GATHERING)
+        begin_collective(fence, span_of(fence->gathered.bytes));
+}
+
+/* A fence may have ended on some hosts and not on others. So each takes part again in the last one
+ * that it has ended, as well as in the one that is open. The oldest go first. */
+void fences_note_deaths(fences_t *fences, uint32_t job)
+{
+    groups_forget_job(fences->groups, job);
+    for (fence_t *fence = fences->open; fence;) {
+        const group_t *group = fence->group,
+                      *survivors =
+                          group->outlives_ranks && group_involves(group, job)
+                              ? groups_get(fences->groups,
+                                           &(fence_request_t){group->purpose, group->procs,
+                                                              .proc_count = group->proc_count})
+                              : NULL;
+        if (survivors && survivors->daemon_count < group->daemon_count) {
+            move_to_survivors(fence, survivors);
+            fence = fences->open;
+            continue;
+        }
+        if (survivors)
+            group_unref(survivors);
+        fence = fence->next;
+    }
 }
 
 /* One that still lacks a part does not count, since the part may be that job's own. */
@@ -214,10 +311,10 @@ bool fences_involve(const fences_t *fences, uint32_t job)
 
 void fences_forget_job(fences_t *fences, uint32_t job)
 {
-    static const reply_t failed = {.status = REPLY_FAILED};
     fence_t *fence, *next;
     DL_FOREACH_SAFE (fences->open, fence, next) {
-        if (group_involves(fence->group, job) && fence->state == GATHERING)
+        if (group_involves(fence->group, job) &&
+            (fence->state == GATHERING || fence->state == KEPT))
             retire(fence, &failed);
         else if (group_involves(fence->group, job))
             answer(fence, &failed);
@@ -259,6 +356,6 @@ void fences_describe(const fences_t *fences, answer_t *answer)
     grpcomm_each_group(fences->base, describe_group,
                        &(description_t){answer, overlay_self(fences->overlay)});
     for (const fence_t *fence = fences->open; fence; fence = fence->next)
-        if (fence->state != ABANDONED)
+        if (fence->state < ABANDONED)
             *APPEND(answer->fences, answer->fence_count) = describe_fence(fence);
 }

@@ -15,6 +15,8 @@ void fences_destroy(fences_t *fences);
 void fences_set_switches(fences_t *fences, uint32_t *switches);
 void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier);
 bool fences_involve(const fences_t *fences, uint32_t job);
+/* After job_table_note_deaths. Fences go on without the hosts that have no live rank in them. */
+void fences_note_deaths(fences_t *fences, uint32_t job);
 /* Fails those that involve it. */
 void fences_forget_job(fences_t *fences, uint32_t job);
 /* For a roll call: how far each group has got, and which fences are open. */

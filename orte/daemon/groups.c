@@ -119,10 +119,19 @@ static void identify(group_t *group, const char *purpose)
     pack_text(&packer, purpose);
     pack_raw(&packer, group->procs, group->proc_count * sizeof *group->procs);
     bytes_t *description = packer_finish(&packer);
-    group->id.scope = group->procs[group->proc_count - 1].job;
-    crypto_generichash(group->id.digest, sizeof group->id.digest, description->data,
+    group->of_ranks.scope = group->procs[group->proc_count - 1].job;
+    crypto_generichash(group->of_ranks.digest, sizeof group->of_ranks.digest, description->data,
                        description->size, NULL, 0);
     bytes_unref(description);
+}
+
+static bool has_live_rank(const groups_t *groups, const job_t *job, uint32_t daemon)
+{
+    for (uint32_t i = 0; i < roster_count(&job->roster, daemon); i++)
+        if (!job_table_is_dead(groups->jobs,
+                               (proc_t){job->id, roster_ranks(&job->roster, daemon)[i]}))
+            return true;
+    return false;
 }
 
 static void list_daemons(const groups_t *groups, group_t *group)
@@ -130,13 +139,24 @@ static void list_daemons(const groups_t *groups, group_t *group)
     for (const proc_t *proc = group->procs; proc < group->procs + group->proc_count; proc++) {
         const job_t *job = find_job(groups, proc->job);
         for (size_t i = 0; proc->rank == RANK_ALL && i < job->roster.host_count; i++)
-            *APPEND(group->daemons, group->daemon_count) = job->roster.hosts[i];
-        if (proc->rank != RANK_ALL)
+            if (has_live_rank(groups, job, job->roster.hosts[i]))
+                *APPEND(group->daemons, group->daemon_count) = job->roster.hosts[i];
+        if (proc->rank != RANK_ALL && !job_table_is_dead(groups->jobs, *proc))
             *APPEND(group->daemons, group->daemon_count) = job->map.host[proc->rank];
+        group->outlives_ranks |= job->options.outlives_ranks;
     }
     group->daemon_count = numbers_sort_unique(group->daemons, group->daemon_count);
     group->nearness =
         nearness_create(groups->switches, group->daemons, (uint32_t) group->daemon_count);
+}
+
+/* Deaths come in one order everywhere, so the number of daemons that are left says which. */
+static grpcomm_group_t id_of_survivors(const group_t *group)
+{
+    grpcomm_group_t id = group->of_ranks;
+    if (group->outlives_ranks)
+        store_u32(id.digest, load_u32(id.digest) + (uint32_t) group->daemon_count);
+    return id;
 }
 
 const group_t *groups_get(groups_t *groups, const fence_request_t *request)
@@ -148,7 +168,7 @@ const group_t *groups_get(groups_t *groups, const fence_request_t *request)
     }
     identify(&wanted, request->purpose);
     kept_group_t *kept = groups->kept;
-    while (kept && !grpcomm_is_same_group(&kept->group.id, &wanted.id))
+    while (kept && !grpcomm_is_same_group(&kept->group.of_ranks, &wanted.of_ranks))
         kept = kept->next;
     if (kept) {
         free(wanted.procs);
@@ -156,6 +176,7 @@ const group_t *groups_get(groups_t *groups, const fence_request_t *request)
     } else {
         wanted.purpose = xstrdup(request->purpose);
         list_daemons(groups, &wanted);
+        wanted.id = id_of_survivors(&wanted);
         if (groups->count++ == MOST_KEPT && groups->kept)
             evict(groups, groups->kept->prev); /* the last */
         kept = xmemdup(&(kept_group_t){wanted, .references = 1}, sizeof *kept);

@@ -6,11 +6,13 @@
 #include "orte/mca/grpcomm/base/nearness.h"
 
 typedef struct {
-    grpcomm_group_t id;
+    grpcomm_group_t of_ranks; /* stands for its purpose and its procs */
+    grpcomm_group_t id;       /* and for its daemons too */
+    bool outlives_ranks;
     char *purpose;
     proc_t *procs; /* in order, without repeats, and as RANK_ALL where they are all of a job */
     size_t proc_count;
-    uint32_t *daemons; /* rising */
+    uint32_t *daemons; /* that have a live one of them, rising */
     size_t daemon_count;
     rollcall_nearness_t nearness;
 } group_t;
@@ -26,4 +28,5 @@ void groups_set_switches(groups_t *groups, uint32_t *switches);
 const group_t *groups_get(groups_t *groups, const fence_request_t *request);
 void group_unref(const group_t *group);
 bool group_involves(const group_t *group, uint32_t job);
+/* Also when some of its ranks have died. */
 void groups_forget_job(groups_t *groups, uint32_t job);

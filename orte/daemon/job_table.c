@@ -7,6 +7,7 @@ typedef struct {
     local_job_t *job;
     /* What the head has said of it. These are bits, as the two orders can come in either order. */
     enum { WANTED = 0, DOOMED = 1, FORGOTTEN = 2, UNWANTED = DOOMED | FORGOTTEN } standing;
+    bool *is_dead; /* by rank; NULL until one is */
     UT_hash_handle hh;
 } entry_t;
 
@@ -86,6 +87,23 @@ void job_table_obey(job_table_t *table, const message_t *order)
     }
 }
 
+void job_table_note_deaths(job_table_t *table, uint32_t id, const uint32_t *ranks, size_t count)
+{
+    entry_t *entry = find(table, id);
+    uint32_t size = entry ? local_job_description(entry->job)->map.size : 0;
+    if (entry && !entry->is_dead)
+        entry->is_dead = NEW_ARRAY(bool, size);
+    for (size_t i = 0; i < count; i++)
+        if (ranks[i] < size)
+            entry->is_dead[ranks[i]] = true;
+}
+
+bool job_table_is_dead(const job_table_t *table, proc_t proc)
+{
+    const entry_t *entry = find(table, proc.job);
+    return entry && entry->is_dead && entry->is_dead[proc.rank];
+}
+
 void job_table_close(job_table_t *table, ending_t ending)
 {
     for (entry_t *entry = table->entries; entry; entry = entry->hh.next) {
@@ -101,6 +119,7 @@ static void drop(job_table_t *table, entry_t *entry)
     pmi_forget_job(table->needs.pmi, entry->id);
     HASH_DEL(table->entries, entry);
     local_job_destroy(entry->job);
+    free(entry->is_dead);
     free(entry);
 }
 

@@ -21,6 +21,9 @@ void job_table_destroy(job_table_t *table);
 void job_table_launch(job_table_t *table, job_t *description);
 /* For the head's other orders about a job. */
 void job_table_obey(job_table_t *table, const message_t *order);
+/* For MSG_DEATHS. */
+void job_table_note_deaths(job_table_t *table, uint32_t id, const uint32_t *ranks, size_t count);
+bool job_table_is_dead(const job_table_t *table, proc_t proc);
 /* Ends them all, and drops each when it is done. */
 void job_table_close(job_table_t *table, ending_t ending);
 /* Drops those that are done and no longer wanted. */

@@ -172,6 +172,33 @@ static void on_dropping(void *context, uint32_t job)
     requests_fail_job(services->requests, job);
 }
 
+/* Any job of the same mpirun may be connected to the dead. */
+static void tell_of_deaths(services_t *services, const job_t *job, const uint32_t *ranks,
+                           size_t count)
+{
+    notification_t event = {.is_death = true};
+    for (const local_job_t *other = NULL; (other = job_table_next(services->jobs, other));) {
+        const job_t *description = local_job_description(other);
+        if (description->numbering.session == job->numbering.session && !local_job_is_done(other))
+            *APPEND(event.targets, event.target_count) = (proc_t){description->id, RANK_ALL};
+    }
+    for (size_t i = 0; i < count && event.target_count > 0; i++) {
+        event.source = (proc_t){job->id, ranks[i]};
+        pmi_deliver(services->pmi, &event);
+    }
+    free(event.targets);
+}
+
+static void take_deaths(services_t *services, const message_t *deaths)
+{
+    const job_t *job = find_job(services, deaths->job).job;
+    if (!job)
+        return;
+    job_table_note_deaths(services->jobs, job->id, deaths->ranks.items, deaths->ranks.count);
+    tell_of_deaths(services, job, deaths->ranks.items, deaths->ranks.count);
+    fences_note_deaths(services->fences, job->id);
+}
+
 void services_handle(services_t *services, message_t *message)
 {
     if (message->type == MSG_LAUNCH) {
@@ -189,9 +216,12 @@ void services_handle(services_t *services, message_t *message)
         fences_cancel(services->fences, &message->collective.group, message->collective.sequence);
     } else if (message->type == MSG_EVENT) {
         pmi_deliver(services->pmi, &message->notification);
+    } else if (message->type == MSG_DEATHS) {
+        take_deaths(services, message);
     } else if (message->type == MSG_LOST) {
-        for (size_t i = 0; i < message->lost.count; i++)
-            give_up_peer(services, message->lost.items[i]);
+        give_up_peer(services, message->lost);
+    } else if (message->type == MSG_REROUTED) {
+        dataplane_resend(services->plane);
     } else if (message->type == MSG_ADDRESS || message->type == MSG_RELAY) {
         dataplane_handle(services->plane, message);
     } else if (message_is_from_head(message->type)) {

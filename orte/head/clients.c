@@ -348,12 +348,11 @@ void clients_note_ready(clients_t *clients)
             answer(client, 0, "");
 }
 
-void clients_lose_hosts(clients_t *clients, const uint32_t *daemons, size_t count,
-                        const failure_t *why, bool spares_others)
+void clients_lose_host(clients_t *clients, const failure_t *why)
 {
     FOR_EACH_CLIENT (client, clients)
         if (client->session)
-            session_lose_hosts(client->session, daemons, count, why, spares_others);
+            session_lose_host(client->session, why);
 }
 
 void clients_stop(clients_t *clients, const failure_t *why)

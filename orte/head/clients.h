@@ -29,9 +29,7 @@ void clients_take_report(clients_t *clients, message_t *report);
 
 /* The fleet's life */
 void clients_note_ready(clients_t *clients);
-/* As session_lose_hosts. */
-void clients_lose_hosts(clients_t *clients, const uint32_t *daemons, size_t count,
-                        const failure_t *why, bool spares_others);
+void clients_lose_host(clients_t *clients, const failure_t *why);
 /* Ends every session, and refuses new ones with the first reason that it is given. */
 void clients_stop(clients_t *clients, const failure_t *why);
 void clients_note_exit(clients_t *clients);

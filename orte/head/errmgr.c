@@ -26,6 +26,27 @@ static bool may_be_scheduler(const failure_t *failure)
             (failure->signal == SIGTERM || failure->signal == SIGHUP));
 }
 
+static bool is_death(const failure_t *failure)
+{
+    return failure->kind == FAILURE_EXIT || failure->kind == FAILURE_EXIT_IN_MPI ||
+           failure->kind == FAILURE_SIGNAL || failure->kind == FAILURE_ABORT ||
+           failure_is_of_host(failure);
+}
+
+bool errmgr_spoils_survival(const failure_t *failure)
+{
+    return !failure_is_of_host(failure) && failure->status != 0;
+}
+
+bool errmgr_merits_restart(const failure_t *failure, const sigset_t *passed)
+{
+    if (failure_exit_status(failure) == 0 ||
+        (failure->kind == FAILURE_SIGNAL && sigismember(passed, failure->signal)))
+        return false;
+    return is_death(failure) || failure->kind == FAILURE_ABSENT || failure->kind == FAILURE_STUCK ||
+           failure->kind == FAILURE_SERVICE;
+}
+
 decision_t errmgr_decide(const failure_t *failure, const situation_t *situation)
 {
     if (situation->fleet_is_stopping)
@@ -39,6 +60,8 @@ decision_t errmgr_decide(const failure_t *failure, const situation_t *situation)
         return (decision_t){.reaction = REACT_WATCH};
     if (situation->stage == JOB_SPAWNING && failure->kind == FAILURE_NOT_STARTED)
         return (decision_t){.reaction = REACT_REFUSE_SPAWN};
+    if (situation->can_outlive_ranks && situation->stage == JOB_RUNNING && is_death(failure))
+        return (decision_t){.reaction = REACT_SURVIVE};
     return (decision_t){is_tolerated(failure, situation->options) ? REACT_TOLERATE : REACT_END,
                         SWEEP_SECONDS};
 }
@@ -79,13 +102,10 @@ bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool unde
     return is_crash(later, under_scheduler) && earlier->kind == FAILURE_ABORT;
 }
 
+/* Before its launch, a job that takes all slots would silently get fewer. */
 fleet_decision_t errmgr_decide_for_fleet(const failure_t *failure, fleet_situation_t situation)
 {
-    bool is_of_one_host = failure->kind == FAILURE_NO_DAEMON ||
-                          failure->kind == FAILURE_HOST_LOST ||
-                          failure->kind == FAILURE_DAEMON_STOPPED;
-    bool can_go_on = situation.is_ready && (situation.is_standing || situation.has_jobs);
-    if (is_of_one_host && failure->host == DAEMON_UNKNOWN) /* its parent will say which it was */
-        return (fleet_decision_t){.stops_fleet = !situation.is_ready || !situation.is_standing};
-    return (fleet_decision_t){!is_of_one_host || !can_go_on, is_of_one_host, situation.is_standing};
+    bool is_of_one_host = failure_is_of_host(failure);
+    bool can_go_on = situation.is_ready && (situation.is_standing || situation.has_launched);
+    return (fleet_decision_t){!is_of_one_host || !can_go_on, is_of_one_host};
 }

@@ -1,6 +1,8 @@
 /* Decides what follows from a failure. These are pure functions: others carry the decisions out. */
 #pragma once
 
+#include <signal.h>
+
 #include "orte/job/job.h"
 #include "orte/proto/failure.h"
 
@@ -11,6 +13,7 @@ typedef struct {
     const job_options_t *options;
     job_stage_t stage; /* of the job that has failed */
     bool fleet_is_stopping;
+    bool can_outlive_ranks; /* it was asked to, its MPI can, and it is not ending already */
 } situation_t;
 
 typedef struct {
@@ -18,6 +21,7 @@ typedef struct {
         REACT_IGNORE,
         REACT_WATCH,        /* it is a failure only if the other ranks turn out to need it */
         REACT_TOLERATE,     /* say so, and give its status in the end */
+        REACT_SURVIVE,      /* tell the user and the other ranks, and go on */
         REACT_REFUSE_SPAWN, /* fail the rank's call, and kill what has been started for it */
         REACT_END,          /* all of this mpirun's jobs */
         REACT_ABORT,        /* the same, and neither a reader nor a host may hold that up */
@@ -28,19 +32,23 @@ typedef struct {
 } decision_t;
 
 decision_t errmgr_decide(const failure_t *failure, const situation_t *situation);
+/* Whether a death that is survived still makes the status, as the rank has chosen to fail. */
+bool errmgr_spoils_survival(const failure_t *failure);
+/* Whether starting the job again may cure it. `passed` are the signals that its user has sent it.
+ */
+bool errmgr_merits_restart(const failure_t *failure, const sigset_t *passed);
 /* Whether a rank that ended so after a warning may just have been the first to finish saving. */
 bool errmgr_lets_others_save(const failure_t *failure);
 /* Whether it is the likelier cause, and should be reported in place of one that came before it. */
 bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool under_scheduler);
 
 typedef struct {
-    bool is_standing, is_ready, has_jobs;
+    bool is_standing, is_ready, has_launched;
 } fleet_situation_t;
 
 typedef struct {
     bool stops_fleet;
-    bool expels_host;   /* and those below it, which are out of reach */
-    bool spares_others; /* only jobs that have ranks on those hosts fail */
+    bool expels_host;
 } fleet_decision_t;
 
 /* For a failure whose job is 0. */

@@ -16,13 +16,14 @@ struct family {
     streams_t *streams;
     watchdog_t *watchdog;
     timing_t timing;
-    ending_t ending; /* the last that gave the ranks time */
+    ending_t ending;   /* the last that gave the ranks time */
+    request_t request; /* of the first job, with its counts fixed, if that may start again */
 };
 
 static void fail(void *context, const failure_t *failure)
 {
     const family_t *family = context;
-    family->handlers->failed(family->context, failure, NULL);
+    family->handlers->failed(family->context, failure, jobs_find(family->head->jobs, failure->job));
 }
 
 static void note_change(void *context)
@@ -52,6 +53,7 @@ void family_destroy(family_t *family)
     for (running_job_t *job; (job = jobs_next(head->jobs, &family->owner, NULL));)
         jobs_remove(head->jobs, job);
     names_forget_session(head->names, family->owner.session);
+    request_clear(&family->request);
     free(family);
 }
 
@@ -178,6 +180,10 @@ static void on_placed(void *context, order_t *order, placement_t *placement)
         on_refused(family, order, &problem);
         return;
     }
+    if (submission->restarts > 0 && family->request.segment_count == 0) {
+        family->request = request_copy(&order->request);
+        request_fix_counts(&family->request, &placement->map);
+    }
     if (submission->show_map != SHOW_NOTHING)
         show_map(family, &order->request, &placement->map);
     if (!submission->dry_run)
@@ -203,6 +209,19 @@ static void enqueue(family_t *family, request_t *request, spawner_t spawner)
 void family_submit(family_t *family, request_t *request)
 {
     enqueue(family, request, (spawner_t){0});
+}
+
+void family_restart(family_t *family)
+{
+    owner_t *owner = &family->owner;
+    *owner = (owner_t){owner->session, owner->submission, owner->connection,
+                       .restart_count = owner->restart_count + 1};
+    names_forget_session(family->head->names, owner->session);
+    streams_restart(family->streams);
+    watchdog_destroy(family->watchdog);
+    family->watchdog = watchdog_create(family->head, owner, fail, family);
+    request_t request = request_copy(&family->request);
+    family_submit(family, &request);
 }
 
 /* What the daemons report */
@@ -244,7 +263,7 @@ static void retire(family_t *family, running_job_t *job)
     free(killed);
     /* mpirun's only job goes with its daemons. */
     if (head->fleet->standing || family->owner.jobs_launched > 1 ||
-        queue_next(head->queue, NULL, NULL))
+        family->owner.submission->restarts > 0 || queue_next(head->queue, NULL, NULL))
         job_tell(job, DAEMON_ALL, (message_t){.type = MSG_FORGET});
     watchdog_note_end(family->watchdog, job);
     jobs_remove(head->jobs, job);
@@ -262,6 +281,31 @@ void family_write_off_host(family_t *family, running_job_t *job, uint32_t daemon
         retire(family, job);
 }
 
+bool family_lose_host(family_t *family, const failure_t *why)
+{
+    bool had_ranks = false;
+    for (running_job_t *job = jobs_next(family->head->jobs, &family->owner, NULL), *next; job;
+         job = next) {
+        next = jobs_next(family->head->jobs, &family->owner, job);
+        streams_lose_host(family->streams, job, why->host);
+        if (!job_is_busy_on(job, why->host))
+            continue;
+        had_ranks = true;
+        family->handlers->failed(family->context, why, job);
+        family_write_off_host(family, job, why->host);
+    }
+    return had_ranks;
+}
+
+static void note_pmi1(const family_t *family, running_job_t *job)
+{
+    if (job_can_outlive_ranks(job))
+        connection_tell(family->owner.connection,
+                        "--with-ft has no effect on ranks that speak PMI-1, as MPICH's do: they "
+                        "cannot recover, so a death ends the job");
+    job_note_pmi1(job);
+}
+
 void family_take_report(family_t *family, running_job_t *job, message_t *report)
 {
     switch (report->type) {
@@ -272,6 +316,8 @@ void family_take_report(family_t *family, running_job_t *job, message_t *report)
     case MSG_PROGRESS:
         if (report->progress == PROGRESS_STARTED)
             job_note_host_started(job);
+        if (report->progress == PROGRESS_JOINED_BY_PMI1)
+            note_pmi1(family, job);
         watchdog_note_progress(family->watchdog, job, report->source, report->progress);
         break;
     case MSG_RANK_ENDED:

@@ -9,7 +9,7 @@ typedef struct family family_t;
 
 typedef struct {
     callback_fn *launched;
-    /* `job` is the one that a daemon has reported it of, or NULL. */
+    /* `job` is the one that has failed, or NULL. */
     void (*failed)(void *context, const failure_t *failure, running_job_t *job);
     callback_fn *changed; /* it may have become over */
 } family_handlers_t;
@@ -24,11 +24,15 @@ const timing_t *family_timing(const family_t *family);
 
 /* Takes the request. */
 void family_submit(family_t *family, request_t *request);
+/* When it has no work left: submits its first job again, with as many ranks as before. */
+void family_restart(family_t *family);
 /* For all that a daemon sends about one of its jobs. */
 void family_take_report(family_t *family, running_job_t *job, message_t *report);
 void family_refuse_spawn(family_t *family, running_job_t *job, const failure_t *failure);
 /* For an exit that is in doubt. */
 void family_watch_after(family_t *family, const running_job_t *job, const failure_t *exit);
+/* Fails the jobs that have ranks on the failure's host. False if there is none. */
+bool family_lose_host(family_t *family, const failure_t *why);
 /* Waits no longer for this job's ranks there. That may remove the job. */
 void family_write_off_host(family_t *family, running_job_t *job, uint32_t daemon);
 

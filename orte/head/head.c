@@ -99,15 +99,11 @@ void head_stop(head_t *head, const failure_t *why)
     clients_stop(head->clients, why);
 }
 
-/* Only the daemon at the top is blamed: those below it are merely out of reach. */
-static void expel(head_t *head, const failure_t *why, bool spares_others)
+static void expel(head_t *head, const failure_t *why)
 {
-    size_t count;
-    uint32_t *lost = membership_subtree(overlay_membership(head->parts.overlay), why->host, &count);
-    clients_lose_hosts(head->clients, lost, count, why, spares_others);
-    overlay_expel(head->parts.overlay, lost, count);
+    clients_lose_host(head->clients, why);
+    overlay_expel(head->parts.overlay, why->host);
     queue_note_lost_hosts(head->parts.queue);
-    free(lost);
 }
 
 static void take_fleet_failure(head_t *head, const failure_t *failure)
@@ -115,7 +111,7 @@ static void take_fleet_failure(head_t *head, const failure_t *failure)
     const head_parts_t *parts = &head->parts;
     fleet_decision_t decision = errmgr_decide_for_fleet(
         failure, (fleet_situation_t){parts->fleet->standing, queue_is_open(parts->queue),
-                                     jobs_next(parts->jobs, NULL, NULL) != NULL});
+                                     jobs_have_launched(parts->jobs)});
     bool is_member = failure->host != DAEMON_HEAD && failure->host < parts->fleet->size &&
                      !membership_is_lost(overlay_membership(parts->overlay), failure->host);
     if (machine_is_in(&head->life, EXITING) || (decision.expels_host && !is_member))
@@ -123,7 +119,7 @@ static void take_fleet_failure(head_t *head, const failure_t *failure)
     if (decision.stops_fleet)
         head_stop(head, failure);
     if (decision.expels_host)
-        expel(head, failure, decision.spares_others);
+        expel(head, failure);
 }
 
 /* A thousand hosts with the same complaint are one complaint. */

@@ -207,6 +207,22 @@ void inventory_adopt_names(const inventory_t *inventory, request_t *request, uin
         replace_text(&request->pins[i].host, pool_name(&naming, request->pins[i].host));
 }
 
+void inventory_drop_lost_hosts(const inventory_t *inventory, request_t *request)
+{
+    strv_t lost = inventory_list_hosts(inventory, true);
+    for (size_t i = 0; i < request->segment_count && lost.count > 0; i++) {
+        hosts_t *named = &request->segments[i].hosts, left = {0};
+        for (size_t j = 0; j < named->count; j++)
+            if (!strv_contains(&lost, named->items[j]->name))
+                hosts_add(&left, named->items[j]);
+        if (left.count > 0) {
+            hosts_clear(named);
+            *named = left;
+        }
+    }
+    strv_clear(&lost);
+}
+
 static void on_survey(void *context, answer_t *answer)
 {
     inventory_t *inventory = context;

@@ -31,6 +31,9 @@ strv_t inventory_list_hosts(const inventory_t *inventory, bool lost);
  * standing daemons, or from a rank of the daemon `asker`. */
 void inventory_adopt_names(const inventory_t *inventory, request_t *request, uint32_t asker);
 
+/* From each segment that names another host too. */
+void inventory_drop_lost_hosts(const inventory_t *inventory, request_t *request);
+
 typedef enum { HOSTS_KNOWN, HOSTS_BEING_SURVEYED, HOSTS_UNFIT } readiness_t;
 /* Finds out what must be known of the hosts to place the request. `surveyed` is triggered when a
  * survey has ended. */

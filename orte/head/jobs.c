@@ -16,7 +16,9 @@ typedef struct {
     job_stage_t stage;
     job_host_t *hosts; /* by daemon */
     size_t busy_hosts, unstarted_hosts;
-    bool *has_ended; /* by rank */
+    bool *has_ended, *is_dead; /* by rank */
+    uint32_t dead_count;
+    bool speaks_pmi1;
     uint32_t *killed;
     size_t killed_count;
     UT_hash_handle hh;
@@ -54,7 +56,8 @@ running_job_t *jobs_add(jobs_t *jobs, const running_job_t *job)
                          NEW_ARRAY(job_host_t, overlay_fleet(jobs->overlay)->size),
                          roster->host_count,
                          roster->host_count,
-                         .has_ended = NEW_ARRAY(bool, description->map.size)};
+                         .has_ended = NEW_ARRAY(bool, description->map.size),
+                         .is_dead = NEW_ARRAY(bool, description->map.size)};
     for (size_t i = 0; i < roster->host_count; i++)
         record->hosts[roster->hosts[i]].is_busy = true;
     description->id = ++jobs->last_id;
@@ -69,6 +72,7 @@ void jobs_remove(jobs_t *jobs, running_job_t *job)
     job_destroy(job->description);
     free(record->hosts);
     free(record->has_ended);
+    free(record->is_dead);
     free(record->killed);
     free(record);
 }
@@ -78,6 +82,11 @@ running_job_t *jobs_find(const jobs_t *jobs, uint32_t id)
     record_t *record;
     HASH_FIND(hh, jobs->table, &id, sizeof id, record);
     return record ? &record->fixed : NULL;
+}
+
+bool jobs_have_launched(const jobs_t *jobs)
+{
+    return jobs->last_id > 0;
 }
 
 running_job_t *jobs_next(const jobs_t *jobs, const owner_t *owner, const running_job_t *previous)
@@ -138,6 +147,48 @@ void job_note_rank_ended(running_job_t *job, uint32_t rank)
 {
     if (rank < job->description->map.size)
         record_of(job)->has_ended[rank] = true;
+}
+
+void job_note_pmi1(running_job_t *job)
+{
+    record_of(job)->speaks_pmi1 = true;
+}
+
+bool job_can_outlive_ranks(const running_job_t *job)
+{
+    return job->description->options.outlives_ranks && !record_of(job)->speaks_pmi1;
+}
+
+uint32_t *job_note_deaths(running_job_t *job, const failure_t *failure, size_t *count)
+{
+    record_t *record = record_of(job);
+    const job_t *description = job->description;
+    bool is_of_host = failure_is_of_host(failure);
+    const uint32_t *ranks =
+        is_of_host ? roster_ranks(&description->roster, failure->host) : &failure->rank;
+    uint32_t *dead = NULL;
+    *count = 0;
+    for (uint32_t i = 0; i < (is_of_host ? roster_count(&description->roster, failure->host) : 1);
+         i++) {
+        if (ranks[i] < description->map.size && !record->is_dead[ranks[i]]) {
+            record->is_dead[ranks[i]] = true;
+            *APPEND(dead, *count) = ranks[i];
+        }
+    }
+    record->dead_count += (uint32_t) *count;
+    if (*count > 0)
+        job_tell(job, DAEMON_ALL, (message_t){MSG_DEATHS, .ranks = {dead, *count}});
+    return dead;
+}
+
+bool job_rank_is_dead(const running_job_t *job, uint32_t rank)
+{
+    return record_of(job)->is_dead[rank];
+}
+
+uint32_t job_count_survivors(const running_job_t *job)
+{
+    return job->description->map.size - record_of(job)->dead_count;
 }
 
 void job_return_credit(running_job_t *job, uint32_t daemon, size_t cost)

@@ -10,7 +10,8 @@ typedef struct {
     uint32_t session;
     const submission_t *submission;
     connection_t *connection;
-    uint32_t jobs_launched, ranks_launched;
+    uint32_t restart_count;
+    uint32_t jobs_launched, ranks_launched; /* since the last restart */
     bool is_ending;
 } owner_t;
 
@@ -39,6 +40,8 @@ void jobs_destroy(jobs_t *jobs);
 running_job_t *jobs_add(jobs_t *jobs, const running_job_t *job);
 void jobs_remove(jobs_t *jobs, running_job_t *job);
 running_job_t *jobs_find(const jobs_t *jobs, uint32_t id);
+/* Whether there has ever been one. */
+bool jobs_have_launched(const jobs_t *jobs);
 /* In order of launch, starting from NULL: one owner's, or for NULL everybody's. */
 running_job_t *jobs_next(const jobs_t *jobs, const owner_t *owner, const running_job_t *previous);
 
@@ -61,6 +64,15 @@ size_t job_note_host_done(running_job_t *job, uint32_t daemon);
 /* Known only where that frees a slot early. */
 bool job_rank_has_ended(const running_job_t *job, uint32_t rank);
 void job_note_rank_ended(running_job_t *job, uint32_t rank);
+
+/* A rank has joined by PMI-1, which has no way to tell of a death that an MPI acts on. */
+void job_note_pmi1(running_job_t *job);
+bool job_can_outlive_ranks(const running_job_t *job);
+/* Tells the daemons that the failure's rank is dead, or all on its host are. Returns those of which
+ * that is news, rising; the caller frees the array. */
+uint32_t *job_note_deaths(running_job_t *job, const failure_t *failure, size_t *count);
+bool job_rank_is_dead(const running_job_t *job, uint32_t rank);
+uint32_t job_count_survivors(const running_job_t *job);
 
 /* Output has been written. The daemon gets the credit back once that is worth a message. */
 void job_return_credit(running_job_t *job, uint32_t daemon, size_t cost);

@@ -61,7 +61,8 @@ static void number_nodes(const job_t *job, node_t *nodes, numbering_t *numbering
 numbering_t number_job(const jobs_t *jobs, owner_t *owner, const job_t *job)
 {
     numbering_t numbering = {owner->session, owner->submission->pid,
-                             .first_global_rank = owner->ranks_launched};
+                             .first_global_rank = owner->ranks_launched,
+                             .restart_count = owner->restart_count};
     owner->ranks_launched += job->map.size;
     uint32_t highest = 0;
     for (size_t i = 0; i < job->roster.host_count; i++)

@@ -54,10 +54,7 @@ static bool vet(entry_t *entry, problem_t *problem)
     if (!inventory_place(entry->queue->inventory, request, is_lasting, &entry->order, &idle,
                          problem))
         return false;
-    for (size_t i = 0; i < request->segment_count; i++)
-        request->segments[i].count = 0;
-    for (uint32_t rank = 0; rank < idle.map.size; rank++)
-        request->segments[idle.map.program[rank]].count++;
+    request_fix_counts(request, &idle.map);
     map_clear(&idle.map);
     return entry->is_vetted = true;
 }
@@ -107,6 +104,8 @@ static outcome_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
 {
     const queue_t *queue = entry->queue;
     const order_t *order = &entry->order;
+    if (order->owner->restart_count > 0 && !order_is_spawn(order))
+        inventory_drop_lost_hosts(queue->inventory, &entry->order.request);
     readiness_t readiness = entry->is_vetted ? HOSTS_KNOWN
                                              : inventory_prepare(queue->inventory, &order->request,
                                                                  queue->scheduler, problem);

@@ -29,6 +29,10 @@ rank_report_t roll_find_rank(const roll_t *roll, proc_t proc)
         answer->rank_count
             ? bsearch(&proc, answer->ranks, answer->rank_count, sizeof *found, proc_compare)
             : NULL;
+    const running_job_t *job = found ? NULL : jobs_find(roll->jobs, proc.job);
+    if (job && job_rank_is_dead(job, proc.rank)) /* with its host */
+        return (rank_report_t){proc, .state = RANK_ENDED, .has_joined = true,
+                               .wait_status = SIGKILL};
     return found ? *found : (rank_report_t){.proc = proc};
 }
 
@@ -47,7 +51,8 @@ static void list_missing(const roll_t *roll, const fence_report_t *fence, const 
         uint32_t size = job ? job->description->map.size : 0;
         for (uint32_t rank = proc->rank == RANK_ALL ? 0 : proc->rank;
              rank < size && rank <= proc->rank; rank++) {
-            if (has_begun[job->description->map.host[rank]])
+            if (has_begun[job->description->map.host[rank]] ||
+                (proc->rank == RANK_ALL && job_rank_is_dead(job, rank)))
                 continue;
             rank_report_t report = roll_find_rank(roll, (proc_t){proc->job, rank});
             one_each &= on_host[job->description->map.host[rank]]++ == 0;

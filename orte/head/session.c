@@ -27,6 +27,7 @@ enum {
     TIME_TO_SAVE_UP = 1 << 5,
     ALLOCATION_ENDS = 1 << 6,
     NOTHING_LEFT = 1 << 7,
+    ATTEMPT_FAILED = 1 << 8, /* nothing is left, and it may start again */
 };
 
 struct session {
@@ -40,6 +41,8 @@ struct session {
     verdict_t *verdict;
     teardown_t *teardown;
     watch_t *reviewer, *timeout, *save_deadline;
+    sigset_t passed_signals;
+    int earlier_status; /* of the attempt before this one */
     struct {
         state_query_t *query; /* NULL without one */
         double delay;         /* before the next question */
@@ -97,6 +100,19 @@ static void conclude(void *context)
     session->handlers->finished(session->context, verdict_status(session->verdict));
 }
 
+static void restart(void *context)
+{
+    session_t *session = context;
+    verdict_announce(session->verdict);
+    session->earlier_status = verdict_status(session->verdict);
+    verdict_reset(session->verdict);
+    teardown_cancel(session->teardown);
+    timer_cancel(session->save_deadline);
+    family_restart(session->family);
+    connection_tell(session->connection, "starting the job again (restart %u of %u)",
+                    family_owner(session->family)->restart_count, session->submission.restarts);
+}
+
 /* clang-format off */
 static const transition_t life[] = {
     {QUEUED,                     LAUNCHED,                  NULL,              RUNNING},
@@ -106,6 +122,7 @@ static const transition_t life[] = {
     {CONSULTING,                 OTHERS_MAY_SAVE,           let_others_save,   SAVING},
     {SAVING,                     TIME_TO_SAVE_UP | ABORTED, end_ranks,         ENDING},
     {QUEUED | RUNNING | FAILING, ALLOCATION_ENDS,           await_scheduler,   REVOKED},
+    {RUNNING | FAILING,          ATTEMPT_FAILED,            restart,           QUEUED},
     {~FINISHED,                  NOTHING_LEFT,              conclude,          FINISHED},
     {0},
 };
@@ -122,6 +139,8 @@ static void carry_out(session_t *session, decision_t decision, const failure_t *
 {
     if (decision.reaction == REACT_TOLERATE) {
         verdict_tolerate(session->verdict, failure, job_number(session, failure->job));
+    } else if (decision.reaction == REACT_SURVIVE) {
+        verdict_survive(session->verdict, failure, job);
     } else if (decision.reaction == REACT_WATCH) {
         family_watch_after(session->family, job, failure);
     } else if (decision.reaction == REACT_REFUSE_SPAWN) {
@@ -139,8 +158,13 @@ static void fail(void *context, const failure_t *failure, running_job_t *job)
 {
     session_t *session = context;
     situation_t situation = {&session->submission.options,
-                             .stage = job ? job_stage(job) : JOB_RUNNING};
-    carry_out(session, errmgr_decide(failure, &situation), failure, job);
+                             .stage = job ? job_stage(job) : JOB_RUNNING,
+                             .can_outlive_ranks = job && job_can_outlive_ranks(job) &&
+                                                  machine_is_in(&session->life, RUNNING)};
+    failure_t refined = *failure;
+    if (failure->kind == FAILURE_REQUEST && session->earlier_status) /* this attempt never ran */
+        refined.status = session->earlier_status;
+    carry_out(session, errmgr_decide(&refined, &situation), &refined, job);
 }
 
 void session_stop(session_t *session, const failure_t *why)
@@ -159,29 +183,14 @@ void session_revoke(session_t *session, const failure_t *why, double grace)
     machine_raise(&session->life, ALLOCATION_ENDS);
 }
 
-static void lose_hosts_of_job(session_t *session, running_job_t *job, const uint32_t *daemons,
-                              size_t count, const failure_t *why)
+void session_lose_host(session_t *session, const failure_t *why)
 {
-    uint32_t id = job->description->id;
-    for (size_t i = 0; i < count && jobs_find(session->head->jobs, id); i++) {
-        if (job_is_busy_on(job, daemons[i])) {
-            fail(session, why, NULL);
-
-            family_write_off_host(session->family, job, daemons[i]);
-        }
-    }
-}
-
-void session_lose_hosts(session_t *session, const uint32_t *daemons, size_t count,
-                        const failure_t *why, bool spares_others)
-{
-    const owner_t *owner = family_owner(session->family);
-    if (!spares_others)
-        fail(session, why, NULL);
-    for (running_job_t *job = jobs_next(session->head->jobs, owner, NULL), *next; job; job = next) {
-        next = jobs_next(session->head->jobs, owner, job);
-        lose_hosts_of_job(session, job, daemons, count, why);
-    }
+    if (family_lose_host(session->family, why) || session->head->fleet->standing ||
+        !machine_is_in(&session->life, QUEUED | RUNNING))
+        return;
+    char *text = failure_describe(why, session->head->fleet, 1);
+    connection_tell(session->connection, "%s; no rank was running there, so the job goes on", text);
+    free(text);
 }
 
 /* Signals, and the scheduler */
@@ -207,6 +216,7 @@ static void on_allocation_state(void *context, allocation_state_t allocation)
 
 void session_note_signal(session_t *session, int number)
 {
+    sigaddset(&session->passed_signals, number);
     if (session->scheduler.query && signal_is_warning(number))
         session->scheduler.warning = number;
     session->scheduler.sent_term |= number == SIGTERM;
@@ -302,6 +312,17 @@ static void on_launched(void *context)
     machine_raise(&((session_t *) context)->life, LAUNCHED);
 }
 
+/* Ranks that exit after a scheduler's warning have saved their state for another allocation. */
+static bool may_restart(const session_t *session)
+{
+    const failure_t *failure = verdict_failure(session->verdict);
+    return failure && machine_is_in(&session->life, RUNNING | FAILING) &&
+           family_owner(session->family)->restart_count < session->submission.restarts &&
+           !teardown_is_hurried(session->teardown) &&
+           !(session->scheduler.warning && errmgr_lets_others_save(failure)) &&
+           errmgr_merits_restart(failure, &session->passed_signals);
+}
+
 static void on_review(void *context)
 {
     session_t *session = context;
@@ -309,7 +330,7 @@ static void on_review(void *context)
                          session->handlers->is_consulting(session->context);
     if (!is_consulting && !family_has_work(session->family) &&
         streams_flush(family_streams(session->family)))
-        machine_raise(&session->life, NOTHING_LEFT);
+        machine_raise(&session->life, may_restart(session) ? ATTEMPT_FAILED : NOTHING_LEFT);
 }
 
 void session_review(session_t *session)

@@ -28,9 +28,8 @@ void session_take_report(session_t *session, running_job_t *job, message_t *repo
 
 /* The scheduler has sent this to a daemon. */
 void session_note_signal(session_t *session, int number);
-/* With `spares_others`, that fails it only if it has ranks there. */
-void session_lose_hosts(session_t *session, const uint32_t *daemons, size_t count,
-                        const failure_t *why, bool spares_others);
+/* That is a failure of those of its jobs that have ranks there. */
+void session_lose_host(session_t *session, const failure_t *why);
 /* The fleet is stopping. */
 void session_stop(session_t *session, const failure_t *why);
 void session_revoke(session_t *session, const failure_t *why, double grace);

@@ -104,6 +104,7 @@ static fleet_settings_t read_settings(void)
                               .sigkill_timeout = param_seconds("odls_base_sigkill_timeout"),
                               .link_timeout = param_seconds("dataplane_link_timeout"),
                               .park_limit = (uint64_t) param_int("grpcomm_park_limit") << 20,
+                              .seals_payloads = param_bool("oob_seal_payloads"),
                               .verbose = log_is_verbose()};
 }
 

@@ -6,6 +6,7 @@
 #include "orte/head/setup.h"
 #include "orte/net/client_listener.h"
 #include "orte/net/stream.h"
+#include "orte/odls/leftovers.h"
 #include "orte/platform/host.h"
 
 #include <errno.h>
@@ -123,6 +124,7 @@ int head_start(head_plan_t *plan, pid_t *pid, problem_t *problem)
     fleet_t fleet = {0};
     int ends[2] = {-1, -1};
     if (setup_fleet(plan, &fleet, problem)) {
+        leftovers_share();
         fflush(NULL);
         *pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ? -1
                : fleet.style == PLM_CENTRAL                                  ? fork_orphan(ends)

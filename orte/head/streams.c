@@ -1,5 +1,7 @@
 #include "orte/head/streams.h"
 
+#include <unistd.h>
+
 #include "orte/iof/console.h"
 
 struct streams {
@@ -10,8 +12,11 @@ struct streams {
     console_t *console;
     bool has_moved;
     int input;
-    uint32_t fed_job;     /* whose ranks get a copy of the input, or 0 */
-    size_t input_pending; /* hosts that have not taken the last chunk */
+    off_t input_start; /* -1 unless it can be read again */
+    enum { NOT_ASKED, ASKED, ASKED_FOR_EARLIER_ATTEMPT } next_chunk;
+    uint32_t fed_job;   /* whose ranks get a copy of the input, or 0 */
+    bool *owes_receipt; /* by daemon: it has not taken the last chunk */
+    size_t receipts_owed;
     bool input_wanted;
 };
 
@@ -52,7 +57,9 @@ streams_t *streams_create(const head_parts_t *head, const owner_t *owner, client
                            context,
                            console_create(head->loop, stdio->writer, &owner->submission->console,
                                           &console_handlers, streams),
-                           .input = stdio->input};
+                           .input = stdio->input,
+                           .input_start = lseek(stdio->input, 0, SEEK_CUR),
+                           .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
     *stdio = (client_stdio_t){NULL, -1};
     return streams;
 }
@@ -61,19 +68,46 @@ void streams_destroy(streams_t *streams)
 {
     console_destroy(streams->console);
     fd_close(&streams->input);
+    free(streams->owes_receipt);
     free(streams);
 }
 
 static origin_t origin_of(const running_job_t *job, uint32_t rank, stream_t stream)
 {
     const map_t *map = &job->description->map;
-    return (origin_t){job->number, map->size, rank, map->host[rank], job_host_name(job, rank),
-                      stream};
+    return (origin_t){job->number,
+                      map->size,
+                      rank,
+                      map->host[rank],
+                      job_host_name(job, rank),
+                      stream,
+                      job->description->numbering.restart_count};
 }
 
-static void ask_for_input(const streams_t *streams)
+static void ask_for_input(streams_t *streams)
 {
+    if (streams->next_chunk != NOT_ASKED)
+        return;
+    streams->next_chunk = ASKED;
     connection_send(streams->owner->connection, &(message_t){.type = MSG_WANT_STDIN});
+}
+
+/* mpirun shares the position in the file with us. */
+static void rewind_input(const streams_t *streams)
+{
+    if (streams->input_start >= 0)
+        lseek(streams->input, streams->input_start, SEEK_SET);
+}
+
+void streams_restart(streams_t *streams)
+{
+    console_resume(streams->console);
+    memset(streams->owes_receipt, 0, streams->head->fleet->size * sizeof *streams->owes_receipt);
+    streams->fed_job = 0;
+    streams->receipts_owed = 0;
+    if (streams->next_chunk == ASKED && streams->input_start >= 0)
+        streams->next_chunk = ASKED_FOR_EARLIER_ATTEMPT;
+    rewind_input(streams);
 }
 
 void streams_connect(streams_t *streams, const running_job_t *job)
@@ -94,7 +128,8 @@ void streams_connect(streams_t *streams, const running_job_t *job)
         streams->fed_job = description->id;
         ask_for_input(streams);
     }
-    fd_close(&streams->input);
+    if (streams->owner->submission->restarts == 0)
+        fd_close(&streams->input);
 }
 
 void streams_print(streams_t *streams, const char *text)
@@ -102,12 +137,33 @@ void streams_print(streams_t *streams, const char *text)
     console_print(streams->console, STREAM_STDOUT, text);
 }
 
+static void take_receipt(streams_t *streams, const running_job_t *job, uint32_t daemon,
+                         bool wants_more)
+{
+    if (job->description->id != streams->fed_job || !streams->owes_receipt[daemon])
+        return;
+    streams->owes_receipt[daemon] = false;
+    streams->input_wanted |= wants_more;
+    if (--streams->receipts_owed == 0 && streams->input_wanted)
+        ask_for_input(streams);
+}
+
+void streams_lose_host(streams_t *streams, const running_job_t *job, uint32_t daemon)
+{
+    take_receipt(streams, job, daemon, false);
+}
+
+static void await_receipt(streams_t *streams, uint32_t daemon)
+{
+    streams->owes_receipt[daemon] =
+        !membership_is_lost(overlay_membership(streams->head->overlay), daemon);
+    streams->receipts_owed += streams->owes_receipt[daemon];
+}
+
 void streams_take_report(streams_t *streams, const running_job_t *job, const message_t *report)
 {
     if (report->type == MSG_INPUT_TAKEN) {
-        streams->input_wanted |= report->wants_more;
-        if (--streams->input_pending == 0 && streams->input_wanted)
-            ask_for_input(streams);
+        take_receipt(streams, job, report->source, report->wants_more);
     } else if (report->output.rank < job->description->map.size) {
         origin_t origin = origin_of(job, report->output.rank, report->output.stream);
         console_write(streams->console, report->job, &origin, report->output.data);
@@ -117,13 +173,20 @@ void streams_take_report(streams_t *streams, const running_job_t *job, const mes
 void streams_take_input(streams_t *streams, span_t chunk)
 {
     const running_job_t *job = jobs_find(streams->head->jobs, streams->fed_job);
-    if (!job)
+    bool is_stale = streams->next_chunk == ASKED_FOR_EARLIER_ATTEMPT;
+    streams->next_chunk = NOT_ASKED;
+    if (is_stale)
+        rewind_input(streams);
+    if (is_stale && job)
+        ask_for_input(streams);
+    if (is_stale || !job)
         return;
     const job_t *description = job->description;
     bool to_all = description->options.stdin_rank == RANK_ALL;
-    job_tell(job, to_all ? DAEMON_ALL : description->map.host[description->options.stdin_rank],
-             (message_t){MSG_INPUT, .data = chunk});
-    streams->input_pending = to_all ? description->roster.host_count : 1;
+    uint32_t reader = to_all ? DAEMON_ALL : description->map.host[description->options.stdin_rank];
+    job_tell(job, reader, (message_t){MSG_INPUT, .data = chunk});
+    for (size_t i = 0; i < (to_all ? description->roster.host_count : 1); i++)
+        await_receipt(streams, to_all ? description->roster.hosts[i] : reader);
     streams->input_wanted = false;
 }
 

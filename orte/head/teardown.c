@@ -121,6 +121,12 @@ void teardown_begin(teardown_t *teardown, ending_t ending)
     timer_set(teardown->ticker, TICK_SECONDS);
 }
 
+void teardown_cancel(teardown_t *teardown)
+{
+    timer_cancel(teardown->ticker);
+    teardown->has_named_hosts = false;
+}
+
 void teardown_hurry(teardown_t *teardown)
 {
     teardown->is_hurried = true;

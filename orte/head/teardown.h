@@ -14,6 +14,8 @@ void teardown_destroy(teardown_t *teardown);
 
 /* A second call starts the time afresh. */
 void teardown_begin(teardown_t *teardown, ending_t ending);
+/* For a job that starts again. */
+void teardown_cancel(teardown_t *teardown);
 /* Either may come before it has begun. */
 void teardown_hurry(teardown_t *teardown);
 bool teardown_is_hurried(const teardown_t *teardown);

@@ -1,5 +1,6 @@
 #include "orte/head/verdict.h"
 
+#include "opal/util/text.h"
 #include "orte/head/errmgr.h"
 
 struct verdict {
@@ -8,6 +9,7 @@ struct verdict {
     enum { NONE, PENDING, ANNOUNCED, TOLERATED, TOLERATED_THEN_FAILED } state;
     failure_t failure;
     uint32_t job_number;
+    failure_t first_death; /* its detail is NULL until there is one */
 };
 
 verdict_t *verdict_create(connection_t *connection, const fleet_t *fleet)
@@ -15,9 +17,16 @@ verdict_t *verdict_create(connection_t *connection, const fleet_t *fleet)
     return xmemdup(&(verdict_t){connection, .fleet = fleet}, sizeof(verdict_t));
 }
 
-void verdict_destroy(verdict_t *verdict)
+void verdict_reset(verdict_t *verdict)
 {
     failure_clear(&verdict->failure);
+    failure_clear(&verdict->first_death);
+    verdict->state = NONE;
+}
+
+void verdict_destroy(verdict_t *verdict)
+{
+    verdict_reset(verdict);
     free(verdict);
 }
 
@@ -32,7 +41,8 @@ static void adopt(verdict_t *verdict, const failure_t *failure, uint32_t job_num
 {
     failure_t copy = failure_copy(failure);
     failure_clear(&verdict->failure);
-    *verdict = (verdict_t){verdict->connection, verdict->fleet, state, copy, job_number};
+    *verdict = (verdict_t){verdict->connection, verdict->fleet,      state, copy,
+                           job_number,          verdict->first_death};
 }
 
 void verdict_consider(verdict_t *verdict, const failure_t *failure, uint32_t job_number)
@@ -54,6 +64,45 @@ void verdict_tolerate(verdict_t *verdict, const failure_t *failure, uint32_t job
     tell(verdict, failure, job_number);
     if (verdict->state == NONE)
         adopt(verdict, failure, job_number, TOLERATED);
+}
+
+static char *describe_death(const verdict_t *verdict, const failure_t *failure,
+                            const running_job_t *job, const uint32_t *ranks, size_t count)
+{
+    char *what = failure_describe(failure, verdict->fleet, job->number),
+         *who = failure_is_of_host(failure) ? job_describe_ranks(job, ranks, count) : NULL;
+    char *text = xasprintf("%s%s%s", what, who ? ", and with it " : "", who ? who : "");
+    free(what);
+    free(who);
+    return text;
+}
+
+void verdict_survive(verdict_t *verdict, const failure_t *failure, running_job_t *job)
+{
+    size_t count;
+    uint32_t *ranks = job_note_deaths(job, failure, &count);
+    if (count == 0)
+        return;
+    uint32_t left = job_count_survivors(job);
+    char *text = describe_death(verdict, failure, job, ranks, count);
+    if (left > 0)
+        connection_tell(verdict->connection, "%s; the job goes on with %u rank%s", text, left,
+                        plural(left));
+    else
+        connection_tell(verdict->connection, "%s; no rank is left", text);
+    free(text);
+    free(ranks);
+    if (!verdict->first_death.detail)
+        verdict->first_death = failure_copy(failure);
+    if (verdict->state == NONE && errmgr_spoils_survival(failure))
+        adopt(verdict, failure, job->number, TOLERATED);
+    else if (verdict->state == NONE && left == 0 && job->number == 1)
+        adopt(verdict, &verdict->first_death, job->number, TOLERATED);
+}
+
+const failure_t *verdict_failure(const verdict_t *verdict)
+{
+    return verdict->state == NONE ? NULL : &verdict->failure;
 }
 
 void verdict_announce(verdict_t *verdict)

@@ -213,7 +213,7 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
     const char *file = console->options->files[origin->stream];
     if (file) {
         write_t write = console->options->files_only ? receipt_for(&piece) : (write_t){0};
-        write.path = label_expand(file, origin);
+        write.path = label_expand_path(file, origin);
         emit(console, write, &piece,
              exchange_mark(&console->mid_line_files, speaker_of(&piece), !ends_line(data)));
     }
@@ -227,7 +227,7 @@ void console_prepare(console_t *console, const origin_t *origin)
     bool is_own = file && (origin->job_number == 1 || strstr(file, "%j") || strstr(file, "%g"));
     if (is_own && console->writer)
         console->writer->add(console->writer,
-                             &(write_t){.path = label_expand(file, origin), .fresh = true});
+                             &(write_t){.path = label_expand_path(file, origin), .fresh = true});
 }
 
 void console_print(console_t *console, stream_t stream, const char *text)
@@ -260,6 +260,11 @@ void console_flush(console_t *console)
     console->flushing = true;
     for (size_t i = 0; i < STREAMS; i++)
         show_waiting(&console->screens[i]);
+}
+
+void console_resume(console_t *console)
+{
+    console->flushing = false;
 }
 
 bool console_is_idle(const console_t *console)

@@ -35,6 +35,8 @@ void console_print(console_t *console, stream_t stream, const char *text);
 
 /* No more is coming, so nobody need wait for the floor. */
 void console_flush(console_t *console);
+/* More is coming after all. */
+void console_resume(console_t *console);
 bool console_is_idle(const console_t *console);
 
 /* Drops whatever is still to be written, now and from now on. */

@@ -11,6 +11,7 @@ void code_job_options(codec_t *codec, job_options_t *options)
     code_bool(codec, &options->report_bindings);
     code_bool(codec, &options->shortcuts);
     code_bool(codec, &options->keep_going);
+    code_bool(codec, &options->outlives_ranks);
     code_bool(codec, &options->loose);
     code_bool(codec, &options->frees_slots_early);
     code_seconds(codec, &options->sigkill_timeout);
@@ -71,6 +72,7 @@ static void code_numbering(codec_t *codec, numbering_t *numbering)
     code_u32(codec, &numbering->session);
     code_u32(codec, &numbering->mpirun_pid);
     code_u32(codec, &numbering->first_global_rank);
+    code_u32(codec, &numbering->restart_count);
     code_below(codec, &numbering->node_count, codec->hosts + 1);
     code_series(codec, &numbering->first_node_ranks, numbering->node_count, UINT32_MAX);
     code_series(codec, &numbering->other_ranks, numbering->node_count, UINT32_MAX);

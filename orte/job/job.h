@@ -38,6 +38,7 @@ typedef struct {
     bool report_bindings;
     bool shortcuts;         /* odls_shortcuts */
     bool keep_going;        /* after a rank exits with a status other than 0 */
+    bool outlives_ranks;    /* --with-ft ulfm: the others are told of a death, and go on */
     bool loose;             /* ranks need neither join nor finalize */
     bool frees_slots_early; /* another job may be waiting for each rank's slot */
     double sigkill_timeout;
@@ -53,6 +54,7 @@ typedef struct {
 typedef struct {
     uint32_t session, mpirun_pid;
     uint32_t first_global_rank; /* in its session */
+    uint32_t restart_count;
     /* By position in the roster; there are none if no other job has ranks on its hosts. */
     uint32_t node_count;
     uint32_t *first_node_ranks; /* the ranks of all jobs on a host are numbered together */

@@ -58,3 +58,21 @@ void request_clear(request_t *request)
     code_request(RELEASER, request);
     *request = (request_t){0};
 }
+
+request_t request_copy(const request_t *request)
+{
+    codec_t encoder = {.mode = ENCODING};
+    request_t copy = {0};
+    code_request(&encoder, (request_t *) request);
+    code_request(&(codec_t){.mode = DECODING, .in.rest = span_of(encoder.out.bytes)}, &copy);
+    bytes_unref(encoder.out.bytes);
+    return copy;
+}
+
+void request_fix_counts(request_t *request, const map_t *map)
+{
+    for (size_t i = 0; i < request->segment_count; i++)
+        request->segments[i].count = 0;
+    for (uint32_t rank = 0; rank < map->size; rank++)
+        request->segments[map->program[rank]].count++;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "orte/job/hosts.h"
+#include "orte/job/map.h"
 
 /* One program, as its ranks' daemons need to know it. */
 typedef struct {
@@ -50,3 +51,6 @@ void code_program(codec_t *codec, program_t *program);
 void code_request(codec_t *codec, request_t *request);
 void segment_clear(segment_t *segment);
 void request_clear(request_t *request);
+request_t request_copy(const request_t *request);
+/* Gives each segment the count that it has in the map. */
+void request_fix_counts(request_t *request, const map_t *map);

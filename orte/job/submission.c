@@ -13,6 +13,7 @@ void code_submission(codec_t *codec, submission_t *submission)
     code_strv(codec, &submission->env);
     code_strv(codec, &submission->forwarded);
     code_below(codec, &submission->universe_size, MAX_RANKS + 1);
+    code_u32(codec, &submission->restarts);
     CODE_ENUM(codec, submission->show_map, SHOW_KINDS);
     code_bool(codec, &submission->dry_run);
     code_bool(codec, &submission->timing);

@@ -21,6 +21,7 @@ typedef struct {
     strv_t env;             /* all of mpirun's, for ranks on the launch host */
     strv_t forwarded;       /* the part of it that other hosts get unasked */
     uint32_t universe_size; /* 0 for all the slots */
+    uint32_t restarts;      /* at most */
     show_t show_map;
     bool dry_run;
     bool timing;

@@ -14,8 +14,6 @@
 /* A parent that has accepted the connection is there, though it may be slow to answer. */
 enum { ANSWER_PATIENCE = 5 };
 
-typedef struct dialer dialer_t;
-
 typedef struct attempt {
     dialer_t *dialer;
     char *endpoint;
@@ -27,12 +25,12 @@ typedef struct attempt {
 struct dialer {
     loop_t *loop;
     const secret_t *secret;
-    uint32_t daemon;
+    handshake_t claim;
     attempt_t *attempts;
     watch_t *deadline;
     double seconds;
     unsigned extensions;
-    problem_t problem;
+    dial_result_t result;
     dialed_fn *dialed;
     void *context;
 };
@@ -45,20 +43,28 @@ static void abandon(attempt_t *attempt)
     free(attempt);
 }
 
-static void conclude(dialer_t *dialer, link_t *link)
+void dial_cancel(dialer_t *dialer)
 {
     attempt_t *attempt, *next;
     DL_FOREACH_SAFE (dialer->attempts, attempt, next)
         abandon(attempt);
     watch_destroy(dialer->deadline);
-    dialer->dialed(dialer->context, link, &dialer->problem);
     free(dialer);
+}
+
+static void conclude(dialer_t *dialer, link_t *link)
+{
+    dialer_t ended = *dialer;
+    dial_cancel(dialer);
+    ended.result.link = link;
+    ended.dialed(ended.context, &ended.result);
 }
 
 static void note_failure(dialer_t *dialer, int status, const char *endpoint, const char *why)
 {
-    if (dialer->problem.status != STATUS_REFUSED)
-        problem_set(&dialer->problem, status, "%s: %s", endpoint, why);
+    dialer->result.is_port_closed = same_text(why, strerror(ECONNREFUSED));
+    if (dialer->result.problem.status != STATUS_REFUSED)
+        problem_set(&dialer->result.problem, status, "%s: %s", endpoint, why);
 }
 
 static void give_up(attempt_t *attempt, int status, const char *why)
@@ -107,6 +113,8 @@ static void on_message(void *context, message_t *message)
     }
     link_t *link = attempt->link;
     attempt->link = NULL;
+    link_seal(link, seal_create(attempt->dialer->secret, &attempt->handshake, network_host_name(),
+                                ROLE_CHILD));
     conclude(attempt->dialer, link);
 }
 
@@ -146,7 +154,7 @@ static void start_attempt(dialer_t *dialer, const char *endpoint, const struct a
     *attempt = (attempt_t){.dialer = dialer,
                            .endpoint = xstrdup(endpoint),
                            .link = stream_link(dialer->loop, fd),
-                           .handshake.daemon = dialer->daemon};
+                           .handshake = dialer->claim};
     DL_APPEND(dialer->attempts, attempt);
     randombytes_buf(attempt->handshake.child_nonce, sizeof attempt->handshake.child_nonce);
     link_send(attempt->link, &(message_t){MSG_HELLO, .handshake.nonces = attempt->handshake});
@@ -174,19 +182,20 @@ static void dial_endpoint(dialer_t *dialer, const char *endpoint)
     freeaddrinfo(addresses);
 }
 
-void dial(loop_t *loop, const strv_t *endpoints, const secret_t *secret, uint32_t daemon,
-          double seconds, dialed_fn *dialed, void *context)
+dialer_t *dial(loop_t *loop, const dial_request_t *request, dialed_fn *dialed, void *context)
 {
     dialer_t *dialer = NEW(dialer_t);
-    *dialer = (dialer_t){.loop = loop,
-                         .secret = secret,
-                         .daemon = daemon,
-                         .deadline = watch_timer(loop, on_deadline, dialer),
-                         .seconds = seconds,
-                         .problem = {STATUS_RUNTIME, "it has no address"},
-                         .dialed = dialed,
-                         .context = context};
-    for (size_t i = 0; i < endpoints->count; i++)
-        dial_endpoint(dialer, endpoints->items[i]);
-    timer_set(dialer->deadline, dialer->attempts ? seconds : 0);
+    *dialer = (dialer_t){
+        .loop = loop,
+        .secret = request->secret,
+        .claim = {.daemon = request->daemon, .is_reconnecting = request->is_reconnecting},
+        .deadline = watch_timer(loop, on_deadline, dialer),
+        .seconds = request->seconds,
+        .result.problem = {STATUS_RUNTIME, "it has no address"},
+        .dialed = dialed,
+        .context = context};
+    for (size_t i = 0; i < request->endpoints->count; i++)
+        dial_endpoint(dialer, request->endpoints->items[i]);
+    timer_set(dialer->deadline, dialer->attempts ? request->seconds : 0);
+    return dialer;
 }

@@ -5,11 +5,27 @@
 #include "orte/net/link.h"
 #include "orte/proto/secret.h"
 
-/* Gets the link and owns it, or gets NULL and a problem. That is STATUS_REFUSED if something
- * answered with another secret or version, so that trying again will not help. */
-typedef void dialed_fn(void *context, link_t *link, const problem_t *problem);
+typedef struct dialer dialer_t;
 
-/* Calls back once, from the loop. A name among the endpoints is resolved first, which blocks, so
- * this is for a process that has nothing else to do yet. The secret is borrowed. */
-void dial(loop_t *loop, const strv_t *endpoints, const secret_t *secret, uint32_t daemon,
-          double seconds, dialed_fn *dialed, void *context);
+typedef struct {
+    const strv_t *endpoints;
+    const secret_t *secret; /* borrowed until the end */
+    uint32_t daemon;
+    bool is_reconnecting;
+    double seconds;
+} dial_request_t;
+
+typedef struct {
+    link_t *link; /* sealed, and the callback's to destroy; or NULL, and then: */
+    bool is_port_closed;
+    /* STATUS_REFUSED if something answered with another secret or version, so that trying again
+     * will not help. */
+    problem_t problem;
+} dial_result_t;
+
+typedef void dialed_fn(void *context, const dial_result_t *result);
+
+/* Calls back once, from the loop, and is then gone. A name among the endpoints is resolved first,
+ * which blocks, so names are for a process that has nothing else to do yet. */
+dialer_t *dial(loop_t *loop, const dial_request_t *request, dialed_fn *dialed, void *context);
+void dial_cancel(dialer_t *dialer);

@@ -9,6 +9,8 @@ struct link {
     size_t limit;
     uint32_t hosts;
     bool heard;
+    seal_t *seal;
+    link_ending_t ending;
     enum { OPEN, CLOSED, DESTROYED } state;
     unsigned deliveries; /* that are under way, and keep it from being freed */
 };
@@ -18,15 +20,42 @@ link_t *link_create(const link_carrier_t *methods, void *carrier, int fd)
     return xmemdup(&(link_t){.methods = methods, .carrier = carrier, .fd = fd}, sizeof(link_t));
 }
 
-void link_destroy(link_t *link)
+static void destroy(link_t *link, link_ending_t ending)
 {
     if (!link)
         return;
     link->state = DESTROYED;
+    link->ending = ending;
     if (link->deliveries > 0)
         return;
-    link->methods->destroy(link->carrier);
+    link->methods->destroy(link->carrier, ending);
+    seal_destroy(link->seal);
     free(link);
+}
+
+void link_destroy(link_t *link)
+{
+    destroy(link, LINK_CLOSED);
+}
+
+void link_abort(link_t *link)
+{
+    destroy(link, LINK_BROKEN);
+}
+
+void link_seal(link_t *link, seal_t *seal)
+{
+    link->seal = seal;
+}
+
+seal_t *link_seal_of(const link_t *link)
+{
+    return link->seal;
+}
+
+link_ending_t link_ending(const link_t *link)
+{
+    return link->ending;
 }
 
 void link_listen(link_t *link, size_t limit, const link_handlers_t *handlers, void *context)
@@ -63,22 +92,23 @@ static bool end_delivery(link_t *link)
     bool is_open = link->state == OPEN;
     link->deliveries--;
     if (link->state == DESTROYED)
-        link_destroy(link);
+        destroy(link, link->ending);
     return is_open;
 }
 
-static void announce_end(link_t *link, const char *why)
+static void announce_end(link_t *link, link_ending_t ending, const char *why)
 {
     if (link->state != OPEN)
         return;
     link->state = CLOSED;
+    link->ending = ending;
     link->handlers->closed(link->context, why);
 }
 
-void link_deliver_end(link_t *link, const char *why)
+void link_deliver_end(link_t *link, link_ending_t ending, const char *why)
 {
     link->deliveries++;
-    announce_end(link, why);
+    announce_end(link, ending, why);
     end_delivery(link);
 }
 
@@ -100,7 +130,7 @@ bool link_deliver(link_t *link, frame_t frame)
     link->deliveries++;
     if (!(link->handlers->frame ? link->handlers->frame(link->context, frame)
                                 : decode_and_deliver(link, frame)))
-        announce_end(link, LINK_DAMAGED);
+        announce_end(link, LINK_DAMAGED, NOT_OUR_PROTOCOL);
     return end_delivery(link);
 }
 

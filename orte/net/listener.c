@@ -50,7 +50,7 @@ static bool take_hello(peer_t *peer, const handshake_step_t *hello)
     handshake_t *handshake = &peer->handshake;
     const char *version = hello->version;
     *handshake = hello->nonces;
-    if (!listener->handlers->expects(listener->context, handshake->daemon))
+    if (!listener->handlers->expects(listener->context, handshake))
         return false;
     randombytes_buf(handshake->parent_nonce, sizeof handshake->parent_nonce);
     proof_t proof = handshake_prove(handshake, listener->secret, ROLE_PARENT);
@@ -70,18 +70,20 @@ static bool take_hello(peer_t *peer, const handshake_step_t *hello)
 static void take_proof(peer_t *peer, const handshake_step_t *answer)
 {
     listener_t *listener = peer->listener;
-    uint32_t daemon = peer->handshake.daemon;
+    handshake_t handshake = peer->handshake;
     link_t *link = NULL;
-    if (!handshake_verify(&peer->handshake, listener->secret, ROLE_CHILD, &answer->proof)) {
-        if (daemon == DAEMON_UNKNOWN) /* others are just another job's, trying an address of ours */
+    if (!handshake_verify(&handshake, listener->secret, ROLE_CHILD, &answer->proof)) {
+        /* Others are just another job's, trying an address of ours. */
+        if (handshake.daemon == DAEMON_UNKNOWN)
             complain(peer, "it has the wrong secret");
-    } else if (listener->handlers->expects(listener->context, daemon)) {
+    } else if (listener->handlers->expects(listener->context, &handshake)) {
         link = peer->link;
         peer->link = NULL;
+        link_seal(link, seal_create(listener->secret, &handshake, answer->host_name, ROLE_PARENT));
     }
     drop(peer);
     if (link)
-        listener->handlers->admitted(listener->context, daemon, answer->host_name, link);
+        listener->handlers->admitted(listener->context, &handshake, answer->host_name, link);
 }
 
 static void on_message(void *context, message_t *message)

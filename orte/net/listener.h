@@ -8,9 +8,9 @@ typedef struct listener listener_t;
 
 typedef struct {
     /* Whether a peer that claims this number is worth a challenge. */
-    bool (*expects)(void *context, uint32_t daemon);
-    /* Takes the link. May close the listener. */
-    void (*admitted)(void *context, uint32_t daemon, const char *host_name, link_t *link);
+    bool (*expects)(void *context, const handshake_t *claim);
+    /* Takes the link, which is sealed. May close the listener. */
+    void (*admitted)(void *context, const handshake_t *claim, const char *host_name, link_t *link);
 } listener_handlers_t;
 
 /* Takes the listening socket; borrows the secret. */

@@ -119,9 +119,9 @@ bool endpoint_parse(const char *text, char **host, uint16_t *port)
     return true;
 }
 
-static void add_endpoint(strv_t *endpoints, const char *host, uint16_t port)
+static char *endpoint_text(const char *host, uint16_t port)
 {
-    strv_addf(endpoints, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
+    return xasprintf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
 }
 
 static bool subnet_parse(const char *text, address_t *network, uint32_t *bits)
@@ -174,7 +174,7 @@ static bool list_endpoints(uint16_t port, strv_t *endpoints, problem_t *problem)
     char *host;
     uint16_t mapped;
     if (endpoint_parse(param_text("oob_tcp_advertise"), &host, &mapped)) {
-        add_endpoint(endpoints, host, mapped ? mapped : port);
+        strv_take(endpoints, endpoint_text(host, mapped ? mapped : port));
         free(host);
         return true;
     }
@@ -183,7 +183,7 @@ static bool list_endpoints(uint16_t port, strv_t *endpoints, problem_t *problem)
     address_t address;
     for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
         if (address_of(interface->ifa_addr, &address) && is_offered(interface, &address))
-            add_endpoint(endpoints, address_text(&address), port);
+            strv_take(endpoints, endpoint_text(address_text(&address), port));
     freeifaddrs(interfaces);
     return endpoints->count > 0 || !*param_text("oob_tcp_if_include") ||
            refuse(problem, "oob_tcp_if_include is \"%s\", but %s has no such interface that is up",
@@ -252,11 +252,8 @@ static int listen_everywhere(uint16_t *port)
     return fd;
 }
 
-int network_listen(strv_t *endpoints, problem_t *problem)
+int network_listen(uint16_t port, strv_t *endpoints, problem_t *problem)
 {
-    uint16_t port;
-    if (!network_check_settings(&port, problem))
-        return -1;
     int fd = listen_everywhere(&port);
     if (fd < 0 && port == 0)
         problem_set(problem, STATUS_RUNTIME, "cannot open a control port on %s: %s",
@@ -295,6 +292,14 @@ const char *network_peer_of(int fd)
     address_t address;
     getpeername(fd, &peer.any, &(socklen_t){sizeof peer});
     return address_of(&peer.any, &address) ? address_text(&address) : "an unknown address";
+}
+
+char *network_endpoint_of_peer(int fd)
+{
+    socket_address_t peer = {0};
+    getpeername(fd, &peer.any, &(socklen_t){sizeof peer});
+    return peer.ipv4.sin_port ? endpoint_text(network_peer_of(fd), ntohs(peer.ipv4.sin_port))
+                              : xstrdup("");
 }
 
 void socket_set_no_delay(int fd)

@@ -13,9 +13,9 @@ bool network_is_own_name(const strv_t *own_names, const char *name);
 /* Splits "HOST", "HOST:PORT" or "[HOST]:PORT". The port is 0 if there is none. Caller frees. */
 bool endpoint_parse(const char *text, char **host, uint16_t *port);
 
-/* Listens on the port that oob_tcp_port or else $PORT names, or on any, and lists the endpoints to
+/* Listens on the port that network_check_settings gives, and lists the endpoints to
  * tell others. Returns the socket, or -1. */
-int network_listen(strv_t *endpoints, problem_t *problem);
+int network_listen(uint16_t port, strv_t *endpoints, problem_t *problem);
 
 /* Checks the oob_tcp parameters and $PORT. `port` is 0 if any will do. */
 bool network_check_settings(uint16_t *port, problem_t *problem);
@@ -25,5 +25,7 @@ char *network_interface_of(int fd);
 
 /* The other end's address, valid until the next call. */
 const char *network_peer_of(int fd);
+/* The endpoint that a socket has dialled, or "". Caller frees. */
+char *network_endpoint_of_peer(int fd);
 
 void socket_set_no_delay(int fd);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -17,10 +18,10 @@ typedef struct {
     int in, out;
     watch_t *readable, *writable;
     struct evbuffer *queue;
-    uint8_t header[FRAME_HEADER_BYTES];
-    bytes_t *frame; /* being read; NULL while its header is */
+    uint8_t prefix[SEAL_PREFIX_BYTES]; /* without a seal, only the frame's header */
+    bytes_t *frame;                    /* being read; NULL while its prefix is */
     size_t filled;
-    bool refused; /* a write took that error, so the reader sees only the end */
+    int write_error; /* the first. A write takes it, so the reader sees only the end. */
 } byte_stream_t;
 
 static bool has_queued(const byte_stream_t *stream)
@@ -28,12 +29,18 @@ static bool has_queued(const byte_stream_t *stream)
     return stream->queue && evbuffer_get_length(stream->queue) > 0;
 }
 
+static void note_write_error(byte_stream_t *stream)
+{
+    if (!stream->write_error && errno != EAGAIN && errno != EINTR)
+        stream->write_error = errno;
+}
+
 static void on_writable(void *context)
 {
     byte_stream_t *stream = context;
     /* A broken stream is left for the reading side to report, after what it has yet to deliver. */
     if (evbuffer_write(stream->queue, stream->out) < 0 && errno != EAGAIN && errno != EINTR) {
-        stream->refused |= errno == ECONNREFUSED;
+        note_write_error(stream);
         evbuffer_drain(stream->queue, evbuffer_get_length(stream->queue));
     }
     watch_enable(stream->writable, has_queued(stream));
@@ -58,19 +65,28 @@ static void enqueue(byte_stream_t *stream, span_t part, size_t sent)
     watch_enable(stream->writable, true);
 }
 
-static void send_frame(void *context, frame_t frame)
+static void write_frame(byte_stream_t *stream, frame_t frame)
 {
-    byte_stream_t *stream = context;
     size_t sent = 0;
     if (!has_queued(stream)) {
         struct iovec parts[] = {{frame.head->data, frame.head->size},
                                 {(void *) frame.tail.data, frame.tail.size}};
         ssize_t written = writev(stream->out, parts, 2);
-        stream->refused |= written < 0 && errno == ECONNREFUSED;
+        if (written < 0)
+            note_write_error(stream);
         sent = (size_t) MAX(written, 0);
     }
     enqueue(stream, span_of(frame.head), sent);
     enqueue(stream, frame.tail, sent - MIN(sent, frame.head->size));
+}
+
+static void send_frame(void *context, frame_t frame)
+{
+    byte_stream_t *stream = context;
+    seal_t *seal = link_seal_of(stream->link);
+    frame = seal ? seal_frame(seal, frame) : frame_ref(frame);
+    write_frame(stream, frame);
+    frame_unref(frame);
 }
 
 static void flush(void *context)
@@ -81,26 +97,62 @@ static void flush(void *context)
         on_writable(stream);
 }
 
-static void end_reading(byte_stream_t *stream, const char *why)
+/* Gives false, as the stream may be gone. */
+static bool end_reading(byte_stream_t *stream, link_ending_t ending, const char *why)
 {
     watch_enable(stream->readable, false);
-    link_deliver_end(stream->link, why);
+    link_deliver_end(stream->link, ending, why);
+    return false;
 }
 
-/* Acts on a header or a frame that is complete. False if the stream may be gone. */
+/* EPIPE comes of writing after an orderly end. Pipes end when an agent between us does, whatever
+ * has become of the other end. */
+static bool take_end(byte_stream_t *stream, int read_error)
+{
+    int error = read_error ? read_error : stream->write_error;
+    if (error && error != EPIPE)
+        return end_reading(stream, LINK_BROKEN, strerror(error));
+    return end_reading(stream, stream->in == stream->out ? LINK_CLOSED : LINK_BROKEN,
+                       "the connection was closed");
+}
+
+static bool reject_forgery(byte_stream_t *stream)
+{
+    return end_reading(stream, LINK_BROKEN, "a frame was changed on its way");
+}
+
+static size_t prefix_size(const byte_stream_t *stream)
+{
+    return link_seal_of(stream->link) ? SEAL_PREFIX_BYTES : FRAME_HEADER_BYTES;
+}
+
+static bool begin_frame(byte_stream_t *stream)
+{
+    seal_t *seal = link_seal_of(stream->link);
+    uint8_t header[FRAME_HEADER_BYTES];
+    size_t size;
+    memcpy(header, stream->prefix, sizeof header);
+    if (seal && !seal_open_prefix(seal, stream->prefix, header))
+        return reject_forgery(stream);
+    if (!frame_check_header(header, link_limit(stream->link), &size))
+        return end_reading(stream, LINK_DAMAGED, NOT_OUR_PROTOCOL);
+    stream->frame = bytes_create(size);
+    memcpy(stream->frame->data, header, sizeof header);
+    stream->filled = sizeof header;
+    return true;
+}
+
+/* Acts on a prefix or a frame that is complete. False if the stream may be gone. */
 static bool advance(byte_stream_t *stream)
 {
-    if (!stream->frame && stream->filled == sizeof stream->header) {
-        size_t size;
-        if (!frame_check_header(stream->header, link_limit(stream->link), &size)) {
-            end_reading(stream, LINK_DAMAGED);
-            return false;
-        }
-        stream->frame = bytes_create(size);
-        memcpy(stream->frame->data, stream->header, sizeof stream->header);
-    }
+    if (!stream->frame && stream->filled == prefix_size(stream) && !begin_frame(stream))
+        return false;
     if (!stream->frame || stream->filled < stream->frame->size)
         return true;
+    seal_t *seal = link_seal_of(stream->link);
+    if (seal && !seal_open_body(seal, stream->frame->data + FRAME_HEADER_BYTES,
+                                stream->frame->size - FRAME_HEADER_BYTES))
+        return reject_forgery(stream);
     frame_t frame = {.head = stream->frame};
     stream->frame = NULL;
     stream->filled = 0;
@@ -114,7 +166,7 @@ static struct iovec unfilled_part(byte_stream_t *stream)
     if (stream->frame)
         return (struct iovec){stream->frame->data + stream->filled,
                               stream->frame->size - stream->filled};
-    return (struct iovec){stream->header + stream->filled, sizeof stream->header - stream->filled};
+    return (struct iovec){stream->prefix + stream->filled, prefix_size(stream) - stream->filled};
 }
 
 /* Large frames are read straight into place. False as for advance. */
@@ -125,12 +177,8 @@ static bool read_frames(byte_stream_t *stream)
     ssize_t got = readv(stream->in, parts, 2);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
-    if (got <= 0) {
-        end_reading(stream, got < 0           ? strerror(errno)
-                            : stream->refused ? strerror(ECONNREFUSED)
-                                              : "the connection was closed");
-        return false;
-    }
+    if (got <= 0)
+        return take_end(stream, got < 0 ? errno : 0);
     link_note_bytes(stream->link);
     size_t taken = MIN((size_t) got, parts[0].iov_len), extra = (size_t) got - taken;
     for (size_t at = 0;; at += taken) {
@@ -164,9 +212,12 @@ static void catch_up(void *context)
         continue;
 }
 
-static void destroy(void *context)
+static void destroy(void *context, link_ending_t ending)
 {
     byte_stream_t *stream = context;
+    if (ending == LINK_BROKEN && stream->in == stream->out) /* closing then resets it */
+        setsockopt(stream->out, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
     watch_destroy(stream->readable);
     watch_destroy(stream->writable);
     if (stream->queue)

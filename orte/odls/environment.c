@@ -100,6 +100,8 @@ static void steer_open_mpi(strv_t *env, const rank_setting_t *setting)
 {
     env_set(env, "OMPI_MCA_schizo", "ompi");            /* or each 4.1 rank runs alone, unawares */
     env_set(env, "OMPI_MCA_orte_bound_at_launch", "1"); /* or it binds itself */
+    if (setting->job->options.outlives_ranks)
+        env_set(env, "OMPI_MCA_mpi_ft_enable", "1");
     env_setf(env, "OMPI_MCA_orte_precondition_transports", "%s-%s", setting->fleet->id.text,
              setting->fleet->id.text);
 }
@@ -123,6 +125,7 @@ strv_t environment_for_program(const rank_setting_t *setting, const program_t *p
     env_setf(&env, "MPI_LOCALNRANKS", "%u", local_size);
     env_setf(&env, "ROLLCALL_HOST_INDEX", "%u", roster_position(&job->roster, setting->self));
     env_setf(&env, "ROLLCALL_HOST_COUNT", "%zu", job->roster.host_count);
+    env_setf(&env, "ROLLCALL_RESTART_COUNT", "%u", job->numbering.restart_count);
     describe_command(&env, job, program, wdir);
     steer_open_mpi(&env, setting);
     return env;

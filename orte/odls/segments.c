@@ -80,16 +80,25 @@ void segments_note(pid_t pid, strv_t *paths)
     strv_clear(&family);
 }
 
-/* Open MPI 4 makes its file without waiting for its request to libpmix to leave, so a rank that is
- * ended just then has told nobody. The file's name holds a hash of the namespace. */
-void segments_note_by_name(const char *nspace, strv_t *paths)
+static void note_matching(char *pattern, strv_t *paths)
 {
-    unsigned hash;
-    HASH_OAT(nspace, strlen(nspace), hash);
-    strv_t found =
-        find_files(xasprintf(FOLDER "vader_segment.*.%u.%x.*", geteuid(), hash & ~0x8000U));
+    strv_t found = find_files(pattern);
     strv_extend(paths, found.items);
     strv_clear(&found);
+}
+
+/* Open MPI names its files by a hash of the namespace: version 4 of all of it, and version 5 of
+ * what comes before the job's number. A rank may die before it has told libpmix of its file. */
+void segments_note_by_name(const char *nspace, strv_t *paths)
+{
+    unsigned whole, family;
+    size_t length = strcspn(nspace, "@");
+    HASH_OAT(nspace, strlen(nspace), whole);
+    HASH_OAT(nspace, length, family);
+    unsigned job =
+        (family >> 16 ^ family) << 16 | (uint16_t) strtoul(nspace + length + 1, NULL, 10);
+    note_matching(xasprintf(FOLDER "vader_segment.*.%u.%x.*", geteuid(), whole & ~0x8000U), paths);
+    note_matching(xasprintf(FOLDER "sm_segment.*.%u.%x.*", geteuid(), job), paths);
 }
 
 void segments_remove(strv_t *paths)

@@ -17,12 +17,18 @@ static bool proc_file_holds(pid_t pid, const char *name, const char *text)
     return holds;
 }
 
+bool process_has_variable(pid_t pid, const char *entry)
+{
+    return proc_file_holds(pid, "environ", entry);
+}
+
 static bool is_ours(const strays_t *strays, pid_t pid)
 {
     if (strays->marker)
-        return proc_file_holds(pid, "environ", strays->marker);
+        return process_has_variable(pid, strays->marker);
     /* A master that ssh left for ControlPersist may be carrying the user's other sessions. */
-    return !proc_file_holds(pid, "cmdline", " [mux]");
+    return !proc_file_holds(pid, "cmdline", " [mux]") &&
+           !proc_file_holds(pid, "comm", SUPERVISOR_NAME "\n");
 }
 
 static bool warn_once(strays_t *strays, pid_t pid)

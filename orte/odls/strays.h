@@ -4,6 +4,9 @@
 
 #include "opal/util/children.h"
 
+/* A process of this name comes to us when its daemon's parent is lost, and is no stray. */
+#define SUPERVISOR_NAME "rollcall-super"
+
 typedef struct {
     const char *marker; /* a NAME=value that the job's descendants inherit; NULL for every stray */
     pid_t *warned;      /* have had their SIGTERM */
@@ -15,3 +18,6 @@ typedef struct {
 /* Sends each a signal, or none for 0, and returns how many there are. SIGTERM goes to each once. */
 size_t strays_signal(strays_t *strays, int number);
 void strays_clear(strays_t *strays);
+
+/* Whether it was started with this NAME=value. */
+bool process_has_variable(pid_t pid, const char *entry);

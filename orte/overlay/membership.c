@@ -45,34 +45,23 @@ uint32_t membership_parent(const membership_t *membership, uint32_t daemon)
     return daemon;
 }
 
-/* Level by level from `top`, which is listed too. It goes on below a live daemon only if asked to.
- */
-static uint32_t *list_below(const membership_t *membership, uint32_t top, bool past_live,
-                            size_t *count)
-{
-    uint32_t *found = NULL;
-    size_t total = 0;
-    *APPEND(found, total) = top;
-    for (size_t i = 0; i < total; i++) {
-        uint32_t first = tree_first_child(membership->tree, found[i]);
-        if (i == 0 || past_live || membership_is_lost(membership, found[i]))
-            for (uint32_t end = first + tree_child_count(membership->tree, found[i]); first < end;
-                 first++)
-                *APPEND(found, total) = first;
-    }
-    *count = 0;
-    for (size_t i = past_live ? 0 : 1; i < total; i++)
-        if (!membership_is_lost(membership, found[i]))
-            found[(*count)++] = found[i];
-    return found;
-}
-
+/* Level by level, going on below those that are lost. */
 uint32_t *membership_children(const membership_t *membership, uint32_t daemon, size_t *count)
 {
-    return list_below(membership, daemon, false, count);
-}
-
-uint32_t *membership_subtree(const membership_t *membership, uint32_t top, size_t *count)
-{
-    return list_below(membership, top, true, count);
+    uint32_t *children = NULL, *parents = NULL;
+    size_t parent_count = 0;
+    *count = 0;
+    *APPEND(parents, parent_count) = daemon;
+    for (size_t i = 0; i < parent_count; i++) {
+        uint32_t child = tree_first_child(membership->tree, parents[i]);
+        for (uint32_t end = child + tree_child_count(membership->tree, parents[i]); child < end;
+             child++) {
+            if (membership_is_lost(membership, child))
+                *APPEND(parents, parent_count) = child;
+            else
+                *APPEND(children, *count) = child;
+        }
+    }
+    free(parents);
+    return children;
 }

@@ -16,6 +16,5 @@ bool membership_is_lost(const membership_t *membership, uint32_t daemon);
 
 /* Not for the head. */
 uint32_t membership_parent(const membership_t *membership, uint32_t daemon);
-/* The caller frees the arrays. A subtree has its top first, and no daemon that is lost. */
+/* The caller frees the array. */
 uint32_t *membership_children(const membership_t *membership, uint32_t daemon, size_t *count);
-uint32_t *membership_subtree(const membership_t *membership, uint32_t top, size_t *count);

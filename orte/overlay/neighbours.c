@@ -5,11 +5,16 @@
 #include "opal/util/bounds.h"
 #include "opal/util/containers.h"
 
+/* How long a neighbour without a link is waited for when there are no heartbeats. */
+#define DEFAULT_TIMEOUT_SECONDS 30.0
+enum { STALLED_TICKS = 4 };
+
 typedef struct {
     neighbours_t *all;
     uint32_t daemon;
     link_t *link;
     uint32_t silent_ticks;
+    bool was_missing; /* at the last tick */
     UT_hash_handle hh;
 } neighbour_t;
 
@@ -17,7 +22,7 @@ struct neighbours {
     const neighbour_handlers_t *handlers;
     void *context;
     neighbour_t *table;
-    double tick_seconds;
+    const fleet_settings_t *settings;
     watch_t *ticker;
 };
 
@@ -32,6 +37,44 @@ link_t *neighbours_link(const neighbours_t *all, uint32_t daemon)
 {
     const neighbour_t *neighbour = find(all, daemon);
     return neighbour ? neighbour->link : NULL;
+}
+
+bool neighbours_has(const neighbours_t *all, uint32_t daemon)
+{
+    return find(all, daemon) != NULL;
+}
+
+double neighbours_tick_seconds(const neighbours_t *all)
+{
+    double timeout = all->settings->heartbeat_timeout;
+    return (timeout > 0 ? timeout : DEFAULT_TIMEOUT_SECONDS) / TICKS_PER_TIMEOUT;
+}
+
+static bool is_watched(const neighbour_t *neighbour)
+{
+    return !neighbour->link || neighbour->all->settings->heartbeat_timeout > 0;
+}
+
+static void keep_ticking(const neighbour_t *neighbour)
+{
+    neighbours_t *all = neighbour->all;
+    if (is_watched(neighbour) && !timer_is_set(all->ticker))
+        timer_set(all->ticker, neighbours_tick_seconds(all));
+}
+
+static uint32_t ticks_since_heard(neighbour_t *neighbour)
+{
+    if (!is_watched(neighbour) || (neighbour->link && link_was_heard(neighbour->link)))
+        neighbour->silent_ticks = 0;
+    return neighbour->silent_ticks;
+}
+
+static void set_link(neighbour_t *neighbour, link_t *link)
+{
+    ticks_since_heard(neighbour);
+    link_abort(neighbour->link);
+    neighbour->link = link;
+    keep_ticking(neighbour);
 }
 
 uint32_t *neighbours_below(const neighbours_t *all, uint32_t self, size_t *count)
@@ -68,34 +111,51 @@ static bool on_frame(void *context, frame_t frame)
 static void on_closed(void *context, const char *why)
 {
     neighbour_t *neighbour = context;
-    link_destroy(neighbour->link);
-    neighbour->link = NULL;
-    neighbour->all->handlers->closed(neighbour->all->context, neighbour->daemon, why);
+    link_ending_t ending = link_ending(neighbour->link);
+    set_link(neighbour, NULL);
+    neighbour->all->handlers->closed(neighbour->all->context, neighbour->daemon, ending, why);
+}
+
+static neighbour_t *find_or_add(neighbours_t *all, uint32_t daemon)
+{
+    neighbour_t *neighbour = find(all, daemon);
+    if (!neighbour) {
+        neighbour = xmemdup(&(neighbour_t){all, .daemon = daemon}, sizeof *neighbour);
+        HASH_ADD(hh, all->table, daemon, sizeof daemon, neighbour);
+    }
+    return neighbour;
 }
 
 void neighbours_add(neighbours_t *all, uint32_t daemon, link_t *link)
 {
     static const link_handlers_t handlers = {.frame = on_frame, .closed = on_closed};
-    neighbours_drop(all, daemon);
-    neighbour_t *neighbour = NEW(neighbour_t);
-    *neighbour = (neighbour_t){.all = all, .daemon = daemon, .link = link};
-    HASH_ADD(hh, all->table, daemon, sizeof daemon, neighbour);
+    neighbour_t *neighbour = find_or_add(all, daemon);
+    set_link(neighbour, link);
+    if (link_seal_of(link) && !all->settings->seals_payloads)
+        seal_leave_payloads_clear(link_seal_of(link));
     link_listen(link, MAX_FRAME_BYTES, &handlers, neighbour);
-    if (all->tick_seconds > 0 && !timer_is_set(all->ticker))
-        timer_set(all->ticker, all->tick_seconds);
 }
 
-static uint32_t ticks_since_heard(neighbour_t *neighbour)
+void neighbours_expect(neighbours_t *all, uint32_t daemon)
 {
-    if (neighbour->link && link_was_heard(neighbour->link))
-        neighbour->silent_ticks = 0;
-    return neighbour->silent_ticks;
+    keep_ticking(find_or_add(all, daemon));
 }
 
-bool neighbours_is_silent(const neighbours_t *all, uint32_t daemon)
+void neighbours_disconnect(neighbours_t *all, uint32_t daemon)
+{
+    set_link(find_or_add(all, daemon), NULL);
+}
+
+uint32_t neighbours_silence(const neighbours_t *all, uint32_t daemon)
 {
     neighbour_t *neighbour = find(all, daemon);
-    return neighbour && ticks_since_heard(neighbour) >= TICKS_PER_TIMEOUT;
+    return neighbour ? ticks_since_heard(neighbour) : 0;
+}
+
+bool neighbours_is_missing(const neighbours_t *all, uint32_t daemon)
+{
+    neighbour_t *neighbour = find(all, daemon);
+    return neighbour && (!neighbour->link || ticks_since_heard(neighbour) >= STALLED_TICKS);
 }
 
 void neighbours_forgive(neighbours_t *all)
@@ -107,26 +167,30 @@ void neighbours_forgive(neighbours_t *all)
 static void on_tick(void *context)
 {
     neighbours_t *all = context;
-    uint32_t *silent = NULL; /* a handler may drop any neighbour */
+    uint32_t *missing = NULL; /* a handler may drop any neighbour */
     size_t count = 0;
     for (neighbour_t *neighbour = all->table; neighbour; neighbour = neighbour->hh.next) {
         link_send(neighbour->link, &(message_t){.type = MSG_HEARTBEAT});
         neighbour->silent_ticks = ticks_since_heard(neighbour) + 1;
-        if (neighbour->silent_ticks >= TICKS_PER_TIMEOUT)
-            *APPEND(silent, count) = neighbour->daemon;
+        bool is_missing = neighbours_is_missing(all, neighbour->daemon);
+        if (is_missing)
+            *APPEND(missing, count) = neighbour->daemon;
+        else if (neighbour->was_missing)
+            all->handlers->back(all->context, neighbour->daemon);
+        neighbour->was_missing = is_missing;
+        keep_ticking(neighbour);
     }
-    if (all->table)
-        timer_set(all->ticker, all->tick_seconds);
     for (size_t i = 0; i < count; i++)
-        all->handlers->silent(all->context, silent[i]);
-    free(silent);
+        if (neighbours_has(all, missing[i]))
+            all->handlers->missed(all->context, missing[i]);
+    free(missing);
 }
 
-neighbours_t *neighbours_create(loop_t *loop, double heartbeat_timeout,
+neighbours_t *neighbours_create(loop_t *loop, const fleet_settings_t *settings,
                                 const neighbour_handlers_t *handlers, void *context)
 {
     neighbours_t *all = NEW(neighbours_t);
-    *all = (neighbours_t){handlers, context, .tick_seconds = heartbeat_timeout / TICKS_PER_TIMEOUT,
+    *all = (neighbours_t){handlers, context, .settings = settings,
                           .ticker = watch_timer(loop, on_tick, all)};
     return all;
 }

@@ -1,4 +1,5 @@
-/* A daemon's links to its parent and its children, and the heartbeats on them. */
+/* A daemon's links to its parent and its children, and the heartbeats on them. A neighbour may be
+ * without a link, for as long as it is expected to reconnect. */
 #pragma once
 
 #include "orte/net/link.h"
@@ -9,24 +10,35 @@ typedef struct {
     /* False if it is damaged. */
     bool (*frame)(void *context, uint32_t neighbour, frame_t frame);
     /* Its link is gone. It stays a neighbour until it is dropped. */
-    void (*closed)(void *context, uint32_t neighbour, const char *why);
-    /* Nothing has come from it for the heartbeat timeout. Repeats for as long as that lasts. */
-    void (*silent)(void *context, uint32_t neighbour);
+    void (*closed)(void *context, uint32_t neighbour, link_ending_t ending, const char *why);
+    /* At every tick while it is missing. */
+    void (*missed)(void *context, uint32_t neighbour);
+    /* A link that had stalled has been heard again. It must drop no neighbour. */
+    void (*back)(void *context, uint32_t neighbour);
 } neighbour_handlers_t;
 
-/* A timeout of 0 turns heartbeats off. */
-neighbours_t *neighbours_create(loop_t *loop, double heartbeat_timeout,
+/* Borrows the settings. */
+neighbours_t *neighbours_create(loop_t *loop, const fleet_settings_t *settings,
                                 const neighbour_handlers_t *handlers, void *context);
 void neighbours_destroy(neighbours_t *all);
+double neighbours_tick_seconds(const neighbours_t *all);
 
 /* Takes the link, in place of any other to that daemon. */
 void neighbours_add(neighbours_t *all, uint32_t daemon, link_t *link);
+/* Makes it a neighbour without a link, unless it is one. */
+void neighbours_expect(neighbours_t *all, uint32_t daemon);
+/* Breaks its link, as link_abort does. It stays a neighbour. */
+void neighbours_disconnect(neighbours_t *all, uint32_t daemon);
 void neighbours_drop(neighbours_t *all, uint32_t daemon);
+bool neighbours_has(const neighbours_t *all, uint32_t daemon);
 /* NULL unless it is a neighbour and has a link. */
 link_t *neighbours_link(const neighbours_t *all, uint32_t daemon);
 /* Those with higher numbers than `self`, which are its children. The caller frees the array. */
 uint32_t *neighbours_below(const neighbours_t *all, uint32_t self, size_t *count);
 
-bool neighbours_is_silent(const neighbours_t *all, uint32_t daemon);
+/* The ticks since it was last heard. TICKS_PER_TIMEOUT of them are the heartbeat timeout. */
+uint32_t neighbours_silence(const neighbours_t *all, uint32_t daemon);
+/* Whether it has no link, or one that has stalled. */
+bool neighbours_is_missing(const neighbours_t *all, uint32_t daemon);
 /* Starts counting everybody's silence afresh. */
 void neighbours_forgive(neighbours_t *all);

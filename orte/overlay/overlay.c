@@ -6,6 +6,8 @@
 /* An acknowledgement waits this long, or for this much, so a short job sends none. */
 #define ACK_SECONDS 0.5
 enum { ACK_BYTES = 256 << 10 };
+/* So that the many links of one outage make few announcements. */
+#define REROUTE_SECONDS 0.05
 
 /* What has come from one daemon in a sequence, and how much of it has been acknowledged. */
 typedef struct {
@@ -31,7 +33,7 @@ struct overlay {
     membership_t *membership;
     neighbours_t *neighbours;
     loopback_t *loopback;
-    watch_t *loopback_watch, *ack_timer;
+    watch_t *loopback_watch, *ack_timer, *reroute_timer;
 
     progress_mark_t from_head;
     backlog_t *down;
@@ -191,15 +193,13 @@ typedef struct {
     tree_t tree;
     link_t *link;
     uint32_t top; /* of the subtree that the link leads to */
-    uint64_t seen;
 } replay_t;
 
 static bool replay_entry(void *context, const backlog_entry_t *entry)
 {
     const replay_t *replay = context;
-    if (replay->link && entry->sequence > replay->seen &&
-        (entry->destination == DAEMON_ALL ||
-         tree_contains(replay->tree, replay->top, entry->destination)))
+    if (replay->link && (entry->destination == DAEMON_ALL ||
+                         tree_contains(replay->tree, replay->top, entry->destination)))
         link_send_frame(replay->link, entry->frame);
     return true;
 }
@@ -208,35 +208,47 @@ static void resend_up(overlay_t *overlay)
 {
     backlog_filter(
         overlay->up, replay_entry,
-        &(replay_t){tree_of(overlay->fleet), link_towards(overlay, DAEMON_HEAD), DAEMON_HEAD, 0});
+        &(replay_t){tree_of(overlay->fleet), link_towards(overlay, DAEMON_HEAD), DAEMON_HEAD});
 }
 
-void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link, uint64_t seen)
+void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link)
 {
     neighbours_add(overlay->neighbours, child, link);
-    backlog_filter(overlay->down, replay_entry,
-                   &(replay_t){tree_of(overlay->fleet), link, child, seen});
+    backlog_filter(overlay->down, replay_entry, &(replay_t){tree_of(overlay->fleet), link, child});
 }
 
 void overlay_attach_parent(overlay_t *overlay, uint32_t parent, link_t *link)
 {
     bool is_first = overlay->parent == DAEMON_UNKNOWN;
-    neighbours_drop(overlay->neighbours, overlay->parent);
+    if (!is_first && parent != overlay->parent) {
+        neighbours_disconnect(overlay->neighbours, overlay->parent);
+        neighbours_drop(overlay->neighbours, overlay->parent);
+    }
     neighbours_add(overlay->neighbours, overlay->parent = parent, link);
     if (is_first)
         return;
     overlay->from_head.acknowledged = 0;
     ack_later(overlay);
     overlay_send(overlay, DAEMON_ALL, &(message_t){.type = MSG_RESEND});
+    overlay_tell_head(overlay, &(message_t){.type = MSG_RECONNECTED});
+}
+
+static void announce_reroute(void *overlay)
+{
+    overlay_send(overlay, DAEMON_ALL, &(message_t){.type = MSG_REROUTED});
+}
+
+static void announce_reroute_soon(overlay_t *overlay)
+{
+    if (!timer_is_set(overlay->reroute_timer))
+        timer_set(overlay->reroute_timer, REROUTE_SECONDS);
 }
 
 /* Receiving */
 
-static void take_losses(overlay_t *overlay, const uint32_t *daemons, size_t count)
+static void take_loss(overlay_t *overlay, uint32_t daemon)
 {
-    for (size_t i = 0; i < count; i++)
-        if (daemons[i] != DAEMON_HEAD)
-            membership_lose(overlay->membership, daemons[i]);
+    membership_lose(overlay->membership, daemon);
     ack_later(overlay);
 }
 
@@ -245,11 +257,13 @@ static bool deliver(overlay_t *overlay, frame_t frame)
     message_t message;
     bool is_sound = message_decode(span_of(frame.head), frame.tail, overlay->fleet->size, &message);
     if (is_sound && message.type == MSG_LOST)
-        take_losses(overlay, message.lost.items, message.lost.count);
+        take_loss(overlay, message.lost);
     if (is_sound && message.type == MSG_ACK)
         take_ack(overlay, &message);
     else if (is_sound && message.type == MSG_RESEND)
         resend_up(overlay);
+    else if (is_sound && message.type == MSG_RECONNECTED)
+        announce_reroute_soon(overlay);
     else if (is_sound && !message_is_for_head(message.type))
         overlay->handlers->message(overlay->context, &message);
     else if (is_sound && overlay->for_head)
@@ -363,43 +377,49 @@ void overlay_report_failure(overlay_t *overlay, failure_t failure)
     overlay_tell_head(overlay, &(message_t){MSG_FAILURE, failure.job, .failure = failure});
 }
 
-void overlay_expel(overlay_t *overlay, const uint32_t *daemons, size_t count)
+void overlay_expel(overlay_t *overlay, uint32_t daemon)
 {
-    take_losses(overlay, daemons, count);
-    overlay_send(overlay, DAEMON_ALL,
-                 &(message_t){MSG_LOST, .lost = {(uint32_t *) daemons, count}});
+    take_loss(overlay, daemon);
+    overlay_send(overlay, DAEMON_ALL, &(message_t){MSG_LOST, .lost = daemon});
 }
 
-static void on_closed(void *context, uint32_t neighbour, const char *why)
+static void on_closed(void *context, uint32_t neighbour, link_ending_t ending, const char *why)
 {
     const overlay_t *overlay = context;
-    overlay->handlers->closed(overlay->context, neighbour, why);
+    overlay->handlers->closed(overlay->context, neighbour, ending, why);
 }
 
-static void on_silent(void *context, uint32_t neighbour)
+static void on_missed(void *context, uint32_t neighbour)
 {
     const overlay_t *overlay = context;
-    overlay->handlers->silent(overlay->context, neighbour);
+    overlay->handlers->missed(overlay->context, neighbour);
+}
+
+static void on_back(void *context, uint32_t neighbour)
+{
+    const overlay_t *overlay = context;
+    overlay->handlers->back(overlay->context, neighbour);
 }
 
 overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
                           const overlay_handlers_t *handlers, void *context)
 {
-    static const neighbour_handlers_t own_handlers = {on_frame, on_closed, on_silent};
+    static const neighbour_handlers_t own_handlers = {on_frame, on_closed, on_missed, on_back};
     overlay_t *overlay = NEW(overlay_t);
-    *overlay = (overlay_t){loop,
-                           fleet,
-                           self,
-                           DAEMON_UNKNOWN,
-                           handlers,
-                           context,
-                           .membership = membership_create(tree_of(fleet)),
-                           .neighbours = neighbours_create(loop, fleet->settings.heartbeat_timeout,
-                                                           &own_handlers, overlay),
-                           .loopback_watch = watch_timer(loop, on_loopback, overlay),
-                           .ack_timer = watch_timer(loop, on_ack_timer, overlay),
-                           .down = backlog_create(),
-                           .up = backlog_create()};
+    *overlay =
+        (overlay_t){loop,
+                    fleet,
+                    self,
+                    DAEMON_UNKNOWN,
+                    handlers,
+                    context,
+                    .membership = membership_create(tree_of(fleet)),
+                    .neighbours = neighbours_create(loop, &fleet->settings, &own_handlers, overlay),
+                    .loopback_watch = watch_timer(loop, on_loopback, overlay),
+                    .ack_timer = watch_timer(loop, on_ack_timer, overlay),
+                    .reroute_timer = watch_timer(loop, announce_reroute, overlay),
+                    .down = backlog_create(),
+                    .up = backlog_create()};
     return overlay;
 }
 
@@ -416,6 +436,7 @@ void overlay_destroy(overlay_t *overlay)
     backlog_destroy(overlay->up);
     watch_destroy(overlay->loopback_watch);
     watch_destroy(overlay->ack_timer);
+    watch_destroy(overlay->reroute_timer);
     neighbours_destroy(overlay->neighbours);
     membership_destroy(overlay->membership);
     free(overlay);
@@ -455,9 +476,4 @@ neighbours_t *overlay_neighbours(const overlay_t *overlay)
 uint32_t overlay_parent(const overlay_t *overlay)
 {
     return overlay->parent;
-}
-
-uint64_t overlay_seen(const overlay_t *overlay)
-{
-    return overlay->from_head.received;
 }

@@ -3,13 +3,15 @@
  * What the head sends is applied once and in order on every live daemon, and what a daemon sends
  * the head likewise, whatever links come and go:
  *
- *   down  The head numbers all its messages in one sequence. Each daemon keeps those that it has
- * passed on until the subtrees that they are for have acknowledged them, and replays to a child
- * that attaches what that has not seen. up    Each daemon numbers its own, and keeps them until the
- * head has acknowledged them. When it or an ancestor attaches to a parent, it sends them again. The
- * head takes only the next in turn.
+ * Down: the head numbers all its messages in one sequence. Each daemon keeps those that it has
+ * passed on until the subtrees that they are for have acknowledged them, and replays them to a
+ * child that attaches. The child skips those that it has had.
  *
- * Other messages keep their order, but are lost with a link.
+ * Up: each daemon numbers its own, and keeps them until the head has acknowledged them. When it or
+ * an ancestor attaches to a parent, it sends them again. The head takes only the next in turn.
+ *
+ * Other messages keep their order, but are lost with a link. Once a daemon has attached again, all
+ * get MSG_REROUTED, and must repeat those that still matter.
  */
 #pragma once
 
@@ -22,8 +24,9 @@ typedef void message_fn(void *context, message_t *message);
 typedef struct {
     message_fn *message;
     /* As in neighbour_handlers_t. */
-    void (*closed)(void *context, uint32_t neighbour, const char *why);
-    void (*silent)(void *context, uint32_t neighbour);
+    void (*closed)(void *context, uint32_t neighbour, link_ending_t ending, const char *why);
+    void (*missed)(void *context, uint32_t neighbour);
+    void (*back)(void *context, uint32_t neighbour);
 } overlay_handlers_t;
 
 /* Borrows the fleet. */
@@ -41,10 +44,9 @@ neighbours_t *overlay_neighbours(const overlay_t *overlay);
 /* DAEMON_UNKNOWN at the head. */
 uint32_t overlay_parent(const overlay_t *overlay);
 
-/* Both take the link. `seen` is the child's overlay_seen. */
+/* Both take the link. */
 void overlay_attach_parent(overlay_t *overlay, uint32_t parent, link_t *link);
-void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link, uint64_t seen);
-uint64_t overlay_seen(const overlay_t *overlay);
+void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link);
 
 /* DAEMON_ALL means this daemon and all below it. A message to oneself arrives later, from the loop.
  */
@@ -57,5 +59,5 @@ typedef struct {
 void overlay_reply(overlay_t *overlay, requester_t requester, const reply_t *reply);
 void overlay_report_failure(overlay_t *overlay, failure_t failure);
 
-/* At the head: begins a new epoch without these daemons, and tells the others with MSG_LOST. */
-void overlay_expel(overlay_t *overlay, const uint32_t *daemons, size_t count);
+/* At the head: begins a new epoch without this daemon, and tells the others with MSG_LOST. */
+void overlay_expel(overlay_t *overlay, uint32_t daemon);

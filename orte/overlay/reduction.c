@@ -11,6 +11,7 @@ typedef struct reduction {
     bool *is_heard;
     size_t party_count, awaited;
     watch_t *deadline;
+    frame_t asking;      /* at the head: its MSG_ASK */
     answer_fn *answered; /* at the head, unless it was cancelled */
     void *context;
     struct reduction *prev, *next;
@@ -27,6 +28,7 @@ struct reducer {
 static void reduction_destroy(reduction_t *reduction)
 {
     answer_clear(&reduction->answer);
+    frame_unref(reduction->asking);
     watch_destroy(reduction->deadline);
     free(reduction->parties);
     free(reduction->is_heard);
@@ -103,8 +105,9 @@ void reducer_ask(reducer_t *reducer, const question_t *question, answer_fn *answ
     reduction_t *reduction = begin(reducer, ++reducer->last_id, question);
     reduction->answered = answered;
     reduction->context = context;
-    overlay_send(reducer->overlay, DAEMON_ALL,
-                 &(message_t){MSG_ASK, .request = reduction->id, .question = *question});
+    message_t asking = {MSG_ASK, .request = reduction->id, .question = *question};
+    reduction->asking = message_encode(&asking);
+    overlay_send(reducer->overlay, DAEMON_ALL, &asking);
 }
 
 void reducer_cancel(reducer_t *reducer, const void *context)
@@ -130,10 +133,23 @@ void reducer_handle(reducer_t *reducer, message_t *message)
     reducer->asked(reducer->context, message->request, &message->question);
 }
 
-void reducer_excuse(reducer_t *reducer, uint32_t child)
+static void ask_again(const reduction_t *reduction)
 {
-    for (reduction_t *reduction = reducer->open; reduction; reduction = reduction->next)
-        take_part(reduction, child, &(answer_t){0});
+    message_t asking;
+    message_decode(span_of(reduction->asking.head), reduction->asking.tail, 0, &asking);
+    reducer_ask(reduction->reducer, &asking.question, reduction->answered, reduction->context);
+    message_release(&asking);
+}
+
+void reducer_restart(reducer_t *reducer)
+{
+    reduction_t *stale = reducer->open, *reduction, *next;
+    reducer->open = NULL;
+    DL_FOREACH_SAFE (stale, reduction, next) {
+        if (reduction->answered)
+            ask_again(reduction);
+        reduction_destroy(reduction);
+    }
 }
 
 reducer_t *reducer_create(overlay_t *overlay, question_fn *asked, void *context)

@@ -22,4 +22,5 @@ void reducer_cancel(reducer_t *reducer, const void *context);
 void reducer_contribute(reducer_t *reducer, uint32_t id, answer_t *answer);
 /* For MSG_ASK and MSG_ANSWER. */
 void reducer_handle(reducer_t *reducer, message_t *message);
-void reducer_excuse(reducer_t *reducer, uint32_t child);
+/* For MSG_LOST and MSG_REROUTED: drops what is under way, and at the head asks it again. */
+void reducer_restart(reducer_t *reducer);

@@ -5,12 +5,13 @@
 #include "orte/iof/stdin_passing.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/net/network.h"
-#include "orte/odls/probe.h"
+#include "orte/odls/cleaner.h"
 #include "orte/odls/stacks.h"
 #include "orte/odls/strays.h"
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <poll.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -30,8 +31,9 @@ struct platform {
     uint32_t self;
     const strv_t *env;
     overlay_t *overlay;
-    pid_t probe; /* 0 unless the scheduler started this process */
+    pid_t cleaner; /* 0 if a supervisor or mpirun does its work */
     int stdin_listener;
+    int agent_input; /* or -1 */
     loan_t *loans;
     uint32_t rank_count;
     topology_t *topology;
@@ -87,7 +89,8 @@ platform_t *platform_create(loop_t *loop, fleet_t *fleet, uint32_t self, const s
 {
     bool takes_stdin = self != DAEMON_HEAD && self == fleet->launch_daemon;
     return xmemdup(&(platform_t){loop, fleet, self, env,
-                                 .stdin_listener = takes_stdin ? stdin_listen(&fleet->id) : -1},
+                                 .stdin_listener = takes_stdin ? stdin_listen(&fleet->id) : -1,
+                                 .agent_input = -1},
                    sizeof(platform_t));
 }
 
@@ -112,8 +115,9 @@ void platform_attach(platform_t *platform, overlay_t *overlay, const platform_ha
 {
     bool has_scheduler = platform_scheduler(platform) != NULL;
     platform->overlay = overlay;
-    if (has_scheduler && platform->fleet->style == PLM_CENTRAL && platform->self != DAEMON_HEAD)
-        platform->probe = probe_start();
+    if (platform->self == DAEMON_HEAD ? platform->fleet->standing
+                                      : platform->fleet->style != PLM_TREE)
+        platform->cleaner = cleaner_start();
     sigset_t numbers = signals_catchable(has_scheduler);
     loop_on_signals(platform->loop, &numbers, handlers->signalled, context);
     children_init(platform->loop, handlers->stray_exited, context);
@@ -126,6 +130,32 @@ void platform_detach(platform_t *platform, const char *why)
     log_set_sink(NULL, NULL);
     if (why && platform->fleet->style == PLM_EXTERNAL)
         log_notice("lost mpirun: %s", why);
+}
+
+dialer_t *platform_dial(platform_t *platform, uint32_t ancestor, double seconds, dialed_fn *dialed,
+                        void *context)
+{
+    const fleet_t *fleet = platform->fleet;
+    uint32_t depth = tree_depth(tree_of(fleet), ancestor);
+    strv_t endpoint = {fleet->ancestors.items + depth, depth < fleet->ancestors.count};
+    return dial(platform->loop,
+                &(dial_request_t){&endpoint, &fleet->secret, platform->self, true, seconds}, dialed,
+                context);
+}
+
+void platform_cancel_dial(platform_t *platform, dialer_t *dialer)
+{
+    dial_cancel(dialer);
+}
+
+void platform_watch_agent(platform_t *platform, int input)
+{
+    platform->agent_input = input;
+}
+
+bool platform_agent_has_gone(const platform_t *platform)
+{
+    return poll(&(struct pollfd){.fd = platform->agent_input, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 launcher_t *platform_launch_children(platform_t *platform, const launcher_handlers_t *handlers,
@@ -226,7 +256,8 @@ void platform_take_stack(platform_t *platform, uint32_t pid, capture_fn *callbac
  */
 bool platform_descendants_have_had(platform_t *platform, int number)
 {
-    return !platform->probe || probe_has_had(platform->probe, number);
+    bool is_task = platform->fleet->style == PLM_CENTRAL && platform->self != DAEMON_HEAD;
+    return !is_task || cleaner_has_had(platform->cleaner, number);
 }
 
 size_t platform_signal_strays(platform_t *platform, int number)

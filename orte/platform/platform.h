@@ -8,6 +8,7 @@
 #include "orte/mca/grpcomm/base/choice.h"
 #include "orte/mca/plm/base/launcher.h"
 #include "orte/mca/ras/base/scheduler.h"
+#include "orte/net/dialer.h"
 #include "orte/overlay/overlay.h"
 #include "orte/pmi/pmi.h"
 
@@ -28,6 +29,13 @@ void platform_attach(platform_t *platform, overlay_t *overlay, const platform_ha
                      void *context);
 /* The head is out of reach. `why` is NULL if that is no news. */
 void platform_detach(platform_t *platform, const char *why);
+
+/* As dial and dial_cancel, to reconnect to an ancestor. */
+dialer_t *platform_dial(platform_t *platform, uint32_t ancestor, double seconds, dialed_fn *dialed,
+                        void *context);
+void platform_cancel_dial(platform_t *platform, dialer_t *dialer);
+/* Whether the agent that started this daemon has ended, as it does with the daemon that ran it. */
+bool platform_agent_has_gone(const platform_t *platform);
 
 /* Both belong to the platform. */
 launcher_t *platform_launch_children(platform_t *platform, const launcher_handlers_t *handlers,

@@ -5,6 +5,7 @@
 #include "orte/iof/feed.h"
 #include "orte/iof/sources.h"
 #include "orte/odls/environment.h"
+#include "orte/odls/leftovers.h"
 #include "orte/odls/linkage.h"
 #include "orte/odls/process.h"
 #include "orte/odls/segments.h"
@@ -56,6 +57,16 @@ struct tasks {
     char *marker; /* the variable by which its strays are known */
 };
 
+static const char *host_name(const tasks_t *tasks)
+{
+    return fleet_name(tasks->setting.fleet, tasks->setting.self);
+}
+
+static const char *nspace_of(const tasks_t *tasks)
+{
+    return strchr(tasks->marker, '=') + 1;
+}
+
 tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
                       const tasks_handlers_t *handlers, void *context)
 {
@@ -82,14 +93,16 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
     tasks->feed = feed_create(overlay, job->id);
     tasks->marker =
         xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT, overlay_fleet(overlay)->id.text, job->id);
+    leftovers_note_job(nspace_of(tasks), host_name(tasks));
     return tasks;
 }
 
 void tasks_destroy(tasks_t *tasks, bool unfinalized)
 {
     if (unfinalized)
-        segments_note_by_name(strchr(tasks->marker, '=') + 1, &tasks->segments);
+        segments_note_by_name(nspace_of(tasks), &tasks->segments);
     segments_remove(&tasks->segments);
+    leftovers_forget_job(nspace_of(tasks));
     for (uint32_t i = 0; i < tasks->count; i++)
         process_destroy(tasks->items[i].process);
     for (size_t i = 0; i < tasks->job->program_count; i++)
@@ -102,11 +115,6 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     free(tasks->items);
     free(tasks->marker);
     free(tasks);
-}
-
-static const char *host_name(const tasks_t *tasks)
-{
-    return fleet_name(tasks->setting.fleet, tasks->setting.self);
 }
 
 static size_t files_needed(const tasks_t *tasks, size_t per_rank)

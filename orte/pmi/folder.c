@@ -7,6 +7,7 @@
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/odls/leftovers.h"
 #include "orte/proto/secret.h"
 
 /* MPI libraries add to the path, in buffers of PATH_MAX or less. */
@@ -35,6 +36,7 @@ static void try_parent(const char *parent)
     char *name = xasprintf("%s/rollcall.%s", parent, token_generate().text);
     if (strlen(parent) <= LONGEST_PARENT && mkdir(name, S_IRWXU) == 0) {
         folder = absolute_path(NULL, name);
+        leftovers_note_folder(folder);
         struct sigaction action = {.sa_handler = remove_and_die, .sa_flags = (int) SA_RESETHAND};
         sigaction(SIGABRT, &action, NULL);
     }

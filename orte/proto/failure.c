@@ -83,10 +83,7 @@ static void describe_other(FILE *out, const failure_t *failure, const char *host
         fprintf(out, "cannot start a daemon on %s: %s", host, detail);
         break;
     case FAILURE_HOST_LOST:
-        if (failure->host == DAEMON_UNKNOWN)
-            fprintf(out, "lost a daemon: %s", detail);
-        else
-            fprintf(out, "lost the daemon on %s: %s", host, detail);
+        fprintf(out, "lost the daemon on %s: %s", host, detail);
         break;
     case FAILURE_DAEMON_STOPPED:
         fprintf(out, "the daemon on %s was told to stop, with %s", host,

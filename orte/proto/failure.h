@@ -27,7 +27,7 @@ typedef enum {
 
     /* Of the fleet */
     FAILURE_NO_DAEMON,      /* host, detail */
-    FAILURE_HOST_LOST,      /* host, which may be DAEMON_UNKNOWN; detail */
+    FAILURE_HOST_LOST,      /* host, detail */
     FAILURE_DAEMON_STOPPED, /* host, signal, status */
     FAILURE_LAUNCH,         /* status, detail: the fleet as a whole cannot be used */
 
@@ -55,6 +55,12 @@ failure_t failure_of_problem(failure_kind_t kind, const problem_t *problem);
 /* A copy owns its detail, until it is cleared. */
 failure_t failure_copy(const failure_t *failure);
 void failure_clear(failure_t *failure);
+
+static inline bool failure_is_of_host(const failure_t *failure)
+{
+    return failure->kind == FAILURE_NO_DAEMON || failure->kind == FAILURE_HOST_LOST ||
+           failure->kind == FAILURE_DAEMON_STOPPED;
+}
 
 int failure_exit_status(const failure_t *failure);
 /* `job_number` counts the jobs of one mpirun from 1. Caller frees. */

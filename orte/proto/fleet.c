@@ -12,6 +12,7 @@ static void code_settings(codec_t *codec, fleet_settings_t *settings)
     code_seconds(codec, &settings->link_timeout);
     code_u64(codec, &settings->park_limit);
     code_bool(codec, &settings->only_relays);
+    code_bool(codec, &settings->seals_payloads);
     code_bool(codec, &settings->verbose);
 }
 
@@ -34,6 +35,7 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
     code_bool(codec, &fleet->standing);
     code_settings(codec, &fleet->settings);
     code_strv(codec, &fleet->params);
+    code_strv(codec, &fleet->ancestors);
     if (codec->mode == DECODING) {
         codec->in.failed |= fleet->radix == 0 || !fleet->grpcomm;
         fleet->hosts = NEW_ARRAY(fleet_host_t, codec->in.failed ? 0 : fleet->size);
@@ -130,6 +132,7 @@ void fleet_clear(fleet_t *fleet)
     CODE_ARRAY(RELEASER, fleet->component_files, fleet->component_file_count, code_bytes);
     free(fleet->daemon_path);
     strv_clear(&fleet->params);
+    strv_clear(&fleet->ancestors);
     *fleet = (fleet_t){0};
 }
 

@@ -33,6 +33,7 @@ typedef struct {
     double link_timeout;
     uint64_t park_limit; /* in bytes, for each job */
     bool only_relays;    /* the data plane has no links of its own */
+    bool seals_payloads;
     bool verbose;
 } fleet_settings_t;
 
@@ -52,6 +53,8 @@ typedef struct {
     bool standing;
     fleet_settings_t settings;
     strv_t params; /* all that are set, for components */
+    /* By depth: the endpoint at which each ancestor of this daemon was reached, or "". */
+    strv_t ancestors;
 } fleet_t;
 
 /* All but the hosts, which are left unknown. */

@@ -35,14 +35,17 @@ static void code_invitation(codec_t *codec, message_t *message)
     code_u32(codec, &invitation->first);
     code_text(codec, &invitation->node_variable);
     code_strv(codec, &invitation->nodes);
+    code_raw(codec, invitation->running.text, sizeof invitation->running.text - 1);
 }
 
 static void code_hello(codec_t *codec, message_t *message)
 {
     handshake_t *nonces = &message->handshake.nonces;
-    code_version(codec, &message->handshake.version);
+    bool is_ours = code_version(codec, &message->handshake.version);
     code_u32(codec, &nonces->daemon);
     code_raw(codec, nonces->child_nonce, sizeof nonces->child_nonce);
+    if (is_ours)
+        code_bool(codec, &nonces->is_reconnecting);
 }
 
 static void code_challenge(codec_t *codec, message_t *message)
@@ -100,6 +103,11 @@ static void code_ack(codec_t *codec, message_t *message)
     code_u64(codec, &message->acknowledged);
 }
 
+static void code_admission(codec_t *codec, message_t *message)
+{
+    CODE_ENUM(codec, message->admission, ADMISSIONS);
+}
+
 static void code_submit(codec_t *codec, message_t *message)
 {
     if (code_version(codec, &message->submit.version))
@@ -148,7 +156,8 @@ static void code_exit(codec_t *codec, message_t *message)
 
 static void code_lost(codec_t *codec, message_t *message)
 {
-    CODE_ARRAY(codec, message->lost.items, message->lost.count, code_host);
+    code_host(codec, &message->lost);
+    code_require(codec, message->lost != DAEMON_HEAD);
 }
 
 static void code_ranks(codec_t *codec, message_t *message)
@@ -259,6 +268,7 @@ static void code_notification(codec_t *codec, message_t *message)
     code_proc(codec, &event->source);
     CODE_ENUM(codec, event->range, RANGES);
     CODE_ARRAY(codec, event->targets, event->target_count, code_proc);
+    code_bool(codec, &event->is_death);
     code_tail(codec, &event->infos);
 }
 
@@ -302,7 +312,9 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_SWITCHES] = code_switches,       [MSG_SERVER_STORE] = code_nothing,
     [MSG_NOTIFY] = code_notification,     [MSG_EVENT] = code_notification,
     [MSG_TIMED_OUT] = code_collective,    [MSG_CANCEL] = code_collective,
-    [MSG_PROCESSES] = code_nothing,
+    [MSG_PROCESSES] = code_nothing,       [MSG_DEATHS] = code_ranks,
+    [MSG_REROUTED] = code_nothing,        [MSG_RECONNECTED] = code_nothing,
+    [MSG_ADMISSION] = code_admission,
 };
 /* clang-format on */
 

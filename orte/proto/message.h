@@ -42,15 +42,18 @@ typedef enum {
     MSG_SIGNAL,   /* signal */
     MSG_END,      /* ending */
     MSG_FORGET,
-    MSG_CREDIT, /* bytes of output */
-    MSG_INPUT,  /* data; none at the end */
-    MSG_REPLY,  /* reply; also from a peer or a server */
-    MSG_EVENT,  /* notification, with its targets listed; also to a server */
-    MSG_CANCEL, /* collective, which has timed out somewhere */
-    MSG_LOST,   /* lost */
+    MSG_CREDIT,   /* bytes of output */
+    MSG_INPUT,    /* data; none at the end */
+    MSG_REPLY,    /* reply; also from a peer or a server */
+    MSG_EVENT,    /* notification, with its targets listed; also to a server */
+    MSG_CANCEL,   /* collective, which has timed out somewhere */
+    MSG_DEATHS,   /* ranks, that their job is to outlive */
+    MSG_REROUTED, /* a link is back, and what is not numbered may have been lost with it */
+    MSG_LOST,     /* lost */
 
     /* From daemons to the head: likewise */
-    MSG_UP,          /* text: the name of its switch, if it knows */
+    MSG_UP, /* text: the name of its switch, if it knows */
+    MSG_RECONNECTED,
     MSG_INVITE,      /* data: an invitation for the head to pass on */
     MSG_LOG,         /* text */
     MSG_FAILURE,     /* failure */
@@ -71,12 +74,13 @@ typedef enum {
     MSG_REPORT,      /* as_json: `rollcall ps` on that host */
 
     /* The overlay's own, and between any two daemons */
-    MSG_ANSWER,  /* answer, for the sender's subtree */
-    MSG_ACK,     /* acknowledged */
-    MSG_RESEND,  /* the way to the head has changed */
-    MSG_EXIT,    /* exit, for the sender's subtree */
-    MSG_ADDRESS, /* data: the data plane's, or none if there is no link to be had */
-    MSG_RELAY,   /* relay: a data plane message */
+    MSG_ANSWER,    /* answer, for the sender's subtree */
+    MSG_ADMISSION, /* admission: the first on a link that is made again, or the last on any */
+    MSG_ACK,       /* acknowledged */
+    MSG_RESEND,    /* the way to the head has changed */
+    MSG_EXIT,      /* exit, for the sender's subtree */
+    MSG_ADDRESS,   /* data: the data plane's, or none if there is no link to be had */
+    MSG_RELAY,     /* relay: a data plane message */
 
     /* On the data plane */
     MSG_STEP,  /* step */
@@ -104,7 +108,18 @@ typedef struct {
      * the one whose `nodes` have the value of this variable. */
     const char *node_variable;
     strv_t nodes;
+    /* Of the launch whose daemon `first` is running already, and needs a new link; or empty. */
+    token_t running;
 } invitation_t;
+
+/* An ancestor's answer to a daemon that reconnects. */
+typedef enum {
+    ADMISSION_GRANTED,
+    ADMISSION_DEFERRED, /* a daemon between them has not been given up */
+    ADMISSION_EXPELLED, /* it has been itself */
+    ADMISSION_OVER,     /* all daemons are exiting */
+    ADMISSIONS
+} admission_t;
 
 typedef struct {
     const char *version;
@@ -202,7 +217,8 @@ typedef struct {
     enum { RANGE_LISTED, RANGE_SESSION, RANGE_GLOBAL, RANGES } range;
     proc_t *targets;
     size_t target_count;
-    span_t infos; /* as libpmix packs them */
+    span_t infos;  /* as libpmix packs them */
+    bool is_death; /* of its source, which the runtime tells of: it has no code and no infos */
 } notification_t;
 
 /* A message that is being sent borrows all that it points to. One that was decoded is valid until
@@ -217,11 +233,12 @@ typedef struct {
         invitation_t invitation;
         handshake_step_t handshake;
         welcome_t welcome;
+        admission_t admission;
         const char *text;
         span_t data;
         bool as_json, wants_more;
         int signal;
-        uint32_t rank, bytes;
+        uint32_t rank, bytes, lost;
         uint64_t acknowledged;
         struct {
             const char *version;
@@ -246,7 +263,7 @@ typedef struct {
         struct {
             uint32_t *items;
             size_t count;
-        } lost, ranks, switches;
+        } ranks, switches;
         failure_t failure;
         struct {
             uint32_t rank;

@@ -5,7 +5,6 @@
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
-#include "opal/util/wire.h"
 
 enum { SHORTEST_SECRET = 16 };
 
@@ -39,13 +38,19 @@ bool secret_read_file(const char *path, secret_t *secret, problem_t *problem)
                                              path, SHORTEST_SECRET);
 }
 
+void handshake_pack(packer_t *packer, const handshake_t *handshake, role_t role)
+{
+    pack_u8(packer, (uint8_t) role);
+    pack_u32(packer, handshake->daemon);
+    pack_u8(packer, handshake->is_reconnecting);
+    pack_raw(packer, handshake->child_nonce, sizeof handshake->child_nonce);
+    pack_raw(packer, handshake->parent_nonce, sizeof handshake->parent_nonce);
+}
+
 proof_t handshake_prove(const handshake_t *handshake, const secret_t *secret, role_t role)
 {
     packer_t packer = {0};
-    pack_u8(&packer, (uint8_t) role);
-    pack_u32(&packer, handshake->daemon);
-    pack_raw(&packer, handshake->child_nonce, sizeof handshake->child_nonce);
-    pack_raw(&packer, handshake->parent_nonce, sizeof handshake->parent_nonce);
+    handshake_pack(&packer, handshake, role);
     bytes_t *transcript = packer_finish(&packer);
     proof_t proof;
     crypto_auth(proof.bytes, transcript->data, transcript->size, secret->key);

@@ -3,12 +3,15 @@
  *     child  -> parent   MSG_HELLO      its number and a nonce
  *     parent -> child    MSG_CHALLENGE  a nonce, and a proof over both
  *     child  -> parent   MSG_PROOF      a different proof over both
+ *
+ * All that follows is sealed, as net/seal.h describes.
  */
 #pragma once
 
 #include <sodium.h>
 
 #include "opal/util/problem.h"
+#include "opal/util/wire.h"
 
 typedef struct {
     uint8_t key[crypto_auth_KEYBYTES];
@@ -20,6 +23,7 @@ typedef struct {
     uint8_t child_nonce[16];
     uint8_t parent_nonce[16];
     uint32_t daemon;
+    bool is_reconnecting; /* it has been welcomed before */
 } handshake_t;
 
 typedef struct {
@@ -29,6 +33,8 @@ typedef struct {
 secret_t secret_generate(void);
 bool secret_read_file(const char *path, secret_t *secret, problem_t *problem);
 
+/* All that a proof or a key is bound to. */
+void handshake_pack(packer_t *packer, const handshake_t *handshake, role_t role);
 proof_t handshake_prove(const handshake_t *handshake, const secret_t *secret, role_t role);
 bool handshake_verify(const handshake_t *handshake, const secret_t *secret, role_t role,
                       const proof_t *proof);

@@ -29,20 +29,57 @@ static void on_closed(void *loop, const char *why)
     loop_stop(loop);
 }
 
-static void decode_frames(unpacker_t *in)
+static void read_link(span_t wire, seal_t *seal)
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
     static loop_t *loop;
     loop = loop ? loop : loop_create();
     int ends[2];
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
-    write_fully(ends[1], in->rest.data, in->rest.size);
+    write_fully(ends[1], wire.data, wire.size);
     close(ends[1]);
     link_t *link = stream_link(loop, ends[0]);
+    link_seal(link, seal);
     link_set_fleet_size(link, SAMPLE_HOSTS);
     link_listen(link, MAX_STRANGER_BYTES, &handlers, loop);
     loop_run(loop);
     link_destroy(link);
+}
+
+static void decode_frames(unpacker_t *in)
+{
+    read_link(in->rest, NULL);
+}
+
+static seal_t *seal_for(role_t role)
+{
+    return seal_create(&(secret_t){0}, &(handshake_t){0}, "", role);
+}
+
+/* A fuzzer cannot forge a tag, so its frames are sealed for it. What is left over follows as it is.
+ */
+static void decode_sealed(unpacker_t *in)
+{
+    seal_t *seal = seal_for(ROLE_PARENT);
+    seal_leave_payloads_clear(seal);
+    packer_t wire = {0};
+    for (int i = 0; i < 64 && in->rest.size >= FRAME_HEADER_BYTES &&
+                    load_u32(in->rest.data) <= in->rest.size - FRAME_HEADER_BYTES;
+         i++) {
+        span_t part = unpack_span(in, FRAME_HEADER_BYTES + load_u32(in->rest.data));
+        frame_t plain = {.head = bytes_copy(part.data, part.size)},
+                sealed = seal_frame(seal, plain);
+        pack_raw(&wire, sealed.head->data, sealed.head->size);
+        pack_raw(&wire, sealed.tail.data, sealed.tail.size);
+        frame_unref(plain);
+        frame_unref(sealed);
+    }
+    pack_raw(&wire, in->rest.data, in->rest.size);
+    bytes_t *bytes = packer_finish(&wire);
+    read_link(span_of(bytes), seal_for(ROLE_CHILD));
+    bytes_unref(payload_open(in->rest, span_of(bytes), &(stamp_t){0}, &(stamp_key_t){0}));
+    bytes_unref(bytes);
+    seal_destroy(seal);
 }
 
 static void seed_frames(packer_t *out)
@@ -169,6 +206,7 @@ static void seed_elf(packer_t *out)
 }
 
 const target_t decoders[] = {{"frames", decode_frames, seed_frames, NULL},
+                             {"sealed", decode_sealed, seed_frames, NULL},
                              {"messages", decode_messages, seed_frames, NULL},
                              {"hosts", decode_hosts, seed_hosts, NULL},
                              {"collective", decode_collective, seed_collective, NULL},

@@ -5,6 +5,7 @@
 typedef struct transit {
     double due;
     frame_t frame; /* without a head, it is the end */
+    link_ending_t ending;
     struct transit *prev, *next;
 } transit_t;
 
@@ -35,13 +36,13 @@ static void await_next(end_t *end)
         timer_set(end->arrival, MAX(end->incoming->due - loop_now(end->clock->loop), 0));
 }
 
-static void put_on_way(end_t *to, frame_t frame)
+static void put_on_way(end_t *to, frame_t frame, link_ending_t ending)
 {
     if (!to->link || to->cable->is_broken)
         return;
     transit_t *transit = NEW(transit_t);
     *transit = (transit_t){loop_now(to->clock->loop) + timeline_delay(to->clock->timeline),
-                           .frame = frame_ref(frame)};
+                           .frame = frame_ref(frame), .ending = ending};
     DL_APPEND(to->incoming, transit);
     if (to->incoming == transit)
         await_next(to);
@@ -56,7 +57,9 @@ static void on_arrival(void *context)
     if (transit->frame.head)
         link_deliver(end->link, transit->frame);
     else
-        link_deliver_end(end->link, "the connection was closed");
+        link_deliver_end(end->link, transit->ending,
+                         transit->ending == LINK_CLOSED ? "the connection was closed"
+                                                        : "it was reset");
     frame_unref(transit->frame);
     free(transit);
 }
@@ -85,7 +88,7 @@ static void send_frame(void *carrier, frame_t frame)
     end_t *end = carrier;
     if (end == end->cable->ends && end->cable->sent)
         *end->cable->sent += frame_size(frame);
-    put_on_way(other_end(end), frame);
+    put_on_way(other_end(end), frame, LINK_CLOSED);
 }
 
 void cable_release(cable_t *cable)
@@ -94,13 +97,13 @@ void cable_release(cable_t *cable)
         free(cable);
 }
 
-static void destroy(void *carrier)
+static void destroy(void *carrier, link_ending_t ending)
 {
     end_t *end = carrier;
     drop_incoming(end);
     watch_destroy(end->arrival);
     end->link = NULL;
-    put_on_way(other_end(end), (frame_t){0});
+    put_on_way(other_end(end), (frame_t){0}, ending);
     cable_release(end->cable);
 }
 
@@ -120,13 +123,18 @@ cable_t *cable_create(process_clock_t *first, process_clock_t *second, link_t *l
     return cable;
 }
 
-void cable_reset(cable_t *cable)
+void cable_end(cable_t *cable, link_ending_t ending)
 {
     for (size_t i = 0; i < 2 && !cable->is_broken; i++) {
         drop_incoming(&cable->ends[i]);
-        put_on_way(&cable->ends[i], (frame_t){0});
+        put_on_way(&cable->ends[i], (frame_t){0}, ending);
     }
     cable->is_broken = true;
+}
+
+void cable_reset(cable_t *cable)
+{
+    cable_end(cable, LINK_BROKEN);
 }
 
 void cable_stall(cable_t *cable)

@@ -13,7 +13,8 @@ cable_t *cable_create(process_clock_t *first, process_clock_t *second, link_t *l
 /* The links may outlive this, and the reverse. */
 void cable_release(cable_t *cable);
 
-/* What is on its way is lost, and both ends hear that it has closed. */
+/* What is on its way is lost, and both ends hear that it has ended. */
+void cable_end(cable_t *cable, link_ending_t ending);
 void cable_reset(cable_t *cable);
 /* From now on nothing gets through, and nobody is told. */
 void cable_stall(cable_t *cable);

@@ -60,15 +60,33 @@ void host_start(platform_t *host, link_t *parent)
     }
 }
 
+void host_connect(platform_t *host, platform_t *ancestor, link_t *links[2])
+{
+    cable_t *cable = cable_create(&ancestor->clock, &host->clock, links, &ancestor->sent);
+    *APPEND(host->connections, host->connection_count) =
+        (connection_record_t){cable, ancestor->self};
+}
+
+bool host_is_cut_off(const platform_t *host)
+{
+    return host->world->timeline.agenda.now < host->cut_off_until;
+}
+
+/* A process that is killed resets its connections only if they have something unread. */
+static void close_cable(cable_t *cable)
+{
+    cable_end(cable, LINK_CLOSED);
+}
+
 void host_end(platform_t *host, unsigned state)
 {
     world_t *world = host->world;
     if (host->state != HOST_RUNNING)
         return;
     host->state = state;
-    if (host->uplink &&
-        state == HOST_KILLED) /* what it says as it is taken apart must not arrive */
-        cable_reset(host->uplink);
+    if (state == HOST_KILLED) /* what it says as it is taken apart must not arrive */
+        world_break_uplink(world, host->self,
+                           world->timeline.steps % 4 ? close_cable : cable_reset);
     if (host->daemon) {
         daemon_destroy(host->daemon);
         launcher_note_exit(world->hosts[tree_parent(tree_of(&world->fleet), host->self)].launcher,

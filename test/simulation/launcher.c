@@ -1,5 +1,5 @@
 /* Stands in for the launcher: each child's daemon comes up after a delay, unless its host refuses.
- */
+ * It is also what a daemon that reconnects dials. */
 #include "test/simulation/world.h"
 
 typedef struct {
@@ -22,8 +22,7 @@ static void bring_up(agent_t *agent)
     const launcher_t *launcher = agent->launcher;
     link_t *links[2];
     agent->state = AGENT_RUNNING;
-    agent->host->uplink =
-        cable_create(&launcher->host->clock, &agent->host->clock, links, &launcher->host->sent);
+    host_connect(agent->host, launcher->host, links);
     launcher->handlers->arrived(launcher->context, agent->host->self, links[0]);
     host_start(agent->host, links[1]);
 }
@@ -36,6 +35,8 @@ static void on_timer(void *context)
         bring_up(agent);
         return;
     }
+    if (agent->host->state == HOST_KILLED && !host_is_cut_off(agent->host))
+        launcher->handlers->news(launcher->context, agent->host->self, true, "it was killed");
     if (agent->state == AGENT_STARTING)
         launcher->handlers->failed(
             launcher->context,
@@ -75,15 +76,73 @@ void launcher_destroy(launcher_t *launcher)
     free(launcher);
 }
 
-void launcher_explain_loss(launcher_t *launcher, uint32_t daemon, const char *why)
+void launcher_expect_return(launcher_t *launcher, uint32_t daemon)
 {
-    launcher->handlers->lost(launcher->context, daemon, why);
+}
+
+void launcher_stop_expecting(launcher_t *launcher, uint32_t daemon)
+{
+}
+
+void launcher_reconnect(launcher_t *launcher, uint32_t daemon)
+{
+}
+
+struct dialer {
+    platform_t *from, *to;
+    dialed_fn *dialed;
+    void *context;
+    watch_t *timer;
+};
+
+void platform_cancel_dial(platform_t *platform, dialer_t *dialer)
+{
+    watch_destroy(dialer->timer);
+    free(dialer);
+}
+
+static bool has_route(const dialer_t *dialer)
+{
+    return !host_is_cut_off(dialer->from) && !host_is_cut_off(dialer->to) &&
+           !dialer->to->clock.is_frozen;
+}
+
+static void on_dial_over(void *context)
+{
+    dialer_t dialer = *(dialer_t *) context;
+    platform_cancel_dial(dialer.from, context);
+    link_t *links[2] = {0};
+    if (has_route(&dialer) && dialer.to->state == HOST_RUNNING) {
+        const launcher_t *launcher = dialer.to->launcher;
+        host_connect(dialer.from, dialer.to, links);
+        launcher->handlers->reconnected(launcher->context, dialer.from->self, links[0]);
+    }
+    dialer.dialed(dialer.context, &(dial_result_t){links[1], .is_port_closed = has_route(&dialer)});
+}
+
+dialer_t *platform_dial(platform_t *platform, uint32_t ancestor, double seconds, dialed_fn *dialed,
+                        void *context)
+{
+    dialer_t *dialer = NEW(dialer_t);
+    *dialer = (dialer_t){platform, &platform->world->hosts[ancestor], dialed, context,
+                         watch_timer(platform->clock.loop, on_dial_over, dialer)};
+    timer_set(dialer->timer,
+              has_route(dialer) ? timeline_delay(platform->clock.timeline) : seconds);
+    return dialer;
+}
+
+bool platform_agent_has_gone(const platform_t *platform)
+{
+    return platform->world->hosts[tree_parent(tree_of(platform->fleet), platform->self)].state !=
+           HOST_RUNNING;
 }
 
 void launcher_abandon(launcher_t *launcher, uint32_t daemon)
 {
-    agent_t *agent = &launcher->agents[daemon - launcher->first];
-    if (agent->state >= AGENT_EXITING)
+    agent_t *agent = daemon - launcher->first < launcher->count
+                         ? &launcher->agents[daemon - launcher->first]
+                         : NULL;
+    if (!agent || agent->state >= AGENT_EXITING)
         return;
     agent->state = AGENT_EXITING;
     timer_set(agent->timer, timeline_delay(launcher->host->clock.timeline));

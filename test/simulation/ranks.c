@@ -8,6 +8,7 @@
  *   print, read                    a line; stdin, to its end
  *   exit=STATUS, crash=SIGNAL      end here
  *   sleep=SECONDS, trap, stray     wait; ignore SIGTERM from now on; leave a process behind
+ *   first                          the next word holds only for the first attempt
  *   missing                        the program cannot be started
  */
 #include "opal/util/text.h"
@@ -43,7 +44,8 @@ struct tasks {
     const tasks_handlers_t *handlers;
     void *context;
     rank_t *ranks;
-    uint32_t count, in_fence, fences_done, fence_bytes;
+    uint32_t count, fences_done, fence_bytes;
+    bool is_fencing; /* the daemon has been called */
     bool has_stray, input_has_ended, is_abandoned;
     watch_t *stray_exit;
 };
@@ -52,6 +54,8 @@ struct pmi {
     platform_t *host;
     const pmi_host_t *daemon;
     call_t *calls;
+    proc_t *deaths; /* that it has been told of */
+    size_t death_count;
 };
 
 static void go_on(rank_t *rank, double seconds)
@@ -83,12 +87,25 @@ static void notify(const rank_t *rank, unsigned kind, int code)
                 (rank_event_t){kind, .code = code});
 }
 
-/* Each host brings its number and the fence's, so the result is known. */
+static bool has_lost_all_ranks(const tasks_t *tasks, uint32_t daemon)
+{
+    const roster_t *roster = &tasks->job->roster;
+    const pmi_t *pmi = tasks->host->pmi;
+    uint32_t dead = 0;
+    for (size_t i = 0; i < pmi->death_count; i++)
+        dead += pmi->deaths[i].job == tasks->job->id &&
+                tasks->job->map.host[pmi->deaths[i].rank] == daemon;
+    return dead == roster_count(roster, daemon);
+}
+
+/* Each host brings its number and the fence's, so the result is known. It may lack only a host of
+ * whose ranks' deaths we have been told. */
 static void check_fence(const tasks_t *tasks, span_t result)
 {
     unpacker_t in = {.rest = result};
     for (uint32_t daemon = 0; daemon < tasks->host->fleet->size; daemon++) {
-        if (roster_count(&tasks->job->roster, daemon) == 0)
+        if (has_lost_all_ranks(tasks, daemon) &&
+            (in.rest.size == 0 || load_u32(in.rest.data) != daemon))
             continue;
         in.failed |= unpack_u32(&in) != daemon || unpack_u32(&in) != tasks->fences_done;
         unpack_span(&in, tasks->fence_bytes);
@@ -116,6 +133,7 @@ static void on_reply(void *context, const reply_t *reply)
         if (reply->status == REPLY_OK)
             check_fence(tasks, reply->data);
         tasks->fences_done++;
+        tasks->is_fencing = false;
         for (uint32_t i = 0; i < tasks->count; i++)
             resume(&tasks->ranks[i], IN_FENCE, reply);
     }
@@ -134,24 +152,34 @@ static void call_daemon(tasks_t *tasks, rank_t *rank, message_t request)
     pmi->daemon->request(pmi->daemon->context, &request, (replier_t){on_reply, call});
 }
 
-static void do_fence(rank_t *rank, int bytes)
+/* As libpmix does, it stops waiting for a rank that has died in a job that is to outlive it. */
+static void review_fence(tasks_t *tasks)
 {
-    tasks_t *tasks = rank->tasks;
-    rank->state = IN_FENCE;
-    if (++tasks->in_fence < tasks->count)
+    uint32_t entered = 0, dead = 0, bytes = tasks->fence_bytes;
+    for (uint32_t i = 0; i < tasks->count; i++) {
+        entered += tasks->ranks[i].state == IN_FENCE;
+        dead += tasks->ranks[i].state == DEAD && tasks->job->options.outlives_ranks;
+    }
+    if (tasks->is_fencing || entered == 0 || entered + dead < tasks->count)
         return;
-    tasks->in_fence = 0;
-    tasks->fence_bytes = (uint32_t) bytes;
+    tasks->is_fencing = true;
     packer_t mine = {0};
     pack_u32(&mine, tasks->host->self);
     pack_u32(&mine, tasks->fences_done);
-    uint64_t random = (uint64_t) bytes; /* so that it does not shrink */
-    for (int i = 0; i < bytes; i++)
+    uint64_t random = bytes; /* so that it does not shrink */
+    for (uint32_t i = 0; i < bytes; i++)
         pack_u8(&mine, (uint8_t) random_below(&random, 256));
     call_daemon(tasks, NULL,
                 (message_t){MSG_FENCE, .fence = {"fence", &(proc_t){tasks->job->id, RANK_ALL}, 1,
                                                  .contribution = span_of(mine.bytes)}});
     bytes_unref(mine.bytes);
+}
+
+static void do_fence(rank_t *rank, int bytes)
+{
+    rank->state = IN_FENCE;
+    rank->tasks->fence_bytes = (uint32_t) bytes;
+    review_fence(rank->tasks);
 }
 
 static void do_fetch(rank_t *rank, int unused)
@@ -236,10 +264,19 @@ static const char *next_word(rank_t *rank)
     const strv_t *words = &job->programs[job->map.program[rank->number]].argv;
     while (++rank->next_word < words->count) {
         const char *word = words->items[rank->next_word], *colon = strchr(word, ':');
-        if (!colon || strtoul(word, NULL, 10) == rank->number)
+        if (same_text(word, "first"))
+            rank->next_word += job->numbering.restart_count > 0;
+        else if (!colon || strtoul(word, NULL, 10) == rank->number)
             return colon ? colon + 1 : word;
     }
     return NULL;
+}
+
+static void finish(rank_t *rank)
+{
+    mpirun_of(rank->tasks->host->world, rank->tasks->job)->ranks_finished +=
+        !rank->tasks->job->parent.job;
+    die(rank, 0);
 }
 
 static void on_timer(void *context)
@@ -249,6 +286,7 @@ static void on_timer(void *context)
     if (rank->state == DYING) {
         rank->state = DEAD;
         tasks->host->live_processes--;
+        review_fence(tasks);
         tasks->handlers->exited(tasks->context, (uint32_t) (rank - tasks->ranks),
                                 rank->wait_status);
         return;
@@ -259,7 +297,7 @@ static void on_timer(void *context)
     if (word)
         carry_out(rank, verb, equals ? (int) strtol(equals + 1, NULL, 10) : 0);
     else
-        die(rank, 0);
+        finish(rank);
 }
 
 static void on_stray_exit(void *context)
@@ -268,6 +306,15 @@ static void on_stray_exit(void *context)
     tasks->has_stray = false;
     tasks->host->live_processes--;
     tasks->host->handlers->stray_exited(tasks->host->context);
+}
+
+static void note_attempt(mpirun_t *mpirun, uint32_t restart_count)
+{
+    if (restart_count <= mpirun->restarts_seen)
+        return;
+    mpirun->restarts_seen = restart_count;
+    mpirun->ranks_finished = 0;
+    mpirun->rank_faults = 0;
 }
 
 tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
@@ -286,6 +333,7 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
         tasks->ranks[i] =
             (rank_t){tasks, roster_ranks(&job->roster, platform->self)[i],
                      .timer = watch_timer(platform->clock.loop, on_timer, &tasks->ranks[i])};
+    note_attempt(mpirun_of(platform->world, job), job->numbering.restart_count);
     if (!same_text(fleet_name(platform->fleet, platform->fleet->size - 1),
                    fleet_name(&platform->world->fleet, platform->fleet->size - 1)))
         world_violate(platform->world, "daemon %u does not know the other hosts", platform->self);
@@ -415,6 +463,7 @@ pmi_t *platform_serve_pmi(platform_t *platform, const pmi_host_t *host)
 
 void pmi_destroy(pmi_t *pmi)
 {
+    free(pmi->deaths);
     free(pmi);
 }
 
@@ -448,4 +497,6 @@ void pmi_remove_files(pmi_t *pmi)
 
 void pmi_deliver(pmi_t *pmi, const notification_t *event)
 {
+    if (event->is_death)
+        *APPEND(pmi->deaths, pmi->death_count) = event->source;
 }

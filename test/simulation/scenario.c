@@ -5,16 +5,18 @@
 
 #include <inttypes.h>
 
-enum { MOST_JOBS = 4, MOST_FAULTS = 3, HANG_SECONDS = 600 };
+enum { MOST_JOBS = 4, MOST_FAULTS = 4, HANG_SECONDS = 600 };
 
 typedef enum {
     KILL_DAEMON,
     FREEZE_DAEMON,
     STOP_DAEMON,
-    RESET_LINK,
+    LONG_OUTAGE,
+    HOST_FAULTS, /* those above lose the host, and those up to INTERRUPT must do no harm */
+    RESET_LINK = HOST_FAULTS,
     STALL_LINK,
-    HOST_FAULTS,
-    BREAK_TRANSPORT = HOST_FAULTS,
+    SHORT_OUTAGE,
+    BREAK_TRANSPORT,
     INTERRUPT,
     KILL_MPIRUN,
     ASK_STATUS,
@@ -25,8 +27,10 @@ typedef enum {
 static const char *const fault_names[] = {"kill daemon",
                                           "freeze daemon",
                                           "SIGTERM to daemon",
+                                          "cut off for a minute: daemon",
                                           "reset the link above daemon",
                                           "stall the link above daemon",
+                                          "cut off for 24 s: daemon",
                                           "break the transport of daemon",
                                           "SIGINT to mpirun",
                                           "kill mpirun",
@@ -37,6 +41,7 @@ typedef struct {
     char *hosts, *script;
     submission_t options;
     uint32_t first, count; /* its hosts, from 0 */
+    uint32_t size;
     bool spawns;
     mpirun_t *mpirun;
     uint64_t allowed; /* statuses that faults from outside have earned it, as in rank_faults */
@@ -52,6 +57,7 @@ typedef struct {
     uint32_t job_count;
     world_t *world;
     FILE *story;
+    double link_fault_at; /* of the last one, or 0 */
 } scenario_t;
 
 static uint32_t below(scenario_t *scenario, uint32_t limit)
@@ -95,16 +101,19 @@ static char *plan_script(scenario_t *scenario, planned_job_t *job, uint32_t size
     static const char *const steps[] = {"fence",   "fence=20000", "fence=2000",
                                         "fetch",   "print",       "0:trap",
                                         "0:stray", "read",        "0:publish lookup"};
+    /* What a rank may wait for in vain once another has died, as it would in a real job */
+    enum { NEEDS_OTHERS = 1 << 3 | 1 << 8 };
+    bool outlives = job->options.options.outlives_ranks;
     static const char *const endings[] = {"exit=3", "crash=11", "abort=7", "exit=0"};
     strv_t words = strv_split("join fence", " ");
-    uint32_t taken = 0;
+    uint32_t taken = outlives ? NEEDS_OTHERS : 0;
     for (uint32_t count = below(scenario, 5); count > 0; count--) {
         uint32_t step = below(scenario, COUNT_OF(steps));
         if (!(taken >> step & 1))
             strv_add(&words, steps[step]);
         taken |= 1U << step;
     }
-    if ((job->spawns = scenario->job_count == 1 && one_in(scenario, 5)))
+    if ((job->spawns = scenario->job_count == 1 && !outlives && one_in(scenario, 5)))
         strv_add(&words, "0:spawn=1");
     strv_add(&words, "fence finalize");
     if (one_in(scenario, 3)) {
@@ -112,7 +121,11 @@ static char *plan_script(scenario_t *scenario, planned_job_t *job, uint32_t size
         bool is_missing = word == words.items && one_in(scenario, 3);
         uint32_t rank = below(scenario, size),
                  ending = below(scenario, COUNT_OF(endings) - (size == 1));
-        *word = xasprintf("%u:%s %s", rank, is_missing ? "missing" : endings[ending], healthy);
+        *word =
+            xasprintf("%s%u:%s %s", job->options.restarts && one_in(scenario, 2) ? "first " : "",
+                      rank, is_missing ? "missing" : endings[ending], healthy);
+        /* No job outlives a rank that others are waiting for in their start-up. */
+        job->allowed |= outlives && word == words.items ? bit(STATUS_UNFINISHED) : 0;
         free(healthy);
     }
     char *script = strv_join(&words, " ");
@@ -130,7 +143,12 @@ static void plan_job(scenario_t *scenario, planned_job_t *job)
                                ? "worker-[%u-%u].a-job-with-a-long-name.svc.cluster.local:%u"
                                : "n[%u-%u]:%u",
                            job->first + 1, job->first + job->count, per_host);
-    job->script = plan_script(scenario, job, job->count * per_host);
+    job->size = job->count * per_host;
+    job->options.options.outlives_ranks = one_in(scenario, 3);
+    job->options.restarts =
+        !job->options.options.outlives_ranks && one_in(scenario, 3) ? 1 + below(scenario, 2) : 0;
+    job->options.request.oversubscribe = job->options.restarts && one_in(scenario, 2);
+    job->script = plan_script(scenario, job, job->size);
     job->options.options.stdin_rank = one_in(scenario, 2) ? RANK_ALL : 0;
     job->options.request.hwthread_cpus = one_in(scenario, 20); /* which takes a survey */
 }
@@ -140,22 +158,20 @@ static uint32_t daemon_of(const world_t *world, uint32_t host)
     return host + !plan_own_host(&world->plan, world->fleet.style);
 }
 
-/* A job that has processes below a daemon which is lost cannot succeed. One that has no hosts there
- * must not suffer, if the daemons stand and were all up. */
-static void note_host_fault(scenario_t *scenario, planned_job_t *job, uint32_t top, bool was_ready)
+/* A job that has processes on a host which is lost cannot succeed, unless it was asked to outlive
+ * that. One that has no ranks there must not suffer, if the daemons stand and were all up. */
+static void note_host_fault(scenario_t *scenario, planned_job_t *job, const platform_t *host,
+                            bool was_ready)
 {
-    const world_t *world = scenario->world;
-    bool is_exposed = !scenario->options.standing || !was_ready || job->spawns;
-    for (uint32_t host = job->first; host < job->first + job->count; host++) {
-        const platform_t *platform = &world->hosts[daemon_of(world, host)];
-        bool is_below = tree_contains(tree_of(&world->fleet), top, platform->self);
-        is_exposed |= is_below;
-        job->must_fail |= is_below && scenario->job_count == 1 && platform->self == top &&
-                          platform->live_processes > 0;
-    }
+    uint32_t first = daemon_of(scenario->world, job->first);
+    bool has_ranks = host->self >= first && host->self < first + job->count,
+         is_exposed = has_ranks || !was_ready || job->spawns;
+    job->must_fail |= has_ranks && scenario->job_count == 1 && host->live_processes > 0 &&
+                      !host->clock.is_frozen && !host_is_cut_off(host) &&
+                      !job->options.options.outlives_ranks && !job->options.restarts;
     job->allowed |= is_exposed ? bit(STATUS_RUNTIME) : 0;
     job->faults += is_exposed;
-    job->lost_daemon = top;
+    job->lost_daemon = is_exposed ? host->self : job->lost_daemon;
 }
 
 static void strike_host(scenario_t *scenario, fault_kind_t kind, uint32_t daemon)
@@ -166,12 +182,10 @@ static void strike_host(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
         return;
     bool was_ready = scenario->options.standing && world->clients->status == 0;
     for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++) {
-        bool had_to_fail = job->must_fail;
-        note_host_fault(scenario, job, daemon, was_ready);
+        note_host_fault(scenario, job, host, was_ready);
         job->allowed |= kind == STOP_DAEMON && scenario->options.under_scheduler
                             ? bit(STATUS_SIGNAL_BASE + SIGTERM)
                             : 0;
-        job->must_fail = host->clock.is_frozen ? had_to_fail : job->must_fail;
     }
     if (kind == KILL_DAEMON)
         world_kill_daemon(world, daemon);
@@ -180,7 +194,23 @@ static void strike_host(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
     else if (kind == STOP_DAEMON)
         world_signal_daemon(world, daemon, SIGTERM, 0);
     else
-        (kind == RESET_LINK ? cable_reset : cable_stall)(host->uplink);
+        world_cut_off(world, daemon, 60);
+}
+
+/* Faults that follow each other closely could add up to more than the timeout. */
+static void strike_link(scenario_t *scenario, fault_kind_t kind, uint32_t daemon)
+{
+    world_t *world = scenario->world;
+    double now = world->timeline.agenda.now;
+    if (kind == RESET_LINK) {
+        world_break_uplink(world, daemon, cable_reset);
+    } else if (scenario->link_fault_at == 0 || now > scenario->link_fault_at + 30) {
+        scenario->link_fault_at = now;
+        if (kind == STALL_LINK)
+            world_break_uplink(world, daemon, cable_stall);
+        else
+            world_cut_off(world, daemon, 0.8 * world->fleet.settings.heartbeat_timeout);
+    }
 }
 
 static void strike(scenario_t *scenario)
@@ -197,6 +227,8 @@ static void strike(scenario_t *scenario)
                 fault_names[kind], kind <= BREAK_TRANSPORT ? daemon : number);
     if (kind < HOST_FAULTS) {
         strike_host(scenario, kind, daemon);
+    } else if (kind < BREAK_TRANSPORT) {
+        strike_link(scenario, kind, daemon);
     } else if (kind == BREAK_TRANSPORT) {
         world->hosts[daemon].transport_is_down = true;
     } else if (kind == INTERRUPT) {
@@ -232,11 +264,19 @@ static void check_verdict(const scenario_t *scenario, const planned_job_t *job, 
     char host[80];
     snprintf(host, sizeof host, " on %s", fleet_name(&world->fleet, job->lost_daemon));
     int status = mpirun->status;
+    bool outlives = job->options.options.outlives_ranks,
+         is_exact = job->faults == 0 || (!outlives && !job->options.restarts);
+    uint64_t survivable = outlives ? bit(STATUS_SIGNAL_BASE + SIGSEGV) | bit(STATUS_UNFINISHED) : 0;
     if (status < 0)
         world_violate(world, "mpirun %u got no verdict", number);
-    else if (status == 0 && (job->must_fail || mpirun->rank_faults))
+    else if (status == 0 && mpirun->ranks_finished < (outlives ? 1 : job->size))
+        world_violate(world, "mpirun %u succeeded with %u ranks", number, mpirun->ranks_finished);
+    else if (status == STATUS_RUNTIME && outlives && mpirun_has_said(mpirun, "goes on with") &&
+             !mpirun_has_said(mpirun, "no rank is left"))
+        world_violate(world, "mpirun %u did not outlive a host", number);
+    else if (status == 0 && (job->must_fail || (is_exact && mpirun->rank_faults & ~survivable)))
         world_violate(world, "mpirun %u succeeded, and should have failed", number);
-    else if (status == 0 && mpirun->lines_read != mpirun->lines_printed)
+    else if (status == 0 && is_exact && mpirun->lines_read != mpirun->lines_printed)
         world_violate(world, "mpirun %u wrote %zu of %zu lines", number, mpirun->lines_read,
                       mpirun->lines_printed);
     else if (status != 0 && !((job->allowed | mpirun->rank_faults) & bit(status)))
@@ -266,8 +306,9 @@ static void tell_outcome(const scenario_t *scenario)
 {
     for (uint32_t i = 0; scenario->story && i < scenario->job_count; i++) {
         const planned_job_t *job = &scenario->jobs[i];
-        fprintf(scenario->story, "mpirun %u -H %s %s: status %d\n", i, job->hosts, job->script,
-                job->mpirun->status);
+        fprintf(scenario->story, "mpirun %u%s --restarts %u -H %s %s: status %d\n", i,
+                job->options.options.outlives_ranks ? " --with-ft ulfm" : "", job->options.restarts,
+                job->hosts, job->script, job->mpirun->status);
         for (size_t j = 0; j < job->mpirun->notices.count; j++)
             fprintf(scenario->story, "  %s\n", job->mpirun->notices.items[j]);
     }

@@ -50,7 +50,7 @@ static void send_to_peer(const transport_host_t *transport, uint32_t peer, span_
 {
     platform_t *from = transport->instance, *to = &from->world->hosts[peer];
     if (from->state != HOST_RUNNING || to->state != HOST_RUNNING || from->transport_is_down ||
-        to->transport_is_down)
+        to->transport_is_down || host_is_cut_off(from) || host_is_cut_off(to))
         return;
     packer_t whole = {0};
     pack_raw(&whole, head.data, head.size);

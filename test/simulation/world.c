@@ -90,7 +90,9 @@ char *world_destroy(world_t *world)
     if (timeline_clear(&world->timeline) > 0)
         world_violate(world, "a timer has outlived its process");
     for (uint32_t daemon = 0; daemon < world->fleet.size; daemon++) {
-        cable_release(world->hosts[daemon].uplink);
+        for (size_t i = 0; i < world->hosts[daemon].connection_count; i++)
+            cable_release(world->hosts[daemon].connections[i].cable);
+        free(world->hosts[daemon].connections);
         loop_destroy(world->hosts[daemon].clock.loop);
     }
     char *violation = world->violation;
@@ -115,6 +117,23 @@ void world_kill_daemon(world_t *world, uint32_t daemon)
 {
     world->hosts[daemon].refuses_daemon = true;
     host_end(&world->hosts[daemon], HOST_KILLED);
+}
+
+void world_break_uplink(world_t *world, uint32_t daemon, void (*how)(cable_t *cable))
+{
+    const platform_t *host = &world->hosts[daemon];
+    for (size_t i = 0; i < host->connection_count; i++)
+        how(host->connections[i].cable);
+}
+
+void world_cut_off(world_t *world, uint32_t daemon, double seconds)
+{
+    world->hosts[daemon].cut_off_until =
+        MAX(world->hosts[daemon].cut_off_until, world->timeline.agenda.now + seconds);
+    for (const platform_t *host = world->hosts; host < world->hosts + world->fleet.size; host++)
+        for (size_t i = 0; i < host->connection_count; i++)
+            if (host->self == daemon || host->connections[i].ancestor == daemon)
+                cable_stall(host->connections[i].cable);
 }
 
 void world_signal_daemon(world_t *world, uint32_t daemon, int number, pid_t sender)

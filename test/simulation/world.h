@@ -27,6 +27,11 @@ typedef struct {
 typedef struct world world_t;
 typedef struct packet packet_t;
 
+typedef struct {
+    cable_t *cable;
+    uint32_t ancestor;
+} connection_record_t;
+
 struct platform {
     world_t *world;
     uint32_t self;
@@ -34,8 +39,10 @@ struct platform {
     bool refuses_daemon;
     process_clock_t clock;
     fleet_t *fleet, own_fleet;
-    daemon_t *daemon; /* NULL at the head */
-    cable_t *uplink;
+    daemon_t *daemon;                 /* NULL at the head */
+    connection_record_t *connections; /* that it has made to its ancestors */
+    size_t connection_count;
+    double cut_off_until;
     overlay_t *overlay;
     const platform_handlers_t *handlers;
     void *context;
@@ -60,8 +67,10 @@ typedef struct mpirun {
     strv_t notices;
     char *report; /* for MSG_STATUS */
     size_t lines_printed, lines_read;
-    uint64_t rank_faults; /* bit N: a rank has failed by itself, with a status of N modulo 64 */
-    char first_fault[64]; /* "rank 2 on n3" */
+    uint32_t restarts_seen;  /* by its ranks; the fields below are of the last attempt */
+    uint32_t ranks_finished; /* that came to the end of their script */
+    uint64_t rank_faults;    /* bit N: a rank has failed by itself, with a status of N modulo 64 */
+    char first_fault[64];    /* "rank 2 on n3" */
     struct mpirun *prev, *next;
 } mpirun_t;
 
@@ -92,6 +101,10 @@ void world_violate(world_t *world, const char *format, ...) PRINTF_LIKE(2);
 
 /* Faults */
 void world_kill_daemon(world_t *world, uint32_t daemon);
+/* Does so to the links that it has to its ancestors. */
+void world_break_uplink(world_t *world, uint32_t daemon, void (*how)(cable_t *cable));
+/* Its links stall for good, and no new one can be made for so long. */
+void world_cut_off(world_t *world, uint32_t daemon, double seconds);
 void world_signal_daemon(world_t *world, uint32_t daemon, int number, pid_t sender);
 /* As the scheduler does: SIGTERM to every daemon that it started. */
 void world_cancel(world_t *world);
@@ -108,6 +121,9 @@ bool mpirun_has_said(const mpirun_t *mpirun, const char *words);
 /* Between the stand-ins */
 void host_start(platform_t *host, link_t *parent);
 void host_end(platform_t *host, unsigned state);
+/* The first link is the ancestor's. */
+void host_connect(platform_t *host, platform_t *ancestor, link_t *links[2]);
+bool host_is_cut_off(const platform_t *host);
 void launcher_note_exit(launcher_t *launcher, uint32_t daemon);
 void launcher_destroy(launcher_t *launcher);
 void pmi_destroy(pmi_t *pmi);

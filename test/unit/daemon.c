@@ -40,7 +40,7 @@ static void start(bool under_scheduler)
         &(world_options_t){.hosts = 2, .under_scheduler = under_scheduler, .only_relays = true});
     host = &world->hosts[1];
     link_t *links[2];
-    host->uplink = cable_create(&world->outside, &host->clock, links, NULL);
+    host_connect(host, &world->hosts[DAEMON_HEAD], links);
     link_listen(link_down = links[0], SIZE_MAX, &handlers, NULL);
     host_start(host, links[1]);
 }
@@ -142,7 +142,7 @@ START_TEST(a_lost_peer_fails_what_waits_for_it)
     expect_after(1, "");
     order((message_t){MSG_ASK, .question.kind = QUESTION_ROLL_CALL});
     expect_after(1, _i ? "1 ranks, 1 fences" : "1 ranks, 0 fences");
-    order((message_t){MSG_LOST, .lost = {&(uint32_t){2}, 1}});
+    order((message_t){MSG_LOST, .lost = 2});
     expect_after(1, _i ? "on n1: a fence failed in the direct algorithm: member 1 was lost; rank 0 "
                          "on n1 exited with status 1; job 1 done"
                        : "rank 0 on n1 exited with status 1; job 1 done");
@@ -156,8 +156,8 @@ START_TEST(an_orphan_ends_its_ranks_and_exits)
     launch(1, "trap sleep=1000", 1);
     expect_after(1, "");
     world->allocation.state = ALLOCATION_ENDING;
-    cable_reset(host->uplink);
-    expect_after(_i ? SCHEDULER_GRACE : 2.9, "closed");
+    world_break_uplink(world, 1, cable_reset);
+    expect_after(_i ? SCHEDULER_GRACE : 3.4, "closed");
     ck_assert_uint_eq(host->live_processes, 2);
     expect_after(5, "");
     ck_assert_int_eq(host->state, HOST_FINISHED);

@@ -72,7 +72,7 @@ static void on_message(void *context, message_t *message)
     }
 }
 
-static void on_closed(void *context, uint32_t daemon, const char *why)
+static void on_closed(void *context, uint32_t daemon, link_ending_t ending, const char *why)
 {
     ck_assert_uint_eq(me.awaited, 0);
 }
@@ -95,18 +95,19 @@ static void send_all(void)
 
 static void run_daemon(int ends[DAEMONS][2])
 {
-    static const overlay_handlers_t overlay_handlers = {on_message, on_closed, NULL};
+    static const overlay_handlers_t overlay_handlers = {on_message, .closed = on_closed};
     static const dataplane_handlers_t plane_handlers = {on_deliver, on_fault, choose};
     static fleet_host_t hosts[DAEMONS];
     static fleet_t fleet = {
         .size = DAEMONS, .radix = DAEMONS, .hosts = hosts, .settings.link_timeout = 60};
+    fleet.settings.seals_payloads = me.pattern == GATHER;
     loop_t *loop = loop_create();
     me.overlay = overlay_create(loop, &fleet, me.self, &overlay_handlers, NULL);
     overlay_set_head(me.overlay, on_message, NULL);
     if (me.self != DAEMON_HEAD)
         overlay_attach_parent(me.overlay, DAEMON_HEAD, stream_link(loop, ends[me.self][1]));
     for (uint32_t child = 1; me.self == DAEMON_HEAD && child < DAEMONS; child++)
-        overlay_attach_child(me.overlay, child, stream_link(loop, ends[child][0]), 0);
+        overlay_attach_child(me.overlay, child, stream_link(loop, ends[child][0]));
     me.plane = dataplane_create(me.overlay, &plane_handlers, NULL);
     send_all();
     report_if_finished();
@@ -154,9 +155,28 @@ START_TEST(a_stamp_proves_the_secret)
 }
 END_TEST
 
+START_TEST(a_sealed_payload_opens_only_as_it_was_sent)
+{
+    stamp_key_t key = stamp_key_derive(&(secret_t){{1}}, &(token_t){"a"});
+    stamp_t stamp = {STAMP_DATA, 1, 2, .number = 3};
+    frame_t sealed =
+        payload_seal(message_encode(&(message_t){MSG_NOTICE, .text = "private"}), &stamp, &key);
+    ck_assert_ptr_null(memmem(sealed.tail.data, sealed.tail.size, "private", 7));
+    bytes_t *opened = payload_open((span_t){0}, sealed.tail, &stamp, &key);
+    ck_assert_ptr_nonnull(memmem(opened->data, opened->size, "private", 7));
+    ck_assert_ptr_null(
+        payload_open((span_t){0}, sealed.tail, &(stamp_t){STAMP_DATA, 2, 1, .number = 3}, &key));
+    ck_assert_ptr_null(
+        payload_open((span_t){0}, sealed.tail, &(stamp_t){STAMP_DATA, 1, 2, .number = 4}, &key));
+    bytes_unref(opened);
+    frame_unref(sealed);
+}
+END_TEST
+
 void add_dataplane_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, messages_arrive_whole_and_in_order, 0,
                         (HAVE_UCX ? 2 : 1) * PATTERNS);
     tcase_add_test(tests, a_stamp_proves_the_secret);
+    tcase_add_test(tests, a_sealed_payload_opens_only_as_it_was_sent);
 }

@@ -48,16 +48,38 @@ START_TEST(a_cause_outranks_its_consequence)
 }
 END_TEST
 
-START_TEST(only_ready_standing_daemons_outlive_a_host)
+START_TEST(daemons_outlive_a_host_once_they_stand_or_have_launched)
 {
     failure_t lost = {FAILURE_HOST_LOST, .host = 3};
-    fleet_decision_t decision =
-        errmgr_decide_for_fleet(&lost, (fleet_situation_t){.is_standing = true, .is_ready = true});
-    ck_assert(!decision.stops_fleet && decision.expels_host && decision.spares_others);
-    ck_assert(errmgr_decide_for_fleet(&lost, (fleet_situation_t){.is_standing = true}).stops_fleet);
-    ck_assert(
-        !errmgr_decide_for_fleet(&lost, (fleet_situation_t){.is_ready = true, .has_jobs = true})
-             .spares_others);
+    for (unsigned i = 0; i < 8; i++) {
+        fleet_situation_t situation = {i & 1, i & 2, i & 4};
+        fleet_decision_t decision = errmgr_decide_for_fleet(&lost, situation);
+        ck_assert(decision.expels_host && decision.stops_fleet == (i != 3 && i < 6));
+    }
+}
+END_TEST
+
+START_TEST(only_a_failure_of_the_job_merits_a_restart)
+{
+    sigset_t passed;
+    sigemptyset(&passed);
+    sigaddset(&passed, SIGUSR1);
+    const failure_t merit[] = {{FAILURE_EXIT, .status = 9},
+                               {FAILURE_SIGNAL, .signal = SIGKILL},
+                               {.kind = FAILURE_HOST_LOST},
+                               {FAILURE_ABORT, .status = 1}},
+                    do_not[] = {{FAILURE_SIGNAL, .signal = SIGUSR1},
+                                {FAILURE_ABORT, .status = 0},
+                                {FAILURE_NOT_STARTED, .status = 127},
+                                {FAILURE_REQUEST, .status = 2},
+                                {.kind = FAILURE_TIMEOUT},
+                                {.kind = FAILURE_OUTPUT},
+                                {FAILURE_INTERRUPT, .signal = SIGINT},
+                                {.kind = FAILURE_REVOKED}};
+    for (size_t i = 0; i < COUNT_OF(merit); i++)
+        ck_assert(errmgr_merits_restart(&merit[i], &passed));
+    for (size_t i = 0; i < COUNT_OF(do_not); i++)
+        ck_assert(!errmgr_merits_restart(&do_not[i], &passed));
 }
 END_TEST
 
@@ -65,5 +87,6 @@ void add_errmgr_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, each_failure_has_its_consequence, 0, COUNT_OF(decisions));
     tcase_add_test(tests, a_cause_outranks_its_consequence);
-    tcase_add_test(tests, only_ready_standing_daemons_outlive_a_host);
+    tcase_add_test(tests, daemons_outlive_a_host_once_they_stand_or_have_launched);
+    tcase_add_test(tests, only_a_failure_of_the_job_merits_a_restart);
 }

@@ -104,20 +104,96 @@ START_TEST(passing_the_parking_limit_ends_one_job)
 }
 END_TEST
 
-START_TEST(standing_daemons_lose_only_the_jobs_below_a_lost_host)
+START_TEST(standing_daemons_lose_only_the_jobs_on_a_lost_host)
 {
     start((world_options_t){.hosts = 4, .radix = 2, .standing = true});
-    const mpirun_t *below = mpirun_start(world, "n3", "sleep=5", NULL),
-                   *beside = mpirun_start(world, "n2", "sleep=5", NULL);
+    const mpirun_t *on_it = mpirun_start(world, "n1", "sleep=5", NULL),
+                   *below = mpirun_start(world, "n3,n4", "sleep=5 join fence finalize", NULL);
     wait_for(1);
     world_kill_daemon(world, 1);
     wait_for(5);
-    const mpirun_t *later = mpirun_start(world, "n4", "", NULL);
+    const mpirun_t *later = mpirun_start(world, "n1", "", NULL);
     wait_for(1);
-    expect(below, STATUS_RUNTIME, "lost the daemon on n1: the connection was closed");
-    expect(beside, 0, "");
+    expect(on_it, STATUS_RUNTIME, "lost the daemon on n1: it was killed");
+    expect(below, 0, "");
     expect(later, STATUS_RUNTIME,
-           "the daemon on n4 has been lost; leave that host out, or start the daemons again");
+           "the daemon on n1 has been lost; leave that host out, or start the daemons again");
+    finish();
+}
+END_TEST
+
+static const struct {
+    const char *script;
+    int status;
+    const char *notices;
+} survivals[] = {
+    {"join fence 0:crash=9 fence finalize", 0,
+     "rank 0 on n1 was killed by SIGKILL, not by us; was the host out of memory?; the job goes on "
+     "with 1 rank"},
+    {"join fence 1:exit=7 fence finalize", 7,
+     "rank 1 on n2 exited with status 7; the job goes on with 1 rank"},
+    {"join fence 1:crash=11 fence crash=4", 139,
+     "rank 1 on n2 was killed by SIGSEGV; the job goes on with 1 rank; rank 0 on n1 was killed by "
+     "SIGILL; no rank is left"},
+};
+
+START_TEST(survivors_make_the_status)
+{
+    start((world_options_t){.hosts = 2});
+    const mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", survivals[_i].script,
+                                          &(submission_t){.options.outlives_ranks = true});
+    wait_for(5);
+    expect(mpirun, survivals[_i].status, survivals[_i].notices);
+    finish();
+}
+END_TEST
+
+/* n1, n3 and n7 are a chain. */
+START_TEST(the_tree_is_repaired_round_a_loss_during_a_repair)
+{
+    start((world_options_t){.hosts = 8, .radix = 2});
+    const mpirun_t *mpirun =
+        mpirun_start(world, "n[1-8]:1", "join fence sleep=2 fence print finalize",
+                     &(submission_t){.options.outlives_ranks = true});
+    wait_for(1);
+    world->hosts[1].clock.is_frozen = true;
+    wait_for(20);
+    world->hosts[3].clock.is_frozen = true;
+    wait_for(45);
+    ck_assert_int_eq(mpirun->status, 0);
+    ck_assert_uint_eq(mpirun->lines_read, 6);
+    finish();
+}
+END_TEST
+
+START_TEST(a_host_that_comes_back_too_late_ends_its_ranks)
+{
+    start((world_options_t){.hosts = 3, .radix = 1, .standing = true});
+    const mpirun_t *mpirun = mpirun_start(world, "n[1-3]:1", "join fence sleep=100 fence finalize",
+                                          &(submission_t){.options.outlives_ranks = true});
+    wait_for(15);
+    world_cut_off(world, 2, 35);
+    wait_for(40);
+    ck_assert_int_eq(world->hosts[2].state, HOST_FINISHED);
+    wait_for(65);
+    expect(mpirun, 0,
+           "lost the daemon on n2: nothing heard for 30 s (errmgr_heartbeat_timeout); it is frozen "
+           "or cut off, and with it rank 1 on n2; the job goes on with 2 ranks");
+    ck_assert_uint_eq(mpirun->ranks_finished, 2);
+    finish();
+}
+END_TEST
+
+START_TEST(a_restart_that_does_not_fit_keeps_the_status)
+{
+    start((world_options_t){.hosts = 2});
+    const mpirun_t *mpirun =
+        mpirun_start(world, "n[1-2]:1", "sleep=5", &(submission_t){.restarts = 3});
+    wait_for(1);
+    world_kill_daemon(world, 2);
+    wait_for(5);
+    ck_assert(mpirun_has_said(mpirun, "restart 1 of 3") && mpirun_has_said(mpirun, "slot"));
+    ck_assert_int_eq(mpirun->status, STATUS_RUNTIME);
     finish();
 }
 END_TEST
@@ -222,7 +298,11 @@ void add_head_tests(TCase *tests)
     tcase_add_test(tests, a_tolerated_exit_sets_the_status_and_hides_nothing);
     tcase_add_test(tests, jobs_wait_their_turn);
     tcase_add_test(tests, passing_the_parking_limit_ends_one_job);
-    tcase_add_test(tests, standing_daemons_lose_only_the_jobs_below_a_lost_host);
+    tcase_add_test(tests, standing_daemons_lose_only_the_jobs_on_a_lost_host);
+    tcase_add_loop_test(tests, survivors_make_the_status, 0, COUNT_OF(survivals));
+    tcase_add_test(tests, the_tree_is_repaired_round_a_loss_during_a_repair);
+    tcase_add_test(tests, a_host_that_comes_back_too_late_ends_its_ranks);
+    tcase_add_test(tests, a_restart_that_does_not_fit_keeps_the_status);
     tcase_add_test(tests, an_interrupt_waits_for_no_frozen_host);
     tcase_add_loop_test(tests, an_interrupt_drops_output_only_for_a_reader_that_is_stuck, 0, 2);
     tcase_add_test(tests, after_a_warning_the_others_may_save);

@@ -26,6 +26,10 @@ static void on_message(void *context, message_t *message)
         ck_assert_uint_eq(message->bytes, node->next_from_head++);
     else if (message->type == MSG_ASK || message->type == MSG_ANSWER)
         reducer_handle(node->reducer, message);
+    else if (message->type == MSG_REROUTED)
+        reducer_restart(node->reducer);
+    else if (message->type == MSG_LOST)
+        neighbours_drop(overlay_neighbours(node->overlay), message->lost);
 }
 
 static void on_message_for_head(void *context, message_t *message)
@@ -33,9 +37,12 @@ static void on_message_for_head(void *context, message_t *message)
     ck_assert_uint_eq(message->rank, nodes[message->source].next_at_head++);
 }
 
-static void on_closed(void *context, uint32_t neighbour, const char *why)
+static void on_closed(void *context, uint32_t neighbour, link_ending_t ending, const char *why)
 {
-    reducer_excuse(((node_t *) context)->reducer, neighbour);
+}
+
+static void on_tick(void *context, uint32_t neighbour)
+{
 }
 
 static void on_question(void *context, uint32_t id, const question_t *question)
@@ -54,14 +61,13 @@ static void attach(uint32_t child, uint32_t parent)
     link_t *links[2];
     cable_release(nodes[child].uplink);
     nodes[child].uplink = cable_create(&process, &process, links, NULL);
-    overlay_attach_child(nodes[parent].overlay, child, links[0],
-                         overlay_seen(nodes[child].overlay));
+    overlay_attach_child(nodes[parent].overlay, child, links[0]);
     overlay_attach_parent(nodes[child].overlay, parent, links[1]);
 }
 
 static void build(uint64_t seed)
 {
-    static const overlay_handlers_t handlers = {on_message, on_closed, NULL};
+    static const overlay_handlers_t handlers = {on_message, on_closed, on_tick, on_tick};
     timeline_init(&timeline, seed, 0.2);
     process_clock_init(&process, &timeline);
     for (uint32_t i = 0; i < SIZE; i++) {
@@ -79,7 +85,10 @@ static void lose(uint32_t lost)
     size_t count;
     uint32_t *orphans = membership_children(membership, lost, &count);
     cable_reset(nodes[lost].uplink);
-    overlay_expel(nodes[DAEMON_HEAD].overlay, &lost, 1);
+    for (size_t i = 0; i < count; i++)
+        neighbours_drop(overlay_neighbours(nodes[lost].overlay), orphans[i]);
+    neighbours_drop(overlay_neighbours(nodes[lost].overlay), overlay_parent(nodes[lost].overlay));
+    overlay_expel(nodes[DAEMON_HEAD].overlay, lost);
     for (size_t i = 0; i < count; i++) {
         cable_reset(nodes[orphans[i]].uplink);
         attach(orphans[i], membership_parent(membership, orphans[i]));
@@ -138,6 +147,20 @@ START_TEST(answers_merge_and_a_slow_daemon_hides_no_other)
 }
 END_TEST
 
+START_TEST(a_question_is_asked_again_when_a_link_is_back)
+{
+    build(1);
+    cable_reset(nodes[6].uplink);
+    reducer_ask(nodes[DAEMON_HEAD].reducer, &(question_t){.kind = QUESTION_SURVEY}, on_answer,
+                NULL);
+    timeline_run_for(&timeline, 10);
+    ck_assert_uint_eq(answers_merged, 0);
+    attach(6, 2);
+    timeline_run_for(&timeline, 10);
+    ck_assert_uint_eq(answers_merged, SIZE);
+}
+END_TEST
+
 START_TEST(the_tree_is_a_function_of_who_is_lost)
 {
     membership_t *membership = membership_create(tree_of(&fleet));
@@ -158,5 +181,6 @@ void add_overlay_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, messages_are_applied_once_and_in_order_whatever_links_do, 0, 20);
     tcase_add_test(tests, answers_merge_and_a_slow_daemon_hides_no_other);
+    tcase_add_test(tests, a_question_is_asked_again_when_a_link_is_back);
     tcase_add_test(tests, the_tree_is_a_function_of_who_is_lost);
 }

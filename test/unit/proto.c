@@ -1,3 +1,4 @@
+#include "orte/net/seal.h"
 #include "orte/proto/requests.h"
 #include "test/unit/samples.h"
 #include "test/unit/suites.h"
@@ -79,7 +80,6 @@ static const struct {
      "rank 0 on n1 called MPI_Abort with code 256"},
     {{FAILURE_ABORT, .host = 1}, 1, 0, "rank 0 on n1 called MPI_Abort with code 0"},
     {{FAILURE_HOST_LOST, .host = 1, .detail = "why"}, 1, 125, "lost the daemon on n1: why"},
-    {{FAILURE_HOST_LOST, .host = DAEMON_UNKNOWN, .detail = "why"}, 1, 125, "lost a daemon: why"},
 };
 
 START_TEST(failures_have_words_and_a_status)
@@ -113,8 +113,70 @@ START_TEST(every_request_is_answered_once)
 }
 END_TEST
 
+static seal_t *seal_for(role_t role)
+{
+    return seal_create(&(secret_t){{1}}, &(handshake_t){.daemon = 1}, "n1", role);
+}
+
+/* It works on a copy. */
+static bool opens(seal_t *seal, frame_t sealed)
+{
+    bytes_t *wire = bytes_copy(sealed.head->data, sealed.head->size);
+    uint8_t header[FRAME_HEADER_BYTES];
+    bool is_sound = seal_open_prefix(seal, wire->data, header) &&
+                    seal_open_body(seal, wire->data + SEAL_PREFIX_BYTES,
+                                   frame_size(sealed) - SEAL_PREFIX_BYTES);
+    bytes_unref(wire);
+    return is_sound;
+}
+
+START_TEST(a_sealed_frame_cannot_be_read_changed_replayed_or_reflected)
+{
+    seal_t *parent = seal_for(ROLE_PARENT), *child = seal_for(ROLE_CHILD);
+    frame_t plain = message_encode(&(message_t){MSG_INPUT, .data = span_of_text("private")}),
+            sealed = seal_frame(parent, plain);
+    ck_assert_ptr_null(memmem(sealed.head->data, sealed.head->size, "private", 7));
+    for (size_t i = 0; i < sealed.head->size; i++) {
+        seal_t *fresh = seal_for(ROLE_CHILD);
+        sealed.head->data[i] ^= 1;
+        ck_assert(!opens(fresh, sealed));
+        sealed.head->data[i] ^= 1;
+        seal_destroy(fresh);
+    }
+    ck_assert(opens(child, sealed));
+    ck_assert(!opens(child, sealed) && !opens(parent, sealed));
+    frame_unref(plain);
+    frame_unref(sealed);
+    seal_destroy(parent);
+    seal_destroy(child);
+}
+END_TEST
+
+START_TEST(only_payloads_are_ever_left_clear)
+{
+    seal_t *parent = seal_for(ROLE_PARENT), *child = seal_for(ROLE_CHILD);
+    seal_leave_payloads_clear(parent);
+    bytes_t *data = bytes_create(5000);
+    memset(data->data, 'x', data->size);
+    message_t messages[] = {{MSG_OUTPUT, .output.data = span_of(data)},
+                            {MSG_INPUT, .data = span_of(data)}};
+    for (size_t i = 0; i < COUNT_OF(messages); i++) {
+        frame_t plain = message_encode(&messages[i]), sealed = seal_frame(parent, plain);
+        ck_assert_uint_eq(sealed.tail.size, i == 0 ? data->size : 0);
+        ck_assert(opens(child, sealed));
+        frame_unref(plain);
+        frame_unref(sealed);
+    }
+    bytes_unref(data);
+    seal_destroy(parent);
+    seal_destroy(child);
+}
+END_TEST
+
 void add_proto_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_sealed_frame_cannot_be_read_changed_replayed_or_reflected);
+    tcase_add_test(tests, only_payloads_are_ever_left_clear);
     tcase_add_test(tests, every_message_comes_back_as_it_was);
     tcase_add_test(tests, a_cut_message_is_refused);
     tcase_add_test(tests, a_range_of_hosts_takes_the_space_of_one);

@@ -78,7 +78,7 @@ static void on_delivered(pmix_status_t status, void *infos)
 
 void events_deliver(const notification_t *event)
 {
-    if (was_raised_here(event))
+    if (!event->is_death && was_raised_here(event))
         return;
     infos_t *infos = NEW(infos_t);
     for (unpacker_t in = {.rest = event->infos}; in.rest.size > 0 && !in.failed;)
@@ -89,8 +89,11 @@ void events_deliver(const notification_t *event)
     for (size_t i = 0; i < event->target_count; i++)
         targets[i] = proc_to_pmix(event->targets[i]);
     infos_take_procs(infos, PMIX_EVENT_CUSTOM_RANGE, targets, event->target_count);
-    pmix_status_t status = PMIx_Notify_event(event->code, &source, PMIX_RANGE_CUSTOM, infos->items,
-                                             infos->count, on_delivered, infos);
+    if (event->is_death) /* Open MPI knows just three codes for it, and aborts on any other */
+        infos_add(infos, PMIX_EVENT_AFFECTED_PROC, &source, PMIX_PROC);
+    pmix_status_t status =
+        PMIx_Notify_event(event->is_death ? PMIX_ERR_PROC_TERM_WO_SYNC : event->code, &source,
+                          PMIX_RANGE_CUSTOM, infos->items, infos->count, on_delivered, infos);
     if (status != PMIX_SUCCESS)
         on_delivered(status, infos);
 }

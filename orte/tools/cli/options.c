@@ -254,12 +254,30 @@ static bool apply_display_word(command_t *command, const char *word)
     return true;
 }
 
+/* Open MPI's words for it, after --with-ft. */
+static bool set_fault_tolerance(const use_t *use)
+{
+    const char *kind = use->values[0] ? use->values[0] : "ulfm";
+    bool *is_on = &use->command->submission.options.outlives_ranks;
+    *is_on = strcasecmp(kind, "ulfm") == 0 || strcasecmp(kind, "mpi") == 0;
+    return *is_on || parse_bool(kind, is_on) ||
+           refuse(use->problem, "%s takes ulfm or no, not \"%s\"", use->spelling, kind);
+}
+
+static bool set_restarts(const use_t *use)
+{
+    return read_count(use, 0, INT32_MAX, &use->command->submission.restarts);
+}
+
 static bool apply_runtime_word(command_t *command, const char *word)
 {
-    const char *value = after_prefix(word, "error-nonzero-status");
+    const char *value = after_prefix(word, "error-nonzero-status"),
+               *recovers = after_prefix(word, "recoverable");
     if (value)
         strv_addf(&command->mca, "errmgr_abort_on_nonzero_status%s", *value ? value : "=true");
-    return value != NULL;
+    return value || (recovers && (!*recovers || *recovers == '=') &&
+                     parse_bool(*recovers ? recovers + 1 : "true",
+                                &command->submission.options.outlives_ranks));
 }
 
 static bool apply_words(const use_t *use, bool (*apply)(command_t *command, const char *word))
@@ -463,13 +481,22 @@ const option_t options[] = {
     {"--stdin", "WHO", set_stdin,
      .help = "who reads stdin: a rank (0 at first), all or none"},
 
+    HEADING("Failures"),
+    {"--with-ft", "ulfm", set_fault_tolerance, .common = true,
+     .help = "tell the ranks when one dies, and let them go on"},
+    {"--enable-recovery", "", set_fault_tolerance,
+     .help = "the same as --with-ft ulfm"},
+    {"--restarts", "N", set_restarts, .common = true,
+     .help = "run the job again after a failure, up to N times"},
+    {"--runtime-options", "LIST", set_runtime_options,
+     .text = "error-nonzero-status=false and recoverable",
+     .help = "error-nonzero-status=false lets other ranks go on; recoverable is ulfm"},
+
     HEADING("Launching and diagnosing"),
     {"--timeout", "SECONDS", set_timeout, .common = true,
      .help = "say who waits for whom, and end the job"},
     {"--get-stack-traces", FLAG(submission.stack_traces),
      .help = "at the timeout, add the ranks' stacks from gdb"},
-    {"--runtime-options", "LIST", set_runtime_options, .text = "error-nonzero-status=false",
-     .help = "error-nonzero-status=false lets other ranks go on"},
     {"--timing", FLAG(submission.timing), .common = true,
      .help = "print where the time went"},
     {"--dvm", "[=NAME]", set_dvm, .common = true,
@@ -554,8 +581,10 @@ const option_t options[] = {
      .help = "plm_daemon_path says where rollcalld is"},
     {"-print-all-exitcodes", "", decline,
      .help = "each failure is reported with its rank and host"},
-    {"--enable-recovery --with-ft --continuous -disable-auto-cleanup", "", decline,
-     .help = "the failure of a rank ends its job"},
+    {"-disable-auto-cleanup", "", decline,
+     .help = "MPICH cannot recover from the death of a rank; see --restarts"},
+    {"--continuous --max-restarts", "", decline,
+     .help = "a rank cannot be started again alone; --restarts does so for the job"},
     {"--debug --debugger -tv --xterm --xml", "", decline,
      .help = "Rollcall has no such mode"},
 };

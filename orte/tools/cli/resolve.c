@@ -175,6 +175,16 @@ static void adopt_pmix_store(submission_t *submission)
     default_text(&submission->options.pmi.gds, env_get(&submission->env, name));
 }
 
+/* Open MPI's ranks would otherwise wait for news of deaths that never comes. */
+static void adopt_fault_tolerance(submission_t *submission)
+{
+    const char *name = "OMPI_MCA_mpi_ft_enable",
+               *own = env_get(&submission->request.segments[0].program.env, name),
+               *value = own ? own : env_get(&submission->env, name);
+    bool is_on = false;
+    submission->options.outlives_ranks |= value && parse_bool(value, &is_on) && is_on;
+}
+
 static bool complete_options(submission_t *submission, problem_t *problem)
 {
     job_options_t *options = &submission->options;
@@ -217,6 +227,7 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
         complete_segment(&request->segments[i], &request->segments[0], &env, here);
     choose_forwarded(command);
     adopt_pmix_store(submission);
+    adopt_fault_tolerance(submission);
     complete_console(command, here);
     make_absolute(&submission->options.prefix, here);
     if (submission->options.prefix) {

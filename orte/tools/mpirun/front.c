@@ -15,6 +15,7 @@
 #include "orte/net/network.h"
 #include "orte/net/rendezvous.h"
 #include "orte/net/stream.h"
+#include "orte/odls/leftovers.h"
 
 /* After a second Ctrl-C. The head goes on cleaning up if it needs longer. */
 #define HURRY_SECONDS 1.0
@@ -70,6 +71,7 @@ static void on_message(void *context, message_t *message)
         log_notice("%s", message->text);
     } else if (message->type == MSG_WANT_STDIN) {
         front->input_wanted = true;
+        front->input_ended = false; /* a job that starts again asks anew */
         review_input(front);
     } else if (message->type == MSG_FINISHED) {
         front->status = message->finished.status;
@@ -85,6 +87,7 @@ static void give_up(front_t *front, const char *why)
     if (front->status < 0) {
         log_notice("lost the daemon on %s, the launch host: %s", network_host_name(), why);
         front->status = STATUS_RUNTIME;
+        leftovers_remove();
     }
     loop_stop(front->loop);
 }

@@ -12,11 +12,11 @@
 #include "orte/mca/plm/base/invitation.h"
 #include "orte/net/dialer.h"
 #include "orte/net/network.h"
-#include "orte/net/stream.h"
 #include "orte/platform/host.h"
 #include "orte/pmi/server/process.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/rollcalld/inquiries.h"
+#include "orte/tools/rollcalld/stdio_link.h"
 #include "orte/tools/rollcalld/supervisor.h"
 
 #define JOIN_DIAL_SECONDS 3.0
@@ -40,6 +40,7 @@ typedef struct {
     bool reminded;
     watch_t *redial;
     link_t *link;
+    int agent_input; /* -1 unless it has stdio, and TCP for its link */
     strv_t env;
     fleet_t fleet;
     daemon_t *daemon;
@@ -95,9 +96,13 @@ static void on_welcome(void *context, message_t *message)
     fleet->secret = self->secret;
     adopt_settings(fleet, welcome->daemon);
     log_set_verbose(fleet->settings.verbose);
-    self->daemon =
-        daemon_create(platform_create(self->loop, fleet, welcome->daemon, &self->env), fleet,
-                      welcome->daemon, self->link, &(daemon_hooks_t){.finished = on_finished});
+    strv_take(&fleet->ancestors, link_seal_of(self->link)
+                                     ? network_endpoint_of_peer(link_fd(self->link))
+                                     : xstrdup(""));
+    platform_t *platform = platform_create(self->loop, fleet, welcome->daemon, &self->env);
+    platform_watch_agent(platform, self->agent_input);
+    self->daemon = daemon_create(platform, fleet, welcome->daemon, self->link,
+                                 &(daemon_hooks_t){.finished = on_finished});
     self->inquiries = inquiries_listen(self->daemon);
 }
 
@@ -125,14 +130,6 @@ static void release_stdio(void)
     dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
-static link_t *link_over_stdio(loop_t *loop)
-{
-    static const char marker[] = "\n" STDIO_LINK_MARKER "\n";
-    write_fully(STDOUT_FILENO, marker, strlen(marker));
-    return stream_link_over(loop, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
-                            fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-}
-
 static bool should_redial(startup_t *self, const problem_t *problem)
 {
     double waited = loop_now(self->loop) - self->began;
@@ -145,11 +142,18 @@ static bool should_redial(startup_t *self, const problem_t *problem)
     return true;
 }
 
-static void on_dialed(void *context, link_t *link, const problem_t *problem)
+static void on_dialed(void *context, const dial_result_t *result)
 {
     startup_t *self = context;
-    if (link || self->has_stdio) {
-        await_welcome(self, link ? link : link_over_stdio(self->loop));
+    const problem_t *problem = &result->problem;
+    int input = self->has_stdio ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+    if (result->link) {
+        self->agent_input = input;
+        await_welcome(self, result->link);
+        release_stdio();
+    } else if (self->has_stdio) {
+        await_welcome(self,
+                      stdio_link_open(self->loop, input, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)));
         release_stdio();
     } else if (should_redial(self, problem)) {
         timer_set(self->redial, JOIN_PAUSE_SECONDS);
@@ -164,8 +168,10 @@ static void on_dialed(void *context, link_t *link, const problem_t *problem)
 static void dial_parent(void *context)
 {
     startup_t *self = context;
-    dial(self->loop, &self->endpoints, &self->secret, self->number, self->dial_seconds, on_dialed,
-         self);
+    dial(self->loop,
+         &(dial_request_t){&self->endpoints, &self->secret, self->number,
+                           .seconds = self->dial_seconds},
+         on_dialed, self);
 }
 
 /* The number stays unknown if the invitation is for others. */
@@ -177,6 +183,8 @@ static bool take_invitation(startup_t *self, bytes_t *frame, problem_t *problem)
         (message_decode(span_of(frame), (span_t){0}, 0, &message) && message.type == MSG_INVITATION)
             ? check_version(invitation->version, problem)
             : fail_with(problem, STATUS_RUNTIME, "the invitation on stdin is damaged");
+    if (ok && *invitation->running.text)
+        _exit(stdio_link_lend(&message));
     if (ok && (self->number = invitation_own_number(invitation)) != DAEMON_UNKNOWN) {
         self->secret = invitation->secret;
         strv_extend(&self->endpoints, invitation->endpoints.items);
@@ -243,7 +251,7 @@ static bool read_arguments(startup_t *self, int argc, char **argv, problem_t *pr
 
 int main(int argc, char **argv)
 {
-    static startup_t self = {.number = DAEMON_UNKNOWN};
+    static startup_t self = {.number = DAEMON_UNKNOWN, .agent_input = -1};
     problem_t problem = {STATUS_RUNTIME, "libsodium cannot start"};
     log_set_program("rollcalld");
     platform_block_signals();

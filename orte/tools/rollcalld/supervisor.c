@@ -10,6 +10,10 @@
 #include "opal/util/problem.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/invitation.h"
+#include "orte/odls/leftovers.h"
+#include "orte/odls/strays.h"
+
+enum { MOST_SWEEPS = 100, SWEEP_MICROSECONDS = 10000 };
 
 /* Unlike kill, this keeps the sender, by which the daemon knows a scheduler's signals. */
 static void pass_on(pid_t daemon, siginfo_t *signal)
@@ -18,6 +22,7 @@ static void pass_on(pid_t daemon, siginfo_t *signal)
     syscall(SYS_rt_sigqueueinfo, daemon, signal->si_signo, signal);
 }
 
+/* It also reaps what the daemon leaves to it. */
 static int await_end(pid_t daemon)
 {
     sigset_t awaited;
@@ -25,21 +30,33 @@ static int await_end(pid_t daemon)
     sigaddset(&awaited, SIGCHLD);
     sigaddset(&awaited, SIGTERM);
     int wait_status = 0;
-    while (waitpid(daemon, &wait_status, WNOHANG) == 0) {
+    for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) != daemon && pid >= 0;) {
         siginfo_t signal;
-        if (sigwaitinfo(&awaited, &signal) == SIGTERM)
+        if (pid == 0 && sigwaitinfo(&awaited, &signal) == SIGTERM)
             pass_on(daemon, &signal);
     }
     return wait_status;
 }
 
+/* These have come to us, whatever they have done to their environment. */
+static void kill_orphans(void)
+{
+    strays_t strays = {0};
+    for (int i = 0; i < MOST_SWEEPS && strays_signal(&strays, SIGKILL) > 0; i++) {
+        usleep(SWEEP_MICROSECONDS);
+        children_reap();
+    }
+}
+
 static _Noreturn void supervise(pid_t daemon)
 {
-    prctl(PR_SET_NAME, "rollcall-super");
+    prctl(PR_SET_NAME, SUPERVISOR_NAME);
     int wait_status = await_end(daemon);
     if (!WIFSIGNALED(wait_status))
         _exit(WEXITSTATUS(wait_status));
     dprintf(STDERR_FILENO, "\n" DAEMON_KILLED_PREFIX "%s\n", signal_name(WTERMSIG(wait_status)));
+    kill_orphans();
+    leftovers_remove();
     _exit(STATUS_SIGNAL_BASE + WTERMSIG(wait_status));
 }
 
@@ -49,6 +66,11 @@ void supervisor_start(void)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &original);
     signal(SIGCHLD, SIG_DFL);
+    /* An agent that is no more than an exec has made this a child of the daemon above, which it
+     * is to outlive. */
+    prctl(PR_SET_PDEATHSIG, 0);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    leftovers_share();
     pid_t daemon = fork();
     if (daemon > 0)
         supervise(daemon);

@@ -181,6 +181,9 @@ void dataplane_send(dataplane_t *plane, uint32_t daemon, const message_t *messag
         return;
     frame_t frame = message_encode(message);
     packet_t *packet = NEW(packet_t);
+    if (plane->fleet->settings.seals_payloads)
+        frame =
+            payload_seal(frame, &(stamp_t){.source = plane->self, daemon, peer->sent}, &plane->key);
     *packet = (packet_t){.number = peer->sent++, .header = span_of(frame.head), .body = frame.tail};
     DL_APPEND(peer->unacknowledged, packet);
     peer->bytes_in_flight += frame.tail.size;
@@ -265,6 +268,20 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
     keep_ticking(plane);
 }
 
+/* A forgery is dropped. The link then seems quiet, and the true message comes by the tree. */
+static void open_data(dataplane_t *plane, peer_t *peer, const stamp_t *stamp, span_t head,
+                      span_t tail)
+{
+    if (!plane->fleet->settings.seals_payloads) {
+        take_data(plane, peer, stamp->number, head, tail);
+        return;
+    }
+    bytes_t *opened = payload_open(head, tail, stamp, &plane->key);
+    if (opened)
+        take_data(plane, peer, stamp->number, span_of(opened), (span_t){0});
+    bytes_unref(opened);
+}
+
 static bool read_stamp(const dataplane_t *plane, unpacker_t *in, size_t more_bytes, stamp_t *stamp)
 {
     return stamp_unpack(in, stamp, &plane->key) && stamp->destination == plane->self &&
@@ -290,7 +307,7 @@ static void take_packet(dataplane_t *plane, span_t head, span_t tail)
         peer->idle_ticks = 0;
     }
     if (stamp.kind == STAMP_DATA && peer->state != GONE)
-        take_data(plane, peer, stamp.number, in.rest, tail);
+        open_data(plane, peer, &stamp, in.rest, tail);
     else if (stamp.kind == STAMP_HELLO)
         take_hello(plane, peer);
 }
@@ -319,6 +336,19 @@ void dataplane_handle(dataplane_t *plane, const message_t *message)
         take_packet(plane, message->relay.head, message->relay.body);
     else
         take_address(plane, peer_get(plane, message->source), message->data);
+}
+
+void dataplane_resend(dataplane_t *plane)
+{
+    for (peer_t *peer = plane->peers; peer; peer = peer->hh.next) {
+        if (peer->state == OFFERED || peer->state == GREETING || peer->state == LINKED)
+            send_address(plane, peer, plane->address);
+        if (peer->state != RELAYED)
+            continue;
+        send_address(plane, peer, (span_t){0});
+        transmit(plane, peer, STAMP_ACK, NULL);
+        transmit_waiting(plane, peer);
+    }
 }
 
 static bool is_overdue(const dataplane_t *plane, const peer_t *peer)

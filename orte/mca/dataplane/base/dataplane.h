@@ -37,6 +37,9 @@ void dataplane_send(dataplane_t *plane, uint32_t peer, const message_t *message)
 /* For MSG_ADDRESS and MSG_RELAY. */
 void dataplane_handle(dataplane_t *plane, const message_t *message);
 
+/* For MSG_REROUTED: repeats what has gone by the control tree, and may not have arrived. */
+void dataplane_resend(dataplane_t *plane);
+
 /* Drops all that is kept for a daemon that was lost. */
 void dataplane_forget(dataplane_t *plane, uint32_t peer);
 

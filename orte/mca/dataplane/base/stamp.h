@@ -1,8 +1,8 @@
-/* The first bytes of every data plane message: who sent it, its number, and proof of the secret. */
+/* The first bytes of every data plane message: who sent it, its number, and proof of the secret.
+ * What follows is sealed if the user asks for that. */
 #pragma once
 
-#include "opal/util/wire.h"
-#include "orte/proto/secret.h"
+#include "orte/proto/message.h"
 
 typedef enum { STAMP_DATA, STAMP_HELLO, STAMP_ACK, STAMP_KINDS } stamp_kind_t;
 
@@ -17,7 +17,8 @@ typedef struct {
 enum { STAMP_BYTES = 44 };
 
 typedef struct {
-    uint8_t bytes[crypto_shorthash_KEYBYTES];
+    uint8_t for_stamps[crypto_shorthash_KEYBYTES];
+    uint8_t for_payloads[crypto_aead_xchacha20poly1305_ietf_KEYBYTES];
 } stamp_key_t;
 
 /* Bound to one launch, so that a secret file can serve many. */
@@ -27,3 +28,8 @@ void stamp_pack(packer_t *out, const stamp_t *stamp, const stamp_key_t *key);
 
 /* False unless the proof is right. */
 bool stamp_unpack(unpacker_t *in, stamp_t *stamp, const stamp_key_t *key);
+
+/* Both go by the stamp's source, destination and number. This one takes the frame. */
+frame_t payload_seal(frame_t frame, const stamp_t *stamp, const stamp_key_t *key);
+/* The frame in one piece, or NULL if it has been changed. */
+bytes_t *payload_open(span_t head, span_t tail, const stamp_t *stamp, const stamp_key_t *key);

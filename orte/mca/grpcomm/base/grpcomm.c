@@ -174,6 +174,12 @@ void grpcomm_cancel(grpcomm_t *base, const grpcomm_group_t *id, uint64_t sequenc
     }
 }
 
+void grpcomm_skip_to(grpcomm_t *base, const grpcomm_group_t *id, uint64_t sequence)
+{
+    group_t *group = group_get(base, id);
+    group->started = MAX(group->started, sequence);
+}
+
 /* Callbacks may change the tables, so those who walk them move ended collectives aside first. */
 static void move_ended(group_t *group, collective_t **ended)
 {

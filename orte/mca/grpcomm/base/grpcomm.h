@@ -53,6 +53,9 @@ bool grpcomm_deliver(grpcomm_t *base, const grpcomm_envelope_t *envelope, const 
  * number after it. */
 void grpcomm_cancel(grpcomm_t *base, const grpcomm_group_t *group, uint64_t sequence);
 
+/* The group's next collective takes this number, unless it is past that. */
+void grpcomm_skip_to(grpcomm_t *base, const grpcomm_group_t *group, uint64_t sequence);
+
 /* Fails every collective, open or yet to start, that has this daemon as a member. */
 void grpcomm_daemon_lost(grpcomm_t *base, uint32_t daemon);
 

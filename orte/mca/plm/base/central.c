@@ -77,18 +77,27 @@ void central_report_missing(central_t *central, const char *why)
         report(step, why);
 }
 
-/* A killed daemon's parent reports the loss, but only the agent knows the signal. */
+static void pass_on_deaths(const step_t *step, const strv_t *nodes, const char *line)
+{
+    const central_t *central = step->central;
+    for (size_t i = 0; i < step->daemon_count; i++)
+        if (strv_contains(nodes, fleet_name(central->fleet, step->daemons[i])))
+            central->handlers->news(central->context, step->daemons[i], true, line);
+}
+
+/* A killed daemon's parent may report the loss first, but only the agent knows the signal. */
 static void on_said(void *context, const char *line)
 {
     const step_t *step = context;
-    agent_news_t news = step->central->module->read_news(line);
+    strv_t nodes = {0};
+    agent_news_t news = step->central->module->read_news(line, &nodes);
     log_verbose("%s: %s", agent_name(step->agent), line);
     if (news != NEWS_NONE && is_incomplete(step))
         report(step, "one has died"); /* its own words come before this line */
-    else if (news == NEWS_DAEMON_GONE)
-        fail(step->central, (failure_t){FAILURE_HOST_LOST, .host = DAEMON_UNKNOWN, .detail = line});
     else if (news == NEWS_DAEMON_KILLED && !agent_is_stopping(step->agent))
         log_notice("a daemon has died of a signal: %s", line);
+    pass_on_deaths(step, &nodes, line);
+    strv_clear(&nodes);
 }
 
 static void on_offers_link(void *context, link_t *link)

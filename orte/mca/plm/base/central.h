@@ -5,7 +5,7 @@
 
 typedef struct central central_t;
 
-/* Borrows all. Of the handlers it calls `failed` and `agent_exited`. */
+/* Borrows all. Of the handlers it calls `failed`, `news` and `agent_exited`. */
 central_t *central_create(loop_t *loop, const fleet_t *fleet, const plm_module_t *module,
                           const strv_t *env, const launcher_handlers_t *handlers, void *context);
 void central_run(central_t *central, const uint32_t *daemons, size_t count, const strv_t *argv);

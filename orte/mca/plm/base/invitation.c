@@ -16,7 +16,7 @@ frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_
         strv_add(&nodes, fleet_name(fleet, first + i));
     frame_t frame = message_encode(
         &(message_t){MSG_INVITATION, .invitation = {NULL, fleet->secret, *endpoints, seconds, first,
-                                                    node_variable, nodes}});
+                                                    node_variable, .nodes = nodes}});
     strv_clear(&nodes);
     return frame;
 }

@@ -11,6 +11,8 @@
 #define STDIO_LINK_MARKER "[rollcalld: control link follows]"
 /* Followed by the signal's name, as a line on the stderr of a daemon that was killed. */
 #define DAEMON_KILLED_PREFIX "rollcalld was killed by "
+/* The line of a rollcalld that was to reconnect a daemon, and finds none. */
+#define DAEMON_GONE "rollcalld is no longer running there"
 
 /* For the `count` daemons from `first`. `node_variable` is NULL if it goes to one daemon alone. */
 frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,

@@ -10,13 +10,12 @@
 #include "orte/mca/plm/base/central.h"
 #include "orte/mca/plm/base/invitation.h"
 #include "orte/mca/plm/base/joiners.h"
+#include "orte/mca/plm/base/reconnects.h"
 #include "orte/net/listener.h"
 #include "orte/net/network.h"
 #include "orte/overlay/tree.h"
 
 #define RETRY_SECONDS 0.5
-/* An agent's news of a death takes a longer way than the closing of the daemon's link. */
-#define EXPLANATION_SECONDS 0.25
 
 typedef struct {
     launcher_t *launcher;
@@ -25,8 +24,6 @@ typedef struct {
     agent_t *agent;
     char *last_failure; /* of an earlier attempt */
     watch_t *retry;
-    char *why_lost;
-    watch_t *explainer; /* while launcher_explain_loss waits for the agent */
 } child_t;
 
 struct launcher {
@@ -44,9 +41,13 @@ struct launcher {
     size_t agent_count;
     central_t *central; /* at the head, if PLM_CENTRAL */
     joiners_t *joiners; /* if PLM_EXTERNAL */
+    reconnects_t *reconnects;
+    uint32_t *expected; /* to reconnect */
+    size_t expected_count;
 
     strv_t endpoints;
     listener_t *listener;
+    bool has_named_port;
     bytes_t *hosts; /* encoded */
     watch_t *beginning, *deadline;
     bool stopped;
@@ -59,8 +60,11 @@ static child_t *find_child(const launcher_t *launcher, uint32_t daemon)
     return index < launcher->child_count ? &launcher->children[index] : NULL;
 }
 
-static void stop_listening(launcher_t *launcher)
+static void release_named_port(launcher_t *launcher)
 {
+    bool is_launching = !launcher->stopped && launcher->arrived < launcher->child_count;
+    if (!launcher->has_named_port || is_launching || launcher->expected_count > 0)
+        return;
     listener_destroy(launcher->listener);
     launcher->listener = NULL;
 }
@@ -107,8 +111,8 @@ static void welcome(void *context, uint32_t daemon, link_t *link)
     launcher_t *launcher = context;
     send_welcome(launcher, daemon, link);
     launcher->children[daemon - launcher->first_child].state = UP;
-    if (++launcher->arrived == launcher->child_count)
-        stop_listening(launcher);
+    launcher->arrived++;
+    release_named_port(launcher);
     launcher->handlers->arrived(launcher->context, daemon, link);
     if (launcher->fleet->style == PLM_TREE) {
         launcher->starting--;
@@ -116,20 +120,71 @@ static void welcome(void *context, uint32_t daemon, link_t *link)
     }
 }
 
-static bool expects(void *context, uint32_t daemon)
+static bool expects(void *context, const handshake_t *claim)
 {
     const launcher_t *launcher = context;
-    const child_t *child = find_child(launcher, daemon);
-    return launcher->joiners ? daemon == DAEMON_UNKNOWN : child && child->state < UP;
+    const fleet_t *fleet = launcher->fleet;
+    const child_t *child = find_child(launcher, claim->daemon);
+    if (claim->is_reconnecting)
+        return claim->daemon > launcher->self && claim->daemon < fleet->size &&
+               tree_contains(tree_of(fleet), launcher->self, claim->daemon);
+    if (launcher->stopped || launcher->arrived == launcher->child_count)
+        return false;
+    return launcher->joiners ? claim->daemon == DAEMON_UNKNOWN : child && child->state < UP;
 }
 
-static void on_admitted(void *context, uint32_t daemon, const char *host_name, link_t *link)
+static void on_admitted(void *context, const handshake_t *claim, const char *host_name,
+                        link_t *link)
 {
     launcher_t *launcher = context;
-    if (launcher->joiners)
+    if (claim->is_reconnecting)
+        launcher->handlers->reconnected(launcher->context, claim->daemon, link);
+    else if (launcher->joiners)
         joiners_add(launcher->joiners, host_name, link);
     else
-        welcome(launcher, daemon, link);
+        welcome(launcher, claim->daemon, link);
+}
+
+static bool open_port(launcher_t *launcher, problem_t *problem)
+{
+    static const listener_handlers_t handlers = {expects, on_admitted};
+    uint16_t named = 0;
+    strv_clear(&launcher->endpoints);
+    int fd = network_check_settings(&named, problem)
+                 ? network_listen(named, &launcher->endpoints, problem)
+                 : -1;
+    launcher->has_named_port = named != 0;
+    if (fd >= 0)
+        launcher->listener =
+            listener_create(launcher->loop, fd, &launcher->fleet->secret, &handlers, launcher);
+    return fd >= 0;
+}
+
+void launcher_expect_return(launcher_t *launcher, uint32_t daemon)
+{
+    size_t i = 0;
+    while (i < launcher->expected_count && launcher->expected[i] != daemon)
+        i++;
+    if (i == launcher->expected_count)
+        *APPEND(launcher->expected, launcher->expected_count) = daemon;
+    problem_t problem;
+    if (!launcher->listener && !open_port(launcher, &problem))
+        log_verbose("%s", problem.text);
+}
+
+void launcher_stop_expecting(launcher_t *launcher, uint32_t daemon)
+{
+    for (size_t i = 0; i < launcher->expected_count; i++)
+        if (launcher->expected[i] == daemon)
+            launcher->expected[i] = launcher->expected[--launcher->expected_count];
+    reconnects_stop(launcher->reconnects, daemon, false);
+    release_named_port(launcher);
+}
+
+void launcher_reconnect(launcher_t *launcher, uint32_t daemon)
+{
+    if (launcher->fleet->style == PLM_TREE && !launcher->stopped)
+        launcher->module->start(launcher, launcher->fleet, launcher->env, daemon);
 }
 
 static void on_offers_link(void *context, link_t *link)
@@ -161,32 +216,11 @@ static void report(child_t *child, const char *why)
     free(text);
 }
 
-static void explain_loss(void *context)
-{
-    child_t *child = context;
-    watch_destroy(child->explainer);
-    child->explainer = NULL;
-    child->launcher->handlers->lost(child->launcher->context, child->daemon, child->why_lost);
-}
-
-void launcher_explain_loss(launcher_t *launcher, uint32_t daemon, const char *why)
-{
-    child_t *child = find_child(launcher, daemon);
-    if (child && child->agent && !child->why_lost) {
-        child->why_lost = xstrdup(why);
-        child->explainer = watch_timer(launcher->loop, explain_loss, child);
-        timer_set(child->explainer, EXPLANATION_SECONDS);
-    } else {
-        launcher->handlers->lost(launcher->context, daemon,
-                                 child && child->why_lost ? child->why_lost : why);
-    }
-}
-
 static void on_said(void *context, const char *line)
 {
     child_t *child = context;
     if (child->state == UP && after_prefix(line, DAEMON_KILLED_PREFIX))
-        replace_text(&child->why_lost, line);
+        child->launcher->handlers->news(child->launcher->context, child->daemon, true, line);
     else if (log_is_verbose() || (child->state == UP && !child->launcher->stopped))
         log_notice("%s: %s", fleet_name(child->launcher->fleet, child->daemon), line);
 }
@@ -219,13 +253,11 @@ static void on_exited(void *context, int wait_status)
         schedule_retry(child, why);
     else if (child->state == STARTING)
         report(child, why);
-    else if (WIFSIGNALED(wait_status))
-        replace_text(&child->why_lost, why);
+    else if (child->state == UP && WIFSIGNALED(wait_status))
+        launcher->handlers->news(launcher->context, child->daemon, false, why);
     free(why);
     agent_destroy(child->agent);
     child->agent = NULL;
-    if (child->explainer)
-        explain_loss(child);
     launcher->agent_count--;
     launcher->handlers->agent_exited(launcher->context);
 }
@@ -233,7 +265,11 @@ static void on_exited(void *context, int wait_status)
 void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv)
 {
     static const agent_handlers_t handlers = {on_said, on_offers_link, on_exited};
-    child_t *child = &launcher->children[daemon - launcher->first_child];
+    child_t *child = find_child(launcher, daemon);
+    if (!child || child->state != STARTING) {
+        reconnects_run(launcher->reconnects, daemon, argv);
+        return;
+    }
     problem_t problem;
     if (!(child->agent =
               agent_start(launcher->loop, argv, launcher->env, &handlers, child, &problem))) {
@@ -287,7 +323,7 @@ static void on_deadline(void *context)
                           param_seconds("plm_launch_timeout"));
     if (launcher->central)
         central_report_missing(launcher->central, why);
-    else if (launcher->joiners && launcher->listener)
+    else if (launcher->joiners && launcher->arrived < launcher->child_count)
         report_missing_joiners(launcher);
     for (child_t *child = launcher->children;
          launcher->fleet->style == PLM_TREE && child < launcher->children + launcher->child_count;
@@ -303,15 +339,9 @@ static void on_deadline(void *context)
 
 static bool prepare(launcher_t *launcher, problem_t *problem)
 {
-    static const listener_handlers_t handlers = {expects, on_admitted};
     component_t *component = component_find("plm", launcher->fleet->plm, problem);
-    if (!component || !(launcher->module = component_load(component, problem)))
-        return false;
-    int fd = network_listen(&launcher->endpoints, problem);
-    if (fd >= 0)
-        launcher->listener =
-            listener_create(launcher->loop, fd, &launcher->fleet->secret, &handlers, launcher);
-    return fd >= 0;
+    return component && (launcher->module = component_load(component, problem)) &&
+           open_port(launcher, problem);
 }
 
 static void invite_centrally(launcher_t *launcher)
@@ -350,16 +380,18 @@ launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const s
                             const launcher_handlers_t *handlers, void *context)
 {
     launcher_t *launcher = NEW(launcher_t);
-    *launcher = (launcher_t){loop,
-                             fleet,
-                             self,
-                             env,
-                             handlers,
-                             context,
-                             .first_child = tree_first_child(tree_of(fleet), self),
-                             .child_count = tree_child_count(tree_of(fleet), self),
-                             .beginning = watch_timer(loop, on_beginning, launcher),
-                             .deadline = watch_timer(loop, on_deadline, launcher)};
+    *launcher =
+        (launcher_t){loop,
+                     fleet,
+                     self,
+                     env,
+                     handlers,
+                     context,
+                     .first_child = tree_first_child(tree_of(fleet), self),
+                     .child_count = tree_child_count(tree_of(fleet), self),
+                     .reconnects = reconnects_create(loop, fleet, self, env, handlers, context),
+                     .beginning = watch_timer(loop, on_beginning, launcher),
+                     .deadline = watch_timer(loop, on_deadline, launcher)};
     launcher->children = NEW_ARRAY(child_t, launcher->child_count);
     for (uint32_t i = 0; i < launcher->child_count; i++)
         launcher->children[i] =
@@ -383,6 +415,7 @@ void launcher_abandon(launcher_t *launcher, uint32_t daemon)
     child_t *child = find_child(launcher, daemon);
     if (child)
         stop_agent(child);
+    reconnects_stop(launcher->reconnects, daemon, true);
 }
 
 void launcher_stop(launcher_t *launcher, bool all)
@@ -390,7 +423,8 @@ void launcher_stop(launcher_t *launcher, bool all)
     launcher->stopped = true;
     timer_cancel(launcher->beginning);
     timer_cancel(launcher->deadline);
-    stop_listening(launcher);
+    release_named_port(launcher);
+    reconnects_stop(launcher->reconnects, DAEMON_ALL, all);
     joiners_destroy(launcher->joiners);
     launcher->joiners = NULL;
     for (uint32_t i = 0; i < launcher->child_count; i++)
@@ -402,6 +436,6 @@ void launcher_stop(launcher_t *launcher, bool all)
 
 bool launcher_has_agents(const launcher_t *launcher)
 {
-    return launcher->agent_count > 0 ||
+    return launcher->agent_count > 0 || reconnects_have_agents(launcher->reconnects) ||
            (launcher->central && central_has_agents(launcher->central));
 }

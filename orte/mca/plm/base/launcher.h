@@ -1,5 +1,5 @@
 /* Brings up one daemon's children: runs their agents, and welcomes them when they have connected.
- */
+ * Later it is the way back for any daemon below that has lost its link. */
 #pragma once
 
 #include "orte/mca/plm/base/plm.h"
@@ -8,11 +8,13 @@
 typedef struct {
     /* A child has been welcomed. Takes the link. */
     void (*arrived)(void *context, uint32_t daemon, link_t *link);
+    /* A daemon anywhere below has made a new link. Takes it. */
+    void (*reconnected)(void *context, uint32_t daemon, link_t *link);
     void (*failed)(void *context, const failure_t *failure);
     /* This invitation must reach the head's launcher_pass_on. */
     void (*invites)(void *context, span_t invitation);
-    /* The answer to launcher_explain_loss. */
-    void (*lost)(void *context, uint32_t daemon, const char *why);
+    /* An agent has said that a daemon which was up is dead, or has itself ended. */
+    void (*news)(void *context, uint32_t daemon, bool is_dead, const char *words);
     void (*agent_exited)(void *context);
 } launcher_handlers_t;
 
@@ -28,10 +30,14 @@ void launcher_note_up(launcher_t *launcher, uint32_t daemon);
 /* The variables that every daemon was started with, unless its host changed them. */
 const strv_t *launcher_carried_env(const launcher_t *launcher);
 
-/* The link to a child has closed. Calls `lost`, perhaps at once: with the signal that has killed
- * it, if its agent names one in time, and otherwise with `why`. */
-void launcher_explain_loss(launcher_t *launcher, uint32_t daemon, const char *why);
-/* Ends the agent of a child that was lost. */
+/* A port that the user has named is the ranks' after the launch. It is open again only while some
+ * daemon is expected. */
+void launcher_expect_return(launcher_t *launcher, uint32_t daemon);
+void launcher_stop_expecting(launcher_t *launcher, uint32_t daemon);
+/* Runs the agent once more for a daemon that is expected, if each has an agent of its own. That
+ * brings a link, or the news that it is dead, or nothing. */
+void launcher_reconnect(launcher_t *launcher, uint32_t daemon);
+/* Ends the agents of a daemon that was lost. */
 void launcher_abandon(launcher_t *launcher, uint32_t daemon);
 /* Starts no more, and ends the agents that will not end by themselves; with `all`, every one. */
 void launcher_stop(launcher_t *launcher, bool all);

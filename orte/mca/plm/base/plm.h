@@ -12,8 +12,8 @@ typedef struct {
     plm_style_t style;
     /* Whether it suits this environment when nobody has named it. NULL for always. */
     bool (*is_usable)(void);
-    /* Calls launcher_run or launcher_fail, now or later. PLM_TREE: for one child, at each attempt.
-     * PLM_CENTRAL: once, at the head, with DAEMON_ALL. */
+    /* Calls launcher_run or launcher_fail, now or later. PLM_TREE: for one daemon, at each attempt
+     * to start or to reconnect it. PLM_CENTRAL: once, at the head, with DAEMON_ALL. */
     void (*start)(launcher_t *launcher, const fleet_t *fleet, const strv_t *env, uint32_t daemon);
     /* The rest is for PLM_CENTRAL. */
     const char *agent;         /* the program that it runs */
@@ -21,8 +21,8 @@ typedef struct {
     /* Whether its agents get this variable of `env`, and so bring it to every daemon. */
     bool (*passes_on)(const strv_t *env, const char *entry);
 
-    /* What a line from an agent says of a daemon. */
-    agent_news_t (*read_news)(const char *line);
+    /* What a line from an agent says of daemons. It adds their nodes' names. */
+    agent_news_t (*read_news)(const char *line, strv_t *nodes);
 } plm_module_t;
 
 /* Runs an agent for one child; or for any number of daemons, if PLM_CENTRAL. */

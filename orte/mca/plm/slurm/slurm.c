@@ -186,14 +186,27 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
                 on_srun_version, launch);
 }
 
-/* "srun: error: n2: task 1: " is followed by an exit code, or by the description of a signal. */
-static agent_news_t read_news(const char *line)
+static void add_named_nodes(const char *text, strv_t *nodes)
 {
-    if (!after_prefix(line, "srun: error:"))
+    hosts_t hosts = {0};
+    char *list = xstrndup(text, strcspn(text, ": "));
+    hosts_add_list(&hosts, list, NULL, &(problem_t){0});
+    for (size_t i = 0; i < hosts.count; i++)
+        strv_add(nodes, hosts.items[i]->name);
+    hosts_clear(&hosts);
+    free(list);
+}
+
+/* "srun: error: n[2-3]: tasks 1-2: " is followed by an exit code, or by the description of a
+ * signal. */
+static agent_news_t read_news(const char *line, strv_t *nodes)
+{
+    const char *error = after_prefix(line, "srun: error: "),
+               *failed = error ? after_prefix(error, "Node failure on ") : NULL;
+    if (!failed && !(error && strstr(error, ": task")))
         return NEWS_NONE;
-    if (strstr(line, ": task"))
-        return strstr(line, "Exited with") ? NEWS_DAEMON_GONE : NEWS_DAEMON_KILLED;
-    return strstr(line, "Node failure") ? NEWS_DAEMON_GONE : NEWS_NONE;
+    add_named_nodes(failed ? failed : error, nodes);
+    return failed || strstr(error, "Exited with") ? NEWS_DAEMON_GONE : NEWS_DAEMON_KILLED;
 }
 
 ROLLCALL_DESCRIPTOR = {

@@ -1,0 +1,103 @@
+#include "orte/mca/plm/base/reconnects.h"
+
+#include "opal/util/containers.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/mca/plm/base/agent.h"
+#include "orte/mca/plm/base/invitation.h"
+
+/* A login may take several ticks, and one that began in an outage may never end. */
+enum { MOST_TRYING = 4 };
+
+typedef struct attempt {
+    reconnects_t *all;
+    uint32_t daemon;
+    agent_t *agent;
+    bool carries_link;
+    struct attempt *prev, *next;
+} attempt_t;
+
+struct reconnects {
+    loop_t *loop;
+    const fleet_t *fleet;
+    uint32_t self;
+    const strv_t *env;
+    const launcher_handlers_t *handlers;
+    void *context;
+    attempt_t *attempts; /* the newest first */
+};
+
+static void on_said(void *context, const char *line)
+{
+    const attempt_t *attempt = context;
+    const reconnects_t *all = attempt->all;
+    if (same_text(line, DAEMON_GONE))
+        all->handlers->news(all->context, attempt->daemon, true, line);
+    else
+        log_verbose("%s: %s", fleet_name(all->fleet, attempt->daemon), line);
+}
+
+static void on_offers_link(void *context, link_t *link)
+{
+    attempt_t *attempt = context;
+    attempt->carries_link = true;
+    if (agent_is_stopping(attempt->agent))
+        link_destroy(link);
+    else
+        attempt->all->handlers->reconnected(attempt->all->context, attempt->daemon, link);
+}
+
+static void on_exited(void *context, int wait_status)
+{
+    attempt_t *attempt = context;
+    reconnects_t *all = attempt->all;
+    DL_DELETE(all->attempts, attempt);
+    agent_destroy(attempt->agent);
+    free(attempt);
+    all->handlers->agent_exited(all->context);
+}
+
+static void stop_all_but(const reconnects_t *all, uint32_t daemon, bool with_links, size_t spared)
+{
+    size_t seen = 0;
+    for (const attempt_t *attempt = all->attempts; attempt; attempt = attempt->next)
+        if ((daemon == DAEMON_ALL || daemon == attempt->daemon) &&
+            (with_links || !attempt->carries_link) && ++seen > spared)
+            agent_stop(attempt->agent, 1);
+}
+
+void reconnects_stop(reconnects_t *all, uint32_t daemon, bool with_links)
+{
+    stop_all_but(all, daemon, with_links, 0);
+}
+
+void reconnects_run(reconnects_t *all, uint32_t daemon, const strv_t *argv)
+{
+    static const agent_handlers_t handlers = {on_said, on_offers_link, on_exited};
+    stop_all_but(all, daemon, false, MOST_TRYING - 1);
+    attempt_t *attempt = xmemdup(&(attempt_t){all, .daemon = daemon}, sizeof *attempt);
+    if (!(attempt->agent =
+              agent_start(all->loop, argv, all->env, &handlers, attempt, &(problem_t){0}))) {
+        free(attempt);
+        return;
+    }
+    DL_PREPEND(all->attempts, attempt);
+    frame_t invitation =
+        message_encode(&(message_t){MSG_INVITATION, .source = all->self,
+                                    .invitation = {.first = daemon, .running = all->fleet->id}});
+    agent_send(attempt->agent, invitation);
+    frame_unref(invitation);
+}
+
+bool reconnects_have_agents(const reconnects_t *all)
+{
+    return all->attempts != NULL;
+}
+
+reconnects_t *reconnects_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
+                                const strv_t *env, const launcher_handlers_t *handlers,
+                                void *context)
+{
+    return xmemdup(&(reconnects_t){loop, fleet, self, env, handlers, .context = context},
+                   sizeof(reconnects_t));
+}

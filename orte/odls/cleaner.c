@@ -1,0 +1,48 @@
+#include "orte/odls/cleaner.h"
+
+#include "opal/util/children.h"
+#include "opal/util/files.h"
+#include "orte/odls/leftovers.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* It is woken by SIGCHLD, as that is never meant for ranks. */
+static _Noreturn void clean_after(pid_t daemon)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    setsid();
+    closefrom(0);
+    prctl(PR_SET_NAME, "rollcall-clean");
+    prctl(PR_SET_PDEATHSIG, SIGCHLD);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    while (getppid() == daemon)
+        sigwaitinfo(&signals, NULL);
+    leftovers_remove();
+    _exit(0);
+}
+
+pid_t cleaner_start(void)
+{
+    leftovers_share();
+    pid_t daemon = getpid(), pid = fork();
+    if (pid == 0)
+        clean_after(daemon);
+    if (pid > 0)
+        child_watch(pid, NULL, NULL);
+    return pid;
+}
+
+bool cleaner_has_had(pid_t cleaner, int number)
+{
+    char *path = xasprintf("/proc/%d/status", cleaner), *status = file_read(path, NULL);
+    const char *pending = status ? strstr(status, "ShdPnd:") : NULL;
+    bool has_had = pending && strtoull(strchr(pending, ':') + 1, NULL, 16) >> (number - 1) & 1;
+    free(status);
+    free(path);
+    return has_had;
+}

@@ -1,0 +1,51 @@
+#include "orte/tools/rollcalld/stdio_link.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "orte/mca/plm/base/invitation.h"
+#include "orte/net/rendezvous.h"
+#include "orte/net/stream.h"
+
+link_t *stdio_link_open(loop_t *loop, int in, int out)
+{
+    static const char marker[] = "\n" STDIO_LINK_MARKER "\n";
+    write_fully(out, marker, strlen(marker));
+    return stream_link_over(loop, in, out);
+}
+
+char *daemon_socket_label(uint32_t daemon)
+{
+    return xasprintf("daemon/%u", daemon);
+}
+
+/* -1 with ECONNREFUSED if there is no such daemon. */
+static int connect_to_daemon(const invitation_t *invitation)
+{
+    char *label = daemon_socket_label(invitation->first);
+    int fd = rendezvous_connect_to(label, &invitation->running), error = errno;
+    free(label);
+    errno = error;
+    return fd;
+}
+
+int stdio_link_lend(const message_t *invitation)
+{
+    int fd = connect_to_daemon(&invitation->invitation);
+    if (fd < 0) {
+        if (errno == ECONNREFUSED)
+            fputs("\n" DAEMON_GONE "\n", stderr);
+        return STATUS_RUNTIME;
+    }
+    frame_t request = message_encode(invitation);
+    bool is_lent =
+        rendezvous_send_stdio(fd) && write_fully(fd, request.head->data, request.head->size);
+    frame_unref(request);
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    bytes_unref(frame_read(fd));
+    close(fd);
+    return is_lent ? 0 : STATUS_RUNTIME;
+}
