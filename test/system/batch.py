@@ -179,9 +179,11 @@ def under_salloc():
 
 @slurm_case(conf=TASKS_ONLY, slow=True)
 def time_limits_and_their_warnings():
-    steps = Job("steps", saver="2", request=f"{TWO_NODES} -t 5 --signal=TERM@300")
-    batch = Job("batch", "exec {}", "2", f"{TWO_NODES} -t 5 --signal=B:USR1@300")
+    steps = Job("steps", saver="2", request=f"{TWO_NODES} -t 60 --signal=TERM@300")
+    batch = Job("batch", "exec {}", "2", f"{TWO_NODES} -t 60 --signal=B:USR1@300")
     late = Job("late", saver="6")
+    for job in (steps, batch):  # only now, as a warning that comes before the ranks is lost
+        shell(f"scontrol update job={job.number} TimeLimit=5").expect()
     shell(f"scontrol update job={late.number} EndTime=now+1").expect()
     steps.finish(signal.SIGTERM, state="COMPLETED")
     batch.finish(signal.SIGUSR1, state="COMPLETED")
