@@ -288,8 +288,10 @@ bool family_lose_host(family_t *family, const failure_t *why)
          job = next) {
         next = jobs_next(family->head->jobs, &family->owner, job);
         streams_lose_host(family->streams, job, why->host);
-        if (!job_is_busy_on(job, why->host))
+        if (!job_is_busy_on(job, why->host)) {
+            job_excuse_host(job, why->host);
             continue;
+        }
         had_ranks = true;
         family->handlers->failed(family->context, why, job);
         family_write_off_host(family, job, why->host);

@@ -181,6 +181,15 @@ uint32_t *job_note_deaths(running_job_t *job, const failure_t *failure, size_t *
     return dead;
 }
 
+void job_excuse_host(const running_job_t *job, uint32_t daemon)
+{
+    const roster_t *roster = &job->description->roster;
+    if (job_can_outlive_ranks(job) && roster_count(roster, daemon) > 0)
+        job_tell(job, DAEMON_ALL,
+                 (message_t){MSG_DEATHS, .ranks = {(uint32_t *) roster_ranks(roster, daemon),
+                                                   roster_count(roster, daemon)}});
+}
+
 bool job_rank_is_dead(const running_job_t *job, uint32_t rank)
 {
     return record_of(job)->is_dead[rank];

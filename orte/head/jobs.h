@@ -71,6 +71,8 @@ bool job_can_outlive_ranks(const running_job_t *job);
 /* Tells the daemons that the failure's rank is dead, or all on its host are. Returns those of which
  * that is news, rising; the caller frees the array. */
 uint32_t *job_note_deaths(running_job_t *job, const failure_t *failure, size_t *count);
+/* For a host that is lost after its ranks have ended: others may still be in their last fence. */
+void job_excuse_host(const running_job_t *job, uint32_t daemon);
 bool job_rank_is_dead(const running_job_t *job, uint32_t rank);
 uint32_t job_count_survivors(const running_job_t *job);
 

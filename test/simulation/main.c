@@ -4,6 +4,7 @@
 #include "test/simulation/world.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 enum { MOST_REPORTED = 10 };
 
@@ -37,6 +38,8 @@ int main(int argc, char **argv)
         fputs("usage: simulate [COUNT [FIRST-SEED]]\n", stderr);
         return STATUS_REFUSED;
     }
+    mallopt(M_TRIM_THRESHOLD, INT32_MAX); /* or half the time goes to page faults */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
     world_load_components();
     for (int64_t seed = first; seed < first + count; seed++) {
         char *violation = run_seed((uint64_t) seed, count == 1 ? stdout : NULL);
@@ -45,7 +48,8 @@ int main(int argc, char **argv)
         fflush(stdout);
         free(violation);
     }
-    printf("Ran %" PRId64 " seeds, %" PRId64 " of them wrong\n", count, failed);
+    printf("Ran %" PRId64 " seeds with %" PRIu64 " jobs, %" PRId64 " of the seeds wrong\n", count,
+           scenario_jobs_run(), failed);
     printf("simulation: %d passed, %d failed\n", failed == 0, failed > 0);
     return failed > 0;
 }

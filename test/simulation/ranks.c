@@ -3,11 +3,10 @@
  * between.
  *
  *   join, finalize, abort=CODE     tell the server
- *   fence[=BYTES], fetch           check what comes back, and exit with 1 if the call fails
- *   spawn=RANKS, publish, lookup   the same; the children join, fence, print and finalize
- *   print, read                    a line; stdin, to its end
- *   exit=STATUS, crash=SIGNAL      end here
- *   sleep=SECONDS, trap, stray     wait; ignore SIGTERM from now on; leave a process behind
+ *   fence[=BYTES], fetch           check what comes back (BYTES is a multiple of 8), and exit with
+ * 1 if the call fails spawn=RANKS, publish, lookup   the same; the children join, fence, print and
+ * finalize print, read                    a line; stdin, to its end exit=STATUS, crash=SIGNAL end
+ * here sleep=SECONDS, trap, stray     wait; ignore SIGTERM from now on; leave a process behind
  *   first                          the next word holds only for the first attempt
  *   missing                        the program cannot be started
  */
@@ -87,14 +86,21 @@ static void notify(const rank_t *rank, unsigned kind, int code)
                 (rank_event_t){kind, .code = code});
 }
 
+static bool has_heard_of_death(const pmi_t *pmi, proc_t proc)
+{
+    for (size_t i = 0; i < pmi->death_count; i++)
+        if (proc_compare(&pmi->deaths[i], &proc) == 0)
+            return true;
+    return false;
+}
+
 static bool has_lost_all_ranks(const tasks_t *tasks, uint32_t daemon)
 {
     const roster_t *roster = &tasks->job->roster;
     const pmi_t *pmi = tasks->host->pmi;
     uint32_t dead = 0;
-    for (size_t i = 0; i < pmi->death_count; i++)
-        dead += pmi->deaths[i].job == tasks->job->id &&
-                tasks->job->map.host[pmi->deaths[i].rank] == daemon;
+    for (uint32_t i = 0; i < roster_count(roster, daemon); i++)
+        dead += has_heard_of_death(pmi, (proc_t){tasks->job->id, roster_ranks(roster, daemon)[i]});
     return dead == roster_count(roster, daemon);
 }
 
@@ -167,8 +173,8 @@ static void review_fence(tasks_t *tasks)
     pack_u32(&mine, tasks->host->self);
     pack_u32(&mine, tasks->fences_done);
     uint64_t random = bytes; /* so that it does not shrink */
-    for (uint32_t i = 0; i < bytes; i++)
-        pack_u8(&mine, (uint8_t) random_below(&random, 256));
+    for (uint32_t i = 0; i < bytes / sizeof random; i++)
+        pack_u64(&mine, random_next(&random));
     call_daemon(tasks, NULL,
                 (message_t){MSG_FENCE, .fence = {"fence", &(proc_t){tasks->job->id, RANK_ALL}, 1,
                                                  .contribution = span_of(mine.bytes)}});

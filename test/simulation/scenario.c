@@ -60,6 +60,13 @@ typedef struct {
     double link_fault_at; /* of the last one, or 0 */
 } scenario_t;
 
+static uint64_t jobs_run;
+
+uint64_t scenario_jobs_run(void)
+{
+    return jobs_run;
+}
+
 static uint32_t below(scenario_t *scenario, uint32_t limit)
 {
     return random_below(&scenario->random, limit);
@@ -324,6 +331,7 @@ static char *play(scenario_t *scenario, uint32_t fault_count, uint64_t *steps)
         mpirun_ask(world, &(message_t){.type = MSG_AWAIT});
     for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++)
         job->mpirun = mpirun_start(world, job->hosts, job->script, &job->options);
+    jobs_run += scenario->job_count;
     uint64_t next = fault_count ? below(scenario, (uint32_t) *steps + 1) : 0;
     while (is_waiting(scenario) && timeline->agenda.now < HANG_SECONDS && timeline_step(timeline)) {
         if (fault_count > 0 && timeline->steps >= next) {
