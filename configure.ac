@@ -19,6 +19,8 @@ ROLLCALL_LIBRARY([PMIX], [pmix], [pmix >= 4.2], [libpmix-dev])
 ROLLCALL_LIBRARY([UCX], [ucx], [ucx >= 1.12], [libucx-dev],
   [AS_IF([test "$with_ucx" != no],
     [AC_MSG_ERROR([UCX is missing; install the package libucx-dev, or pass --with-ucx=PREFIX or --without-ucx])])])
+ROLLCALL_LIBRARY([LIBDW], [libdw], [libdw >= 0.170], [libdw-dev], [:])
+AM_CONDITIONAL([WITH_LIBDW], [test "$have_libdw" = yes])
 ROLLCALL_LIBRARY([CHECK], [check], [check], [check],
   [AC_MSG_NOTICE([Check is missing, so there will be no unit tests; install the package check])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; install the package uthash-dev])])

@@ -24,11 +24,11 @@ _rollcall_values() { # PREVIOUS-WORD
 # Fails unless the word being typed is an option or a subcommand.
 _rollcall_words() { # PROGRAM WORD PREVIOUS-WORD
   case ${1##*/}:$COMP_CWORD:${COMP_WORDS[1]}:$2 in
-    rollcall:1:*) echo info ps dvm new check sim ;;
-    rollcall:2:dvm:*) echo start stop ;;
+    rollcall:1:*) echo info ps stacks attach kill dvm new check sim ;;
+    rollcall:2:dvm:*) echo start status stop ;;
     rollcall:*:dvm:-*)
       echo --name
-      [[ ${COMP_WORDS[2]} == stop ]] || echo -H --hostfile --mca --retry-launch --join --secret-file -v
+      [[ ${COMP_WORDS[2]} != start ]] || echo -H --hostfile --mca --retry-launch --join --secret-file -v
       ;;
     rollcall:*:-*) _rollcall_options "$1" "${COMP_WORDS[1]}" --help ;;
     rollcall:2:check:*) _rollcall_components grpcomm ;;

@@ -20,6 +20,8 @@ core_sources = \
 	orte/daemon/local_job.h \
 	orte/daemon/local_ranks.c \
 	orte/daemon/local_ranks.h \
+	orte/daemon/roll_calls.c \
+	orte/daemon/roll_calls.h \
 	orte/daemon/services.c \
 	orte/daemon/services.h \
 	orte/daemon/signals.c \
@@ -148,8 +150,16 @@ platform_sources = \
 	orte/mca/plm/base/reconnects.h \
 	orte/odls/cleaner.c \
 	orte/odls/cleaner.h \
+	orte/odls/deaths.c \
+	orte/odls/deaths.h \
+	orte/odls/debuggers.c \
+	orte/odls/debuggers.h \
+	orte/odls/descendants.c \
+	orte/odls/descendants.h \
 	orte/odls/leftovers.c \
 	orte/odls/leftovers.h \
+	orte/odls/limits.c \
+	orte/odls/limits.h \
 	orte/odls/linkage.c \
 	orte/odls/linkage.h \
 	orte/odls/open_mpi.c \
@@ -201,6 +211,10 @@ platform_sources = \
 head_sources = \
 	opal/util/json.c \
 	opal/util/json.h \
+	orte/head/accounts.c \
+	orte/head/accounts.h \
+	orte/head/attachments.c \
+	orte/head/attachments.h \
 	orte/head/clients.c \
 	orte/head/clients.h \
 	orte/head/connection.c \
@@ -211,6 +225,8 @@ head_sources = \
 	orte/head/family.h \
 	orte/head/head.c \
 	orte/head/head.h \
+	orte/head/inquiries.c \
+	orte/head/inquiries.h \
 	orte/head/inventory.c \
 	orte/head/inventory.h \
 	orte/head/jobs.c \
@@ -223,14 +239,26 @@ head_sources = \
 	orte/head/numbering.h \
 	orte/head/parts.h \
 	orte/head/plan.h \
+	orte/head/outcome.c \
+	orte/head/outcome.h \
+	orte/head/process_table.c \
+	orte/head/process_table.h \
 	orte/head/queue.c \
 	orte/head/queue.h \
+	orte/head/record.c \
+	orte/head/record.h \
 	orte/head/roll.c \
 	orte/head/roll.h \
 	orte/head/session.c \
 	orte/head/session.h \
 	orte/head/spawn.c \
 	orte/head/spawn.h \
+	orte/head/spread.c \
+	orte/head/spread.h \
+	orte/head/stacks.c \
+	orte/head/stacks.h \
+	orte/head/status_json.c \
+	orte/head/status_json.h \
 	orte/head/status.c \
 	orte/head/status.h \
 	orte/head/streams.c \
@@ -311,6 +339,10 @@ mpirun_SOURCES = $(runtime) $(head_sources) $(command_sources) \
 	orte/tools/mpirun/front.c \
 	orte/tools/mpirun/front.h \
 	orte/tools/mpirun/main.c \
+	orte/tools/mpirun/mpir.c \
+	orte/tools/mpirun/mpir.h \
+	orte/tools/mpirun/outputs.c \
+	orte/tools/mpirun/outputs.h \
 	orte/tools/mpirun/preview.c \
 	orte/tools/mpirun/preview.h
 mpirun_LDADD = $(runtime_libs)
@@ -327,11 +359,15 @@ rollcalld_SOURCES = $(runtime) \
 rollcalld_LDADD = $(runtime_libs)
 
 rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) \
+	orte/tools/rollcall/attach.c \
 	orte/tools/rollcall/check.c \
 	orte/tools/rollcall/commands.h \
 	orte/tools/rollcall/dvm.c \
 	orte/tools/rollcall/flags.c \
 	orte/tools/rollcall/info.c \
+	orte/tools/rollcall/kill.c \
+	orte/tools/rollcall/launches.c \
+	orte/tools/rollcall/launches.h \
 	orte/tools/rollcall/main.c \
 	orte/tools/rollcall/new.c \
 	orte/tools/rollcall/plot.c \
@@ -340,6 +376,18 @@ rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) 
 	orte/tools/rollcall/results.h \
 	orte/tools/rollcall/sim.c
 rollcall_LDADD = $(runtime_libs) -lm
+
+if WITH_LIBDW
+plugin_PROGRAMS += rollcall-unwind
+rollcall_unwind_SOURCES = opal/util/files.c opal/util/log.c opal/util/mem.c opal/util/problem.c \
+	opal/util/strv.c opal/util/text.c \
+	orte/tools/unwind/main.c \
+	orte/tools/unwind/symbols.c \
+	orte/tools/unwind/symbols.h \
+	orte/tools/unwind/tracer.c \
+	orte/tools/unwind/tracer.h
+rollcall_unwind_LDADD = $(LIBDW_LIBS) -ldl
+endif
 
 plugin_flags = -shared -Wl,--as-needed
 slurm_allocation = orte/mca/ras/slurm/allocation.c orte/mca/ras/slurm/allocation.h

@@ -31,13 +31,14 @@ static struct {
     callback_fn *on_stray_exit;
     void *context;
     struct rlimit original_files;
+    struct rusage last_usage;
 } children;
 
 void children_reap(void)
 {
     bool saw_stray = false;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &children.last_usage)) > 0;) {
         child_t *child;
         HASH_FIND_INT(children.watched, &pid, child);
         saw_stray |= !child;
@@ -86,6 +87,11 @@ void child_watch(pid_t pid, child_exit_fn *callback, void *context)
     }
     child->callback = callback;
     child->context = context;
+}
+
+const struct rusage *child_usage(void)
+{
+    return &children.last_usage;
 }
 
 void child_signal(pid_t pid, int number)

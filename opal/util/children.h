@@ -1,6 +1,7 @@
 /* Child processes: starting them clean, reaping them, and finding the strays that they leave. */
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "opal/util/loop.h"
@@ -18,6 +19,9 @@ size_t children_file_limit(void);
 /* Calls back once, when the child has been reaped. A second call replaces the callback; with NULL
  * the child is still no stray, but its end goes unreported. */
 void child_watch(pid_t pid, child_exit_fn *callback, void *context);
+
+/* For that callback: what the child has used, with the descendants that it has waited for. */
+const struct rusage *child_usage(void);
 
 /* Signals the process group that a child leads, or the child alone if it leads none yet. */
 void child_signal(pid_t pid, int number);

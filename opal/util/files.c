@@ -56,6 +56,14 @@ void file_remove_tree(const char *path)
         nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
+void file_make_folders(char *path)
+{
+    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0777);
+    }
+}
+
 void occupy_standard_descriptors(void)
 {
     int fd;

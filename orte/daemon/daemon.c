@@ -240,7 +240,7 @@ static void follow_tree(const daemon_t *daemon, const message_t *message)
 {
     if (message->type == MSG_LOST)
         downlinks_note_lost(daemon->downlinks, message->lost);
-    if (message->type == MSG_LOST || message->type == MSG_ADMISSION)
+    if (message->type == MSG_LOST || message->type == MSG_ADMISSION || message->type == MSG_UNHEARD)
         uplink_handle(daemon->uplink, message);
     if (message->type == MSG_LOST || message->type == MSG_REROUTED)
         reducer_restart(daemon_reducer(daemon));

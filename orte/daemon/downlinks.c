@@ -175,10 +175,13 @@ static void on_suspension_answer(void *context, allocation_state_t allocation)
     free(children);
 }
 
-/* A child whose TCP link has only stalled is not dead, and dials by itself. */
+/* A child whose TCP link has only stalled is not dead, and dials by itself. It may not know
+ * that it must: after an outage, TCP can take many seconds longer in one direction. */
 static void seek(const downlinks_t *all, uint32_t child)
 {
-    const link_t *link = neighbours_link(all->neighbours, child);
+    link_t *link = neighbours_link(all->neighbours, child);
+    link_send(link, &(message_t){MSG_UNHEARD, .source = overlay_self(all->overlay),
+                                 .destination = child});
     launcher_expect_return(all->launcher, child);
     if (!link || !link_seal_of(link))
         launcher_reconnect(all->launcher, child);

@@ -280,6 +280,12 @@ static void move_to_survivors(fence_t *old, const group_t *survivors)
  * that it has ended, as well as in the one that is open. The oldest go first. */
 void fences_note_deaths(fences_t *fences, uint32_t job)
 {
+    typedef struct {
+        grpcomm_group_t group;
+        uint64_t started; /* before the move, with any that have timed out */
+    } move_t;
+    move_t *moves = NULL;
+    size_t count = 0;
     groups_forget_job(fences->groups, job);
     for (fence_t *fence = fences->open; fence;) {
         const group_t *group = fence->group,
@@ -290,6 +296,8 @@ void fences_note_deaths(fences_t *fences, uint32_t job)
                                                               .proc_count = group->proc_count})
                               : NULL;
         if (survivors && survivors->daemon_count < group->daemon_count) {
+            *APPEND(moves, count) =
+                (move_t){survivors->id, grpcomm_started(fences->base, &group->id)};
             move_to_survivors(fence, survivors);
             fence = fences->open;
             continue;
@@ -298,6 +306,9 @@ void fences_note_deaths(fences_t *fences, uint32_t job)
             group_unref(survivors);
         fence = fence->next;
     }
+    for (size_t i = 0; i < count; i++)
+        grpcomm_skip_to(fences->base, &moves[i].group, moves[i].started);
+    free(moves);
 }
 
 /* One that still lacks a part does not count, since the part may be that job's own. */

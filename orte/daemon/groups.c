@@ -125,21 +125,12 @@ static void identify(group_t *group, const char *purpose)
     bytes_unref(description);
 }
 
-static bool has_live_rank(const groups_t *groups, const job_t *job, uint32_t daemon)
-{
-    for (uint32_t i = 0; i < roster_count(&job->roster, daemon); i++)
-        if (!job_table_is_dead(groups->jobs,
-                               (proc_t){job->id, roster_ranks(&job->roster, daemon)[i]}))
-            return true;
-    return false;
-}
-
 static void list_daemons(const groups_t *groups, group_t *group)
 {
     for (const proc_t *proc = group->procs; proc < group->procs + group->proc_count; proc++) {
         const job_t *job = find_job(groups, proc->job);
         for (size_t i = 0; proc->rank == RANK_ALL && i < job->roster.host_count; i++)
-            if (has_live_rank(groups, job, job->roster.hosts[i]))
+            if (job_table_has_live_rank(groups->jobs, job, job->roster.hosts[i]))
                 *APPEND(group->daemons, group->daemon_count) = job->roster.hosts[i];
         if (proc->rank != RANK_ALL && !job_table_is_dead(groups->jobs, *proc))
             *APPEND(group->daemons, group->daemon_count) = job->map.host[proc->rank];

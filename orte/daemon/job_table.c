@@ -104,6 +104,14 @@ bool job_table_is_dead(const job_table_t *table, proc_t proc)
     return entry && entry->is_dead && entry->is_dead[proc.rank];
 }
 
+bool job_table_has_live_rank(const job_table_t *table, const job_t *job, uint32_t daemon)
+{
+    for (uint32_t i = 0; i < roster_count(&job->roster, daemon); i++)
+        if (!job_table_is_dead(table, (proc_t){job->id, roster_ranks(&job->roster, daemon)[i]}))
+            return true;
+    return false;
+}
+
 void job_table_close(job_table_t *table, ending_t ending)
 {
     for (entry_t *entry = table->entries; entry; entry = entry->hh.next) {

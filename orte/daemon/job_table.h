@@ -24,6 +24,7 @@ void job_table_obey(job_table_t *table, const message_t *order);
 /* For MSG_DEATHS. */
 void job_table_note_deaths(job_table_t *table, uint32_t id, const uint32_t *ranks, size_t count);
 bool job_table_is_dead(const job_table_t *table, proc_t proc);
+bool job_table_has_live_rank(const job_table_t *table, const job_t *job, uint32_t daemon);
 /* Ends them all, and drops each when it is done. */
 void job_table_close(job_table_t *table, ending_t ending);
 /* Drops those that are done and no longer wanted. */

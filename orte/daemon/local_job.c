@@ -5,6 +5,8 @@
 
 /* For helpers such as `> >(gzip >log)` to finish, after the last rank has. */
 #define LINGER_SECONDS 1.0
+/* A job that is over sooner has no table of processes for debuggers, and pays for none. */
+#define PIDS_AFTER_SECONDS 0.1
 
 enum {
     STARTING = 1 << 0,
@@ -35,7 +37,7 @@ struct local_job {
     machine_t life;
     local_ranks_t *ranks;
     tasks_t *tasks; /* NULL once it is done */
-    watch_t *starter, *reviewer, *deadline;
+    watch_t *starter, *reviewer, *deadline, *pid_reporter;
     double scheduler_grace;
     sigset_t warnings; /* that its ranks have been sent under a scheduler */
     bool reported[PROGRESS_KINDS];
@@ -63,6 +65,8 @@ static void announce_start(void *context)
     if (job->description->parent.job)
         report_progress(job, PROGRESS_STARTED);
     tasks_note_all_started(job->tasks);
+    if (!job->description->parent.job)
+        timer_set(job->pid_reporter, job->description->options.is_held ? 0 : PIDS_AFTER_SECONDS);
     watch_trigger(job->reviewer);
 }
 
@@ -78,6 +82,7 @@ static void linger(void *context)
 static void end_ranks(local_job_t *job, ending_t ending)
 {
     timer_cancel(job->starter);
+    tasks_end_debuggers(job->tasks);
     local_ranks_end(job->ranks, job->tasks, ending, job->needs.signals,
                     sigismember(&job->warnings, SIGTERM));
     timer_set(job->deadline, ending_grace(ending, &job->description->options));
@@ -121,6 +126,9 @@ static void finish(void *context)
 {
     local_job_t *job = context;
     timer_cancel(job->deadline);
+    timer_cancel(job->pid_reporter);
+    if (job->description->options.keeps_accounts)
+        local_ranks_report_accounts(job->ranks, job->tasks);
     release_tasks(job);
     note_time(job, TIME_ENDED);
     overlay_tell_head(job->needs.overlay,
@@ -190,7 +198,7 @@ static void on_exited(void *context, uint32_t index, int wait_status)
 {
     local_job_t *job = context;
     const job_t *description = job->description;
-    local_ranks_take_exit(job->ranks, index, wait_status);
+    local_ranks_take_exit(job->ranks, job->tasks, index, wait_status);
     local_job_review(job);
     if (!local_job_is_done(job))
         report_progress(job, PROGRESS_LEFT);
@@ -210,6 +218,11 @@ static void start_some(void *context)
         timer_set(job->starter, 0);
     else if (result == ALL_STARTED)
         machine_raise(&job->life, LAST_RANK_STARTED);
+}
+
+static void report_pids(void *job)
+{
+    local_ranks_report_pids(((local_job_t *) job)->ranks);
 }
 
 void local_job_start(local_job_t *job)
@@ -237,6 +250,7 @@ local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description
                          .starter = watch_timer(loop, start_some, job),
                          .reviewer = watch_timer(loop, on_review, job),
                          .deadline = watch_timer(loop, on_deadline, job),
+                         .pid_reporter = watch_timer(loop, report_pids, job),
                          .launched_at = loop_now(loop)};
     return job;
 }
@@ -248,6 +262,7 @@ void local_job_destroy(local_job_t *job)
     watch_destroy(job->starter);
     watch_destroy(job->reviewer);
     watch_destroy(job->deadline);
+    watch_destroy(job->pid_reporter);
     job_destroy(job->description);
     free(job);
 }
@@ -274,7 +289,12 @@ rank_report_t local_job_describe_rank(const local_job_t *job, uint32_t rank)
 
 void local_job_obey(local_job_t *job, const message_t *order)
 {
-    if (!job->tasks) {
+    if (order->type == MSG_ATTACH && !local_job_describe_rank(job, order->attach.rank).pid) {
+        overlay_tell_head(
+            job->needs.overlay,
+            &(message_t){MSG_DETACHED, order->job, order->request,
+                         .finished = {STATUS_RUNTIME, span_of_text("that rank is not running")}});
+    } else if (!job->tasks) {
         bool has_ranks =
             roster_count(&job->description->roster, overlay_self(job->needs.overlay)) > 0;
         if (order->type == MSG_INPUT && has_ranks) /* other hosts may still want more */
@@ -283,6 +303,8 @@ void local_job_obey(local_job_t *job, const message_t *order)
         tasks_grant_output(job->tasks, order->bytes);
     } else if (order->type == MSG_INPUT) {
         tasks_feed(job->tasks, order->data);
+    } else if (order->type != MSG_SIGNAL) {
+        tasks_debug(job->tasks, order);
     } else {
         local_job_note_signal(job, order->signal);
         signals_relay(job->needs.signals, job->description->id, order->signal);

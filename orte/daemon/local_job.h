@@ -27,7 +27,7 @@ bool local_job_is_done(const local_job_t *job);
 /* RANK_UNKNOWN for one that is not on this host. */
 rank_report_t local_job_describe_rank(const local_job_t *job, uint32_t rank);
 
-/* For MSG_SIGNAL, MSG_CREDIT and MSG_INPUT. */
+/* For MSG_SIGNAL, MSG_CREDIT, MSG_INPUT, and those for debuggers. */
 void local_job_obey(local_job_t *job, const message_t *order);
 void local_job_take_event(local_job_t *job, const rank_event_t *event);
 void local_job_end(local_job_t *job, ending_t ending);

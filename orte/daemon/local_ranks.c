@@ -102,7 +102,8 @@ bool local_ranks_take_event(local_ranks_t *ranks, const rank_event_t *event)
     return was_new && rank->stage == RANK_JOINED;
 }
 
-void local_ranks_take_exit(local_ranks_t *ranks, uint32_t index, int wait_status)
+void local_ranks_take_exit(local_ranks_t *ranks, const tasks_t *tasks, uint32_t index,
+                           int wait_status)
 {
     local_rank_t *rank = &ranks->items[index];
     rank->process = EXITED;
@@ -113,8 +114,13 @@ void local_ranks_take_exit(local_ranks_t *ranks, uint32_t index, int wait_status
                           : !in_mpi                                   ? FAILURE_EXIT
                           : wait_status == 0 && rank->defers_finalize ? FAILURE_EXIT_IN_DOUBT
                                                                       : FAILURE_EXIT_IN_MPI;
-    if (!rank->is_excused && (wait_status != 0 || in_mpi))
-        report(ranks, ranks->numbers[index], failure_of_process(kind, wait_status));
+    if (rank->is_excused || (wait_status == 0 && !in_mpi))
+        return;
+    failure_t failure = failure_of_process(kind, wait_status);
+    char *explanation = tasks_explain_death(tasks, index, wait_status);
+    failure.detail = explanation;
+    report(ranks, ranks->numbers[index], failure);
+    free(explanation);
 }
 
 /* `first` is SIGSTOP if they are to make no more before they are ended, and otherwise 0. */
@@ -171,6 +177,29 @@ void local_ranks_report_stubborn(const local_ranks_t *ranks, const tasks_t *task
             *APPEND(message.ranks.items, message.ranks.count) = ranks->numbers[i];
     overlay_tell_head(ranks->overlay, &message);
     free(message.ranks.items);
+}
+
+void local_ranks_report_pids(const local_ranks_t *ranks)
+{
+    message_t message = {MSG_PIDS, .job = ranks->job};
+    for (uint32_t i = 0; i < ranks->count; i++)
+        *APPEND(message.pids.items, message.pids.count) =
+            ranks->items[i].process == ALIVE ? ranks->items[i].pid : 0;
+    overlay_tell_head(ranks->overlay, &message);
+    free(message.pids.items);
+}
+
+void local_ranks_report_accounts(const local_ranks_t *ranks, const tasks_t *tasks)
+{
+    message_t message = {MSG_ACCOUNTS, .job = ranks->job};
+    for (uint32_t i = 0; i < ranks->started; i++) {
+        account_t *account = APPEND(message.accounts.items, message.accounts.count);
+        *account = tasks_account(tasks, i);
+        account->rank = ranks->numbers[i];
+        account->wait_status = ranks->items[i].wait_status;
+    }
+    overlay_tell_head(ranks->overlay, &message);
+    free(message.accounts.items);
 }
 
 bool local_ranks_any_was_killed(const local_ranks_t *ranks)

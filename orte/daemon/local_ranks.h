@@ -18,7 +18,8 @@ uint32_t local_ranks_running(const local_ranks_t *ranks);
 
 /* For joining, finalizing and aborting. True if the rank has joined for the first time. */
 bool local_ranks_take_event(local_ranks_t *ranks, const rank_event_t *event);
-void local_ranks_take_exit(local_ranks_t *ranks, uint32_t index, int wait_status);
+void local_ranks_take_exit(local_ranks_t *ranks, const tasks_t *tasks, uint32_t index,
+                           int wait_status);
 
 void local_ranks_signal(local_ranks_t *ranks, tasks_t *tasks, int number);
 /* However they end from now on, that is no failure. `had_term` says that SIGTERM has come as a
@@ -27,6 +28,9 @@ void local_ranks_end(local_ranks_t *ranks, tasks_t *tasks, ending_t ending,
                      const signals_t *signals, bool had_term);
 /* Tells the head which have outlasted their grace time. */
 void local_ranks_report_stubborn(const local_ranks_t *ranks, const tasks_t *tasks);
+void local_ranks_report_pids(const local_ranks_t *ranks);
+/* When all have exited. */
+void local_ranks_report_accounts(const local_ranks_t *ranks, const tasks_t *tasks);
 
 bool local_ranks_any_was_killed(const local_ranks_t *ranks);
 bool local_ranks_any_is_unfinalized(const local_ranks_t *ranks);

@@ -197,6 +197,10 @@ static void take_deaths(services_t *services, const message_t *deaths)
     job_table_note_deaths(services->jobs, job->id, deaths->ranks.items, deaths->ranks.count);
     tell_of_deaths(services, job, deaths->ranks.items, deaths->ranks.count);
     fences_note_deaths(services->fences, job->id);
+    if (!job_table_has_live_rank(
+            services->jobs, job,
+            overlay_self(services->overlay))) /* as when this daemon is stopping */
+        local_job_end(job_table_find(services->jobs, job->id), (ending_t){.manner = END_WITH_TERM});
 }
 
 void services_handle(services_t *services, message_t *message)

@@ -45,6 +45,7 @@ struct uplink {
         double pause;
         double closed_ports_since; /* 0 unless all are */
         uint32_t deferred_at;      /* the parent's silence at an ancestor's last answer */
+        double unheard_until;      /* the parent has said that it hears nothing */
         bool parent_has_closed;
     } search;
 };
@@ -187,7 +188,8 @@ static bool is_worth_dialling(const uplink_t *uplink, const ancestor_t *ancestor
 static void on_round(void *context)
 {
     uplink_t *uplink = context;
-    if (!neighbours_is_missing(neighbours_of(uplink), overlay_parent(uplink->overlay))) {
+    if (!neighbours_is_missing(neighbours_of(uplink), overlay_parent(uplink->overlay)) &&
+        loop_now(overlay_loop(uplink->overlay)) >= uplink->search.unheard_until) {
         end_search(uplink, ATTACHED); /* the link that had stalled has come back */
         return;
     }
@@ -232,11 +234,13 @@ void uplink_note_closed(uplink_t *uplink, link_ending_t ending, const char *why)
     uplink->search.parent_has_closed = ending == LINK_CLOSED;
 }
 
-/* A grandparent must first give the parent up, which takes it a timeout of its own. */
+/* A grandparent must first give the parent up, which takes it a timeout of its own. But our
+ * children must be released well before a second one, at which it would give them up. */
 void uplink_note_missed(uplink_t *uplink)
 {
     search(uplink);
-    uint32_t allowed = TICKS_PER_TIMEOUT * (overlay_parent(uplink->overlay) == DAEMON_HEAD ? 1 : 2);
+    uint32_t allowed = TICKS_PER_TIMEOUT +
+                       (overlay_parent(uplink->overlay) == DAEMON_HEAD ? 0 : TICKS_PER_TIMEOUT / 2);
     if (neighbours_silence(neighbours_of(uplink), overlay_parent(uplink->overlay)) >=
         uplink->search.deferred_at + allowed)
         give_up(uplink, DETACHED_ALONE,
@@ -247,6 +251,10 @@ void uplink_handle(uplink_t *uplink, const message_t *message)
 {
     if (message->type == MSG_ADMISSION) {
         take_refusal(uplink, message->admission);
+    } else if (message->type == MSG_UNHEARD) { /* it comes at every tick while that lasts */
+        search(uplink);
+        uplink->search.unheard_until = loop_now(overlay_loop(uplink->overlay)) +
+                                       2 * neighbours_tick_seconds(neighbours_of(uplink));
     } else if (message->lost == overlay_self(uplink->overlay)) {
         take_refusal(uplink, ADMISSION_EXPELLED);
     } else if (message->lost == overlay_parent(uplink->overlay) && uplink->state != STOPPED) {

@@ -1,8 +1,8 @@
 #include "orte/head/clients.h"
 
 #include "opal/util/text.h"
-#include "orte/head/roll.h"
-#include "orte/head/status.h"
+#include "orte/head/attachments.h"
+#include "orte/head/inquiries.h"
 
 enum { FIRST_CLIENT = 1 };
 
@@ -12,6 +12,7 @@ typedef struct {
     enum {
         CONNECTED,
         IN_SESSION,
+        ATTACHED,
         AWAITING_DAEMONS,
         AWAITING_REPORT,
         AWAITING_EXIT,
@@ -20,18 +21,9 @@ typedef struct {
     connection_t *connection;
     client_stdio_t stdio; /* while it is CONNECTED */
     session_t *session;
+    attachment_t attachment;
     UT_hash_handle hh;
 } client_t;
-
-/* `rollcall ps`, here or by way of a daemon; or a PMIx query for a job's processes. */
-typedef struct inquiry {
-    clients_t *all;
-    bool as_json;
-    uint32_t client; /* 0 for a daemon's */
-    requester_t requester;
-    uint32_t job; /* 0 unless it is a query */
-    struct inquiry *prev, *next;
-} inquiry_t;
 
 struct clients {
     const head_parts_t *head;
@@ -39,7 +31,7 @@ struct clients {
     void *context;
     client_t *table;
     uint32_t last_id;
-    inquiry_t *inquiries;
+    inquiries_t *inquiries;
     state_query_t *query; /* NULL without a scheduler */
     watch_t *sweeper;
     failure_t refusal; /* its detail is NULL until the fleet stops */
@@ -156,56 +148,44 @@ static void take_submission(client_t *client, message_t *message)
 
 /* Other requests */
 
-static void answer_with_report(const inquiry_t *inquiry, answer_t *roll)
+static void on_reported(void *clients, uint32_t id, const char *report)
 {
-    clients_t *clients = inquiry->all;
-    char *report = inquiry->as_json ? status_as_json(clients->head, roll)
-                                    : status_as_text(clients->head, roll, NULL);
-    client_t *client = find(clients, inquiry->client);
+    client_t *client = find(clients, id);
     if (client)
         answer(client, 0, report);
-    else if (inquiry->client == 0)
-        overlay_reply(clients->head->overlay, inquiry->requester,
-                      &(reply_t){REPLY_OK, .data = span_of_text(report)});
-    free(report);
 }
 
-static void answer_with_processes(const inquiry_t *inquiry, const answer_t *roll)
+static void take_kill(client_t *client, const message_t *request)
 {
-    answer_t processes = {0};
-    for (size_t i = 0; i < roll->rank_count; i++)
-        if (roll->ranks[i].proc.job == inquiry->job)
-            *APPEND(processes.ranks, processes.rank_count) = roll->ranks[i];
-    codec_t codec = {.mode = ENCODING};
-    code_answer(&codec, &processes);
-    overlay_reply(inquiry->all->head->overlay, inquiry->requester,
-                  &(reply_t){REPLY_OK, .data = span_of(codec.out.bytes)});
-    bytes_unref(codec.out.bytes);
-    free(processes.ranks);
+    const client_t *victim = find(client->all, request->kill.session);
+    if (victim && victim->session)
+        session_kill(victim->session, request->kill.signal);
+    answer(client, 0, "");
 }
 
-static void on_roll(void *context, answer_t *roll)
+static void attach(client_t *client, const attach_t *request)
 {
-    inquiry_t *inquiry = context;
-    if (inquiry->job)
-        answer_with_processes(inquiry, roll);
-    else
-        answer_with_report(inquiry, roll);
-    DL_DELETE(inquiry->all->inquiries, inquiry);
-    free(inquiry);
+    problem_t problem;
+    client->state = ATTACHED;
+    if (attachment_open(&client->attachment, client->all->head->jobs, client->id, request,
+                        &problem))
+        return;
+    failure_t why = failure_of_problem(FAILURE_REQUEST, &problem);
+    turn_away(client, &why);
 }
 
-static void inquire(clients_t *clients, uint32_t client, const message_t *request)
+static void take_debugger_report(client_t *client, const message_t *report)
 {
-    inquiry_t *inquiry =
-        xmemdup(&(inquiry_t){clients,
-                             request->as_json,
-                             client,
-                             {request->source, request->request},
-                             .job = request->type == MSG_PROCESSES ? request->job : 0},
-                sizeof *inquiry);
-    DL_APPEND(clients->inquiries, inquiry);
-    roll_call(clients->head->reducer, 0, on_roll, inquiry);
+    if (!client || client->state != ATTACHED)
+        return;
+    if (report->type == MSG_SCREEN) {
+        connection_send(client->connection, report);
+        return;
+    }
+    span_t why = report->finished.output;
+    if (why.size > 0)
+        connection_tell(client->connection, "%.*s", (int) why.size, (const char *) why.data);
+    answer(client, report->finished.status, "");
 }
 
 static void take_first_request(client_t *client, message_t *message)
@@ -218,7 +198,11 @@ static void take_first_request(client_t *client, message_t *message)
     client_stdio_close(&client->stdio);
     if (message->type == MSG_STATUS) {
         client->state = AWAITING_REPORT;
-        inquire(clients, client->id, message);
+        inquiries_take(clients->inquiries, client->id, message);
+    } else if (message->type == MSG_KILL) {
+        take_kill(client, message);
+    } else if (message->type == MSG_ATTACH) {
+        attach(client, &message->attach);
     } else if (message->type == MSG_STOP) {
         client->state = AWAITING_EXIT;
         stop_fleet(clients, &(failure_t){.kind = FAILURE_DVM_STOPPED});
@@ -238,6 +222,8 @@ static void on_message(void *context, message_t *message)
         take_first_request(client, message);
     else if (client->state == IN_SESSION)
         session_take_request(client->session, message);
+    else if (client->state == ATTACHED && message->type == MSG_KEYS)
+        attachment_pass_on(&client->attachment, client->all->head->jobs, message);
 }
 
 static void on_closed(void *context, const char *why)
@@ -249,6 +235,9 @@ static void on_closed(void *context, const char *why)
         session_note_client_gone(client->session);
         return;
     }
+    if (client->state == ATTACHED)
+        attachment_pass_on(&client->attachment, client->all->head->jobs,
+                           &(message_t){.type = MSG_HANG_UP});
     client->state = ANSWERED;
     if (had_started_head)
         stop_fleet(client->all, &(failure_t){.kind = FAILURE_CLIENT_GONE});
@@ -282,7 +271,10 @@ clients_t *clients_create(const head_parts_t *head, const clients_handlers_t *ha
     const scheduler_t *scheduler = platform_scheduler(head->platform);
     clients_t *clients = NEW(clients_t);
     *clients = (clients_t){
-        head, handlers, context,
+        head,
+        handlers,
+        context,
+        .inquiries = inquiries_create(head, on_reported, clients),
         .query = scheduler ? state_query_create(head->loop, scheduler, on_allocation_state, clients)
                            : NULL,
         .sweeper = watch_timer(head->loop, sweep, clients)};
@@ -292,11 +284,7 @@ clients_t *clients_create(const head_parts_t *head, const clients_handlers_t *ha
 void clients_destroy(clients_t *clients)
 {
     HASH_DESTROY(clients->table, client_destroy);
-    inquiry_t *inquiry, *next;
-    DL_FOREACH_SAFE (clients->inquiries, inquiry, next) {
-        reducer_cancel(clients->head->reducer, inquiry);
-        free(inquiry);
-    }
+    inquiries_destroy(clients->inquiries);
     state_query_destroy(clients->query);
     watch_destroy(clients->sweeper);
     failure_clear(&clients->refusal);
@@ -331,7 +319,9 @@ void clients_take_report(clients_t *clients, message_t *report)
 {
     running_job_t *job = jobs_find(clients->head->jobs, report->job);
     if (report->type == MSG_REPORT || (report->type == MSG_PROCESSES && job))
-        inquire(clients, 0, report);
+        inquiries_take(clients->inquiries, 0, report);
+    else if (report->type == MSG_SCREEN || report->type == MSG_DETACHED)
+        take_debugger_report(find(clients, report->request), report);
     else if (report->type == MSG_SIGNALLED)
         take_scheduler_signal(clients, report->signal);
     else if (job)
@@ -353,6 +343,8 @@ void clients_lose_host(clients_t *clients, const failure_t *why)
     FOR_EACH_CLIENT (client, clients)
         if (client->session)
             session_lose_host(client->session, why);
+        else if (client->state == ATTACHED && client->attachment.daemon == why->host)
+            turn_away(client, why);
 }
 
 void clients_stop(clients_t *clients, const failure_t *why)

@@ -38,10 +38,9 @@ bool errmgr_spoils_survival(const failure_t *failure)
     return !failure_is_of_host(failure) && failure->status != 0;
 }
 
-bool errmgr_merits_restart(const failure_t *failure, const sigset_t *passed)
+bool errmgr_merits_restart(const failure_t *failure, bool was_signalled)
 {
-    if (failure_exit_status(failure) == 0 ||
-        (failure->kind == FAILURE_SIGNAL && sigismember(passed, failure->signal)))
+    if (failure_exit_status(failure) == 0 || (was_signalled && errmgr_lets_others_save(failure)))
         return false;
     return is_death(failure) || failure->kind == FAILURE_ABSENT || failure->kind == FAILURE_STUCK ||
            failure->kind == FAILURE_SERVICE;

@@ -1,8 +1,6 @@
 /* Decides what follows from a failure. These are pure functions: others carry the decisions out. */
 #pragma once
 
-#include <signal.h>
-
 #include "orte/job/job.h"
 #include "orte/proto/failure.h"
 
@@ -34,9 +32,9 @@ typedef struct {
 decision_t errmgr_decide(const failure_t *failure, const situation_t *situation);
 /* Whether a death that is survived still makes the status, as the rank has chosen to fail. */
 bool errmgr_spoils_survival(const failure_t *failure);
-/* Whether starting the job again may cure it. `passed` are the signals that its user has sent it.
- */
-bool errmgr_merits_restart(const failure_t *failure, const sigset_t *passed);
+/* Whether starting the job again may cure it. `was_signalled` is of late, and by its user or its
+ * scheduler. */
+bool errmgr_merits_restart(const failure_t *failure, bool was_signalled);
 /* Whether a rank that ended so after a warning may just have been the first to finish saving. */
 bool errmgr_lets_others_save(const failure_t *failure);
 /* Whether it is the likelier cause, and should be reported in place of one that came before it. */

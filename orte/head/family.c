@@ -3,6 +3,7 @@
 #include "opal/util/text.h"
 #include "orte/head/notifications.h"
 #include "orte/head/numbering.h"
+#include "orte/head/process_table.h"
 #include "orte/head/spawn.h"
 #include "orte/head/watchdog.h"
 #include "orte/odls/environment.h"
@@ -14,7 +15,10 @@ struct family {
     const family_handlers_t *handlers;
     void *context;
     streams_t *streams;
+    /* These three are made afresh for each attempt. */
     watchdog_t *watchdog;
+    accounts_t *accounts;
+    process_table_t *process_table;
     timing_t timing;
     ending_t ending;   /* the last that gave the ranks time */
     request_t request; /* of the first job, with its counts fixed, if that may start again */
@@ -32,6 +36,21 @@ static void note_change(void *context)
     family->handlers->changed(family->context);
 }
 
+static void begin_attempt(family_t *family)
+{
+    family->watchdog = watchdog_create(family->head, &family->owner, fail, family);
+    family->accounts = accounts_create();
+    family->process_table = process_table_create();
+    family->timing = (timing_t){family->timing.began, .submitted = family->timing.submitted};
+}
+
+static void end_attempt(const family_t *family)
+{
+    watchdog_destroy(family->watchdog);
+    accounts_destroy(family->accounts);
+    process_table_destroy(family->process_table);
+}
+
 family_t *family_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
                         const family_handlers_t *handlers, void *context)
 {
@@ -40,7 +59,7 @@ family_t *family_create(const head_parts_t *head, const owner_t *owner, client_s
     *family = (family_t){head, *owner, handlers, context,
                          .timing = {owner->submission->began, .submitted = loop_now(head->loop)}};
     family->streams = streams_create(head, &family->owner, stdio, &streams_handlers, family);
-    family->watchdog = watchdog_create(head, &family->owner, fail, family);
+    begin_attempt(family);
     return family;
 }
 
@@ -48,7 +67,7 @@ void family_destroy(family_t *family)
 {
     const head_parts_t *head = family->head;
     queue_cancel(head->queue, &family->owner);
-    watchdog_destroy(family->watchdog);
+    end_attempt(family);
     streams_destroy(family->streams);
     for (running_job_t *job; (job = jobs_next(head->jobs, &family->owner, NULL));)
         jobs_remove(head->jobs, job);
@@ -70,6 +89,11 @@ streams_t *family_streams(const family_t *family)
 const timing_t *family_timing(const family_t *family)
 {
     return &family->timing;
+}
+
+const accounts_t *family_accounts(const family_t *family)
+{
+    return family->accounts;
 }
 
 /* From an order to a job */
@@ -100,7 +124,12 @@ static job_t *describe(const family_t *family, order_t *order, placement_t *plac
     }
     request->preput = (strv_t){0};
     placement->map = (map_t){0};
-    job->options.frees_slots_early = job->parent.job || family->head->fleet->standing;
+    job->options.frees_slots_early =
+        job->parent.job || family->head->fleet->standing || job->options.outlives_ranks;
+    /* A scheduler's launcher has passed on those that its site allows. */
+    job->options.has_limits &=
+        family->head->fleet->style != PLM_CENTRAL || family->head->fleet->standing;
+    job->options.is_held &= !job->parent.job;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
     return job;
@@ -218,8 +247,8 @@ void family_restart(family_t *family)
                        .restart_count = owner->restart_count + 1};
     names_forget_session(family->head->names, owner->session);
     streams_restart(family->streams);
-    watchdog_destroy(family->watchdog);
-    family->watchdog = watchdog_create(family->head, owner, fail, family);
+    end_attempt(family);
+    begin_attempt(family);
     request_t request = request_copy(&family->request);
     family_submit(family, &request);
 }
@@ -265,6 +294,8 @@ static void retire(family_t *family, running_job_t *job)
     if (head->fleet->standing || family->owner.jobs_launched > 1 ||
         family->owner.submission->restarts > 0 || queue_next(head->queue, NULL, NULL))
         job_tell(job, DAEMON_ALL, (message_t){.type = MSG_FORGET});
+    if (job->description->options.keeps_accounts)
+        accounts_close_job(family->accounts, job);
     watchdog_note_end(family->watchdog, job);
     jobs_remove(head->jobs, job);
     note_change(family);
@@ -274,6 +305,7 @@ void family_write_off_host(family_t *family, running_job_t *job, uint32_t daemon
 {
     if (!job_is_busy_on(job, daemon))
         return;
+    process_table_note_done(family->process_table, job, daemon);
     queue_note_free_slots(family->head->queue);
     if (job_note_host_done(job, daemon) > 0)
         watchdog_note_progress(family->watchdog, job, daemon, PROGRESS_LEFT);
@@ -299,13 +331,22 @@ bool family_lose_host(family_t *family, const failure_t *why)
     return had_ranks;
 }
 
-static void note_pmi1(const family_t *family, running_job_t *job)
+static void note_lack_of_ulfm(const family_t *family, running_job_t *job)
 {
     if (job_can_outlive_ranks(job))
         connection_tell(family->owner.connection,
-                        "--with-ft has no effect on ranks that speak PMI-1, as MPICH's do: they "
-                        "cannot recover, so a death ends the job");
-    job_note_pmi1(job);
+                        "--with-ft has no effect on this program: only Open MPI 5 can recover, so "
+                        "a death ends the job");
+    job_note_lack_of_ulfm(job);
+}
+
+static void take_progress(const family_t *family, running_job_t *job, const message_t *report)
+{
+    if (report->progress == PROGRESS_STARTED)
+        job_note_host_started(job);
+    if (report->progress == PROGRESS_JOINED_BY_PMI1 || report->progress == PROGRESS_LACKS_ULFM)
+        note_lack_of_ulfm(family, job);
+    watchdog_note_progress(family->watchdog, job, report->source, report->progress);
 }
 
 void family_take_report(family_t *family, running_job_t *job, message_t *report)
@@ -316,11 +357,7 @@ void family_take_report(family_t *family, running_job_t *job, message_t *report)
         streams_take_report(family->streams, job, report);
         break;
     case MSG_PROGRESS:
-        if (report->progress == PROGRESS_STARTED)
-            job_note_host_started(job);
-        if (report->progress == PROGRESS_JOINED_BY_PMI1)
-            note_pmi1(family, job);
-        watchdog_note_progress(family->watchdog, job, report->source, report->progress);
+        take_progress(family, job, report);
         break;
     case MSG_RANK_ENDED:
         job_note_rank_ended(job, report->rank);
@@ -329,6 +366,12 @@ void family_take_report(family_t *family, running_job_t *job, message_t *report)
     case MSG_KILLED:
         for (size_t i = 0; i < report->ranks.count; i++)
             job_note_killed(job, report->ranks.items[i]);
+        break;
+    case MSG_PIDS:
+        process_table_take(family->process_table, job, report);
+        break;
+    case MSG_ACCOUNTS:
+        accounts_take(family->accounts, job, report);
         break;
     case MSG_FAILURE:
         family->handlers->failed(family->context, &report->failure, job);

@@ -2,6 +2,7 @@
  * daemons, and follows what those report. What a failure leads to is for the session to say. */
 #pragma once
 
+#include "orte/head/accounts.h"
 #include "orte/head/streams.h"
 #include "orte/head/timing.h"
 
@@ -21,6 +22,7 @@ void family_destroy(family_t *family);
 const owner_t *family_owner(const family_t *family);
 streams_t *family_streams(const family_t *family);
 const timing_t *family_timing(const family_t *family);
+const accounts_t *family_accounts(const family_t *family);
 
 /* Takes the request. */
 void family_submit(family_t *family, request_t *request);

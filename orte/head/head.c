@@ -146,6 +146,10 @@ static void on_message(void *context, message_t *message)
     } else if (message->type == MSG_FAILURE && message->job == 0) {
         take_fleet_failure(head, &message->failure);
     } else {
+        if (message->type == MSG_FAILURE && message->failure.kind == FAILURE_DAEMON_STOPPED) {
+            inventory_note_leaving(head->parts.inventory, message->source);
+            queue_note_lost_hosts(head->parts.queue);
+        }
         clients_take_report(head->clients, message);
     }
 }

@@ -8,6 +8,7 @@
 typedef struct {
     const host_entry_t *entry; /* NULL if it runs no ranks, as the launch host need not */
     bool is_up;                /* or was, before it was lost */
+    bool is_leaving;           /* its daemon has been told to stop */
     topology_t *topology;      /* shared */
     uint32_t cores;            /* if known without it */
     char *switch_name;         /* as its daemon says */
@@ -151,7 +152,18 @@ milestone_t inventory_all_up(const inventory_t *inventory)
 
 static bool is_lost(const inventory_t *inventory, uint32_t daemon)
 {
-    return membership_is_lost(inventory->membership, daemon);
+    return membership_is_lost(inventory->membership, daemon) ||
+           inventory_is_leaving(inventory, daemon);
+}
+
+void inventory_note_leaving(inventory_t *inventory, uint32_t daemon)
+{
+    inventory->hosts[daemon].is_leaving = true;
+}
+
+bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon)
+{
+    return inventory->hosts[daemon].is_leaving;
 }
 
 char *inventory_describe_coming(const inventory_t *inventory)
@@ -313,6 +325,12 @@ readiness_t inventory_prepare(inventory_t *inventory, const request_t *request, 
     return HOSTS_BEING_SURVEYED;
 }
 
+void inventory_learn_slots(inventory_t *inventory, watch_t *surveyed)
+{
+    const request_t request = {.segments = &(segment_t){.bind_to = "none"}, .segment_count = 1};
+    inventory_prepare(inventory, &request, surveyed, &(problem_t){0});
+}
+
 bool inventory_is_surveying(const inventory_t *inventory)
 {
     return inventory->surveying != DETAIL_NONE;
@@ -348,6 +366,17 @@ static map_host_t view_host(const inventory_t *inventory, uint32_t daemon, rival
                 mark_busy(&view, job, roster_ranks(roster, daemon)[i]);
     }
     return view;
+}
+
+slots_t inventory_count_slots(const inventory_t *inventory, uint32_t daemon)
+{
+    if (!inventory->hosts[daemon].entry || is_lost(inventory, daemon))
+        return (slots_t){0};
+    map_host_t view = view_host(inventory, daemon, NULL, NULL);
+    uint32_t total = rmaps_slots(&view, false);
+    hwloc_bitmap_free(view.busy_cpus);
+    hwloc_bitmap_free(view.busy_gpus);
+    return (slots_t){total, total - MIN(total, view.busy_slots)};
 }
 
 bool inventory_place(const inventory_t *inventory, const request_t *request, rival_fn *is_rival,

@@ -18,6 +18,9 @@ void inventory_destroy(inventory_t *inventory);
 
 /* True if it was the last. */
 bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *switch_name);
+/* Its daemon is ending its jobs in order to exit, so for new ones it counts as lost. */
+void inventory_note_leaving(inventory_t *inventory, uint32_t daemon);
+bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon);
 /* By daemon; NULL unless the hosts are under several. The caller frees the array. */
 uint32_t *inventory_number_switches(const inventory_t *inventory);
 /* When that was, and which; zero until then. */
@@ -40,6 +43,14 @@ typedef enum { HOSTS_KNOWN, HOSTS_BEING_SURVEYED, HOSTS_UNFIT } readiness_t;
 readiness_t inventory_prepare(inventory_t *inventory, const request_t *request, watch_t *surveyed,
                               problem_t *problem);
 bool inventory_is_surveying(const inventory_t *inventory);
+
+/* The same for the number of slots alone. */
+void inventory_learn_slots(inventory_t *inventory, watch_t *surveyed);
+typedef struct {
+    uint32_t total, free;
+} slots_t;
+/* None for a host that is lost, or runs no ranks. */
+slots_t inventory_count_slots(const inventory_t *inventory, uint32_t daemon);
 
 /* Whether a job's slots count as taken. */
 typedef bool rival_fn(const void *context, const running_job_t *job);

@@ -18,21 +18,21 @@ typedef struct {
     size_t busy_hosts, unstarted_hosts;
     bool *has_ended, *is_dead; /* by rank */
     uint32_t dead_count;
-    bool speaks_pmi1;
+    bool lacks_ulfm;
     uint32_t *killed;
     size_t killed_count;
     UT_hash_handle hh;
-} record_t;
+} entry_t;
 
 struct jobs {
     overlay_t *overlay;
-    record_t *table;
+    entry_t *table;
     uint32_t last_id;
 };
 
-static record_t *record_of(const running_job_t *job)
+static entry_t *entry_of(const running_job_t *job)
 {
-    return (record_t *) job;
+    return (entry_t *) job;
 }
 
 jobs_t *jobs_create(overlay_t *overlay)
@@ -49,39 +49,39 @@ running_job_t *jobs_add(jobs_t *jobs, const running_job_t *job)
 {
     job_t *description = job->description;
     const roster_t *roster = &description->roster;
-    record_t *record = NEW(record_t);
-    *record = (record_t){*job,
-                         jobs->overlay,
-                         job->spawner.proc.job ? JOB_SPAWNING : JOB_RUNNING,
-                         NEW_ARRAY(job_host_t, overlay_fleet(jobs->overlay)->size),
-                         roster->host_count,
-                         roster->host_count,
-                         .has_ended = NEW_ARRAY(bool, description->map.size),
-                         .is_dead = NEW_ARRAY(bool, description->map.size)};
+    entry_t *entry = NEW(entry_t);
+    *entry = (entry_t){*job,
+                       jobs->overlay,
+                       job->spawner.proc.job ? JOB_SPAWNING : JOB_RUNNING,
+                       NEW_ARRAY(job_host_t, overlay_fleet(jobs->overlay)->size),
+                       roster->host_count,
+                       roster->host_count,
+                       .has_ended = NEW_ARRAY(bool, description->map.size),
+                       .is_dead = NEW_ARRAY(bool, description->map.size)};
     for (size_t i = 0; i < roster->host_count; i++)
-        record->hosts[roster->hosts[i]].is_busy = true;
+        entry->hosts[roster->hosts[i]].is_busy = true;
     description->id = ++jobs->last_id;
-    HASH_ADD_KEYPTR(hh, jobs->table, &description->id, sizeof description->id, record);
-    return &record->fixed;
+    HASH_ADD_KEYPTR(hh, jobs->table, &description->id, sizeof description->id, entry);
+    return &entry->fixed;
 }
 
 void jobs_remove(jobs_t *jobs, running_job_t *job)
 {
-    record_t *record = record_of(job);
-    HASH_DEL(jobs->table, record);
+    entry_t *entry = entry_of(job);
+    HASH_DEL(jobs->table, entry);
     job_destroy(job->description);
-    free(record->hosts);
-    free(record->has_ended);
-    free(record->is_dead);
-    free(record->killed);
-    free(record);
+    free(entry->hosts);
+    free(entry->has_ended);
+    free(entry->is_dead);
+    free(entry->killed);
+    free(entry);
 }
 
 running_job_t *jobs_find(const jobs_t *jobs, uint32_t id)
 {
-    record_t *record;
-    HASH_FIND(hh, jobs->table, &id, sizeof id, record);
-    return record ? &record->fixed : NULL;
+    entry_t *entry;
+    HASH_FIND(hh, jobs->table, &id, sizeof id, entry);
+    return entry ? &entry->fixed : NULL;
 }
 
 bool jobs_have_launched(const jobs_t *jobs)
@@ -91,77 +91,77 @@ bool jobs_have_launched(const jobs_t *jobs)
 
 running_job_t *jobs_next(const jobs_t *jobs, const owner_t *owner, const running_job_t *previous)
 {
-    record_t *record = previous ? record_of(previous)->hh.next : jobs->table;
-    while (record && owner && record->fixed.owner != owner)
-        record = record->hh.next;
-    return record ? &record->fixed : NULL;
+    entry_t *entry = previous ? entry_of(previous)->hh.next : jobs->table;
+    while (entry && owner && entry->fixed.owner != owner)
+        entry = entry->hh.next;
+    return entry ? &entry->fixed : NULL;
 }
 
 void job_tell(const running_job_t *job, uint32_t daemon, message_t order)
 {
     order.job = job->description->id;
-    overlay_send(record_of(job)->overlay, daemon, &order);
+    overlay_send(entry_of(job)->overlay, daemon, &order);
 }
 
 job_stage_t job_stage(const running_job_t *job)
 {
-    return record_of(job)->stage;
+    return entry_of(job)->stage;
 }
 
 void job_note_host_started(running_job_t *job)
 {
-    record_t *record = record_of(job);
-    if (--record->unstarted_hosts > 0 || record->stage != JOB_SPAWNING)
+    entry_t *entry = entry_of(job);
+    if (--entry->unstarted_hosts > 0 || entry->stage != JOB_SPAWNING)
         return;
-    record->stage = JOB_RUNNING;
-    overlay_reply(record->overlay, job->spawner.requester,
+    entry->stage = JOB_RUNNING;
+    overlay_reply(entry->overlay, job->spawner.requester,
                   &(reply_t){REPLY_OK, .spawned = job->description->id,
                              .spawned_size = job->description->map.size});
 }
 
 void job_refuse(running_job_t *job)
 {
-    record_of(job)->stage = JOB_REFUSED;
+    entry_of(job)->stage = JOB_REFUSED;
     job_tell(job, DAEMON_ALL, (message_t){MSG_END, .ending.manner = END_WITH_KILL});
 }
 
 bool job_is_busy_on(const running_job_t *job, uint32_t daemon)
 {
-    return record_of(job)->hosts[daemon].is_busy;
+    return entry_of(job)->hosts[daemon].is_busy;
 }
 
 size_t job_note_host_done(running_job_t *job, uint32_t daemon)
 {
-    record_t *record = record_of(job);
-    record->busy_hosts -= record->hosts[daemon].is_busy;
-    record->hosts[daemon].is_busy = false;
-    return record->busy_hosts;
+    entry_t *entry = entry_of(job);
+    entry->busy_hosts -= entry->hosts[daemon].is_busy;
+    entry->hosts[daemon].is_busy = false;
+    return entry->busy_hosts;
 }
 
 bool job_rank_has_ended(const running_job_t *job, uint32_t rank)
 {
-    return record_of(job)->has_ended[rank];
+    return entry_of(job)->has_ended[rank];
 }
 
 void job_note_rank_ended(running_job_t *job, uint32_t rank)
 {
     if (rank < job->description->map.size)
-        record_of(job)->has_ended[rank] = true;
+        entry_of(job)->has_ended[rank] = true;
 }
 
-void job_note_pmi1(running_job_t *job)
+void job_note_lack_of_ulfm(running_job_t *job)
 {
-    record_of(job)->speaks_pmi1 = true;
+    entry_of(job)->lacks_ulfm = true;
 }
 
 bool job_can_outlive_ranks(const running_job_t *job)
 {
-    return job->description->options.outlives_ranks && !record_of(job)->speaks_pmi1;
+    return job->description->options.outlives_ranks && !entry_of(job)->lacks_ulfm;
 }
 
 uint32_t *job_note_deaths(running_job_t *job, const failure_t *failure, size_t *count)
 {
-    record_t *record = record_of(job);
+    entry_t *entry = entry_of(job);
     const job_t *description = job->description;
     bool is_of_host = failure_is_of_host(failure);
     const uint32_t *ranks =
@@ -170,13 +170,16 @@ uint32_t *job_note_deaths(running_job_t *job, const failure_t *failure, size_t *
     *count = 0;
     for (uint32_t i = 0; i < (is_of_host ? roster_count(&description->roster, failure->host) : 1);
          i++) {
-        if (ranks[i] < description->map.size && !record->is_dead[ranks[i]]) {
-            record->is_dead[ranks[i]] = true;
+        if (ranks[i] < description->map.size && !entry->is_dead[ranks[i]] &&
+            !(is_of_host && entry->has_ended[ranks[i]])) {
+            entry->is_dead[ranks[i]] = true;
             *APPEND(dead, *count) = ranks[i];
         }
     }
-    record->dead_count += (uint32_t) *count;
-    if (*count > 0)
+    entry->dead_count += (uint32_t) *count;
+    if (is_of_host)
+        job_excuse_host(job, failure->host);
+    else if (*count > 0)
         job_tell(job, DAEMON_ALL, (message_t){MSG_DEATHS, .ranks = {dead, *count}});
     return dead;
 }
@@ -192,17 +195,17 @@ void job_excuse_host(const running_job_t *job, uint32_t daemon)
 
 bool job_rank_is_dead(const running_job_t *job, uint32_t rank)
 {
-    return record_of(job)->is_dead[rank];
+    return entry_of(job)->is_dead[rank];
 }
 
 uint32_t job_count_survivors(const running_job_t *job)
 {
-    return job->description->map.size - record_of(job)->dead_count;
+    return job->description->map.size - entry_of(job)->dead_count;
 }
 
 void job_return_credit(running_job_t *job, uint32_t daemon, size_t cost)
 {
-    job_host_t *host = &record_of(job)->hosts[daemon];
+    job_host_t *host = &entry_of(job)->hosts[daemon];
     host->credit_owed += (uint32_t) cost;
     if (host->is_busy &&
         host->credit_owed >= output_window(job->description->roster.host_count) / 4) {
@@ -213,16 +216,16 @@ void job_return_credit(running_job_t *job, uint32_t daemon, size_t cost)
 
 void job_note_killed(running_job_t *job, uint32_t rank)
 {
-    record_t *record = record_of(job);
+    entry_t *entry = entry_of(job);
     if (rank < job->description->map.size)
-        *APPEND(record->killed, record->killed_count) = rank;
+        *APPEND(entry->killed, entry->killed_count) = rank;
 }
 
 char *job_describe_killed(running_job_t *job)
 {
-    record_t *record = record_of(job);
-    size_t count = numbers_sort_unique(record->killed, record->killed_count);
-    return count ? job_describe_ranks(job, record->killed, count) : NULL;
+    entry_t *entry = entry_of(job);
+    size_t count = numbers_sort_unique(entry->killed, entry->killed_count);
+    return count ? job_describe_ranks(job, entry->killed, count) : NULL;
 }
 
 char *job_describe_ranks(const running_job_t *job, const uint32_t *ranks, size_t count)
@@ -231,7 +234,7 @@ char *job_describe_ranks(const running_job_t *job, const uint32_t *ranks, size_t
     for (size_t i = 0; i < count; i++)
         daemons[i] = job->description->map.host[ranks[i]];
     char *numbers = numbers_compress(ranks, count);
-    char *hosts = fleet_describe(overlay_fleet(record_of(job)->overlay), daemons,
+    char *hosts = fleet_describe(overlay_fleet(entry_of(job)->overlay), daemons,
                                  numbers_sort_unique(daemons, count));
     char *text = job->number == 1 ? xasprintf("rank%s %s on %s", plural(count), numbers, hosts)
                                   : xasprintf("rank%s %s of spawned job %u on %s", plural(count),
@@ -244,5 +247,5 @@ char *job_describe_ranks(const running_job_t *job, const uint32_t *ranks, size_t
 
 const char *job_host_name(const running_job_t *job, uint32_t rank)
 {
-    return fleet_name(overlay_fleet(record_of(job)->overlay), job->description->map.host[rank]);
+    return fleet_name(overlay_fleet(entry_of(job)->overlay), job->description->map.host[rank]);
 }

@@ -65,8 +65,8 @@ size_t job_note_host_done(running_job_t *job, uint32_t daemon);
 bool job_rank_has_ended(const running_job_t *job, uint32_t rank);
 void job_note_rank_ended(running_job_t *job, uint32_t rank);
 
-/* A rank has joined by PMI-1, which has no way to tell of a death that an MPI acts on. */
-void job_note_pmi1(running_job_t *job);
+/* Some rank's MPI library would not act on the news of a death. */
+void job_note_lack_of_ulfm(running_job_t *job);
 bool job_can_outlive_ranks(const running_job_t *job);
 /* Tells the daemons that the failure's rank is dead, or all on its host are. Returns those of which
  * that is news, rising; the caller frees the array. */

@@ -229,3 +229,9 @@ void queue_note_lost_hosts(queue_t *queue)
         entry->is_vetted = false;
     watch_trigger(queue->scheduler);
 }
+
+void queue_learn_slots(queue_t *queue)
+{
+    if (queue->is_open && !inventory_is_surveying(queue->inventory))
+        inventory_learn_slots(queue->inventory, queue->scheduler);
+}

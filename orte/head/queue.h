@@ -33,6 +33,8 @@ const order_t *queue_next(const queue_t *queue, const owner_t *owner, const orde
 
 void queue_note_free_slots(queue_t *queue);
 void queue_note_lost_hosts(queue_t *queue);
+/* Has the hosts surveyed, if their slots are not known yet. */
+void queue_learn_slots(queue_t *queue);
 
 static inline bool order_is_spawn(const order_t *order)
 {

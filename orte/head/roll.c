@@ -6,12 +6,19 @@
 #define ANSWER_SECONDS 2.0
 #define STACK_SECONDS 25.0
 
-void roll_call(reducer_t *reducer, uint32_t stacks_of, answer_fn *answered, void *context)
+void roll_call_in_detail(reducer_t *reducer, bool with_usage, uint32_t stacks_of,
+                         answer_fn *answered, void *context)
 {
+    double seconds = stacks_of ? STACK_SECONDS : ANSWER_SECONDS + with_usage;
     reducer_ask(reducer,
-                &(question_t){QUESTION_ROLL_CALL, stacks_of ? STACK_SECONDS : ANSWER_SECONDS,
+                &(question_t){QUESTION_ROLL_CALL, seconds, .with_usage = with_usage,
                               .stacks_of = stacks_of},
                 answered, context);
+}
+
+void roll_call(reducer_t *reducer, answer_fn *answered, void *context)
+{
+    roll_call_in_detail(reducer, false, 0, answered, context);
 }
 
 /* A report starts with its proc. */

@@ -5,8 +5,11 @@
 #include "orte/head/jobs.h"
 #include "orte/overlay/reduction.h"
 
-/* Calls back when every daemon has answered, or has had its time. `stacks_of` is a job, or 0. */
-void roll_call(reducer_t *reducer, uint32_t stacks_of, answer_fn *answered, void *context);
+/* Calls back when every daemon has answered, or has had its time. */
+void roll_call(reducer_t *reducer, answer_fn *answered, void *context);
+/* The same for a user, with more in the answers, as question_t describes. */
+void roll_call_in_detail(reducer_t *reducer, bool with_usage, uint32_t stacks_of,
+                         answer_fn *answered, void *context);
 
 typedef struct {
     const fleet_t *fleet;

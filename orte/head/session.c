@@ -3,6 +3,7 @@
 #include "opal/util/machine.h"
 #include "opal/util/text.h"
 #include "orte/daemon/signals.h"
+#include "orte/head/outcome.h"
 #include "orte/head/roll.h"
 #include "orte/head/status.h"
 #include "orte/head/teardown.h"
@@ -41,8 +42,8 @@ struct session {
     verdict_t *verdict;
     teardown_t *teardown;
     watch_t *reviewer, *timeout, *save_deadline;
-    sigset_t passed_signals;
-    int earlier_status; /* of the attempt before this one */
+    double signalled_at; /* when the ranks were last passed a signal, or 0 */
+    int earlier_status;  /* of the attempt before this one */
     struct {
         state_query_t *query; /* NULL without one */
         double delay;         /* before the next question */
@@ -93,9 +94,7 @@ static void await_scheduler(void *context)
 static void conclude(void *context)
 {
     const session_t *session = context;
-    if (session->submission.timing)
-        timing_report(family_timing(session->family), inventory_all_up(session->head->inventory),
-                      loop_now(session->head->loop), session->head->fleet, session->connection);
+    outcome_report(session->head, session->family, session->verdict);
     verdict_announce(session->verdict);
     session->handlers->finished(session->context, verdict_status(session->verdict));
 }
@@ -186,6 +185,7 @@ void session_revoke(session_t *session, const failure_t *why, double grace)
 void session_lose_host(session_t *session, const failure_t *why)
 {
     if (family_lose_host(session->family, why) || session->head->fleet->standing ||
+        inventory_is_leaving(session->head->inventory, why->host) ||
         !machine_is_in(&session->life, QUEUED | RUNNING))
         return;
     char *text = failure_describe(why, session->head->fleet, 1);
@@ -216,7 +216,8 @@ static void on_allocation_state(void *context, allocation_state_t allocation)
 
 void session_note_signal(session_t *session, int number)
 {
-    sigaddset(&session->passed_signals, number);
+    if (signal_is_warning(number))
+        session->signalled_at = loop_now(session->head->loop);
     if (session->scheduler.query && signal_is_warning(number))
         session->scheduler.warning = number;
     session->scheduler.sent_term |= number == SIGTERM;
@@ -226,18 +227,22 @@ static void interrupt(session_t *session, int number)
 {
     bool is_repeated = number == SIGINT && teardown_is_hurried(session->teardown);
     fail(session, &(failure_t){FAILURE_INTERRUPT, .signal = number}, NULL);
-    if (is_repeated || number == SIGQUIT)
+    if (is_repeated || number == SIGQUIT || number == SIGKILL)
         family_end(session->family, (ending_t){.manner = END_WITH_KILL});
+}
+
+static bool asks_to_end(int number)
+{
+    return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT ||
+           number == SIGKILL;
 }
 
 /* A scheduler's SIGTERM is a warning, unless it is ending the job, and then the ranks get their
  * own. */
 static void pass_signal(session_t *session, int number)
 {
-    bool asks_to_end =
-        number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
     session_note_signal(session, number);
-    if (asks_to_end &&
+    if (asks_to_end(number) &&
         (!session->scheduler.query || family_owner(session->family)->jobs_launched == 0)) {
         interrupt(session, number);
     } else if (number == SIGTERM) {
@@ -246,6 +251,11 @@ static void pass_signal(session_t *session, int number)
     } else {
         family_signal(session->family, number);
     }
+}
+
+void session_kill(session_t *session, int number)
+{
+    (asks_to_end(number) ? interrupt : pass_signal)(session, number);
 }
 
 void session_take_request(session_t *session, const message_t *message)
@@ -280,7 +290,9 @@ static failure_t timeout_failure(const session_t *session, char detail[static 32
 static void on_timeout_roll(void *context, answer_t *answer)
 {
     session_t *session = context;
-    char *report = status_as_text(session->head, answer, family_owner(session->family)), detail[32];
+    char *report = status_as_text(session->head, answer,
+                                  &(inquiry_t){.session = family_owner(session->family)->session}),
+         detail[32];
     if (*report)
         connection_tell(session->connection, "%s", trim(report));
     free(report);
@@ -295,11 +307,10 @@ static void on_timeout(void *context)
     char detail[32];
     failure_t failure = timeout_failure(session, detail);
     verdict_consider(session->verdict, &failure, 1);
-    const running_job_t *first =
-        jobs_next(session->head->jobs, family_owner(session->family), NULL);
-    roll_call(session->head->reducer,
-              first && session->submission.stack_traces ? first->description->id : 0,
-              on_timeout_roll, session);
+    roll_call_in_detail(session->head->reducer, true,
+                        session->submission.stack_traces ? family_owner(session->family)->session
+                                                         : 0,
+                        on_timeout_roll, session);
 }
 
 static void on_save_deadline(void *context)
@@ -307,20 +318,31 @@ static void on_save_deadline(void *context)
     machine_raise(&((session_t *) context)->life, TIME_TO_SAVE_UP);
 }
 
-static void on_launched(void *context)
+static void start_timeout(const session_t *session)
 {
-    machine_raise(&((session_t *) context)->life, LAUNCHED);
+    if (session->submission.timeout > 0)
+        timer_set(session->timeout, session->submission.timeout);
 }
 
-/* Ranks that exit after a scheduler's warning have saved their state for another allocation. */
+static void on_launched(void *context)
+{
+    session_t *session = context;
+    if (machine_raise(&session->life, LAUNCHED) && session->head->fleet->standing &&
+        family_owner(session->family)->restart_count == 0)
+        start_timeout(session);
+}
+
+/* Ranks that end after a user's signal or a scheduler's warning have done as they were asked. */
 static bool may_restart(const session_t *session)
 {
     const failure_t *failure = verdict_failure(session->verdict);
+    bool was_asked =
+        session->scheduler.warning ||
+        (session->signalled_at > 0 && loop_now(session->head->loop) - session->signalled_at <=
+                                          session->submission.options.save_timeout);
     return failure && machine_is_in(&session->life, RUNNING | FAILING) &&
            family_owner(session->family)->restart_count < session->submission.restarts &&
-           !teardown_is_hurried(session->teardown) &&
-           !(session->scheduler.warning && errmgr_lets_others_save(failure)) &&
-           errmgr_merits_restart(failure, &session->passed_signals);
+           !teardown_is_hurried(session->teardown) && errmgr_merits_restart(failure, was_asked);
 }
 
 static void on_review(void *context)
@@ -371,8 +393,8 @@ session_t *session_create(const head_parts_t *head, owner_t owner, submission_t 
 
 void session_start(session_t *session)
 {
-    if (session->submission.timeout > 0)
-        timer_set(session->timeout, session->submission.timeout);
+    if (!session->head->fleet->standing) /* there, time in the queue does not count */
+        start_timeout(session);
     family_submit(session->family, &session->submission.request);
 }
 

@@ -46,10 +46,18 @@ static void on_failed(void *context, const problem_t *problem)
     streams->handlers->failed(streams->context, &failure);
 }
 
+static void on_replaced(void *context, const char *path)
+{
+    connection_tell(
+        ((streams_t *) context)->owner->connection,
+        "an earlier job's output in %s has been overwritten; give each job a folder of its own",
+        path);
+}
+
 streams_t *streams_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
                           const streams_handlers_t *handlers, void *context)
 {
-    static const console_handlers_t console_handlers = {on_disposed, on_failed};
+    static const console_handlers_t console_handlers = {on_disposed, on_failed, on_replaced};
     streams_t *streams = NEW(streams_t);
     *streams = (streams_t){head,
                            owner,

@@ -12,32 +12,37 @@ void timing_add(timing_t *timing, uint32_t daemon, const job_times_t *times)
     timing->totals.bytes += times->bytes;
 }
 
-static void report_phase(connection_t *connection, const char *name, double *since, double until,
-                         const char *slowest)
+static void add_phase(phases_t *phases, const char *name, double until, const char *slowest)
 {
-    until = MAX(until, *since);
-    connection_tell(connection, "timing: %-16s %9.1f ms%s%s", name, (until - *since) * 1e3,
-                    slowest ? "  slowest host: " : "", slowest ? slowest : "");
-    *since = until;
+    until = MAX(until, phases->end);
+    phases->items[phases->count++] = (phase_t){name, until - phases->end, slowest};
+    phases->end = until;
 }
 
-void timing_report(const timing_t *timing, milestone_t all_up, double now, const fleet_t *fleet,
-                   connection_t *connection)
+phases_t timing_phases(const timing_t *timing, milestone_t all_up, double now, const fleet_t *fleet)
 {
     static const char *const names[JOB_TIMES] = {"start ranks", "ranks join", "first fence", "run"};
-    double since = timing->began;
-    report_phase(connection, "prepare", &since, timing->submitted, NULL);
-    if (all_up.at > since)
-        report_phase(connection, "start daemons", &since, all_up.at,
-                     fleet_name(fleet, all_up.daemon));
+    phases_t phases = {.end = timing->began};
+    add_phase(&phases, "prepare", timing->submitted, NULL);
+    if (all_up.at > phases.end)
+        add_phase(&phases, "start daemons", all_up.at, fleet_name(fleet, all_up.daemon));
     if (timing->launched == 0)
-        return;
-    report_phase(connection, "survey and map", &since, timing->launched, NULL);
+        return phases;
+    add_phase(&phases, "survey and map", timing->launched, NULL);
     for (size_t i = 0; i < JOB_TIMES; i++)
         if (timing->phases[i].at > 0)
-            report_phase(connection, names[i], &since, timing->launched + timing->phases[i].at,
-                         fleet_name(fleet, timing->phases[i].daemon));
-    report_phase(connection, "collect", &since, now, NULL);
+            add_phase(&phases, names[i], timing->launched + timing->phases[i].at,
+                      fleet_name(fleet, timing->phases[i].daemon));
+    add_phase(&phases, "collect", now, NULL);
+    return phases;
+}
+
+void timing_report(const timing_t *timing, const phases_t *phases, connection_t *connection)
+{
+    for (const phase_t *phase = phases->items; phase < phases->items + phases->count; phase++)
+        connection_tell(connection, "timing: %-16s %9.1f ms%s%s", phase->name, phase->seconds * 1e3,
+                        phase->slowest_host ? "  slowest host: " : "",
+                        phase->slowest_host ? phase->slowest_host : "");
     if (timing->totals.messages > 0)
         connection_tell(connection,
                         "timing: %" PRIu64 " collectives took %" PRIu64 " messages and %" PRIu64

@@ -17,5 +17,19 @@ typedef struct {
 } timing_t;
 
 void timing_add(timing_t *timing, uint32_t daemon, const job_times_t *times);
-void timing_report(const timing_t *timing, milestone_t all_up, double now, const fleet_t *fleet,
-                   connection_t *connection);
+typedef struct {
+    const char *name;
+    double seconds;
+    const char *slowest_host; /* or NULL */
+} phase_t;
+
+typedef struct {
+    phase_t items[JOB_TIMES + 4];
+    size_t count;
+    double end;
+} phases_t;
+
+/* Those that the job has been through. */
+phases_t timing_phases(const timing_t *timing, milestone_t all_up, double now,
+                       const fleet_t *fleet);
+void timing_report(const timing_t *timing, const phases_t *phases, connection_t *connection);

@@ -123,3 +123,8 @@ bool verdict_lets_others_save(const verdict_t *verdict)
     return (verdict->state == PENDING || verdict->state == ANNOUNCED) &&
            errmgr_lets_others_save(&verdict->failure);
 }
+
+uint32_t verdict_job_number(const verdict_t *verdict)
+{
+    return verdict->job_number;
+}

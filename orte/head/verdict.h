@@ -25,6 +25,7 @@ void verdict_announce(verdict_t *verdict);
 
 /* NULL if there is none. */
 const failure_t *verdict_failure(const verdict_t *verdict);
+uint32_t verdict_job_number(const verdict_t *verdict);
 /* 0 if there is none. */
 int verdict_status(const verdict_t *verdict);
 bool verdict_lets_others_save(const verdict_t *verdict);

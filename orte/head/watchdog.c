@@ -131,7 +131,7 @@ static void on_timer(void *context)
     watchdog_t *watchdog = context;
     watchdog->state = CALLING;
     if (!watchdog->owner->is_ending)
-        roll_call(watchdog->head->reducer, 0, on_watch_roll, watchdog);
+        roll_call(watchdog->head->reducer, on_watch_roll, watchdog);
 }
 
 /* Later fences may wait for hours with good reason, so only ranks that have not joined are named.
@@ -169,7 +169,7 @@ static void on_reminder_roll(void *context, answer_t *answer)
 static void on_reminder(void *context)
 {
     watchdog_t *watchdog = context;
-    roll_call(watchdog->head->reducer, 0, on_reminder_roll, watchdog);
+    roll_call(watchdog->head->reducer, on_reminder_roll, watchdog);
 }
 
 watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner, failure_fn *stuck,
@@ -265,7 +265,7 @@ static void on_doubt_roll(void *context, answer_t *answer)
 static void on_doubt(void *context)
 {
     watched_t *watched = context;
-    roll_call(watched->watchdog->head->reducer, 0, on_doubt_roll, watched);
+    roll_call(watched->watchdog->head->reducer, on_doubt_roll, watched);
 }
 
 void watchdog_note_doubt(watchdog_t *watchdog, const running_job_t *job, const failure_t *exit)

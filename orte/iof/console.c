@@ -47,7 +47,7 @@ struct console {
     bool shared_screen;
     mark_t *mid_line_files;
     mark_t *cut_off; /* speakers that have used up their time for the line that they are on */
-    bool flushing;
+    bool flushing, has_replaced;
 };
 
 static speaker_t speaker_of(const piece_t *piece)
@@ -252,6 +252,9 @@ static void on_written(void *context, const write_t *write, int error)
                     strerror(error));
     if (error)
         console->handlers->failed(console->context, &problem);
+    if (write->has_replaced && !console->has_replaced)
+        console->handlers->replaced(console->context, write->path);
+    console->has_replaced |= write->has_replaced;
     console->handlers->disposed(console->context, write->job, write->daemon, write->cost);
 }
 

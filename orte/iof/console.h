@@ -12,11 +12,13 @@
 
 typedef struct console console_t;
 
-/* Neither may destroy the console. */
+/* None may destroy the console. */
 typedef struct {
     /* Output has been written, or dropped. */
     void (*disposed)(void *context, uint32_t job, uint32_t daemon, size_t cost);
     void (*failed)(void *context, const problem_t *problem);
+    /* For the first file that held earlier output. */
+    void (*replaced)(void *context, const char *path);
 } console_handlers_t;
 
 /* Takes the writer; borrows the options. */

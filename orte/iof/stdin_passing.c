@@ -22,7 +22,7 @@ int stdin_receive(int listener)
 {
     int fds[RENDEZVOUS_FDS];
     for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
-        bool received = rendezvous_is_own_user(fd) && rendezvous_receive_stdio(fd, fds);
+        bool received = rendezvous_may_admit(fd) && rendezvous_receive_stdio(fd, fds);
         fd_close(&fd);
         for (int i = 1; received && i < RENDEZVOUS_FDS; i++)
             fd_close(&fds[i]);

@@ -31,18 +31,13 @@ typedef struct {
     bool quitting;
 } thread_writer_t;
 
-static void make_folders(char *path)
+static int write_file(write_t *write)
 {
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0777);
-    }
-}
-
-static int write_file(const write_t *write)
-{
+    struct stat old;
+    write->has_replaced =
+        write->fresh && stat(write->path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size > 0;
     if (write->fresh)
-        make_folders(write->path);
+        file_make_folders(write->path);
     int fd = open(write->path,
                   O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (write->fresh ? O_TRUNC : 0), 0666);
     if (fd < 0)
@@ -51,7 +46,7 @@ static int write_file(const write_t *write)
     return close(fd) != 0 && !error ? errno : error;
 }
 
-static int perform(const thread_writer_t *writer, const write_t *write)
+static int perform(const thread_writer_t *writer, write_t *write)
 {
     if (write->path)
         return write_file(write);

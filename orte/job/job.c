@@ -17,6 +17,11 @@ void code_job_options(codec_t *codec, job_options_t *options)
     code_seconds(codec, &options->sigkill_timeout);
     code_seconds(codec, &options->longest_grace);
     code_seconds(codec, &options->save_timeout);
+    code_bool(codec, &options->keeps_accounts);
+    code_bool(codec, &options->is_held);
+    code_bool(codec, &options->has_limits);
+    code_u64(codec, &options->limits.core);
+    code_u64(codec, &options->limits.stack);
     code_u32(codec, &options->umask);
     code_string(codec, &options->prefix);
     code_string(codec, &options->scheduler);

@@ -29,6 +29,10 @@ typedef enum {
     STDOUT_KINDS
 } stdout_kind_t;
 
+typedef struct {
+    uint64_t core, stack; /* in bytes */
+} soft_limits_t;
+
 /* What mpirun chose for its job, which the jobs that it spawns inherit. */
 typedef struct {
     uint32_t stdin_rank;  /* or RANK_ALL, or RANK_NONE */
@@ -36,14 +40,19 @@ typedef struct {
     stdout_kind_t stdout_kind;
     bool merge_stderr;
     bool report_bindings;
-    bool shortcuts;         /* odls_shortcuts */
-    bool keep_going;        /* after a rank exits with a status other than 0 */
-    bool outlives_ranks;    /* --with-ft ulfm: the others are told of a death, and go on */
-    bool loose;             /* ranks need neither join nor finalize */
-    bool frees_slots_early; /* another job may be waiting for each rank's slot */
+    bool shortcuts;      /* odls_shortcuts */
+    bool keep_going;     /* after a rank exits with a status other than 0 */
+    bool outlives_ranks; /* --with-ft ulfm: the others are told of a death, and go on */
+    bool loose;          /* ranks need neither join nor finalize */
+    bool
+        frees_slots_early; /* the head hears of each rank's end, as another job may need its slot */
     double sigkill_timeout;
     double longest_grace; /* that its ranks may have when the scheduler ends them */
     double save_timeout;
+    bool keeps_accounts; /* the head wants to know what each rank has used */
+    bool is_held;        /* each rank is stopped as it starts, for a debugger */
+    bool has_limits;     /* or else the ranks have their daemon's */
+    soft_limits_t limits;
     uint32_t umask;
     char *prefix;    /* of an MPI installation to put on the ranks' paths, or NULL */
     char *scheduler; /* the ras component in whose job mpirun runs, or NULL */

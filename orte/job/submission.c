@@ -18,6 +18,11 @@ void code_submission(codec_t *codec, submission_t *submission)
     code_bool(codec, &submission->dry_run);
     code_bool(codec, &submission->timing);
     code_bool(codec, &submission->stack_traces);
+    code_bool(codec, &submission->summary);
+    CODE_ARRAY(codec, submission->commands.items, submission->commands.count, code_strv);
+    code_string(codec, &submission->name);
+    code_string(codec, &submission->record);
+    code_string(codec, &submission->scheduler_job);
     code_seconds(codec, &submission->timeout);
     code_seconds(codec, &submission->warn_after);
     code_seconds(codec, &submission->began);

@@ -26,7 +26,15 @@ typedef struct {
     bool dry_run;
     bool timing;
     bool stack_traces;
-    double timeout; /* 0 for none */
+    bool summary;
+    struct {
+        strv_t *items; /* each segment's, if there is to be a record */
+        size_t count;
+    } commands;
+    char *name;          /* or NULL */
+    char *record;        /* the absolute path of its file, or NULL */
+    char *scheduler_job; /* the id of the one that mpirun is in, or NULL */
+    double timeout;      /* 0 for none */
     double warn_after;
 
     double began; /* by monotonic_seconds() */

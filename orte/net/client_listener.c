@@ -36,7 +36,7 @@ static void on_first_byte(void *context)
 static void on_accepted(void *context, int fd)
 {
     client_listener_t *listener = context;
-    if (!rendezvous_is_own_user(fd)) {
+    if (!rendezvous_may_admit(fd)) {
         close(fd);
         return;
     }

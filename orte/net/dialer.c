@@ -26,6 +26,7 @@ struct dialer {
     loop_t *loop;
     const secret_t *secret;
     handshake_t claim;
+    char *first_endpoint;
     attempt_t *attempts;
     watch_t *deadline;
     double seconds;
@@ -49,6 +50,7 @@ void dial_cancel(dialer_t *dialer)
     DL_FOREACH_SAFE (dialer->attempts, attempt, next)
         abandon(attempt);
     watch_destroy(dialer->deadline);
+    free(dialer->first_endpoint);
     free(dialer);
 }
 
@@ -62,7 +64,8 @@ static void conclude(dialer_t *dialer, link_t *link)
 
 static void note_failure(dialer_t *dialer, int status, const char *endpoint, const char *why)
 {
-    dialer->result.is_port_closed = same_text(why, strerror(ECONNREFUSED));
+    dialer->result.is_port_closed |=
+        same_text(endpoint, dialer->first_endpoint) && same_text(why, strerror(ECONNREFUSED));
     if (dialer->result.problem.status != STATUS_REFUSED)
         problem_set(&dialer->result.problem, status, "%s: %s", endpoint, why);
 }
@@ -170,7 +173,10 @@ static void dial_endpoint(dialer_t *dialer, const char *endpoint)
     snprintf(service, sizeof service, "%u", port);
     struct addrinfo *addresses;
     int status = getaddrinfo(
-        host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV},
+        host, service,
+        &(struct addrinfo){.ai_socktype = SOCK_STREAM,
+                           .ai_flags = AI_NUMERICSERV |
+                                       (dialer->claim.is_reconnecting ? AI_NUMERICHOST : 0)},
         &addresses);
     free(host);
     if (status != 0) {
@@ -190,6 +196,7 @@ dialer_t *dial(loop_t *loop, const dial_request_t *request, dialed_fn *dialed, v
         .secret = request->secret,
         .claim = {.daemon = request->daemon, .is_reconnecting = request->is_reconnecting},
         .deadline = watch_timer(loop, on_deadline, dialer),
+        .first_endpoint = xstrdup(request->endpoints->count ? request->endpoints->items[0] : ""),
         .seconds = request->seconds,
         .result.problem = {STATUS_RUNTIME, "it has no address"},
         .dialed = dialed,

@@ -16,8 +16,8 @@ typedef struct {
 } dial_request_t;
 
 typedef struct {
-    link_t *link; /* sealed, and the callback's to destroy; or NULL, and then: */
-    bool is_port_closed;
+    link_t *link;        /* sealed, and the callback's to destroy; or NULL, and then: */
+    bool is_port_closed; /* at the first endpoint */
     /* STATUS_REFUSED if something answered with another secret or version, so that trying again
      * will not help. */
     problem_t problem;
@@ -26,6 +26,6 @@ typedef struct {
 typedef void dialed_fn(void *context, const dial_result_t *result);
 
 /* Calls back once, from the loop, and is then gone. A name among the endpoints is resolved first,
- * which blocks, so names are for a process that has nothing else to do yet. */
+ * which blocks, so a daemon that is reconnecting skips names. */
 dialer_t *dial(loop_t *loop, const dial_request_t *request, dialed_fn *dialed, void *context);
 void dial_cancel(dialer_t *dialer);

@@ -299,7 +299,7 @@ char *network_endpoint_of_peer(int fd)
     socket_address_t peer = {0};
     getpeername(fd, &peer.any, &(socklen_t){sizeof peer});
     return peer.ipv4.sin_port ? endpoint_text(network_peer_of(fd), ntohs(peer.ipv4.sin_port))
-                              : xstrdup("");
+                              : xstrdup("-");
 }
 
 void socket_set_no_delay(int fd)

@@ -25,7 +25,7 @@ char *network_interface_of(int fd);
 
 /* The other end's address, valid until the next call. */
 const char *network_peer_of(int fd);
-/* The endpoint that a socket has dialled, or "". Caller frees. */
+/* The endpoint that a socket has dialled, or "-". Caller frees. */
 char *network_endpoint_of_peer(int fd);
 
 void socket_set_no_delay(int fd);

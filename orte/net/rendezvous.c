@@ -52,11 +52,11 @@ int rendezvous_listen(const char *label, const token_t *launch)
     return fd;
 }
 
-strv_t rendezvous_find(const char *prefix)
+/* Takes `wanted`. */
+static strv_t find_names(char *wanted)
 {
     strv_t names = {0};
     char *table = file_read("/proc/net/unix", NULL);
-    char *wanted = xasprintf(" @rollcall/%u/%s", geteuid(), prefix);
     for (const char *at = table; at && (at = strstr(at, wanted));) {
         at += strlen(" @");
         char *name = xstrndup(at, strcspn(at, "\n"));
@@ -69,11 +69,31 @@ strv_t rendezvous_find(const char *prefix)
     return names;
 }
 
-bool rendezvous_is_own_user(int fd)
+strv_t rendezvous_find(const char *prefix)
+{
+    return find_names(xasprintf(" @rollcall/%u/%s", geteuid(), prefix));
+}
+
+strv_t rendezvous_find_everybodys(void)
+{
+    return find_names(xstrdup(" @rollcall/"));
+}
+
+uid_t rendezvous_owner(const char *name)
+{
+    return (uid_t) strtoul(name + strlen("rollcall/"), NULL, 10);
+}
+
+static bool is_user(int fd, uid_t user)
 {
     struct ucred peer;
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-           peer.uid == geteuid();
+           peer.uid == user;
+}
+
+bool rendezvous_may_admit(int fd)
+{
+    return is_user(fd, geteuid()) || is_user(fd, 0);
 }
 
 int rendezvous_connect(const char *name)
@@ -82,7 +102,8 @@ int rendezvous_connect(const char *name)
     socklen_t length = make_address(&address, name);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 2}, sizeof(struct timeval));
-    if (connect(fd, (struct sockaddr *) &address, length) != 0 || !rendezvous_is_own_user(fd))
+    if (connect(fd, (struct sockaddr *) &address, length) != 0 ||
+        !is_user(fd, rendezvous_owner(name)))
         fd_close(&fd);
     return fd;
 }

@@ -1,9 +1,12 @@
 /* How a user's commands find that user's heads and daemons on this host.
  *
  * Each listens on an abstract Unix socket, which leaves no file behind and works with any TMPDIR.
- * Anyone can see and reach such a socket, so both ends check the other's user.
+ * Anyone can see and reach such a socket, so both ends check the other's user. Root may reach
+ * anybody's.
  */
 #pragma once
+
+#include <sys/types.h>
 
 #include "opal/util/strv.h"
 #include "orte/proto/secret.h"
@@ -19,10 +22,15 @@ int rendezvous_connect_to(const char *label, const token_t *launch);
 /* The names of the sockets whose label starts with `prefix`. */
 strv_t rendezvous_find(const char *prefix);
 
-/* A blocking socket, or -1 if nobody of our user listens there. */
+/* A blocking socket, or -1 unless the user in its name listens there. */
 int rendezvous_connect(const char *name);
 
-bool rendezvous_is_own_user(int fd);
+/* The names of every user's sockets, and whose one is. */
+strv_t rendezvous_find_everybodys(void);
+uid_t rendezvous_owner(const char *name);
+
+/* Whether the other end of a socket is this user's, or root's. */
+bool rendezvous_may_admit(int fd);
 
 /* A client's first byte carries its stdin, stdout and stderr. */
 bool rendezvous_send_stdio(int fd);

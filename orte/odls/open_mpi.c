@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "opal/util/elf_file.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 
@@ -90,4 +91,14 @@ void open_mpi_default(const open_mpi_settings_t *settings, strv_t *env, const ch
 {
     if (!env_get(&settings->values, name))
         env_set(env, name, value);
+}
+
+bool open_mpi_has_ulfm(const char *library)
+{
+    static const char call[] = "MPIX_Comm_revoke";
+    bytes_t *names;
+    elf_read_sections(library, (const char *[]){".dynstr"}, &names, 1);
+    bool has = !names || memmem(names->data, names->size, call, sizeof call);
+    bytes_unref(names);
+    return has;
 }

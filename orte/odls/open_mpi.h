@@ -18,3 +18,5 @@ void open_mpi_settings_clear(open_mpi_settings_t *settings);
 /* Sets a variable unless the settings have it. */
 void open_mpi_default(const open_mpi_settings_t *settings, strv_t *env, const char *name,
                       const char *value);
+
+bool open_mpi_has_ulfm(const char *library);

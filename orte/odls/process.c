@@ -24,6 +24,7 @@ struct process {
     pid_t pid;
     bool reaped;
     int wait_status;
+    struct rusage usage;
     int death_pipe[2];
     child_exit_fn *exited;
     void *context;
@@ -82,13 +83,23 @@ typedef struct {
     error_report_t error_report;
 } start_t;
 
+static void set_soft_limit(int resource, uint64_t value)
+{
+    struct rlimit limit;
+    getrlimit(resource, &limit);
+    limit.rlim_cur = value;
+    setrlimit(resource, &limit);
+}
+
 static void become_rank(void *context)
 {
     start_t *start = context;
     const process_spec_t *spec = start->spec;
     child_prepare(spec->fds, PROCESS_FDS, start->parent, SIGKILL);
-    prctl(PR_SET_PTRACER, start->parent); /* so that our gdb may take its stack */
+    prctl(PR_SET_PTRACER, start->parent); /* so that our helpers may take its stack */
     umask(spec->umask);
+    set_soft_limit(RLIMIT_CORE, spec->limits.core);
+    set_soft_limit(RLIMIT_STACK, spec->limits.stack);
     if (chdir(spec->wdir) != 0)
         start->error_report = (error_report_t){AT_WDIR, errno};
     else if (start->affinity.set &&
@@ -134,6 +145,7 @@ static void on_reaped(void *context, int wait_status)
     process_t *process = context;
     process->reaped = true;
     process->wait_status = wait_status;
+    process->usage = *child_usage();
     loop_post(process->loop, announce_exit, process);
 }
 
@@ -186,6 +198,11 @@ void process_destroy(process_t *process)
 pid_t process_pid(const process_t *process)
 {
     return process->pid;
+}
+
+const struct rusage *process_usage(const process_t *process)
+{
+    return &process->usage;
 }
 
 bool process_group_lives(const process_t *process)

@@ -3,7 +3,7 @@
 
 #include "opal/util/children.h"
 #include "opal/util/problem.h"
-#include "orte/job/request.h"
+#include "orte/job/job.h"
 
 enum { PROCESS_FDS = 4 };
 
@@ -14,6 +14,7 @@ typedef struct {
     const char *cpus;     /* "" to leave it unbound */
     int fds[PROCESS_FDS]; /* its descriptors 0 to 3; -1 for /dev/null */
     uint32_t umask;
+    soft_limits_t limits;
     bool dies_with_daemon; /* costs two descriptors; see process.c */
 } process_spec_t;
 
@@ -28,6 +29,8 @@ process_t *process_start(loop_t *loop, const process_spec_t *spec, child_exit_fn
 void process_destroy(process_t *process);
 
 pid_t process_pid(const process_t *process);
+/* Once it has exited. */
+const struct rusage *process_usage(const process_t *process);
 
 /* Whether it or any other process of its group is left. False for NULL. */
 bool process_group_lives(const process_t *process);

@@ -1,12 +1,12 @@
 #include "orte/odls/segments.h"
 
-#include <glob.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/odls/descendants.h"
 
 #define FOLDER "/dev/shm/"
 
@@ -21,31 +21,19 @@ static void note_if_untold(const char *path, size_t length, strv_t *paths)
     free(copy);
 }
 
-static void note_mapped(const char *pid, strv_t *paths)
+static void note_mapped(pid_t pid, strv_t *paths)
 {
-    char *name = xasprintf("/proc/%s/maps", pid), *maps = file_read(name, NULL);
+    char *name = xasprintf("/proc/%d/maps", pid), *maps = file_read(name, NULL);
     for (const char *at = maps; at && (at = strstr(at, " " FOLDER)); at++)
         note_if_untold(at + 1, strcspn(at + 1, "\n"), paths);
     free(maps);
     free(name);
 }
 
-/* Takes `pattern`. */
-static strv_t find_files(char *pattern)
-{
-    strv_t names = {0};
-    glob_t found = {0};
-    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
-        strv_extend(&names, found.gl_pathv);
-    globfree(&found);
-    free(pattern);
-    return names;
-}
-
 /* UCX fills a file with megabytes of zeros before it maps it. */
-static void note_open(const char *pid, strv_t *paths)
+static void note_open(pid_t pid, strv_t *paths)
 {
-    strv_t links = find_files(xasprintf("/proc/%s/fd/*", pid));
+    strv_t links = find_files(xasprintf("/proc/%d/fd/*", pid));
     for (size_t i = 0; i < links.count; i++) {
         char path[PATH_MAX];
         ssize_t length = readlink(links.items[i], path, sizeof path);
@@ -55,29 +43,15 @@ static void note_open(const char *pid, strv_t *paths)
     strv_clear(&links);
 }
 
-static void add_children(const char *pid, strv_t *family)
-{
-    strv_t lists = find_files(xasprintf("/proc/%s/task/*/children", pid));
-    for (size_t i = 0; i < lists.count; i++) {
-        char *list = file_read(lists.items[i], NULL);
-        strv_t children = strv_split(list ? list : "", " \n");
-        strv_extend(family, children.items);
-        strv_clear(&children);
-        free(list);
-    }
-    strv_clear(&lists);
-}
-
 void segments_note(pid_t pid, strv_t *paths)
 {
-    strv_t family = {0};
-    strv_addf(&family, "%d", pid);
-    for (size_t i = 0; i < family.count; i++) {
-        note_open(family.items[i], paths);
-        note_mapped(family.items[i], paths);
-        add_children(family.items[i], &family);
+    size_t count;
+    pid_t *family = descendants_list(pid, &count);
+    for (size_t i = 0; i < count; i++) {
+        note_open(family[i], paths);
+        note_mapped(family[i], paths);
     }
-    strv_clear(&family);
+    free(family);
 }
 
 static void note_matching(char *pattern, strv_t *paths)

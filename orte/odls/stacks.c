@@ -1,43 +1,40 @@
 #include "orte/odls/stacks.h"
 
-#include "opal/util/text.h"
-
-enum { GDB_SECONDS = 20 };
+#include "opal/util/children.h"
+#include "opal/util/files.h"
+#include "orte/odls/descendants.h"
 
 typedef struct {
-    capture_fn *callback;
+    size_t count;
+    stacks_fn *callback;
     void *context;
-} stack_request_t;
-
-static char *keep_frames(const char *output)
-{
-    strv_t lines = strv_split(output, "\n"), kept = {0};
-    for (size_t i = 0; i < lines.count; i++)
-        if (lines.items[i][0] == '#' || after_prefix(lines.items[i], "Thread ") ||
-            after_prefix(lines.items[i], "ptrace"))
-            strv_add(&kept, lines.items[i]);
-    char *text = kept.count ? strv_join(&kept, "\n") : xstrdup("gdb showed no stack");
-    strv_clear(&kept);
-    strv_clear(&lines);
-    return text;
-}
+} stacks_request_t;
 
 static void on_output(void *context, const char *output)
 {
-    stack_request_t *request = context;
-    char *frames =
-        output ? keep_frames(output) : xstrdup("no stack: gdb is not installed on this host");
-    request->callback(request->context, frames);
-    free(frames);
+    stacks_request_t *request = context;
+    const char *excuse = output
+                             ? "rollcall-unwind did not get to it"
+                             : "rollcall-unwind cannot be run; was Rollcall built without libdw?";
+    strv_t stacks = {0};
+    for (const char *end; output && stacks.count < request->count && (end = strstr(output, "\n\n"));
+         output = end + 2)
+        strv_take(&stacks, xstrndup(output, (size_t) (end - output)));
+    while (stacks.count < request->count)
+        strv_add(&stacks, excuse);
+    request->callback(request->context, &stacks);
+    strv_clear(&stacks);
     free(request);
 }
 
-void stack_take(pid_t pid, capture_fn *callback, void *context)
+void stacks_take(const uint32_t *pids, size_t count, double seconds, stacks_fn *callback,
+                 void *context)
 {
-    char number[16];
-    snprintf(number, sizeof number, "%d", pid);
-    child_capture((char *[]){"gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", "-ex",
-                             "thread apply all -ascending backtrace", "-p", number, NULL},
-                  NULL, GDB_SECONDS, on_output,
-                  xmemdup(&(stack_request_t){callback, context}, sizeof(stack_request_t)));
+    strv_t argv = {0};
+    strv_take(&argv, installed_path(ROLLCALL_PLUGIN_FOLDER "/rollcall-unwind"));
+    for (size_t i = 0; i < count; i++)
+        strv_addf(&argv, "%d", descendants_find_program((pid_t) pids[i]));
+    child_capture(argv.items, NULL, seconds, on_output,
+                  xmemdup(&(stacks_request_t){count, callback, context}, sizeof(stacks_request_t)));
+    strv_clear(&argv);
 }

@@ -1,7 +1,11 @@
-/* Where a running process is, as gdb tells it. */
+/* Takes the stacks of ranks, by way of rollcall-unwind. */
 #pragma once
 
-#include "opal/util/children.h"
+#include "opal/util/strv.h"
 
-/* Calls back later, with the frames of each thread or with the reason that there are none. */
-void stack_take(pid_t pid, capture_fn *callback, void *context);
+/* Gets one for each process, as proto/answer.h describes it. */
+typedef void stacks_fn(void *context, const strv_t *stacks);
+
+/* Calls back once, from the loop, and within `seconds`. */
+void stacks_take(const uint32_t *pids, size_t count, double seconds, stacks_fn *callback,
+                 void *context);

@@ -6,7 +6,7 @@
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/net/network.h"
 #include "orte/odls/cleaner.h"
-#include "orte/odls/stacks.h"
+#include "orte/odls/descendants.h"
 #include "orte/odls/strays.h"
 
 #include <fcntl.h>
@@ -137,10 +137,14 @@ dialer_t *platform_dial(platform_t *platform, uint32_t ancestor, double seconds,
 {
     const fleet_t *fleet = platform->fleet;
     uint32_t depth = tree_depth(tree_of(fleet), ancestor);
-    strv_t endpoint = {fleet->ancestors.items + depth, depth < fleet->ancestors.count};
-    return dial(platform->loop,
-                &(dial_request_t){&endpoint, &fleet->secret, platform->self, true, seconds}, dialed,
-                context);
+    strv_t endpoints =
+        strv_split(depth < fleet->ancestors.count ? fleet->ancestors.items[depth] : "", " ");
+    dialer_t *dialer =
+        dial(platform->loop,
+             &(dial_request_t){&endpoints, &fleet->secret, platform->self, true, seconds}, dialed,
+             context);
+    strv_clear(&endpoints);
+    return dialer;
 }
 
 void platform_cancel_dial(platform_t *platform, dialer_t *dialer)
@@ -247,9 +251,15 @@ bool platform_is_crowded_by(platform_t *platform, uint32_t ranks)
     return platform->topology && ranks > platform->topology->counts[LEVEL_CORE];
 }
 
-void platform_take_stack(platform_t *platform, uint32_t pid, capture_fn *callback, void *context)
+void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t count, double seconds,
+                          stacks_fn *callback, void *context)
 {
-    stack_take((pid_t) pid, callback, context);
+    stacks_take(pids, count, seconds, callback, context);
+}
+
+usage_t platform_measure(platform_t *platform, uint32_t pid)
+{
+    return descendants_measure((pid_t) pid);
 }
 
 /* A process that the scheduler did not start gets its signals only if it signals all descendants.

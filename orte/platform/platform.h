@@ -9,6 +9,7 @@
 #include "orte/mca/plm/base/launcher.h"
 #include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/dialer.h"
+#include "orte/odls/stacks.h"
 #include "orte/overlay/overlay.h"
 #include "orte/pmi/pmi.h"
 
@@ -53,8 +54,10 @@ char *platform_switch_name(const platform_t *platform);
 void platform_survey(platform_t *platform, const question_t *question, answer_t *answer);
 /* Whether so many more ranks would outnumber the cores. */
 bool platform_is_crowded_by(platform_t *platform, uint32_t ranks);
-/* Calls back once, with the frames or with the reason that there are none. */
-void platform_take_stack(platform_t *platform, uint32_t pid, capture_fn *callback, void *context);
+/* As stacks_take and descendants_measure. */
+void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t count, double seconds,
+                          stacks_fn *callback, void *context);
+usage_t platform_measure(platform_t *platform, uint32_t pid);
 
 /* Whether this signal has reached the daemon's descendants too. */
 bool platform_descendants_have_had(platform_t *platform, int number);

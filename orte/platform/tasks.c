@@ -4,8 +4,11 @@
 #include "opal/util/text.h"
 #include "orte/iof/feed.h"
 #include "orte/iof/sources.h"
+#include "orte/odls/deaths.h"
+#include "orte/odls/debuggers.h"
 #include "orte/odls/environment.h"
 #include "orte/odls/leftovers.h"
+#include "orte/odls/limits.h"
 #include "orte/odls/linkage.h"
 #include "orte/odls/process.h"
 #include "orte/odls/segments.h"
@@ -16,6 +19,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 enum {
@@ -54,7 +58,10 @@ struct tasks {
     feed_t *feed;
     strays_t strays;
     strv_t segments;
-    char *marker; /* the variable by which its strays are known */
+    debuggers_t *debuggers;
+    soft_limits_t limits;
+    oom_kills_t earlier_kills; /* counted when all have started */
+    char *marker;              /* the variable by which its strays are known */
 };
 
 static const char *host_name(const tasks_t *tasks)
@@ -71,9 +78,14 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
                       const tasks_handlers_t *handlers, void *context)
 {
     tasks_t *tasks = NEW(tasks_t);
-    *tasks = (tasks_t){platform,      pmi,     job,
-                       handlers,      context, .share = platform_admit_job(platform, job),
-                       .facts = facts};
+    *tasks = (tasks_t){platform,
+                       pmi,
+                       job,
+                       handlers,
+                       context,
+                       .share = platform_admit_job(platform, job),
+                       .facts = facts,
+                       .earlier_kills = {UINT64_MAX, UINT64_MAX}};
     overlay_t *overlay = tasks->share.overlay;
     uint32_t self = overlay_self(overlay);
     tasks->setting =
@@ -91,6 +103,8 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
     tasks->programs = NEW_ARRAY(local_program_t, job->program_count);
     tasks->sources = sources_create(overlay, job, handlers->output_closed, context);
     tasks->feed = feed_create(overlay, job->id);
+    tasks->debuggers = debuggers_create(overlay, job->id, &tasks->share.env);
+    tasks->limits = limits_for_ranks(&job->options);
     tasks->marker =
         xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT, overlay_fleet(overlay)->id.text, job->id);
     leftovers_note_job(nspace_of(tasks), host_name(tasks));
@@ -107,6 +121,7 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
         process_destroy(tasks->items[i].process);
     for (size_t i = 0; i < tasks->job->program_count; i++)
         strv_clear(&tasks->programs[i].env);
+    debuggers_destroy(tasks->debuggers);
     sources_destroy(tasks->sources);
     feed_destroy(tasks->feed);
     strays_clear(&tasks->strays);
@@ -183,6 +198,9 @@ static void prepare_program(tasks_t *tasks, const program_t *program, local_prog
     tasks->expects_pmix |= linkage_has_pmix(&linkage);
     tasks->may_use_pmix |= !linkage_lacks_pmix(&linkage, program->argv.count);
     set_open_mpi_defaults(tasks, library, &local->env);
+    if (tasks->job->options.outlives_ranks && library && !open_mpi_has_ulfm(library))
+        overlay_tell_head(tasks->share.overlay, &(message_t){MSG_PROGRESS, tasks->job->id,
+                                                             .progress = PROGRESS_LACKS_ULFM});
     if (!may_meet_other_jobs(tasks, &linkage)) {
         char *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, &local->env);
         client_work_around(pmix, &local->env);
@@ -253,10 +271,14 @@ bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
     strv_extend(&env, tasks->programs[number].env.items);
     environment_add_rank(&tasks->setting, index, &env);
     size_t files = files_needed(tasks, FILES_PER_RANK + FILES_TO_DIE_WITH_DAEMON + 1);
-    process_spec_t spec = {
-        &job->programs[number],          env_get(&env, "PWD"), &env,
-        map_cpus(&job->map, task->rank), {-1, -1, -1, -1},     job->options.umask,
-        files <= children_file_limit()};
+    process_spec_t spec = {&job->programs[number],
+                           env_get(&env, "PWD"),
+                           &env,
+                           map_cpus(&job->map, task->rank),
+                           {-1, -1, -1, -1},
+                           job->options.umask,
+                           tasks->limits,
+                           files <= children_file_limit()};
     if (job->options.report_bindings)
         report_binding(tasks, task->rank);
     if (open_descriptors(tasks, task->rank, &env, spec.fds))
@@ -267,11 +289,14 @@ bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
     for (size_t i = 0; i < PROCESS_FDS; i++)
         fd_close(&spec.fds[i]);
     strv_clear(&env);
+    if (job->options.is_held)
+        process_signal(task->process, SIGSTOP);
     return task->process != NULL;
 }
 
 void tasks_note_all_started(tasks_t *tasks)
 {
+    tasks->earlier_kills = oom_kills_count();
     feed_start(tasks->feed);
     if (tasks->expects_pmix)
         pmi_expect_clients(tasks->pmi, tasks->job->id);
@@ -301,6 +326,43 @@ void tasks_spare_group(tasks_t *tasks, uint32_t index)
 {
     *APPEND(tasks->strays.warned_groups, tasks->strays.warned_group_count) =
         process_pid(tasks->items[index].process);
+}
+
+account_t tasks_account(const tasks_t *tasks, uint32_t index)
+{
+    const struct rusage *usage = process_usage(tasks->items[index].process);
+    struct timeval cpu;
+    timeradd(&usage->ru_utime, &usage->ru_stime, &cpu);
+    return (account_t){.cpu_seconds = (double) cpu.tv_sec + (double) cpu.tv_usec / 1e6,
+                       .max_rss_kb = (uint64_t) usage->ru_maxrss};
+}
+
+static const char *wdir_of(const tasks_t *tasks, const task_t *task)
+{
+    return env_get(&tasks->programs[tasks->job->map.program[task->rank]].env, "PWD");
+}
+
+char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
+{
+    const task_t *task = &tasks->items[index];
+    return death_explain(&(death_t){process_pid(task->process), wait_status, wdir_of(tasks, task),
+                                    tasks->limits.core, tasks->earlier_kills});
+}
+
+void tasks_debug(tasks_t *tasks, const message_t *order)
+{
+    if (order->type != MSG_ATTACH)
+        debuggers_take_keys(tasks->debuggers, order);
+    for (const task_t *task = tasks->items;
+         order->type == MSG_ATTACH && task < tasks->items + tasks->count; task++)
+        if (task->rank == order->attach.rank)
+            debuggers_start(tasks->debuggers, order, process_pid(task->process),
+                            wdir_of(tasks, task));
+}
+
+void tasks_end_debuggers(tasks_t *tasks)
+{
+    debuggers_end(tasks->debuggers);
 }
 
 void tasks_reap(tasks_t *tasks)

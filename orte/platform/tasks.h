@@ -38,6 +38,15 @@ void tasks_note_segments(tasks_t *tasks, uint32_t index);
 /* Strays in its process group have had their SIGTERM. */
 void tasks_spare_group(tasks_t *tasks, uint32_t index);
 
+/* These two are for one that has exited. The first gives only what it has used. */
+account_t tasks_account(const tasks_t *tasks, uint32_t index);
+/* As death_explain. */
+char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status);
+
+/* For MSG_ATTACH to a rank that is running, MSG_KEYS and MSG_HANG_UP. */
+void tasks_debug(tasks_t *tasks, const message_t *order);
+void tasks_end_debuggers(tasks_t *tasks);
+
 /* Finds out now which have exited, though `exited` comes later. */
 void tasks_reap(tasks_t *tasks);
 /* As strays_signal, for those of this job. */

@@ -18,6 +18,7 @@ void code_question(codec_t *codec, question_t *question)
     code_bool(codec, &question->head_has_ranks);
     code_strv(codec, &question->gpu_overrides);
     code_strv(codec, &question->launch_host_env);
+    code_bool(codec, &question->with_usage);
     code_u32(codec, &question->stacks_of);
 }
 
@@ -41,7 +42,18 @@ static void code_rank(codec_t *codec, rank_report_t *rank)
     CODE_ENUM(codec, rank->state, RANK_STATES);
     code_bool(codec, &rank->has_joined);
     code_int(codec, &rank->wait_status);
-    code_string(codec, &rank->stack);
+    code_bool(codec, &rank->is_finalizing);
+    CODE_ENUM(codec, rank->usage.activity, ACTIVITIES);
+    code_seconds(codec, &rank->usage.cpu_seconds);
+    code_u32(codec, &rank->usage.cpu_percent);
+    code_u64(codec, &rank->usage.rss_kb);
+}
+
+static void code_stack(codec_t *codec, stack_report_t *report)
+{
+    code_u32(codec, &report->job);
+    code_required_string(codec, &report->stack);
+    CODE_ARRAY(codec, report->ranks, report->rank_count, code_u32);
 }
 
 static void code_group_report(codec_t *codec, group_report_t *report)
@@ -67,6 +79,7 @@ void code_answer(codec_t *codec, answer_t *answer)
     CODE_ARRAY(codec, answer->ranks, answer->rank_count, code_rank);
     CODE_ARRAY(codec, answer->groups, answer->group_count, code_group_report);
     CODE_ARRAY(codec, answer->fences, answer->fence_count, code_fence);
+    CODE_ARRAY(codec, answer->stacks, answer->stack_count, code_stack);
 }
 
 void answer_clear(answer_t *answer)
@@ -114,6 +127,29 @@ static void merge_fence(answer_t *whole, fence_report_t *fence)
     *APPEND(whole->fences, whole->fence_count) = *fence;
 }
 
+static stack_report_t *find_or_add_stack(answer_t *answer, uint32_t job, const char *stack)
+{
+    for (size_t i = 0; i < answer->stack_count; i++)
+        if (answer->stacks[i].job == job && strcmp(answer->stacks[i].stack, stack) == 0)
+            return &answer->stacks[i];
+    stack_report_t *report = APPEND(answer->stacks, answer->stack_count);
+    *report = (stack_report_t){job, .stack = xstrdup(stack)};
+    return report;
+}
+
+void answer_add_stack(answer_t *answer, proc_t proc, const char *stack)
+{
+    stack_report_t *report = find_or_add_stack(answer, proc.job, stack);
+    *APPEND(report->ranks, report->rank_count) = proc.rank;
+}
+
+static void merge_stack(answer_t *whole, stack_report_t *report)
+{
+    stack_report_t *known = find_or_add_stack(whole, report->job, report->stack);
+    MOVE_ALL(known->ranks, known->rank_count, report->ranks, report->rank_count);
+    free(report->stack);
+}
+
 void answer_merge(answer_t *whole, answer_t *part)
 {
     MOVE_ALL(whole->hosts, whole->host_count, part->hosts, part->host_count);
@@ -124,6 +160,9 @@ void answer_merge(answer_t *whole, answer_t *part)
         merge_group(whole, &part->groups[i]);
     for (size_t i = 0; i < part->fence_count; i++)
         merge_fence(whole, &part->fences[i]);
+    for (size_t i = 0; i < part->stack_count; i++)
+        merge_stack(whole, &part->stacks[i]);
+    free(part->stacks);
     free(part->topologies);
     free(part->groups);
     free(part->fences);

@@ -5,6 +5,8 @@
 #include "orte/job/job.h"
 #include "orte/proto/envelope.h"
 
+#define EVERY_SESSION UINT32_MAX
+
 typedef struct {
     enum {
         QUESTION_SURVEY,    /* processors and GPUs */
@@ -19,7 +21,8 @@ typedef struct {
     strv_t gpu_overrides; /* GPU lists that hold for every host */
     strv_t launch_host_env;
 
-    uint32_t stacks_of; /* a job, or 0 */
+    bool with_usage;    /* also finds out whether ranks in a fence are finalizing */
+    uint32_t stacks_of; /* a session, or EVERY_SESSION, or 0 */
 } question_t;
 
 /* Each distinct topology travels once. */
@@ -43,14 +46,42 @@ typedef enum {
     RANK_STATES
 } rank_state_t;
 
+/* From the least telling to the most. */
+typedef enum {
+    ACTIVITY_UNKNOWN,
+    ACTIVITY_SLEEPING,
+    ACTIVITY_RUNNING,
+    ACTIVITY_STOPPED,
+    ACTIVITY_DISK_WAIT,
+    ACTIVITIES
+} activity_t;
+
+typedef struct {
+    activity_t activity;
+    double cpu_seconds;
+    uint32_t cpu_percent; /* of one CPU, just now */
+    uint64_t rss_kb;
+} usage_t;
+
 typedef struct {
     proc_t proc;
     uint32_t pid;
     rank_state_t state;
     bool has_joined;
     int wait_status;
-    char *stack; /* or NULL */
+    bool is_finalizing;
+    usage_t usage;
 } rank_report_t;
+
+/* Ranks that have the same stack. It has a line for each frame, the innermost first: the function,
+ * the library or program, the source file and the line, with tabs between. Or else it is the reason
+ * that there is none, without a tab. */
+typedef struct {
+    uint32_t job;
+    char *stack;
+    uint32_t *ranks; /* in any order */
+    size_t rank_count;
+} stack_report_t;
 
 /* The daemons that have begun just so many of a group's collectives. */
 typedef struct {
@@ -84,10 +115,13 @@ typedef struct {
     size_t group_count;
     fence_report_t *fences;
     size_t fence_count;
+    stack_report_t *stacks;
+    size_t stack_count;
 } answer_t;
 
 void code_question(codec_t *codec, question_t *question);
 void code_answer(codec_t *codec, answer_t *answer);
 /* Empties `part` into `whole`. */
 void answer_merge(answer_t *whole, answer_t *part);
+void answer_add_stack(answer_t *answer, proc_t proc, const char *stack);
 void answer_clear(answer_t *answer);

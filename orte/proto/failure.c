@@ -65,6 +65,8 @@ static void describe_rank(FILE *out, const failure_t *failure)
         fprintf(out, " %s", failure->detail);
     else if (failure->kind == FAILURE_EXIT_IN_MPI && failure->status == 0)
         fputs(" without calling MPI_Finalize", out);
+    else if (failure->kind != FAILURE_NOT_STARTED && failure->detail && *failure->detail)
+        fprintf(out, "; %s", failure->detail);
     else if (failure->signal == SIGKILL)
         fputs(", not by us; was the host out of memory?", out);
 }

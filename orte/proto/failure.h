@@ -14,7 +14,7 @@ typedef enum {
     FAILURE_EXIT_IN_MPI,   /* status, which may be 0: it had not finalized */
     FAILURE_EXIT_IN_DOUBT, /* with 0; it may have finalized, and have skipped the exit handler that
                               says so */
-    FAILURE_SIGNAL,        /* signal */
+    FAILURE_SIGNAL,        /* signal; detail may tell of its core, or of a lack of memory */
     FAILURE_ABORT,         /* status is the code given to MPI_Abort */
     FAILURE_ABSENT,        /* status or signal; it ended while others needed it, as detail says */
 

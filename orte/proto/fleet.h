@@ -53,7 +53,8 @@ typedef struct {
     bool standing;
     fleet_settings_t settings;
     strv_t params; /* all that are set, for components */
-    /* By depth: the endpoint at which each ancestor of this daemon was reached, or "". */
+    /* By depth: the endpoints of each ancestor of this daemon, with blanks between. The first is
+     * the one at which its child has reached it, or "-". */
     strv_t ancestors;
 } fleet_t;
 

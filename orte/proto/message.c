@@ -85,7 +85,66 @@ static void code_data(codec_t *codec, message_t *message)
 
 static void code_flag(codec_t *codec, message_t *message)
 {
-    code_bool(codec, &message->as_json);
+    code_bool(codec, &message->wants_more);
+}
+
+/* Release 0.1 sends only the first field. */
+static void code_inquiry(codec_t *codec, message_t *message)
+{
+    inquiry_t *inquiry = &message->inquiry;
+    code_bool(codec, &inquiry->as_json);
+    if (codec->mode == DECODING && codec->in.rest.size == 0)
+        return;
+    CODE_ENUM(codec, inquiry->kind, INQUIRIES);
+    code_u32(codec, &inquiry->session);
+    code_bool(codec, &inquiry->lists_all);
+}
+
+static void code_kill(codec_t *codec, message_t *message)
+{
+    code_u32(codec, &message->kill.session);
+    code_below(codec, (uint32_t *) &message->kill.signal, NSIG);
+}
+
+static void code_attach(codec_t *codec, message_t *message)
+{
+    attach_t *attach = &message->attach;
+    code_u32(codec, &attach->rank);
+    code_text(codec, &attach->terminal);
+    code_u32(codec, &attach->rows);
+    code_u32(codec, &attach->columns);
+    code_u32(codec, &attach->session);
+    code_u32(codec, &attach->job_number);
+}
+
+static void code_account(codec_t *codec, account_t *account)
+{
+    code_u32(codec, &account->rank);
+    code_int(codec, &account->wait_status);
+    code_seconds(codec, &account->cpu_seconds);
+    code_u64(codec, &account->max_rss_kb);
+}
+
+static void code_accounts(codec_t *codec, message_t *message)
+{
+    CODE_ARRAY(codec, message->accounts.items, message->accounts.count, code_account);
+}
+
+static void code_process(codec_t *codec, debugged_process_t *process)
+{
+    code_text(codec, &process->host);
+    code_text(codec, &process->program);
+    code_u32(codec, &process->pid);
+}
+
+static void code_process_table(codec_t *codec, message_t *message)
+{
+    CODE_ARRAY(codec, message->process_table.items, message->process_table.count, code_process);
+}
+
+static void code_pids(codec_t *codec, message_t *message)
+{
+    CODE_ARRAY(codec, message->pids.items, message->pids.count, code_u32);
 }
 
 static void code_signal(codec_t *codec, message_t *message)
@@ -285,7 +344,7 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_INVITATION] = code_invitation,   [MSG_HELLO] = code_hello,
     [MSG_CHALLENGE] = code_challenge,     [MSG_PROOF] = code_proof,
     [MSG_WELCOME] = code_welcome,         [MSG_HEARTBEAT] = code_nothing,
-    [MSG_NOTICE] = code_line,             [MSG_STATUS] = code_flag,
+    [MSG_NOTICE] = code_line,             [MSG_STATUS] = code_inquiry,
     [MSG_SUBMIT] = code_submit,           [MSG_AWAIT] = code_nothing,
     [MSG_STOP] = code_nothing,            [MSG_FINISHED] = code_finished,
     [MSG_INTERRUPT] = code_signal,        [MSG_PASS_SIGNAL] = code_signal,
@@ -302,7 +361,7 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_KILLED] = code_ranks,            [MSG_DONE] = code_times,
     [MSG_SPAWN] = code_spawn,             [MSG_PUBLISH] = code_names,
     [MSG_LOOKUP] = code_names,            [MSG_UNPUBLISH] = code_names,
-    [MSG_REPORT] = code_flag,             [MSG_ANSWER] = code_subtree_answer,
+    [MSG_REPORT] = code_inquiry,          [MSG_ANSWER] = code_subtree_answer,
     [MSG_ACK] = code_ack,                 [MSG_RESEND] = code_nothing,
     [MSG_EXIT] = code_exit,               [MSG_ADDRESS] = code_data,
     [MSG_RELAY] = code_relay,             [MSG_STEP] = code_step,
@@ -314,7 +373,12 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_TIMED_OUT] = code_collective,    [MSG_CANCEL] = code_collective,
     [MSG_PROCESSES] = code_nothing,       [MSG_DEATHS] = code_ranks,
     [MSG_REROUTED] = code_nothing,        [MSG_RECONNECTED] = code_nothing,
-    [MSG_ADMISSION] = code_admission,
+    [MSG_ADMISSION] = code_admission,     [MSG_PROCESS_TABLE] = code_process_table,
+    [MSG_RECORD] = code_line,             [MSG_KILL] = code_kill,
+    [MSG_ATTACH] = code_attach,           [MSG_KEYS] = code_data,
+    [MSG_HANG_UP] = code_nothing,         [MSG_PIDS] = code_pids,
+    [MSG_ACCOUNTS] = code_accounts,       [MSG_SCREEN] = code_data,
+    [MSG_DETACHED] = code_finished,       [MSG_UNHEARD] = code_nothing,
 };
 /* clang-format on */
 

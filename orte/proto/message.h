@@ -23,7 +23,7 @@ typedef enum {
     MSG_WELCOME = 4,    /* welcome */
     MSG_HEARTBEAT = 5,
     MSG_NOTICE = 21,   /* text, for a client to print */
-    MSG_STATUS = 33,   /* as_json */
+    MSG_STATUS = 33,   /* inquiry */
     MSG_SUBMIT = 36,   /* submit */
     MSG_AWAIT = 38,    /* until the daemons are ready */
     MSG_STOP = 39,     /* the standing daemons */
@@ -33,7 +33,10 @@ typedef enum {
     MSG_INTERRUPT = 48, /* signal */
     MSG_PASS_SIGNAL,    /* signal */
     MSG_WANT_STDIN,
-    MSG_STDIN, /* data; none at the end */
+    MSG_STDIN,         /* data; none at the end */
+    MSG_PROCESS_TABLE, /* process_table */
+    MSG_RECORD,        /* text */
+    MSG_KILL,          /* kill; from `rollcall` */
 
     /* From the head to daemons: applied once, and in order */
     MSG_ASK,      /* question */
@@ -42,11 +45,14 @@ typedef enum {
     MSG_SIGNAL,   /* signal */
     MSG_END,      /* ending */
     MSG_FORGET,
-    MSG_CREDIT,   /* bytes of output */
-    MSG_INPUT,    /* data; none at the end */
-    MSG_REPLY,    /* reply; also from a peer or a server */
-    MSG_EVENT,    /* notification, with its targets listed; also to a server */
-    MSG_CANCEL,   /* collective, which has timed out somewhere */
+    MSG_CREDIT, /* bytes of output */
+    MSG_INPUT,  /* data; none at the end */
+    MSG_REPLY,  /* reply; also from a peer or a server */
+    MSG_EVENT,  /* notification, with its targets listed; also to a server */
+    MSG_CANCEL, /* collective, which has timed out somewhere */
+    MSG_ATTACH, /* attach; like the next, also from `rollcall`, whose client is the `request` */
+    MSG_KEYS,   /* data for its debugger; none at the end */
+    MSG_HANG_UP,
     MSG_DEATHS,   /* ranks, that their job is to outlive */
     MSG_REROUTED, /* a link is back, and what is not numbered may have been lost with it */
     MSG_LOST,     /* lost */
@@ -63,6 +69,10 @@ typedef enum {
     MSG_PROGRESS,    /* progress */
     MSG_RANK_ENDED,  /* rank */
     MSG_KILLED,      /* ranks, that outlasted their grace time */
+    MSG_PIDS,        /* pids, of its ranks in order */
+    MSG_ACCOUNTS,    /* accounts */
+    MSG_SCREEN,      /* data from a debugger; also on to `rollcall` */
+    MSG_DETACHED,    /* finished: its status, and why if it was ended */
     MSG_DONE,        /* times */
     MSG_SPAWN,       /* spawn */
     MSG_PUBLISH,     /* names */
@@ -71,11 +81,12 @@ typedef enum {
     MSG_NOTIFY,      /* notification */
     MSG_TIMED_OUT,   /* collective */
     MSG_PROCESSES,   /* of the job; the reply's data is an answer_t */
-    MSG_REPORT,      /* as_json: `rollcall ps` on that host */
+    MSG_REPORT,      /* inquiry, from `rollcall` on that host */
 
     /* The overlay's own, and between any two daemons */
     MSG_ANSWER,    /* answer, for the sender's subtree */
     MSG_ADMISSION, /* admission: the first on a link that is made again, or the last on any */
+    MSG_UNHEARD,   /* to a child: its link has stalled on the way up */
     MSG_ACK,       /* acknowledged */
     MSG_RESEND,    /* the way to the head has changed */
     MSG_EXIT,      /* exit, for the sender's subtree */
@@ -141,6 +152,7 @@ typedef enum {
     PROGRESS_JOINED_BY_PMIX,
     PROGRESS_JOINED_BY_PMI1,
     PROGRESS_LEFT,
+    PROGRESS_LACKS_ULFM, /* a program's Open MPI, in a job that is to outlive ranks */
     PROGRESS_KINDS
 } progress_t;
 
@@ -210,6 +222,40 @@ typedef struct {
     double seconds;         /* after which it times out, or 0 */
 } fence_request_t;
 
+/* What `rollcall` asks. The answer is a text. */
+typedef struct {
+    bool as_json;
+    enum {
+        INQUIRY_RANKS,
+        INQUIRY_JOBS, /* as JSON, and at once: no daemon is asked */
+        INQUIRY_STACKS,
+        INQUIRY_SLOTS,
+        INQUIRIES
+    } kind;
+    uint32_t session; /* 0 for all */
+    bool lists_all;   /* ranks, however many */
+} inquiry_t;
+
+typedef struct {
+    uint32_t rank;
+    const char *terminal; /* its type, or "" for none */
+    uint32_t rows, columns;
+    uint32_t session, job_number; /* for the head */
+} attach_t;
+
+/* How a rank has ended, and what it has used. */
+typedef struct {
+    uint32_t rank;
+    int wait_status;
+    double cpu_seconds;
+    uint64_t max_rss_kb;
+} account_t;
+
+typedef struct {
+    const char *host, *program;
+    uint32_t pid; /* 0 if it has ended */
+} debugged_process_t;
+
 /* A PMIx event. */
 typedef struct {
     int code;
@@ -236,7 +282,21 @@ typedef struct {
         admission_t admission;
         const char *text;
         span_t data;
-        bool as_json, wants_more;
+        bool wants_more;
+        inquiry_t inquiry;
+        attach_t attach;
+        struct {
+            uint32_t session;
+            int signal;
+        } kill;
+        struct {
+            account_t *items;
+            size_t count;
+        } accounts;
+        struct {
+            debugged_process_t *items; /* by rank */
+            size_t count;
+        } process_table;
         int signal;
         uint32_t rank, bytes, lost;
         uint64_t acknowledged;
@@ -263,7 +323,7 @@ typedef struct {
         struct {
             uint32_t *items;
             size_t count;
-        } ranks, switches;
+        } ranks, switches, pids;
         failure_t failure;
         struct {
             uint32_t rank;

@@ -98,6 +98,12 @@ static const rollcall_param_t params[] = {
     SECONDS("odls_base_sigkill_timeout", "3",
             "How long ranks have between SIGTERM and SIGKILL when a job is ended. Unless it is "
             "set, a job that the scheduler ends has all of the scheduler's grace time."),
+    BOOL("odls_propagate_limits", "true",
+         "Give ranks on every host mpirun's soft limits on core size and stack. If false they have "
+         "those of their login."),
+    TEXT("record_file", "",
+         "Where to write each job's record when --record is not given. %p is mpirun's pid, %h its "
+         "host, %u the user, %t the time, %n the job's name and %j the scheduler's job."),
     BOOL("odls_shortcuts", "true",
          "Speed up the ranks' start: give them the topology, and keep Open MPI from probing for "
          "fabrics that the host lacks. False turns all of that off."),

@@ -14,6 +14,7 @@ typedef struct {
     process_clock_t *clock;
     link_t *link; /* NULL once it is destroyed */
     bool is_reading;
+    bool is_deaf; /* nothing gets through to it */
     watch_t *arrival;
     transit_t *incoming;
 } end_t;
@@ -38,7 +39,7 @@ static void await_next(end_t *end)
 
 static void put_on_way(end_t *to, frame_t frame, link_ending_t ending)
 {
-    if (!to->link || to->cable->is_broken)
+    if (!to->link || to->cable->is_broken || to->is_deaf)
         return;
     transit_t *transit = NEW(transit_t);
     *transit = (transit_t){loop_now(to->clock->loop) + timeline_delay(to->clock->timeline),
@@ -142,4 +143,10 @@ void cable_stall(cable_t *cable)
     for (size_t i = 0; i < 2 && !cable->is_broken; i++)
         drop_incoming(&cable->ends[i]);
     cable->is_broken = true;
+}
+
+void cable_stall_one_way(cable_t *cable)
+{
+    drop_incoming(&cable->ends[0]);
+    cable->ends[0].is_deaf = true;
 }

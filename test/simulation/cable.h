@@ -18,3 +18,5 @@ void cable_end(cable_t *cable, link_ending_t ending);
 void cable_reset(cable_t *cable);
 /* From now on nothing gets through, and nobody is told. */
 void cable_stall(cable_t *cable);
+/* The same, but only towards its first end. */
+void cable_stall_one_way(cable_t *cable);

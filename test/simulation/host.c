@@ -195,9 +195,23 @@ bool platform_is_crowded_by(platform_t *platform, uint32_t ranks)
     return false;
 }
 
-void platform_take_stack(platform_t *platform, uint32_t pid, capture_fn *callback, void *context)
+void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t count, double seconds,
+                          stacks_fn *callback, void *context)
 {
-    callback(context, "#0 main");
+    strv_t stacks = {0};
+    for (size_t i = 0; i < count; i++)
+        strv_addf(&stacks, "%s\tprogram\t\t0\nmain\tprogram\tmain.c\t7",
+                  pids[i] == FIRST_PID + 1 ? "compute" : "MPI_Barrier");
+    callback(context, &stacks);
+    strv_clear(&stacks);
+}
+
+/* Rank 1 is the odd one, here and above. */
+usage_t platform_measure(platform_t *platform, uint32_t pid)
+{
+    return pid == FIRST_PID + 1
+               ? (usage_t){ACTIVITY_DISK_WAIT, .rss_kb = 900 << 10}
+               : (usage_t){ACTIVITY_RUNNING, loop_now(platform->clock.loop), .rss_kb = 100 << 10};
 }
 
 bool platform_descendants_have_had(platform_t *platform, int number)

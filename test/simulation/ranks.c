@@ -395,7 +395,7 @@ void tasks_note_all_started(tasks_t *tasks)
 
 uint32_t tasks_pid(const tasks_t *tasks, uint32_t index)
 {
-    return 1000 + tasks->ranks[index].number;
+    return FIRST_PID + tasks->ranks[index].number;
 }
 
 bool tasks_signal(tasks_t *tasks, uint32_t index, int number)
@@ -403,7 +403,7 @@ bool tasks_signal(tasks_t *tasks, uint32_t index, int number)
     rank_t *rank = &tasks->ranks[index];
     if (rank->state >= DYING)
         return false;
-    if (number == SIGTERM && rank->has_had_term)
+    if (number == SIGTERM && rank->has_had_term && !tasks->host->world->delays_orders)
         world_violate(tasks->host->world, "rank %u has had SIGTERM twice", rank->number);
     rank->has_had_term |= number == SIGTERM;
     if (number == SIGKILL || (number == SIGTERM && !rank->traps_term))
@@ -414,6 +414,24 @@ bool tasks_signal(tasks_t *tasks, uint32_t index, int number)
 bool tasks_group_lives(const tasks_t *tasks, uint32_t index)
 {
     return tasks->ranks[index].state != UNBORN && tasks->ranks[index].state != DEAD;
+}
+
+account_t tasks_account(const tasks_t *tasks, uint32_t index)
+{
+    return (account_t){.cpu_seconds = 1, .max_rss_kb = 1024};
+}
+
+char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
+{
+    return NULL;
+}
+
+void tasks_debug(tasks_t *tasks, const message_t *order)
+{
+}
+
+void tasks_end_debuggers(tasks_t *tasks)
+{
 }
 
 void tasks_note_segments(tasks_t *tasks, uint32_t index)

@@ -202,6 +202,7 @@ static void strike_host(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
         world_signal_daemon(world, daemon, SIGTERM, 0);
     else
         world_cut_off(world, daemon, 60);
+    world->delays_orders |= kind == FREEZE_DAEMON || kind == LONG_OUTAGE;
 }
 
 /* Faults that follow each other closely could add up to more than the timeout. */
@@ -213,8 +214,10 @@ static void strike_link(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
         world_break_uplink(world, daemon, cable_reset);
     } else if (scenario->link_fault_at == 0 || now > scenario->link_fault_at + 30) {
         scenario->link_fault_at = now;
+        world->delays_orders = true;
         if (kind == STALL_LINK)
-            world_break_uplink(world, daemon, cable_stall);
+            world_break_uplink(world, daemon,
+                               one_in(scenario, 2) ? cable_stall : cable_stall_one_way);
         else
             world_cut_off(world, daemon, 0.8 * world->fleet.settings.heartbeat_timeout);
     }
@@ -246,7 +249,9 @@ static void strike(scenario_t *scenario)
         job->was_killed = true;
         mpirun_kill(job->mpirun);
     } else if (kind == ASK_STATUS) {
-        mpirun_ask(world, &(message_t){MSG_STATUS, .as_json = one_in(scenario, 2)});
+        mpirun_ask(world,
+                   &(message_t){MSG_STATUS, .inquiry = {one_in(scenario, 2),
+                                                        .kind = below(scenario, INQUIRIES)}});
     } else {
         world_cancel(world);
         for (job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++) {
@@ -276,7 +281,8 @@ static void check_verdict(const scenario_t *scenario, const planned_job_t *job, 
     uint64_t survivable = outlives ? bit(STATUS_SIGNAL_BASE + SIGSEGV) | bit(STATUS_UNFINISHED) : 0;
     if (status < 0)
         world_violate(world, "mpirun %u got no verdict", number);
-    else if (status == 0 && mpirun->ranks_finished < (outlives ? 1 : job->size))
+    else if (status == 0 &&
+             mpirun->ranks_finished < (outlives ? !strstr(job->script, "exit=0 join") : job->size))
         world_violate(world, "mpirun %u succeeded with %u ranks", number, mpirun->ranks_finished);
     else if (status == STATUS_RUNTIME && outlives && mpirun_has_said(mpirun, "goes on with") &&
              !mpirun_has_said(mpirun, "no rank is left"))
@@ -347,7 +353,8 @@ static char *play(scenario_t *scenario, uint32_t fault_count, uint64_t *steps)
             check_verdict(scenario, &scenario->jobs[i], i);
     if (scenario->options.standing) {
         timeline_run_for(timeline, 3 * world->fleet.settings.heartbeat_timeout);
-        check_hosts(world, false);
+        if (world->is_admitting)
+            check_hosts(world, false);
         mpirun_ask(world, &(message_t){.type = MSG_STOP});
     }
     timeline_run_for(timeline, HANG_SECONDS);

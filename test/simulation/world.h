@@ -10,7 +10,7 @@
 #include "orte/head/head.h"
 #include "test/simulation/cable.h"
 
-enum { SCHEDULER_PID = 1, SCHEDULER_GRACE = 20 };
+enum { SCHEDULER_PID = 1, SCHEDULER_GRACE = 20, FIRST_PID = 1000 };
 
 typedef struct {
     uint64_t seed;
@@ -84,6 +84,8 @@ struct world {
     platform_t *hosts; /* by daemon */
     head_t *head;
     bool is_admitting;
+    bool delays_orders; /* by so long that a daemon takes the scheduler's SIGTERM for a mere warning
+                         */
     mpirun_t *clients;
     uint32_t client_count;
     allocation_state_t allocation;

@@ -92,6 +92,8 @@ def a_link_that_stalls_for_good_is_replaced():
     talk = Conversation(f"{hosts(3)} --mca errmgr_heartbeat_timeout 10", 3)
     firewall("n2", f"tcp dport {uplink_port('n2')} drop")
     talk.say().hear()
+    firewall("head", f"tcp sport {uplink_port('n3')} ip length > 52 drop")  # only its acknowledgements get through
+    talk.say().hear()
     assert talk.end().err == ""
 
 
@@ -158,7 +160,8 @@ def other_spellings_of_ulfm():
     mpirun(f"--with-ft no {hosts(2)} {victim}").expect(137)
     mpirun("--with-ft blcr true").expect(2, names=["blcr", "ulfm"])
     mpirun("-disable-auto-cleanup true").expect(2, names=["MPICH"])
-    mpirun(f"--with-ft ulfm {hosts(2)} {probe('mpiprobe.mpich4')} segv 1").expect(139, names=["--with-ft has no effect"])
+    for library in ("mpich4", "ompi4"):
+        mpirun(f"--with-ft ulfm {hosts(2)} {probe('mpiprobe.' + library)} segv 1").expect(139, names=["--with-ft has no effect"])
 
 
 @case(hosts=7)
@@ -222,6 +225,19 @@ def a_job_starts_again_on_spare_slots():
     expect_clean()
 
 
+@case(hosts=3)
+def a_host_that_is_shutting_down_counts_as_lost():
+    rank = sh("echo $ROLLCALL_RESTART_COUNT $(hostname); [ $ROLLCALL_RESTART_COUNT = 1 ] || exec sleep 600")
+    job = start(f"--restarts 1 {hosts(3)} -n 2 {rank}").await_lines(2)
+    signal_host("n2", signal.SIGTERM, "rollcalld")
+    job.finish().expect(0, ["0 n1", "0 n2", "1 n1", "1 n3"])
+    job = start(f"--with-ft ulfm {hosts(2)} {sh('echo up; ' + until('go') + '; hostname')}").await_lines(2)
+    signal_host("n2", signal.SIGTERM, "rollcalld")
+    wait_for(lambda: "sh" not in job_processes("n2").values(), "the rank on n2 to be ended")
+    Path("go").touch()
+    assert job.finish().expect(0, ["up", "up", "n1"]).err.count("\n") == 1
+
+
 @case(hosts=2)
 def each_attempt_is_a_whole_job():
     Path("input").write_text("text\n")
@@ -242,6 +258,9 @@ def some_endings_are_not_restarted():
         job = start(f"--restarts 3 -H n1 {sleeper}").await_lines(1)
         job.process.send_signal(number)
         results.append(job.finish().expect(128 + number, ["up"]))
+    job = start("--restarts 3 -H n1 " + sh("trap 'exit 99' USR1; echo up; sleep 600 & wait")).await_lines(1)
+    job.process.send_signal(signal.SIGUSR1)
+    results.append(job.finish().expect(99, ["up"]))
     assert not any("again" in result.err for result in results), results
 
 

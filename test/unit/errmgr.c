@@ -61,25 +61,20 @@ END_TEST
 
 START_TEST(only_a_failure_of_the_job_merits_a_restart)
 {
-    sigset_t passed;
-    sigemptyset(&passed);
-    sigaddset(&passed, SIGUSR1);
-    const failure_t merit[] = {{FAILURE_EXIT, .status = 9},
-                               {FAILURE_SIGNAL, .signal = SIGKILL},
+    const failure_t merit[] = {{FAILURE_SIGNAL, .signal = SIGKILL},
                                {.kind = FAILURE_HOST_LOST},
                                {FAILURE_ABORT, .status = 1}},
-                    do_not[] = {{FAILURE_SIGNAL, .signal = SIGUSR1},
-                                {FAILURE_ABORT, .status = 0},
-                                {FAILURE_NOT_STARTED, .status = 127},
-                                {FAILURE_REQUEST, .status = 2},
-                                {.kind = FAILURE_TIMEOUT},
-                                {.kind = FAILURE_OUTPUT},
-                                {FAILURE_INTERRUPT, .signal = SIGINT},
-                                {.kind = FAILURE_REVOKED}};
+                    do_not[] = {
+                        {FAILURE_EXIT, .status = 9},    {FAILURE_SIGNAL, .signal = SIGUSR1},
+                        {FAILURE_ABORT, .status = 0},   {FAILURE_NOT_STARTED, .status = 127},
+                        {FAILURE_REQUEST, .status = 2}, {.kind = FAILURE_TIMEOUT},
+                        {.kind = FAILURE_OUTPUT},       {FAILURE_INTERRUPT, .signal = SIGINT},
+                        {.kind = FAILURE_REVOKED}};
+    ck_assert(errmgr_merits_restart(&do_not[0], false));
     for (size_t i = 0; i < COUNT_OF(merit); i++)
-        ck_assert(errmgr_merits_restart(&merit[i], &passed));
+        ck_assert(errmgr_merits_restart(&merit[i], true));
     for (size_t i = 0; i < COUNT_OF(do_not); i++)
-        ck_assert(!errmgr_merits_restart(&do_not[i], &passed));
+        ck_assert(!errmgr_merits_restart(&do_not[i], true));
 }
 END_TEST
 

@@ -264,8 +264,9 @@ START_TEST(a_timeout_shows_where_the_ranks_are)
     const mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", "join 1:sleep=100 fence",
                                           &(submission_t){.timeout = 2, .stack_traces = true});
     wait_for(3);
-    ck_assert(mpirun_has_said(mpirun, "fence: waiting for rank 1 on n2") &&
-              mpirun_has_said(mpirun, "#0 main"));
+    ck_assert(
+        mpirun_has_said(mpirun, "fence: waiting for rank 1 on n2") &&
+        mpirun_has_said(mpirun, "  rank 1 on n2:\n    compute in program\n    main at main.c:7"));
     ck_assert_int_eq(mpirun->status, STATUS_TIMEOUT);
     finish();
 }

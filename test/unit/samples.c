@@ -26,7 +26,10 @@ static pin_t pin = {"a", "0"};
 static submission_t submission = {.request = {&segment, 1, &pin, .pin_count = 1}, .env = WORDS};
 static surveyed_topology_t topology = {1, "<xml>"};
 static surveyed_host_t surveyed = {1, 1, NULL};
-static rank_report_t rank = {{1, 2}, 3, RANK_JOINED, .stack = "#0"};
+static rank_report_t rank = {{1, 2}, 3, RANK_JOINED, .usage = {ACTIVITY_RUNNING, 1, 2, 3}};
+static stack_report_t stack = {1, "main", rising, 3};
+static account_t account = {1, 2, 3, 4};
+static debugged_process_t process = {"a", "app", 5};
 static group_report_t group = {.started = 1, .daemons = rising, .daemon_count = 3};
 static fence_report_t fence = {
     .purpose = "fence", .procs = &proc, .proc_count = 1, .awaited = rising, .awaited_count = 2};
@@ -57,7 +60,12 @@ static const message_t samples[MESSAGE_TYPES] = {
     [MSG_DONE] = {.times = {{1, 2}, 3, 4, 5}},
     [MSG_SPAWN] = {.spawn = {1, {&segment, .segment_count = 1}}},
     [MSG_LOOKUP] = {.names = {1, &name, 1, true, true, 2}},
-    [MSG_ANSWER] = {.answer = {&topology, 1, &surveyed, 1, &rank, 1, &group, 1, &fence, 1}},
+    [MSG_ANSWER] = {.answer = {&topology, 1, &surveyed, 1, &rank, 1, &group, 1, &fence, 1, &stack,
+                               1}},
+    [MSG_STATUS] = {.inquiry = {true, INQUIRY_STACKS, .session = 2}},
+    [MSG_ATTACH] = {.attach = {1, "xterm", 24, 80}},
+    [MSG_ACCOUNTS] = {.accounts = {&account, 1}},
+    [MSG_PROCESS_TABLE] = {.process_table = {&process, 1}},
     [MSG_RELAY] = {.relay = {TEXT, TEXT}},
     [MSG_STEP] = {.step = {{.terms.size = 9, .from = 3}, TEXT}},
     [MSG_RANK_EVENT] = {.event = {EVENT_ABORTED, 1, 2, "text"}},

@@ -1,5 +1,6 @@
 #include "orte/tools/cli/client.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "opal/util/files.h"
@@ -72,11 +73,21 @@ static int take_reply(bytes_t *frame, char **output)
     return status;
 }
 
+/* The other end may be another user's, so it gets none of our own descriptors. */
+bool client_send(int fd, const message_t *request)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    frame_t frame = message_encode(request);
+    bool sent = rendezvous_send_fds(fd, (int[]){null, null, null}) &&
+                write_fully(fd, frame.head->data, frame.head->size);
+    frame_unref(frame);
+    fd_close(&null);
+    return sent;
+}
+
 int client_ask(int fd, const message_t *request, char **output)
 {
-    frame_t frame = message_encode(request);
-    bool sent = rendezvous_send_stdio(fd) && write_fully(fd, frame.head->data, frame.head->size);
-    frame_unref(frame);
+    bool sent = client_send(fd, request);
     int status = -1;
     for (bytes_t *reply; sent && status < 0 && (reply = frame_read(fd)); bytes_unref(reply))
         status = take_reply(reply, output);

@@ -10,6 +10,8 @@ char *client_dvm_name(const char *given, problem_t *problem);
 /* A socket to the user's standing daemons of this name, or -1. */
 int client_connect_dvm(const char *name, problem_t *problem);
 
+/* For the first message on a socket. */
+bool client_send(int fd, const message_t *request);
 /* Sends `request`, prints the notices that come back, and returns the head's status,
  * or -1 if it never gives one. `output`, unless NULL, gets its text, which the caller frees. */
 int client_ask(int fd, const message_t *request, char **output);

@@ -19,7 +19,7 @@ typedef struct {
     strv_t mca;    /* NAME=value */
     strv_t env;    /* for every segment */
     hosts_t files; /* the hosts of all host files */
-    char *rankfile, *appfile, *topology, *secret_file, *pid_file;
+    char *rankfile, *appfile, *topology, *secret_file, *pid_file, *record, *output_folder;
     char *dvm; /* its name, if the job is to be submitted to one */
 } command_t;
 

@@ -1,5 +1,6 @@
 #include "orte/tools/cli/options.h"
 
+#include <ctype.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -199,7 +200,11 @@ static void write_files_under(command_t *command, const char *path, const char *
     free(escaped);
 }
 
-#define FOLDER_PATTERN "/%j/rank.%R/%s"
+static void write_files_in(command_t *command, const char *folder)
+{
+    replace_text(&command->output_folder, folder);
+    write_files_under(command, folder, "/%j/rank.%R/%s");
+}
 
 static bool set_output_folder(const use_t *use)
 {
@@ -207,7 +212,7 @@ static bool set_output_folder(const use_t *use)
     bool *files_only = &use->command->submission.console.files_only;
     *files_only = colon && strcasecmp(colon, ":nocopy") == 0;
     char *path = xstrndup(value, *files_only ? (size_t) (colon - value) : strlen(value));
-    write_files_under(use->command, path, FOLDER_PATTERN);
+    write_files_in(use->command, path);
     free(path);
     return *value || refuse(use->problem, "%s needs the name of a folder", use->spelling);
 }
@@ -223,7 +228,7 @@ static bool apply_output_word(command_t *command, const char *word)
     const char *folder =
         after_prefix(word, "dir=") ? after_prefix(word, "dir=") : after_prefix(word, "directory=");
     if (folder && *folder)
-        write_files_under(command, folder, FOLDER_PATTERN);
+        write_files_in(command, folder);
     else if (after_prefix(word, "file="))
         write_files_under(command, after_prefix(word, "file="), ".%j.%R.%s");
     else if (strcasecmp(word, "tag") == 0)
@@ -262,6 +267,18 @@ static bool set_fault_tolerance(const use_t *use)
     *is_on = strcasecmp(kind, "ulfm") == 0 || strcasecmp(kind, "mpi") == 0;
     return *is_on || parse_bool(kind, is_on) ||
            refuse(use->problem, "%s takes ulfm or no, not \"%s\"", use->spelling, kind);
+}
+
+static bool set_job_name(const use_t *use)
+{
+    enum { LONGEST_NAME = 200 };
+    const char *name = use->values[0];
+    bool is_plain = *name && strlen(name) <= LONGEST_NAME;
+    for (const char *at = name; *at; at++)
+        is_plain &= !iscntrl((unsigned char) *at);
+    return is_plain ? set_text(use)
+                    : refuse(use->problem, "%s needs a name of 1 to %d characters, on one line",
+                             use->spelling, LONGEST_NAME);
 }
 
 static bool set_restarts(const use_t *use)
@@ -496,9 +513,15 @@ const option_t options[] = {
     {"--timeout", "SECONDS", set_timeout, .common = true,
      .help = "say who waits for whom, and end the job"},
     {"--get-stack-traces", FLAG(submission.stack_traces),
-     .help = "at the timeout, add the ranks' stacks from gdb"},
+     .help = "at the timeout, add the ranks' stacks"},
     {"--timing", FLAG(submission.timing), .common = true,
      .help = "print where the time went"},
+    {"--summary", FLAG(submission.summary),
+     .help = "print the spread of the ranks' CPU time and memory"},
+    {"--record", TEXT("FILE", record), .common = true,
+     .help = "write what the job did to a file, as JSON"},
+    {"--job-name", "NAME", set_job_name, offsetof(command_t, submission.name),
+     .help = "name the job for `rollcall ps` and `rollcall kill`"},
     {"--dvm", "[=NAME]", set_dvm, .common = true,
      .help = "run on the daemons of `rollcall dvm start`"},
     {"--join", "N", set_join,
@@ -585,7 +608,9 @@ const option_t options[] = {
      .help = "MPICH cannot recover from the death of a rank; see --restarts"},
     {"--continuous --max-restarts", "", decline,
      .help = "a rank cannot be started again alone; --restarts does so for the job"},
-    {"--debug --debugger -tv --xterm --xml", "", decline,
+    {"--debug --debugger -tv", "", decline,
+     .help = "start mpirun under the debugger, or use `rollcall attach`"},
+    {"--xterm --xml", "", decline,
      .help = "Rollcall has no such mode"},
 };
 /* clang-format on */

@@ -165,8 +165,9 @@ void command_clear(command_t *command)
     hosts_clear(&command->files);
     strv_clear(&command->mca);
     strv_clear(&command->env);
-    char *texts[] = {command->rankfile,    command->appfile,  command->topology,
-                     command->secret_file, command->pid_file, command->dvm};
+    char *texts[] = {command->rankfile,    command->appfile,      command->topology,
+                     command->secret_file, command->pid_file,     command->dvm,
+                     command->record,      command->output_folder};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
 }

@@ -1,4 +1,5 @@
 /* From what was typed to what is meant: defaults, parameters, the environment and the hosts. */
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -185,6 +186,15 @@ static void adopt_fault_tolerance(submission_t *submission)
     submission->options.outlives_ranks |= value && parse_bool(value, &is_on) && is_on;
 }
 
+static void read_limits(job_options_t *options)
+{
+    struct rlimit core, stack;
+    getrlimit(RLIMIT_CORE, &core);
+    getrlimit(RLIMIT_STACK, &stack);
+    options->has_limits = param_bool("odls_propagate_limits");
+    options->limits = (soft_limits_t){core.rlim_cur, stack.rlim_cur};
+}
+
 static bool complete_options(submission_t *submission, problem_t *problem)
 {
     job_options_t *options = &submission->options;
@@ -202,7 +212,9 @@ static bool complete_options(submission_t *submission, problem_t *problem)
     options->umask = umask(0);
     umask(options->umask);
     submission->warn_after = param_seconds("errmgr_warn_after");
-    submission->pid = (uint32_t) getpid();
+    if (options->scheduler)
+        default_text(&submission->scheduler_job, scheduler_named(options->scheduler)->job_id());
+    read_limits(options);
     const char *default_policy = param_text("rmaps_default_mapping_policy"),
                *timeout = getenv("MPIEXEC_TIMEOUT");
     submission->request.oversubscribe =
@@ -290,6 +302,7 @@ static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ra
                                           "errmgr_allow_exit_without_sync",
                                           "errmgr_save_timeout",
                                           "odls_*",
+                                          "record_file",
                                           "iof_*",
                                           "pmi_share_from",
                                           NULL};

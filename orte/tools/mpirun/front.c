@@ -16,6 +16,8 @@
 #include "orte/net/rendezvous.h"
 #include "orte/net/stream.h"
 #include "orte/odls/leftovers.h"
+#include "orte/tools/mpirun/mpir.h"
+#include "orte/tools/mpirun/outputs.h"
 
 /* After a second Ctrl-C. The head goes on cleaning up if it needs longer. */
 #define HURRY_SECONDS 1.0
@@ -31,6 +33,9 @@ typedef struct {
     int interrupts, first_signal;
     watch_t *hurry, *ticker;
     unsigned silent_ticks;
+    bool is_held;
+    char *record;         /* from the head, or NULL */
+    problem_t last_words; /* for a record of our own */
 } front_t;
 
 static void send_signal(const front_t *front, message_type_t type, int number)
@@ -69,6 +74,13 @@ static void on_message(void *context, message_t *message)
     front_t *front = context;
     if (message->type == MSG_NOTICE) {
         log_notice("%s", message->text);
+        problem_set(&front->last_words, 0, "%s", message->text);
+    } else if (message->type == MSG_RECORD) {
+        replace_text(&front->record, message->text);
+    } else if (message->type == MSG_PROCESS_TABLE) {
+        mpir_publish(message->process_table.items, message->process_table.count);
+        if (front->is_held)
+            send_signal(front, MSG_PASS_SIGNAL, SIGCONT);
     } else if (message->type == MSG_WANT_STDIN) {
         front->input_wanted = true;
         front->input_ended = false; /* a job that starts again asks anew */
@@ -85,8 +97,9 @@ static void on_message(void *context, message_t *message)
 static void give_up(front_t *front, const char *why)
 {
     if (front->status < 0) {
-        log_notice("lost the daemon on %s, the launch host: %s", network_host_name(), why);
-        front->status = STATUS_RUNTIME;
+        problem_set(&front->last_words, STATUS_RUNTIME,
+                    "lost the daemon on %s, the launch host: %s", network_host_name(), why);
+        front->status = problem_report(&front->last_words);
         leftovers_remove();
     }
     loop_stop(front->loop);
@@ -163,6 +176,20 @@ static void watch_signals(front_t *front)
     loop_on_signals(front->loop, &numbers, on_signal, front);
 }
 
+static int conclude(const front_t *front, const submission_t *submission)
+{
+    bool spoils_success = front->status == 0 && front->input_failed;
+    int status = spoils_success ? STATUS_RUNTIME : front->status;
+    failure_t failure =
+        front->first_signal && status == STATUS_SIGNAL_BASE + front->first_signal
+            ? (failure_t){FAILURE_INTERRUPT, .signal = front->first_signal}
+            : (failure_t){spoils_success ? FAILURE_OUTPUT : FAILURE_LAUNCH, .status = status,
+                          .detail =
+                              spoils_success ? "stdin could not be read" : front->last_words.text};
+    return outputs_write_record(submission, spoils_success ? NULL : front->record, &failure,
+                                status);
+}
+
 int front_run(int fd, pid_t head, const submission_t *submission)
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
@@ -174,6 +201,7 @@ int front_run(int fd, pid_t head, const submission_t *submission)
                       .scheduler = scheduler_named(submission->options.scheduler),
                       .head = head,
                       .status = -1,
+                      .is_held = submission->options.is_held,
                       .input = watch_fd(loop, STDIN_FILENO, EV_READ, on_input, &front),
                       .hurry = watch_timer(loop, on_hurry, &front),
                       .ticker = watch_timer(loop, on_tick, &front)};
@@ -185,5 +213,5 @@ int front_run(int fd, pid_t head, const submission_t *submission)
     if (param_seconds("errmgr_heartbeat_timeout") > 0)
         timer_set(front.ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
     loop_run(loop);
-    return front.status == 0 && front.input_failed ? STATUS_RUNTIME : front.status;
+    return conclude(&front, submission);
 }

@@ -9,6 +9,8 @@
 #include "opal/util/text.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/mpirun/front.h"
+#include "orte/tools/mpirun/mpir.h"
+#include "orte/tools/mpirun/outputs.h"
 #include "orte/tools/mpirun/preview.h"
 
 static bool check_programs(const command_t *command, problem_t *problem)
@@ -43,13 +45,31 @@ static int connect_dvm(const char *name, problem_t *problem)
     return fd;
 }
 
+static int refuse_job(const command_t *command, const problem_t *problem)
+{
+    failure_t failure = failure_of_problem(
+        problem->status == STATUS_REFUSED ? FAILURE_REQUEST : FAILURE_LAUNCH, problem);
+    return outputs_write_record(&command->submission, NULL, &failure, problem_report(problem));
+}
+
+/* The record comes first, so that it can tell of the other faults. */
+static bool prepare(command_t *command, problem_t *problem)
+{
+    bool is_resolved = check_programs(command, problem) && command_resolve(command, problem);
+    command->submission.options.is_held = mpir_is_being_debugged();
+    return outputs_prepare_record(command, is_resolved ? problem : &(problem_t){0}) &&
+           is_resolved && preview_check(command, problem) &&
+           outputs_claim_folder(command, problem) &&
+           (!command->pid_file || report_pid(command->pid_file, problem));
+}
+
 static int run_job(command_t *command, problem_t *problem)
 {
     pid_t head = 0;
     int fd = command->dvm ? connect_dvm(command->dvm, problem)
                           : head_start(&command->plan, &head, problem);
     if (fd < 0)
-        return problem_report(problem);
+        return refuse_job(command, problem);
     int status = front_run(fd, head, &command->submission);
     if (command->submission.timing)
         log_notice("timing: %-16s %9.1f ms, with the daemons' exit", "in all",
@@ -66,10 +86,8 @@ static int run(command_t *command, char **words)
         command_print_help(stdout, command->help);
         return fflush(stdout) == 0 ? 0 : STATUS_RUNTIME;
     }
-    if (!check_programs(command, &problem) || !command_resolve(command, &problem) ||
-        !preview_check(command, &problem) ||
-        (command->pid_file && !report_pid(command->pid_file, &problem)))
-        return problem_report(&problem);
+    if (!prepare(command, &problem))
+        return refuse_job(command, &problem);
     if (command->show_pool)
         preview_print_pool(command);
     if (command->submission.dry_run && preview_is_possible(command))

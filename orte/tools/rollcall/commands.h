@@ -7,6 +7,9 @@
 /* Each gets the words after its name, ending with NULL, and returns the exit status. */
 int info_main(char **words);
 int ps_main(char **words);
+int stacks_main(char **words);
+int attach_main(char **words);
+int kill_main(char **words);
 int dvm_main(char **words);
 int sim_main(char **words);
 int check_main(char **words);

@@ -10,9 +10,11 @@
 
 static const char usage[] =
     "usage: rollcall dvm start [--name NAME] [mpirun's host options and --mca]...\n"
+    "       rollcall dvm status [--name NAME] [--json]\n"
     "       rollcall dvm stop [--name NAME]\n"
     "Starts daemons that stay, and returns when they are ready. `mpirun --dvm[=NAME]` then runs\n"
-    "jobs on them, side by side. Stopping them ends any jobs that are left.\n";
+    "jobs on them, side by side. Their status has the free slots, the jobs and the queue.\n"
+    "Stopping them ends any jobs that are left.\n";
 
 static int ask(int fd, message_type_t type)
 {
@@ -52,6 +54,26 @@ static int stop(char **words, const char *name)
     return fd < 0 ? problem_report(&problem) : ask(fd, MSG_STOP);
 }
 
+static int show_status(char **words, const char *name)
+{
+    const char *json = NULL;
+    problem_t problem;
+    int fd =
+        read_flags(words, (flag_t[]){{"--json", &json, true}, {0}}, usage, NULL, 0, NULL, &problem)
+            ? client_connect_dvm(name, &problem)
+            : -1;
+    if (fd < 0)
+        return problem_report(&problem);
+    char *report = NULL;
+    signal(SIGPIPE, SIG_IGN);
+    client_ask(fd, &(message_t){MSG_STATUS, .inquiry = {json, .kind = INQUIRY_SLOTS}}, &report);
+    if (!report)
+        return problem_report(&(problem_t){STATUS_RUNTIME, "the standing daemons' head has died"});
+    puts(trim(report));
+    free(report);
+    return 0;
+}
+
 /* Takes --name out of the words. */
 static const char *extract_name(char **words)
 {
@@ -80,6 +102,8 @@ int dvm_main(char **words)
     int status = STATUS_REFUSED;
     if (*words && same_text(*words, "start"))
         status = start(words + 1, name);
+    else if (*words && same_text(*words, "status"))
+        status = show_status(words + 1, name);
     else if (*words && same_text(*words, "stop"))
         status = stop(words + 1, name);
     else

@@ -13,7 +13,10 @@ static const struct {
 } commands[] = {
     {"info", info_main, "show the components and parameters"},
     {"ps", ps_main, "show your jobs on this host, and whom they wait for"},
-    {"dvm", dvm_main, "start or stop standing daemons, for many short jobs"},
+    {"stacks", stacks_main, "show where every rank of a job is"},
+    {"attach", attach_main, "run gdb on one rank"},
+    {"kill", kill_main, "end a job, or signal its ranks"},
+    {"dvm", dvm_main, "start, inspect or stop standing daemons, for many short jobs"},
     {"new", new_main, "start a collective algorithm of your own"},
     {"check", check_main, "run the conformance suite on a collective algorithm"},
     {"sim", sim_main, "simulate collective algorithms at any scale"},
@@ -23,7 +26,7 @@ static int print_usage(FILE *out, int status)
 {
     fputs("usage: rollcall COMMAND [OPTION...]\n\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-7s%s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-8s%s\n", commands[i].name, commands[i].summary);
     fputs("\nEach takes --help. Jobs are run with mpirun.\n", out);
     return status;
 }

@@ -1,95 +1,132 @@
-/* rollcall ps */
-#include <errno.h>
+/* rollcall ps, and rollcall stacks */
+#include <ctype.h>
+#include <pwd.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "opal/util/json.h"
-#include "opal/util/log.h"
+#include "opal/util/files.h"
 #include "opal/util/text.h"
-#include "orte/iof/stdin_passing.h"
+#include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/rendezvous.h"
-#include "orte/tools/cli/client.h"
 #include "orte/tools/rollcall/commands.h"
+#include "orte/tools/rollcall/launches.h"
 
-static const char usage[] =
-    "usage: rollcall ps [--json]\n"
-    "Shows your jobs that were started from this host or have a daemon on it: their ranks,\n"
-    "and any collective that is waiting, with who is missing from it.\n";
+#define ABOUT_JOB                                                                                  \
+    "JOB is a name from --job-name, the pid of an mpirun, or a scheduler's job id. A scheduler's " \
+    "job\n"                                                                                        \
+    "is looked for on its first host too, unless --here is given.\n"
 
-enum { PATIENCE_SECONDS = 6 };
+static const char ps_usage[] = "usage: rollcall ps [JOB] [--all] [--json] [--here]\n"
+                               "Shows your jobs that were started from this host or have a daemon "
+                               "on it; for root, every user's.\n"
+                               "It gives each rank's state, CPU use and memory, and any collective "
+                               "that is waiting, with who is\n"
+                               "missing from it. Past 32 ranks it names only those that stand out, "
+                               "unless --all is given.\n" ABOUT_JOB;
 
-/* NULL if that launch has just ended, or does not answer. */
-static char *ask(const char *socket_name, bool as_json)
+static const char stacks_usage[] =
+    "usage: rollcall stacks [JOB] [--json] [--here]\n"
+    "Shows where every rank is. Ranks with the same stack form a group, the smallest first.\n"
+    "Each rank is stopped for a moment, and the job goes on. JOB is as for ps.\n";
+
+static char *name_owner(const target_t *target)
 {
-    int fd = rendezvous_connect(socket_name);
-    if (fd < 0)
-        return NULL;
-    struct ucred peer = {0};
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_SECONDS},
-               sizeof(struct timeval));
-
-    char *report = NULL;
-    errno = 0;
-    if (client_ask(fd, &(message_t){MSG_STATUS, .as_json = as_json}, &report) < 0 &&
-        errno == EAGAIN)
-        log_notice("the daemon with pid %d does not answer; it or its mpirun's is frozen",
-                   peer.pid);
-    close(fd);
-    return report;
+    uid_t owner = rendezvous_owner(target->socket);
+    const struct passwd *user = getpwuid(owner);
+    return user ? xstrdup(user->pw_name) : xasprintf("%u", owner);
 }
 
-/* A launch may have both its head and a daemon here. Their names end alike. */
-static strv_t find_launches(void)
-{
-    strv_t sockets = rendezvous_find(""), keys = {0}, chosen = {0};
-    for (size_t i = 0; i < sockets.count; i++) {
-        if (!strstr(sockets.items[i], "/dvm/") && strstr(sockets.items[i], "/" STDIN_LABEL "/"))
-            continue;
-        if (!strv_contains(&keys, basename(sockets.items[i]))) {
-            strv_add(&keys, basename(sockets.items[i]));
-            strv_add(&chosen, sockets.items[i]);
-        }
-    }
-    strv_clear(&keys);
-    strv_clear(&sockets);
-    return chosen;
-}
-
-static void merge(json_t *all, const char *report)
+static void merge(json_t *all, const char *report, const char *owner)
 {
     json_t *parsed = json_loads(report, 0, NULL), *list;
     const char *key;
-    json_object_foreach(all, key, list) json_array_extend(list, json_object_get(parsed, key));
+    json_object_foreach(all, key, list)
+    {
+        json_t *more = json_object_get(parsed, key);
+        for (size_t i = 0; i < json_array_size(more); i++)
+            json_object_set_new(json_array_get(more, i), "user", json_from_text(owner));
+        json_array_extend(list, more);
+    }
     json_decref(parsed);
 }
 
-int ps_main(char **words)
+/* Another user's words must not command root's terminal. */
+static void print_report(const char *report, const target_t *target, const char *owner)
 {
-    const char *json = NULL;
-    problem_t problem;
-    if (!read_flags(words, (flag_t[]){{"--json", &json, true}, {0}}, usage, NULL, 0, NULL,
-                    &problem))
-        return problem_report(&problem);
-    signal(SIGPIPE, SIG_IGN);
-    strv_t launches = find_launches();
-    json_t *all = json_pack("{s[] s[]}", "jobs", "dvms");
+    if (*report && rendezvous_owner(target->socket) != geteuid())
+        printf("user %s:\n", owner);
+    for (; *report; report++)
+        putchar(iscntrl((unsigned char) *report) && *report != '\n' ? '?' : *report);
+}
+
+static void show(const targets_t *targets, inquiry_t inquiry)
+{
+    json_t *all = inquiry.kind == INQUIRY_STACKS ? json_pack("{s[]}", "jobs")
+                                                 : json_pack("{s[] s[]}", "jobs", "dvms");
     bool any = false;
-    for (size_t i = 0; i < launches.count; i++) {
-        char *report = ask(launches.items[i], json);
-        if (report && json)
-            merge(all, report);
+    for (const target_t *target = targets->items; target < targets->items + targets->count;
+         target++) {
+        char *report = NULL, *owner = name_owner(target);
+        inquiry.session = target->session;
+        target_ask(target, &(message_t){MSG_STATUS, .inquiry = inquiry}, &report);
+        if (report && inquiry.as_json)
+            merge(all, report, owner);
         else if (report)
-            fputs(report, stdout);
+            print_report(report, target, owner);
         any |= report && *report;
         free(report);
+        free(owner);
     }
-    if (json)
+    if (inquiry.as_json)
         json_print(json_incref(all));
     else if (!any)
         puts("no jobs");
     json_decref(all);
-    strv_clear(&launches);
+}
+
+/* Returns only if no scheduler has such a job to enter. */
+static void ask_inside_job(const char *command, const char *job, char **words)
+{
+    strv_t argv = {0};
+    if (schedulers_enter_job(job, &argv)) {
+        strv_take(&argv, installed_path("bin/rollcall"));
+        strv_add(&argv, command);
+        strv_add(&argv, "--here");
+        strv_extend(&argv, words);
+        execvp(argv.items[0], argv.items);
+    }
+    strv_clear(&argv);
+}
+
+static int look(const char *command, char **words, const char *usage, unsigned kind)
+{
+    const char *json = NULL, *all = NULL, *here = NULL, *job = NULL;
+    flag_t flags[] = {{"--json", &json, true},
+                      {"--here", &here, true},
+                      {kind == INQUIRY_RANKS ? "--all" : NULL, &all, true},
+                      {0}};
+    problem_t problem;
+    if (!read_flags(words, flags, usage, &job, 1, NULL, &problem))
+        return problem_report(&problem);
+    signal(SIGPIPE, SIG_IGN);
+    bool everybodys = geteuid() == 0 && (job || kind == INQUIRY_RANKS);
+    targets_t targets =
+        job ? targets_find_jobs(job, everybodys) : targets_list_launches(everybodys);
+    if (job && targets.count == 0 && !here)
+        ask_inside_job(command, job, words);
+    if (job && targets.count == 0 && !targets_check(&targets, job, false, &problem))
+        return problem_report(&problem);
+    show(&targets, (inquiry_t){json, kind, .lists_all = all});
+    targets_clear(&targets);
     return 0;
+}
+
+int ps_main(char **words)
+{
+    return look("ps", words, ps_usage, INQUIRY_RANKS);
+}
+
+int stacks_main(char **words)
+{
+    return look("stacks", words, stacks_usage, INQUIRY_STACKS);
 }

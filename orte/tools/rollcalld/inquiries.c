@@ -10,64 +10,75 @@ typedef struct {
     link_t *link; /* NULL once the client has gone */
     bool is_asking;
     int fds[RENDEZVOUS_FDS]; /* the client's, until its first message */
-} inquiry_t;
+} command_client_t;
 
 static void on_reply(void *context, const reply_t *reply)
 {
-    inquiry_t *inquiry = context;
-    inquiry->is_asking = false;
-    link_send(inquiry->link, &(message_t){MSG_FINISHED, .finished.output = reply->data});
-    if (!inquiry->link)
-        free(inquiry);
+    command_client_t *client = context;
+    client->is_asking = false;
+    link_send(client->link, &(message_t){MSG_FINISHED, .finished.output = reply->data});
+    if (!client->link)
+        free(client);
 }
 
-static void close_fds(inquiry_t *inquiry)
+static void close_fds(command_client_t *client)
 {
     for (size_t i = 0; i < RENDEZVOUS_FDS; i++)
-        fd_close(&inquiry->fds[i]);
+        fd_close(&client->fds[i]);
 }
 
-static void take_lent_stdio(inquiry_t *inquiry, uint32_t ancestor)
+static void take_lent_stdio(command_client_t *client, uint32_t ancestor)
 {
-    uplink_t *uplink = daemon_uplink(inquiry->daemon);
+    uplink_t *uplink = daemon_uplink(client->daemon);
     if (!uplink_wants_offer(uplink, ancestor)) {
-        link_send(inquiry->link, &(message_t){.type = MSG_FINISHED});
+        link_send(client->link, &(message_t){.type = MSG_FINISHED});
         return;
     }
-    uplink_offer(uplink, stdio_link_open(overlay_loop(daemon_overlay(inquiry->daemon)),
-                                         inquiry->fds[STDIN_FILENO], inquiry->fds[STDOUT_FILENO]));
-    inquiry->fds[STDIN_FILENO] = inquiry->fds[STDOUT_FILENO] = -1;
+    uplink_offer(uplink, stdio_link_open(overlay_loop(daemon_overlay(client->daemon)),
+                                         client->fds[STDIN_FILENO], client->fds[STDOUT_FILENO]));
+    client->fds[STDIN_FILENO] = client->fds[STDOUT_FILENO] = -1;
+}
+
+static void refer_to_head(const command_client_t *client)
+{
+    char *text = xasprintf("run this on %s, where the job was started",
+                           fleet_name(overlay_fleet(daemon_overlay(client->daemon)), DAEMON_HEAD));
+    link_send(client->link, &(message_t){MSG_NOTICE, .text = text});
+    link_send(client->link, &(message_t){MSG_FINISHED, .finished.status = STATUS_REFUSED});
+    free(text);
 }
 
 static void on_message(void *context, message_t *message)
 {
-    inquiry_t *inquiry = context;
+    command_client_t *client = context;
     if (message->type == MSG_INVITATION)
-        take_lent_stdio(inquiry, message->source);
-    close_fds(inquiry);
-    if (message->type != MSG_STATUS || inquiry->is_asking)
+        take_lent_stdio(client, message->source);
+    close_fds(client);
+    if (message->type == MSG_KILL || message->type == MSG_ATTACH)
+        refer_to_head(client);
+    if (message->type != MSG_STATUS || client->is_asking)
         return;
-    inquiry->is_asking = true;
-    daemon_ask_head(inquiry->daemon, &(message_t){MSG_REPORT, .as_json = message->as_json},
-                    (replier_t){on_reply, inquiry});
+    client->is_asking = true;
+    daemon_ask_head(client->daemon, &(message_t){MSG_REPORT, .inquiry = message->inquiry},
+                    (replier_t){on_reply, client});
 }
 
 static void on_closed(void *context, const char *why)
 {
-    inquiry_t *inquiry = context;
-    close_fds(inquiry);
-    link_destroy(inquiry->link);
-    inquiry->link = NULL;
-    if (!inquiry->is_asking)
-        free(inquiry);
+    command_client_t *client = context;
+    close_fds(client);
+    link_destroy(client->link);
+    client->link = NULL;
+    if (!client->is_asking)
+        free(client);
 }
 
 static void on_client(void *daemon, link_t *link, int fds[RENDEZVOUS_FDS])
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
-    inquiry_t *inquiry = xmemdup(&(inquiry_t){daemon, .link = link}, sizeof *inquiry);
-    memcpy(inquiry->fds, fds, sizeof inquiry->fds);
-    link_listen(link, MAX_STRANGER_BYTES, &handlers, inquiry);
+    command_client_t *client = xmemdup(&(command_client_t){daemon, .link = link}, sizeof *client);
+    memcpy(client->fds, fds, sizeof client->fds);
+    link_listen(link, MAX_STRANGER_BYTES, &handlers, client);
 }
 
 client_listener_t *inquiries_listen(daemon_t *daemon)

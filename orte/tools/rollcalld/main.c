@@ -82,6 +82,19 @@ static void adopt_settings(const fleet_t *fleet, uint32_t self)
     free(wanted);
 }
 
+static char *list_parents_endpoints(const startup_t *self)
+{
+    strv_t endpoints = {0};
+    strv_take(&endpoints, link_seal_of(self->link) ? network_endpoint_of_peer(link_fd(self->link))
+                                                   : xstrdup("-"));
+    for (size_t i = 0; i < self->endpoints.count; i++)
+        if (!strv_contains(&endpoints, self->endpoints.items[i]))
+            strv_add(&endpoints, self->endpoints.items[i]);
+    char *list = strv_join(&endpoints, " ");
+    strv_clear(&endpoints);
+    return list;
+}
+
 static void on_welcome(void *context, message_t *message)
 {
     startup_t *self = context;
@@ -96,9 +109,7 @@ static void on_welcome(void *context, message_t *message)
     fleet->secret = self->secret;
     adopt_settings(fleet, welcome->daemon);
     log_set_verbose(fleet->settings.verbose);
-    strv_take(&fleet->ancestors, link_seal_of(self->link)
-                                     ? network_endpoint_of_peer(link_fd(self->link))
-                                     : xstrdup(""));
+    strv_take(&fleet->ancestors, list_parents_endpoints(self));
     platform_t *platform = platform_create(self->loop, fleet, welcome->daemon, &self->env);
     platform_watch_agent(platform, self->agent_input);
     self->daemon = daemon_create(platform, fleet, welcome->daemon, self->link,

@@ -1,6 +1,7 @@
 #include "orte/tools/rollcalld/stdio_link.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -45,7 +46,7 @@ int stdio_link_lend(const message_t *invitation)
     frame_unref(request);
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
-    bytes_unref(frame_read(fd));
+    poll((struct pollfd[]){{fd, .events = POLLIN}, {.fd = STDERR_FILENO}}, 2, -1);
     close(fd);
     return is_lent ? 0 : STATUS_RUNTIME;
 }

@@ -7,7 +7,8 @@
 link_t *stdio_link_open(loop_t *loop, int in, int out);
 
 /* Hands this process's stdin and stdout to the daemon that the invitation names, and waits until
- * that declines them or exits, so that the agent stays. Returns an exit status. */
+ * that declines them or exits, so that the agent stays; or until the agent has gone. Returns an
+ * exit status. */
 int stdio_link_lend(const message_t *invitation);
 
 /* Of the socket where a daemon listens for commands on its host. Caller frees. */

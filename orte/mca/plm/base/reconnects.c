@@ -40,11 +40,14 @@ static void on_said(void *context, const char *line)
 static void on_offers_link(void *context, link_t *link)
 {
     attempt_t *attempt = context;
-    attempt->carries_link = true;
-    if (agent_is_stopping(attempt->agent))
+    if (agent_is_stopping(attempt->agent)) {
         link_destroy(link);
-    else
-        attempt->all->handlers->reconnected(attempt->all->context, attempt->daemon, link);
+        return;
+    }
+    for (attempt_t *other = attempt->all->attempts; other; other = other->next)
+        if (other->daemon == attempt->daemon)
+            other->carries_link = other == attempt;
+    attempt->all->handlers->reconnected(attempt->all->context, attempt->daemon, link);
 }
 
 static void on_exited(void *context, int wait_status)
@@ -57,24 +60,35 @@ static void on_exited(void *context, int wait_status)
     all->handlers->agent_exited(all->context);
 }
 
-static void stop_all_but(const reconnects_t *all, uint32_t daemon, bool with_links, size_t spared)
+/* The oldest is spared, in case logins are just slow. */
+static void make_room(const reconnects_t *all, uint32_t daemon)
 {
-    size_t seen = 0;
-    for (const attempt_t *attempt = all->attempts; attempt; attempt = attempt->next)
-        if ((daemon == DAEMON_ALL || daemon == attempt->daemon) &&
-            (with_links || !attempt->carries_link) && ++seen > spared)
-            agent_stop(attempt->agent, 1);
+    const attempt_t *oldest = NULL, *second = NULL;
+    size_t count = 0;
+    for (const attempt_t *attempt = all->attempts; attempt; attempt = attempt->next) {
+        if (attempt->daemon == daemon && !attempt->carries_link &&
+            !agent_is_stopping(attempt->agent)) {
+            second = oldest;
+            oldest = attempt;
+            count++;
+        }
+    }
+    if (second && count >= MOST_TRYING)
+        agent_stop(second->agent, 1);
 }
 
 void reconnects_stop(reconnects_t *all, uint32_t daemon, bool with_links)
 {
-    stop_all_but(all, daemon, with_links, 0);
+    for (const attempt_t *attempt = all->attempts; attempt; attempt = attempt->next)
+        if ((daemon == DAEMON_ALL || daemon == attempt->daemon) &&
+            (with_links || !attempt->carries_link))
+            agent_stop(attempt->agent, 1);
 }
 
 void reconnects_run(reconnects_t *all, uint32_t daemon, const strv_t *argv)
 {
     static const agent_handlers_t handlers = {on_said, on_offers_link, on_exited};
-    stop_all_but(all, daemon, false, MOST_TRYING - 1);
+    make_room(all, daemon);
     attempt_t *attempt = xmemdup(&(attempt_t){all, .daemon = daemon}, sizeof *attempt);
     if (!(attempt->agent =
               agent_start(all->loop, argv, all->env, &handlers, attempt, &(problem_t){0}))) {

@@ -35,6 +35,10 @@ typedef struct scheduler {
     /* The switch that the host is under, from its daemon's environment; or NULL. Caller frees. */
     char *(*switch_name)(const strv_t *own);
 
+    /* Starts a command line that runs a program on the first host of a job, from outside it. False
+     * if that is no id of this scheduler's. May be NULL. */
+    bool (*enter_job)(const char *id, strv_t *argv);
+
     bool (*has_sent)(signal_t signal);
     /* Answers once, later, from the loop. */
     void (*ask_state)(const struct scheduler *self, allocation_state_fn *answer, void *context);
@@ -47,6 +51,7 @@ const char *scheduler_around_us(void);
 /* The answer of any that is installed. */
 bool schedulers_describe_job(const char *entry);
 bool schedulers_describe_host(const char *entry);
+bool schedulers_enter_job(const char *id, strv_t *argv);
 
 /* Asks for the allocation's state, one question at a time. */
 typedef struct state_query state_query_t;

@@ -86,6 +86,17 @@ static char *switch_name(const strv_t *own)
     return node && length > tail ? xstrndup(address, length - tail) : NULL;
 }
 
+static bool enter_job(const char *id, strv_t *argv)
+{
+    if (!*id || id[strspn(id, "0123456789_+")] || !child_program_exists("srun", getenv("PATH")))
+        return false;
+    split_words("srun --quiet --overlap --immediate=10 --mpi=none --cpu-bind=none --input=none "
+                "--nodes=1 --ntasks=1 --relative=0 --chdir=/",
+                argv);
+    strv_addf(argv, "--jobid=%s", id);
+    return true;
+}
+
 static const scheduler_t slurm = {
     .title = "Slurm",
     .grace_setting = "KillWait",
@@ -95,6 +106,7 @@ static const scheduler_t slurm = {
     .set_job_variables = slurm_set_job_variables,
     .set_rank_variables = slurm_set_rank_variables,
     .switch_name = switch_name,
+    .enter_job = enter_job,
     .has_sent = slurm_has_sent,
     .ask_state = slurm_ask_state,
 };

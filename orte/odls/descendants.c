@@ -1,0 +1,97 @@
+#include "orte/odls/descendants.h"
+
+#include <glob.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "opal/util/text.h"
+
+strv_t find_files(char *pattern)
+{
+    strv_t names = {0};
+    glob_t found = {0};
+    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
+        strv_extend(&names, found.gl_pathv);
+    globfree(&found);
+    free(pattern);
+    return names;
+}
+
+static char *read_proc_file(pid_t pid, const char *name)
+{
+    char *path = xasprintf("/proc/%d/%s", pid, name), *text = file_read(path, NULL);
+    free(path);
+    return text;
+}
+
+pid_t *descendants_list(pid_t pid, size_t *count)
+{
+    pid_t *family = NULL;
+    *count = 0;
+    *APPEND(family, *count) = pid;
+    for (size_t i = 0; i < *count; i++) {
+        strv_t lists = find_files(xasprintf("/proc/%d/task/*/children", family[i]));
+        for (size_t j = 0; j < lists.count; j++) {
+            char *list = file_read(lists.items[j], NULL), *at = list;
+            for (pid_t child; at && (child = (pid_t) strtol(at, &at, 10)) > 0;)
+                *APPEND(family, *count) = child;
+            free(list);
+        }
+        strv_clear(&lists);
+    }
+    return family;
+}
+
+static bool has_mpi(pid_t pid)
+{
+    char *maps = read_proc_file(pid, "maps");
+    bool has = maps && (strstr(maps, "/libmpi") || strstr(maps, "/libpmix"));
+    free(maps);
+    return has;
+}
+
+pid_t descendants_find_program(pid_t pid)
+{
+    size_t count, i = 0;
+    pid_t *family = descendants_list(pid, &count);
+    while (count > 1 && i < count && !has_mpi(family[i]))
+        i++;
+    pid_t program = i < count ? family[i] : pid;
+    free(family);
+    return program;
+}
+
+static activity_t activity_of(char letter)
+{
+    return letter == 'D'                    ? ACTIVITY_DISK_WAIT
+           : letter == 'T' || letter == 't' ? ACTIVITY_STOPPED
+           : letter == 'R'                  ? ACTIVITY_RUNNING
+                                            : ACTIVITY_SLEEPING;
+}
+
+static void add_usage(usage_t *usage, pid_t pid)
+{
+    enum { STATE = 0, FIRST_TIME = 11, LAST_TIME = 14, RESIDENT_PAGES = 21 }; /* after the name */
+    char *stat = read_proc_file(pid, "stat");
+    strv_t fields = strv_split(stat && strrchr(stat, ')') ? strrchr(stat, ')') + 1 : "", " ");
+    if (fields.count > RESIDENT_PAGES) {
+        usage->activity = MAX(usage->activity, activity_of(*fields.items[STATE]));
+        for (size_t i = FIRST_TIME; i <= LAST_TIME; i++)
+            usage->cpu_seconds += strtod(fields.items[i], NULL) / (double) sysconf(_SC_CLK_TCK);
+        usage->rss_kb +=
+            strtoull(fields.items[RESIDENT_PAGES], NULL, 10) * (uint64_t) getpagesize() / 1024;
+    }
+    strv_clear(&fields);
+    free(stat);
+}
+
+usage_t descendants_measure(pid_t pid)
+{
+    usage_t usage = {0};
+    size_t count;
+    pid_t *family = descendants_list(pid, &count);
+    for (size_t i = 0; i < count; i++)
+        add_usage(&usage, family[i]);
+    free(family);
+    return usage;
+}

@@ -1,0 +1,16 @@
+/* A rank's process and those below it, as /proc shows them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "orte/proto/answer.h"
+
+/* Itself first, and then level by level. The caller frees the array. */
+pid_t *descendants_list(pid_t pid, size_t *count);
+/* The MPI program, which may run under a wrapper script; or else the process itself. */
+pid_t descendants_find_program(pid_t pid);
+/* The CPU time and memory of them all, and the state of the one that is doing most. */
+usage_t descendants_measure(pid_t pid);
+
+/* The paths that match. Takes the pattern. */
+strv_t find_files(char *pattern);

@@ -1,0 +1,129 @@
+/* rollcall attach */
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "opal/util/bounds.h"
+#include "opal/util/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "orte/net/rendezvous.h"
+#include "orte/net/stream.h"
+#include "orte/tools/cli/client.h"
+#include "orte/tools/rollcall/commands.h"
+#include "orte/tools/rollcall/launches.h"
+
+static const char usage[] =
+    "usage: rollcall attach RANK [JOB]\n"
+    "Runs gdb on a rank, on whichever host that is, and connects it to this terminal. When you "
+    "leave\n"
+    "gdb, the rank goes on. JOB is as for kill, and is needed if you have several. Run it on the\n"
+    "launch host.\n";
+
+typedef struct {
+    loop_t *loop;
+    link_t *link;
+    watch_t *keyboard;
+    problem_t ending; /* with any words for the user */
+} relay_t;
+
+static void on_keys(void *context)
+{
+    const relay_t *relay = context;
+    uint8_t keys[4096];
+    ssize_t got = read(STDIN_FILENO, keys, sizeof keys);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    link_send(relay->link, &(message_t){MSG_KEYS, .data = {NULL, keys, (size_t) MAX(got, 0)}});
+    watch_enable(relay->keyboard, got > 0);
+}
+
+static void on_message(void *context, message_t *message)
+{
+    relay_t *relay = context;
+    if (message->type == MSG_SCREEN) {
+        write_fully(STDOUT_FILENO, message->data.data, message->data.size);
+    } else if (message->type == MSG_NOTICE) {
+        problem_set(&relay->ending, -1, "%s", message->text);
+    } else if (message->type == MSG_FINISHED) {
+        relay->ending.status = message->finished.status;
+        loop_stop(relay->loop);
+    }
+}
+
+static void on_closed(void *context, const char *why)
+{
+    relay_t *relay = context;
+    if (relay->ending.status < 0)
+        problem_set(&relay->ending, STATUS_RUNTIME, "the job has ended");
+    loop_stop(relay->loop);
+}
+
+static void on_signal(void *context, signal_t signal)
+{
+    relay_t *relay = context;
+    relay->ending.status = STATUS_SIGNAL_BASE + signal.number;
+    loop_stop(relay->loop);
+}
+
+/* In raw mode, Ctrl-C and the editing keys go to gdb's own terminal. */
+static int relay_terminal(int fd, bool is_terminal)
+{
+    static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
+    static relay_t relay = {.ending.status = -1};
+    relay.loop = loop_create_for_files();
+    relay.link = stream_link(relay.loop, fd);
+    relay.keyboard = watch_fd(relay.loop, STDIN_FILENO, EV_READ, on_keys, &relay);
+    link_listen(relay.link, MAX_FRAME_BYTES, &handlers, &relay);
+    loop_on_signal(relay.loop, SIGTERM, on_signal, &relay);
+    struct termios original, raw;
+    if (is_terminal && tcgetattr(STDIN_FILENO, &original) == 0) {
+        raw = original;
+        cfmakeraw(&raw);
+        tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    }
+    loop_run(relay.loop);
+    if (is_terminal)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &original);
+    return *relay.ending.text ? problem_report(&relay.ending) : relay.ending.status;
+}
+
+static int attach(const target_t *target, uint32_t rank)
+{
+    struct winsize size = {0};
+    bool is_terminal = isatty(STDIN_FILENO);
+    const char *type = getenv("TERM");
+    ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
+    attach_t request = {rank,
+                        !is_terminal    ? ""
+                        : type && *type ? type
+                                        : "dumb",
+                        size.ws_row,
+                        size.ws_col,
+                        target->session,
+                        target->job_number};
+    int fd = rendezvous_connect(target->socket);
+    if (fd >= 0 && client_send(fd, &(message_t){MSG_ATTACH, .attach = request}))
+        return relay_terminal(fd, is_terminal);
+    log_notice("the job has ended");
+    return STATUS_RUNTIME;
+}
+
+int attach_main(char **words)
+{
+    const char *operands[2] = {0};
+    uint32_t rank;
+    problem_t problem;
+    if (!read_flags(words, (flag_t[]){{0}}, usage, operands, COUNT_OF(operands), NULL, &problem) ||
+        !((operands[0] && parse_count(operands[0], 0, MAX_RANKS, &rank)) ||
+          refuse(&problem, "which rank? Give its number, as in `rollcall attach 3`")))
+        return problem_report(&problem);
+    signal(SIGPIPE, SIG_IGN);
+    targets_t targets = targets_find_jobs(operands[1], false);
+    int status = targets_check(&targets, operands[1], true, &problem)
+                     ? attach(&targets.items[0], rank)
+                     : problem_report(&problem);
+    targets_clear(&targets);
+    return status;
+}
