@@ -1,9 +1,6 @@
 #include "orte/daemon/roll_calls.h"
 
-#include <strings.h>
-
 #include "opal/util/containers.h"
-#include "opal/util/text.h"
 
 /* CPU use is measured over this time. The kernel counts it in hundredths of a second. */
 #define SAMPLE_SECONDS 0.2
@@ -49,9 +46,8 @@ static void conclude(roll_t *roll)
 /* All of a job's ranks here are in its fence, so one tells for all. */
 static void note_finalizing(answer_t *answer, uint32_t job, const char *stack)
 {
-    bool is_finalizing =
-        strncasecmp(stack + (*stack == 'p'), "MPI_Finalize", strlen("MPI_Finalize")) == 0 ||
-        after_prefix(stack, "ompi_finalize");
+    const char *word = strcasestr(stack, "finalize"); /* each language spells it otherwise */
+    bool is_finalizing = word && word < stack + strcspn(stack, "\t");
     for (size_t i = 0; is_finalizing && i < answer->rank_count; i++)
         answer->ranks[i].is_finalizing |=
             answer->ranks[i].proc.job == job && answer->ranks[i].state == RANK_JOINED;

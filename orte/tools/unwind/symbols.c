@@ -89,6 +89,14 @@ static bool is_mpi_library(const char *path)
     return env_entry_matches_any(basename(path), names);
 }
 
+/* Open MPI's MPI_Finalize ends with a jump, and so leaves no frame of its own. */
+static const char *public_name(const char *symbol)
+{
+    return same_text(symbol, "ompi_mpi_finalize")
+               ? "MPI_Finalize"
+               : symbol + (after_prefix(symbol, "PMPI_") != NULL);
+}
+
 /* The line within an entry point would tell ranks apart that are in the same call. */
 static const place_t *find_place(file_t *file, Dwarf_Addr offset)
 {
@@ -106,8 +114,7 @@ static const place_t *find_place(file_t *file, Dwarf_Addr offset)
             dwfl_lineinfo(dwfl_module_getsrc(file->module, address), NULL, &line, NULL, NULL, NULL);
         add_inlined(&place->frames, file, address, &source, &line);
     }
-    add_frame(&place->frames, file, symbol && after_prefix(symbol, "PMPI_") ? symbol + 1 : symbol,
-              source, line);
+    add_frame(&place->frames, file, symbol ? public_name(symbol) : NULL, source, line);
     return place;
 }
 
@@ -131,36 +138,33 @@ static file_t *find_file(Dwfl *modules, Dwarf_Addr address, Dwarf_Addr *offset)
     return file;
 }
 
-static void reverse(strv_t *frames)
+static size_t find_entry_point(const trace_t *trace)
 {
-    for (size_t low = 0, high = frames->count; low + 1 < high; low++, high--) {
-        char *frame = frames->items[low];
-        frames->items[low] = frames->items[high - 1];
-        frames->items[high - 1] = frame;
+    for (size_t i = trace->count; i-- > 0;) {
+        const file_t *file = find_file(trace->modules, trace->addresses[i], &(Dwarf_Addr){0});
+        if (file && is_mpi_library(file->path))
+            return i;
     }
+    return 0;
 }
 
-/* From the outermost frame inwards, so that those which are left out cost nothing. */
+/* Frames that are left out are not named, which spares reading the C library's debug information.
+ */
 strv_t symbols_name_frames(const trace_t *trace)
 {
+    const strv_t unknown = {(char *[]){"??\t\t\t0", NULL}, 1};
     strv_t frames = {0};
     unsigned known = HASH_COUNT(files);
-    for (size_t i = trace->count; i-- > 0;) {
+    for (size_t i = find_entry_point(trace); i < trace->count; i++) {
         Dwarf_Addr offset;
         file_t *file = find_file(trace->modules, trace->addresses[i], &offset);
-        if (!file) {
-            strv_add(&frames, "??\t\t\t0");
-            continue;
-        }
-        const strv_t *named = &find_place(file, offset)->frames;
-        if (after_prefix(named->items[named->count - 1], "main\t"))
-            strv_clear(&frames); /* the C library's start is the same for all */
-        for (size_t j = named->count; j-- > 0;)
-            strv_add(&frames, named->items[j]);
-        if (is_mpi_library(file->path) || after_prefix(named->items[0], "MPI_"))
+        const strv_t *named = file ? &find_place(file, offset)->frames : &unknown;
+        if (after_prefix(named->items[0], "MPI_")) /* of a library that is linked statically */
+            strv_clear(&frames);
+        strv_extend(&frames, named->items);
+        if (after_prefix(frames.items[frames.count - 1], "main\t"))
             break;
     }
-    reverse(&frames);
     if (HASH_COUNT(files) == known)
         dwfl_end(trace->modules);
     return frames;

@@ -1,5 +1,5 @@
-/* PTRACE_SEIZE sends no SIGSTOP, so the kernel lets the process go on as soon as its tracer has
- * gone, however that came about. The tracer is a thread that ends after each process. */
+/* PTRACE_SEIZE sends no SIGSTOP, so the kernel lets a process go on as soon as its tracer has gone,
+ * however that came about. The tracer is a thread that ends after each batch. */
 #include "orte/tools/unwind/tracer.h"
 
 #include <errno.h>
@@ -9,30 +9,60 @@
 #include <unistd.h>
 
 #include "opal/util/files.h"
-#include "opal/util/text.h"
 
-enum { POLL_MICROSECONDS = 100, MOST_POLLS = 10000 };
+enum { POLL_MICROSECONDS = 200, MOST_POLLS = 5000 };
 
 typedef struct {
-    pid_t pid;
-    trace_t *trace;
-    problem_t *problem;
-} request_t;
+    trace_t *traces;
+    size_t count;
+    int *pending_signals; /* that each was about to get as it stopped */
+    int polls_left;
+} batch_t;
 
-static bool check_status(pid_t pid, problem_t *problem)
+static long read_field(const char *status, const char *name)
+{
+    const char *line = status ? strstr(status, name) : NULL;
+    return line ? strtol(line + strlen(name), NULL, 10) : 0;
+}
+
+static char *find_obstacle(pid_t pid)
 {
     char *path = xasprintf("/proc/%d/status", pid), *status = file_read(path, NULL);
-    const char *state = status ? strstr(status, "\nState:\t") : NULL,
-               *tracer = status ? strstr(status, "\nTracerPid:\t") : NULL;
-    char letter = state ? strchr(state, '\t')[1] : 'Z';
-    long tracer_pid = tracer ? strtol(strchr(tracer, '\t'), NULL, 10) : 0;
+    const char *obstacle = !status || strstr(status, "\nState:\tZ") ? "it has ended"
+                           : strstr(status, "\nState:\tD")
+                               ? "it is in disk wait (state D), where it cannot be stopped"
+                           : read_field(status, "\nTracerPid:") ? "it is in a debugger already"
+                                                                : NULL;
     free(status);
     free(path);
-    if (letter == 'Z' || letter == 'X')
-        return refuse(problem, "it has ended");
-    if (letter == 'D')
-        return refuse(problem, "it is in disk wait (state D), where it cannot be stopped");
-    return tracer_pid == 0 || refuse(problem, "it is in a debugger already");
+    return obstacle ? xstrdup(obstacle) : NULL;
+}
+
+static void interrupt(trace_t *trace)
+{
+    if ((trace->reason = find_obstacle(trace->pid)))
+        return;
+    if (ptrace(PTRACE_SEIZE, trace->pid, 0, 0) == 0)
+        ptrace(PTRACE_INTERRUPT, trace->pid, 0, 0);
+    else
+        trace->reason =
+            xasprintf("ptrace is refused (%s); see kernel.yama.ptrace_scope", strerror(errno));
+}
+
+static void await_stop(batch_t *batch, size_t index)
+{
+    trace_t *trace = &batch->traces[index];
+    int status = 0;
+    pid_t waited;
+    while ((waited = waitpid(trace->pid, &status, WNOHANG | __WALL)) == 0 &&
+           batch->polls_left-- > 0)
+        usleep(POLL_MICROSECONDS);
+    if (waited == 0)
+        trace->reason = xstrdup("it did not stop; it may be in disk wait (state D)");
+    else if (!WIFSTOPPED(status))
+        trace->reason = xstrdup("it has ended");
+    else if (status >> 16 == 0)
+        batch->pending_signals[index] = WSTOPSIG(status);
 }
 
 static int note_frame(Dwfl_Frame *frame, void *context)
@@ -46,51 +76,42 @@ static int note_frame(Dwfl_Frame *frame, void *context)
     return trace->count < MOST_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-static bool stop(pid_t pid, int *wait_status, problem_t *problem)
-{
-    if (ptrace(PTRACE_SEIZE, pid, 0, 0) != 0)
-        return refuse(problem, "ptrace is refused (%s); see kernel.yama.ptrace_scope",
-                      strerror(errno));
-    ptrace(PTRACE_INTERRUPT, pid, 0, 0);
-    for (int i = 0; i < MOST_POLLS; i++) {
-        if (waitpid(pid, wait_status, WNOHANG | __WALL) != 0)
-            return WIFSTOPPED(*wait_status) || refuse(problem, "it has ended");
-        usleep(POLL_MICROSECONDS);
-    }
-    return refuse(problem, "it did not stop; it may be in disk wait (state D)");
-}
-
-static void *trace_in_thread(void *context)
-{
-    const request_t *request = context;
-    int wait_status = 0;
-    if (!stop(request->pid, &wait_status, request->problem))
-        return NULL;
-    dwfl_getthread_frames(request->trace->modules, request->pid, note_frame, request->trace);
-    bool was_getting_signal = wait_status >> 16 == 0;
-    ptrace(PTRACE_DETACH, request->pid, 0, (long) (was_getting_signal ? WSTOPSIG(wait_status) : 0));
-    if (request->trace->count == 0)
-        problem_set(request->problem, STATUS_RUNTIME, "it cannot be unwound: %s", dwfl_errmsg(-1));
-    return NULL;
-}
-
-bool trace_take(pid_t pid, trace_t *trace, problem_t *problem)
+static void unwind(trace_t *trace)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo};
-    *trace = (trace_t){0};
-    if (!check_status(pid, problem))
-        return false;
     trace->modules = dwfl_begin(&callbacks);
-    int error = dwfl_linux_proc_report(trace->modules, pid);
+    int error = dwfl_linux_proc_report(trace->modules, trace->pid);
     dwfl_report_end(trace->modules, NULL, NULL);
-    if (error || (error = dwfl_linux_proc_attach(trace->modules, pid, true)))
-        return refuse(problem, "its memory map cannot be read: %s",
-                      error > 0 ? strerror(error) : dwfl_errmsg(-1));
+    if (!error && !(error = dwfl_linux_proc_attach(trace->modules, trace->pid, true)))
+        dwfl_getthread_frames(trace->modules, trace->pid, note_frame, trace);
+    if (trace->count == 0)
+        trace->reason =
+            xasprintf("it cannot be unwound: %s", error > 0 ? strerror(error) : dwfl_errmsg(-1));
+}
+
+static void *trace_batch(void *context)
+{
+    batch_t *batch = context;
+    for (size_t i = 0; i < batch->count; i++)
+        interrupt(&batch->traces[i]);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!batch->traces[i].reason)
+            await_stop(batch, i);
+        if (!batch->traces[i].reason)
+            unwind(&batch->traces[i]);
+    }
+    for (size_t i = 0; i < batch->count; i++)
+        ptrace(PTRACE_DETACH, batch->traces[i].pid, 0, (long) batch->pending_signals[i]);
+    return NULL;
+}
+
+void traces_take(trace_t *traces, size_t count)
+{
+    batch_t batch = {traces, count, NEW_ARRAY(int, count), MOST_POLLS};
     pthread_t thread;
-    request_t request = {pid, trace, problem};
-    if ((error = pthread_create(&thread, NULL, trace_in_thread, &request)))
-        return refuse(problem, "no thread can be started: %s", strerror(error));
+    if (pthread_create(&thread, NULL, trace_batch, &batch) != 0)
+        out_of_memory();
     pthread_join(thread, NULL);
-    return trace->count > 0;
+    free(batch.pending_signals);
 }

@@ -1,17 +1,19 @@
-/* Reads the return addresses of another process's main thread, which is stopped only meanwhile. */
+/* Reads the return addresses of other processes' main threads, which are stopped only meanwhile. */
 #pragma once
 
 #include <elfutils/libdwfl.h>
 
-#include "opal/util/problem.h"
+#include "opal/util/mem.h"
 
 enum { MOST_FRAMES = 128 };
 
 typedef struct {
+    pid_t pid;
+    char *reason;                      /* that there is no stack, or NULL; the caller's to free */
     Dwfl *modules;                     /* the caller's to end; may be NULL */
     Dwarf_Addr addresses[MOST_FRAMES]; /* each inside its call, the innermost first */
     size_t count;
 } trace_t;
 
-/* The problem is the reason that there is no stack. */
-bool trace_take(pid_t pid, trace_t *trace, problem_t *problem);
+/* Fills in traces that have only their pids. Those processes are stopped together. */
+void traces_take(trace_t *traces, size_t count);
