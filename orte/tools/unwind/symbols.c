@@ -159,6 +159,8 @@ strv_t symbols_name_frames(const trace_t *trace)
         Dwarf_Addr offset;
         file_t *file = find_file(trace->modules, trace->addresses[i], &offset);
         const strv_t *named = file ? &find_place(file, offset)->frames : &unknown;
+        if (after_prefix(named->items[0], "__libc_start_") && frames.count > 0)
+            break;
         if (after_prefix(named->items[0], "MPI_")) /* of a library that is linked statically */
             strv_clear(&frames);
         strv_extend(&frames, named->items);
