@@ -279,6 +279,10 @@ static void check_verdict(const scenario_t *scenario, const planned_job_t *job, 
     bool outlives = job->options.options.outlives_ranks,
          is_exact = job->faults == 0 || (!outlives && !job->options.restarts);
     uint64_t survivable = outlives ? bit(STATUS_SIGNAL_BASE + SIGSEGV) | bit(STATUS_UNFINISHED) : 0;
+    /* A daemon that is told to stop may end a rank before it has joined, and no job outlives that. */
+    uint64_t allowed = job->allowed | mpirun->rank_faults;
+    if (outlives && mpirun_has_said(mpirun, "killed by SIGTERM before joining") && job->faults > 0)
+        allowed |= bit(STATUS_UNFINISHED);
     if (status < 0)
         world_violate(world, "mpirun %u got no verdict", number);
     else if (status == 0 &&
@@ -292,7 +296,7 @@ static void check_verdict(const scenario_t *scenario, const planned_job_t *job, 
     else if (status == 0 && is_exact && mpirun->lines_read != mpirun->lines_printed)
         world_violate(world, "mpirun %u wrote %zu of %zu lines", number, mpirun->lines_read,
                       mpirun->lines_printed);
-    else if (status != 0 && !((job->allowed | mpirun->rank_faults) & bit(status)))
+    else if (status != 0 && !(allowed & bit(status)))
         world_violate(world, "mpirun %u ended with %d, for which there is no cause", number,
                       status);
     else if (status != 0 && job->faults == 0 && !mpirun_has_said(mpirun, mpirun->first_fault))
