@@ -122,6 +122,10 @@ core_sources = \
 	orte/proto/secret.h \
 	orte/runtime/foreign.c \
 	orte/runtime/foreign.h \
+	orte/runtime/forwarding.c \
+	orte/runtime/forwarding.h \
+	orte/runtime/tune.c \
+	orte/runtime/tune.h \
 	orte/runtime/params.c \
 	orte/runtime/params.h \
 	orte/runtime/settings.c \
@@ -139,6 +143,8 @@ platform_sources = \
 	orte/mca/plm/base/agent.h \
 	orte/mca/plm/base/central.c \
 	orte/mca/plm/base/central.h \
+	orte/mca/plm/base/command.c \
+	orte/mca/plm/base/command.h \
 	orte/mca/plm/base/invitation.c \
 	orte/mca/plm/base/invitation.h \
 	orte/mca/plm/base/joiners.c \
@@ -162,8 +168,12 @@ platform_sources = \
 	orte/odls/limits.h \
 	orte/odls/linkage.c \
 	orte/odls/linkage.h \
+	orte/odls/memory.c \
+	orte/odls/memory.h \
 	orte/odls/open_mpi.c \
 	orte/odls/open_mpi.h \
+	orte/odls/preloaded.c \
+	orte/odls/preloaded.h \
 	orte/odls/process.c \
 	orte/odls/process.h \
 	orte/odls/segments.c \
@@ -215,6 +225,8 @@ head_sources = \
 	orte/head/accounts.h \
 	orte/head/attachments.c \
 	orte/head/attachments.h \
+	orte/head/bad_hosts.c \
+	orte/head/bad_hosts.h \
 	orte/head/clients.c \
 	orte/head/clients.h \
 	orte/head/connection.c \
@@ -241,6 +253,8 @@ head_sources = \
 	orte/head/plan.h \
 	orte/head/outcome.c \
 	orte/head/outcome.h \
+	orte/head/preload.c \
+	orte/head/preload.h \
 	orte/head/process_table.c \
 	orte/head/process_table.h \
 	orte/head/queue.c \
@@ -267,8 +281,12 @@ head_sources = \
 	orte/head/teardown.h \
 	orte/head/timing.c \
 	orte/head/timing.h \
+	orte/head/torch.c \
+	orte/head/torch.h \
 	orte/head/verdict.c \
 	orte/head/verdict.h \
+	orte/head/warnings.c \
+	orte/head/warnings.h \
 	orte/head/watchdog.c \
 	orte/head/watchdog.h \
 	orte/iof/console.c \
@@ -277,9 +295,12 @@ head_sources = \
 	orte/iof/label.h \
 	orte/iof/writer.c \
 	orte/iof/writer.h \
+	orte/mca/ras/base/allocation.c \
 	orte/mca/ras/base/ras.c \
 	orte/mca/ras/base/ras.h \
 	orte/rmaps/deal.c \
+	orte/rmaps/pattern.c \
+	orte/rmaps/pattern.h \
 	orte/rmaps/pins.c \
 	orte/rmaps/plan.c \
 	orte/rmaps/plan.h \
@@ -288,6 +309,7 @@ head_sources = \
 	orte/rmaps/print.c \
 	orte/rmaps/rmaps.c \
 	orte/rmaps/rmaps.h \
+	orte/rmaps/sequence.c \
 	orte/rmaps/seat.c \
 	orte/rmaps/share.c
 
@@ -299,11 +321,16 @@ command_sources = \
 	orte/tools/cli/client.c \
 	orte/tools/cli/client.h \
 	orte/tools/cli/command.h \
+	orte/tools/cli/environment.c \
+	orte/tools/cli/environment.h \
 	orte/tools/cli/help.c \
 	orte/tools/cli/options.c \
 	orte/tools/cli/options.h \
 	orte/tools/cli/parse.c \
-	orte/tools/cli/resolve.c
+	orte/tools/cli/preloads.c \
+	orte/tools/cli/preloads.h \
+	orte/tools/cli/resolve.c \
+	orte/tools/cli/unsupported.c
 
 sim_sources = \
 	orte/sim/agenda.c \
@@ -436,6 +463,34 @@ mca_ras_slurm_so_SOURCES = orte/mca/ras/slurm/slurm.c $(slurm_allocation) \
 	orte/mca/ras/slurm/control.c orte/mca/ras/slurm/control.h \
 	orte/mca/ras/slurm/variables.c orte/mca/ras/slurm/variables.h
 mca_ras_slurm_so_LDFLAGS = $(plugin_flags)
+
+plugin_PROGRAMS += mca_plm_pbs.so
+mca_plm_pbs_so_SOURCES = orte/mca/plm/pbs/pbs.c
+mca_plm_pbs_so_LDFLAGS = $(plugin_flags)
+
+plugin_PROGRAMS += mca_plm_lsf.so
+mca_plm_lsf_so_SOURCES = orte/mca/plm/lsf/lsf.c
+mca_plm_lsf_so_LDFLAGS = $(plugin_flags)
+
+plugin_PROGRAMS += mca_plm_gridengine.so
+mca_plm_gridengine_so_SOURCES = orte/mca/plm/gridengine/gridengine.c
+mca_plm_gridengine_so_LDFLAGS = $(plugin_flags)
+
+plugin_PROGRAMS += mca_ras_pbs.so
+mca_ras_pbs_so_SOURCES = orte/mca/ras/pbs/pbs.c
+mca_ras_pbs_so_LDFLAGS = $(plugin_flags)
+
+plugin_PROGRAMS += mca_ras_lsf.so
+mca_ras_lsf_so_SOURCES = orte/mca/ras/lsf/lsf.c
+mca_ras_lsf_so_LDFLAGS = $(plugin_flags)
+
+plugin_PROGRAMS += mca_ras_gridengine.so
+mca_ras_gridengine_so_SOURCES = orte/mca/ras/gridengine/gridengine.c
+mca_ras_gridengine_so_LDFLAGS = $(plugin_flags)
+
+plugin_PROGRAMS += mca_ras_unsupported.so
+mca_ras_unsupported_so_SOURCES = orte/mca/ras/unsupported/unsupported.c
+mca_ras_unsupported_so_LDFLAGS = $(plugin_flags)
 
 plugin_PROGRAMS += rollcall_pmix.so
 rollcall_pmix_so_SOURCES = \

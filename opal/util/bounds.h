@@ -4,8 +4,9 @@
 enum {
     MAX_HOSTS = 1000000, /* in a job, and in one expanded range */
     MAX_RANKS = 16 * 1024 * 1024,
-    MAX_NAME_LENGTH = 255,                      /* of a host */
-    MAX_FILE_BYTES = 64 << 20,                  /* host, rank, app and parameter files */
+    MAX_NAME_LENGTH = 255,     /* of a host */
+    MAX_FILE_BYTES = 64 << 20, /* host, rank, app and parameter files */
+    MAX_PRELOADED_FILES = 100000,
     MAX_FRAME_BYTES = 1 << 30,                  /* one message between daemons */
     MAX_PAYLOAD_BYTES = MAX_FRAME_BYTES - 4096, /* what one can carry */
     MAX_STRANGER_BYTES = 1024, /* one message before the sender has proved the secret */

@@ -38,7 +38,11 @@ static void on_question(void *context, uint32_t id, const question_t *question)
         share_hosts(answers, id);
     } else {
         answer_t answer = {0};
-        if (answers->self != DAEMON_HEAD || question->head_has_ranks)
+        if (question->kind == QUESTION_FILES || question->kind == QUESTION_REMOVAL)
+            platform_answer_for_files(answers->platform, question, &answer);
+        else if (question->kind == QUESTION_PORT)
+            platform_find_port(answers->platform, &answer);
+        else if (answers->self != DAEMON_HEAD || question->head_has_ranks)
             platform_survey(answers->platform, question, &answer);
         reducer_contribute(answers->reducer, id, &answer);
     }

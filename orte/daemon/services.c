@@ -220,6 +220,8 @@ void services_handle(services_t *services, message_t *message)
         fences_cancel(services->fences, &message->collective.group, message->collective.sequence);
     } else if (message->type == MSG_EVENT) {
         pmi_deliver(services->pmi, &message->notification);
+    } else if (message->type == MSG_FILE) {
+        platform_take_file(services->platform, &message->file);
     } else if (message->type == MSG_DEATHS) {
         take_deaths(services, message);
     } else if (message->type == MSG_LOST) {

@@ -79,7 +79,7 @@ static void take_from_scheduler(signals_t *signals, int number)
 
 void signals_take(signals_t *signals, signal_t signal)
 {
-    if (signals->scheduler && signals->scheduler->has_sent(signal))
+    if (scheduler_has_sent(signals->scheduler, signal))
         take_from_scheduler(signals, signal.number);
     else if (signal.number == SIGTERM || signal.number == SIGINT)
         signals->handlers->terminated(signals->context, signal.number);

@@ -3,8 +3,11 @@
 #include "opal/util/text.h"
 #include "orte/head/notifications.h"
 #include "orte/head/numbering.h"
+#include "orte/head/preload.h"
 #include "orte/head/process_table.h"
 #include "orte/head/spawn.h"
+#include "orte/head/torch.h"
+#include "orte/head/warnings.h"
 #include "orte/head/watchdog.h"
 #include "orte/odls/environment.h"
 #include "orte/rmaps/rmaps.h"
@@ -15,8 +18,11 @@ struct family {
     const family_handlers_t *handlers;
     void *context;
     streams_t *streams;
-    /* These three are made afresh for each attempt. */
+    preload_t *preload;
+    segment_t inherited; /* the placement options that spawned jobs take over */
+    /* These four are made afresh for each attempt. */
     watchdog_t *watchdog;
+    torch_t *torch;
     accounts_t *accounts;
     process_table_t *process_table;
     timing_t timing;
@@ -39,6 +45,7 @@ static void note_change(void *context)
 static void begin_attempt(family_t *family)
 {
     family->watchdog = watchdog_create(family->head, &family->owner, fail, family);
+    family->torch = torch_create(family->head, &family->owner);
     family->accounts = accounts_create();
     family->process_table = process_table_create();
     family->timing = (timing_t){family->timing.began, .submitted = family->timing.submitted};
@@ -47,6 +54,7 @@ static void begin_attempt(family_t *family)
 static void end_attempt(const family_t *family)
 {
     watchdog_destroy(family->watchdog);
+    torch_destroy(family->torch);
     accounts_destroy(family->accounts);
     process_table_destroy(family->process_table);
 }
@@ -59,6 +67,7 @@ family_t *family_create(const head_parts_t *head, const owner_t *owner, client_s
     *family = (family_t){head, *owner, handlers, context,
                          .timing = {owner->submission->began, .submitted = loop_now(head->loop)}};
     family->streams = streams_create(head, &family->owner, stdio, &streams_handlers, family);
+    family->preload = preload_create(head, &family->owner, fail, family);
     begin_attempt(family);
     return family;
 }
@@ -72,6 +81,8 @@ void family_destroy(family_t *family)
     for (running_job_t *job; (job = jobs_next(head->jobs, &family->owner, NULL));)
         jobs_remove(head->jobs, job);
     names_forget_session(head->names, family->owner.session);
+    preload_destroy(family->preload);
+    segment_clear(&family->inherited);
     request_clear(&family->request);
     free(family);
 }
@@ -132,6 +143,7 @@ static job_t *describe(const family_t *family, order_t *order, placement_t *plac
     job->options.is_held &= !job->parent.job;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
+    torch_describe(family->torch, job);
     return job;
 }
 
@@ -213,6 +225,7 @@ static void on_placed(void *context, order_t *order, placement_t *placement)
         family->request = request_copy(&order->request);
         request_fix_counts(&family->request, &placement->map);
     }
+    warn_of_placement(family->head->fleet, &family->owner, &order->request, &placement->map);
     if (submission->show_map != SHOW_NOTHING)
         show_map(family, &order->request, &placement->map);
     if (!submission->dry_run)
@@ -220,9 +233,15 @@ static void on_placed(void *context, order_t *order, placement_t *placement)
     note_change(family);
 }
 
+static bool is_prepared(void *context, watch_t *wake)
+{
+    const family_t *family = context;
+    return preload_ensure(family->preload, wake) && torch_ensure(family->torch, wake);
+}
+
 static void enqueue(family_t *family, request_t *request, spawner_t spawner)
 {
-    static const order_handlers_t handlers = {on_placed, on_refused};
+    static const order_handlers_t handlers = {is_prepared, on_placed, on_refused};
     strv_t overrides = family->head->fleet->standing ? rmaps_gpu_overrides(request) : (strv_t){0};
     for (size_t i = 0; i < overrides.count; i++)
         connection_tell(family->owner.connection,
@@ -237,6 +256,8 @@ static void enqueue(family_t *family, request_t *request, spawner_t spawner)
 
 void family_submit(family_t *family, request_t *request)
 {
+    if (rmaps_is_inherited(request, request->segments))
+        spawn_inherit_placement(&family->inherited, request->segments);
     enqueue(family, request, (spawner_t){0});
 }
 
@@ -259,6 +280,8 @@ static void take_spawn(family_t *family, const running_job_t *job, message_t *me
 {
     spawner_t spawner = {{message->job, message->spawn.rank}, {message->source, message->request}};
     problem_t problem = {STATUS_RUNTIME, "there is no such rank"};
+    for (size_t i = 0; i < message->spawn.request.segment_count; i++)
+        spawn_inherit_placement(&message->spawn.request.segments[i], &family->inherited);
     if (spawner.proc.rank >= job->description->map.size ||
         !spawn_complete(&message->spawn.request, job, spawner.proc.rank,
                         family->head->fleet->standing, &problem))
@@ -425,4 +448,9 @@ bool family_has_work(const family_t *family)
 {
     return jobs_next(family->head->jobs, &family->owner, NULL) ||
            queue_next(family->head->queue, &family->owner, NULL);
+}
+
+bool family_remove_files(family_t *family, watch_t *done)
+{
+    return preload_remove(family->preload, done);
 }

@@ -44,3 +44,5 @@ void family_signal(family_t *family, int number);
 void family_end(family_t *family, ending_t ending);
 /* Whether any job is running or waiting. */
 bool family_has_work(const family_t *family);
+/* When it has no more work. As preload_remove. */
+bool family_remove_files(family_t *family, watch_t *done);

@@ -3,6 +3,7 @@
 #include "opal/util/machine.h"
 #include "opal/util/text.h"
 #include "orte/daemon/daemon.h"
+#include "orte/head/bad_hosts.h"
 #include "orte/head/clients.h"
 
 enum { NOTICES_REMEMBERED = 16 };
@@ -23,6 +24,7 @@ struct head {
     daemon_t *daemon;
     head_parts_t parts;
     clients_t *clients;
+    bad_hosts_t *bad_hosts;
     watch_t *reminder;
     char *notices[NOTICES_REMEMBERED];
     size_t notice_count;
@@ -95,6 +97,7 @@ static const transition_t life[] = {
 
 void head_stop(head_t *head, const failure_t *why)
 {
+    bad_hosts_hurry(head->bad_hosts);
     machine_raise(&head->life, TOLD_TO_STOP);
     clients_stop(head->clients, why);
 }
@@ -116,6 +119,10 @@ static void take_fleet_failure(head_t *head, const failure_t *failure)
                      !membership_is_lost(overlay_membership(parts->overlay), failure->host);
     if (machine_is_in(&head->life, EXITING) || (decision.expels_host && !is_member))
         return;
+    if (failure->kind == FAILURE_NO_DAEMON && machine_is_in(&head->life, LAUNCHING)) {
+        bad_hosts_add(head->bad_hosts, failure);
+        return;
+    }
     if (decision.stops_fleet)
         head_stop(head, failure);
     if (decision.expels_host)
@@ -169,6 +176,11 @@ static void on_stop(void *head, const failure_t *why)
     head_stop(head, why);
 }
 
+static void on_bad_host(void *head, const char *line)
+{
+    head_tell(head, line);
+}
+
 static void on_clients_changed(void *context)
 {
     head_t *head = context;
@@ -192,6 +204,7 @@ head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
                     const head_hooks_t *hooks)
 {
     static const clients_handlers_t handlers = {on_stop, on_clients_changed};
+    static const bad_hosts_handlers_t bad_hosts_handlers = {on_bad_host, on_stop};
     head_t *head = NEW(head_t);
     daemon_t *daemon = daemon_create(platform, fleet, DAEMON_HEAD, NULL,
                                      &(daemon_hooks_t){on_termination, on_daemon_finished, head});
@@ -207,6 +220,7 @@ head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
                       names_create(overlay)},
                      .reminder = watch_timer(loop, remind_of_daemons, head)};
     head->clients = clients_create(&head->parts, &handlers, head);
+    head->bad_hosts = bad_hosts_create(&head->parts, &bad_hosts_handlers, head);
     overlay_set_head(overlay, on_message, head);
     if (fleet->settings.warn_after > 0 && !plan->joiners)
         timer_set(head->reminder, fleet->settings.warn_after);
@@ -216,6 +230,7 @@ head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
 void head_destroy(head_t *head)
 {
     clients_destroy(head->clients);
+    bad_hosts_destroy(head->bad_hosts);
     names_destroy(head->parts.names);
     queue_destroy(head->parts.queue);
     inventory_destroy(head->parts.inventory);

@@ -105,9 +105,9 @@ bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *swit
         return false;
     inventory->all_up = (milestone_t){loop_now(inventory->loop), daemon};
     for (uint32_t joiner = 1; joiner <= inventory->plan->joiners; joiner++) {
-        inventory->hosts[joiner].entry =
-            hosts_add(&inventory->plan->pool.hosts,
-                      &(host_entry_t){.name = inventory->fleet->hosts[joiner].name});
+        host_entry_t entry = inventory->plan->pool.bare;
+        entry.name = inventory->fleet->hosts[joiner].name;
+        inventory->hosts[joiner].entry = hosts_add(&inventory->plan->pool.hosts, &entry);
         inventory->fill_order[joiner - 1] = joiner;
     }
     return true;
@@ -219,18 +219,21 @@ void inventory_adopt_names(const inventory_t *inventory, request_t *request, uin
         replace_text(&request->pins[i].host, pool_name(&naming, request->pins[i].host));
 }
 
+static const char *unless_lost(void *lost, const char *name)
+{
+    return strv_contains(lost, name) ? NULL : name;
+}
+
 void inventory_drop_lost_hosts(const inventory_t *inventory, request_t *request)
 {
     strv_t lost = inventory_list_hosts(inventory, true);
     for (size_t i = 0; i < request->segment_count && lost.count > 0; i++) {
-        hosts_t *named = &request->segments[i].hosts, left = {0};
+        hosts_t *named = &request->segments[i].hosts;
+        bool any_left = false;
         for (size_t j = 0; j < named->count; j++)
-            if (!strv_contains(&lost, named->items[j]->name))
-                hosts_add(&left, named->items[j]);
-        if (left.count > 0) {
-            hosts_clear(named);
-            *named = left;
-        }
+            any_left |= !strv_contains(&lost, named->items[j]->name);
+        if (any_left)
+            hosts_rename(named, unless_lost, &lost);
     }
     strv_clear(&lost);
 }
@@ -384,7 +387,7 @@ bool inventory_place(const inventory_t *inventory, const request_t *request, riv
 {
     size_t count = inventory->plan->pool.hosts.count;
     map_host_t *hosts = NEW_ARRAY(map_host_t, count);
-    map_pool_t pool = {hosts, 0, inventory->fleet->standing};
+    map_pool_t pool = {hosts, 0, inventory->fleet->standing, &inventory->plan->pool.hosts};
     uint64_t slots = 0;
     for (size_t i = 0; i < count; i++) {
         if (!is_lost(inventory, inventory->fill_order[i])) {

@@ -118,7 +118,8 @@ static outcome_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
          may_run = order_is_spawn(order) || is_its_turn || is_dry;
     if (may_run && inventory_place(queue->inventory, &order->request, is_dry ? is_lasting : NULL,
                                    order, placement, problem))
-        return PLACED;
+        return is_dry || entry->handlers->is_prepared(entry->context, queue->scheduler) ? PLACED
+                                                                                        : WAITS;
     if ((may_run && is_idle(queue)) || (order_is_spawn(order) && entry->is_overdue))
         return REFUSED;
     if (entry->is_overdue && order->owner->submission->warn_after > 0)
@@ -140,8 +141,10 @@ static void schedule(void *context)
         problem_t problem;
         outcome_t outcome = attempt(entry, is_its_turn, &placement, &problem);
         is_its_turn &= order_is_spawn(&entry->order);
-        if (outcome == WAITS)
+        if (outcome == WAITS) {
+            map_clear(&placement.map);
             continue;
+        }
         DL_DELETE(queue->entries, entry);
         if (outcome == PLACED)
             entry->handlers->placed(entry->context, &entry->order, &placement);

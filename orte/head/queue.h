@@ -10,8 +10,10 @@ typedef struct {
     spawner_t spawner;
 } order_t;
 
-/* When either is called, the order has left the queue. They may take its parts. */
 typedef struct {
+    /* Asked when the order fits. If not, the handler triggers `wake` when that has changed. */
+    bool (*is_prepared)(void *context, watch_t *wake);
+    /* When either of these is called, the order has left the queue. They may take its parts. */
     void (*placed)(void *context, order_t *order, placement_t *placement);
     void (*refused)(void *context, order_t *order, const problem_t *problem);
 } order_handlers_t;

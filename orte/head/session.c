@@ -350,9 +350,13 @@ static void on_review(void *context)
     session_t *session = context;
     bool is_consulting = state_query_is_pending(session->scheduler.query) ||
                          session->handlers->is_consulting(session->context);
-    if (!is_consulting && !family_has_work(session->family) &&
-        streams_flush(family_streams(session->family)))
-        machine_raise(&session->life, may_restart(session) ? ATTEMPT_FAILED : NOTHING_LEFT);
+    if (is_consulting || family_has_work(session->family) ||
+        !streams_flush(family_streams(session->family)))
+        return;
+    if (may_restart(session))
+        machine_raise(&session->life, ATTEMPT_FAILED);
+    else if (family_remove_files(session->family, session->reviewer))
+        machine_raise(&session->life, NOTHING_LEFT);
 }
 
 void session_review(session_t *session)

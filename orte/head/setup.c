@@ -5,6 +5,7 @@
 #include "opal/util/children.h"
 #include "opal/util/files.h"
 #include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/head/inventory.h"
 #include "orte/mca/dataplane/base/transport.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
@@ -52,30 +53,44 @@ static bool choose_grpcomm(fleet_t *fleet, problem_t *problem)
     return ok;
 }
 
-/* A scheduler's launcher can reach only the hosts that the scheduler has given us. */
+static bool has_agent(const plm_module_t *module)
+{
+    char *agent = module->find_agent ? module->find_agent() : NULL;
+    bool exists = !agent || child_program_exists(agent, getenv("PATH"));
+    if (!exists)
+        log_notice("%s is not on PATH, so the daemons start outside the scheduler's control; --mca "
+                   "plm ssh does the same without this line",
+                   agent);
+    free(agent);
+    return exists;
+}
+
+/* A scheduler's agent can reach only the hosts that it has given us. One that is no more than a
+ * remote shell yields to an agent that the user has named. */
 static bool suits(const plm_module_t *module, const head_plan_t *plan, bool named)
 {
     if (module->style == PLM_EXTERNAL)
         return plan->joiners > 0;
-    return named || ((!module->is_usable || module->is_usable()) &&
-                     (module->style != PLM_CENTRAL || plan->pool.scheduler));
+    const char *scheduler = plan->pool.scheduler;
+    bool has_allocation = !module->ras || (scheduler && same_text(scheduler, module->ras));
+    bool yields = module->ras && module->style == PLM_TREE &&
+                  params_find("plm_rsh_agent")->source != SOURCE_DEFAULT;
+    return named || (has_allocation && !yields && has_agent(module));
 }
 
 /* A job on the launch host alone can do without, as in a container that lacks the scheduler's
  * tools. */
 static bool suits_launch_host(const plm_module_t *module)
 {
-    if (module->style != PLM_CENTRAL)
-        return false;
-    bool has_agent = child_program_exists(module->agent, getenv("PATH"));
-    if (!has_agent)
+    bool exists = child_program_exists(module->agent, getenv("PATH"));
+    if (!exists)
         log_notice("%s is not on PATH, so the ranks run outside a job step, and miss the signals "
                    "that are sent to steps; --mca plm ssh does the same without this line",
                    module->agent);
-    return has_agent;
+    return exists;
 }
 
-static bool choose_plm(const head_plan_t *plan, fleet_t *fleet, problem_t *problem)
+static bool choose_plm(const head_plan_t *plan, fleet_t *fleet, bool *is_flat, problem_t *problem)
 {
     bool is_remote = count_remote_hosts(plan) > 0;
     selection_t selection;
@@ -83,10 +98,12 @@ static bool choose_plm(const head_plan_t *plan, fleet_t *fleet, problem_t *probl
     for (size_t i = 0; ok && i < selection.count && !fleet->plm && (is_remote || fleet->scheduler);
          i++) {
         const plm_module_t *module = component_load(selection.items[i], problem);
-        if ((ok = module != NULL) && suits(module, plan, selection.named && selection.count == 1) &&
+        if ((ok = module != NULL) && (is_remote || module->style == PLM_CENTRAL) &&
+            suits(module, plan, selection.named && selection.count == 1) &&
             (is_remote || suits_launch_host(module))) {
             fleet->plm = xstrdup(selection.items[i]->descriptor.name);
             fleet->style = module->style;
+            *is_flat |= module->is_flat;
         }
     }
     free(selection.items);
@@ -111,10 +128,10 @@ static fleet_settings_t read_settings(void)
 bool setup_fleet(const head_plan_t *plan, fleet_t *fleet, problem_t *problem)
 {
     default_text(&fleet->scheduler, plan->pool.scheduler);
-    if (!choose_plm(plan, fleet, problem))
+    bool is_flat = plan->joiners > 0 || param_bool("plm_rsh_no_tree_spawn");
+    if (!choose_plm(plan, fleet, &is_flat, problem))
         return false;
     inventory_number_hosts(plan, network_host_name(), fleet);
-    bool is_flat = plan->joiners > 0 || param_bool("plm_rsh_no_tree_spawn");
     fleet->radix = is_flat ? fleet->size : (uint32_t) param_int("routed_radix");
     /* PORT is for daemons on other hosts to dial. With none, it stays the ranks' own. */
     if (count_remote_hosts(plan) == 0)

@@ -1,12 +1,16 @@
 #include "orte/head/spawn.h"
 
 #include "opal/util/files.h"
+#include "opal/util/text.h"
 #include "orte/job/hostfile.h"
 
 static void inherit(segment_t *segment, const program_t *parent, bool takes_share)
 {
     program_t *program = &segment->program;
     env_inherit(&program->env, &parent->env);
+    program->is_preloaded =
+        parent->is_preloaded && same_text(program->argv.items[0], parent->argv.items[0]);
+    program->starts_among_preloads = parent->starts_among_preloads && !program->wdir_given;
     char *wdir = program->wdir ? absolute_path(parent->wdir, program->wdir) : NULL;
     replace_text(&program->wdir, wdir ? wdir : parent->wdir);
     free(wdir);
@@ -49,4 +53,14 @@ void spawn_refuse(overlay_t *overlay, const owner_t *owner, const spawner_t *spa
 {
     connection_tell(owner->connection, "rank %u cannot spawn: %s", spawner->proc.rank, why);
     overlay_reply(overlay, spawner->requester, &(reply_t){.status = REPLY_FAILED});
+}
+
+void spawn_inherit_placement(segment_t *segment, const segment_t *first)
+{
+    default_text(&segment->map_by, first->map_by);
+    default_text(&segment->rank_by, first->rank_by);
+    default_text(&segment->bind_to, first->bind_to);
+    segment->per_host = segment->per_host ? segment->per_host : first->per_host;
+    segment->width = segment->width ? segment->width : first->width;
+    segment->no_local |= first->no_local;
 }

@@ -72,7 +72,9 @@ static _Noreturn void run(head_plan_t *plan, fleet_t *fleet, int client)
     static head_process_t process;
     int fds[RENDEZVOUS_FDS];
     const host_entry_t *own = plan_own_host(plan, fleet->style);
-    plan->own_cores = own && own->slots == 0 ? hardware_count_cores_quickly() : 0;
+    plan->own_cores = own && own->slots == 0 && own->slot_level == LEVEL_HOST
+                          ? hardware_count_cores_quickly()
+                          : 0;
     plan->env = platform_prepare_process();
     process.loop = loop_create();
     process.head = head_create(platform_create(process.loop, fleet, DAEMON_HEAD, &plan->env), plan,

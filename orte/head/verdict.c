@@ -1,5 +1,6 @@
 #include "orte/head/verdict.h"
 
+#include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 #include "orte/head/errmgr.h"
 
@@ -9,7 +10,9 @@ struct verdict {
     enum { NONE, PENDING, ANNOUNCED, TOLERATED, TOLERATED_THEN_FAILED } state;
     failure_t failure;
     uint32_t job_number;
-    failure_t first_death; /* its detail is NULL until there is one */
+    failure_t first_death;     /* its detail is NULL until there is one */
+    uint32_t *unstarted_hosts; /* others where ranks could not be started either */
+    size_t unstarted_count;
 };
 
 verdict_t *verdict_create(connection_t *connection, const fleet_t *fleet)
@@ -17,10 +20,18 @@ verdict_t *verdict_create(connection_t *connection, const fleet_t *fleet)
     return xmemdup(&(verdict_t){connection, .fleet = fleet}, sizeof(verdict_t));
 }
 
+static void forget_unstarted(verdict_t *verdict)
+{
+    free(verdict->unstarted_hosts);
+    verdict->unstarted_hosts = NULL;
+    verdict->unstarted_count = 0;
+}
+
 void verdict_reset(verdict_t *verdict)
 {
     failure_clear(&verdict->failure);
     failure_clear(&verdict->first_death);
+    forget_unstarted(verdict);
     verdict->state = NONE;
 }
 
@@ -41,8 +52,9 @@ static void adopt(verdict_t *verdict, const failure_t *failure, uint32_t job_num
 {
     failure_t copy = failure_copy(failure);
     failure_clear(&verdict->failure);
-    *verdict = (verdict_t){verdict->connection, verdict->fleet,      state, copy,
-                           job_number,          verdict->first_death};
+    verdict->state = state;
+    verdict->failure = copy;
+    verdict->job_number = job_number;
 }
 
 void verdict_consider(verdict_t *verdict, const failure_t *failure, uint32_t job_number)
@@ -56,6 +68,10 @@ void verdict_consider(verdict_t *verdict, const failure_t *failure, uint32_t job
     } else if (verdict->state == TOLERATED) {
         tell(verdict, failure, job_number);
         verdict->state = TOLERATED_THEN_FAILED;
+    } else if (failure->kind == FAILURE_NOT_STARTED &&
+               verdict->failure.kind == FAILURE_NOT_STARTED &&
+               failure->host != verdict->failure.host) {
+        *APPEND(verdict->unstarted_hosts, verdict->unstarted_count) = failure->host;
     }
 }
 
@@ -107,10 +123,18 @@ const failure_t *verdict_failure(const verdict_t *verdict)
 
 void verdict_announce(verdict_t *verdict)
 {
-    if (verdict->state != PENDING)
+    if (verdict->state == PENDING) {
+        tell(verdict, &verdict->failure, verdict->job_number);
+        verdict->state = ANNOUNCED;
+    }
+    if (verdict->unstarted_count == 0)
         return;
-    tell(verdict, &verdict->failure, verdict->job_number);
-    verdict->state = ANNOUNCED;
+    char *hosts =
+        fleet_describe(verdict->fleet, verdict->unstarted_hosts,
+                       numbers_sort_unique(verdict->unstarted_hosts, verdict->unstarted_count));
+    connection_tell(verdict->connection, "ranks could not be started on %s either", hosts);
+    free(hosts);
+    forget_unstarted(verdict);
 }
 
 int verdict_status(const verdict_t *verdict)

@@ -20,6 +20,7 @@ void hosts_clear(hosts_t *hosts)
 {
     HASH_DESTROY(hosts->table, entry_destroy);
     free(hosts->items);
+    free(hosts->mentions);
     *hosts = (hosts_t){0};
 }
 
@@ -35,7 +36,7 @@ static uint32_t most_slots(const host_entry_t *entry)
     return entry->max_slots ? entry->max_slots : MAX(entry->slots, 1);
 }
 
-host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
+static host_entry_t *merge(hosts_t *hosts, const host_entry_t *entry)
 {
     host_entry_t *known = hosts_find(hosts, entry->name);
     if (known) {
@@ -47,9 +48,11 @@ host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
         known = NEW(host_entry_t);
         *known = (host_entry_t){.name = xstrdup(entry->name),
                                 .slots = entry->slots,
+                                .slot_level = entry->slot_level,
                                 .counted = entry->counted,
                                 .max_slots = entry->max_slots,
-                                .width = entry->width};
+                                .width = entry->width,
+                                .position = (uint32_t) hosts->count};
         HASH_ADD_KEYPTR(hh, hosts->table, known->name, strlen(known->name), known);
         *APPEND(hosts->items, hosts->count) = known;
     }
@@ -62,16 +65,65 @@ host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
     return known;
 }
 
+static void add_mention(hosts_t *hosts, host_entry_t *entry, uint32_t slots)
+{
+    if (entry)
+        *APPEND(hosts->mentions, hosts->mention_count) = (mention_t){entry, MAX(slots, 1)};
+}
+
+host_entry_t *hosts_add(hosts_t *hosts, const host_entry_t *entry)
+{
+    host_entry_t *known = merge(hosts, entry);
+    add_mention(hosts, known, entry->slots);
+    return known;
+}
+
+static void add_mentions_of(hosts_t *hosts, const hosts_t *other)
+{
+    for (size_t i = 0; i < other->mention_count; i++)
+        add_mention(hosts, hosts_find(hosts, other->mentions[i].entry->name),
+                    other->mentions[i].slots);
+}
+
+void hosts_add_all(hosts_t *hosts, const hosts_t *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        merge(hosts, more->items[i]);
+    add_mentions_of(hosts, more);
+}
+
+void hosts_adopt_order(hosts_t *hosts, const hosts_t *model)
+{
+    free(hosts->mentions);
+    hosts->mentions = NULL;
+    hosts->mention_count = 0;
+    add_mentions_of(hosts, model);
+    for (size_t i = 0; i < hosts->count; i++)
+        if (!hosts_find(model, hosts->items[i]->name))
+            add_mention(hosts, hosts->items[i], hosts->items[i]->slots);
+}
+
 void hosts_rename(hosts_t *hosts, rename_fn *new_name, void *context)
 {
     hosts_t renamed = {0};
+    host_entry_t **successors = NEW_ARRAY(host_entry_t *, hosts->count);
     for (size_t i = 0; i < hosts->count; i++) {
         host_entry_t entry = *hosts->items[i];
         entry.name = (char *) new_name(context, entry.name);
-        hosts_add(&renamed, &entry);
+        successors[i] = entry.name ? merge(&renamed, &entry) : NULL;
     }
+    for (size_t i = 0; i < hosts->mention_count; i++)
+        add_mention(&renamed, successors[hosts->mentions[i].entry->position],
+                    hosts->mentions[i].slots);
+    free(successors);
     hosts_clear(hosts);
     *hosts = renamed;
+}
+
+size_t host_length_without_domain(const char *name)
+{
+    bool is_address = strchr(name, ':') || !name[strspn(name, "0123456789.")];
+    return is_address ? strlen(name) : strcspn(name, ".");
 }
 
 /* Names reach ssh's command line, and PMIx's lists, which have separators of their own. */
@@ -145,6 +197,8 @@ static bool check_entry(const hosts_t *hosts, host_entry_t *entry, problem_t *pr
         entry->slots = entry->max_slots;
         entry->counted = true;
     }
+    if (hosts->mention_count >= MAX_RANKS)
+        return refuse(problem, "hosts are named more than the limit of %d times", MAX_RANKS);
     return check_name("host", entry->name, problem) &&
            (hosts->count < MAX_HOSTS ||
             refuse(problem, "there are more than the limit of %d hosts", MAX_HOSTS));
@@ -179,7 +233,21 @@ bool hosts_add_list(hosts_t *hosts, const char *list, const char *origin, proble
     return ok;
 }
 
-/* Only the names and the slots travel. */
+static void code_mentions(codec_t *codec, hosts_t *hosts)
+{
+    size_t count = code_count(codec, hosts->mention_count);
+    for (size_t i = 0; i < count && !codec->in.failed; i++) {
+        bool is_encoding = codec->mode == ENCODING;
+        uint32_t position = is_encoding ? hosts->mentions[i].entry->position : 0,
+                 slots = is_encoding ? hosts->mentions[i].slots : 0;
+        code_below(codec, &position, (uint32_t) hosts->count);
+        code_below(codec, &slots, MAX_RANKS + 1);
+        if (!is_encoding && !codec->in.failed)
+            add_mention(hosts, hosts->items[position], slots);
+    }
+}
+
+/* Only the names, the slots and the order travel. */
 void code_hosts(codec_t *codec, hosts_t *hosts)
 {
     size_t count = code_count(codec, hosts->count);
@@ -189,8 +257,10 @@ void code_hosts(codec_t *codec, hosts_t *hosts)
         code_below(codec, &entry.slots, MAX_RANKS + 1);
         code_bool(codec, &entry.counted);
         if (codec->mode == DECODING)
-            hosts_add(hosts, &entry);
+            merge(hosts, &entry);
     }
     if (codec->mode == RELEASING)
         hosts_clear(hosts);
+    else
+        code_mentions(codec, hosts);
 }

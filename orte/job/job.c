@@ -9,6 +9,8 @@ void code_job_options(codec_t *codec, job_options_t *options)
     CODE_ENUM(codec, options->stdout_kind, STDOUT_KINDS);
     code_bool(codec, &options->merge_stderr);
     code_bool(codec, &options->report_bindings);
+    code_bool(codec, &options->for_torch);
+    code_string(codec, &options->membind);
     code_bool(codec, &options->shortcuts);
     code_bool(codec, &options->keep_going);
     code_bool(codec, &options->outlives_ranks);
@@ -35,6 +37,7 @@ job_options_t job_options_copy(const job_options_t *options)
 {
     job_options_t copy = *options;
     copy.prefix = options->prefix ? xstrdup(options->prefix) : NULL;
+    copy.membind = options->membind ? xstrdup(options->membind) : NULL;
     copy.scheduler = options->scheduler ? xstrdup(options->scheduler) : NULL;
     copy.pmi.gds = options->pmi.gds ? xstrdup(options->pmi.gds) : NULL;
     return copy;

@@ -40,6 +40,8 @@ typedef struct {
     stdout_kind_t stdout_kind;
     bool merge_stderr;
     bool report_bindings;
+    bool for_torch;
+    char *membind;       /* as odls/memory.h reads it, or NULL */
     bool shortcuts;      /* odls_shortcuts */
     bool keep_going;     /* after a rank exits with a status other than 0 */
     bool outlives_ranks; /* --with-ft ulfm: the others are told of a death, and go on */

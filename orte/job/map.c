@@ -33,6 +33,17 @@ uint32_t roster_position(const roster_t *roster, uint32_t host)
     return position;
 }
 
+const char *unbound_reason(unbound_t unbound)
+{
+    static const char *const reasons[] = {
+        [UNBOUND_HAS_WHOLE_HOST] = "its share is the whole host",
+        [UNBOUND_BY_REQUEST] = "binding is off (--bind-to none)",
+        [UNBOUND_PAST_SLOTS] = "the host has more ranks than slots",
+        [UNBOUND_PAST_CPUS] = "the host has more ranks than free cores",
+        [UNBOUND_PAST_LIST] = "the list after user: has no item for it"};
+    return reasons[unbound];
+}
+
 void code_map(codec_t *codec, map_t *map, size_t program_count)
 {
     code_below(codec, &map->size, MAX_RANKS + 1);
@@ -41,6 +52,7 @@ void code_map(codec_t *codec, map_t *map, size_t program_count)
     code_series(codec, &map->host, map->size, codec->hosts);
     code_series(codec, &map->program, map->size, program_count);
     code_series(codec, &map->cpus, map->size, map->texts.count);
+    code_series(codec, &map->unbound, map->size, UNBOUND_REASONS);
     code_series(codec, &map->gpus, map->size, map->texts.count);
 }
 

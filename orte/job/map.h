@@ -3,14 +3,28 @@
 
 #include "opal/util/codec.h"
 
+/* Why a rank may use all of its host's cpus. */
+typedef enum {
+    UNBOUND_HAS_WHOLE_HOST, /* also for one that is bound */
+    UNBOUND_BY_REQUEST,
+    UNBOUND_PAST_SLOTS,
+    UNBOUND_PAST_CPUS,
+    UNBOUND_PAST_LIST,
+    UNBOUND_REASONS
+} unbound_t;
+
+/* The words for it, after "as". */
+const char *unbound_reason(unbound_t unbound);
+
 /* The arrays are indexed by rank. */
 typedef struct {
     uint32_t size;
     uint32_t *host;
     uint32_t *program;
-    uint32_t *cpus; /* into `texts`: OS CPU numbers such as "0-3,8", or "" for the whole host */
-    uint32_t *gpus; /* into `texts`: devices such as "0,1", or "" for none of its own */
-    strv_t texts;   /* each once; the first is "" */
+    uint32_t *cpus;    /* into `texts`: OS CPU numbers such as "0-3,8", or "" for the whole host */
+    uint32_t *gpus;    /* into `texts`: devices such as "0,1", or "" for none of its own */
+    uint32_t *unbound; /* an unbound_t */
+    strv_t texts;      /* each once; the first is "" */
 } map_t;
 
 void map_clear(map_t *map);

@@ -8,6 +8,8 @@ void code_program(codec_t *codec, program_t *program)
     code_strv(codec, &program->env);
     code_string(codec, &program->wdir);
     code_bool(codec, &program->wdir_given);
+    code_bool(codec, &program->is_preloaded);
+    code_bool(codec, &program->starts_among_preloads);
     code_string(codec, &program->path);
     code_string(codec, &program->pset);
     code_require(codec, program->argv.count > 0);
@@ -48,6 +50,7 @@ void code_request(codec_t *codec, request_t *request)
     code_bool(codec, &request->oversubscribe);
     code_bool(codec, &request->never_oversubscribe);
     code_bool(codec, &request->hwthread_cpus);
+    code_bool(codec, &request->passes_on_placement);
     code_bool(codec, &request->wraps);
     code_strv(codec, &request->preput);
     code_require(codec, request->segment_count > 0);

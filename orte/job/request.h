@@ -8,11 +8,13 @@
 /* One program, as its ranks' daemons need to know it. */
 typedef struct {
     strv_t argv;
-    strv_t env;      /* set for its ranks on every host */
-    char *wdir;      /* absolute */
-    bool wdir_given; /* so a host that lacks it is an error */
-    char *path;      /* folders to put first on its PATH, or NULL */
-    char *pset;      /* the process set that its ranks belong to, or NULL */
+    strv_t env;                 /* set for its ranks on every host */
+    char *wdir;                 /* absolute */
+    bool wdir_given;            /* so a host that lacks it is an error */
+    bool is_preloaded;          /* each host runs its copy of argv[0] */
+    bool starts_among_preloads; /* and not in `wdir` */
+    char *path;                 /* folders to put first on its PATH, or NULL */
+    char *pset;                 /* the process set that its ranks belong to, or NULL */
 } program_t;
 
 /* One segment of a command line. The texts are those of the options, or NULL. */
@@ -43,8 +45,9 @@ typedef struct {
     size_t pin_count;
     bool oversubscribe, never_oversubscribe;
     bool hwthread_cpus;
-    bool wraps;    /* Hydra's habit: go round the hosts again while ranks remain */
-    strv_t preput; /* KEY=value for a job that MPICH spawns */
+    bool passes_on_placement; /* to the jobs that it spawns */
+    bool wraps;               /* Hydra's habit: go round the hosts again while ranks remain */
+    strv_t preput;            /* KEY=value for a job that MPICH spawns */
 } request_t;
 
 void code_program(codec_t *codec, program_t *program);

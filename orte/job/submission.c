@@ -2,6 +2,12 @@
 
 #include "opal/util/bounds.h"
 
+static void code_preloaded_file(codec_t *codec, preloaded_file_t *file)
+{
+    code_required_string(codec, &file->path);
+    code_required_string(codec, &file->name);
+}
+
 void code_submission(codec_t *codec, submission_t *submission)
 {
     code_request(codec, &submission->request);
@@ -12,6 +18,8 @@ void code_submission(codec_t *codec, submission_t *submission)
     code_bool(codec, &submission->console.files_only);
     code_strv(codec, &submission->env);
     code_strv(codec, &submission->forwarded);
+    code_strv(codec, &submission->unforwarded);
+    CODE_ARRAY(codec, submission->preloads, submission->preload_count, code_preloaded_file);
     code_below(codec, &submission->universe_size, MAX_RANKS + 1);
     code_u32(codec, &submission->restarts);
     CODE_ENUM(codec, submission->show_map, SHOW_KINDS);

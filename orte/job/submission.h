@@ -12,14 +12,23 @@ typedef struct {
     bool files_only; /* what goes to a file is not printed as well */
 } console_options_t;
 
+/* A file or a folder that is sent to every host. A folder comes before what is in it. */
+typedef struct {
+    char *path; /* absolute, on the launch host */
+    char *name; /* relative, on the others */
+} preloaded_file_t;
+
 typedef enum { SHOW_NOTHING, SHOW_TABLE, SHOW_JSON, SHOW_KINDS } show_t;
 
 typedef struct {
     request_t request;
     job_options_t options;
     console_options_t console;
-    strv_t env;             /* all of mpirun's, for ranks on the launch host */
-    strv_t forwarded;       /* the part of it that other hosts get unasked */
+    strv_t env;         /* all of mpirun's, for ranks on the launch host */
+    strv_t forwarded;   /* the part of it that other hosts get unasked */
+    strv_t unforwarded; /* the names of tuning variables that they do not, for a warning */
+    preloaded_file_t *preloads;
+    size_t preload_count;
     uint32_t universe_size; /* 0 for all the slots */
     uint32_t restarts;      /* at most */
     show_t show_map;

@@ -302,6 +302,28 @@ char *network_endpoint_of_peer(int fd)
                               : xstrdup("-");
 }
 
+void network_addresses_of(int fd, char **own, char **peer)
+{
+    socket_address_t local = {0};
+    address_t address;
+    bool is_of_use = getsockname(fd, &local.any, &(socklen_t){sizeof local}) == 0 &&
+                     address_of(&local.any, &address) &&
+                     !network_is_own_name(&(strv_t){0}, address_text(&address));
+    *own = is_of_use ? xstrdup(address_text(&address)) : NULL;
+    *peer = is_of_use ? xstrdup(network_peer_of(fd)) : NULL;
+}
+
+uint16_t network_find_free_port(void)
+{
+    strv_t endpoints = {0};
+    socket_address_t local = {0};
+    int fd = network_listen(0, &endpoints, &(problem_t){0});
+    getsockname(fd, &local.any, &(socklen_t){sizeof local});
+    fd_close(&fd);
+    strv_clear(&endpoints);
+    return ntohs(local.ipv4.sin_port);
+}
+
 void socket_set_no_delay(int fd)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));

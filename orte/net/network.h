@@ -23,6 +23,11 @@ bool network_check_settings(uint16_t *port, problem_t *problem);
 /* The interface that a connected socket uses, or NULL. Caller frees. */
 char *network_interface_of(int fd);
 
+/* Both ends' addresses, if the socket is TCP and not on loopback; or else NULL. Caller frees. */
+void network_addresses_of(int fd, char **own, char **peer);
+/* One that nothing is bound to just now, or 0. */
+uint16_t network_find_free_port(void);
+
 /* The other end's address, valid until the next call. */
 const char *network_peer_of(int fd);
 /* The endpoint that a socket has dialled, or "-". Caller frees. */

@@ -73,7 +73,7 @@ static strv_t inherit(const rank_setting_t *setting, const program_t *program)
     env_merge(&env, &job->forwarded);
     if (setting->self == setting->fleet->launch_daemon)
         take_launch_host_values(job, &env);
-    if (scheduler)
+    if (scheduler && scheduler->set_job_variables)
         scheduler->set_job_variables(
             &(task_layout_t){job, setting->fleet, setting->self, setting->inherited}, &env);
     env_merge(&env, &program->env);
@@ -106,6 +106,17 @@ static void steer_open_mpi(strv_t *env, const rank_setting_t *setting)
              setting->fleet->id.text);
 }
 
+/* The head has added where the ranks meet. */
+static void describe_for_torch(strv_t *env, const job_t *job, uint32_t self)
+{
+    env_setf(env, "WORLD_SIZE", "%u", job->map.size);
+    env_setf(env, "ROLE_WORLD_SIZE", "%u", job->map.size);
+    env_setf(env, "LOCAL_WORLD_SIZE", "%u", roster_count(&job->roster, self));
+    env_setf(env, "GROUP_RANK", "%u", roster_position(&job->roster, self));
+    env_setf(env, "GROUP_WORLD_SIZE", "%zu", job->roster.host_count);
+    env_setf(env, "TORCHELASTIC_RESTART_COUNT", "%u", job->numbering.restart_count);
+}
+
 strv_t environment_for_program(const rank_setting_t *setting, const program_t *program,
                                const char *wdir)
 {
@@ -128,6 +139,8 @@ strv_t environment_for_program(const rank_setting_t *setting, const program_t *p
     env_setf(&env, "ROLLCALL_RESTART_COUNT", "%u", job->numbering.restart_count);
     describe_command(&env, job, program, wdir);
     steer_open_mpi(&env, setting);
+    if (job->options.for_torch)
+        describe_for_torch(&env, job, setting->self);
     return env;
 }
 
@@ -139,8 +152,13 @@ void environment_add_rank(const rank_setting_t *setting, uint32_t local_rank, st
     env_setf(env, "OMPI_COMM_WORLD_LOCAL_RANK", "%u", local_rank);
     env_setf(env, "OMPI_COMM_WORLD_NODE_RANK", "%u", setting->first_node_rank + local_rank);
     env_setf(env, "MPI_LOCALRANKID", "%u", local_rank);
+    if (job->options.for_torch) {
+        env_setf(env, "RANK", "%u", rank);
+        env_setf(env, "ROLE_RANK", "%u", rank);
+        env_setf(env, "LOCAL_RANK", "%u", local_rank);
+    }
     const scheduler_t *scheduler = scheduler_named(job->options.scheduler);
-    if (scheduler)
+    if (scheduler && scheduler->set_rank_variables)
         scheduler->set_rank_variables(rank, local_rank, env);
     if (*map_gpus(&job->map, rank))
         gpus_narrow(setting->gpus, map_gpus(&job->map, rank), env);

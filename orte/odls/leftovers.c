@@ -12,14 +12,21 @@
 #include "orte/odls/segments.h"
 #include "orte/odls/strays.h"
 
-enum { MOST_JOBS = 1024, NSPACE_BYTES = 48, MOST_SWEEPS = 100, SWEEP_MICROSECONDS = 10000 };
+enum {
+    MOST_JOBS = 1024,
+    MOST_FOLDERS = 64,
+    NSPACE_BYTES = 48,
+    MOST_SWEEPS = 100,
+    SWEEP_MICROSECONDS = 10000
+};
 
 /* Pages that are never written cost nothing. */
 static struct {
     char host_variable[2 * MAX_NAME_LENGTH];
-    size_t used; /* of the entries below, some of which may be empty again */
-    char folder[PATH_MAX];
+    size_t used;         /* of the entries below, some of which may be empty again */
+    size_t folder_count; /* likewise */
     char nspaces[MOST_JOBS][NSPACE_BYTES];
+    char folders[MOST_FOLDERS][PATH_MAX];
 } * list;
 
 void leftovers_share(void)
@@ -29,10 +36,28 @@ void leftovers_share(void)
     list = shared == MAP_FAILED ? NULL : shared;
 }
 
+static size_t find_folder(const char *path)
+{
+    size_t i = 0;
+    while (i < list->folder_count && !same_text(list->folders[i], path))
+        i++;
+    return i;
+}
+
 void leftovers_note_folder(const char *path)
 {
-    if (list)
-        snprintf(list->folder, sizeof list->folder, "%s", path);
+    size_t i = list ? find_folder("") : MOST_FOLDERS;
+    if (i == MOST_FOLDERS)
+        return;
+    snprintf(list->folders[i], PATH_MAX, "%s", path);
+    list->folder_count = MAX(list->folder_count, i + 1);
+}
+
+void leftovers_forget_folder(const char *path)
+{
+    size_t i = list ? find_folder(path) : 0;
+    if (list && i < list->folder_count)
+        *list->folders[i] = '\0';
 }
 
 /* The first unused one, if there is no such entry. */
@@ -100,7 +125,8 @@ void leftovers_remove(void)
     for (size_t i = 0; i < markers.count; i++)
         segments_note_by_name(strchr(markers.items[i], '=') + 1, &segments);
     segments_remove(&segments);
-    if (*list->folder)
-        file_remove_tree(list->folder);
+    for (size_t i = 0; i < list->folder_count; i++)
+        if (*list->folders[i])
+            file_remove_tree(list->folders[i]);
     strv_clear(&markers);
 }

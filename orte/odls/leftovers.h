@@ -1,4 +1,4 @@
-/* What a daemon would leave on its host, were it killed: its folder, and its jobs' processes and
+/* What a daemon would leave on its host, were it killed: its folders, and its jobs' processes and
  * shared memory. The list is in memory that it shares with a process that is to outlive it: its
  * supervisor, its cleaner, or mpirun. */
 #pragma once
@@ -8,6 +8,7 @@ void leftovers_share(void);
 
 /* For the daemon. The host's name is the one that its ranks are given. */
 void leftovers_note_folder(const char *path);
+void leftovers_forget_folder(const char *path);
 void leftovers_note_job(const char *nspace, const char *host_name);
 void leftovers_forget_job(const char *nspace);
 

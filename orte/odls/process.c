@@ -12,6 +12,7 @@
 
 #include "opal/util/text.h"
 #include "orte/hardware/topology.h"
+#include "orte/odls/memory.h"
 
 /* What a child that cannot become the program tells its parent. */
 typedef struct {
@@ -167,9 +168,11 @@ process_t *process_start(loop_t *loop, const process_spec_t *spec, child_exit_fn
                          void *context, problem_t *problem)
 {
     start_t start = {spec, make_affinity(spec->cpus), getpid(), {NO_ERROR, 0}};
-    pid_t pid = child_start(become_rank, &start);
-    if (pid < 0)
+    pid_t pid = -1;
+    if (memory_enter_policy(spec->membind, spec->cpus, problem) &&
+        (pid = child_start(become_rank, &start)) < 0)
         problem_set(problem, STATUS_RUNTIME, "cannot be started: %s", child_error_text(errno));
+    memory_leave_policy();
     free(start.affinity.set);
     if (start.error_report.stage != NO_ERROR) {
         explain(spec->program, start.error_report, problem);

@@ -12,6 +12,7 @@ typedef struct {
     const char *wdir;
     const strv_t *env;
     const char *cpus;     /* "" to leave it unbound */
+    const char *membind;  /* as in memory.h */
     int fds[PROCESS_FDS]; /* its descriptors 0 to 3; -1 for /dev/null */
     uint32_t umask;
     soft_limits_t limits;

@@ -7,6 +7,7 @@
 #include "orte/net/network.h"
 #include "orte/odls/cleaner.h"
 #include "orte/odls/descendants.h"
+#include "orte/odls/preloaded.h"
 #include "orte/odls/strays.h"
 
 #include <fcntl.h>
@@ -78,6 +79,7 @@ strv_t platform_prepare_process(void)
 
 void platform_exit_process(int status)
 {
+    preloaded_remove_all();
 #ifdef ROLLCALL_INSTRUMENTED /* the leak check and coverage counts are destructors too */
     exit(status);
 #else
@@ -238,6 +240,35 @@ void platform_survey(platform_t *platform, const question_t *question, answer_t 
         (surveyed_topology_t){signature, hardware_to_xml(platform->topology->hwloc)};
     *APPEND(answer->hosts, answer->host_count) =
         (surveyed_host_t){platform->self, signature, packer_finish(&gpus)};
+}
+
+void platform_find_port(platform_t *platform, answer_t *answer)
+{
+    const link_t *link = platform->self == DAEMON_HEAD
+                             ? NULL
+                             : neighbours_link(overlay_neighbours(platform->overlay),
+                                               overlay_parent(platform->overlay));
+    free_port_t *found = APPEND(answer->ports, answer->port_count);
+    *found = (free_port_t){platform->self, .port = network_find_free_port()};
+    if (link)
+        network_addresses_of(link_fd(link), &found->address, &found->parent_address);
+}
+
+void platform_take_file(platform_t *platform, const file_piece_t *piece)
+{
+    if (platform->self != DAEMON_HEAD || piece->is_for_head)
+        preloaded_write(piece, env_get(platform->env, "TMPDIR"));
+}
+
+void platform_answer_for_files(platform_t *platform, const question_t *question, answer_t *answer)
+{
+    char *text = NULL;
+    if (question->kind == QUESTION_REMOVAL)
+        text = preloaded_remove(question->session);
+    else
+        default_text(&text, preloaded_failure(question->session));
+    if (text)
+        *APPEND(answer->complaints, answer->complaint_count) = (complaint_t){platform->self, text};
 }
 
 /* The topology is read only if the answer depends on it. */

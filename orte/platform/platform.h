@@ -52,6 +52,11 @@ void platform_prepare_for_threads(platform_t *platform);
 char *platform_switch_name(const platform_t *platform);
 /* Adds this host's processors and GPUs, if they can be read. */
 void platform_survey(platform_t *platform, const question_t *question, answer_t *answer);
+/* Adds a free port of this host's. */
+void platform_find_port(platform_t *platform, answer_t *answer);
+void platform_take_file(platform_t *platform, const file_piece_t *piece);
+/* For QUESTION_FILES and QUESTION_REMOVAL. Adds a complaint, if there is one. */
+void platform_answer_for_files(platform_t *platform, const question_t *question, answer_t *answer);
 /* Whether so many more ranks would outnumber the cores. */
 bool platform_is_crowded_by(platform_t *platform, uint32_t ranks);
 /* As stacks_take and descendants_measure. */

@@ -1,5 +1,6 @@
 #include "orte/platform/tasks.h"
 
+#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/iof/feed.h"
@@ -10,6 +11,7 @@
 #include "orte/odls/leftovers.h"
 #include "orte/odls/limits.h"
 #include "orte/odls/linkage.h"
+#include "orte/odls/preloaded.h"
 #include "orte/odls/process.h"
 #include "orte/odls/segments.h"
 #include "orte/odls/shortcuts.h"
@@ -37,6 +39,7 @@ typedef struct {
 
 /* What a program's ranks on this host have in common. */
 typedef struct {
+    program_t program; /* the job's, with an argv of its own */
     strv_t env;        /* empty until it is needed */
     bool has_terminal; /* as its stdout */
 } local_program_t;
@@ -119,8 +122,10 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     leftovers_forget_job(nspace_of(tasks));
     for (uint32_t i = 0; i < tasks->count; i++)
         process_destroy(tasks->items[i].process);
-    for (size_t i = 0; i < tasks->job->program_count; i++)
+    for (size_t i = 0; i < tasks->job->program_count; i++) {
+        strv_clear(&tasks->programs[i].program.argv);
         strv_clear(&tasks->programs[i].env);
+    }
     debuggers_destroy(tasks->debuggers);
     sources_destroy(tasks->sources);
     feed_destroy(tasks->feed);
@@ -151,8 +156,10 @@ bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
 }
 
 /* mpirun's own folder need not exist on every host. */
-static const char *choose_wdir(const char *home, const program_t *program)
+static const char *choose_wdir(const char *home, const char *preloads, const program_t *program)
 {
+    if (preloads && program->starts_among_preloads)
+        return preloads;
     if (program->wdir && (program->wdir_given || access(program->wdir, X_OK) == 0))
         return program->wdir;
     home = home && access(home, X_OK) == 0 ? home : "/";
@@ -186,11 +193,26 @@ static bool may_meet_other_jobs(const tasks_t *tasks, const linkage_t *linkage)
            linkage_mentions(linkage, "PMIx_Spawn");
 }
 
-static void prepare_program(tasks_t *tasks, const program_t *program, local_program_t *local)
+static program_t localize(const program_t *program, const char *preloads)
 {
-    const char *wdir = choose_wdir(tasks->share.home, program);
+    program_t local = *program;
+    local.argv = (strv_t){0};
+    if (preloads && program->is_preloaded)
+        strv_take(&local.argv, absolute_path(preloads, basename(program->argv.items[0])));
+    strv_extend(&local.argv, program->argv.items + local.argv.count);
+    return local;
+}
+
+static void prepare_program(tasks_t *tasks, const program_t *given, local_program_t *local)
+{
+    const char *preloads = preloaded_folder(tasks->job->numbering.session),
+               *wdir = choose_wdir(tasks->share.home, preloads, given);
+    local->program = localize(given, preloads);
+    const program_t *program = &local->program;
     stdout_kind_t kind = tasks->job->options.stdout_kind;
     local->env = environment_for_program(&tasks->setting, program, wdir);
+    if (preloads)
+        env_set(&local->env, "ROLLCALL_PRELOAD_DIR", preloads);
     linkage_t linkage = linkage_of_command(&program->argv, wdir, &local->env);
     char *library = linkage_find(&linkage, OPEN_MPI_SONAME, wdir, &local->env);
     local->has_terminal =
@@ -246,10 +268,12 @@ static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds
 
 static void report_binding(const tasks_t *tasks, uint32_t rank)
 {
-    const char *cpus = map_cpus(&tasks->job->map, rank), *gpus = map_gpus(&tasks->job->map, rank);
-    char *line = xasprintf("rank %u on %s is %s%s%s%s\n", rank, host_name(tasks),
+    const map_t *map = &tasks->job->map;
+    const char *cpus = map_cpus(map, rank), *gpus = map_gpus(map, rank);
+    char *line = xasprintf("rank %u on %s is %s%s%s%s%s%s\n", rank, host_name(tasks),
                            *cpus ? "bound to cpus " : "not bound: it may use all cpus", cpus,
-                           *gpus ? ", with GPUs " : "", gpus);
+                           *gpus ? ", with GPUs " : "", gpus, *cpus ? "" : ", as ",
+                           *cpus ? "" : unbound_reason(map->unbound[rank]));
     sources_insert(tasks->sources, rank, line);
     free(line);
 }
@@ -271,10 +295,11 @@ bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
     strv_extend(&env, tasks->programs[number].env.items);
     environment_add_rank(&tasks->setting, index, &env);
     size_t files = files_needed(tasks, FILES_PER_RANK + FILES_TO_DIE_WITH_DAEMON + 1);
-    process_spec_t spec = {&job->programs[number],
+    process_spec_t spec = {&tasks->programs[number].program,
                            env_get(&env, "PWD"),
                            &env,
                            map_cpus(&job->map, task->rank),
+                           job->options.membind,
                            {-1, -1, -1, -1},
                            job->options.umask,
                            tasks->limits,

@@ -20,6 +20,7 @@ void code_question(codec_t *codec, question_t *question)
     code_strv(codec, &question->launch_host_env);
     code_bool(codec, &question->with_usage);
     code_u32(codec, &question->stacks_of);
+    code_u32(codec, &question->session);
 }
 
 static void code_topology(codec_t *codec, surveyed_topology_t *topology)
@@ -72,6 +73,20 @@ static void code_fence(codec_t *codec, fence_report_t *fence)
     CODE_ARRAY(codec, fence->awaited, fence->awaited_count, code_host);
 }
 
+static void code_complaint(codec_t *codec, complaint_t *complaint)
+{
+    code_host(codec, &complaint->daemon);
+    code_required_string(codec, &complaint->text);
+}
+
+static void code_port(codec_t *codec, free_port_t *port)
+{
+    code_host(codec, &port->daemon);
+    code_below(codec, &port->port, UINT16_MAX + 1);
+    code_string(codec, &port->address);
+    code_string(codec, &port->parent_address);
+}
+
 void code_answer(codec_t *codec, answer_t *answer)
 {
     CODE_ARRAY(codec, answer->topologies, answer->topology_count, code_topology);
@@ -80,6 +95,8 @@ void code_answer(codec_t *codec, answer_t *answer)
     CODE_ARRAY(codec, answer->groups, answer->group_count, code_group_report);
     CODE_ARRAY(codec, answer->fences, answer->fence_count, code_fence);
     CODE_ARRAY(codec, answer->stacks, answer->stack_count, code_stack);
+    CODE_ARRAY(codec, answer->complaints, answer->complaint_count, code_complaint);
+    CODE_ARRAY(codec, answer->ports, answer->port_count, code_port);
 }
 
 void answer_clear(answer_t *answer)
@@ -154,6 +171,8 @@ void answer_merge(answer_t *whole, answer_t *part)
 {
     MOVE_ALL(whole->hosts, whole->host_count, part->hosts, part->host_count);
     MOVE_ALL(whole->ranks, whole->rank_count, part->ranks, part->rank_count);
+    MOVE_ALL(whole->complaints, whole->complaint_count, part->complaints, part->complaint_count);
+    MOVE_ALL(whole->ports, whole->port_count, part->ports, part->port_count);
     for (size_t i = 0; i < part->topology_count; i++)
         merge_topology(whole, &part->topologies[i]);
     for (size_t i = 0; i < part->group_count; i++)

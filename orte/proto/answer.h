@@ -11,7 +11,10 @@ typedef struct {
     enum {
         QUESTION_SURVEY,    /* processors and GPUs */
         QUESTION_ROLL_CALL, /* ranks and fences */
-        QUESTION_HOSTS, /* take part in the xcast of the fleet's hosts, and say when it is over */
+        QUESTION_HOSTS,   /* take part in the xcast of the fleet's hosts, and say when it is over */
+        QUESTION_FILES,   /* have those of `session` been written so far? */
+        QUESTION_REMOVAL, /* remove them, and say what is kept */
+        QUESTION_PORT,    /* a free one, and an address to reach it by */
         QUESTIONS
     } kind;
     double seconds; /* that the head waits for a daemon which is slow; 0 for as long as it lives */
@@ -23,6 +26,8 @@ typedef struct {
 
     bool with_usage;    /* also finds out whether ranks in a fence are finalizing */
     uint32_t stacks_of; /* a session, or EVERY_SESSION, or 0 */
+
+    uint32_t session;
 } question_t;
 
 /* Each distinct topology travels once. */
@@ -102,6 +107,16 @@ typedef struct {
     size_t awaited_count;
 } fence_report_t;
 
+typedef struct {
+    uint32_t daemon;
+    char *text;
+} complaint_t;
+
+typedef struct {
+    uint32_t daemon, port;
+    char *address, *parent_address; /* the two ends of the link to its parent, or NULL */
+} free_port_t;
+
 /* Zero is an empty one. */
 typedef struct {
     surveyed_topology_t *topologies;
@@ -117,6 +132,11 @@ typedef struct {
     size_t fence_count;
     stack_report_t *stacks;
     size_t stack_count;
+
+    complaint_t *complaints;
+    size_t complaint_count;
+    free_port_t *ports;
+    size_t port_count;
 } answer_t;
 
 void code_question(codec_t *codec, question_t *question);

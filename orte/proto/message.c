@@ -106,6 +106,23 @@ static void code_kill(codec_t *codec, message_t *message)
     code_below(codec, (uint32_t *) &message->kill.signal, NSIG);
 }
 
+/* Its name must stay inside the folder that it is put in. */
+static void code_file(codec_t *codec, message_t *message)
+{
+    file_piece_t *file = &message->file;
+    code_u32(codec, &file->session);
+    code_text(codec, &file->name);
+    code_u32(codec, &file->mode);
+    code_u64(codec, &file->size);
+    code_u64(codec, &file->offset);
+    code_bool(codec, &file->is_for_head);
+    code_tail(codec, &file->data);
+    if (codec->mode == DECODING)
+        code_require(codec, *file->name && *file->name != '/' && !after_prefix(file->name, "../") &&
+                                !strstr(file->name, "/../") && file->size <= INT64_MAX &&
+                                file->offset <= file->size);
+}
+
 static void code_attach(codec_t *codec, message_t *message)
 {
     attach_t *attach = &message->attach;
@@ -375,7 +392,8 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_REROUTED] = code_nothing,        [MSG_RECONNECTED] = code_nothing,
     [MSG_ADMISSION] = code_admission,     [MSG_PROCESS_TABLE] = code_process_table,
     [MSG_RECORD] = code_line,             [MSG_KILL] = code_kill,
-    [MSG_ATTACH] = code_attach,           [MSG_KEYS] = code_data,
+    [MSG_FILE] = code_file,
+ [MSG_ATTACH] = code_attach,           [MSG_KEYS] = code_data,
     [MSG_HANG_UP] = code_nothing,         [MSG_PIDS] = code_pids,
     [MSG_ACCOUNTS] = code_accounts,       [MSG_SCREEN] = code_data,
     [MSG_DETACHED] = code_finished,       [MSG_UNHEARD] = code_nothing,

@@ -53,6 +53,7 @@ typedef enum {
     MSG_ATTACH, /* attach; like the next, also from `rollcall`, whose client is the `request` */
     MSG_KEYS,   /* data for its debugger; none at the end */
     MSG_HANG_UP,
+    MSG_FILE,     /* file: a piece of one that is preloaded */
     MSG_DEATHS,   /* ranks, that their job is to outlive */
     MSG_REROUTED, /* a link is back, and what is not numbered may have been lost with it */
     MSG_LOST,     /* lost */
@@ -243,6 +244,16 @@ typedef struct {
     uint32_t session, job_number; /* for the head */
 } attach_t;
 
+/* A file's pieces come in order, and one file after another. A folder is one empty piece. */
+typedef struct {
+    uint32_t session;
+    const char *name;
+    uint32_t mode; /* as stat has it */
+    uint64_t size, offset;
+    span_t data;
+    bool is_for_head; /* too, as it may run ranks */
+} file_piece_t;
+
 /* How a rank has ended, and what it has used. */
 typedef struct {
     uint32_t rank;
@@ -299,6 +310,7 @@ typedef struct {
         } process_table;
         int signal;
         uint32_t rank, bytes, lost;
+        file_piece_t file;
         uint64_t acknowledged;
         struct {
             const char *version;

@@ -15,6 +15,8 @@ typedef struct {
     uint32_t most[LIMITS]; /* ranks */
     uint32_t dealt;
     bool lost_slots; /* to other segments */
+    uint32_t *turns; /* as in dealt_t */
+    size_t turn_count;
 } hand_t;
 
 typedef struct {
@@ -30,7 +32,10 @@ uint32_t rmaps_slots(const map_host_t *host, bool hwthread_cpus)
 {
     if (host->entry->slots > 0 || !host->topology)
         return host->entry->slots > 0 ? host->entry->slots : host->cores;
-    return (uint32_t) host->topology->counts[hwthread_cpus ? LEVEL_HWTHREAD : LEVEL_CORE];
+    level_t level = host->entry->slot_level ? host->entry->slot_level
+                    : hwthread_cpus         ? LEVEL_HWTHREAD
+                                            : LEVEL_CORE;
+    return (uint32_t) MAX(host->topology->counts[level], 1);
 }
 
 static uint32_t minus(uint32_t have, uint32_t used)
@@ -100,7 +105,8 @@ static uint32_t limit_by_slots(const table_t *table, const room_t *room, const h
         return table->segment->per_host;
     uint32_t slots = minus(rmaps_slots(host, table->policy->cpu_level == LEVEL_HWTHREAD),
                            host->busy_slots + room->ranks);
-    if (host->entry->slots == 0)
+    if (host->entry->slots == 0 &&
+        (host->entry->slot_level == LEVEL_HOST || host->entry->slot_level >= LEVEL_CORE))
         slots /= MAX(table->policy->width, 1);
     return listed && listed->counted && listed->slots ? MIN(slots, listed->slots) : slots;
 }
@@ -118,7 +124,7 @@ static void add_hand(table_t *table, uint32_t index, const host_entry_t *listed)
          [BY_CPUS] = limit_by_cpus(room, table->policy),
          [BY_GPUS] = limit_by_gpus(room, table->policy)},
         0,
-        slots < limit_by_slots(table, &(room_t){.host = host}, listed)};
+        .lost_slots = slots < limit_by_slots(table, &(room_t){.host = host}, listed)};
 }
 
 static bool check_hardware(const policy_t *policy, const map_host_t *host, problem_t *problem)
@@ -312,11 +318,30 @@ static bool explain_shortage(const table_t *table, unsigned limits, problem_t *p
     return false;
 }
 
+/* With each host held to its count in the sequence, dealing has only to check the other limits. */
+static bool follow_sequence(table_t *table, uint32_t segment, problem_t *problem)
+{
+    sequence_t sequence;
+    bool ok = sequence_make(table->plan, segment, &sequence, problem);
+    hand_t **hands = NEW_ARRAY(hand_t *, table->plan->pool->count);
+    for (size_t i = 0; i < table->count; i++)
+        hands[table->hands[i].room] = &table->hands[i];
+    for (uint32_t turn = 0; ok && turn < sequence.count; turn++) {
+        hand_t *hand = hands[sequence.rooms[turn]];
+        *APPEND(hand->turns, hand->turn_count) = turn;
+    }
+    for (hand_t *hand = table->hands; hand < table->hands + table->count; hand++)
+        hand->most[BY_PATTERN] = (uint32_t) MIN(hand->most[BY_PATTERN], hand->turn_count);
+    table->wanted = sequence.count;
+    free(hands);
+    free(sequence.rooms);
+    return ok;
+}
+
 static bool deal_all(table_t *table, problem_t *problem)
 {
     const policy_t *policy = table->policy;
-    table->left = table->wanted =
-        table->segment->count ? table->segment->count : natural_count(table);
+    table->left = table->wanted = table->wanted ? table->wanted : natural_count(table);
     if (table->wanted + table->plan->dealt > MAX_RANKS)
         return refuse(problem, "the job would have more than the limit of %d ranks", MAX_RANKS);
     unsigned limits = ALL_LIMITS;
@@ -335,8 +360,10 @@ static void book(const table_t *table, const hand_t *hand)
     const policy_t *policy = table->policy;
     room_t *room = &table->plan->rooms[hand->room];
     room->ranks += hand->dealt;
-    room->crowded |= (hand->dealt > hand->most[BY_SLOTS] && !table->plan->request->wraps) ||
-                     hand->dealt > hand->most[BY_CPUS];
+    if (hand->dealt > hand->most[BY_SLOTS] && !table->plan->request->wraps)
+        room->crowding = UNBOUND_PAST_SLOTS;
+    else if (hand->dealt > hand->most[BY_CPUS])
+        room->crowding = UNBOUND_PAST_CPUS;
     room->gpus_dealt += howmany(hand->dealt, policy->by_gpu ? MAX(policy->per_place, 1) : 1) *
                         policy->gpus_per_rank;
     if (hand->most[BY_CPUS] != UNLIMITED)
@@ -345,7 +372,7 @@ static void book(const table_t *table, const hand_t *hand)
     if (hand->dealt > 0)
         *APPEND(table->plan->deals, table->plan->deal_count) =
             (dealt_t){(uint32_t) (table->segment - table->plan->request->segments), room,
-                      hand->dealt, MAX(hand->most[BY_SLOTS], 1)};
+                      hand->dealt, MAX(hand->most[BY_SLOTS], 1), hand->turns};
     table->plan->dealt += hand->dealt;
 }
 
@@ -353,10 +380,17 @@ bool deal_segment(plan_t *plan, uint32_t segment, problem_t *problem)
 {
     table_t table = {.plan = plan,
                      .segment = &plan->request->segments[segment],
-                     .policy = &plan->policies[segment]};
-    bool ok = lay_table(&table, problem) && deal_all(&table, problem);
-    for (size_t i = 0; ok && i < table.count; i++)
-        book(&table, &table.hands[i]);
+                     .policy = &plan->policies[segment],
+                     .wanted = plan->request->segments[segment].count};
+    bool ok = lay_table(&table, problem) &&
+              (!sequence_applies(plan, segment) || follow_sequence(&table, segment, problem)) &&
+              deal_all(&table, problem);
+    for (size_t i = 0; i < table.count; i++) {
+        if (ok)
+            book(&table, &table.hands[i]);
+        else
+            free(table.hands[i].turns);
+    }
     free(table.hands);
     return ok;
 }

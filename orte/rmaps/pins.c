@@ -84,7 +84,9 @@ static bool seat_pinned(plan_t *plan, uint32_t segment, hwloc_cpuset_t cpus, pro
     *seat = (seat_t){.segment = segment,
                      .room = (uint32_t) (room - plan->rooms),
                      .order = {(uint32_t) rank},
-                     .cpus = policy->bind == BIND_NONE ? 0 : plan_intern_cpus(plan, room, cpus)};
+                     .cpus = policy->bind == BIND_NONE ? 0 : plan_intern_cpus(plan, room, cpus),
+                     .unbound =
+                         policy->bind == BIND_NONE ? UNBOUND_BY_REQUEST : UNBOUND_HAS_WHOLE_HOST};
     seat_give_gpus(plan, seat, cpus);
     return true;
 }

@@ -3,6 +3,7 @@
  * deal.c decides how many ranks of each segment each host gets; seat.c gives each of them a place,
  * cpus and GPUs; rmaps.c numbers them; share.c divides the remaining cores among those that asked
  * for nothing in particular. pins.c does the first two from a rank file instead.
+ * sequence.c fixes the counts and the order where the list of hosts does.
  */
 #pragma once
 
@@ -15,8 +16,8 @@ typedef struct {
     uint32_t ranks;         /* of this job */
     uint32_t threads_dealt; /* hardware threads promised to them */
     uint32_t gpus_dealt;
-    bool crowded; /* more ranks than slots or cpus */
-    bool *taken;  /* by hardware thread; NULL without a topology */
+    unbound_t crowding; /* that it has more ranks than slots or cpus, or else 0 */
+    bool *taken;        /* by hardware thread; NULL without a topology */
     uint32_t *gpu_users;
     UT_hash_handle hh; /* by name */
 } room_t;
@@ -27,7 +28,14 @@ typedef struct {
     room_t *room;
     uint32_t count;
     uint32_t slots;
+    uint32_t *turns; /* each one's number in the segment, if a sequence fixes that; or NULL */
 } dealt_t;
+
+/* The room of each rank of a segment. */
+typedef struct {
+    uint32_t *rooms;
+    size_t count;
+} sequence_t;
 
 /* One rank, before it has a number. */
 typedef struct {
@@ -35,6 +43,7 @@ typedef struct {
     uint32_t order[3]; /* sorts the segment's ranks */
     uint32_t cpus, gpus;
     bool wants_share;
+    unbound_t unbound;
     hwloc_const_cpuset_t beside; /* its first GPU's processors, or NULL */
 } seat_t;
 
@@ -73,9 +82,13 @@ static inline bool place_holds(const place_t *outer, const place_t *inner)
     return outer->first <= inner->first && inner->first < outer->end;
 }
 
+bool sequence_applies(const plan_t *plan, uint32_t segment);
+/* The caller frees its rooms, also if this fails. */
+bool sequence_make(const plan_t *plan, uint32_t segment, sequence_t *sequence, problem_t *problem);
 bool deal_segment(plan_t *plan, uint32_t segment, problem_t *problem);
 bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem);
 void seat_give_gpus(plan_t *plan, seat_t *seat, hwloc_const_cpuset_t cpus);
 bool seat_pinned_ranks(plan_t *plan, problem_t *problem);
 /* `seats` are the room's, in rank order. */
 void share_cores(plan_t *plan, room_t *room, seat_t **seats, size_t count);
+bool bind_by_pattern(plan_t *plan, room_t *room, seat_t **seats, size_t count, problem_t *problem);

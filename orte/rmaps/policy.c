@@ -1,6 +1,7 @@
 #include "orte/rmaps/policy.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
@@ -8,18 +9,61 @@
 
 enum { MAX_LISTED_CPUS = 1 << 16 };
 
+/* Open MPI takes the start of a word for all of it. */
+static const char *unabbreviated(const char *word)
+{
+    static const char *const words[] = {"slot",
+                                        "node",
+                                        "none",
+                                        "core",
+                                        "hwthread",
+                                        "socket",
+                                        "package",
+                                        "numa",
+                                        "l1cache",
+                                        "l2cache",
+                                        "l3cache",
+                                        "seq",
+                                        "sequential",
+                                        "span",
+                                        "fill",
+                                        "oversubscribe",
+                                        "nooversubscribe",
+                                        "overload-allowed",
+                                        "no-overload",
+                                        "if-supported",
+                                        "ordered",
+                                        "nolocal",
+                                        "hwtcpus",
+                                        "corecpus",
+                                        "inherit",
+                                        "noinherit"};
+    for (size_t i = 0; i < COUNT_OF(words) && strlen(word) >= 2; i++)
+        if (after_prefix(words[i], word))
+            return words[i];
+    return NULL;
+}
+
 static strv_t split_lowercase(const char *text, const char *separators)
 {
     strv_t words = strv_split(text ? text : "", separators);
-    for (size_t i = 0; i < words.count; i++)
+    for (size_t i = 0; i < words.count; i++) {
         for (char *at = words.items[i]; *at; at++)
             *at = (char) tolower((unsigned char) *at);
+        if (unabbreviated(words.items[i]))
+            replace_text(&words.items[i], unabbreviated(words.items[i]));
+    }
     return words;
 }
 
-static bool find_level(const char *word, level_t *level)
+bool policy_find_level(const char *word, level_t *level)
 {
-    word = same_text(word, "socket") ? "package" : same_text(word, "board") ? "node" : word;
+    static const char *const aliases[][2] = {
+        {"socket", "package"},   {"board", "node"},       {"machine", "node"},
+        {"l1dcache", "l1cache"}, {"l1ucache", "l1cache"}, {"l2dcache", "l2cache"},
+        {"l2ucache", "l2cache"}, {"l3dcache", "l3cache"}, {"l3ucache", "l3cache"}};
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        word = same_text(word, aliases[i][0]) ? aliases[i][1] : word;
     for (level_t candidate = 0; candidate < LEVELS; candidate++) {
         if (same_text(word, level_name(candidate))) {
             *level = candidate;
@@ -68,9 +112,11 @@ static bool parse_modifier(const char *word, policy_t *policy, problem_t *proble
         policy->ordered = true;
     else if (same_text(word, "nolocal"))
         policy->no_local = true;
-    else if (!same_text(word, "inherit"))
+    else if (same_text(word, "inherit") || same_text(word, "noinherit"))
+        policy->is_inherited = *word == 'i';
+    else
         return refuse(problem,
-                      "--map-by does not know \"%s\"; it takes slot, node, hwthread, core, "
+                      "--map-by does not know \"%s\"; it takes slot, node, seq, hwthread, core, "
                       "l1cache, l2cache, l3cache, numa, "
                       "package, gpu, ppr:N:OBJECT or pe-list=LIST, then :PE=N, :span, "
                       ":oversubscribe, :hwtcpus, :nolocal or :ordered",
@@ -81,7 +127,7 @@ static bool parse_modifier(const char *word, policy_t *policy, problem_t *proble
 /* Open MPI 4 also separates modifiers with commas. */
 static bool parse_modifiers(const char *word, policy_t *policy, problem_t *problem)
 {
-    strv_t words = strv_split(word, after_prefix(word, "pe-list=") ? "" : ",");
+    strv_t words = split_lowercase(word, after_prefix(word, "pe-list=") ? "" : ",");
     bool ok = true;
     for (size_t i = 0; ok && i < words.count; i++)
         ok = parse_modifier(words.items[i], policy, problem);
@@ -96,14 +142,20 @@ static int parse_object(const strv_t *words, policy_t *policy)
     if (words->count == 0)
         return 0;
     if (same_text(word[0], "ppr")) {
-        bool ok = words->count >= 3 && parse_count(word[1], 1, MAX_RANKS, &policy->per_place) &&
-                  ((policy->by_gpu = is_gpu(word[2])) || find_level(word[2], &policy->map_level));
+        bool ok =
+            words->count >= 3 && parse_count(word[1], 1, MAX_RANKS, &policy->per_place) &&
+            ((policy->by_gpu = is_gpu(word[2])) || policy_find_level(word[2], &policy->map_level));
         return ok ? 3 : -1;
+    }
+    if (same_text(word[0], "seq") || same_text(word[0], "sequential")) {
+        policy->deal = DEAL_SEQUENCE;
+        return 1;
     }
     if (same_text(word[0], "node"))
         policy->deal = DEAL_BY_NODE;
     policy->by_gpu = is_gpu(word[0]);
-    return policy->by_gpu || same_text(word[0], "slot") || find_level(word[0], &policy->map_level);
+    return policy->by_gpu || same_text(word[0], "slot") ||
+           policy_find_level(word[0], &policy->map_level);
 }
 
 static bool parse_map_by(const char *text, policy_t *policy, bool *has_object, problem_t *problem)
@@ -114,23 +166,35 @@ static bool parse_map_by(const char *text, policy_t *policy, bool *has_object, p
               refuse(problem, "--map-by %s should read ppr:N:OBJECT, as in ppr:2:package", text);
     for (size_t i = (size_t) used; ok && i < words.count; i++)
         ok = parse_modifiers(words.items[i], policy, problem);
-    *has_object = used > 0;
+    *has_object = used > 0 && policy->deal != DEAL_SEQUENCE;
     strv_clear(&words);
     return ok;
+}
+
+static bool names_device(const char *word)
+{
+    return env_entry_matches_any(
+        word, (const char *[]){"gpu*", "pci", "ib*", "en*", "eth*", "hfi*", "hsn*", NULL});
 }
 
 static bool parse_bind_word(const char *word, policy_t *policy, problem_t *problem)
 {
     if (same_text(word, "none")) {
         policy->bind = BIND_NONE;
-    } else if (find_level(word, &policy->bind_level)) {
+    } else if (policy_find_level(word, &policy->bind_level)) {
         policy->bind = BIND_LEVEL;
         policy->bind_demanded = true;
     } else if (same_text(word, "overload-allowed") || same_text(word, "no-overload")) {
         policy->overload = *word == 'o';
     } else if (same_text(word, "ordered")) {
         policy->ordered = true;
-    } else if (!same_text(word, "cpu-list") && !same_text(word, "if-supported")) {
+    } else if (names_device(word)) {
+        return refuse(problem,
+                      "--bind-to %s cannot be honoured; --map-by gpu binds each rank beside a GPU, "
+                      "and --bind-to user:LIST to any cpus",
+                      word);
+    } else if (!same_text(word, "cpu-list") && !same_text(word, "cpulist") &&
+               !same_text(word, "if-supported")) {
         return refuse(problem,
                       "--bind-to does not know \"%s\"; it takes none, hwthread, core, l1cache, "
                       "l2cache, l3cache, numa or package, then :overload-allowed",
@@ -163,7 +227,7 @@ static bool parse_rank_by(const char *text, policy_t *policy, problem_t *problem
         policy->rank_by = *last == 'f' ? RANK_BY_FILL : RANK_BY_SPAN;
     else if (same_text(last, "slot"))
         policy->rank_by = RANK_BY_SLOT;
-    else if (find_level(last, &level)) /* Open MPI 4's objects */
+    else if (policy_find_level(last, &level)) /* Open MPI 4's objects */
         policy->rank_by = level == LEVEL_HOST   ? RANK_BY_NODE
                           : level >= LEVEL_CORE ? RANK_BY_FILL
                                                 : RANK_BY_SLOT;
@@ -202,6 +266,16 @@ static void settle(policy_t *policy, bool has_object)
     }
 }
 
+static bool parse_pattern(const segment_t *segment, policy_t *policy, problem_t *problem)
+{
+    bool is_off = segment->bind_to && strcasecmp(segment->bind_to, "none") == 0;
+    policy->bind = is_off ? BIND_NONE : BIND_PATTERN;
+    if (segment->width || segment->cpu_set)
+        return refuse(problem, "Hydra's forms of -bind-to and -map-by say which cpus each rank "
+                               "has; leave out --cpus-per-rank and --cpu-set");
+    return is_off || pattern_parse(segment, &policy->pattern, problem);
+}
+
 bool policy_parse(const request_t *request, const segment_t *segment, policy_t *policy,
                   problem_t *problem)
 {
@@ -209,10 +283,12 @@ bool policy_parse(const request_t *request, const segment_t *segment, policy_t *
                          .width = segment->width,
                          .bind = BIND_SHARE,
                          .cpu_level = request->hwthread_cpus ? LEVEL_HWTHREAD : LEVEL_CORE,
-                         .oversubscribe = request->oversubscribe};
-    bool has_object;
-    if (!parse_map_by(segment->map_by, policy, &has_object, problem) ||
-        !parse_bind_to(segment->bind_to, policy, problem) ||
+                         .oversubscribe = request->oversubscribe,
+                         .is_inherited = request->passes_on_placement};
+    bool has_object = true;
+    if (!(pattern_is_used(segment) ? parse_pattern(segment, policy, problem)
+                                   : parse_map_by(segment->map_by, policy, &has_object, problem) &&
+                                         parse_bind_to(segment->bind_to, policy, problem)) ||
         !parse_rank_by(segment->rank_by, policy, problem) ||
         (segment->cpu_set && !parse_cpu_list("--cpu-set", segment->cpu_set, policy, problem)))
         return false;
@@ -223,5 +299,7 @@ bool policy_parse(const request_t *request, const segment_t *segment, policy_t *
     policy->no_local |= segment->no_local;
     policy->oversubscribe &= !request->never_oversubscribe;
     settle(policy, has_object);
+    policy->overload |=
+        request->wraps && policy->bind_demanded; /* Hydra goes round the cpus again */
     return true;
 }

@@ -3,15 +3,17 @@
 
 #include "orte/hardware/topology.h"
 #include "orte/job/request.h"
+#include "orte/rmaps/pattern.h"
 
-typedef enum { DEAL_FILL, DEAL_BY_NODE, DEAL_SPAN } deal_t;
+typedef enum { DEAL_FILL, DEAL_BY_NODE, DEAL_SPAN, DEAL_SEQUENCE } deal_t;
 typedef enum { RANK_BY_SLOT, RANK_BY_NODE, RANK_BY_FILL, RANK_BY_SPAN } rank_by_t;
 
 typedef enum {
     BIND_NONE,
-    BIND_SHARE, /* an equal share of the host's cores */
-    BIND_LEVEL, /* the `bind_level` object that holds the rank's cpus */
-    BIND_LIST,  /* all of `cpu_list` */
+    BIND_SHARE,   /* an equal share of the host's cores */
+    BIND_LEVEL,   /* the `bind_level` object that holds the rank's cpus */
+    BIND_LIST,    /* all of `cpu_list` */
+    BIND_PATTERN, /* as `pattern` says */
 } bind_t;
 
 typedef struct {
@@ -31,8 +33,12 @@ typedef struct {
     level_t bind_level;
     bool bind_demanded; /* so a lack of cpus is an error, not a reason to leave ranks unbound */
     bool overload;
+    pattern_t pattern;
     rank_by_t rank_by;
+    bool is_inherited;
 } policy_t;
 
 bool policy_parse(const request_t *request, const segment_t *segment, policy_t *policy,
                   problem_t *problem);
+/* Whether `word` is the name of a level, in any launcher's spelling. */
+bool policy_find_level(const char *word, level_t *level);

@@ -68,6 +68,22 @@ bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment)
     return peek_policy(request, segment).oversubscribe;
 }
 
+bool rmaps_has_hydra_form(const segment_t *segment)
+{
+    return pattern_is_used(segment);
+}
+
+bool rmaps_is_inherited(const request_t *request, const segment_t *segment)
+{
+    return peek_policy(request, segment).is_inherited;
+}
+
+bool rmaps_asks_for_binding(const request_t *request, const segment_t *segment)
+{
+    bind_t bind = peek_policy(request, segment).bind;
+    return bind == BIND_LEVEL || bind == BIND_LIST;
+}
+
 static void room_init(room_t *room, const map_host_t *host)
 {
     room->host = host;
@@ -108,6 +124,8 @@ static void plan_clear(plan_t *plan)
     }
     for (size_t i = 0; i < plan->request->segment_count; i++)
         free(plan->policies[i].cpu_list);
+    for (size_t i = 0; i < plan->deal_count; i++)
+        free(plan->deals[i].turns);
     free(plan->rooms);
     free(plan->policies);
     free(plan->deals);
@@ -151,7 +169,8 @@ static int in_rank_order(const void *a, const void *b)
     return 0;
 }
 
-static void share_all_cores(plan_t *plan, map_t *map)
+/* These bindings depend on the ranks' order. */
+static bool bind_the_rest(plan_t *plan, map_t *map, problem_t *problem)
 {
     for (uint32_t rank = 0; rank < map->size; rank++)
         map->host[rank] = plan->seats[rank].room;
@@ -159,14 +178,19 @@ static void share_all_cores(plan_t *plan, map_t *map)
     seat_t **seats = NEW_ARRAY(seat_t *, map->size);
     for (uint32_t i = 0; i < map->size; i++)
         seats[i] = &plan->seats[roster.ranks[i]];
-    for (uint32_t room = 0; room < plan->pool->count; room++)
-        share_cores(plan, &plan->rooms[room], seats + roster.start[room],
-                    roster_count(&roster, room));
+    bool ok = true;
+    for (uint32_t room = 0; ok && room < plan->pool->count; room++) {
+        seat_t **own = seats + roster.start[room];
+        ok = plan->request->pin_count > 0 ||
+             bind_by_pattern(plan, &plan->rooms[room], own, roster_count(&roster, room), problem);
+        share_cores(plan, &plan->rooms[room], own, roster_count(&roster, room));
+    }
     free(seats);
     roster_clear(&roster);
+    return ok;
 }
 
-static void draw_map(plan_t *plan, map_t *map)
+static bool draw_map(plan_t *plan, map_t *map, problem_t *problem)
 {
     uint32_t size = (uint32_t) plan->seat_count;
     *map = (map_t){size,
@@ -174,18 +198,24 @@ static void draw_map(plan_t *plan, map_t *map)
                    NEW_ARRAY(uint32_t, size),
                    NEW_ARRAY(uint32_t, size),
                    NEW_ARRAY(uint32_t, size),
+                   NEW_ARRAY(uint32_t, size),
                    {0}};
     qsort(plan->seats, size, sizeof *plan->seats, in_rank_order);
-    share_all_cores(plan, map);
+    if (!bind_the_rest(plan, map, problem)) {
+        map_clear(map);
+        return false;
+    }
     for (uint32_t rank = 0; rank < size; rank++) {
         const seat_t *seat = &plan->seats[rank];
         map->host[rank] = plan->rooms[seat->room].host->id;
         map->program[rank] = seat->segment;
         map->cpus[rank] = seat->cpus;
         map->gpus[rank] = seat->gpus;
+        map->unbound[rank] = seat->unbound;
     }
     map->texts = plan->texts;
     plan->texts = (strv_t){0};
+    return true;
 }
 
 bool rmaps_place(const request_t *request, const map_pool_t *pool, map_t *map, problem_t *problem)
@@ -194,8 +224,7 @@ bool rmaps_place(const request_t *request, const map_pool_t *pool, map_t *map, p
     bool ok =
         plan_init(&plan, problem) && (request->pin_count > 0 ? seat_pinned_ranks(&plan, problem)
                                                              : deal_and_seat(&plan, problem));
-    if (ok)
-        draw_map(&plan, map);
+    ok = ok && draw_map(&plan, map, problem);
     plan_clear(&plan);
     return ok;
 }

@@ -25,6 +25,7 @@ typedef struct {
     const map_host_t *hosts; /* in the order to fill them */
     size_t count;
     bool shared; /* other jobs may come, so a rank's default share is only that of its slot */
+    const hosts_t *listing; /* the same hosts as they were named, repeats and all; may be NULL */
 } map_pool_t;
 
 /* Checks the request's options, and says how much the hosts must tell for it to be placed. */
@@ -40,6 +41,12 @@ bool rmaps_check_gpu_overrides(const request_t *request, const strv_t *overrides
                                problem_t *problem);
 
 bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment);
+/* Whether --bind-to or --map-by has a form that only Hydra knows. */
+bool rmaps_has_hydra_form(const segment_t *segment);
+/* Whether the jobs that it spawns are to be placed as it is. */
+bool rmaps_is_inherited(const request_t *request, const segment_t *segment);
+/* Whether its options call for a binding, be it only by naming what to map by. */
+bool rmaps_asks_for_binding(const request_t *request, const segment_t *segment);
 
 /* The hosts in the request's segments and pins must be spelt as in the pool. */
 bool rmaps_place(const request_t *request, const map_pool_t *pool, map_t *map, problem_t *problem);

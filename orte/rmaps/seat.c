@@ -146,6 +146,8 @@ static void set_order(seat_t *seat, const placer_t *placer, const dealt_t *deal,
     memcpy(seat->order,
            orders[rank_by == RANK_BY_FILL && placer->plan->request->wraps ? RANK_BY_SLOT : rank_by],
            sizeof seat->order);
+    if (deal->turns && !placer->plan->request->segments[deal->segment].rank_by)
+        memcpy(seat->order, (uint32_t[3]){deal->turns[ordinal]}, sizeof seat->order);
 }
 
 /* With overload-allowed, a host whose cpus have all been used starts afresh. */
@@ -170,6 +172,10 @@ static bool seat_one(placer_t *placer, const dealt_t *deal, uint32_t ordinal)
     *seat = (seat_t){.segment = deal->segment,
                      .room = (uint32_t) (placer->room - plan->rooms),
                      .wants_share = placer->policy->bind == BIND_SHARE && !placer->binds};
+    if (!placer->binds)
+        seat->unbound = placer->policy->bind == BIND_NONE ? UNBOUND_BY_REQUEST
+                        : placer->room->crowding          ? placer->room->crowding
+                                                          : UNBOUND_PAST_CPUS;
     set_order(seat, placer, deal, ordinal, (uint32_t) place);
     placer->occupants[place]++;
     /* Unless the request says where on the host a rank goes, its cpus follow its GPU. */
@@ -195,7 +201,7 @@ static uint32_t scheduled_width(const placer_t *placer)
                            (policy->map_level < policy->cpu_level || policy->per_place);
     bool follows_gpus = policy->bind == BIND_SHARE && policy->gpus_per_rank;
     if (threads < 2 || policy->width || policy->cpu_count || policy->bind == BIND_NONE ||
-        placer->room->crowded || maps_to_objects || follows_gpus)
+        policy->bind == BIND_PATTERN || placer->room->crowding || maps_to_objects || follows_gpus)
         return 0;
     size_t cpus = placer->topology->counts[policy->cpu_level];
     uint32_t width = (uint32_t) howmany(threads * cpus, placer->topology->counts[LEVEL_HWTHREAD]);
@@ -216,7 +222,7 @@ bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
     placer.width = MAX(MAX(policy.width, scheduled), 1);
     placer.binds = scheduled > 0 || policy.bind == BIND_LIST ||
                    (policy.bind == BIND_LEVEL &&
-                    (policy.bind_demanded || policy.overload || !deal->room->crowded));
+                    (policy.bind_demanded || policy.overload || !deal->room->crowding));
     placer.place_count = policy.map_level == LEVEL_HOST || !placer.topology
                              ? 1
                              : placer.topology->counts[policy.map_level];
@@ -234,5 +240,23 @@ bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
     hwloc_bitmap_free(placer.binding);
     free(placer.cpus);
     free(placer.occupants);
+    return ok;
+}
+
+bool bind_by_pattern(plan_t *plan, room_t *room, seat_t **seats, size_t count, problem_t *problem)
+{
+    const topology_t *topology = room->host->topology;
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < count; i++) {
+        const policy_t *policy = &plan->policies[seats[i]->segment];
+        if (policy->bind != BIND_PATTERN)
+            continue;
+        ok = pattern_apply(&policy->pattern, topology, i, cpus, problem) ||
+             refuse(problem, "%s %s", room->host->entry->name, problem->text);
+        seats[i]->unbound = hwloc_bitmap_iszero(cpus) ? UNBOUND_PAST_LIST : UNBOUND_HAS_WHOLE_HOST;
+        seats[i]->cpus = hwloc_bitmap_iszero(cpus) ? 0 : plan_intern_cpus(plan, room, cpus);
+    }
+    hwloc_bitmap_free(cpus);
     return ok;
 }

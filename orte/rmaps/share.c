@@ -40,6 +40,7 @@ static void share_among(const queue_t *queue, seat_t **seats, size_t count,
     for (size_t i = 0; i < count; i++) {
         seats[i]->cpus = plan_intern_cpus(queue->plan, queue->room, shares[i]);
         seats[i]->wants_share = false;
+        seats[i]->unbound = UNBOUND_HAS_WHOLE_HOST;
     }
     hwloc_bitmap_free(cpus);
 }
@@ -98,7 +99,7 @@ void share_cores(plan_t *plan, room_t *room, seat_t **seats, size_t count)
 {
     queue_t queue = {plan, room, seats, count};
     keep_waiting_ones(&queue);
-    if (queue.count == 0 || room->crowded ||
+    if (queue.count == 0 || room->crowding ||
         room->ranks > room->host->topology->counts[LEVEL_CORE] || core_budget(&queue) < queue.count)
         return;
     share_beside_gpus(&queue, core_budget(&queue));

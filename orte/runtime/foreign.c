@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include "opal/util/log.h"
 #include "opal/util/text.h"
 
 static const char *const aliases[][2] = {
@@ -18,34 +19,48 @@ static const char *const aliases[][2] = {
     {"hwloc_base_binding_policy", "hwloc_default_binding_policy"},
     {"orte_abort_on_non_zero_status", "errmgr_abort_on_nonzero_status"},
     {"orte_allowed_exit_without_sync", "errmgr_allow_exit_without_sync"},
+    {"orte_set_default_slots", "ras_default_slots"},
+    {"prte_set_default_slots", "ras_default_slots"},
+    {"orte_keep_fqdn_hostnames", "ras_keep_fqdn_hostnames"},
+    {"prte_keep_fqdn_hostnames", "ras_keep_fqdn_hostnames"},
+    {"rmaps_default_inherit", "rmaps_base_inherit"},
+    {"orte_launch_agent", "plm_launch_agent"},
+    {"prte_launch_agent", "plm_launch_agent"},
+    {"hwloc_base_mem_alloc_policy", "hwloc_membind"},
+    {"hwloc_default_mem_alloc_policy", "hwloc_membind"},
     {"prte_if_include", "oob_tcp_if_include"},
     {"prte_if_exclude", "oob_tcp_if_exclude"},
 };
 
-static const char *const needless[] = {"orte_keep_fqdn_hostnames",
-                                       "prte_keep_fqdn_hostnames",
-                                       "orte_base_help_aggregate",
-                                       "orte_execute_quiet",
-                                       "orte_set_default_slots",
-                                       "orte_leave_session_attached",
-                                       "orte_forward_job_control",
-                                       "plm_rsh_disable_qrsh",
-                                       "plm_ssh_disable_qrsh",
-                                       "plm_rsh_assume_same_shell",
-                                       "plm_rsh_pass_environ_mca_params",
-                                       "rmaps_base_inherit",
-                                       "routed",
-                                       "oob",
-                                       NULL};
+static const char *const needless[] = {
 
-static const char *translate_launchers(const char *list)
+    "orte_base_help_aggregate",
+    "orte_execute_quiet",
+
+    "orte_leave_session_attached",
+    "orte_forward_job_control",
+    "plm_rsh_disable_qrsh",
+    "plm_ssh_disable_qrsh",
+    "plm_rsh_assume_same_shell",
+    "plm_rsh_pass_environ_mca_params",
+
+    "routed",
+    "oob",
+    NULL};
+
+/* In a list of plm or ras components. */
+static const char *translate_components(const char *framework, const char *list)
 {
+    static const char *const renamed[][3] = {
+        {"plm", "rsh", "ssh"},        {"plm", "isolated", "ssh"},   {"plm", "fork", "ssh"},
+        {"plm", "tm", "pbs"},         {"plm", "sge", "gridengine"}, {"ras", "tm", "pbs"},
+        {"ras", "sge", "gridengine"}, {"ras", "user", "hostfile"}};
     static char *translated;
     strv_t names = strv_split(list + (*list == '^'), ",");
     for (size_t i = 0; i < names.count; i++)
-        if (env_entry_matches_any(names.items[i],
-                                  (const char *[]){"rsh", "isolated", "fork", NULL}))
-            replace_text(&names.items[i], "ssh");
+        for (size_t j = 0; j < COUNT_OF(renamed); j++)
+            if (same_text(framework, renamed[j][0]) && same_text(names.items[i], renamed[j][1]))
+                replace_text(&names.items[i], renamed[j][2]);
     char *joined = strv_join(&names, ",");
     free(translated);
     translated = xasprintf("%s%s", *list == '^' ? "^" : "", joined);
@@ -54,13 +69,26 @@ static const char *translate_launchers(const char *list)
     return translated;
 }
 
+static bool disables_qrsh(const char *name, const char *value)
+{
+    bool is_on = false;
+    return (same_text(name, "plm_rsh_disable_qrsh") || same_text(name, "plm_ssh_disable_qrsh")) &&
+           parse_bool(value, &is_on) && is_on;
+}
+
 void foreign_translate(const char **name, const char **value)
 {
     for (size_t i = 0; i < COUNT_OF(aliases); i++)
         if (same_text(*name, aliases[i][0]))
             *name = aliases[i][1];
-    if (same_text(*name, "plm"))
-        *value = translate_launchers(*value);
+    if (same_text(*name, "plm") || same_text(*name, "ras"))
+        *value = translate_components(*name, *value);
+    if (same_text(*name, "rmaps") && same_text(*value, "seq"))
+        *name = "rmaps_default_mapping_policy";
+    if (disables_qrsh(*name, *value)) {
+        *name = "plm";
+        *value = "^gridengine";
+    }
     if (same_text(*name, "routed") && same_text(*value, "direct")) {
         *name = "plm_rsh_no_tree_spawn";
         *value = "true";
@@ -121,4 +149,46 @@ bool foreign_is_for_library(const char *name)
         "fs*",   "op",    "op_*",    "opal_*", "ompi_*", "mpi_*", "pmix*", "ess*",
         "smsc*", "spml*", "rcache*", "mpool*", "topo*",  "part*", "hook*", NULL};
     return env_entry_matches_any(name, libraries);
+}
+
+static const struct {
+    const char *variable, *param; /* NULL for one that cannot be honoured */
+    bool is_set_by_schedulers;
+} hydra_variables[] = {
+    {"HYDRA_BOOTSTRAP_EXEC", "plm_rsh_agent", false},
+    {"HYDRA_LAUNCHER_EXEC", "plm_rsh_agent", false},
+    {"HYDRA_LAUNCHER_EXTRA_ARGS", "plm_rsh_args", true},
+    {"HYDRA_LAUNCH_EXTRA_ARGS", "plm_rsh_args", false},
+    {"HYDRA_LAUNCHER", "plm", false},
+    {"HYDRA_BOOTSTRAP", "plm", true},
+    {"HYDRA_RMK", "ras", false},
+    {"HYDRA_IFACE", "oob_tcp_if_include", false},
+    {"HYDRA_BINDING", "hwloc_default_binding_policy", false},
+    {"HYDRA_MAPPING", "rmaps_default_mapping_policy", false},
+    {"HYDRA_MEMBIND", "hwloc_membind", false},
+    {"HYDRA_ENV", "odls_forward_env", false},
+    {"HYDRA_CONFIG_FILE", NULL, false},
+    {"MPIEXEC_PORT_RANGE", NULL, false},
+    {"MPIEXEC_PORTRANGE", NULL, false},
+};
+
+void foreign_read_hydra_variables(hydra_variable_fn *take, void *context)
+{
+    for (size_t i = 0; i < COUNT_OF(hydra_variables); i++) {
+        const char *name = hydra_variables[i].variable, *value = getenv(name);
+        if (value && !hydra_variables[i].param)
+            log_notice("%s has no effect in Rollcall; `rollcall info` lists the parameters that do",
+                       name);
+        else if (value && !strstr(value, "--external-launcher")) /* that is for srun, not ssh */
+            take(context, name, hydra_variables[i].param, value);
+    }
+}
+
+bool foreign_is_set_for_hydra(bool under_scheduler)
+{
+    for (size_t i = 0; i < COUNT_OF(hydra_variables); i++)
+        if (hydra_variables[i].param && getenv(hydra_variables[i].variable) &&
+            !(under_scheduler && hydra_variables[i].is_set_by_schedulers))
+            return true;
+    return false;
 }

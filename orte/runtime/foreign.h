@@ -16,3 +16,10 @@ bool foreign_is_open_mpis_path(const char *name, const char *value);
 /* Whether a name belongs to one of a launcher's frameworks, or to one of an MPI library's. */
 bool foreign_is_for_launcher(const char *name);
 bool foreign_is_for_library(const char *name);
+
+typedef void hydra_variable_fn(void *context, const char *variable, const char *param,
+                               const char *value);
+/* Those that are set and stand for a parameter, the weakest first. It warns of the others. */
+void foreign_read_hydra_variables(hydra_variable_fn *take, void *context);
+/* Whether the user has set any. A scheduler sets some in every job. */
+bool foreign_is_set_for_hydra(bool under_scheduler);

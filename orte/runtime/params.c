@@ -40,6 +40,8 @@ static const rollcall_param_t params[] = {
          "They must exist on every host."),
     TEXT("mca_base_env_list", "",
          "Variables to give every rank, as for -x, separated by semicolons."),
+    TEXT("mca_base_envar_file_prefix", "",
+         "Files of parameters and variables, as for --tune, separated by commas."),
     TEXT("mca_base_env_list_delimiter", ";", "What separates the variables in mca_base_env_list."),
     INT("grpcomm_park_limit", "2048", 0, 1 << 24,
         "How many MB of a job's collective messages a daemon keeps for collectives that it has not "
@@ -71,13 +73,29 @@ static const rollcall_param_t params[] = {
     TEXT("plm_daemon_path", "",
          "The path of the file rollcalld on other hosts. A host that has no such program tries the "
          "launch host's path. ssh launches only."),
+    TEXT("plm_launch_agent", "",
+         "A command through which rollcalld is run on other hosts, such as a container runtime's, "
+         "as --launch-agent gives."),
+    TEXT("plm_invitation_dir", "",
+         "A folder that all hosts share, where daemons find their secret if the scheduler's agent "
+         "has no stdin (PBS, LSF). Empty means the home folder."),
     TEXT("ras_default_hostfile", "",
          "The host file to use when neither the command line nor a scheduler gives any hosts."),
+    TEXT("ras_default_slots", "",
+         "The slots of a host for which none are stated: a number, or one for each of its cores, "
+         "hwthreads, packages or numas. Empty means cores."),
+    BOOL("ras_keep_fqdn_hostnames", "true",
+         "Use host names as they are written. If false their domains are cut off, so that a and "
+         "a.example.org are one host."),
+    BOOL("rmaps_base_inherit", "false",
+         "Place spawned jobs by the first program's --map-by, --rank-by and --bind-to, unless they "
+         "have their own."),
     BOOL("rmaps_base_oversubscribe", "false",
          "Allow more ranks than slots, and ranks that share a GPU, as --oversubscribe does."),
     TEXT("rmaps_default_mapping_policy", "", "The value of --map-by when that is not given."),
     TEXT("rmaps_default_ranking_policy", "", "The value of --rank-by when that is not given."),
     TEXT("hwloc_default_binding_policy", "", "The value of --bind-to when that is not given."),
+    TEXT("hwloc_membind", "", "The value of --membind when that is not given."),
     BOOL("hwloc_base_use_hwthreads_as_cpus", "false",
          "Count hardware threads rather than cores, as --use-hwthread-cpus does."),
     SECONDS(
@@ -98,6 +116,10 @@ static const rollcall_param_t params[] = {
     SECONDS("odls_base_sigkill_timeout", "3",
             "How long ranks have between SIGTERM and SIGKILL when a job is ended. Unless it is "
             "set, a job that the scheduler ends has all of the scheduler's grace time."),
+    TEXT("odls_forward_env", "warn",
+         "Which of mpirun's variables reach other hosts over ssh: tuning adds those such as OMP_*, "
+         "UCX_*, FI_* and NCCL_*, and all adds every one. warn names those that tuning would add, "
+         "and none says nothing."),
     BOOL("odls_propagate_limits", "true",
          "Give ranks on every host mpirun's soft limits on core size and stack. If false they have "
          "those of their login."),

@@ -11,6 +11,7 @@
 #include "opal/util/text.h"
 #include "orte/runtime/foreign.h"
 #include "orte/runtime/params.h"
+#include "orte/runtime/tune.h"
 
 typedef struct {
     char *name, *value;
@@ -105,21 +106,18 @@ static bool read_files(settings_t *settings, problem_t *problem)
     return ok;
 }
 
+static void add_hydra_variable(void *settings, const char *variable, const char *param,
+                               const char *value)
+{
+    char *pair = xasprintf("%s=%s", param, value);
+    add(settings, pair, xasprintf("%s: ", variable), SOURCE_ENVIRONMENT, false);
+    free(pair);
+}
+
 static void read_environment(settings_t *settings)
 {
-    static const char *const hydra[][2] = {{"HYDRA_LAUNCHER_EXEC", "plm_rsh_agent"},
-                                           {"HYDRA_LAUNCH_EXTRA_ARGS", "plm_rsh_args"},
-                                           {"HYDRA_LAUNCHER", "plm"},
-                                           {"HYDRA_BOOTSTRAP", "plm"},
-                                           {"HYDRA_IFACE", "oob_tcp_if_include"}};
     static const char *const prefixes[] = {"PRTE_MCA_", "OMPI_MCA_", "ROLLCALL_MCA_"};
-    for (size_t i = 0; i < COUNT_OF(hydra); i++) {
-        char *pair =
-            getenv(hydra[i][0]) ? xasprintf("%s=%s", hydra[i][1], getenv(hydra[i][0])) : NULL;
-        if (pair)
-            add(settings, pair, xasprintf("%s: ", hydra[i][0]), SOURCE_ENVIRONMENT, false);
-        free(pair);
-    }
+    foreign_read_hydra_variables(add_hydra_variable, settings);
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         for (char **entry = environ; *entry; entry++)
             if (after_prefix(*entry, prefixes[i]))
@@ -235,6 +233,27 @@ static bool add_named_files(const char *framework, char **names, problem_t *prob
     return ok;
 }
 
+static void add_tuned(void *settings, const char *pair, const char *path, size_t line)
+{
+    add(settings, pair, xasprintf("%s:%zu: ", path, line), SOURCE_FILE, true);
+}
+
+/* Their parameters beat other files', and lose to variables and options. */
+static bool read_tune_files(settings_t *settings, strv_t *for_ranks, problem_t *problem)
+{
+    settings_t given = *settings;
+    *settings = (settings_t){0};
+    size_t i = 0;
+    for (; i < given.count && given.items[i].source == SOURCE_FILE; i++)
+        *APPEND(settings->items, settings->count) = given.items[i];
+    bool ok = tune_read(param_text("mca_base_envar_file_prefix"), add_tuned, settings, for_ranks,
+                        problem);
+    for (; i < given.count; i++)
+        *APPEND(settings->items, settings->count) = given.items[i];
+    free(given.items);
+    return ok;
+}
+
 /* The settings say where components are, and components add parameters, so they are applied twice.
  */
 bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem)
@@ -247,6 +266,7 @@ bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem)
         add(&settings, given->items[i], xstrdup(""), SOURCE_COMMAND_LINE, true);
     char *algorithms = NULL;
     if ((ok = ok && apply_all(&settings, problem) &&
+              read_tune_files(&settings, for_ranks, problem) && apply_all(&settings, problem) &&
               add_named_files("grpcomm", &algorithms, problem)))
         components_scan(ALL_COMPONENTS);
     ok = ok && apply_all(&settings, problem) &&

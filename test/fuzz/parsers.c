@@ -36,7 +36,7 @@ static void place(const request_t *request)
                           {.id = 1, .entry = &entries[1], .topology = topology, .gpus = &gpus}};
     map_t map;
     if (request->segment_count > 0 &&
-        rmaps_place(request, &(map_pool_t){hosts, 2, false}, &map, &problem))
+        rmaps_place(request, &(map_pool_t){hosts, 2, false, NULL}, &map, &problem))
         map_clear(&map);
 }
 

@@ -206,6 +206,18 @@ void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t cou
     strv_clear(&stacks);
 }
 
+void platform_find_port(platform_t *platform, answer_t *answer)
+{
+}
+
+void platform_take_file(platform_t *platform, const file_piece_t *piece)
+{
+}
+
+void platform_answer_for_files(platform_t *platform, const question_t *question, answer_t *answer)
+{
+}
+
 /* Rank 1 is the odd one, here and above. */
 usage_t platform_measure(platform_t *platform, uint32_t pid)
 {

@@ -101,7 +101,7 @@ static bool try_request(const site_t *site, uint64_t *random)
     map_t map;
     problem_t problem;
     if (!rmaps_place(&(request_t){.segments = &segment, .segment_count = 1},
-                     &(map_pool_t){site->hosts, HOSTS, false}, &map, &problem)) {
+                     &(map_pool_t){site->hosts, HOSTS, false, NULL}, &map, &problem)) {
         ck_assert_int_eq(problem.status, STATUS_REFUSED);
         ck_assert_msg(segment.count > site->slots || segment.map_by || segment.bind_to ||
                           segment.gpus_per_rank,

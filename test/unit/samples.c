@@ -19,7 +19,7 @@ static program_t program = {.argv = WORDS};
 static job_t job = {.id = 1,
                     .programs = &program,
                     .program_count = 1,
-                    .map = {3, rising, zeroes, zeroes, zeroes, WORDS}};
+                    .map = {3, rising, zeroes, zeroes, zeroes, zeroes, WORDS}};
 static host_entry_t host = {.name = "a"}, *hosts = &host;
 static segment_t segment = {.program.argv = WORDS, .hosts = {.items = &hosts, .count = 1}};
 static pin_t pin = {"a", "0"};
@@ -63,6 +63,7 @@ static const message_t samples[MESSAGE_TYPES] = {
     [MSG_ANSWER] = {.answer = {&topology, 1, &surveyed, 1, &rank, 1, &group, 1, &fence, 1, &stack,
                                1}},
     [MSG_STATUS] = {.inquiry = {true, INQUIRY_STACKS, .session = 2}},
+    [MSG_FILE] = {.file = {1, "in/a", 0644, 99, 3, TEXT}},
     [MSG_ATTACH] = {.attach = {1, "xterm", 24, 80}},
     [MSG_ACCOUNTS] = {.accounts = {&account, 1}},
     [MSG_PROCESS_TABLE] = {.process_table = {&process, 1}},

@@ -16,8 +16,9 @@ typedef struct {
     bool verbose, show_pool;
     bool tag_output, timestamp_output;
     bool forward_all, forward_none;
-    strv_t mca;    /* NAME=value */
-    strv_t env;    /* for every segment */
+    strv_t mca; /* NAME=value */
+    strv_t env; /* for every segment */
+    strv_t preload_paths;
     hosts_t files; /* the hosts of all host files */
     char *rankfile, *appfile, *topology, *secret_file, *pid_file, *record, *output_folder;
     char *dvm; /* its name, if the job is to be submitted to one */
@@ -35,6 +36,3 @@ bool command_resolve(command_t *command, problem_t *problem);
 
 void command_clear(command_t *command);
 void command_print_help(FILE *out, help_t help);
-
-/* What -x does with NAME, NAME=value or PREFIX*. */
-bool export_variable(strv_t *env, const char *spec, problem_t *problem);

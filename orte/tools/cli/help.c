@@ -36,7 +36,7 @@ void command_print_help(FILE *out, help_t help)
             "Runs an MPI program, on this host or on many. Options take one dash or two.\n",
             log_program());
     const char *heading = NULL;
-    for (const option_t *option = options; option < options + option_count; option++) {
+    FOR_EACH_OPTION (option) {
         if (!option->names) {
             heading = option->help;
         } else if (option->common || help == HELP_ALL) {

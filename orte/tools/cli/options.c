@@ -2,37 +2,17 @@
 
 #include <ctype.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "opal/util/bounds.h"
-#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
+#include "orte/runtime/forwarding.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/client.h"
 
 #define IN_COMMAND(use) ((char *) (use)->command + (use)->option->offset)
 #define IN_SEGMENT(use) ((char *) (use)->segment + (use)->option->offset)
-
-bool export_variable(strv_t *env, const char *spec, problem_t *problem)
-{
-    if (!*spec || *spec == '=')
-        return refuse(problem, "-x needs the name of a variable, not \"%s\"", spec);
-    if (strchr(spec, '=')) {
-        env_put(env, spec);
-        return true;
-    }
-    strv_t found = {0};
-    for (char **entry = environ; *entry; entry++)
-        if (env_entry_matches(*entry, spec))
-            strv_add(&found, *entry);
-    if (found.count == 0 && !strchr(spec, '*'))
-        log_notice("%s is not set, so it is not forwarded", spec);
-    env_merge(env, &found);
-    strv_clear(&found);
-    return true;
-}
 
 static bool set_flag(const use_t *use)
 {
@@ -125,31 +105,82 @@ static bool add_hosts(const use_t *use)
            refuse(use->problem, "%s: %s", use->spelling, use->problem->text);
 }
 
+static const char *unless_known(void *hosts, const char *name)
+{
+    return hosts_find(hosts, name) ? NULL : name;
+}
+
 /* The same file in two segments means the same slots, not twice as many. */
 static bool add_hostfile(const use_t *use)
 {
-    hosts_t hosts = {0};
+    hosts_t hosts = {0}, *files = &use->command->files;
     segment_t *segment = use->segment;
     bool ok = hostfile_read(use->values[0], &hosts, use->problem);
-    segment->hosts_from_file |= segment->hosts.count == 0;
-    for (size_t i = 0; i < hosts.count; i++) {
-        if (!hosts_find(&use->command->files, hosts.items[i]->name))
-            hosts_add(&use->command->files, hosts.items[i]);
-        if (segment->hosts_from_file)
-            hosts_add(&segment->hosts, hosts.items[i]);
-    }
+    if ((segment->hosts_from_file |= segment->hosts.count == 0))
+        hosts_add_all(&segment->hosts, &hosts);
+    hosts_rename(&hosts, unless_known, files);
+    hosts_add_all(files, &hosts);
     hosts_clear(&hosts);
     return ok;
 }
 
+/* Open MPI 5 names the file of the rankfile and seq mappers in a modifier. */
 static bool set_map_by(const use_t *use)
 {
-    const char *file = strncasecmp(use->values[0], "rankfile:", strlen("rankfile:")) == 0
-                           ? strcasestr(use->values[0], ":file=")
-                           : NULL;
-    replace_text(file ? &use->command->rankfile : &use->segment->map_by,
-                 file ? file + strlen(":file=") : use->values[0]);
+    const char *value = use->values[0], *file = strcasestr(value, ":file=");
+    if (file && strncasecmp(value, "rankfile:", strlen("rankfile:")) == 0) {
+        replace_text(&use->command->rankfile, file + strlen(":file="));
+        return true;
+    }
+    file = strncasecmp(value, "seq", strlen("seq")) == 0 ? file : NULL;
+    free(use->segment->map_by);
+    use->segment->map_by = xstrndup(value, file ? (size_t) (file - value) : strlen(value));
+    use_t of_file = *use;
+    of_file.values[0] = file ? file + strlen(":file=") : NULL;
+    return !file || add_hostfile(&of_file);
+}
+
+static bool set_pattern(const use_t *use)
+{
+    free(use->segment->map_by);
+    use->segment->map_by = xasprintf("ppr:%s", use->values[0]);
     return true;
+}
+
+static bool add_tune_files(const use_t *use)
+{
+    const char *name = "mca_base_envar_file_prefix", *earlier = env_get(&use->command->mca, name);
+    env_setf(&use->command->mca, name, "%s%s%s", earlier ? earlier : "", earlier ? "," : "",
+             use->values[0]);
+    return true;
+}
+
+static bool set_preload_binary(const use_t *use)
+{
+    return use->segment->program.is_preloaded = true;
+}
+
+static bool add_preload_files(const use_t *use)
+{
+    strv_t paths = strv_split(use->values[0], ",");
+    bool any = paths.count > 0;
+    strv_extend(&use->command->preload_paths, paths.items);
+    strv_clear(&paths);
+    return any ||
+           refuse(use->problem, "%s needs the names of files, with commas between", use->spelling);
+}
+
+/* For what only the MPI library reads. `text` is NAME=, or NAME=value. */
+static bool set_variable(const use_t *use)
+{
+    strv_addf(&use->command->env, "%s%s", use->option->text, use->values[0] ? use->values[0] : "");
+    return true;
+}
+
+static bool set_stream_buffering(const use_t *use)
+{
+    strv_addf(&use->command->env, "OMPI_MCA_ess_base_stream_buffering=%s", use->values[0]);
+    return read_count(use, 0, 2, &(uint32_t){0}) && set_variable(use);
 }
 
 static bool set_per_package(const use_t *use)
@@ -377,20 +408,6 @@ static bool set_help(const use_t *use)
     return true;
 }
 
-static bool accept_needless(const use_t *use)
-{
-    return true;
-}
-
-static bool decline(const use_t *use)
-{
-    return refuse(use->problem, "%s cannot be honoured; %s", use->spelling, use->option->help);
-}
-
-#define HEADING(title)                                                                             \
-    {                                                                                              \
-        .help = (title)                                                                            \
-    }
 #define FLAG(field) "", set_flag, offsetof(command_t, field)
 #define TEXT(value, field) value, set_text, offsetof(command_t, field)
 #define SEGMENT_TEXT(value, field) value, set_segment_text, offsetof(segment_t, field)
@@ -398,7 +415,7 @@ static bool decline(const use_t *use)
 #define PARAM(value, name) value, set_param, .text = (name)
 
 /* clang-format off */
-const option_t options[] = {
+static const option_t options[] = {
     HEADING("Ranks and hosts"),
     {"-n -np -c", SEGMENT_COUNT(count), .common = true,
      .help = "run N ranks; without it, one for each slot"},
@@ -414,18 +431,20 @@ const option_t options[] = {
      .help = "undo a parameter file's oversubscription"},
     {"--default-hostfile", PARAM("FILE", "ras_default_hostfile"),
      .daemons = true, .help = "hosts to use if nothing else gives any"},
-    {"--app --configfile", TEXT("FILE", appfile),
+    {"--app", TEXT("FILE", appfile),
      .help = "read the segments from a file, one to a line"},
     {"--pset", SEGMENT_TEXT("NAME", program.pset),
      .help = "put the segment's ranks in a process set"},
 
     HEADING("Placement"),
-    {"--map-by", "WHAT", set_map_by, .common = true,
-     .help = "slot, node, core, numa, package, gpu, ppr:N:WHAT"},
-    {"--bind-to", SEGMENT_TEXT("WHAT", bind_to), .common = true,
+    {"--map-by --mapby", "WHAT", set_map_by, .common = true,
+     .help = "slot, node, seq, core, numa, package, gpu, ppr:N:WHAT"},
+    {"--bind-to --bindto", SEGMENT_TEXT("WHAT", bind_to), .common = true,
      .help = "none, hwthread, core, l3cache, numa or package"},
-    {"--rank-by", SEGMENT_TEXT("HOW", rank_by),
+    {"--rank-by --rankby", SEGMENT_TEXT("HOW", rank_by),
      .help = "slot, node, fill or span"},
+    {"--membind", PARAM("HOW", "hwloc_membind"),
+     .help = "memory: local, firsttouch, bind:NODES or interleave:NODES"},
     {"--gpus-per-rank", SEGMENT_COUNT(gpus_per_rank), .common = true,
      .help = "give each rank N GPUs of its own"},
     {"--cpus-per-rank --cpus-per-proc", SEGMENT_COUNT(width),
@@ -438,6 +457,8 @@ const option_t options[] = {
      .help = "place by lines such as: rank 0=a slot=0-1"},
     {"--npersocket", "N", set_per_package,
      .help = "the same as --map-by ppr:N:package"},
+    {"--ppr", "N:WHAT", set_pattern,
+     .help = "the same as --map-by ppr:N:WHAT"},
     {"--pernode", "", set_per_node,
      .help = "the same as -N 1"},
     {"--bynode", SEGMENT_TEXT("", map_by), "node",
@@ -446,6 +467,8 @@ const option_t options[] = {
      .help = "the same as --map-by slot"},
     {"--bycore", SEGMENT_TEXT("", map_by), "core",
      .help = "the same as --map-by core"},
+    {"--bysocket", SEGMENT_TEXT("", map_by), "package",
+     .help = "the same as --map-by package"},
     {"--nolocal", "", set_no_local,
      .help = "run no rank on the launch host"},
     {"--bind-to-none", SEGMENT_TEXT("", bind_to), "none",
@@ -462,24 +485,40 @@ const option_t options[] = {
      .help = "print each rank's cpus as it starts"},
     {"--display", "WHAT", set_display, .text = "map, bind and allocation",
      .help = "print the map, the bindings (bind) or the allocation"},
-    {"--display-allocation", FLAG(show_pool),
+    {"--display-allocation --display-devel-allocation", FLAG(show_pool),
      .help = "the same as --display allocation"},
-    {"--display-map", "", set_display,
+    {"--display-map --display-devel-map --display-diffable-map", "", set_display,
      .help = "the same as --display map"},
 
     HEADING("Environment"),
-    {"-x", "NAME[=VALUE]", export_one, .common = true,
+    {"-x --set-env", "NAME[=VALUE]", export_one, .common = true,
      .help = "give the ranks a variable; 'PREFIX*' gives many"},
     {"-wdir -wd", SEGMENT_TEXT("DIR", program.wdir), .common = true,
      .help = "start the ranks in this folder"},
     {"--path", SEGMENT_TEXT("DIRS", program.path),
      .help = "put these folders first on the ranks' PATH"},
-    {"--mca --gmca --omca", "NAME VALUE", add_mca, .text = "", .common = true,
+    {"--mca --gmca --omca --gomca", "NAME VALUE", add_mca, .text = "", .common = true,
      .daemons = true, .help = "set a parameter of Rollcall's or of Open MPI's"},
     {"--prtemca", "NAME VALUE", add_mca, .text = FOR_LAUNCHER,
      .daemons = true, .help = "set a parameter of Rollcall's"},
     {"--pmixmca", "NAME VALUE", add_global_variable, .text = "PMIX_MCA_",
      .help = "set a parameter of the ranks' PMIx library"},
+    {"--tune -am -amca", "FILES", add_tune_files,
+     .daemons = true, .help = "read -x and --mca options, or NAME = VALUE, from files"},
+    {"--fwd-environment", FLAG(forward_all),
+     .help = "forward the whole environment"},
+    {"--torch", FLAG(submission.options.for_torch), .common = true,
+     .help = "give the ranks the variables that torchrun would"},
+    {"--preload-binary -s", "", set_preload_binary,
+     .help = "send the program to the hosts, and run that copy"},
+    {"--preload-files", "LIST", add_preload_files,
+     .help = "send these files to the hosts, and start the ranks beside them"},
+    {"--initial-errhandler", "NAME", set_variable, .text = "OMPI_MCA_mpi_initial_errhandler=",
+     .help = "Open MPI 5's first error handler"},
+    {"--display-comm", "", set_variable, .text = "OMPI_MCA_ompi_display_comm=mpi_init",
+     .help = "have Open MPI 5 print its transports in MPI_Init"},
+    {"--display-comm-finalize", "", set_variable, .text = "OMPI_MCA_ompi_display_comm=mpi_finalize",
+     .help = "the same, in MPI_Finalize"},
     {"--prefix", TEXT("DIR", submission.options.prefix),
      .daemons = true, .help = "put DIR/bin and DIR/lib on the ranks' paths"},
 
@@ -495,6 +534,8 @@ const option_t options[] = {
     {"--output", "LIST", set_output,
      .text = "tag, timestamp, merge, dir=DIR, file=NAME, nocopy, terminal and pipe",
      .help = "tag, timestamp, merge, dir=DIR, file=NAME, nocopy, terminal, pipe"},
+    {"--stream-buffering", "N", set_stream_buffering, .text = "OMPI_MCA_ompi_stream_buffering=",
+     .help = "have Open MPI's ranks buffer nothing (0), lines (1) or blocks (2)"},
     {"--stdin", "WHO", set_stdin,
      .help = "who reads stdin: a rank (0 at first), all or none"},
 
@@ -505,7 +546,7 @@ const option_t options[] = {
      .help = "the same as --with-ft ulfm"},
     {"--restarts", "N", set_restarts, .common = true,
      .help = "run the job again after a failure, up to N times"},
-    {"--runtime-options", "LIST", set_runtime_options,
+    {"--runtime-options --rtos", "LIST", set_runtime_options,
      .text = "error-nonzero-status=false and recoverable",
      .help = "error-nonzero-status=false lets other ranks go on; recoverable is ulfm"},
 
@@ -528,26 +569,32 @@ const option_t options[] = {
      .daemons = true, .help = "wait for N daemons that a platform starts"},
     {"--secret-file", TEXT("FILE", secret_file),
      .daemons = true, .help = "the secret that those daemons have"},
+    {"--launch-agent", PARAM("COMMAND", "plm_launch_agent"),
+     .daemons = true, .help = "run rollcalld on other hosts through this command"},
     {"--retry-launch", PARAM("", "plm_launch_retry"),
      .daemons = true, .help = "keep trying hosts that are not up yet"},
     {"--report-pid", TEXT("WHERE", pid_file),
      .help = "write mpirun's pid to a file, stdout (-) or stderr (+)"},
-    {"-v --verbose --debug-daemons --show-progress", FLAG(verbose), .common = true,
+    {"-v --verbose --debug-daemons --debug-daemons-file -d --debug-devel --show-progress", FLAG(verbose), .common = true,
      .daemons = true, .help = "say what the runtime is doing"},
-    {"-V --version", "", set_help, .text = "version", .common = true,
+    {"-V --version -info", "", set_help, .text = "version", .common = true,
      .help = "print the version"},
     {"-h --help", "[=all]", set_help, .common = true,
      .help = "print the common options, or all"},
 
     HEADING("Hydra's spellings, which also bring its habits"),
-    {"-hosts", "LIST", add_hosts, .hydra = true,
+    {"-hosts -hostlist", "LIST", add_hosts, .hydra = true,
      .daemons = true, .help = "as -H"},
-    {"-f", "FILE", add_hostfile, .hydra = true,
+    {"-f -machine -machines -machinelist", "FILE", add_hostfile, .hydra = true,
      .daemons = true, .help = "as --hostfile"},
-    {"-ppn -perhost", SEGMENT_COUNT(per_host), .hydra = true,
+    {"-ppn -perhost -grr", SEGMENT_COUNT(per_host), .hydra = true,
      .help = "give each host N ranks in turn"},
-    {"-gpus-per-proc", SEGMENT_COUNT(gpus_per_rank), .hydra = true,
+    {"-gpus-per-proc -g", SEGMENT_COUNT(gpus_per_rank), .hydra = true,
      .help = "as --gpus-per-rank"},
+    {"-configfile", TEXT("FILE", appfile), .hydra = true,
+     .help = "as --app"},
+    {"-binding", SEGMENT_TEXT("WHAT", bind_to), .hydra = true,
+     .help = "as --bind-to, which also takes core:N, user:LIST and rr"},
     {"-skip-launch-node", "", set_no_local, .hydra = true,
      .help = "as --nolocal"},
     {"-usize", "N", set_universe_size, .hydra = true,
@@ -558,7 +605,7 @@ const option_t options[] = {
      .help = "set a variable in every segment"},
     {"-env", "NAME VALUE", add_segment_variable, .hydra = true,
      .help = "set a variable in this segment"},
-    {"-genvall -envall", FLAG(forward_all),
+    {"-genvall -envall", FLAG(forward_all), .hydra = true,
      .help = "forward the whole environment"},
     {"-genvnone -envnone", FLAG(forward_none), .hydra = true,
      .help = "do not"},
@@ -568,51 +615,29 @@ const option_t options[] = {
      .help = "start each line with [RANK]"},
     {"-prepend-pattern", TEXT("PATTERN", submission.console.tag), .hydra = true,
      .help = "start each line with this; %r is the rank, %h the host"},
-    {"-outfile-pattern", "PATTERN", set_file_pattern,
+    {"-outfile-pattern -outfile", "PATTERN", set_file_pattern,
      offsetof(command_t, submission.console.files[STREAM_STDOUT]), .hydra = true,
      .help = "write stdout to these files instead"},
-    {"-errfile-pattern", "PATTERN", set_file_pattern,
+    {"-errfile-pattern -errfile", "PATTERN", set_file_pattern,
      offsetof(command_t, submission.console.files[STREAM_STDERR]), .hydra = true,
      .help = "write stderr to these files instead"},
     {"-iface", "NAME", set_interface, .text = "oob_tcp_if_include", .hydra = true,
      .daemons = true, .help = "use this network interface"},
+    {"-localhost", PARAM("NAME", "oob_tcp_advertise"), .hydra = true,
+     .daemons = true, .help = "the name by which other hosts reach this one"},
+    {"-rmk", PARAM("NAME", "ras"), .hydra = true,
+     .daemons = true, .help = "slurm, pbs, lsf or sge; user ignores an allocation"},
     {"-launcher -bootstrap", "NAME", set_launcher, .hydra = true,
      .daemons = true, .help = "ssh, rsh, fork, or a scheduler's plm component"},
     {"-launcher-exec -bootstrap-exec", PARAM("PATH", "plm_rsh_agent"), .hydra = true,
      .daemons = true, .help = "the launch agent"},
-
-    HEADING("Accepted, but not needed"),
-    {"--allow-run-as-root", "", accept_needless,
-     .daemons = true, .help = "root may always run jobs"},
-    {"-q --quiet", "", accept_needless,
-     .daemons = true, .help = "only failures and warnings are ever printed"},
-    {"--report-state-on-timeout", "", accept_needless,
-     .daemons = true, .help = "--timeout always reports it"},
-    {"--noprefix --leave-session-attached --do-not-resolve --disable-recovery", "", accept_needless,
-     .daemons = true, .help = "that is how Rollcall behaves anyway"},
-    {"-disable-x -disable-hostname-propagation", "", accept_needless,
-     .daemons = true, .help = "likewise"},
-
-    HEADING("Refused"),
-    {"--tune -am", "", decline,
-     .help = "use --mca and -x, or ~/.rollcall/mca-params.conf"},
-    {"--preload-binary --preload-files -s", "", decline,
-     .help = "copy the files to each host first"},
-    {"--ompi-server --hnp --report-uri -nameserver", "", decline,
-     .help = "jobs meet under `rollcall dvm start`"},
-    {"--launch-agent", "", decline,
-     .help = "plm_daemon_path says where rollcalld is"},
-    {"-print-all-exitcodes", "", decline,
-     .help = "each failure is reported with its rank and host"},
-    {"-disable-auto-cleanup", "", decline,
-     .help = "MPICH cannot recover from the death of a rank; see --restarts"},
-    {"--continuous --max-restarts", "", decline,
-     .help = "a rank cannot be started again alone; --restarts does so for the job"},
-    {"--debug --debugger -tv", "", decline,
-     .help = "start mpirun under the debugger, or use `rollcall attach`"},
-    {"--xterm --xml", "", decline,
-     .help = "Rollcall has no such mode"},
 };
 /* clang-format on */
 
-const size_t option_count = COUNT_OF(options);
+const option_t *option_next(const option_t *previous)
+{
+    if (previous == &options[COUNT_OF(options) - 1])
+        return unsupported_options;
+    const option_t *next = previous ? previous + 1 : options;
+    return next->help ? next : NULL;
+}

@@ -27,5 +27,15 @@ struct option {
     bool hydra;   /* only Hydra has it, so the user expects Hydra's habits */
 };
 
-extern const option_t options[];
-extern const size_t option_count;
+#define HEADING(title)                                                                             \
+    {                                                                                              \
+        .help = (title)                                                                            \
+    }
+
+/* In the order of the help, starting from NULL and ending with it. */
+const option_t *option_next(const option_t *previous);
+#define FOR_EACH_OPTION(option)                                                                    \
+    for (const option_t *(option) = NULL; ((option) = option_next(option));)
+
+/* Other launchers' options that are not needed or are refused. The last is all zero. */
+extern const option_t unsupported_options[];

@@ -24,7 +24,7 @@ static bool has_name(const option_t *option, const char *name, size_t length)
 
 static const option_t *find_option(const char *name, size_t length)
 {
-    for (const option_t *option = options; option < options + option_count; option++)
+    FOR_EACH_OPTION (option)
         if (has_name(option, name, length))
             return option;
     return NULL;
@@ -33,7 +33,7 @@ static const option_t *find_option(const char *name, size_t length)
 static bool refuse_unknown(const char *spelling, problem_t *problem)
 {
     strv_t names = {0};
-    for (const option_t *option = options; option < options + option_count; option++)
+    FOR_EACH_OPTION (option)
         split_words(option->names ? option->names : "", &names);
     suggestion_t suggestion = {.word = without_dashes(spelling)};
     const char *best = NULL;
@@ -165,6 +165,7 @@ void command_clear(command_t *command)
     hosts_clear(&command->files);
     strv_clear(&command->mca);
     strv_clear(&command->env);
+    strv_clear(&command->preload_paths);
     char *texts[] = {command->rankfile,    command->appfile,      command->topology,
                      command->secret_file, command->pid_file,     command->dvm,
                      command->record,      command->output_folder};

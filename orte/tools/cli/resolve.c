@@ -11,9 +11,14 @@
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
-#include "orte/odls/environment.h"
+#include "orte/odls/memory.h"
+#include "orte/rmaps/rmaps.h"
+#include "orte/runtime/foreign.h"
+#include "orte/runtime/forwarding.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/command.h"
+#include "orte/tools/cli/environment.h"
+#include "orte/tools/cli/preloads.h"
 
 /* Placement options of the first segment hold for the others too, except those that count that
  * segment's own GPUs or hosts. */
@@ -46,6 +51,7 @@ static void spread_first_segment(command_t *command)
         inherit_placement(segment, common, true);
         default_text(&segment->program.wdir, common->program.wdir);
         default_text(&segment->program.path, common->program.path);
+        segment->program.is_preloaded |= common->program.is_preloaded;
         segment->count = segment->count ? segment->count : common->count;
         segment->gpus_per_rank =
             segment->gpus_per_rank ? segment->gpus_per_rank : common->gpus_per_rank;
@@ -80,20 +86,6 @@ static bool export_listed(strv_t *env, problem_t *problem)
         ok = export_variable(env, specs.items[i], problem);
     strv_clear(&specs);
     return ok;
-}
-
-/* Under a scheduler, as with Hydra, users expect everything to be forwarded. */
-static void choose_forwarded(command_t *command)
-{
-    static const char *const always[] = {"OMPI_*", "PMIX_MCA_*", "MPIR_CVAR_*", NULL};
-    submission_t *submission = &command->submission;
-    bool all =
-        command->forward_all ||
-        (!command->forward_none && (submission->request.wraps || submission->options.scheduler));
-    for (char **entry = submission->env.items; entry && *entry; entry++)
-        if ((all || env_entry_matches_any(*entry, always) || schedulers_describe_job(*entry)) &&
-            !environment_is_local(*entry))
-            strv_add(&submission->forwarded, *entry);
 }
 
 static bool gather_common_env(const command_t *command, const strv_t *mca_for_ranks, strv_t *env,
@@ -220,6 +212,8 @@ static bool complete_options(submission_t *submission, problem_t *problem)
     submission->request.oversubscribe =
         param_bool("rmaps_base_oversubscribe") || strcasestr(default_policy, ":oversubscribe");
     submission->request.hwthread_cpus = param_bool("hwloc_base_use_hwthreads_as_cpus");
+    submission->request.passes_on_placement = param_bool("rmaps_base_inherit");
+    default_text(&options->membind, param_text("hwloc_membind"));
     return submission->timeout > 0 || !timeout || !*timeout ||
            parse_seconds(timeout, &submission->timeout) ||
            refuse(problem, "MPIEXEC_TIMEOUT must be a number of seconds, not \"%s\"", timeout);
@@ -233,11 +227,12 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
     strv_t env = {0};
     strv_extend(&submission->env, environ);
     bool ok = complete_options(submission, problem) &&
+              memory_check_policy(submission->options.membind, problem) &&
               choose_stdout(&submission->options.stdout_kind, problem) &&
               gather_common_env(command, mca_for_ranks, &env, problem);
     for (size_t i = 0; i < request->segment_count; i++)
         complete_segment(&request->segments[i], &request->segments[0], &env, here);
-    choose_forwarded(command);
+    ok = ok && preloads_resolve(command, here, problem);
     adopt_pmix_store(submission);
     adopt_fault_tolerance(submission);
     complete_console(command, here);
@@ -335,21 +330,42 @@ static bool check_size(const submission_t *submission, problem_t *problem)
     return true;
 }
 
+/* Besides its options, and its program's name. */
+static bool speaks_hydra(const command_t *command)
+{
+    const request_t *request = &command->submission.request;
+    bool uses_hydra_file = getenv("HYDRA_HOST_FILE") && !*param_text("ras_default_hostfile") &&
+                           request->segments[0].hosts.count == 0 && !command->plan.pool.scheduler;
+    for (size_t i = 0; i < request->segment_count; i++)
+        if (rmaps_has_hydra_form(&request->segments[i]))
+            return true;
+    return uses_hydra_file ||
+           foreign_is_set_for_hydra(command->submission.options.scheduler != NULL);
+}
+
 static bool find_hosts(command_t *command, problem_t *problem)
 {
-    request_t *request = &command->submission.request;
-    pool_t *pool = &command->plan.pool;
-    bool uses_hydra_file = getenv("HYDRA_HOST_FILE") && !*param_text("ras_default_hostfile") &&
-                           request->segments[0].hosts.count == 0;
-    if ((!command->plan.dvm_name && !check_size(&command->submission, problem)) ||
-        !ras_allocate(request, &command->files, pool, problem))
-        return false;
-    request->wraps |= uses_hydra_file && !pool->scheduler;
-    for (size_t i = 0; request->wraps && i < pool->hosts.count;
-         i++) /* for Hydra, a bare line is one slot */
-        if (pool->hosts.items[i]->slots == 0 && pool->hosts.items[i]->origin)
-            pool->hosts.items[i]->slots = 1;
-    return true;
+    return ras_read_default_slots(&command->plan.pool.bare, problem) &&
+           (command->plan.joiners ||
+            ((command->plan.dvm_name || check_size(&command->submission, problem)) &&
+             ras_allocate(&command->submission.request, &command->files, &command->plan.pool,
+                          problem)));
+}
+
+static void give_default_slots(pool_t *pool, bool for_hydra)
+{
+    const host_entry_t *bare = &pool->bare;
+    for (size_t i = 0; i < pool->hosts.count; i++) {
+        host_entry_t *entry = pool->hosts.items[i];
+        if (entry->slots > 0)
+            continue;
+        entry->slot_level = bare->slot_level;
+        entry->slots = bare->slots;
+        if (bare->slots > 0)
+            replace_text(&entry->origin, "ras_default_slots");
+        else if (for_hydra && entry->origin && !bare->slot_level) /* a bare line is one slot */
+            entry->slots = 1;
+    }
 }
 
 bool command_resolve(command_t *command, problem_t *problem)
@@ -368,5 +384,9 @@ bool command_resolve(command_t *command, problem_t *problem)
     command->plan.secret_file = command->secret_file;
     if (ok && command->dvm)
         warn_of_late_settings();
-    return ok && (command->dvm || command->plan.joiners || find_hosts(command, problem));
+    if (!ok || (!command->dvm && !find_hosts(command, problem)))
+        return false;
+    command->submission.request.wraps |= speaks_hydra(command);
+    give_default_slots(&command->plan.pool, command->submission.request.wraps);
+    return command_choose_forwarded(command, problem);
 }

@@ -21,6 +21,8 @@
 
 /* After a second Ctrl-C. The head goes on cleaning up if it needs longer. */
 #define HURRY_SECONDS 1.0
+/* A shell's fg sends no signal to a job that is running. */
+#define FOREGROUND_CHECK_SECONDS 0.1
 
 typedef struct {
     loop_t *loop;
@@ -28,7 +30,7 @@ typedef struct {
     const scheduler_t *scheduler; /* or NULL */
     pid_t head;
     int status; /* -1 until the head gives one */
-    watch_t *input;
+    watch_t *input, *foreground_check;
     bool input_wanted, input_ended, input_failed;
     int interrupts, first_signal;
     watch_t *hurry, *ticker;
@@ -44,11 +46,15 @@ static void send_signal(const front_t *front, message_type_t type, int number)
 }
 
 /* Reading a terminal from the background would stop us. */
-static void review_input(front_t *front)
+static void review_input(void *context)
 {
+    const front_t *front = context;
+    bool is_wanted = front->input_wanted && !front->input_ended;
     bool in_background =
         isatty(STDIN_FILENO) && tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
-    watch_enable(front->input, front->input_wanted && !front->input_ended && !in_background);
+    watch_enable(front->input, is_wanted && !in_background);
+    if (is_wanted && in_background)
+        timer_set(front->foreground_check, FOREGROUND_CHECK_SECONDS);
 }
 
 static void on_input(void *context)
@@ -152,7 +158,7 @@ static void on_signal(void *context, signal_t signal)
     int number = signal.number;
     bool asks_to_end =
         number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
-    bool for_ranks = front->scheduler && front->scheduler->has_sent(signal);
+    bool for_ranks = scheduler_has_sent(front->scheduler, signal);
     if (asks_to_end && !for_ranks) {
         interrupt(front, number);
     } else if (number == SIGTSTP && !for_ranks) {
@@ -203,6 +209,7 @@ int front_run(int fd, pid_t head, const submission_t *submission)
                       .status = -1,
                       .is_held = submission->options.is_held,
                       .input = watch_fd(loop, STDIN_FILENO, EV_READ, on_input, &front),
+                      .foreground_check = watch_timer(loop, review_input, &front),
                       .hurry = watch_timer(loop, on_hurry, &front),
                       .ticker = watch_timer(loop, on_tick, &front)};
     watch_enable(front.input, false);

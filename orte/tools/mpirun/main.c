@@ -95,10 +95,17 @@ static int run(command_t *command, char **words)
     return run_job(command, &problem);
 }
 
+/* Such as a link named mpiexec.hydra or mpirun.mpich. */
+static bool is_hydras_name(const char *name)
+{
+    return strstr(name, ".hydra") || strstr(name, ".mpich");
+}
+
 int main(int argc, char **argv)
 {
     command_t command = {.submission.began = monotonic_seconds()};
     log_set_program(argc > 0 && after_prefix(basename(argv[0]), "mpiexec") ? "mpiexec" : "mpirun");
+    command.submission.request.wraps = argc > 0 && is_hydras_name(basename(argv[0]));
     occupy_standard_descriptors();
     int status = run(&command, argv + (argc > 0));
     command_clear(&command);

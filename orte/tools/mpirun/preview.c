@@ -32,7 +32,8 @@ static bool place(const command_t *command, const request_t *request, topology_t
                                 .gpus = &gpus[i]};
     }
     bool ok = rmaps_check_gpu_overrides(request, &overrides, problem) &&
-              rmaps_place(request, &(map_pool_t){hosts, pool->hosts.count, false}, map, problem);
+              rmaps_place(request, &(map_pool_t){hosts, pool->hosts.count, false, &pool->hosts},
+                          map, problem);
     for (size_t i = 0; i < pool->hosts.count; i++)
         gpus_clear(&gpus[i]);
     strv_clear(&overrides);
@@ -113,7 +114,9 @@ void preview_print_pool(const command_t *command)
         if (hosts->items[i]->slots)
             printf("%s slots=%u\n", hosts->items[i]->name, hosts->items[i]->slots);
         else
-            printf("%s # a slot for each core\n", hosts->items[i]->name);
+            printf(
+                "%s # a slot for each %s\n", hosts->items[i]->name,
+                level_name(hosts->items[i]->slot_level ? hosts->items[i]->slot_level : LEVEL_CORE));
     }
     fflush(stdout);
 }

@@ -1,4 +1,5 @@
 /* rollcalld: finds its parent, is told about the launch, and becomes a daemon of it. */
+#include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
 #include <unistd.h>
@@ -35,6 +36,7 @@ typedef struct {
     strv_t endpoints;
     uint32_t number; /* DAEMON_UNKNOWN for one that joins */
     double dial_seconds;
+    bool has_agent; /* of its own */
     bool has_stdio; /* of its own, which can be the link */
     double began, timeout;
     bool reminded;
@@ -200,7 +202,7 @@ static bool take_invitation(startup_t *self, bytes_t *frame, problem_t *problem)
         self->secret = invitation->secret;
         strv_extend(&self->endpoints, invitation->endpoints.items);
         self->dial_seconds = invitation->dial_seconds;
-        self->has_stdio = !*invitation->node_variable;
+        self->has_agent = self->has_stdio = !*invitation->node_variable;
     }
     message_release(&message);
     return ok;
@@ -218,6 +220,22 @@ static bool read_invitation(startup_t *self, problem_t *problem)
                                "on (no ssh -n; kubectl exec needs -i)");
         bytes_unref(frame);
     }
+    return ok;
+}
+
+static bool read_invitation_file(startup_t *self, const char *path, problem_t *problem)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bytes_t *frame = fd >= 0 ? frame_read(fd) : NULL;
+    bool ok =
+        frame ? take_invitation(self, frame, problem)
+              : fail_with(
+                    problem, STATUS_RUNTIME,
+                    "cannot read %s: %s; set plm_invitation_dir to a folder that all hosts share",
+                    path, fd < 0 ? strerror(errno) : "it is cut short");
+    self->has_stdio = false;
+    bytes_unref(frame);
+    fd_close(&fd);
     return ok;
 }
 
@@ -239,11 +257,14 @@ static bool prepare_to_join(startup_t *self, const char *endpoint, const char *s
 
 static bool read_arguments(startup_t *self, int argc, char **argv, problem_t *problem)
 {
-    static const struct option known[] = {
-        {"join", required_argument, NULL, 'j'},    {"secret-file", required_argument, NULL, 's'},
-        {"timeout", required_argument, NULL, 't'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},       {0}};
-    const char *endpoint = NULL, *secret_file = NULL;
+    static const struct option known[] = {{"join", required_argument, NULL, 'j'},
+                                          {"secret-file", required_argument, NULL, 's'},
+                                          {"timeout", required_argument, NULL, 't'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, 'V'},
+                                          {INVITATION_OPTION, required_argument, NULL, 'i'},
+                                          {0}};
+    const char *endpoint = NULL, *secret_file = NULL, *invitation_file = NULL;
     for (int letter; (letter = getopt_long(argc, argv, "hV", known, NULL)) != -1;) {
         if (letter == 'h' || letter == 'V')
             exit(fputs(letter == 'h' ? usage : "rollcalld (Rollcall) " PACKAGE_VERSION "\n",
@@ -252,10 +273,13 @@ static bool read_arguments(startup_t *self, int argc, char **argv, problem_t *pr
             return refuse(problem, "%ssee --help",
                           letter == 't' ? "--timeout needs a number of seconds; " : "");
         endpoint = letter == 'j' ? optarg : endpoint;
+        invitation_file = letter == 'i' ? optarg : invitation_file;
         secret_file = letter == 's' ? optarg : secret_file;
     }
     if (optind < argc)
         return refuse(problem, "unexpected argument \"%s\"; see --help", argv[optind]);
+    if (invitation_file)
+        return read_invitation_file(self, invitation_file, problem);
     return endpoint || secret_file ? prepare_to_join(self, endpoint, secret_file, problem)
                                    : read_invitation(self, problem);
 }
@@ -271,7 +295,7 @@ int main(int argc, char **argv)
                                    same_text(argv[1], EARLIER_SERVER_OPTION));
     if (sodium_init() < 0 || (!is_server && !read_arguments(&self, argc, argv, &problem)))
         return problem_report(&problem);
-    if (self.has_stdio)
+    if (self.has_agent)
         supervisor_start();
     self.env = platform_prepare_process();
     self.loop = loop_create();

@@ -1,16 +1,20 @@
 #include "orte/mca/plm/base/invitation.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "opal/mca/params.h"
+#include "opal/util/files.h"
 #include "opal/util/text.h"
 
-frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,
-                          uint32_t count, const char *node_variable)
+static frame_t encode(const fleet_t *fleet, const strv_t *endpoints, uint32_t first, uint32_t count,
+                      const char *node_variable, bool has_stdio)
 {
     /* With no stdin and stdout to fall back on, it is worth dialling for longer. */
-    double seconds = node_variable ? MAX(10, param_seconds("plm_launch_timeout") / 2)
-                                   : param_seconds("oob_tcp_connect_timeout");
+    double seconds = has_stdio ? param_seconds("oob_tcp_connect_timeout")
+                               : MAX(10, param_seconds("plm_launch_timeout") / 2);
     strv_t nodes = {0};
     for (uint32_t i = 0; node_variable && i < count; i++)
         strv_add(&nodes, fleet_name(fleet, first + i));
@@ -19,6 +23,37 @@ frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_
                                                     node_variable, .nodes = nodes}});
     strv_clear(&nodes);
     return frame;
+}
+
+frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,
+                          uint32_t count, const char *node_variable)
+{
+    return encode(fleet, endpoints, first, count, node_variable, !node_variable);
+}
+
+char *invitation_write(const fleet_t *fleet, const strv_t *endpoints, uint32_t daemon,
+                       const strv_t *env, problem_t *problem)
+{
+    const char *named = param_text("plm_invitation_dir"), *home = env_get(env, "HOME");
+    char *folder = absolute_path(NULL, *named ? named
+                                       : home ? home
+                                              : "."),
+         *path = xasprintf("%s/.rollcall-invitation.XXXXXX", folder);
+    frame_t frame = encode(fleet, endpoints, daemon, 1, NULL, false);
+    int fd = mkostemp(path, O_CLOEXEC);
+    bool ok = fd >= 0 && write_fully(fd, frame.head->data, frame.head->size);
+    if ((fd >= 0 && close(fd) != 0) || !ok) {
+        problem_set(problem, STATUS_RUNTIME,
+                    "cannot leave the daemons their secret in %s: %s; set plm_invitation_dir to a "
+                    "folder that all hosts share",
+                    folder, strerror(errno));
+        if (fd >= 0)
+            unlink(path);
+        replace_text(&path, NULL);
+    }
+    frame_unref(frame);
+    free(folder);
+    return path;
 }
 
 uint32_t invitation_own_number(const invitation_t *invitation)

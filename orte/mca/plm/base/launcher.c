@@ -1,6 +1,7 @@
 #include "orte/mca/plm/base/launcher.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
@@ -8,6 +9,7 @@
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/agent.h"
 #include "orte/mca/plm/base/central.h"
+#include "orte/mca/plm/base/command.h"
 #include "orte/mca/plm/base/invitation.h"
 #include "orte/mca/plm/base/joiners.h"
 #include "orte/mca/plm/base/reconnects.h"
@@ -22,7 +24,8 @@ typedef struct {
     uint32_t daemon;
     enum { QUEUED, STARTING, UP, FAILED } state;
     agent_t *agent;
-    char *last_failure; /* of an earlier attempt */
+    char *invitation_file; /* or NULL */
+    char *last_failure;    /* of an earlier attempt */
     watch_t *retry;
 } child_t;
 
@@ -80,6 +83,49 @@ void launcher_fail(launcher_t *launcher, const problem_t *problem)
     fail(launcher, failure_of_problem(FAILURE_LAUNCH, problem));
 }
 
+char *launcher_find_agent(const char *name, char *folder)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    if (access(path, X_OK) != 0)
+        replace_text(&path, name);
+    free(folder);
+    return path;
+}
+
+void launcher_add_daemon_words(const launcher_t *launcher, uint32_t daemon, strv_t *argv)
+{
+    const child_t *child = find_child(launcher, daemon);
+    strv_t words = daemon_command_words(launcher->fleet, child ? child->invitation_file : NULL);
+    strv_extend(argv, words.items);
+    strv_clear(&words);
+}
+
+void launcher_add_daemon_command(const launcher_t *launcher, uint32_t daemon, strv_t *argv)
+{
+    strv_t words = {0};
+    launcher_add_daemon_words(launcher, daemon, &words);
+    strv_take(argv, daemon_command_for_shell(&words));
+}
+
+static void withdraw_invitation(child_t *child)
+{
+    if (child->invitation_file)
+        unlink(child->invitation_file);
+    replace_text(&child->invitation_file, NULL);
+}
+
+static void start_child(launcher_t *launcher, child_t *child)
+{
+    problem_t problem;
+    withdraw_invitation(child);
+    if (launcher->module->lacks_stdin &&
+        !(child->invitation_file = invitation_write(launcher->fleet, &launcher->endpoints,
+                                                    child->daemon, launcher->env, &problem)))
+        launcher_fail(launcher, &problem);
+    else
+        launcher->module->start(launcher, launcher->fleet, launcher->env, child->daemon);
+}
+
 static void start_more(launcher_t *launcher)
 {
     uint32_t most = (uint32_t) param_int("plm_rsh_num_concurrent");
@@ -88,7 +134,7 @@ static void start_more(launcher_t *launcher)
         child_t *child = &launcher->children[launcher->next_child++];
         child->state = STARTING;
         launcher->starting++;
-        launcher->module->start(launcher, launcher->fleet, launcher->env, child->daemon);
+        start_child(launcher, child);
     }
 }
 
@@ -110,7 +156,8 @@ static void welcome(void *context, uint32_t daemon, link_t *link)
 {
     launcher_t *launcher = context;
     send_welcome(launcher, daemon, link);
-    launcher->children[daemon - launcher->first_child].state = UP;
+    find_child(launcher, daemon)->state = UP;
+    withdraw_invitation(find_child(launcher, daemon));
     launcher->arrived++;
     release_named_port(launcher);
     launcher->handlers->arrived(launcher->context, daemon, link);
@@ -183,7 +230,7 @@ void launcher_stop_expecting(launcher_t *launcher, uint32_t daemon)
 
 void launcher_reconnect(launcher_t *launcher, uint32_t daemon)
 {
-    if (launcher->fleet->style == PLM_TREE && !launcher->stopped)
+    if (launcher->fleet->style == PLM_TREE && !launcher->stopped && !launcher->module->lacks_stdin)
         launcher->module->start(launcher, launcher->fleet, launcher->env, daemon);
 }
 
@@ -227,10 +274,9 @@ static void on_said(void *context, const char *line)
 
 static void on_retry(void *context)
 {
-    const child_t *child = context;
-    launcher_t *launcher = child->launcher;
-    if (!launcher->stopped && child->state == STARTING)
-        launcher->module->start(launcher, launcher->fleet, launcher->env, child->daemon);
+    child_t *child = context;
+    if (!child->launcher->stopped && child->state == STARTING)
+        start_child(child->launcher, child);
 }
 
 static void schedule_retry(child_t *child, const char *why)
@@ -277,6 +323,10 @@ void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv)
         return;
     }
     launcher->agent_count++;
+    if (launcher->module->lacks_stdin) {
+        agent_close_input(child->agent);
+        return;
+    }
     frame_t invitation = invitation_create(launcher->fleet, &launcher->endpoints, daemon, 1, NULL);
     agent_send(child->agent, invitation);
     frame_unref(invitation);
@@ -341,7 +391,7 @@ static bool prepare(launcher_t *launcher, problem_t *problem)
 {
     component_t *component = component_find("plm", launcher->fleet->plm, problem);
     return component && (launcher->module = component_load(component, problem)) &&
-           open_port(launcher, problem);
+           daemon_command_check(problem) && open_port(launcher, problem);
 }
 
 static void invite_centrally(launcher_t *launcher)
@@ -407,6 +457,7 @@ static void stop_agent(child_t *child)
     if (child->agent)
         agent_stop(child->agent,
                    child->state == UP ? child->launcher->fleet->settings.sigkill_timeout + 1 : 1);
+    withdraw_invitation(child);
     child->state = FAILED;
 }
 

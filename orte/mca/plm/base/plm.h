@@ -10,11 +10,17 @@ typedef enum { NEWS_NONE, NEWS_DAEMON_GONE, NEWS_DAEMON_KILLED } agent_news_t;
 
 typedef struct {
     plm_style_t style;
-    /* Whether it suits this environment when nobody has named it. NULL for always. */
-    bool (*is_usable)(void);
+    /* Where its agent is, if without one it should be passed over; or NULL. Caller frees. */
+    char *(*find_agent)(void);
     /* Calls launcher_run or launcher_fail, now or later. PLM_TREE: for one daemon, at each attempt
      * to start or to reconnect it. PLM_CENTRAL: once, at the head, with DAEMON_ALL. */
     void (*start)(launcher_t *launcher, const fleet_t *fleet, const strv_t *env, uint32_t daemon);
+    /* The ras component whose allocation it needs, or NULL. */
+    const char *ras;
+    /* For PLM_TREE. The first: the agent can be run only on the launch host. The second: it passes
+     * no stdin on, so each daemon reads its invitation from a file. */
+    bool is_flat, lacks_stdin;
+
     /* The rest is for PLM_CENTRAL. */
     const char *agent;         /* the program that it runs */
     const char *node_variable; /* in which a daemon finds its name in the fleet */
@@ -24,6 +30,13 @@ typedef struct {
     /* What a line from an agent says of daemons. It adds their nodes' names. */
     agent_news_t (*read_news)(const char *line, strv_t *nodes);
 } plm_module_t;
+
+/* The program in `folder`, which it takes, if it is there; or else its bare name. Caller frees. */
+char *launcher_find_agent(const char *name, char *folder);
+
+/* What an agent is to run on a daemon's host, added to `argv`: as words, or as one for a shell. */
+void launcher_add_daemon_words(const launcher_t *launcher, uint32_t daemon, strv_t *argv);
+void launcher_add_daemon_command(const launcher_t *launcher, uint32_t daemon, strv_t *argv);
 
 /* Runs an agent for one child; or for any number of daemons, if PLM_CENTRAL. */
 void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv);

@@ -18,11 +18,6 @@ typedef struct {
     hosts_t gpus; /* each node's count, kept in `slots` */
 } launch_t;
 
-static bool is_usable(void)
-{
-    return slurm_job_id() != NULL;
-}
-
 static bool job_has_gpus(const strv_t *env)
 {
     static const char *const signs[] = {"SLURM_GPUS*",           "SLURM_JOB_GPUS",
@@ -83,7 +78,7 @@ static void run_step(const launch_t *launch, const uint32_t *daemons, size_t cou
         strv_add(&argv, EXTERNAL_LAUNCHER);
     split_words(gpu_option, &argv);
     split_words(param_text("plm_slurm_args"), &argv);
-    strv_add(&argv, launch->fleet->daemon_path);
+    launcher_add_daemon_words(launch->launcher, DAEMON_ALL, &argv);
     launcher_run_central(launch->launcher, daemons, count, &argv);
     strv_clear(&argv);
 }
@@ -168,7 +163,7 @@ static void on_srun_version(void *context, const char *output)
 
 static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env, uint32_t daemon)
 {
-    if (!is_usable()) {
+    if (!slurm_job_id()) {
         launcher_fail(
             launcher,
             &(problem_t){STATUS_REFUSED,
@@ -221,7 +216,8 @@ ROLLCALL_DESCRIPTOR = {
 
 ROLLCALL_MODULE(plm_module_t) = {
     .style = PLM_CENTRAL,
-    .is_usable = is_usable,
+    .ras = "slurm",
+
     .start = start,
     .agent = "srun",
     .node_variable = "SLURMD_NODENAME",

@@ -23,24 +23,6 @@ static bool add_agent(strv_t *argv, const strv_t *env)
     return ok && argv->count > 0;
 }
 
-static char *remote_command(const fleet_t *fleet)
-{
-    char *own = shell_quote(fleet->daemon_path), *command;
-    if (*param_text("plm_daemon_path")) {
-        /* The login shell may be csh or fish, so the choice is left to sh. */
-        char *preferred = shell_quote(param_text("plm_daemon_path"));
-        command = xasprintf(
-            "exec sh -c 'for d; do test -f \"$d\" && test -x \"$d\" && exec \"$d\"; done; "
-            "echo \"neither $1 nor $2 is a program\" >&2; exit 127' sh %s %s",
-            preferred, own);
-        free(preferred);
-    } else {
-        command = xasprintf("exec %s", own);
-    }
-    free(own);
-    return command;
-}
-
 static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env, uint32_t daemon)
 {
     const fleet_host_t *host = &fleet->hosts[daemon];
@@ -60,7 +42,7 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
         strv_addf(&argv, "%u", host->port);
     }
     strv_addf(&argv, "%s%s%s", host->user ? host->user : "", host->user ? "@" : "", host->name);
-    strv_take(&argv, remote_command(fleet));
+    launcher_add_daemon_command(launcher, daemon, &argv);
     launcher_run(launcher, daemon, &argv);
     strv_clear(&argv);
 }

@@ -1,6 +1,11 @@
 #include "orte/mca/ras/base/ras.h"
 
+#include <strings.h>
+
 #include "opal/mca/components.h"
+#include "opal/mca/params.h"
+#include "opal/util/bounds.h"
+#include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 #include "orte/net/network.h"
 
@@ -8,6 +13,8 @@ typedef struct {
     allocation_t allocation;
     strv_t own_names; /* looked up when first needed */
     char *local_name; /* the first alias seen, which stands for all */
+    char *short_name; /* the latest that was made */
+    strv_t outsiders; /* hosts that are asked for, and that the scheduler has not granted */
 } census_t;
 
 static bool read_allocation(allocation_t *allocation, pool_t *pool, problem_t *problem)
@@ -28,8 +35,13 @@ static const char *canonical_name(void *context, const char *name)
 {
     census_t *census = context;
     const allocation_t *allocation = &census->allocation;
-    if (allocation->scheduler && hosts_find(&allocation->hosts, name))
-        return name;
+    const host_entry_t *granted = allocation->scheduler ? allocation_find(allocation, name) : NULL;
+    if (granted)
+        return granted->name;
+    if (!param_bool("ras_keep_fqdn_hostnames")) {
+        free(census->short_name);
+        name = census->short_name = xstrndup(name, host_length_without_domain(name));
+    }
     if (census->own_names.count == 0)
         census->own_names = network_own_names();
     if (!network_is_own_name(&census->own_names, name))
@@ -42,15 +54,15 @@ static const char *canonical_name(void *context, const char *name)
 }
 
 /* A scheduler has the last word on slots. A host file only fills in what -H leaves unsaid. */
-static bool admit(const census_t *census, const hosts_t *base, host_entry_t entry, hosts_t *pool,
-                  problem_t *problem)
+static void admit(census_t *census, const hosts_t *base, host_entry_t entry, hosts_t *pool)
 {
     const allocation_t *allocation = &census->allocation;
     const host_entry_t *granted = hosts_find(&allocation->hosts, entry.name),
                        *described = hosts_find(base, entry.name);
-    if (allocation->scheduler && !granted)
-        return refuse(problem, "%s is not in the %s allocation; leave it out, or ask %s for it",
-                      entry.name, allocation->scheduler, allocation->scheduler);
+    if (allocation->scheduler && !granted) {
+        strv_add(&census->outsiders, entry.name);
+        return;
+    }
     if (described) {
         entry.user = entry.user ? entry.user : described->user;
         entry.port = described->port;
@@ -66,7 +78,20 @@ static bool admit(const census_t *census, const hosts_t *base, host_entry_t entr
         }
     }
     hosts_add(pool, &entry);
-    return true;
+}
+
+static bool check_outsiders(const census_t *census, problem_t *problem)
+{
+    const char *scheduler = census->allocation.scheduler;
+    size_t count = census->outsiders.count;
+    char *names = hostlist_compress(&census->outsiders);
+    if (count > 0)
+        problem_set(problem, STATUS_REFUSED,
+                    "%s %s not in the %s allocation; leave %s out, or ask %s for %s", names,
+                    count == 1 ? "is" : "are", scheduler, count == 1 ? "it" : "them", scheduler,
+                    count == 1 ? "it" : "them");
+    free(names);
+    return count == 0;
 }
 
 /* A rank file may name a host by its position, as +n0. */
@@ -99,9 +124,8 @@ static void gather_named(census_t *census, request_t *request, hosts_t *named)
     for (segment_t *segment = request->segments;
          segment < request->segments + request->segment_count; segment++) {
         hosts_rename(&segment->hosts, canonical_name, census);
-        for (size_t i = 0; i < segment->hosts.count; i++)
-            if (!segment->hosts_from_file)
-                hosts_add(named, segment->hosts.items[i]);
+        if (!segment->hosts_from_file)
+            hosts_add_all(named, &segment->hosts);
     }
 }
 
@@ -123,7 +147,8 @@ static bool fill_pool(census_t *census, request_t *request, hosts_t *base, hosts
                       problem_t *problem)
 {
     hosts_t named = {0};
-    hosts_rename(base, canonical_name, census);
+    if (base != &census->allocation.hosts || !census->allocation.scheduler)
+        hosts_rename(base, canonical_name, census);
     gather_named(census, request, &named);
     bool ok = resolve_pins(census, request, named.count ? &named : base, &named, problem);
     if (base->count == 0 && request->pin_count == 0 && request->segments[0].hosts.count == 0) {
@@ -137,19 +162,21 @@ static bool fill_pool(census_t *census, request_t *request, hosts_t *base, hosts
     for (size_t i = 0; ok && i < base->count; i++)
         if (is_wanted(request, base->items[i]) &&
             (has_open || !hosts_find(&named, base->items[i]->name)))
-            ok = admit(census, base, *base->items[i], pool, problem);
+            admit(census, base, *base->items[i], pool);
     for (size_t i = 0; ok && i < named.count; i++)
-        if (!hosts_find(pool, named.items[i]->name))
-            ok = admit(census, base, *named.items[i], pool, problem);
+        if (!hosts_find(pool, named.items[i]->name) &&
+            !strv_contains(&census->outsiders, named.items[i]->name))
+            admit(census, base, *named.items[i], pool);
+    hosts_adopt_order(pool, base->count > 0 ? base : &named);
     hosts_clear(&named);
-    return ok;
+    return ok && check_outsiders(census, problem);
 }
 
 bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *problem)
 {
     census_t census = {0};
     allocation_t *allocation = &census.allocation;
-    *pool = (pool_t){0};
+    allocation->has_named_hosts = request->pin_count > 0 || request->segments[0].hosts.count > 0;
     bool ok = read_allocation(allocation, pool, problem) &&
               fill_pool(&census, request, files->count > 0 ? files : &allocation->hosts,
                         &pool->hosts, problem);
@@ -160,6 +187,30 @@ bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *p
 
     hosts_clear(&allocation->hosts);
     strv_clear(&census.own_names);
+    strv_clear(&census.outsiders);
     free(census.local_name);
+    free(census.short_name);
     return ok;
+}
+
+bool ras_read_default_slots(host_entry_t *bare, problem_t *problem)
+{
+    static const struct {
+        const char *name;
+        level_t level;
+    } units[] = {{"cores", LEVEL_CORE},
+                 {"hwthreads", LEVEL_HWTHREAD},
+                 {"packages", LEVEL_PACKAGE},
+                 {"sockets", LEVEL_PACKAGE},
+                 {"numas", LEVEL_NUMA}};
+    const char *value = param_text("ras_default_slots");
+    for (size_t i = 0; *value && i < COUNT_OF(units); i++)
+        if (strncasecmp(value, units[i].name, strlen(value)) == 0)
+            bare->slot_level = units[i].level;
+    return !*value || bare->slot_level != LEVEL_HOST ||
+           parse_count(value, 1, MAX_RANKS, &bare->slots) ||
+           refuse(problem,
+                  "ras_default_slots (orte_set_default_slots) must be a number, cores, hwthreads, "
+                  "packages or numas, not \"%s\"",
+                  value);
 }

@@ -9,7 +9,18 @@ typedef struct {
     const char *scheduler; /* its name, if it forbids other hosts */
     const char *own_node;  /* what it calls this host, or NULL */
     bool holds_own_node; /* this process has all of that node's share, so it can run ranks itself */
+    bool has_named_hosts; /* for the component to read: the command line has some */
 } allocation_t;
+
+/* For schedulers that list their hosts plainly. `slots` is a number's text; NULL is an error. */
+bool allocation_add(allocation_t *allocation, const char *name, const char *slots,
+                    problem_t *problem);
+/* The file that the variable names has a host's name on a line for each of its slots. */
+bool allocation_read_file(allocation_t *allocation, const char *variable, problem_t *problem);
+/* When all are added. If this host is one of them, mpirun is taken to have all of its share. */
+bool allocation_grant(allocation_t *allocation, const char *scheduler, problem_t *problem);
+/* The granted host that a user means by a name, or NULL. */
+const host_entry_t *allocation_find(const allocation_t *allocation, const char *name);
 
 typedef struct {
     /* Leaves the allocation empty if it has none to offer. */
@@ -22,8 +33,11 @@ typedef struct {
     hosts_t hosts;
     const host_entry_t *local; /* the one whose ranks the head could run itself, or NULL */
     const char *scheduler;     /* the ras component whose allocation they are, or NULL */
+    host_entry_t bare;         /* has the slots of a host for which none are stated */
 } pool_t;
 
 /* Works out the pool from the allocation, the hosts of the `files` and those that the request
  * names. Every alias of this host becomes one name, in the request too. */
 bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *problem);
+/* From the parameter ras_default_slots. */
+bool ras_read_default_slots(host_entry_t *bare, problem_t *problem);

@@ -49,10 +49,16 @@ const char *scheduler_around_us(void)
     return NULL;
 }
 
+bool scheduler_has_sent(const scheduler_t *scheduler, signal_t signal)
+{
+    return scheduler && scheduler->has_sent && scheduler->has_sent(signal);
+}
+
 bool schedulers_describe_job(const char *entry)
 {
     for (component_t *component = components_first(); component; component = component->next)
-        if (scheduler_of(component) && scheduler_of(component)->describes_job(entry))
+        if (scheduler_of(component) && scheduler_of(component)->describes_job &&
+            scheduler_of(component)->describes_job(entry))
             return true;
     return false;
 }
@@ -98,6 +104,8 @@ static void ask(void *context)
 state_query_t *state_query_create(loop_t *loop, const scheduler_t *scheduler,
                                   allocation_state_fn *answer, void *context)
 {
+    if (!scheduler->ask_state)
+        return NULL;
     state_query_t *query = NEW(state_query_t);
     *query =
         (state_query_t){loop, scheduler, answer, context, .timer = watch_timer(loop, ask, query)};

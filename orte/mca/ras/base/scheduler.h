@@ -26,9 +26,12 @@ typedef struct scheduler {
     const char *grace_setting; /* what it calls the time between its SIGTERM and SIGKILL */
     /* Of the job that this process is in, or NULL. */
     const char *(*job_id)(void);
-    /* Whether mpirun's variable is the scheduler's and holds for the whole job; or for one host. */
-    bool (*describes_job)(const char *entry);
+    /* Whether mpirun's variable is the scheduler's and holds for one host. */
     bool (*describes_host)(const char *entry);
+
+    /* The rest may be NULL. */
+    /* Whether it holds for the whole job, and must be forwarded whatever the options say. */
+    bool (*describes_job)(const char *entry);
     /* Give ranks the variables that its own launcher would. */
     void (*set_job_variables)(const task_layout_t *layout, strv_t *env);
     void (*set_rank_variables)(uint32_t rank, uint32_t local_rank, strv_t *env);
@@ -36,7 +39,7 @@ typedef struct scheduler {
     char *(*switch_name)(const strv_t *own);
 
     /* Starts a command line that runs a program on the first host of a job, from outside it. False
-     * if that is no id of this scheduler's. May be NULL. */
+     * if that is no id of this scheduler's. */
     bool (*enter_job)(const char *id, strv_t *argv);
 
     bool (*has_sent)(signal_t signal);
@@ -48,6 +51,8 @@ typedef struct scheduler {
 const scheduler_t *scheduler_named(const char *name);
 /* The name of the one whose job this process is in, even if the parameter ras excludes it. */
 const char *scheduler_around_us(void);
+/* False for NULL, and for one that cannot tell. */
+bool scheduler_has_sent(const scheduler_t *scheduler, signal_t signal);
 /* The answer of any that is installed. */
 bool schedulers_describe_job(const char *entry);
 bool schedulers_describe_host(const char *entry);
@@ -56,6 +61,7 @@ bool schedulers_enter_job(const char *id, strv_t *argv);
 /* Asks for the allocation's state, one question at a time. */
 typedef struct state_query state_query_t;
 
+/* NULL if the scheduler cannot be asked. */
 state_query_t *state_query_create(loop_t *loop, const scheduler_t *scheduler,
                                   allocation_state_fn *answer, void *context);
 /* No answer comes after this. */

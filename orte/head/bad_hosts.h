@@ -1,0 +1,21 @@
+/* When a daemon cannot be started, the launch goes on for a moment, so that the user learns of all
+ * the bad hosts from one try. */
+#pragma once
+
+#include "orte/head/parts.h"
+
+typedef struct bad_hosts bad_hosts_t;
+
+typedef struct {
+    void (*tell)(void *context, const char *line);
+    /* The others are up, bad, or too slow to wait for. It has been told of all but this one. */
+    void (*settled)(void *context, const failure_t *first);
+} bad_hosts_handlers_t;
+
+bad_hosts_t *bad_hosts_create(const head_parts_t *head, const bad_hosts_handlers_t *handlers,
+                              void *context);
+void bad_hosts_destroy(bad_hosts_t *bad);
+
+void bad_hosts_add(bad_hosts_t *bad, const failure_t *failure);
+/* Settles at once, if there are any. */
+void bad_hosts_hurry(bad_hosts_t *bad);

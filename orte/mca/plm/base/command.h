@@ -1,0 +1,10 @@
+/* The command that starts a daemon, once an agent has reached its host. */
+#pragma once
+
+#include "orte/proto/fleet.h"
+
+bool daemon_command_check(problem_t *problem);
+/* `invitation_file` may be NULL. */
+strv_t daemon_command_words(const fleet_t *fleet, const char *invitation_file);
+/* Takes the words. Caller frees. */
+char *daemon_command_for_shell(strv_t *words);

@@ -1,0 +1,23 @@
+/* Hydra's bindings, which depend only on a rank's number on its host. Private to rmaps. */
+#pragma once
+
+#include "orte/hardware/topology.h"
+#include "orte/job/request.h"
+
+/* So many neighbouring objects, as in core:2. */
+typedef struct {
+    level_t level;
+    uint32_t count;
+} run_t;
+
+typedef struct {
+    enum { PATTERN_RUNS, PATTERN_ROUND_ROBIN, PATTERN_LIST } kind;
+    run_t bind, step;
+    const char *list; /* what follows "user:"; the segment's */
+} pattern_t;
+
+bool pattern_is_used(const segment_t *segment);
+bool pattern_parse(const segment_t *segment, pattern_t *pattern, problem_t *problem);
+/* `cpus` is left empty for a rank past the end of a list. The problem follows the host's name. */
+bool pattern_apply(const pattern_t *pattern, const topology_t *topology, uint32_t local_rank,
+                   hwloc_cpuset_t cpus, problem_t *problem);
