@@ -22,7 +22,7 @@ ROLLCALL_LIBRARY([UCX], [ucx], [ucx >= 1.12], [libucx-dev],
 ROLLCALL_LIBRARY([LIBDW], [libdw], [libdw >= 0.170], [libdw-dev], [:])
 AM_CONDITIONAL([WITH_LIBDW], [test "$have_libdw" = yes])
 ROLLCALL_LIBRARY([CHECK], [check], [check], [check],
-  [AC_MSG_NOTICE([Check is missing, so there will be no unit tests; install the package check])])
+  [:])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; install the package uthash-dev])])
 AM_CONDITIONAL([WITH_UCX], [test "$have_ucx" = yes])
 AS_IF([test "$have_ucx" = yes], [HAVE_UCX=1], [HAVE_UCX=0])
@@ -48,3 +48,18 @@ AC_ARG_VAR([PMIX_VERSION], [the version of the libpmix that PMIX_LIBS names, ove
 
 AC_CONFIG_FILES([Makefile config/rollcall.pc config/modulefiles/rollcall:config/modulefile.in])
 AC_OUTPUT
+
+AS_VERSION_COMPARE([$PMIX_VERSION], [4.2.4],
+  [sessions="no: libpmix $PMIX_VERSION is older than 4.2.4; pass --with-pmix=PREFIX, as the README shows"],
+  [sessions=yes], [sessions=yes])
+AS_IF([test "$have_ucx" = yes], [ucx="yes, $UCX_VERSION"], [ucx="no: they are relayed over the control links"])
+AS_IF([test "$have_libdw" = yes], [stacks=yes], [stacks="no: install the package libdw-dev"])
+AS_IF([test "$have_check" = yes], [unit_tests=yes], [unit_tests="no: install the package check"])
+AC_MSG_NOTICE([Rollcall $PACKAGE_VERSION will be installed in $prefix
+
+  Open MPI and MPICH programs    yes, with libpmix $PMIX_VERSION
+  Open MPI 5's MPI Sessions      $sessions
+  Collectives over UCX           $ucx
+  rollcall stacks                $stacks
+  Unit tests                     $unit_tests
+])

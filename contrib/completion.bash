@@ -13,7 +13,7 @@ _rollcall_values() { # PREVIOUS-WORD
   case $1 in
     -*pmixmca) ;;
     -*mca) rollcall info 2>/dev/null | awk '$2 == "=" {print $1}' ;;
-    -*map-by) echo slot node hwthread core l3cache numa package gpu ;;
+    -*map-by) echo slot node seq hwthread core l3cache numa package gpu ;;
     -*bind-to) echo none hwthread core l3cache numa package ;;
     -*rank-by) echo slot node fill span ;;
     --component) _rollcall_components grpcomm ;;
@@ -24,12 +24,13 @@ _rollcall_values() { # PREVIOUS-WORD
 # Fails unless the word being typed is an option or a subcommand.
 _rollcall_words() { # PROGRAM WORD PREVIOUS-WORD
   case ${1##*/}:$COMP_CWORD:${COMP_WORDS[1]}:$2 in
-    rollcall:1:*) echo info ps stacks attach kill dvm new check sim ;;
+    rollcall:1:*) echo info ps stacks attach kill dvm doctor new check sim ;;
     rollcall:2:dvm:*) echo start status stop ;;
     rollcall:*:dvm:-*)
       echo --name
       [[ ${COMP_WORDS[2]} != start ]] || echo -H --hostfile --mca --retry-launch --join --secret-file -v
       ;;
+    rollcall:*:doctor:-*) echo -H --hostfile --mca --join --secret-file -v ;;
     rollcall:*:-*) _rollcall_options "$1" "${COMP_WORDS[1]}" --help ;;
     rollcall:2:check:*) _rollcall_components grpcomm ;;
     rollcall:2:new:*) echo grpcomm ;;

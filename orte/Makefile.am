@@ -14,6 +14,8 @@ core_sources = \
 	orte/daemon/fetches.h \
 	orte/daemon/groups.c \
 	orte/daemon/groups.h \
+	orte/daemon/health.c \
+	orte/daemon/health.h \
 	orte/daemon/job_table.c \
 	orte/daemon/job_table.h \
 	orte/daemon/local_job.c \
@@ -184,6 +186,8 @@ platform_sources = \
 	orte/odls/stacks.h \
 	orte/odls/strays.c \
 	orte/odls/strays.h \
+	orte/platform/checks.c \
+	orte/platform/checks.h \
 	orte/platform/host.c \
 	orte/platform/host.h \
 	orte/platform/platform.h \
@@ -231,6 +235,8 @@ head_sources = \
 	orte/head/clients.h \
 	orte/head/connection.c \
 	orte/head/connection.h \
+	orte/head/diagnosis.c \
+	orte/head/diagnosis.h \
 	orte/head/errmgr.c \
 	orte/head/errmgr.h \
 	orte/head/family.c \
@@ -389,6 +395,7 @@ rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) 
 	orte/tools/rollcall/attach.c \
 	orte/tools/rollcall/check.c \
 	orte/tools/rollcall/commands.h \
+	orte/tools/rollcall/doctor.c \
 	orte/tools/rollcall/dvm.c \
 	orte/tools/rollcall/flags.c \
 	orte/tools/rollcall/info.c \

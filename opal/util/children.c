@@ -16,6 +16,11 @@
 #include "opal/util/problem.h"
 #include "opal/util/text.h"
 
+/* Older headers lack it. It has this number on every architecture but Alpha. */
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
 enum { MAX_PASSED_FDS = 4, CLOSE_RANGE_AT_EXEC = 1 << 2 };
 
 typedef struct {
@@ -157,19 +162,27 @@ pid_t *children_strays(size_t *count)
     return strays;
 }
 
-static void close_at_exec_from(int first)
+/* It allocates nothing, so that it is safe between fork and exec. */
+static void close_descriptors_from(int first, bool at_exec)
 {
-    if (syscall(SYS_close_range, first, ~0U, CLOSE_RANGE_AT_EXEC) == 0)
+    if (syscall(SYS_close_range, first, ~0U, at_exec ? CLOSE_RANGE_AT_EXEC : 0) == 0)
         return;
     int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC); /* before Linux 5.11 */
     _Alignas(struct dirent64) char entries[4096];
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size; at += ((struct dirent64 *) (entries + at))->d_reclen) {
-            int fd = (int) strtol(((struct dirent64 *) (entries + at))->d_name, NULL, 10);
-            if (fd >= first)
-                fcntl(fd, F_SETFD, FD_CLOEXEC);
+            const char *name = ((struct dirent64 *) (entries + at))->d_name;
+            int fd = *name == '.' ? -1 : (int) strtol(name, NULL, 10);
+            if (fd >= first && fd != folder)
+                (void) (at_exec ? fcntl(fd, F_SETFD, FD_CLOEXEC) : close(fd));
         }
     }
+    fd_close(&folder);
+}
+
+void fd_close_from(int first)
+{
+    close_descriptors_from(first, false);
 }
 
 static void arrange_descriptors(const int *fds, int count)
@@ -179,7 +192,7 @@ static void arrange_descriptors(const int *fds, int count)
         moved[i] = fcntl(fds[i] >= 0 ? fds[i] : open("/dev/null", O_RDWR), F_DUPFD_CLOEXEC, count);
     for (int i = 0; i < count; i++)
         dup2(moved[i], i);
-    close_at_exec_from(count);
+    close_descriptors_from(count, true);
 }
 
 void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal)

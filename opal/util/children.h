@@ -56,3 +56,6 @@ bool child_program_exists(const char *program, const char *path);
 typedef void capture_fn(void *context, const char *output);
 void child_capture(char *const *argv, char *const *env, double seconds, capture_fn *callback,
                    void *context);
+
+/* Closes this descriptor, and all above it. */
+void fd_close_from(int first);

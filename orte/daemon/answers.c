@@ -1,5 +1,6 @@
 #include "orte/daemon/answers.h"
 
+#include "orte/daemon/health.h"
 #include "orte/daemon/roll_calls.h"
 
 struct answers {
@@ -9,6 +10,7 @@ struct answers {
     services_t *services;
     reducer_t *reducer;
     roll_calls_t *roll_calls;
+    health_t *health;
     uint32_t hosts_question; /* the latest, as it may be asked again */
 };
 
@@ -34,6 +36,8 @@ static void on_question(void *context, uint32_t id, const question_t *question)
     answers_t *answers = context;
     if (question->kind == QUESTION_ROLL_CALL) {
         roll_calls_answer(answers->roll_calls, id, question);
+    } else if (question->kind == QUESTION_HEALTH) {
+        health_answer(answers->health, id, question);
     } else if (question->kind == QUESTION_HOSTS) {
         share_hosts(answers, id);
     } else {
@@ -55,12 +59,15 @@ answers_t *answers_create(platform_t *platform, overlay_t *overlay, fleet_t *fle
     *answers = (answers_t){platform, fleet, overlay_self(overlay), services,
                            .reducer = reducer_create(overlay, on_question, answers)};
     answers->roll_calls = roll_calls_create(platform, answers->self, services, answers->reducer);
+    answers->health =
+        health_create(platform, overlay, services_dataplane(services), answers->reducer);
     return answers;
 }
 
 void answers_destroy(answers_t *answers)
 {
     roll_calls_destroy(answers->roll_calls);
+    health_destroy(answers->health);
     reducer_destroy(answers->reducer);
     free(answers);
 }

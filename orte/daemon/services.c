@@ -298,6 +298,11 @@ fences_t *services_fences(const services_t *services)
     return services->fences;
 }
 
+dataplane_t *services_dataplane(const services_t *services)
+{
+    return services->plane;
+}
+
 pmi_t *services_pmi(const services_t *services)
 {
     return services->pmi;

@@ -18,6 +18,7 @@ bool services_open(services_t *services, problem_t *problem);
 job_table_t *services_jobs(const services_t *services);
 collectives_t *services_collectives(const services_t *services);
 fences_t *services_fences(const services_t *services);
+dataplane_t *services_dataplane(const services_t *services);
 pmi_t *services_pmi(const services_t *services);
 
 /* For the head's orders about jobs, MSG_REPLY, MSG_LOST, MSG_ADDRESS and MSG_RELAY. */

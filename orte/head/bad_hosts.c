@@ -25,6 +25,27 @@ static void tell_and_free(const bad_hosts_t *bad, char *line)
     free(line);
 }
 
+static void tell_of_untried(const bad_hosts_t *bad)
+{
+    const fleet_t *fleet = bad->head->fleet;
+    bool *is_cut_off = NEW_ARRAY(bool, fleet->size);
+    uint32_t *daemons = NULL;
+    size_t count = 0;
+    for (uint32_t daemon = 1; daemon < fleet->size; daemon++) {
+        uint32_t parent = tree_parent(tree_of(fleet), daemon);
+        if ((is_cut_off[daemon] =
+                 is_cut_off[parent] || inventory_is_leaving(bad->head->inventory, parent)))
+            *APPEND(daemons, count) = daemon;
+    }
+    char *hosts = count ? fleet_describe(fleet, daemons, count) : NULL;
+    if (hosts)
+        tell_and_free(bad, xasprintf("%s %s not tried, as a bad host was to start %s", hosts,
+                                     count == 1 ? "was" : "were", count == 1 ? "it" : "them"));
+    free(hosts);
+    free(daemons);
+    free(is_cut_off);
+}
+
 static void settle(bad_hosts_t *bad)
 {
     const fleet_t *fleet = bad->head->fleet;
@@ -37,6 +58,7 @@ static void settle(bad_hosts_t *bad)
         tell_and_free(bad, xasprintf("no daemon could be started on %s either", hosts));
         free(hosts);
     }
+    tell_of_untried(bad);
     bad->handlers->settled(bad->context, bad->shown);
 }
 

@@ -2,6 +2,7 @@
 
 #include "opal/util/text.h"
 #include "orte/head/attachments.h"
+#include "orte/head/diagnosis.h"
 #include "orte/head/inquiries.h"
 
 enum { FIRST_CLIENT = 1 };
@@ -14,6 +15,7 @@ typedef struct {
         IN_SESSION,
         ATTACHED,
         AWAITING_DAEMONS,
+        AWAITING_DIAGNOSIS,
         AWAITING_REPORT,
         AWAITING_EXIT,
         ANSWERED
@@ -188,6 +190,17 @@ static void take_debugger_report(client_t *client, const message_t *report)
     answer(client, report->finished.status, "");
 }
 
+static void on_checks(void *context, answer_t *checks)
+{
+    client_t *client = context;
+    size_t problems;
+    char *report = diagnosis_write(client->all->head, checks, &problems);
+    if (client->state == AWAITING_DIAGNOSIS)
+        answer(client, problems > 0, report);
+    free(report);
+    stop_fleet(client->all, &no_more_jobs);
+}
+
 static void take_first_request(client_t *client, message_t *message)
 {
     clients_t *clients = client->all;
@@ -208,6 +221,10 @@ static void take_first_request(client_t *client, message_t *message)
         stop_fleet(clients, &(failure_t){.kind = FAILURE_DVM_STOPPED});
     } else if (clients->refusal.detail) {
         turn_away(client, &clients->refusal);
+    } else if (message->type == MSG_DIAGNOSE && client->id == FIRST_CLIENT) {
+        client->state = AWAITING_DIAGNOSIS;
+        if (queue_is_open(clients->head->queue))
+            diagnosis_ask(clients->head, on_checks, client);
     } else if (queue_is_open(clients->head->queue)) {
         answer(client, message->type == MSG_AWAIT ? 0 : STATUS_RUNTIME, "");
     } else {
@@ -245,6 +262,7 @@ static void on_closed(void *context, const char *why)
 
 static void client_destroy(client_t *client)
 {
+    reducer_cancel(client->all->head->reducer, client);
     if (client->session)
         session_destroy(client->session);
     client_stdio_close(&client->stdio);
@@ -336,6 +354,8 @@ void clients_note_ready(clients_t *clients)
     FOR_EACH_CLIENT (client, clients)
         if (client->state == AWAITING_DAEMONS)
             answer(client, 0, "");
+        else if (client->state == AWAITING_DIAGNOSIS)
+            diagnosis_ask(clients->head, on_checks, client);
 }
 
 void clients_lose_host(clients_t *clients, const failure_t *why)
@@ -354,7 +374,7 @@ void clients_stop(clients_t *clients, const failure_t *why)
     FOR_EACH_CLIENT (client, clients) {
         if (client->session)
             session_stop(client->session, why);
-        else if (client->state == AWAITING_DAEMONS)
+        else if (client->state == AWAITING_DAEMONS || client->state == AWAITING_DIAGNOSIS)
             turn_away(client, &clients->refusal);
     }
     watch_trigger(clients->sweeper);

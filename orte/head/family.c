@@ -233,10 +233,10 @@ static void on_placed(void *context, order_t *order, placement_t *placement)
     note_change(family);
 }
 
-static bool is_prepared(void *context, watch_t *wake)
+static bool is_prepared(void *context, const map_t *map, watch_t *wake)
 {
     const family_t *family = context;
-    return preload_ensure(family->preload, wake) && torch_ensure(family->torch, wake);
+    return preload_ensure(family->preload, map, wake) && torch_ensure(family->torch, wake);
 }
 
 static void enqueue(family_t *family, request_t *request, spawner_t spawner)

@@ -22,6 +22,7 @@ struct preload {
     void *context;
     enum { UNSENT, SENDING, DELIVERED, REMOVING } state;
     watch_t *done;
+    bool *is_needed; /* by daemon: it has ranks of the first job */
     size_t next_file;
     int open_file;
     file_piece_t piece; /* the next of that file */
@@ -42,6 +43,7 @@ void preload_destroy(preload_t *preload)
         return;
     reducer_cancel(preload->head->reducer, preload);
     fd_close(&preload->open_file);
+    free(preload->is_needed);
     free(preload);
 }
 
@@ -89,22 +91,32 @@ static void report(const preload_t *preload, const problem_t *problem)
     preload->failed(preload->context, &failure);
 }
 
-static void report_complaints(const preload_t *preload, const answer_t *answer)
+/* False if none is from a host that matters. */
+static bool report_complaints(const preload_t *preload, const answer_t *answer)
 {
-    const fleet_t *fleet = preload->head->fleet;
-    uint32_t *daemons = NEW_ARRAY(uint32_t, answer->complaint_count);
-    for (size_t i = 0; i < answer->complaint_count; i++)
-        daemons[i] = answer->complaints[i].daemon;
+    uint32_t *daemons = NULL;
+    size_t count = 0;
+    const char *why = NULL;
+    for (const complaint_t *complaint = answer->complaints;
+         complaint < answer->complaints + answer->complaint_count; complaint++) {
+        if (preload->is_needed[complaint->daemon]) {
+            *APPEND(daemons, count) = complaint->daemon;
+            why = complaint->text;
+        }
+    }
+    if (count == 0)
+        return false;
     char *hosts =
-        fleet_describe(fleet, daemons, numbers_sort_unique(daemons, answer->complaint_count));
+        fleet_describe(preload->head->fleet, daemons, numbers_sort_unique(daemons, count));
     problem_t problem;
     problem_set(
         &problem, STATUS_RUNTIME,
         "cannot preload to %s: %s; make room there, or set TMPDIR for logins to another folder",
-        hosts, answer->complaints[0].text);
+        hosts, why);
     free(hosts);
     free(daemons);
     report(preload, &problem);
+    return true;
 }
 
 static void on_written(void *context, answer_t *answer);
@@ -132,11 +144,9 @@ static void send_window(preload_t *preload)
 static void on_written(void *context, answer_t *answer)
 {
     preload_t *preload = context;
-    if (preload->owner->is_ending)
+    if (preload->owner->is_ending || report_complaints(preload, answer))
         return;
-    if (answer->complaint_count > 0) {
-        report_complaints(preload, answer);
-    } else if (preload->next_file < preload->owner->submission->preload_count) {
+    if (preload->next_file < preload->owner->submission->preload_count) {
         send_window(preload);
     } else {
         preload->state = DELIVERED;
@@ -145,9 +155,12 @@ static void on_written(void *context, answer_t *answer)
 }
 
 /* It starts with an empty window, so that no failure is reported from within this call. */
-bool preload_ensure(preload_t *preload, watch_t *done)
+bool preload_ensure(preload_t *preload, const map_t *map, watch_t *done)
 {
     if (preload && preload->state == UNSENT) {
+        preload->is_needed = NEW_ARRAY(bool, preload->head->fleet->size);
+        for (uint32_t rank = 0; rank < map->size; rank++)
+            preload->is_needed[map->host[rank]] = true;
         preload->state = SENDING;
         preload->done = done;
         await_hosts(preload);

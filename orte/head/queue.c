@@ -118,8 +118,10 @@ static outcome_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
          may_run = order_is_spawn(order) || is_its_turn || is_dry;
     if (may_run && inventory_place(queue->inventory, &order->request, is_dry ? is_lasting : NULL,
                                    order, placement, problem))
-        return is_dry || entry->handlers->is_prepared(entry->context, queue->scheduler) ? PLACED
-                                                                                        : WAITS;
+        return is_dry || entry->handlers->is_prepared(entry->context, &placement->map,
+                                                      queue->scheduler)
+                   ? PLACED
+                   : WAITS;
     if ((may_run && is_idle(queue)) || (order_is_spawn(order) && entry->is_overdue))
         return REFUSED;
     if (entry->is_overdue && order->owner->submission->warn_after > 0)

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     /* Asked when the order fits. If not, the handler triggers `wake` when that has changed. */
-    bool (*is_prepared)(void *context, watch_t *wake);
+    bool (*is_prepared)(void *context, const map_t *map, watch_t *wake);
     /* When either of these is called, the order has left the queue. They may take its parts. */
     void (*placed)(void *context, order_t *order, placement_t *placement);
     void (*refused)(void *context, order_t *order, const problem_t *problem);

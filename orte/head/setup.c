@@ -10,6 +10,7 @@
 #include "orte/mca/dataplane/base/transport.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/mca/grpcomm/base/choice.h"
+#include "orte/mca/plm/base/command.h"
 #include "orte/mca/plm/base/plm.h"
 #include "orte/net/network.h"
 #include <errno.h>
@@ -72,9 +73,13 @@ static bool suits(const plm_module_t *module, const head_plan_t *plan, bool name
     if (module->style == PLM_EXTERNAL)
         return plan->joiners > 0;
     const char *scheduler = plan->pool.scheduler;
+    const param_t *agent = params_find("plm_rsh_agent");
     bool has_allocation = !module->ras || (scheduler && same_text(scheduler, module->ras));
-    bool yields = module->ras && module->style == PLM_TREE &&
-                  params_find("plm_rsh_agent")->source != SOURCE_DEFAULT;
+    bool yields = module->ras && module->style == PLM_TREE && agent->source != SOURCE_DEFAULT;
+    if (!named && has_allocation && yields && agent->source == SOURCE_FILE)
+        log_notice("%s sets plm_rsh_agent, so the daemons start outside the scheduler's control; "
+                   "--mca plm %s starts them inside it",
+                   agent->file, module->ras);
     return named || (has_allocation && !yields && has_agent(module));
 }
 
@@ -146,7 +151,7 @@ bool setup_fleet(const head_plan_t *plan, fleet_t *fleet, problem_t *problem)
     fleet->params = params_export();
     env_unset(&fleet->params, "oob_tcp_advertise"); /* it is this host's address */
     return (!plan->secret_file || secret_read_file(plan->secret_file, &fleet->secret, problem)) &&
-           choose_grpcomm(fleet, problem) &&
+           daemon_command_check(problem) && choose_grpcomm(fleet, problem) &&
            transport_check(&fleet->settings.only_relays, problem) && ucx_check_settings(problem) &&
            (fleet->size == 1 || network_check_settings(&(uint16_t){0}, problem));
 }

@@ -105,7 +105,7 @@ static int detach(int client, bool standing)
     int kept = STDERR_FILENO + 1;
     if (client != kept)
         dup3(client, kept, O_CLOEXEC);
-    closefrom(kept + 1);
+    fd_close_from(kept + 1);
     return kept;
 }
 

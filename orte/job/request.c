@@ -51,6 +51,7 @@ void code_request(codec_t *codec, request_t *request)
     code_bool(codec, &request->never_oversubscribe);
     code_bool(codec, &request->hwthread_cpus);
     code_bool(codec, &request->passes_on_placement);
+    code_bool(codec, &request->is_sequential);
     code_bool(codec, &request->wraps);
     code_strv(codec, &request->preput);
     code_require(codec, request->segment_count > 0);

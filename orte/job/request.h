@@ -45,6 +45,7 @@ typedef struct {
     size_t pin_count;
     bool oversubscribe, never_oversubscribe;
     bool hwthread_cpus;
+    bool is_sequential;
     bool passes_on_placement; /* to the jobs that it spawns */
     bool wraps;               /* Hydra's habit: go round the hosts again while ranks remain */
     strv_t preput;            /* KEY=value for a job that MPICH spawns */

@@ -15,7 +15,7 @@ static _Noreturn void clean_after(pid_t daemon)
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
     setsid();
-    closefrom(0);
+    fd_close_from(0);
     prctl(PR_SET_NAME, "rollcall-clean");
     prctl(PR_SET_PDEATHSIG, SIGCHLD);
     sigemptyset(&signals);

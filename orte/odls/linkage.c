@@ -143,3 +143,9 @@ linkage_t linkage_of_command(const strv_t *argv, const char *wdir, const strv_t 
     }
     return first;
 }
+
+char *linkage_find_library(const char *soname, const strv_t *env)
+{
+    char *found = search(env_get(env, "LD_LIBRARY_PATH"), soname, "/", "/");
+    return found ? found : search_linker_cache(soname);
+}

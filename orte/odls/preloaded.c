@@ -19,7 +19,6 @@ typedef struct copies {
     uint32_t session;
     char *folder; /* NULL if it could not be made */
     char *failure;
-    strv_t paths; /* as they were made */
     int open_file;
     time_t date; /* of every copy */
     struct copies *prev, *next;
@@ -44,7 +43,7 @@ static copies_t *begin(uint32_t session, const char *tmpdir)
     char *pattern = xasprintf("%s/rollcall-files.XXXXXX", parent);
     if (mkdtemp(pattern)) {
         copies->folder = xstrdup(pattern);
-        leftovers_note_folder(pattern);
+        leftovers_note_folder(pattern, copies->date);
     } else {
         copies->failure = xasprintf("no folder can be made in %s: %s", parent, strerror(errno));
     }
@@ -53,27 +52,35 @@ static copies_t *begin(uint32_t session, const char *tmpdir)
 }
 
 /* The whole size is claimed at once, so that a full disk shows before the rest is sent. */
+static bool create_file(copies_t *copies, const char *path, uint64_t size)
+{
+    fd_close(&copies->open_file);
+    copies->open_file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return copies->open_file >= 0 &&
+           (size == 0 || fallocate(copies->open_file, 0, 0, (off_t) size) == 0 ||
+            errno == EOPNOTSUPP);
+}
+
 static bool create(copies_t *copies, const file_piece_t *piece)
 {
     char *path = absolute_path(copies->folder, piece->name);
     file_make_folders(path);
-    strv_take(&copies->paths, path);
-    if (S_ISDIR(piece->mode))
-        return (mkdir(path, S_IRWXU) == 0 || errno == EEXIST) &&
-               chmod(path, (piece->mode & ACCESSPERMS) | S_IRWXU) == 0;
-    fd_close(&copies->open_file);
-    copies->open_file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    return copies->open_file >= 0 &&
-           (piece->size == 0 || fallocate(copies->open_file, 0, 0, (off_t) piece->size) == 0 ||
-            errno == EOPNOTSUPP);
+    bool ok = S_ISDIR(piece->mode) ? (mkdir(path, S_IRWXU) == 0 || errno == EEXIST) &&
+                                         chmod(path, (piece->mode & ACCESSPERMS) | S_IRWXU) == 0
+                                   : create_file(copies, path, piece->size);
+    free(path);
+    return ok;
 }
 
-static bool finish(copies_t *copies, const file_piece_t *piece)
+static bool append(copies_t *copies, const file_piece_t *piece)
 {
     int fd = copies->open_file;
-    if (fchmod(fd, piece->mode & ACCESSPERMS) != 0 ||
+    if (!write_fully(fd, piece->data.data, piece->data.size) ||
+        fchmod(fd, piece->mode & ACCESSPERMS) != 0 ||
         futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = copies->date}}) != 0)
         return false;
+    if (piece->offset + piece->data.size < piece->size)
+        return true;
     copies->open_file = -1;
     return close(fd) == 0;
 }
@@ -81,9 +88,7 @@ static bool finish(copies_t *copies, const file_piece_t *piece)
 static bool write_piece(copies_t *copies, const file_piece_t *piece)
 {
     return (piece->offset > 0 || create(copies, piece)) &&
-           (S_ISDIR(piece->mode) ||
-            (write_fully(copies->open_file, piece->data.data, piece->data.size) &&
-             (piece->offset + piece->data.size < piece->size || finish(copies, piece))));
+           (S_ISDIR(piece->mode) || append(copies, piece));
 }
 
 void preloaded_write(const file_piece_t *piece, const char *tmpdir)
@@ -106,30 +111,13 @@ const char *preloaded_folder(uint32_t session)
     return find(session) ? find(session)->folder : NULL;
 }
 
-static void remove_unchanged(const copies_t *copies, char *path)
-{
-    struct stat status;
-    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        status.st_mtim.tv_sec == copies->date)
-        unlink(path);
-    rmdir(path);
-    for (char *slash; (slash = strrchr(path, '/')) > path + strlen(copies->folder);) {
-        *slash = '\0';
-        rmdir(path);
-    }
-}
-
 /* False if it is kept. */
 static bool remove_folder(const copies_t *copies)
 {
     leftovers_forget_folder(copies->folder);
-    if (copies->failure || copies->open_file >= 0) { /* no rank has run */
+    if (copies->failure) /* so no rank has run */
         file_remove_tree(copies->folder);
-        return true;
-    }
-    for (size_t i = copies->paths.count; i-- > 0;)
-        remove_unchanged(copies, copies->paths.items[i]);
-    return rmdir(copies->folder) == 0 || errno == ENOENT;
+    return leftovers_remove_dated(copies->folder, copies->date);
 }
 
 char *preloaded_remove(uint32_t session)
@@ -140,7 +128,6 @@ char *preloaded_remove(uint32_t session)
     char *kept = copies->folder && !remove_folder(copies) ? xstrdup(copies->folder) : NULL;
     fd_close(&copies->open_file);
     DL_DELETE(all, copies);
-    strv_clear(&copies->paths);
     free(copies->folder);
     free(copies->failure);
     free(copies);

@@ -9,6 +9,7 @@
 #include "orte/odls/descendants.h"
 #include "orte/odls/preloaded.h"
 #include "orte/odls/strays.h"
+#include "orte/platform/checks.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -242,12 +243,24 @@ void platform_survey(platform_t *platform, const question_t *question, answer_t 
         (surveyed_host_t){platform->self, signature, packer_finish(&gpus)};
 }
 
+/* NULL at the head. */
+static const link_t *link_to_parent(const platform_t *platform)
+{
+    return platform->self == DAEMON_HEAD ? NULL
+                                         : neighbours_link(overlay_neighbours(platform->overlay),
+                                                           overlay_parent(platform->overlay));
+}
+
+void platform_check_host(platform_t *platform, const question_t *question, answer_t *answer)
+{
+    checks_make(
+        &(checked_host_t){platform->fleet, platform->self, platform->env, link_to_parent(platform)},
+        question, answer);
+}
+
 void platform_find_port(platform_t *platform, answer_t *answer)
 {
-    const link_t *link = platform->self == DAEMON_HEAD
-                             ? NULL
-                             : neighbours_link(overlay_neighbours(platform->overlay),
-                                               overlay_parent(platform->overlay));
+    const link_t *link = link_to_parent(platform);
     free_port_t *found = APPEND(answer->ports, answer->port_count);
     *found = (free_port_t){platform->self, .port = network_find_free_port()};
     if (link)

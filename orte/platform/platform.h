@@ -52,6 +52,8 @@ void platform_prepare_for_threads(platform_t *platform);
 char *platform_switch_name(const platform_t *platform);
 /* Adds this host's processors and GPUs, if they can be read. */
 void platform_survey(platform_t *platform, const question_t *question, answer_t *answer);
+/* For QUESTION_HEALTH: all but the data plane. */
+void platform_check_host(platform_t *platform, const question_t *question, answer_t *answer);
 /* Adds a free port of this host's. */
 void platform_find_port(platform_t *platform, answer_t *answer);
 void platform_take_file(platform_t *platform, const file_piece_t *piece);

@@ -147,6 +147,10 @@ static size_t files_needed(const tasks_t *tasks, size_t per_rank)
 bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
 {
     size_t needed = files_needed(tasks, FILES_PER_RANK);
+    const char *failure = preloaded_failure(tasks->job->numbering.session);
+    if (failure) /* of a host that the first job did not need */
+        return fail_with(problem, STATUS_RUNTIME, "cannot preload to %s: %s", host_name(tasks),
+                         failure);
     return needed <= children_file_limit() ||
            fail_with(problem, STATUS_RUNTIME,
                      "%u rank%s on %s need%s %zu open files, but the hard limit there is %zu; "

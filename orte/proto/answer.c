@@ -21,6 +21,8 @@ void code_question(codec_t *codec, question_t *question)
     code_bool(codec, &question->with_usage);
     code_u32(codec, &question->stacks_of);
     code_u32(codec, &question->session);
+    code_string(codec, &question->folder);
+    code_seconds(codec, &question->asked_at);
 }
 
 static void code_topology(codec_t *codec, surveyed_topology_t *topology)
@@ -87,6 +89,14 @@ static void code_port(codec_t *codec, free_port_t *port)
     code_string(codec, &port->parent_address);
 }
 
+static void code_check(codec_t *codec, check_t *check)
+{
+    code_host(codec, &check->daemon);
+    CODE_ENUM(codec, check->topic, CHECK_TOPICS);
+    code_required_string(codec, &check->finding);
+    code_string(codec, &check->cure);
+}
+
 void code_answer(codec_t *codec, answer_t *answer)
 {
     CODE_ARRAY(codec, answer->topologies, answer->topology_count, code_topology);
@@ -97,6 +107,7 @@ void code_answer(codec_t *codec, answer_t *answer)
     CODE_ARRAY(codec, answer->stacks, answer->stack_count, code_stack);
     CODE_ARRAY(codec, answer->complaints, answer->complaint_count, code_complaint);
     CODE_ARRAY(codec, answer->ports, answer->port_count, code_port);
+    CODE_ARRAY(codec, answer->checks, answer->check_count, code_check);
 }
 
 void answer_clear(answer_t *answer)
@@ -160,6 +171,16 @@ void answer_add_stack(answer_t *answer, proc_t proc, const char *stack)
     *APPEND(report->ranks, report->rank_count) = proc.rank;
 }
 
+void answer_add_check(answer_t *answer, uint32_t daemon, check_topic_t topic, const char *cure,
+                      const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    *APPEND(answer->checks, answer->check_count) =
+        (check_t){daemon, topic, xvasprintf(format, arguments), cure ? xstrdup(cure) : NULL};
+    va_end(arguments);
+}
+
 static void merge_stack(answer_t *whole, stack_report_t *report)
 {
     stack_report_t *known = find_or_add_stack(whole, report->job, report->stack);
@@ -173,6 +194,7 @@ void answer_merge(answer_t *whole, answer_t *part)
     MOVE_ALL(whole->ranks, whole->rank_count, part->ranks, part->rank_count);
     MOVE_ALL(whole->complaints, whole->complaint_count, part->complaints, part->complaint_count);
     MOVE_ALL(whole->ports, whole->port_count, part->ports, part->port_count);
+    MOVE_ALL(whole->checks, whole->check_count, part->checks, part->check_count);
     for (size_t i = 0; i < part->topology_count; i++)
         merge_topology(whole, &part->topologies[i]);
     for (size_t i = 0; i < part->group_count; i++)

@@ -15,6 +15,7 @@ typedef struct {
         QUESTION_FILES,   /* have those of `session` been written so far? */
         QUESTION_REMOVAL, /* remove them, and say what is kept */
         QUESTION_PORT,    /* a free one, and an address to reach it by */
+        QUESTION_HEALTH,  /* for `rollcall doctor` */
         QUESTIONS
     } kind;
     double seconds; /* that the head waits for a daemon which is slow; 0 for as long as it lives */
@@ -28,6 +29,9 @@ typedef struct {
     uint32_t stacks_of; /* a session, or EVERY_SESSION, or 0 */
 
     uint32_t session;
+
+    char *folder;    /* that jobs would start in */
+    double asked_at; /* by the head's calendar clock */
 } question_t;
 
 /* Each distinct topology travels once. */
@@ -117,6 +121,27 @@ typedef struct {
     char *address, *parent_address; /* the two ends of the link to its parent, or NULL */
 } free_port_t;
 
+typedef enum {
+    CHECK_LOGIN,
+    CHECK_VERSION,
+    CHECK_FOLDER,
+    CHECK_SCRATCH,
+    CHECK_LIMITS,
+    CHECK_CLOCK,
+    CHECK_CONTROL_LINK,
+    CHECK_DATA_LINK,
+    CHECK_LIBRARIES,
+    CHECK_TOPICS
+} check_topic_t;
+
+/* One thing that a daemon has found out about its host. Hosts that agree use the same words. */
+typedef struct {
+    uint32_t daemon;
+    check_topic_t topic;
+    char *finding;
+    char *cure; /* NULL unless it is a problem */
+} check_t;
+
 /* Zero is an empty one. */
 typedef struct {
     surveyed_topology_t *topologies;
@@ -137,6 +162,8 @@ typedef struct {
     size_t complaint_count;
     free_port_t *ports;
     size_t port_count;
+    check_t *checks;
+    size_t check_count;
 } answer_t;
 
 void code_question(codec_t *codec, question_t *question);
@@ -144,4 +171,7 @@ void code_answer(codec_t *codec, answer_t *answer);
 /* Empties `part` into `whole`. */
 void answer_merge(answer_t *whole, answer_t *part);
 void answer_add_stack(answer_t *answer, proc_t proc, const char *stack);
+/* `cure` may be NULL. */
+void answer_add_check(answer_t *answer, uint32_t daemon, check_topic_t topic, const char *cure,
+                      const char *format, ...) PRINTF_LIKE(5);
 void answer_clear(answer_t *answer);

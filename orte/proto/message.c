@@ -392,7 +392,7 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_REROUTED] = code_nothing,        [MSG_RECONNECTED] = code_nothing,
     [MSG_ADMISSION] = code_admission,     [MSG_PROCESS_TABLE] = code_process_table,
     [MSG_RECORD] = code_line,             [MSG_KILL] = code_kill,
-    [MSG_FILE] = code_file,
+    [MSG_FILE] = code_file, [MSG_DIAGNOSE] = code_nothing,
  [MSG_ATTACH] = code_attach,           [MSG_KEYS] = code_data,
     [MSG_HANG_UP] = code_nothing,         [MSG_PIDS] = code_pids,
     [MSG_ACCOUNTS] = code_accounts,       [MSG_SCREEN] = code_data,

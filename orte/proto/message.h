@@ -36,6 +36,7 @@ typedef enum {
     MSG_STDIN,         /* data; none at the end */
     MSG_PROCESS_TABLE, /* process_table */
     MSG_RECORD,        /* text */
+    MSG_DIAGNOSE,      /* from `rollcall doctor`, which has started this head for it */
     MSG_KILL,          /* kill; from `rollcall` */
 
     /* From the head to daemons: applied once, and in order */

@@ -331,7 +331,8 @@ static bool follow_sequence(table_t *table, uint32_t segment, problem_t *problem
         *APPEND(hand->turns, hand->turn_count) = turn;
     }
     for (hand_t *hand = table->hands; hand < table->hands + table->count; hand++)
-        hand->most[BY_PATTERN] = (uint32_t) MIN(hand->most[BY_PATTERN], hand->turn_count);
+        for (limit_t limit = BY_PATTERN; limit <= BY_MAX_SLOTS; limit++)
+            hand->most[limit] = (uint32_t) MIN(hand->most[limit], hand->turn_count);
     table->wanted = sequence.count;
     free(hands);
     free(sequence.rooms);

@@ -77,15 +77,22 @@ static bool parse_run(const char *option, const char *text, run_t *run, problem_
                   option, text);
 }
 
+bool pattern_takes_map_by(const char *map_by)
+{
+    run_t run;
+    return map_by && (has_count(map_by) || (parse_run("", map_by, &run, &(problem_t){0}) &&
+                                            strcasecmp(map_by, "node") != 0));
+}
+
 bool pattern_parse(const segment_t *segment, pattern_t *pattern, problem_t *problem)
 {
     const char *bind_to = segment->bind_to ? segment->bind_to : segment->map_by,
-               *map_by = segment->map_by ? segment->map_by : bind_to;
+               *map_by = pattern_takes_map_by(segment->map_by) ? segment->map_by : bind_to;
     if (!is_list(bind_to) && !is_round_robin(bind_to))
         return parse_run(segment->bind_to ? "-bind-to" : "-map-by", bind_to, &pattern->bind,
                          problem) &&
                parse_run("-map-by", map_by, &pattern->step, problem);
-    if (segment->map_by)
+    if (pattern_takes_map_by(segment->map_by))
         return refuse(problem, "-bind-to %s leaves nothing for -map-by to choose; leave that out",
                       bind_to);
     pattern->kind = is_list(bind_to) ? PATTERN_LIST : PATTERN_ROUND_ROBIN;

@@ -17,6 +17,8 @@ typedef struct {
 } pattern_t;
 
 bool pattern_is_used(const segment_t *segment);
+/* Whether it gives the step, and does not deal ranks to hosts as Open MPI's forms do. */
+bool pattern_takes_map_by(const char *map_by);
 bool pattern_parse(const segment_t *segment, pattern_t *pattern, problem_t *problem);
 /* `cpus` is left empty for a rank past the end of a list. The problem follows the host's name. */
 bool pattern_apply(const pattern_t *pattern, const topology_t *topology, uint32_t local_rank,

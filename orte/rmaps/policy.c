@@ -9,8 +9,8 @@
 
 enum { MAX_LISTED_CPUS = 1 << 16 };
 
-/* Open MPI takes the start of a word for all of it. */
-static const char *unabbreviated(const char *word)
+/* Open MPI takes the start of a word for all of it. `likeliest` is tried first. */
+static const char *unabbreviated(const char *word, const char *likeliest)
 {
     static const char *const words[] = {"slot",
                                         "node",
@@ -38,20 +38,23 @@ static const char *unabbreviated(const char *word)
                                         "corecpus",
                                         "inherit",
                                         "noinherit"};
+    if (strlen(word) >= 2 && after_prefix(likeliest, word))
+        return likeliest;
     for (size_t i = 0; i < COUNT_OF(words) && strlen(word) >= 2; i++)
         if (after_prefix(words[i], word))
             return words[i];
     return NULL;
 }
 
-static strv_t split_lowercase(const char *text, const char *separators)
+static strv_t split_lowercase(const char *text, const char *separators, const char *likeliest)
 {
     strv_t words = strv_split(text ? text : "", separators);
     for (size_t i = 0; i < words.count; i++) {
         for (char *at = words.items[i]; *at; at++)
             *at = (char) tolower((unsigned char) *at);
-        if (unabbreviated(words.items[i]))
-            replace_text(&words.items[i], unabbreviated(words.items[i]));
+        const char *whole = unabbreviated(words.items[i], likeliest);
+        if (whole)
+            replace_text(&words.items[i], whole);
     }
     return words;
 }
@@ -127,7 +130,7 @@ static bool parse_modifier(const char *word, policy_t *policy, problem_t *proble
 /* Open MPI 4 also separates modifiers with commas. */
 static bool parse_modifiers(const char *word, policy_t *policy, problem_t *problem)
 {
-    strv_t words = split_lowercase(word, after_prefix(word, "pe-list=") ? "" : ",");
+    strv_t words = split_lowercase(word, after_prefix(word, "pe-list=") ? "" : ",", "");
     bool ok = true;
     for (size_t i = 0; ok && i < words.count; i++)
         ok = parse_modifier(words.items[i], policy, problem);
@@ -160,7 +163,7 @@ static int parse_object(const strv_t *words, policy_t *policy)
 
 static bool parse_map_by(const char *text, policy_t *policy, bool *has_object, problem_t *problem)
 {
-    strv_t words = split_lowercase(text, ":");
+    strv_t words = split_lowercase(text, ":", "");
     int used = parse_object(&words, policy);
     bool ok = used >= 0 ||
               refuse(problem, "--map-by %s should read ppr:N:OBJECT, as in ppr:2:package", text);
@@ -205,7 +208,7 @@ static bool parse_bind_word(const char *word, policy_t *policy, problem_t *probl
 
 static bool parse_bind_to(const char *text, policy_t *policy, problem_t *problem)
 {
-    strv_t words = split_lowercase(text, ":,");
+    strv_t words = split_lowercase(text, ":,", "overload-allowed");
     bool ok = true;
     for (size_t i = 0; ok && i < words.count; i++)
         ok = parse_bind_word(words.items[i], policy, problem);
@@ -215,7 +218,7 @@ static bool parse_bind_to(const char *text, policy_t *policy, problem_t *problem
 
 static bool parse_rank_by(const char *text, policy_t *policy, problem_t *problem)
 {
-    strv_t words = split_lowercase(text, ":");
+    strv_t words = split_lowercase(text, ":", "");
     const char *last = words.count ? words.items[words.count - 1] : NULL;
     level_t level;
     bool ok = true;
@@ -270,9 +273,12 @@ static bool parse_pattern(const segment_t *segment, policy_t *policy, problem_t 
 {
     bool is_off = segment->bind_to && strcasecmp(segment->bind_to, "none") == 0;
     policy->bind = is_off ? BIND_NONE : BIND_PATTERN;
-    if (segment->width || segment->cpu_set)
+    if (!pattern_takes_map_by(segment->map_by) &&
+        !parse_map_by(segment->map_by, policy, &(bool){0}, problem))
+        return false;
+    if (policy->width || policy->cpu_count || segment->cpu_set)
         return refuse(problem, "Hydra's forms of -bind-to and -map-by say which cpus each rank "
-                               "has; leave out --cpus-per-rank and --cpu-set");
+                               "has; leave out PE=N, --cpus-per-rank and --cpu-set");
     return is_off || pattern_parse(segment, &policy->pattern, problem);
 }
 
@@ -292,6 +298,12 @@ bool policy_parse(const request_t *request, const segment_t *segment, policy_t *
         !parse_rank_by(segment->rank_by, policy, problem) ||
         (segment->cpu_set && !parse_cpu_list("--cpu-set", segment->cpu_set, policy, problem)))
         return false;
+    if (request->is_sequential &&
+        (policy->per_place || policy->deal == DEAL_BY_NODE || policy->deal == DEAL_SPAN))
+        return refuse(problem, "rmaps seq and --map-by %s both choose each rank's host; keep one",
+                      segment->map_by);
+    if (request->is_sequential)
+        policy->deal = DEAL_SEQUENCE;
     if (policy->ordered && policy->cpu_count == 0)
         return refuse(problem, "\"ordered\" needs a list of cores: add --cpu-set LIST");
     if (policy->gpus_per_rank > MAX_GPUS)

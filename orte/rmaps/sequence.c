@@ -9,17 +9,31 @@ static const hosts_t *listing_of(const plan_t *plan, uint32_t segment)
     return own->count > 0 ? own : plan->pool->listing;
 }
 
+/* To Hydra, mentions of one host in a row are one. */
+static bool continues_turn(const hosts_t *listing, size_t index)
+{
+    return index > 0 && listing->mentions[index].entry == listing->mentions[index - 1].entry;
+}
+
+static bool comes_back_to_a_host(const hosts_t *listing)
+{
+    size_t turns = 0;
+    for (size_t i = 0; i < listing->mention_count; i++)
+        turns += !continues_turn(listing, i);
+    return turns > listing->count;
+}
+
 bool sequence_applies(const plan_t *plan, uint32_t segment)
 {
     const policy_t *policy = &plan->policies[segment];
     const hosts_t *listing = listing_of(plan, segment);
     return listing && (policy->deal == DEAL_SEQUENCE ||
-                       (plan->request->wraps && listing->mention_count > listing->count &&
+                       (plan->request->wraps && comes_back_to_a_host(listing) &&
                         policy->deal == DEAL_FILL && !policy->per_place && !policy->by_gpu));
 }
 
 /* One lap: a room for each rank. No job has more than the limit, so it may stop there. */
-static sequence_t make_lap(const plan_t *plan, uint32_t segment, size_t most)
+static sequence_t make_lap(const plan_t *plan, uint32_t segment)
 {
     const hosts_t *listing = listing_of(plan, segment);
     const policy_t *policy = &plan->policies[segment];
@@ -28,10 +42,13 @@ static sequence_t make_lap(const plan_t *plan, uint32_t segment, size_t most)
     for (size_t i = 0; i < listing->mention_count; i++) {
         const mention_t *mention = &listing->mentions[i];
         const room_t *room = plan_find_room(plan, mention->entry->name, &(problem_t){0});
-        uint32_t ranks = policy->deal == DEAL_SEQUENCE ? 1 : per_host ? per_host : mention->slots;
+        uint32_t ranks = policy->deal == DEAL_SEQUENCE ? 1
+                         : !per_host                   ? mention->slots
+                         : continues_turn(listing, i)  ? 0
+                                                       : per_host;
         if (!room || (policy->no_local && room->host->id == 0))
             continue;
-        for (; ranks > 0 && lap.count < most; ranks--)
+        for (; ranks > 0 && lap.count <= MAX_RANKS; ranks--)
             *APPEND(lap.rooms, lap.count) = (uint32_t) (room - plan->rooms);
     }
     return lap;
@@ -46,22 +63,47 @@ static size_t ranks_before(const plan_t *plan, uint32_t segment)
     return count;
 }
 
+/* Goes round the lap as often as it takes, past hosts that have reached their max_slots. */
+static bool wrap(const plan_t *plan, const sequence_t *lap, size_t skipped, sequence_t *sequence)
+{
+    uint32_t *given = NEW_ARRAY(uint32_t, plan->pool->count);
+    size_t filled = 0;
+    for (size_t at = skipped, passed = 0; filled < sequence->count && passed < lap->count; at++) {
+        uint32_t index = lap->rooms[at % lap->count];
+        const room_t *room = &plan->rooms[index];
+        uint32_t most = room->host->entry->max_slots;
+        passed++;
+        if (!most || given[index] + room->ranks + room->host->busy_slots < most) {
+            sequence->rooms[filled++] = index;
+            given[index]++;
+            passed = 0;
+        }
+    }
+    free(given);
+    return filled == sequence->count;
+}
+
 bool sequence_make(const plan_t *plan, uint32_t segment, sequence_t *sequence, problem_t *problem)
 {
+    const char *program = plan->request->segments[segment].program.argv.items[0];
     size_t skipped = ranks_before(plan, segment), wanted = plan->request->segments[segment].count;
-    sequence_t lap =
-        make_lap(plan, segment, MIN(wanted ? skipped + wanted : SIZE_MAX, MAX_RANKS + 1));
+    sequence_t lap = make_lap(plan, segment);
     size_t left = lap.count - MIN(skipped, lap.count);
-    *sequence = (sequence_t){.count = wanted ? wanted : left};
-    bool ok = (sequence->count > 0 && sequence->count <= left) ||
-              (plan->request->wraps && wanted > 0 && lap.count > 0);
-    sequence->rooms = NEW_ARRAY(uint32_t, sequence->count);
-    for (size_t i = 0; ok && i < sequence->count; i++)
-        sequence->rooms[i] = lap.rooms[(skipped + i) % lap.count];
+    *sequence = (sequence_t){NEW_ARRAY(uint32_t, wanted ? wanted : left), wanted ? wanted : left};
+    bool ok = sequence->count > 0 && sequence->count <= left;
+    if (plan->request->wraps && wanted > 0)
+        ok = wrap(plan, &lap, skipped, sequence) ||
+             refuse(problem,
+                    "no room for %zu ranks of %s: max_slots or nolocal allows fewer; lower -n, or "
+                    "add hosts",
+                    wanted, program);
+    else if (ok)
+        memcpy(sequence->rooms, lap.rooms + skipped, sequence->count * sizeof *lap.rooms);
+    else
+        problem_set(problem, STATUS_REFUSED,
+                    "each rank takes the next host in the list, and %zu %s left for %zu of %s; "
+                    "name a host for each rank, or lower -n",
+                    left, left == 1 ? "is" : "are", MAX(wanted, 1), program);
     free(lap.rooms);
-    return ok || refuse(problem,
-                        "each rank takes the next host in the list, and %zu %s left for %zu of %s; "
-                        "name a host for each rank, or lower -n",
-                        left, left == 1 ? "is" : "are", MAX(wanted, 1),
-                        plan->request->segments[segment].program.argv.items[0]);
+    return ok;
 }

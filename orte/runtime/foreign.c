@@ -83,8 +83,10 @@ void foreign_translate(const char **name, const char **value)
             *name = aliases[i][1];
     if (same_text(*name, "plm") || same_text(*name, "ras"))
         *value = translate_components(*name, *value);
-    if (same_text(*name, "rmaps") && same_text(*value, "seq"))
-        *name = "rmaps_default_mapping_policy";
+    if (same_text(*name, "rmaps") && same_text(*value, "seq")) {
+        *name = "rmaps_sequential";
+        *value = "true";
+    }
     if (disables_qrsh(*name, *value)) {
         *name = "plm";
         *value = "^gridengine";
@@ -172,13 +174,23 @@ static const struct {
     {"MPIEXEC_PORTRANGE", NULL, false},
 };
 
+static bool names_unknown_scheduler(const char *variable, const char *value)
+{
+    return same_text(variable, "HYDRA_RMK") &&
+           !env_entry_matches_any(value,
+                                  (const char *[]){"user", "slurm", "pbs", "lsf", "sge", NULL});
+}
+
 void foreign_read_hydra_variables(hydra_variable_fn *take, void *context)
 {
     for (size_t i = 0; i < COUNT_OF(hydra_variables); i++) {
         const char *name = hydra_variables[i].variable, *value = getenv(name);
-        if (value && !hydra_variables[i].param)
-            log_notice("%s has no effect in Rollcall; `rollcall info` lists the parameters that do",
-                       name);
+        if (value && same_text(name, "HYDRA_ENV") && same_text(value, "system"))
+            value = "all";
+        if (value && (!hydra_variables[i].param || names_unknown_scheduler(name, value)))
+            log_notice(
+                "%s=%s has no effect in Rollcall; `rollcall info` lists the parameters that do",
+                name, value);
         else if (value && !strstr(value, "--external-launcher")) /* that is for srun, not ssh */
             take(context, name, hydra_variables[i].param, value);
     }

@@ -87,6 +87,9 @@ static const rollcall_param_t params[] = {
     BOOL("ras_keep_fqdn_hostnames", "true",
          "Use host names as they are written. If false their domains are cut off, so that a and "
          "a.example.org are one host."),
+    BOOL("rmaps_sequential", "false",
+         "Give each rank the next host in the list, as --map-by seq does, whatever else --map-by "
+         "says."),
     BOOL("rmaps_base_inherit", "false",
          "Place spawned jobs by the first program's --map-by, --rank-by and --bind-to, unless they "
          "have their own."),

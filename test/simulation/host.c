@@ -206,6 +206,10 @@ void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t cou
     strv_clear(&stacks);
 }
 
+void platform_check_host(platform_t *platform, const question_t *question, answer_t *answer)
+{
+}
+
 void platform_find_port(platform_t *platform, answer_t *answer)
 {
 }

@@ -279,7 +279,8 @@ static void check_verdict(const scenario_t *scenario, const planned_job_t *job, 
     bool outlives = job->options.options.outlives_ranks,
          is_exact = job->faults == 0 || (!outlives && !job->options.restarts);
     uint64_t survivable = outlives ? bit(STATUS_SIGNAL_BASE + SIGSEGV) | bit(STATUS_UNFINISHED) : 0;
-    /* A daemon that is told to stop may end a rank before it has joined, and no job outlives that. */
+    /* A daemon that is told to stop may end a rank before it has joined, and no job outlives that.
+     */
     uint64_t allowed = job->allowed | mpirun->rank_faults;
     if (outlives && mpirun_has_said(mpirun, "killed by SIGTERM before joining") && job->faults > 0)
         allowed |= bit(STATUS_UNFINISHED);

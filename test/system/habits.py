@@ -22,12 +22,17 @@ def planned(request, field="host", env=None, program="true"):
 @case(hosts=2)
 def repeated_hosts_keep_their_order():
     Path("hf").write_text("a\nb\na\nb\n")
+    Path("limited").write_text("a max_slots=1\nb\na max_slots=1\n")
     Path("counted").write_text("a:2\nb\na\n")
     for request, wanted in {"-f hf": "a b a b", "-hosts a,b,a -n 5": "a b a a b", "-f counted -n 6": "a a b a a a",
                             "-hosts a,b,a -ppn 2": "a a b b a a", "-hosts a,b,b,a -n 1 true : -n 3": "a b b a",
                             "--hostfile hf --map-by seq": "a b a b", "--hostfile hf --mca rmaps seq -n 3": "a b a",
                             "--map-by seq:file=hf": "a b a b", "-H b,a,a,b --map-by seq": "b a a b",
                             "--hostfile hf --map-by seq -n 1 true : -n 2": "a b a", "--default-hostfile hf --map-by seq": "a b a b",
+                            "-hosts a,a,a,b,b,b -ppn 1": "a b", "-f limited -n 6": "a b a b b b",
+                            "--hostfile hf --mca rmaps seq --map-by :oversubscribe": "a b a b",
+                            "--hostfile counted --map-by seq:file=hf:oversubscribe": "a b a b",
+                            "-H a:2,b:2 -n 2 --map-by node -bind-to core:1": "a b",
                             "--hostfile hf": "a a b b", "-H a,b,a": "a a b"}.items():
         assert planned(request) == wanted, (request, planned(request))
     mpirun(f"{PLAN} --hostfile hf --map-by seq -n 5 true").expect(2, names=["4", "5"])
@@ -53,7 +58,7 @@ def every_way_of_using_hydra_brings_its_habits():
 @case(hosts=2)
 def settings_that_change_placement_are_honoured():
     Path("hf").write_text("a\nb slots=3\n")
-    for value, count in (("1", 1), ("sockets", 2), ("hwthreads", 8), ("numas", 1)):
+    for value, count in (("1", 1), ("none", 1), ("sockets", 2), ("hwthreads", 8), ("numas", 1)):
         assert planned("--hostfile hf", env={"OMPI_MCA_orte_set_default_slots": value}) == " ".join("a" * count + "bbb"), value
     mpirun("hostname", {"OMPI_MCA_orte_set_default_slots": "3"}).expect(0, ["head"] * 3)
     mpirun("--mca orte_set_default_slots many true").expect(2, names=["many"])
@@ -125,8 +130,10 @@ def tune_files():
 @case(hosts=1)
 def launch_agent_wraps_the_daemon():
     wrapper = script_file("wrap it", 'export WRAPPED=$1; shift; exec "$@"')
-    for agent in (f"'{wrapper}' yes", f"'{wrapper}' yes orted", "WRAPPED=yes prted", f"env WRAPPED=yes {tool('rollcalld')}"):
+    for agent in (f"'{wrapper}' yes", f"'{wrapper}' yes orted", "WRAPPED=yes prted", "export WRAPPED=yes; orted",
+                  f"env WRAPPED=yes {tool('rollcalld')}"):
         mpirun(f'-H n1 --launch-agent "{agent}" printenv WRAPPED').expect(0, ["yes"])
+    mpirun("-H n1 --launch-agent /opt/bin/orted true").expect(2, names=["/opt/bin/orted"])
     mpirun("-H n1 --launch-agent no-such-wrapper true").expect(125, names=["n1", "no-such-wrapper"])
 
 
@@ -145,7 +152,9 @@ def preloading():
         mpirun(f"-H n1 --preload-files {files} echo started").expect(2, [], [name])
     Path("in/none").touch()
     mpirun("-H n1 --preload-files none,/tmp/in/none true").expect(2, names=["both"])
-    shell("rm -r app in none run").expect()
+    script_file("local", "cat none")
+    mpirun("-n 1 --preload-files none local").expect(0)
+    shell("rm -r local app in none run").expect()
     expect_clean()
 
 
@@ -157,6 +166,11 @@ def what_ranks_write_beside_preloaded_files_is_kept():
     result = mpirun(f"--dvm --preload-files a,b {sh('echo more >>a; echo 3 >c')}").expect()
     folder = re.search(r"kept in n1:(\S+)", result.err)[1]
     assert on("n1", f"cd {folder}; ls; cat a c").split() == ["a", "c", "1", "more", "3"]
+    job = start(f"--dvm --preload-files a {sh('echo 4 >d; echo $PPID $PWD; exec sleep 1000')}").await_lines(1)
+    daemon, folder = job.text(job.out).split()
+    os.kill(int(daemon), 9)
+    job.finish().expect(125)
+    wait_for(lambda: on("n1", f"ls {folder}") == "d\n", "the copy to go, and the rank's file to stay")
 
 
 @case(hosts=3, slow=True)
@@ -169,6 +183,7 @@ def preloading_takes_little_memory_and_stops_at_a_full_disk():
     for host in ("n1", "n3"):
         on(host, "mount -o remount,size=1m /tmp")
     mpirun(f"{hosts(3)} --preload-files big echo started").expect(125, [], ["n[1,3]", "big", "No space left on device"])
+    mpirun("-H n2,n1 -n 1 --preload-files big ls").expect(0, ["big"])
     expect_clean()
 
 
@@ -222,6 +237,7 @@ def typing_after_fg():
 @case(hosts=2)
 def every_bad_host_is_named():
     mpirun("-H n1,typo,n2,gone true").expect(125, names=["typo", "gone"])
+    mpirun("--mca routed_radix 1 -H typo,n1 true").expect(125, names=["typo", "n1 was not tried"])
     named = mpirun("-H n1,x[1-20] true").expect(125).err
     assert named.count("\n") == 9 and "either" in named, named
     shutil.copy("/bin/true", "/tmp/only-here")

@@ -21,7 +21,8 @@ typedef struct {
     strv_t preload_paths;
     hosts_t files; /* the hosts of all host files */
     char *rankfile, *appfile, *topology, *secret_file, *pid_file, *record, *output_folder;
-    char *dvm; /* its name, if the job is to be submitted to one */
+    const char *daemons_only; /* the subcommand that it is for, if that runs no job */
+    char *dvm;                /* its name, if the job is to be submitted to one */
 } command_t;
 
 /* Reads options, programs and colons. `words` ends with NULL. */

@@ -124,20 +124,33 @@ static bool add_hostfile(const use_t *use)
     return ok;
 }
 
+/* The file takes the place of any --hostfile in giving this segment its hosts. */
+static bool set_sequence_file(const use_t *use, const char *modifier)
+{
+    const char *path = modifier + strlen(":file="), *rest = path + strcspn(path, ":");
+    char *own_path = xstrndup(path, (size_t) (rest - path));
+    free(use->segment->map_by);
+    use->segment->map_by =
+        xasprintf("%.*s%s", (int) (modifier - use->values[0]), use->values[0], rest);
+    hosts_clear(&use->segment->hosts);
+    use_t of_file = *use;
+    of_file.values[0] = own_path;
+    bool ok = add_hostfile(&of_file);
+    free(own_path);
+    return ok;
+}
+
 /* Open MPI 5 names the file of the rankfile and seq mappers in a modifier. */
 static bool set_map_by(const use_t *use)
 {
     const char *value = use->values[0], *file = strcasestr(value, ":file=");
-    if (file && strncasecmp(value, "rankfile:", strlen("rankfile:")) == 0) {
+    if (file && strncasecmp(value, "seq", strlen("seq")) == 0)
+        return set_sequence_file(use, file);
+    if (file && strncasecmp(value, "rankfile:", strlen("rankfile:")) == 0)
         replace_text(&use->command->rankfile, file + strlen(":file="));
-        return true;
-    }
-    file = strncasecmp(value, "seq", strlen("seq")) == 0 ? file : NULL;
-    free(use->segment->map_by);
-    use->segment->map_by = xstrndup(value, file ? (size_t) (file - value) : strlen(value));
-    use_t of_file = *use;
-    of_file.values[0] = file ? file + strlen(":file=") : NULL;
-    return !file || add_hostfile(&of_file);
+    else
+        replace_text(&use->segment->map_by, value);
+    return true;
 }
 
 static bool set_pattern(const use_t *use)

@@ -88,9 +88,10 @@ static bool take_values(use_t *use, const char *attached, char *const **words)
 
 static bool check_scope(const use_t *use)
 {
-    return !use->command->plan.dvm_name || use->option->daemons ||
-           refuse(use->problem, "%s is not for dvm start; a job's options go to mpirun --dvm",
-                  use->spelling);
+    const command_t *command = use->command;
+    return !command->daemons_only || use->option->daemons ||
+           refuse(use->problem, "%s is not for %s; a job's options go to mpirun%s", use->spelling,
+                  command->daemons_only, command->plan.dvm_name ? " --dvm" : "");
 }
 
 static bool parse_option(command_t *command, segment_t *segment, char *const **words,

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
+#include "opal/util/children.h"
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
@@ -149,11 +150,13 @@ static void start_among_files(const list_t *list, program_t *program)
         return;
     }
     program->starts_among_preloads = true;
-    if (!strchr(*name, '/') || program->is_preloaded || is_among_files(list, *name))
+    if (program->is_preloaded || is_among_files(list, *name) ||
+        (!strchr(*name, '/') && child_program_exists(*name, getenv("PATH"))))
         return;
-    char *path = absolute_path(program->wdir, *name);
-    free(*name);
-    *name = path;
+    char *path = strchr(*name, '/') ? absolute_path(program->wdir, *name) : find_program(program);
+    if (path)
+        replace_text(name, path);
+    free(path);
 }
 
 bool preloads_resolve(command_t *command, const char *here, problem_t *problem)

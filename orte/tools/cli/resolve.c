@@ -112,6 +112,16 @@ static void make_absolute(char **path, const char *here)
     *path = absolute;
 }
 
+/* A default in one of Hydra's forms yields to options that give each rank its cpus. */
+static void default_binding(segment_t *segment)
+{
+    char *policy = (char *) param_text("hwloc_default_binding_policy");
+    bool has_cpus = segment->width || segment->cpu_set ||
+                    (segment->map_by && strcasestr(segment->map_by, ":pe"));
+    if (!has_cpus || !rmaps_has_hydra_form(&(segment_t){.bind_to = policy}))
+        default_text(&segment->bind_to, policy);
+}
+
 static void complete_segment(segment_t *segment, const segment_t *first, const strv_t *common_env,
                              const char *here)
 {
@@ -119,7 +129,7 @@ static void complete_segment(segment_t *segment, const segment_t *first, const s
     inherit_placement(segment, first, false);
     default_text(&segment->map_by, param_text("rmaps_default_mapping_policy"));
     default_text(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
-    default_text(&segment->bind_to, param_text("hwloc_default_binding_policy"));
+    default_binding(segment);
     program->wdir_given = program->wdir != NULL;
     default_text(&program->wdir, here);
     make_absolute(&program->wdir, here);
@@ -212,6 +222,7 @@ static bool complete_options(submission_t *submission, problem_t *problem)
     submission->request.oversubscribe =
         param_bool("rmaps_base_oversubscribe") || strcasestr(default_policy, ":oversubscribe");
     submission->request.hwthread_cpus = param_bool("hwloc_base_use_hwthreads_as_cpus");
+    submission->request.is_sequential = param_bool("rmaps_sequential");
     submission->request.passes_on_placement = param_bool("rmaps_base_inherit");
     default_text(&options->membind, param_text("hwloc_membind"));
     return submission->timeout > 0 || !timeout || !*timeout ||
@@ -347,7 +358,7 @@ static bool find_hosts(command_t *command, problem_t *problem)
 {
     return ras_read_default_slots(&command->plan.pool.bare, problem) &&
            (command->plan.joiners ||
-            ((command->plan.dvm_name || check_size(&command->submission, problem)) &&
+            ((command->daemons_only || check_size(&command->submission, problem)) &&
              ras_allocate(&command->submission.request, &command->files, &command->plan.pool,
                           problem)));
 }

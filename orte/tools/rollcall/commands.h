@@ -11,6 +11,7 @@ int stacks_main(char **words);
 int attach_main(char **words);
 int kill_main(char **words);
 int dvm_main(char **words);
+int doctor_main(char **words);
 int sim_main(char **words);
 int check_main(char **words);
 int new_main(char **words);
@@ -29,3 +30,7 @@ bool read_flags(char **words, const flag_t *flags, const char *usage, const char
 
 /* By its name, or by the path of its file. */
 component_t *find_algorithm(const char *name, problem_t *problem);
+
+/* From mpirun's host options. They are standing ones if they have a name. Returns a socket to their
+ * head, or -1. */
+int start_daemons(char **words, const char *subcommand, const char *name, problem_t *problem);

@@ -27,22 +27,24 @@ static int ask(int fd, message_type_t type)
     return status < 0 ? STATUS_RUNTIME : status;
 }
 
-static bool check_start(const command_t *command, problem_t *problem)
+int start_daemons(char **words, const char *subcommand, const char *name, problem_t *problem)
 {
-    const request_t *request = &command->submission.request;
-    if (request->segment_count > 1 || request->segments[0].program.argv.count > 0)
-        return refuse(problem, "dvm start takes no program; run that with mpirun --dvm");
-    return true;
+    command_t command = {.daemons_only = subcommand, .plan.dvm_name = name};
+    const request_t *request = &command.submission.request;
+    bool ok = command_parse(&command, words, problem) &&
+              ((request->segment_count == 1 && request->segments[0].program.argv.count == 0) ||
+               refuse(problem, "%s takes no program; run that with mpirun%s", subcommand,
+                      name ? " --dvm" : "")) &&
+              command_resolve(&command, problem);
+    int fd = ok ? head_start(&command.plan, &(pid_t){0}, problem) : -1;
+    command_clear(&command);
+    return fd;
 }
 
 static int start(char **words, const char *name)
 {
-    command_t command = {.plan.dvm_name = name};
     problem_t problem;
-    bool ok = command_parse(&command, words, &problem) && check_start(&command, &problem) &&
-              command_resolve(&command, &problem);
-    int fd = ok ? head_start(&command.plan, &(pid_t){0}, &problem) : -1;
-    command_clear(&command);
+    int fd = start_daemons(words, "dvm start", name, &problem);
     return fd < 0 ? problem_report(&problem) : ask(fd, MSG_AWAIT);
 }
 

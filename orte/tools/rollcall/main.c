@@ -17,6 +17,7 @@ static const struct {
     {"attach", attach_main, "run gdb on one rank"},
     {"kill", kill_main, "end a job, or signal its ranks"},
     {"dvm", dvm_main, "start, inspect or stop standing daemons, for many short jobs"},
+    {"doctor", doctor_main, "check a cluster before its first job"},
     {"new", new_main, "start a collective algorithm of your own"},
     {"check", check_main, "run the conformance suite on a collective algorithm"},
     {"sim", sim_main, "simulate collective algorithms at any scale"},

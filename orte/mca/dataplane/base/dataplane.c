@@ -394,6 +394,16 @@ bool dataplane_is_gone(dataplane_t *plane, uint32_t daemon)
     return peer_get(plane, daemon)->state == GONE;
 }
 
+route_t dataplane_probe(dataplane_t *plane, uint32_t daemon)
+{
+    peer_t *peer = peer_get(plane, daemon);
+    if (peer->state == NEW_PEER)
+        offer(plane, peer);
+    if (peer->state < RELAYED)
+        return peer->state == LINKED || peer->state == BROKEN ? ROUTE_DIRECT : ROUTE_UNSETTLED;
+    return plane->direct ? ROUTE_BLOCKED : ROUTE_NO_TRANSPORT;
+}
+
 dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *handlers,
                               void *context)
 {

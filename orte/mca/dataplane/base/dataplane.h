@@ -45,3 +45,8 @@ void dataplane_forget(dataplane_t *plane, uint32_t peer);
 
 /* Whether it has been forgotten, or has had a fault. What is sent to it is dropped. */
 bool dataplane_is_gone(dataplane_t *plane, uint32_t peer);
+
+typedef enum { ROUTE_UNSETTLED, ROUTE_DIRECT, ROUTE_BLOCKED, ROUTE_NO_TRANSPORT } route_t;
+
+/* How messages get to a peer. The first call sets about finding a way, as a message would. */
+route_t dataplane_probe(dataplane_t *plane, uint32_t peer);

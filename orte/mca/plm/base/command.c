@@ -4,29 +4,46 @@
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/invitation.h"
 
-bool daemon_command_check(problem_t *problem)
+#define WORD_BREAKS " \t;&|"
+
+/* Where the last word starts that names this program, bare or by a path; or NULL. */
+static const char *find_program(const char *text, const char *name)
 {
-    strv_t words = {0};
-    bool ok = split_words(param_text("plm_launch_agent"), &words);
-    strv_clear(&words);
-    return ok || refuse(problem, "--launch-agent has an unmatched quote");
+    const char *found = NULL;
+    for (const char *word = text; *(word += strspn(word, WORD_BREAKS));
+         word += strcspn(word, WORD_BREAKS)) {
+        char *copy = xstrndup(word, strcspn(word, WORD_BREAKS));
+        found = same_text(basename(copy), name) ? word : found;
+        free(copy);
+    }
+    return found;
 }
 
-/* Open MPI's recipes end it with their own daemon's name, for which ours then stands. True if it
- * ends with a rollcalld of the user's choice. */
-static bool add_wrapper(strv_t *words)
+static const char *find_open_mpis_daemon(const char *text)
 {
-    strv_t given = {0};
-    split_words(param_text("plm_launch_agent"), &given);
-    const char *last = given.count ? basename(given.items[given.count - 1]) : "";
-    size_t kept = given.count - (same_text(last, "orted") || same_text(last, "prted"));
-    bool names_daemon = same_text(last, "rollcalld");
-    if (kept > 0 && strchr(given.items[0], '='))
-        strv_add(words, "env");
-    for (size_t i = 0; i < kept; i++)
-        strv_add(words, given.items[i]);
-    strv_clear(&given);
-    return names_daemon;
+    return find_program(text, "orted") ? find_program(text, "orted") : find_program(text, "prted");
+}
+
+bool daemon_command_check(problem_t *problem)
+{
+    const char *theirs = find_open_mpis_daemon(param_text("plm_launch_agent"));
+    return !theirs || strcspn(theirs, WORD_BREAKS) == strlen("orted") ||
+           refuse(problem,
+                  "--launch-agent names %.*s, which would start Open MPI's daemon; leave it out, "
+                  "or name a script that ends with exec \"$@\"",
+                  (int) strcspn(theirs, WORD_BREAKS), theirs);
+}
+
+/* It is a command for a shell, as Open MPI has it. Recipes name Open MPI's daemon in it, for which
+ * ours then stands. */
+static void add_wrapper(strv_t *words, const char *text)
+{
+    const char *theirs = find_open_mpis_daemon(text);
+    strv_add(words, "/bin/sh");
+    strv_add(words, "-c");
+    strv_addf(words, "%.*s \"$@\"%s", (int) (theirs ? (size_t) (theirs - text) : strlen(text)),
+              text, theirs ? theirs + strlen("orted") : "");
+    strv_add(words, "sh");
 }
 
 static void add_daemon(strv_t *words, const fleet_t *fleet)
@@ -47,7 +64,10 @@ static void add_daemon(strv_t *words, const fleet_t *fleet)
 strv_t daemon_command_words(const fleet_t *fleet, const char *invitation_file)
 {
     strv_t words = {0};
-    if (!add_wrapper(&words))
+    const char *wrapper = param_text("plm_launch_agent");
+    if (*wrapper)
+        add_wrapper(&words, wrapper);
+    if (!find_program(wrapper, "rollcalld"))
         add_daemon(&words, fleet);
     if (invitation_file)
         strv_addf(&words, "--" INVITATION_OPTION "=%s", invitation_file);

@@ -391,7 +391,7 @@ static bool prepare(launcher_t *launcher, problem_t *problem)
 {
     component_t *component = component_find("plm", launcher->fleet->plm, problem);
     return component && (launcher->module = component_load(component, problem)) &&
-           daemon_command_check(problem) && open_port(launcher, problem);
+           open_port(launcher, problem);
 }
 
 static void invite_centrally(launcher_t *launcher)

@@ -204,6 +204,7 @@ bool ras_read_default_slots(host_entry_t *bare, problem_t *problem)
                  {"sockets", LEVEL_PACKAGE},
                  {"numas", LEVEL_NUMA}};
     const char *value = param_text("ras_default_slots");
+    value = strcasecmp(value, "none") == 0 ? "1" : value; /* Open MPI then counts nothing */
     for (size_t i = 0; *value && i < COUNT_OF(units); i++)
         if (strncasecmp(value, units[i].name, strlen(value)) == 0)
             bare->slot_level = units[i].level;

@@ -1,0 +1,37 @@
+"""Rollcall's recipe for Spack. It has not been run under Spack.
+
+Copy it to packages/rollcall/package.py in a repository of your own, and run
+`spack install rollcall` in the folder that has the tarball from `make dist`.
+"""
+import os
+
+from spack.package import AutotoolsPackage, depends_on, variant, version  # type: ignore
+
+
+class Rollcall(AutotoolsPackage):  # type: ignore
+    """A launcher for Open MPI and MPICH programs."""
+
+    url = f"file://{os.getcwd()}/rollcall-0.2.0.tar.gz"
+    manual_download = True
+
+    version("0.2.0")
+
+    variant("ucx", default=True, description="Run collectives over UCX")
+    variant("stacks", default=True, description="Show the ranks' stacks, with libdw")
+
+    depends_on("c", type="build")
+    depends_on("pkgconfig", type="build")
+    depends_on("uthash", type="build")
+    depends_on("hwloc@2.1:")
+    depends_on("libevent@2.1:")
+    depends_on("pmix@4.2.4:")
+    depends_on("libsodium")
+    depends_on("jansson@2.7:")
+    depends_on("lz4@1.8:")
+    depends_on("ucx@1.12:", when="+ucx")
+    depends_on("elfutils@0.170:", when="+stacks")
+
+    def configure_args(self) -> list[str]:
+        libraries = {"hwloc": "hwloc", "libevent": "libevent", "pmix": "pmix", "ucx": "ucx", "libdw": "elfutils"}
+        return [f"--with-{option}={self.spec[package].prefix}" if package in self.spec else f"--without-{option}"
+                for option, package in libraries.items()]
