@@ -36,4 +36,4 @@ test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 endif
 
 EXTRA_DIST += test/components test/coverage test/data test/fuzz/corpus test/fuzz/run test/layers test/leaks.supp \
-	test/lint test/programs test/run test/system
+	test/lint test/old-glibc test/programs test/run test/system

@@ -9,6 +9,13 @@
 #include <signal.h>
 #include <stdio.h>
 
+#if OMPI_MAJOR_VERSION < 5
+int main(void)
+{
+    fputs("this needs Open MPI 5\n", stderr);
+    return 1;
+}
+#else
 enum { STEPS = 10 };
 
 /* Some ranks may see a step fail while others see it succeed, so they agree on which it was. */
@@ -44,3 +51,4 @@ int main(int argc, char **argv)
     MPI_Finalize();
     return 0;
 }
+#endif

@@ -254,6 +254,7 @@ static fence_t *succeed(fence_t *old, const group_t *survivors)
     old->parts = NULL;
     old->part_count = 0;
     old->gathered = (packer_t){0};
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a fence leaves the list before it is freed */
     DL_APPEND(old->all->open, fence);
     return fence;
 }
@@ -288,6 +289,7 @@ void fences_note_deaths(fences_t *fences, uint32_t job)
     size_t count = 0;
     groups_forget_job(fences->groups, job);
     for (fence_t *fence = fences->open; fence;) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as above */
         const group_t *group = fence->group,
                       *survivors =
                           group->outlives_ranks && group_involves(group, job)

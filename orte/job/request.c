@@ -12,6 +12,7 @@ void code_program(codec_t *codec, program_t *program)
     code_bool(codec, &program->starts_among_preloads);
     code_string(codec, &program->path);
     code_string(codec, &program->pset);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a codec keeps its mode */
     code_require(codec, program->argv.count > 0);
 }
 

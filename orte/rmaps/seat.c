@@ -85,7 +85,8 @@ static void take_cpus(placer_t *placer, const place_t *place, hwloc_const_cpuset
     hwloc_bitmap_zero(placer->binding);
     for (size_t step = preferred ? 0 : placer->cpu_count, taken = 0;
          step < 2 * placer->cpu_count && taken < placer->width; step++) {
-        const place_t *cpu = placer->cpus[step % placer->cpu_count];
+        const place_t *cpu =
+            placer->cpus[step < placer->cpu_count ? step : step - placer->cpu_count];
         if (is_usable(placer, place, cpu) &&
             (step >= placer->cpu_count || hwloc_bitmap_intersects(preferred, cpu->cpuset))) {
             room_take(placer->room, cpu);

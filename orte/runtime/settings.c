@@ -1,6 +1,5 @@
 #include "orte/runtime/settings.h"
 
-#include <ctype.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "opal/util/text.h"
 #include "orte/runtime/foreign.h"
 #include "orte/runtime/params.h"
+#include "orte/runtime/setting_line.h"
 #include "orte/runtime/tune.h"
 
 typedef struct {
@@ -47,34 +47,6 @@ typedef struct {
     const char *path;
     bool is_ours;
 } file_t;
-
-static char *clean_value(char *value)
-{
-    value = trim(value);
-    char *close = *value && strchr("\"'", *value) ? strrchr(value + 1, *value) : NULL;
-    if (close && strchr("#", close[1 + strspn(close + 1, " \t")])) {
-        *close = '\0';
-        return value + 1;
-    }
-    char *hash = strchr(value, '#');
-    while (hash && hash > value && !isspace((unsigned char) hash[-1]))
-        hash = strchr(hash + 1, '#');
-    if (hash)
-        *hash = '\0';
-    return trim(value);
-}
-
-char *settings_parse_line(char *line, problem_t *problem)
-{
-    char *value = strchr(line, '=');
-    if (!value || value == line ||
-        line + strcspn(line, " \t") + strspn(line + strcspn(line, " \t"), " \t") < value) {
-        problem_set(problem, STATUS_REFUSED, "expected NAME = VALUE, not \"%s\"", line);
-        return NULL;
-    }
-    *value++ = '\0';
-    return xasprintf("%s=%s", trim(line), clean_value(value));
-}
 
 static bool read_line(void *context, char *line, size_t number, problem_t *problem)
 {

@@ -15,6 +15,3 @@ bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem);
 /* The same in a daemon, whose settings are the head's. It reads only the component files that
  * match the pattern `wanted`. */
 void settings_adopt(const strv_t *exported, const char *wanted);
-
-/* NAME=value from a line of a parameter file, which it may change; or NULL. Caller frees. */
-char *settings_parse_line(char *line, problem_t *problem);

@@ -5,7 +5,7 @@
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/runtime/forwarding.h"
-#include "orte/runtime/settings.h"
+#include "orte/runtime/setting_line.h"
 
 typedef struct {
     const char *path;

@@ -1,5 +1,6 @@
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
+#include "orte/runtime/setting_line.h"
 #include "orte/runtime/settings.h"
 #include "test/unit/suites.h"
 

@@ -44,7 +44,7 @@ targets_t targets_list_launches(bool everybodys)
     strv_t sockets = everybodys ? rendezvous_find_everybodys() : rendezvous_find(""), keys = {0};
     targets_t launches = {0};
     for (size_t i = 0; i < 2 * sockets.count; i++) {
-        const char *socket = sockets.items[i % sockets.count];
+        const char *socket = sockets.items[i < sockets.count ? i : i - sockets.count];
         bool has_its_turn =
             i < sockets.count ? is_heads(socket) : !strstr(socket, "/" STDIN_LABEL "/");
         char *key = xasprintf("%u %s", rendezvous_owner(socket), basename(socket));
