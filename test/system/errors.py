@@ -35,7 +35,7 @@ def bad_options():
         mpirun --runtime-options x true -> error-nonzero-status=false
         mpirun --dry-run=xml true -> =json or =table
         mpirun --output-filename '' true -> the name of a folder
-        mpirun --preload-binary true -> copy the files
+        mpirun --xterm 1 true -> X11 is not forwarded
         mpirun -usize many true -> whole number
         mpirun --report-pid nosuch/pid true -> cannot write nosuch/pid
         mpirun --topology 'core:1 pu:1' true -> needs --dry-run
