@@ -114,7 +114,7 @@ def bash_completes():
     for line, wanted in (("mpirun --host", "--host --hostfile"), ("mpirun --xt", ""), ("mpiexec --mca routed_", "routed_radix"),
                          ("mpirun --mca grpcomm ", "direct rcd brks"), ("mpirun --bind-to c", "core"), ("mpirun -n 2 rollcalld", "rollcalld"),
                          ("mpirun --oversubscribe rollcalld", "rollcalld"), ("mpirun --hostfile rollcalld", ""), ("mpirun --pmixmca gr", ""),
-                         ("rollcall d", "dvm doctor"), ("rollcall dvm ", "start stop"), ("rollcall dvm start --host", "--hostfile"),
+                         ("rollcall d", "dvm doctor"), ("rollcall dvm ", "start status stop"), ("rollcall dvm start --host", "--hostfile"),
                          ("rollcall dvm stop --", "--name"), ("rollcall check b", "brks"), ("rollcall sim --sk", "--skew"),
                          ("rollcalld --s", "--secret-file")):
         assert completions(line) == set(wanted.split()), (line, completions(line))
