@@ -36,7 +36,7 @@ def repeated_hosts_keep_their_order():
                             "--hostfile hf": "a a b b", "-H a,b,a": "a a b"}.items():
         assert planned(request) == wanted, (request, planned(request))
     mpirun(f"{PLAN} --hostfile hf --map-by seq -n 5 true").expect(2, names=["4", "5"])
-    mpirun(f"-hosts n1,n2,n1,n2 {probe('mpiprobe.mpich4')}").expect(0, ["size=4 sum=6 hosts=2"])
+    mpirun(f"-hosts n1,n2,n1,n2 {probe('mpiprobe.ompi4')}").expect(0, ["size=4 sum=6 hosts=2"])
     shell(f"{tool('rollcall')} dvm start --mca plm_rsh_agent $CLUSTER_RSH {hosts(2, 2)}").expect()
     mpirun(f"--dvm -H n2,n1,n2 --map-by seq {WHERE}").expect(0, ["0 n2", "1 n1", "2 n2"])
 
