@@ -5,6 +5,7 @@
 
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
+#include "opal/util/text.h"
 
 enum { SHARES_KEPT = 64 };
 
@@ -27,6 +28,23 @@ static const struct {
 const char *level_name(level_t level)
 {
     return levels[level].name;
+}
+
+bool level_find(const char *word, level_t *level)
+{
+    static const char *const aliases[][2] = {
+        {"socket", "package"},   {"board", "node"},       {"machine", "node"},
+        {"l1dcache", "l1cache"}, {"l1ucache", "l1cache"}, {"l2dcache", "l2cache"},
+        {"l2ucache", "l2cache"}, {"l3dcache", "l3cache"}, {"l3ucache", "l3cache"}};
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        word = same_text(word, aliases[i][0]) ? aliases[i][1] : word;
+    for (level_t candidate = 0; candidate < LEVELS; candidate++) {
+        if (same_text(word, level_name(candidate))) {
+            *level = candidate;
+            return true;
+        }
+    }
+    return false;
 }
 
 static void list_places(topology_t *topology, level_t level, hwloc_obj_type_t type)

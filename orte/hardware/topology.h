@@ -38,6 +38,8 @@ typedef struct {
 } topology_t;
 
 const char *level_name(level_t level);
+/* The reverse, for a word in lower case, in any launcher's spelling. */
+bool level_find(const char *word, level_t *level);
 
 /* This machine as hwloc sees it, all of it. PCI devices are scanned only `with_io`. It is read
  * once, and lasts as long as the process. NULL on error. */

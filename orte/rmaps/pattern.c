@@ -5,7 +5,6 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
-#include "orte/rmaps/policy.h"
 
 #define LIST_PREFIX "user:"
 
@@ -67,7 +66,7 @@ static bool parse_run(const char *option, const char *text, run_t *run, problem_
     for (char *at = name; *at; at++)
         *at = (char) tolower((unsigned char) *at);
     run->count = 1;
-    bool ok = policy_find_level(name, &run->level) &&
+    bool ok = level_find(name, &run->level) &&
               (!*count || parse_count(count + 1, 1, MAX_RANKS, &run->count));
     free(name);
     return ok ||

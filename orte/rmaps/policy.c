@@ -59,23 +59,6 @@ static strv_t split_lowercase(const char *text, const char *separators, const ch
     return words;
 }
 
-bool policy_find_level(const char *word, level_t *level)
-{
-    static const char *const aliases[][2] = {
-        {"socket", "package"},   {"board", "node"},       {"machine", "node"},
-        {"l1dcache", "l1cache"}, {"l1ucache", "l1cache"}, {"l2dcache", "l2cache"},
-        {"l2ucache", "l2cache"}, {"l3dcache", "l3cache"}, {"l3ucache", "l3cache"}};
-    for (size_t i = 0; i < COUNT_OF(aliases); i++)
-        word = same_text(word, aliases[i][0]) ? aliases[i][1] : word;
-    for (level_t candidate = 0; candidate < LEVELS; candidate++) {
-        if (same_text(word, level_name(candidate))) {
-            *level = candidate;
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool is_gpu(const char *word)
 {
     return same_text(word, "gpu") || same_text(word, "device=gpu");
@@ -145,9 +128,8 @@ static int parse_object(const strv_t *words, policy_t *policy)
     if (words->count == 0)
         return 0;
     if (same_text(word[0], "ppr")) {
-        bool ok =
-            words->count >= 3 && parse_count(word[1], 1, MAX_RANKS, &policy->per_place) &&
-            ((policy->by_gpu = is_gpu(word[2])) || policy_find_level(word[2], &policy->map_level));
+        bool ok = words->count >= 3 && parse_count(word[1], 1, MAX_RANKS, &policy->per_place) &&
+                  ((policy->by_gpu = is_gpu(word[2])) || level_find(word[2], &policy->map_level));
         return ok ? 3 : -1;
     }
     if (same_text(word[0], "seq") || same_text(word[0], "sequential")) {
@@ -157,8 +139,7 @@ static int parse_object(const strv_t *words, policy_t *policy)
     if (same_text(word[0], "node"))
         policy->deal = DEAL_BY_NODE;
     policy->by_gpu = is_gpu(word[0]);
-    return policy->by_gpu || same_text(word[0], "slot") ||
-           policy_find_level(word[0], &policy->map_level);
+    return policy->by_gpu || same_text(word[0], "slot") || level_find(word[0], &policy->map_level);
 }
 
 static bool parse_map_by(const char *text, policy_t *policy, bool *has_object, problem_t *problem)
@@ -184,7 +165,7 @@ static bool parse_bind_word(const char *word, policy_t *policy, problem_t *probl
 {
     if (same_text(word, "none")) {
         policy->bind = BIND_NONE;
-    } else if (policy_find_level(word, &policy->bind_level)) {
+    } else if (level_find(word, &policy->bind_level)) {
         policy->bind = BIND_LEVEL;
         policy->bind_demanded = true;
     } else if (same_text(word, "overload-allowed") || same_text(word, "no-overload")) {
@@ -230,7 +211,7 @@ static bool parse_rank_by(const char *text, policy_t *policy, problem_t *problem
         policy->rank_by = *last == 'f' ? RANK_BY_FILL : RANK_BY_SPAN;
     else if (same_text(last, "slot"))
         policy->rank_by = RANK_BY_SLOT;
-    else if (policy_find_level(last, &level)) /* Open MPI 4's objects */
+    else if (level_find(last, &level)) /* Open MPI 4's objects */
         policy->rank_by = level == LEVEL_HOST   ? RANK_BY_NODE
                           : level >= LEVEL_CORE ? RANK_BY_FILL
                                                 : RANK_BY_SLOT;

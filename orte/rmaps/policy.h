@@ -40,5 +40,3 @@ typedef struct {
 
 bool policy_parse(const request_t *request, const segment_t *segment, policy_t *policy,
                   problem_t *problem);
-/* Whether `word` is the name of a level, in any launcher's spelling. */
-bool policy_find_level(const char *word, level_t *level);
