@@ -68,6 +68,25 @@ char *component_param_name(const component_t *component, size_t index)
     return xasprintf("%s_%s_%s", about->framework, about->name, about->params[index].name);
 }
 
+static bool has_needed_variable(const rollcall_descriptor_t *about)
+{
+    char *name = xasprintf("%s_%s_variables", about->framework, about->name);
+    const char *pattern = params_find(name) ? param_text(name) : NULL;
+    free(name);
+    for (char **entry = environ; pattern && *entry; entry++)
+        if (env_entry_matches(*entry, pattern))
+            return true;
+    return !pattern;
+}
+
+bool component_applies(component_t *component)
+{
+    if (component->applicability == MAY_APPLY)
+        component->applicability =
+            has_needed_variable(&component->descriptor) ? APPLIES : DOES_NOT_APPLY;
+    return component->applicability == APPLIES;
+}
+
 /* All of them or none, since the table goes on pointing into the descriptor. */
 static bool declare_params(component_t *component, problem_t *problem)
 {

@@ -10,8 +10,9 @@
 typedef struct component {
     char *path;
     rollcall_descriptor_t descriptor;
-    const void *module;    /* once loaded */
-    bool is_named_by_file; /* so other hosts may not have it */
+    const void *module;                                        /* once loaded */
+    bool is_named_by_file;                                     /* so other hosts may not have it */
+    enum { MAY_APPLY, APPLIES, DOES_NOT_APPLY } applicability; /* kept by component_applies */
     struct component *prev, *next;
 } component_t;
 
@@ -45,6 +46,17 @@ typedef struct {
 /* Applies the parameter that has the framework's name: empty, "a,b" or "^a,b". A successful
  * selection is never empty. */
 bool components_select(const char *framework, selection_t *selection, problem_t *problem);
+
+/* A parameter for the descriptor of a component that is of use only where one of these variables is
+ * set. Loading a file costs a tenth of a millisecond, which adds up. */
+#define NEEDS_VARIABLES(pattern)                                                                   \
+    {                                                                                              \
+        "variables", ROLLCALL_TEXT, pattern, 0, 0,                                                 \
+            "The component is passed over unless it is named, or a variable that matches is set."  \
+    }
+
+/* False if it has that parameter, and no such variable is set. */
+bool component_applies(component_t *component);
 
 /* The component's module, or NULL. */
 const void *component_load(component_t *component, problem_t *problem);

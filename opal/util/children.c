@@ -21,7 +21,7 @@
 #define SYS_close_range 436
 #endif
 
-enum { MAX_PASSED_FDS = 4, CLOSE_RANGE_AT_EXEC = 1 << 2 };
+enum { MAX_PASSED_FDS = 4, EXPECTED_FDS = 2048, CLOSE_RANGE_AT_EXEC = 1 << 2 };
 
 typedef struct {
     pid_t pid;
@@ -63,6 +63,14 @@ static void on_sigchld(void *unused, signal_t signal)
     children_reap();
 }
 
+/* Once there are threads, the kernel stops the process for milliseconds each time that it doubles
+ * the table. */
+static void grow_descriptor_table(rlim_t limit)
+{
+    int last = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int) MIN(limit, EXPECTED_FDS) - 1);
+    fd_close(&last);
+}
+
 void children_init(loop_t *loop, callback_fn *on_stray_exit, void *context)
 {
     children.on_stray_exit = on_stray_exit;
@@ -74,6 +82,7 @@ void children_init(loop_t *loop, callback_fn *on_stray_exit, void *context)
     getrlimit(RLIMIT_NOFILE, &children.original_files);
     rlim_t most = children.original_files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    grow_descriptor_table(most);
 }
 
 size_t children_file_limit(void)

@@ -141,6 +141,21 @@ void library_protect_variables(const void *inside, bool is_read_only)
     }
 }
 
+static int drop_pages(library_t *library, size_t size, void *unused)
+{
+    const Elf64_Phdr *segments = (const Elf64_Phdr *) library->dlpi_phdr;
+    for (size_t i = 0; i < library->dlpi_phnum; i++)
+        if (segments[i].p_type == PT_LOAD && !(segments[i].p_flags & PF_W))
+            madvise((void *) (library->dlpi_addr + segments[i].p_vaddr), segments[i].p_filesz,
+                    MADV_DONTNEED);
+    return 0;
+}
+
+void libraries_drop_pages(void)
+{
+    dl_iterate_phdr(drop_pages, NULL);
+}
+
 bool library_has_thread_locals(const void *inside)
 {
     library_t library = find_library(inside);

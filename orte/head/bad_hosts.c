@@ -1,6 +1,5 @@
 #include "orte/head/bad_hosts.h"
 
-#include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 
 #define PATIENCE_SECONDS 2.0
@@ -53,8 +52,7 @@ static void settle(bad_hosts_t *bad)
     for (size_t i = 1; i < bad->shown_count; i++)
         tell_and_free(bad, failure_describe(&bad->shown[i], fleet, 1));
     if (bad->other_count > 0) {
-        char *hosts =
-            fleet_describe(fleet, bad->others, numbers_sort_unique(bad->others, bad->other_count));
+        char *hosts = fleet_describe(fleet, bad->others, bad->other_count);
         tell_and_free(bad, xasprintf("no daemon could be started on %s either", hosts));
         free(hosts);
     }

@@ -234,8 +234,7 @@ char *job_describe_ranks(const running_job_t *job, const uint32_t *ranks, size_t
     for (size_t i = 0; i < count; i++)
         daemons[i] = job->description->map.host[ranks[i]];
     char *numbers = numbers_compress(ranks, count);
-    char *hosts = fleet_describe(overlay_fleet(entry_of(job)->overlay), daemons,
-                                 numbers_sort_unique(daemons, count));
+    char *hosts = fleet_describe(overlay_fleet(entry_of(job)->overlay), daemons, count);
     char *text = job->number == 1 ? xasprintf("rank%s %s on %s", plural(count), numbers, hosts)
                                   : xasprintf("rank%s %s of spawned job %u on %s", plural(count),
                                               numbers, job->number, hosts);

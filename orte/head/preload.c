@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "opal/util/children.h"
-#include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 
 /* After each window the head waits for every host to have written it. That bounds the memory of
@@ -106,8 +105,7 @@ static bool report_complaints(const preload_t *preload, const answer_t *answer)
     }
     if (count == 0)
         return false;
-    char *hosts =
-        fleet_describe(preload->head->fleet, daemons, numbers_sort_unique(daemons, count));
+    char *hosts = fleet_describe(preload->head->fleet, daemons, count);
     problem_t problem;
     problem_set(
         &problem, STATUS_RUNTIME,

@@ -54,14 +54,14 @@ static bool choose_grpcomm(fleet_t *fleet, problem_t *problem)
     return ok;
 }
 
-static bool has_agent(const plm_module_t *module)
+/* `otherwise` is what happens without it. */
+static bool has_agent(const plm_module_t *module, const char *otherwise)
 {
     char *agent = module->find_agent ? module->find_agent() : NULL;
     bool exists = !agent || child_program_exists(agent, getenv("PATH"));
     if (!exists)
-        log_notice("%s is not on PATH, so the daemons start outside the scheduler's control; --mca "
-                   "plm ssh does the same without this line",
-                   agent);
+        log_notice("%s is not on PATH, so %s; --mca plm ssh does the same without this line", agent,
+                   otherwise);
     free(agent);
     return exists;
 }
@@ -80,19 +80,15 @@ static bool suits(const plm_module_t *module, const head_plan_t *plan, bool name
         log_notice("%s sets plm_rsh_agent, so the daemons start outside the scheduler's control; "
                    "--mca plm %s starts them inside it",
                    agent->file, module->ras);
-    return named || (has_allocation && !yields && has_agent(module));
+    return named || (has_allocation && !yields &&
+                     (module->style == PLM_CENTRAL ||
+                      has_agent(module, "the daemons start outside the scheduler's control")));
 }
 
-/* A job on the launch host alone can do without, as in a container that lacks the scheduler's
- * tools. */
 static bool suits_launch_host(const plm_module_t *module)
 {
-    bool exists = child_program_exists(module->agent, getenv("PATH"));
-    if (!exists)
-        log_notice("%s is not on PATH, so the ranks run outside a job step, and miss the signals "
-                   "that are sent to steps; --mca plm ssh does the same without this line",
-                   module->agent);
-    return exists;
+    return has_agent(
+        module, "the ranks run outside a job step, and miss the signals that are sent to steps");
 }
 
 static bool choose_plm(const head_plan_t *plan, fleet_t *fleet, bool *is_flat, problem_t *problem)
@@ -102,6 +98,8 @@ static bool choose_plm(const head_plan_t *plan, fleet_t *fleet, bool *is_flat, p
     bool ok = components_select("plm", &selection, problem);
     for (size_t i = 0; ok && i < selection.count && !fleet->plm && (is_remote || fleet->scheduler);
          i++) {
+        if (!selection.named && !component_applies(selection.items[i]))
+            continue;
         const plm_module_t *module = component_load(selection.items[i], problem);
         if ((ok = module != NULL) && (is_remote || module->style == PLM_CENTRAL) &&
             suits(module, plan, selection.named && selection.count == 1) &&

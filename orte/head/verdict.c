@@ -1,6 +1,5 @@
 #include "orte/head/verdict.h"
 
-#include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 #include "orte/head/errmgr.h"
 
@@ -130,8 +129,7 @@ void verdict_announce(verdict_t *verdict)
     if (verdict->unstarted_count == 0)
         return;
     char *hosts =
-        fleet_describe(verdict->fleet, verdict->unstarted_hosts,
-                       numbers_sort_unique(verdict->unstarted_hosts, verdict->unstarted_count));
+        fleet_describe(verdict->fleet, verdict->unstarted_hosts, verdict->unstarted_count);
     connection_tell(verdict->connection, "ranks could not be started on %s either", hosts);
     free(hosts);
     forget_unstarted(verdict);

@@ -1,14 +1,12 @@
 #include "orte/head/warnings.h"
 
-#include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 #include "orte/rmaps/rmaps.h"
 
 /* Takes the list. */
 static char *describe_hosts(const fleet_t *fleet, uint32_t *daemons, size_t count)
 {
-    char *hosts =
-        count ? fleet_describe(fleet, daemons, numbers_sort_unique(daemons, count)) : NULL;
+    char *hosts = count ? fleet_describe(fleet, daemons, count) : NULL;
     free(daemons);
     return hosts;
 }

@@ -73,7 +73,8 @@ strv_t platform_prepare_process(void)
     /* Every fence would otherwise give memory back to the kernel, and fault it in again. */
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES / 2);
-    mallopt(M_MXFAST, 0); /* and would merge its many small blocks on freeing its large one */
+    mallopt(M_MXFAST, 0);    /* and would merge its many small blocks on freeing its large one */
+    mallopt(M_ARENA_MAX, 1); /* that of a second thread would grow by a system call for each page */
     signal(SIGXFSZ, SIG_IGN);
     return env;
 }

@@ -138,10 +138,13 @@ void fleet_clear(fleet_t *fleet)
 
 char *fleet_describe(const fleet_t *fleet, const uint32_t *daemons, size_t count)
 {
+    uint32_t *sorted = xmemdup(daemons, count * sizeof *daemons);
+    count = numbers_sort_unique(sorted, count);
     strv_t names = {0};
     for (size_t i = 0; i < count; i++)
-        strv_add(&names, fleet_name(fleet, daemons[i]));
+        strv_add(&names, fleet_name(fleet, sorted[i]));
     char *text = hostlist_compress(&names);
     strv_clear(&names);
+    free(sorted);
     return text;
 }

@@ -70,7 +70,7 @@ bool fleet_decode_hosts(fleet_t *fleet, span_t encoded);
  * xcast. Each welcome then has only the daemon's own host. */
 bool fleet_hosts_need_xcast(const fleet_t *fleet, size_t encoded_size);
 
-/* For messages, such as "n[3-4]". Caller frees. */
+/* For messages, such as "n[3-4]". The daemons may be in any order, and repeated. Caller frees. */
 char *fleet_describe(const fleet_t *fleet, const uint32_t *daemons, size_t count);
 
 static inline const char *fleet_name(const fleet_t *fleet, uint32_t daemon)

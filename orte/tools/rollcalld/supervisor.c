@@ -7,19 +7,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "opal/util/library.h"
 #include "opal/util/problem.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/invitation.h"
 #include "orte/odls/leftovers.h"
 #include "orte/odls/strays.h"
 
-enum { MOST_SWEEPS = 100, SWEEP_MICROSECONDS = 10000 };
+enum { MOST_SWEEPS = 100, SWEEP_MICROSECONDS = 10000, IDLE_NANOSECONDS = 300000000 };
 
 /* Unlike kill, this keeps the sender, by which the daemon knows a scheduler's signals. */
 static void pass_on(pid_t daemon, siginfo_t *signal)
 {
     signal->si_code = SI_QUEUE;
     syscall(SYS_rt_sigqueueinfo, daemon, signal->si_signo, signal);
+}
+
+/* A scheduler that adds up resident sizes would count the pages of the libraries twice. A job that
+ * is over at once does not pay for dropping them. */
+static int await_signal(const sigset_t *awaited, siginfo_t *signal)
+{
+    if (sigtimedwait(awaited, signal, &(struct timespec){.tv_nsec = IDLE_NANOSECONDS}) > 0)
+        return signal->si_signo;
+    libraries_drop_pages();
+    return sigwaitinfo(awaited, signal);
 }
 
 /* It also reaps what the daemon leaves to it. */
@@ -32,7 +43,7 @@ static int await_end(pid_t daemon)
     int wait_status = 0;
     for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) != daemon && pid >= 0;) {
         siginfo_t signal;
-        if (pid == 0 && sigwaitinfo(&awaited, &signal) == SIGTERM)
+        if (pid == 0 && await_signal(&awaited, &signal) == SIGTERM)
             pass_on(daemon, &signal);
     }
     return wait_status;

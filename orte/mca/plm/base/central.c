@@ -57,14 +57,14 @@ static void fail(const central_t *central, failure_t failure)
 
 static void report(const step_t *step, const char *why)
 {
-    char *missing = list_missing(step->central),
+    char *missing = list_missing(step->central), *agent = step->central->module->find_agent(),
          *words = step->agent ? agent_last_words(step->agent) : xstrdup("");
-    char *text = xasprintf("%s has started no daemon on %s: %s%s%s\n  it was run as: %s",
-                           step->central->module->agent, missing, why, *words ? ": " : "", words,
-                           step->command);
+    char *text = xasprintf("%s has started no daemon on %s: %s%s%s\n  it was run as: %s", agent,
+                           missing, why, *words ? ": " : "", words, step->command);
     fail(step->central, (failure_t){FAILURE_LAUNCH, .detail = text});
     free(text);
     free(words);
+    free(agent);
     free(missing);
 }
 

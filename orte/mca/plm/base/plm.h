@@ -10,7 +10,8 @@ typedef enum { NEWS_NONE, NEWS_DAEMON_GONE, NEWS_DAEMON_KILLED } agent_news_t;
 
 typedef struct {
     plm_style_t style;
-    /* Where its agent is, if without one it should be passed over; or NULL. Caller frees. */
+    /* The program that it runs, if it should be passed over without that. Caller frees. PLM_CENTRAL
+     * needs this. */
     char *(*find_agent)(void);
     /* Calls launcher_run or launcher_fail, now or later. PLM_TREE: for one daemon, at each attempt
      * to start or to reconnect it. PLM_CENTRAL: once, at the head, with DAEMON_ALL. */
@@ -22,7 +23,6 @@ typedef struct {
     bool is_flat, lacks_stdin;
 
     /* The rest is for PLM_CENTRAL. */
-    const char *agent;         /* the program that it runs */
     const char *node_variable; /* in which a daemon finds its name in the fleet */
     /* Whether its agents get this variable of `env`, and so bring it to every daemon. */
     bool (*passes_on)(const strv_t *env, const char *entry);

@@ -1,6 +1,5 @@
 /* Starts each daemon as a task of the Grid Engine job, with qrsh -inherit, as a tree. */
-#include <rollcall/mca.h>
-
+#include "opal/mca/components.h"
 #include "orte/mca/plm/base/plm.h"
 
 /* A job's PATH need not have it. */
@@ -28,6 +27,7 @@ ROLLCALL_DESCRIPTOR = {
     .priority = 40,
     .enabled = true,
     .description = "Starts daemons with qrsh inside a Grid Engine job",
+    .params = {NEEDS_VARIABLES("PE_HOSTFILE")},
 };
 
 ROLLCALL_MODULE(plm_module_t) = {

@@ -1,6 +1,5 @@
 /* Starts each daemon as a task of the LSF job, with blaunch. Its stdin is not relied on. */
-#include <rollcall/mca.h>
-
+#include "opal/mca/components.h"
 #include "orte/mca/plm/base/plm.h"
 
 static char *find_agent(void)
@@ -25,6 +24,7 @@ ROLLCALL_DESCRIPTOR = {
     .priority = 40,
     .enabled = true,
     .description = "Starts daemons with blaunch inside an LSF job",
+    .params = {NEEDS_VARIABLES("LSB_JOBID")},
 };
 
 ROLLCALL_MODULE(plm_module_t) = {.style = PLM_TREE,

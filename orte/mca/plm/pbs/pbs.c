@@ -1,8 +1,7 @@
 /* Starts each daemon as a task of the PBS job, with pbs_tmrsh. That takes a program and its
  * arguments, with no shell, and needs the job's node file, which only the first host is sure to
  * have. */
-#include <rollcall/mca.h>
-
+#include "opal/mca/components.h"
 #include "orte/mca/plm/base/plm.h"
 
 static char *find_agent(void)
@@ -26,6 +25,7 @@ ROLLCALL_DESCRIPTOR = {
     .priority = 40,
     .enabled = true,
     .description = "Starts daemons with pbs_tmrsh inside a PBS job",
+    .params = {NEEDS_VARIABLES("PBS_JOBID")},
 };
 
 ROLLCALL_MODULE(plm_module_t) = {.style = PLM_TREE,

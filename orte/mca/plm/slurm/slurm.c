@@ -1,4 +1,5 @@
 /* Starts the daemons of a Slurm allocation with srun, each with all of its node's resources. */
+#include "opal/mca/components.h"
 #include "opal/mca/params.h"
 #include "opal/util/children.h"
 #include "opal/util/hostlist.h"
@@ -204,6 +205,11 @@ static agent_news_t read_news(const char *line, strv_t *nodes)
     return failed || strstr(error, "Exited with") ? NEWS_DAEMON_GONE : NEWS_DAEMON_KILLED;
 }
 
+static char *find_agent(void)
+{
+    return xstrdup("srun");
+}
+
 ROLLCALL_DESCRIPTOR = {
     ROLLCALL_COMPONENT("plm", "slurm"),
     .priority = 50,
@@ -211,15 +217,15 @@ ROLLCALL_DESCRIPTOR = {
     .description = "Starts daemons with srun, inside a Slurm allocation",
     .params = {{"args", ROLLCALL_OPTIONS, "", 0, 0,
                 "Further options for the srun that starts the daemons, where a site needs them. "
-                "Those from files, the environment and the command line add up."}},
+                "Those from files, the environment and the command line add up."},
+               NEEDS_VARIABLES("SLURM*")},
 };
 
 ROLLCALL_MODULE(plm_module_t) = {
     .style = PLM_CENTRAL,
     .ras = "slurm",
-
+    .find_agent = find_agent,
     .start = start,
-    .agent = "srun",
     .node_variable = "SLURMD_NODENAME",
     .passes_on = passes_on,
     .read_news = read_news,

@@ -24,6 +24,14 @@ static const scheduler_t *scheduler_of(component_t *component)
     return module ? module->scheduler : NULL;
 }
 
+/* NULL also if none of its variables is set. */
+static const scheduler_t *scheduler_in_use(component_t *component)
+{
+    return same_text(component->descriptor.framework, "ras") && component_applies(component)
+               ? scheduler_of(component)
+               : NULL;
+}
+
 /* A daemon reads only the components that it expects to need, and some commands read none. */
 static void find_components(void)
 {
@@ -43,9 +51,11 @@ const scheduler_t *scheduler_named(const char *name)
 const char *scheduler_around_us(void)
 {
     find_components();
-    for (component_t *component = components_first(); component; component = component->next)
-        if (scheduler_of(component) && scheduler_of(component)->job_id())
+    for (component_t *component = components_first(); component; component = component->next) {
+        const scheduler_t *scheduler = scheduler_in_use(component);
+        if (scheduler && scheduler->job_id())
             return component->descriptor.name;
+    }
     return NULL;
 }
 
@@ -56,18 +66,21 @@ bool scheduler_has_sent(const scheduler_t *scheduler, signal_t signal)
 
 bool schedulers_describe_job(const char *entry)
 {
-    for (component_t *component = components_first(); component; component = component->next)
-        if (scheduler_of(component) && scheduler_of(component)->describes_job &&
-            scheduler_of(component)->describes_job(entry))
+    for (component_t *component = components_first(); component; component = component->next) {
+        const scheduler_t *scheduler = scheduler_in_use(component);
+        if (scheduler && scheduler->describes_job && scheduler->describes_job(entry))
             return true;
+    }
     return false;
 }
 
 bool schedulers_describe_host(const char *entry)
 {
-    for (component_t *component = components_first(); component; component = component->next)
-        if (scheduler_of(component) && scheduler_of(component)->describes_host(entry))
+    for (component_t *component = components_first(); component; component = component->next) {
+        const scheduler_t *scheduler = scheduler_in_use(component);
+        if (scheduler && scheduler->describes_host(entry))
             return true;
+    }
     return false;
 }
 

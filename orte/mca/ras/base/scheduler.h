@@ -53,7 +53,7 @@ const scheduler_t *scheduler_named(const char *name);
 const char *scheduler_around_us(void);
 /* False for NULL, and for one that cannot tell. */
 bool scheduler_has_sent(const scheduler_t *scheduler, signal_t signal);
-/* The answer of any that is installed. */
+/* The answer of any whose variables are set; or for the last, of any that is installed. */
 bool schedulers_describe_job(const char *entry);
 bool schedulers_describe_host(const char *entry);
 bool schedulers_enter_job(const char *id, strv_t *argv);

@@ -1,7 +1,6 @@
 /* Takes hosts and slots from the parallel environment of the Grid Engine job that mpirun runs in.
  */
-#include <rollcall/mca.h>
-
+#include "opal/mca/components.h"
 #include "opal/util/files.h"
 #include "orte/mca/ras/base/ras.h"
 
@@ -42,6 +41,7 @@ ROLLCALL_DESCRIPTOR = {
     .priority = 40,
     .enabled = true,
     .description = "Takes hosts and slots from a Grid Engine job",
+    .params = {NEEDS_VARIABLES("PE_HOSTFILE")},
 };
 
 ROLLCALL_MODULE(ras_module_t) = {.read_allocation = read_allocation, .scheduler = &scheduler};

@@ -1,6 +1,5 @@
 /* Takes hosts and slots from the LSF job that mpirun runs in. */
-#include <rollcall/mca.h>
-
+#include "opal/mca/components.h"
 #include "opal/util/text.h"
 #include "orte/mca/ras/base/ras.h"
 
@@ -52,6 +51,7 @@ ROLLCALL_DESCRIPTOR = {
     .priority = 40,
     .enabled = true,
     .description = "Takes hosts and slots from an LSF job",
+    .params = {NEEDS_VARIABLES("LSB_JOBID")},
 };
 
 ROLLCALL_MODULE(ras_module_t) = {.read_allocation = read_allocation, .scheduler = &scheduler};

@@ -1,6 +1,5 @@
 /* Takes hosts and slots from the PBS or Torque job that mpirun runs in. */
-#include <rollcall/mca.h>
-
+#include "opal/mca/components.h"
 #include "orte/mca/ras/base/ras.h"
 
 static const char *job_id(void)
@@ -31,6 +30,7 @@ ROLLCALL_DESCRIPTOR = {
     .priority = 40,
     .enabled = true,
     .description = "Takes hosts and slots from a PBS or Torque job",
+    .params = {NEEDS_VARIABLES("PBS_JOBID")},
 };
 
 ROLLCALL_MODULE(ras_module_t) = {.read_allocation = read_allocation, .scheduler = &scheduler};

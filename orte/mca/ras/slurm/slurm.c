@@ -1,6 +1,5 @@
 /* Takes hosts and slots from the Slurm allocation that mpirun runs in. */
-#include <rollcall/mca.h>
-
+#include "opal/mca/components.h"
 #include "opal/util/bounds.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/text.h"
@@ -116,6 +115,7 @@ ROLLCALL_DESCRIPTOR = {
     .priority = 50,
     .enabled = true,
     .description = "Takes hosts and slots from a Slurm allocation",
+    .params = {NEEDS_VARIABLES("SLURM*")},
 };
 
 ROLLCALL_MODULE(ras_module_t) = {.read_allocation = read_allocation, .scheduler = &slurm};
