@@ -208,6 +208,8 @@ platform_sources = \
 	orte/pmi/embedded.h \
 	orte/pmi/folder.c \
 	orte/pmi/folder.h \
+	orte/pmi/topology_file.c \
+	orte/pmi/topology_file.h \
 	orte/pmi/host.h \
 	orte/pmi/pmi.c \
 	orte/pmi/pmi.h \

@@ -35,7 +35,7 @@ pmi_t *pmi_create(const pmi_host_t *host, const char *tmpdir)
     *pmi = (pmi_t){host, tmpdir,
                    host->fleet->standing ? server_pool_create(host, tmpdir)
                                          : embedded_create(host, tmpdir, -1),
-                   .pmi1 = pmi1_create(host)};
+                   .pmi1 = pmi1_create(host, tmpdir)};
     return pmi;
 }
 

@@ -10,6 +10,7 @@
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/pmi/pmi1_wire.h"
+#include "orte/pmi/topology_file.h"
 
 typedef struct {
     char *key, *value;
@@ -26,6 +27,7 @@ typedef struct {
     char *input;
     size_t input_size;
     bool in_barrier;
+    bool has_own_topology; /* which the user has named */
     request_t spawning;
     uint32_t spawn_size; /* that it asked for */
     bool spawn_failed;
@@ -35,6 +37,7 @@ typedef struct {
 /* One job's keys and clients. */
 struct space {
     const pmi_host_t *host;
+    const char *tmpdir;
     const job_t *job;
     uint32_t id;
     client_t *clients;
@@ -48,6 +51,7 @@ struct space {
 
 struct pmi1 {
     const pmi_host_t *host;
+    const char *tmpdir;
     space_t *spaces;
 };
 
@@ -145,16 +149,31 @@ static void do_put(client_t *client, const strv_t *fields)
     answer(client, "cmd=put_result rc=0 msg=success");
 }
 
+/* MPICH asks for it since 4.1, which is also when it began to leave before it has finalized. */
+static const char *offer_topology(const client_t *client)
+{
+    const space_t *space = client->space;
+    host_notify(space->host, client->proc, (rank_event_t){.kind = EVENT_DEFERS_FINALIZE});
+    const char *path = space->job->options.shortcuts && !client->has_own_topology
+                           ? topology_file_get(space->tmpdir)
+                           : NULL;
+    return path && strlen(path) < PMI1_LONGEST_VALUE && !strpbrk(path, " =\t\n\\") ? path : NULL;
+}
+
+static const char *look_up(const space_t *space, const char *key)
+{
+    pair_t *pair;
+    HASH_FIND_STR(space->pairs, key, pair);
+    return pair && (*pair->value || !same_text(key, "PMI_process_mapping")) ? pair->value : NULL;
+}
+
 static void do_get(client_t *client, const strv_t *fields)
 {
-    const char *key = field(fields, "key");
-    if (same_text(key, "PMI_hwloc_xmlfile")) /* as MPICH does since 4.1 */
-        host_notify(client->space->host, client->proc,
-                    (rank_event_t){.kind = EVENT_DEFERS_FINALIZE});
-    pair_t *pair;
-    HASH_FIND_STR(client->space->pairs, key, pair);
-    if (pair && (*pair->value || !same_text(key, "PMI_process_mapping")))
-        answer(client, "cmd=get_result rc=0 msg=success value=%s", pair->value);
+    const char *key = field(fields, "key"), *value = same_text(key, "PMI_hwloc_xmlfile")
+                                                         ? offer_topology(client)
+                                                         : look_up(client->space, key);
+    if (value)
+        answer(client, "cmd=get_result rc=0 msg=success value=%s", value);
     else
         answer(client, "cmd=get_result rc=-1 msg=key_not_found value=unknown");
 }
@@ -373,10 +392,10 @@ static void on_readable(void *context)
     }
 }
 
-pmi1_t *pmi1_create(const pmi_host_t *host)
+pmi1_t *pmi1_create(const pmi_host_t *host, const char *tmpdir)
 {
     pmi1_t *server = NEW(pmi1_t);
-    server->host = host;
+    *server = (pmi1_t){.host = host, .tmpdir = tmpdir};
     return server;
 }
 
@@ -428,7 +447,7 @@ static space_t *open_space(pmi1_t *server, const job_t *job)
 {
     static const port_handlers_t handlers = {inspect_dialled, admit_dialled};
     space_t *space = NEW(space_t);
-    *space = (space_t){.host = server->host, .job = job, .id = job->id};
+    *space = (space_t){.host = server->host, .tmpdir = server->tmpdir, .job = job, .id = job->id};
     HASH_ADD(hh, server->spaces, id, sizeof space->id, space);
     port_socket_t socket = job->options.pmi.by_port ? port_listen() : (port_socket_t){-1, 0};
     space->port_number = socket.port;
@@ -442,7 +461,11 @@ bool pmi1_prepare_rank(pmi1_t *server, const job_t *job, uint32_t rank, strv_t *
     space_t *space = find_space(server, job->id);
     space = space ? space : open_space(server, job);
     client_t *client = NEW(client_t);
-    *client = (client_t){.space = space, .proc = {job->id, rank}, .fd = -1};
+    *client = (client_t){.space = space,
+                         .proc = {job->id, rank},
+                         .fd = -1,
+                         .has_own_topology =
+                             env_get(env, "HWLOC_XMLFILE") || env_get(env, "HWLOC_SYNTHETIC")};
     HASH_ADD(hh, space->clients, proc, sizeof client->proc, client);
     env_setf(env, "PMI_RANK", "%u", rank);
     env_setf(env, "PMI_SIZE", "%u", job->map.size);

@@ -6,7 +6,7 @@
 
 typedef struct pmi1 pmi1_t;
 
-pmi1_t *pmi1_create(const pmi_host_t *host);
+pmi1_t *pmi1_create(const pmi_host_t *host, const char *tmpdir);
 
 enum { PMI1_FD = 3 };
 
