@@ -17,6 +17,8 @@ opal_sources = \
 	opal/util/hostlist.c \
 	opal/util/hostlist.h \
 	opal/util/library.c \
+	opal/util/numbers.c \
+	opal/util/numbers.h \
 	opal/util/library.h \
 	opal/util/log.c \
 	opal/util/log.h \

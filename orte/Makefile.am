@@ -271,6 +271,8 @@ head_sources = \
 	orte/head/queue.h \
 	orte/head/record.c \
 	orte/head/record.h \
+	orte/head/record_file.c \
+	orte/head/record_file.h \
 	orte/head/roll.c \
 	orte/head/roll.h \
 	orte/head/session.c \

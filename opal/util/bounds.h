@@ -12,3 +12,6 @@ enum {
     MAX_STRANGER_BYTES = 1024, /* one message before the sender has proved the secret */
     MAX_LINE_BYTES = 1 << 20,  /* a line of output that is kept whole */
 };
+
+/* What may wait unread in either direction of a `rollcall attach`. */
+enum { MAX_DEBUGGER_BACKLOG = 16 << 20 };

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <limits.h>
 #include <poll.h>
 #include <unistd.h>
@@ -156,4 +157,22 @@ char *absolute_path(const char *base, const char *path)
     if (path[0] == '/' || !base)
         return xstrdup(path);
     return xasprintf("%s/%s", same_text(base, "/") ? "" : base, path);
+}
+
+strv_t find_files(char *pattern)
+{
+    strv_t names = {0};
+    glob_t found = {0};
+    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
+        strv_extend(&names, found.gl_pathv);
+    globfree(&found);
+    free(pattern);
+    return names;
+}
+
+char *proc_file_read(pid_t pid, const char *name, size_t *size)
+{
+    char *path = xasprintf("/proc/%d/%s", pid, name), *contents = file_read(path, size);
+    free(path);
+    return contents;
 }

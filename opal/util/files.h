@@ -1,7 +1,10 @@
 /* Whole files, files of lines that people write, and where this installation keeps its own. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "opal/util/problem.h"
+#include "opal/util/strv.h"
 
 /* The contents with a NUL added, or NULL with errno set. `size` may be NULL. The caller frees it.
  */
@@ -36,3 +39,9 @@ char *installed_path(const char *relative);
 
 /* `path` as seen from the folder `base`, or from the current one if that is NULL. Caller frees. */
 char *absolute_path(const char *base, const char *path);
+
+/* The paths that match. Takes the pattern. */
+strv_t find_files(char *pattern);
+
+/* As file_read, for /proc/PID/NAME. */
+char *proc_file_read(pid_t pid, const char *name, size_t *size);

@@ -3,9 +3,10 @@
 #include <ctype.h>
 
 #include "opal/util/bounds.h"
+#include "opal/util/numbers.h"
 #include "opal/util/text.h"
 
-enum { MAX_DIGITS = 9, MAX_BRACKETS = 8, MAX_SHOWN_RUNS = 24 };
+enum { MAX_DIGITS = 9, MAX_BRACKETS = 8 };
 
 /* The numbers of one bracket, as text, and the literal text before it. */
 typedef struct {
@@ -198,43 +199,4 @@ char *hostlist_compress(const strv_t *names)
 char *hostlist_compress_all(const strv_t *names)
 {
     return compress_names(names, SIZE_MAX);
-}
-
-static int rising(const void *a, const void *b)
-{
-    uint32_t left = *(const uint32_t *) a, right = *(const uint32_t *) b;
-    return (left > right) - (left < right);
-}
-
-size_t numbers_sort_unique(uint32_t *numbers, size_t count)
-{
-    if (count > 1)
-        qsort(numbers, count, sizeof *numbers, rising);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (kept == 0 || numbers[i] != numbers[kept - 1])
-            numbers[kept++] = numbers[i];
-    return kept;
-}
-
-const uint32_t *numbers_find(const uint32_t *numbers, size_t count, uint32_t number)
-{
-    return count > 0 ? bsearch(&number, numbers, count, sizeof *numbers, rising) : NULL;
-}
-
-char *numbers_compress(const uint32_t *numbers, size_t count)
-{
-    draft_t draft;
-    FILE *out = draft_open(&draft);
-    size_t first = 0;
-    for (size_t runs = 0, end; first < count && runs < MAX_SHOWN_RUNS; runs++, first = end) {
-        for (end = first + 1; end < count && numbers[end] == numbers[end - 1] + 1; end++)
-            continue;
-        fprintf(out, "%s%u", first ? "," : "", numbers[first]);
-        if (end - first > 1)
-            fprintf(out, "-%u", numbers[end - 1]);
-    }
-    if (first < count)
-        fprintf(out, " and %zu more", count - first);
-    return draft_close(&draft);
 }

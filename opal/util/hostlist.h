@@ -17,11 +17,3 @@ char *hostlist_compress_all(const strv_t *names);
 
 /* "n10" for "n09"; NULL for a name that ends in no number. Caller frees. */
 char *hostlist_successor(const char *name);
-
-/* Sorts, drops repeats, and returns how many are left. */
-size_t numbers_sort_unique(uint32_t *numbers, size_t count);
-
-/* Where a number is among rising ones, or NULL. */
-const uint32_t *numbers_find(const uint32_t *numbers, size_t count, uint32_t number);
-/* "0-3,8" for rising numbers, cut short in the same way. Caller frees. */
-char *numbers_compress(const uint32_t *numbers, size_t count);

@@ -189,3 +189,18 @@ const char *describe_wait_status(int wait_status)
         snprintf(text, sizeof text, "exited with status %d", WEXITSTATUS(wait_status));
     return text;
 }
+
+char *lower_case(char *text)
+{
+    for (char *at = text; *at; at++)
+        *at = (char) tolower((unsigned char) *at);
+    return text;
+}
+
+char *mask_controls(char *text)
+{
+    for (char *at = text; *at; at++)
+        if (iscntrl((unsigned char) *at) && *at != '\n')
+            *at = '?';
+    return text;
+}

@@ -61,3 +61,8 @@ const char *signal_name(int number);
 
 /* "exited with status 3" or "was killed by SIGSEGV", valid until the next call. */
 const char *describe_wait_status(int wait_status);
+
+/* Both change the text in place, and return it. The second puts "?" for what could command a
+ * terminal. */
+char *lower_case(char *text);
+char *mask_controls(char *text);

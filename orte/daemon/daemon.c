@@ -9,12 +9,12 @@
 
 enum {
     SERVING = 1 << 0,
-    RESIGNING = 1 << 1, /* it stays to deliver what its ranks say as they end */
-    ORPHANED = 1 << 2,  /* it is asking the scheduler why */
+    DRAINING = 1 << 1, /* it stays to deliver what its ranks say as they end */
+    ORPHANED = 1 << 2, /* it is asking the scheduler why */
     EXITING = 1 << 3,
     FORCING = 1 << 4,
     FINISHED = 1 << 5,
-    IN_SERVICE = SERVING | RESIGNING | ORPHANED,
+    IN_SERVICE = SERVING | DRAINING | ORPHANED,
 };
 
 enum {
@@ -114,7 +114,7 @@ static void fail_jobs(void *context)
     start_exit_clock(daemon);
 }
 
-static void resign(void *context)
+static void leave_fleet(void *context)
 {
     daemon_t *daemon = context;
     report_stop(daemon, 0);
@@ -163,10 +163,10 @@ static void finish(void *context)
 
 /* clang-format off */
 static const transition_t life[] = {
-    {SERVING,             TOLD_TO_STOP,           fail_jobs,     RESIGNING},
-    {RESIGNING,           NO_JOBS_LEFT | TIME_UP, resign,        RESIGNING},
-    {SERVING | RESIGNING, PARENT_LOST,            ask_scheduler, ORPHANED},
-    {ORPHANED,            TOLD_TO_STOP | TIME_UP, resign,        ORPHANED},
+    {SERVING,             TOLD_TO_STOP,           fail_jobs,     DRAINING},
+    {DRAINING,           NO_JOBS_LEFT | TIME_UP, leave_fleet,        DRAINING},
+    {SERVING | DRAINING, PARENT_LOST,            ask_scheduler, ORPHANED},
+    {ORPHANED,            TOLD_TO_STOP | TIME_UP, leave_fleet,        ORPHANED},
     {IN_SERVICE,          TOLD_TO_EXIT,           begin_exit,    EXITING},
     {EXITING,             TIME_UP,                force_exit,    FORCING},
     {EXITING | FORCING,   NOTHING_LEFT,           finish,        FINISHED},
@@ -255,7 +255,7 @@ static void on_message(void *context, message_t *message)
     } else if (message->type == MSG_EXIT) {
         take_exit(daemon, message->exit.status, message->exit.ending);
     } else if (machine_is_in(&daemon->life, IN_SERVICE) || message->type == MSG_END) {
-        if (message->type == MSG_LAUNCH && machine_is_in(&daemon->life, RESIGNING) &&
+        if (message->type == MSG_LAUNCH && machine_is_in(&daemon->life, DRAINING) &&
             roster_count(&message->launch.job->roster, daemon->self) > 0)
             report_stop(daemon, message->launch.job->id);
         services_handle(daemon->services, message);

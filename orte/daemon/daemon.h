@@ -8,7 +8,8 @@
 typedef struct daemon daemon_t;
 
 typedef struct {
-    /* Somebody but the scheduler wants the process to end. If it is NULL, the daemon resigns. */
+    /* Somebody but the scheduler wants the process to end. If it is NULL, the daemon leaves the
+     * fleet. */
     void (*terminated)(void *context, int number);
     /* It has shut down, and has left nothing behind. This must not destroy it. */
     void (*finished)(void *context, int status);

@@ -177,7 +177,7 @@ static void on_suspension_answer(void *context, allocation_state_t allocation)
 
 /* A child whose TCP link has only stalled is not dead, and dials by itself. It may not know
  * that it must: after an outage, TCP can take many seconds longer in one direction. */
-static void seek(const downlinks_t *all, uint32_t child)
+static void prompt_reconnect(const downlinks_t *all, uint32_t child)
 {
     link_t *link = neighbours_link(all->neighbours, child);
     link_send(link, &(message_t){MSG_UNHEARD, .source = overlay_self(all->overlay),
@@ -194,7 +194,7 @@ void downlinks_note_missed(downlinks_t *all, uint32_t child)
         if (is_overdue)
             drop(all, child);
     } else if (!is_overdue) {
-        seek(all, child);
+        prompt_reconnect(all, child);
     } else if (!all->suspension_query) {
         give_up_if_silent(all, child);
     } else if (!state_query_is_pending(all->suspension_query)) {
@@ -229,7 +229,7 @@ void downlinks_note_lost(downlinks_t *all, uint32_t daemon)
 
 /* What the launcher calls */
 
-static admission_t judge(const downlinks_t *all, uint32_t daemon)
+static admission_t decide_admission(const downlinks_t *all, uint32_t daemon)
 {
     const absence_t *absence = find(all, daemon);
     if (is_lost(all, daemon) || (absence && absence->state == GIVEN_UP))
@@ -242,7 +242,7 @@ static admission_t judge(const downlinks_t *all, uint32_t daemon)
 static void on_reconnected(void *context, uint32_t daemon, link_t *link)
 {
     downlinks_t *all = context;
-    admission_t admission = judge(all, daemon);
+    admission_t admission = decide_admission(all, daemon);
     send_admission(all, daemon, link, admission);
     if (admission == ADMISSION_GRANTED) {
         forget(all, daemon);

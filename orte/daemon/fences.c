@@ -1,7 +1,7 @@
 #include "orte/daemon/fences.h"
 
 #include "opal/util/containers.h"
-#include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 #include "orte/daemon/groups.h"
 #include "orte/mca/grpcomm/base/compression.h"
 
@@ -18,8 +18,8 @@ typedef struct fence {
     enum {
         GATHERING,
         UNDER_WAY,
-        ABANDONED, /* it has been answered, and stays until its collective ends */
-        KEPT,      /* the last to succeed in a group that outlives ranks: see fences_note_deaths */
+        ANSWERED, /* it stays until its collective ends */
+        KEPT,     /* the last to succeed in a group that outlives ranks: see fences_note_deaths */
     } state;
     uint32_t member; /* this daemon, among the group's */
     uint64_t sequence;
@@ -58,11 +58,16 @@ void fences_set_switches(fences_t *fences, uint32_t *switches)
     groups_set_switches(fences->groups, switches);
 }
 
+static bool is_answered(const fence_t *fence)
+{
+    return fence->state == ANSWERED || fence->state == KEPT;
+}
+
 static void answer(fence_t *fence, const reply_t *reply)
 {
-    if (fence->state >= ABANDONED)
+    if (is_answered(fence))
         return;
-    fence->state = ABANDONED;
+    fence->state = ANSWERED;
     for (size_t i = 0; i < fence->part_count; i++)
         reply_to(fence->parts[i].replier, reply);
 }
@@ -114,7 +119,7 @@ static void on_done(void *context, const blocks_t *result, const char *failure)
     problem_t problem;
     span_t data = {0};
     bool ok = read_result(fence, result, failure, &data, &problem);
-    if (!ok && fence->state != ABANDONED && !job_table_is_doomed(fences->jobs, scope))
+    if (!ok && fence->state != ANSWERED && !job_table_is_doomed(fences->jobs, scope))
         report_service_failure(fences->overlay, scope, &problem);
     local_job_t *job = job_table_find(fences->jobs, scope);
     if (job)
@@ -134,7 +139,8 @@ static void begin_collective(fence_t *fence, span_t contribution)
 {
     const group_t *group = fence->group;
     bytes_t *compressed = compress_contribution(contribution);
-    fence->state = MAX(fence->state, UNDER_WAY);
+    if (fence->state == GATHERING)
+        fence->state = UNDER_WAY;
     fence->sequence = grpcomm_started(fence->all->base, &group->id);
     grpcomm_start(
         fence->all->base,
@@ -239,12 +245,12 @@ void fences_start(fences_t *fences, const fence_request_t *request, replier_t re
 }
 
 /* A fence like `old` among the survivors, which takes over those who wait. */
-static fence_t *succeed(fence_t *old, const group_t *survivors)
+static fence_t *create_successor(fence_t *old, const group_t *survivors)
 {
     fence_t *fence = NEW(fence_t);
     *fence = (fence_t){old->all,
                        survivors,
-                       MIN(old->state, ABANDONED),
+                       old->state == KEPT ? ANSWERED : old->state,
                        .sequence = old->sequence,
                        .parts = old->parts,
                        .part_count = old->part_count,
@@ -262,11 +268,11 @@ static fence_t *succeed(fence_t *old, const group_t *survivors)
 static void move_to_survivors(fence_t *old, const group_t *survivors)
 {
     grpcomm_t *base = old->all->base;
-    fence_t *fence = succeed(old, survivors);
+    fence_t *fence = create_successor(old, survivors);
     if (old->state == GATHERING || old->state == KEPT) {
         retire(old, &failed);
     } else {
-        old->state = ABANDONED;
+        old->state = ANSWERED;
         grpcomm_group_t id = old->group->id; /* as cancelling it frees the fence */
         grpcomm_cancel(base, &id, old->sequence);
     }
@@ -369,6 +375,6 @@ void fences_describe(const fences_t *fences, answer_t *answer)
     grpcomm_each_group(fences->base, describe_group,
                        &(description_t){answer, overlay_self(fences->overlay)});
     for (const fence_t *fence = fences->open; fence; fence = fence->next)
-        if (fence->state < ABANDONED)
+        if (!is_answered(fence))
             *APPEND(answer->fences, answer->fence_count) = describe_fence(fence);
 }

@@ -1,7 +1,7 @@
 #include "orte/daemon/groups.h"
 
 #include "opal/util/containers.h"
-#include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 
 enum { MOST_KEPT = 32 };
 

@@ -6,7 +6,7 @@ typedef struct {
     uint32_t id;
     local_job_t *job;
     /* What the head has said of it. These are bits, as the two orders can come in either order. */
-    enum { WANTED = 0, DOOMED = 1, FORGOTTEN = 2, UNWANTED = DOOMED | FORGOTTEN } standing;
+    enum { WANTED = 0, DOOMED = 1, FORGOTTEN = 2, UNWANTED = DOOMED | FORGOTTEN } orders;
     bool *is_dead; /* by rank; NULL until one is */
     UT_hash_handle hh;
 } entry_t;
@@ -53,7 +53,7 @@ bool job_table_is_yet_to_come(const job_table_t *table, uint32_t id)
 bool job_table_is_doomed(const job_table_t *table, uint32_t id)
 {
     const entry_t *entry = find(table, id);
-    return entry ? entry->standing & DOOMED : !job_table_is_yet_to_come(table, id);
+    return entry ? entry->orders & DOOMED : !job_table_is_yet_to_come(table, id);
 }
 
 static uint32_t count_ranks(const job_table_t *table, const job_t *job)
@@ -77,10 +77,10 @@ void job_table_obey(job_table_t *table, const message_t *order)
 {
     entry_t *entry = find(table, order->job);
     if (entry && order->type == MSG_END) {
-        entry->standing |= DOOMED;
+        entry->orders |= DOOMED;
         local_job_end(entry->job, order->ending);
     } else if (entry && order->type == MSG_FORGET) {
-        entry->standing |= FORGOTTEN;
+        entry->orders |= FORGOTTEN;
         watch_trigger(table->needs.done);
     } else if (entry) {
         local_job_obey(entry->job, order);
@@ -115,14 +115,14 @@ bool job_table_has_live_rank(const job_table_t *table, const job_t *job, uint32_
 void job_table_close(job_table_t *table, ending_t ending)
 {
     for (entry_t *entry = table->entries; entry; entry = entry->hh.next) {
-        entry->standing = UNWANTED;
+        entry->orders = UNWANTED;
         local_job_end(entry->job, ending);
     }
 }
 
 static void drop(job_table_t *table, entry_t *entry)
 {
-    entry->standing = UNWANTED;
+    entry->orders = UNWANTED;
     table->handlers->dropping(table->context, entry->id);
     pmi_forget_job(table->needs.pmi, entry->id);
     HASH_DEL(table->entries, entry);
@@ -136,9 +136,8 @@ void job_table_tidy(job_table_t *table)
     entry_t *entry, *next;
     HASH_ITER (hh, table->entries, entry, next)
         if (local_job_is_done(entry->job) &&
-            (entry->standing == UNWANTED ||
-             (entry->standing == FORGOTTEN &&
-              !table->handlers->is_in_use(table->context, entry->id))))
+            (entry->orders == UNWANTED || (entry->orders == FORGOTTEN &&
+                                           !table->handlers->is_in_use(table->context, entry->id))))
             drop(table, entry);
 }
 

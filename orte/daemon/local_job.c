@@ -200,10 +200,11 @@ static void on_exited(void *context, uint32_t index, int wait_status)
     const job_t *description = job->description;
     local_ranks_take_exit(job->ranks, job->tasks, index, wait_status);
     local_job_review(job);
-    if (!local_job_is_done(job))
-        report_progress(job, PROGRESS_LEFT);
+    if (local_job_is_done(job))
+        return;
+    report_progress(job, PROGRESS_LEFT);
     uint32_t rank = roster_ranks(&description->roster, overlay_self(job->needs.overlay))[index];
-    if (local_ranks_running(job->ranks) > 0 && description->options.frees_slots_early)
+    if (description->options.frees_slots_early)
         overlay_tell_head(job->needs.overlay,
                           &(message_t){MSG_RANK_ENDED, description->id, .rank = rank});
 }

@@ -1,6 +1,6 @@
 #include "orte/daemon/local_ranks.h"
 
-#include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 
 #include <sys/wait.h>
 

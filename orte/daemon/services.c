@@ -52,8 +52,8 @@ static void notify(void *context, uint32_t id, const rank_event_t *event)
     } else if (event->kind != EVENT_APPROACHING) {
         local_job_take_event(job, event);
     } else if (local_job_description(job)->roster.host_count > 1) {
-        dataplane_warm_up(
-            services->plane); /* while the ranks are busy with the rest of their start */
+        /* The ranks are busy with the rest of their start. */
+        dataplane_warm_up(services->plane);
     }
 }
 
@@ -197,9 +197,8 @@ static void take_deaths(services_t *services, const message_t *deaths)
     job_table_note_deaths(services->jobs, job->id, deaths->ranks.items, deaths->ranks.count);
     tell_of_deaths(services, job, deaths->ranks.items, deaths->ranks.count);
     fences_note_deaths(services->fences, job->id);
-    if (!job_table_has_live_rank(
-            services->jobs, job,
-            overlay_self(services->overlay))) /* as when this daemon is stopping */
+    /* All of this host's count as dead when this daemon is stopping. */
+    if (!job_table_has_live_rank(services->jobs, job, overlay_self(services->overlay)))
         local_job_end(job_table_find(services->jobs, job->id), (ending_t){.manner = END_WITH_TERM});
 }
 

@@ -1,10 +1,7 @@
 #include "orte/daemon/signals.h"
 
-#include <signal.h>
-#include <sys/prctl.h>
-#include <unistd.h>
-
 #include "opal/util/containers.h"
+#include <signal.h>
 
 /* Long enough for the head to hear of a SIGTERM and ask the scheduler about it. */
 #define RECENT_SECONDS (4 * SAME_SIGNAL_SECONDS)
@@ -107,7 +104,7 @@ void signals_relay(signals_t *signals, uint32_t job, int number)
     for (const held_t *held = signals->held; held; held = held->next)
         if (held->job == job && held->number == number)
             return;
-    if (signals->scheduler && number != SIGSTOP && number != SIGCONT)
+    if (signals->scheduler && signal_is_warning(number))
         hold(signals, job, number, SAME_SIGNAL_SECONDS);
     else
         signals->handlers->deliver(signals->context, job, number);

@@ -1,5 +1,6 @@
 #include "orte/head/clients.h"
 
+#include "opal/util/bounds.h"
 #include "opal/util/text.h"
 #include "orte/head/attachments.h"
 #include "orte/head/diagnosis.h"
@@ -180,6 +181,14 @@ static void take_debugger_report(client_t *client, const message_t *report)
 {
     if (!client || client->state != ATTACHED)
         return;
+    if (report->type == MSG_SCREEN &&
+        connection_backlog(client->connection) > MAX_DEBUGGER_BACKLOG) {
+        attachment_pass_on(&client->attachment, client->all->head->jobs,
+                           &(message_t){.type = MSG_HANG_UP});
+        connection_tell(client->connection, "gdb was ended, as its output is not being read");
+        answer(client, STATUS_RUNTIME, "");
+        return;
+    }
     if (report->type == MSG_SCREEN) {
         connection_send(client->connection, report);
         return;

@@ -1,5 +1,5 @@
 /* A head's clients. The first thing that each sends says what it is: an mpirun, which gets a
- * session, or `rollcall` with a question or a wish. The first of all is the one that started the
+ * session, or `rollcall` with a query or a command. The first of all is the one that started the
  * head. */
 #pragma once
 

@@ -45,6 +45,11 @@ bool connection_is_open(const connection_t *connection)
     return connection->link != NULL;
 }
 
+size_t connection_backlog(const connection_t *connection)
+{
+    return link_backlog(connection->link);
+}
+
 void connection_send(connection_t *connection, const message_t *message)
 {
     link_send(connection->link, message);

@@ -16,4 +16,5 @@ void connection_send(connection_t *connection, const message_t *message);
 void connection_tell(connection_t *connection, const char *format, ...) PRINTF_LIKE(2);
 /* The client's exit status, and what it is to put on its stdout. */
 void connection_finish(connection_t *connection, int status, const char *output);
+size_t connection_backlog(const connection_t *connection);
 void connection_flush(connection_t *connection);

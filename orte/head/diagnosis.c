@@ -5,7 +5,7 @@
 
 #include "opal/util/text.h"
 
-/* After the time that a data link may take. */
+/* How long daemons have to answer, beyond the time that their data links may take. */
 enum { PATIENCE_SECONDS = 20, SLOWEST_LINK_FACTOR = 10 };
 
 static const char *const titles[] = {[CHECK_LOGIN] = "login",

@@ -269,6 +269,7 @@ void family_restart(family_t *family)
     names_forget_session(family->head->names, owner->session);
     streams_restart(family->streams);
     end_attempt(family);
+    family->timing.began = family->timing.submitted = loop_now(family->head->loop);
     begin_attempt(family);
     request_t request = request_copy(&family->request);
     family_submit(family, &request);

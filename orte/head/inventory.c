@@ -194,29 +194,30 @@ strv_t inventory_list_hosts(const inventory_t *inventory, bool lost)
 typedef struct {
     const inventory_t *inventory;
     uint32_t asker;
+    strv_t own_names; /* looked up when first needed */
 } naming_t;
 
 static const char *pool_name(void *context, const char *name)
 {
-    const naming_t *naming = context;
+    naming_t *naming = context;
     const pool_t *pool = &naming->inventory->plan->pool;
     if (naming->asker != DAEMON_HEAD && same_text(name, "localhost"))
         return fleet_name(naming->inventory->fleet, naming->asker);
     if (!pool->local || hosts_find(&pool->hosts, name))
         return name;
-    strv_t own_names = network_own_names();
-    bool is_local = network_is_own_name(&own_names, name);
-    strv_clear(&own_names);
-    return is_local ? pool->local->name : name;
+    if (naming->own_names.count == 0)
+        naming->own_names = network_own_names();
+    return network_is_own_name(&naming->own_names, name) ? pool->local->name : name;
 }
 
 void inventory_adopt_names(const inventory_t *inventory, request_t *request, uint32_t asker)
 {
-    naming_t naming = {inventory, asker};
+    naming_t naming = {inventory, .asker = asker};
     for (size_t i = 0; i < request->segment_count; i++)
         hosts_rename(&request->segments[i].hosts, pool_name, &naming);
     for (size_t i = 0; i < request->pin_count; i++)
         replace_text(&request->pins[i].host, pool_name(&naming, request->pins[i].host));
+    strv_clear(&naming.own_names);
 }
 
 static const char *unless_lost(void *lost, const char *name)

@@ -23,7 +23,7 @@ void inventory_note_leaving(inventory_t *inventory, uint32_t daemon);
 bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon);
 /* By daemon; NULL unless the hosts are under several. The caller frees the array. */
 uint32_t *inventory_number_switches(const inventory_t *inventory);
-/* When that was, and which; zero until then. */
+/* When the last daemon came up, and which it was; zero until then. */
 milestone_t inventory_all_up(const inventory_t *inventory);
 /* The hosts whose daemons are still being started, or NULL. Caller frees. */
 char *inventory_describe_coming(const inventory_t *inventory);
@@ -44,7 +44,7 @@ readiness_t inventory_prepare(inventory_t *inventory, const request_t *request, 
                               problem_t *problem);
 bool inventory_is_surveying(const inventory_t *inventory);
 
-/* The same for the number of slots alone. */
+/* As inventory_prepare, for the number of slots alone. */
 void inventory_learn_slots(inventory_t *inventory, watch_t *surveyed);
 typedef struct {
     uint32_t total, free;

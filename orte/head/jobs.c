@@ -1,7 +1,7 @@
 #include "orte/head/jobs.h"
 
 #include "opal/util/containers.h"
-#include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 #include "opal/util/text.h"
 #include "orte/iof/iof.h"
 

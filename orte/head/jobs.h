@@ -52,7 +52,7 @@ running_job_t *jobs_next(const jobs_t *jobs, const owner_t *owner, const running
 void job_tell(const running_job_t *job, uint32_t daemon, message_t order);
 
 job_stage_t job_stage(const running_job_t *job);
-/* The rank that spawned it gets its reply when every host has. */
+/* When the last host has started its ranks, the rank that spawned the job gets its reply. */
 void job_note_host_started(running_job_t *job);
 /* Kills it, and nothing else that it does counts. */
 void job_refuse(running_job_t *job);

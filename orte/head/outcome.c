@@ -2,6 +2,7 @@
 
 #include "opal/util/text.h"
 #include "orte/head/record.h"
+#include "orte/head/record_file.h"
 #include "orte/head/status.h"
 
 static void summarize(const head_parts_t *head, const family_t *family, const phases_t *phases,
@@ -33,7 +34,7 @@ static void deliver_record(const head_parts_t *head, const family_t *family, con
         owner->restart_count, head->fleet, phases, accounts_ranks(family_accounts(family))});
     if (connection_is_open(owner->connection))
         connection_send(owner->connection, &(message_t){MSG_RECORD, .text = text});
-    else
+    else if (!record_is_stream(submission->record)) /* which could block, or be another job's */
         record_write(submission->record, text, submission->options.umask, &(problem_t){0});
     free(text);
 }

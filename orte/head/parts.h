@@ -6,6 +6,8 @@
 #include "orte/head/queue.h"
 #include "orte/platform/platform.h"
 
+typedef void failure_fn(void *context, const failure_t *failure);
+
 typedef struct {
     const head_plan_t *plan;
     const fleet_t *fleet;

@@ -17,7 +17,7 @@ enum { REMOVAL_SECONDS = 10, FOLDERS_SHOWN = 8 };
 struct preload {
     const head_parts_t *head;
     const owner_t *owner;
-    preload_failed_fn *failed;
+    failure_fn *failed;
     void *context;
     enum { UNSENT, SENDING, DELIVERED, REMOVING } state;
     watch_t *done;
@@ -27,7 +27,7 @@ struct preload {
     file_piece_t piece; /* the next of that file */
 };
 
-preload_t *preload_create(const head_parts_t *head, const owner_t *owner, preload_failed_fn *failed,
+preload_t *preload_create(const head_parts_t *head, const owner_t *owner, failure_fn *failed,
                           void *context)
 {
     return owner->submission->preload_count == 0

@@ -4,10 +4,8 @@
 #include "orte/head/parts.h"
 
 typedef struct preload preload_t;
-typedef void preload_failed_fn(void *context, const failure_t *failure);
-
 /* NULL, which the rest take too, if there are no files. Borrows all. */
-preload_t *preload_create(const head_parts_t *head, const owner_t *owner, preload_failed_fn *failed,
+preload_t *preload_create(const head_parts_t *head, const owner_t *owner, failure_fn *failed,
                           void *context);
 void preload_destroy(preload_t *preload);
 

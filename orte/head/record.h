@@ -20,5 +20,3 @@ typedef struct {
 
 /* Caller frees. */
 char *record_encode(const record_t *record);
-/* Whole or not at all. With NULL for the text, it only checks that it could. */
-bool record_write(const char *path, const char *text, uint32_t mask, problem_t *problem);

@@ -1,6 +1,6 @@
 #include "orte/head/roll.h"
 
-#include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 #include "opal/util/text.h"
 
 #define ANSWER_SECONDS 2.0

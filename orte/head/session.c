@@ -253,9 +253,16 @@ static void pass_signal(session_t *session, int number)
     }
 }
 
+/* The kernel ignores SIGTSTP in the ranks' sessions. */
 void session_kill(session_t *session, int number)
 {
-    (asks_to_end(number) ? interrupt : pass_signal)(session, number);
+    if (asks_to_end(number)) {
+        interrupt(session, number);
+        return;
+    }
+    if (signal_is_warning(number))
+        session->signalled_at = loop_now(session->head->loop);
+    family_signal(session->family, number == SIGTSTP ? SIGSTOP : number);
 }
 
 void session_take_request(session_t *session, const message_t *message)
@@ -340,7 +347,8 @@ static bool may_restart(const session_t *session)
         session->scheduler.warning ||
         (session->signalled_at > 0 && loop_now(session->head->loop) - session->signalled_at <=
                                           session->submission.options.save_timeout);
-    return failure && machine_is_in(&session->life, RUNNING | FAILING) &&
+    bool has_time = session->submission.timeout == 0 || timer_is_set(session->timeout);
+    return failure && has_time && machine_is_in(&session->life, RUNNING | FAILING) &&
            family_owner(session->family)->restart_count < session->submission.restarts &&
            !teardown_is_hurried(session->teardown) && errmgr_merits_restart(failure, was_asked);
 }

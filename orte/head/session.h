@@ -23,7 +23,8 @@ void session_start(session_t *session);
 void session_review(session_t *session);
 
 void session_take_request(session_t *session, const message_t *message);
-/* As if its user had sent mpirun the signal. SIGKILL ends the ranks at once. */
+/* As if its user had sent mpirun the signal, which is never taken for a scheduler's. SIGKILL ends
+ * the ranks at once. */
 void session_kill(session_t *session, int number);
 void session_note_client_gone(session_t *session);
 void session_take_report(session_t *session, running_job_t *job, message_t *report);

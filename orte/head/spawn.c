@@ -1,5 +1,7 @@
 #include "orte/head/spawn.h"
 
+#include <sys/stat.h>
+
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/job/hostfile.h"
@@ -26,7 +28,10 @@ static bool read_hostfile(segment_t *segment, const program_t *parent, problem_t
     const program_t *program = &segment->program;
     char *path =
         absolute_path(program->wdir_given ? parent->wdir : program->wdir, segment->hostfile);
-    bool ok = hostfile_read(path, &segment->hosts, problem);
+    struct stat status; /* reading a pipe would stop every job of the head */
+    bool ok = stat(path, &status) != 0 || S_ISREG(status.st_mode)
+                  ? hostfile_read(path, &segment->hosts, problem)
+                  : refuse(problem, "the host file %s is not a regular file", path);
     free(path);
     return ok;
 }

@@ -1,6 +1,5 @@
 #include "orte/head/stacks.h"
 
-#include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 
 enum { FUNCTION, LIBRARY, SOURCE, LINE, FRAME_FIELDS };

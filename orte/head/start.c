@@ -116,8 +116,10 @@ static pid_t fork_orphan(const int ends[2])
     pid_t middle = fork(), pid = -1;
     if (middle == 0 && (pid = fork()) != 0)
         _exit(!write_fully(ends[1], &pid, sizeof pid));
-    if (middle > 0 && waitpid(middle, NULL, 0) != 0)
+    if (middle > 0) {
+        waitpid(middle, NULL, 0);
         recv(ends[0], &pid, sizeof pid, MSG_DONTWAIT);
+    }
     return pid;
 }
 

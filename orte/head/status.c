@@ -86,7 +86,8 @@ static void print_ranks_in_short(FILE *out, const findings_t *findings)
     print_spread(out, findings, QUANTITY_KILOBYTES);
 }
 
-/* Those who have not got that far are not to blame. */
+/* True if some ranks, but not all, are in MPI_Finalize. The fences are then not listed, as they
+ * would blame ranks that are still working. */
 static bool print_finalizing(FILE *out, const findings_t *findings)
 {
     uint32_t *ranks = NULL;
@@ -156,7 +157,10 @@ static void print_order(FILE *out, const head_parts_t *head, const order_t *orde
     char *hosts = inventory_describe_coming(head->inventory);
     print_title(out, head, order->owner, order->owner->jobs_launched + 1,
                 &order->request.segments[0].program);
-    fprintf(out, "waiting for %s%s\n", hosts ? "a daemon to start on " : "free slots",
+    fprintf(out, "waiting for %s%s\n",
+            hosts                               ? "a daemon to start on "
+            : jobs_next(head->jobs, NULL, NULL) ? "free slots"
+                                                : "its hosts to be prepared",
             hosts ? hosts : "");
     free(hosts);
 }

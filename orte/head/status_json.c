@@ -112,7 +112,7 @@ char *status_as_json(const head_parts_t *head, answer_t *answer, const inquiry_t
                                     queue_is_open(head->queue) ? "queued" : "starting",
                                     &order->request.segments[0].program),
                       inquiry, NULL);
-    if (head->plan->dvm_name && inquiry->kind != INQUIRY_JOBS)
+    if (head->plan->dvm_name && inquiry->session == 0 && inquiry->kind != INQUIRY_JOBS)
         json_array_append_new(dvms, dvm_as_json(head));
     return json_encode(json_pack("{so so}", "jobs", jobs, "dvms", dvms));
 }

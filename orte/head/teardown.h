@@ -16,6 +16,7 @@ void teardown_destroy(teardown_t *teardown);
 void teardown_begin(teardown_t *teardown, ending_t ending);
 /* For a job that starts again. */
 void teardown_cancel(teardown_t *teardown);
-/* Either may come before it has begun. */
+/* From now on it waits for neither a stuck reader nor a stuck host. This may precede
+ * teardown_begin. */
 void teardown_hurry(teardown_t *teardown);
 bool teardown_is_hurried(const teardown_t *teardown);

@@ -6,8 +6,8 @@
 struct torch {
     const head_parts_t *head;
     const owner_t *owner;
-    watch_t *done; /* NULL until the hosts have been asked */
-    bool is_answered;
+    enum { UNASKED, ASKED, ANSWERED } state;
+    watch_t *done;
     answer_t answer;
 };
 
@@ -31,17 +31,18 @@ static void on_ports(void *context, answer_t *answer)
 {
     torch_t *torch = context;
     answer_merge(&torch->answer, answer);
-    torch->is_answered = true;
+    torch->state = ANSWERED;
     watch_trigger(torch->done);
 }
 
 bool torch_ensure(torch_t *torch, watch_t *done)
 {
-    if (torch && !torch->done) {
+    if (torch && torch->state == UNASKED) {
+        torch->state = ASKED;
         torch->done = done;
         reducer_ask(torch->head->reducer, &(question_t){.kind = QUESTION_PORT}, on_ports, torch);
     }
-    return !torch || torch->is_answered;
+    return !torch || torch->state == ANSWERED;
 }
 
 /* A host's name may be an alias that only ssh knows, or stand for loopback. The addresses of the

@@ -107,7 +107,7 @@ void verdict_survive(verdict_t *verdict, const failure_t *failure, running_job_t
         connection_tell(verdict->connection, "%s; no rank is left", text);
     free(text);
     free(ranks);
-    if (!verdict->first_death.detail)
+    if (!verdict->first_death.detail && job->number == 1)
         verdict->first_death = failure_copy(failure);
     if (verdict->state == NONE && errmgr_spoils_survival(failure))
         adopt(verdict, failure, job->number, TOLERATED);

@@ -55,7 +55,8 @@ static void blame(const watchdog_t *watchdog, const rank_report_t *rank, const c
     watchdog->stuck(watchdog->context, &failure);
 }
 
-/* A client that needs nobody else would be gone by the second call, so that one is believed. */
+/* Without a fence as evidence, two roll calls in a row must agree: a joined rank that needs nobody
+ * would have ended by the second. */
 static void look_for_absentee(const watchdog_t *watchdog, watched_t *watched,
                               const findings_t *findings)
 {

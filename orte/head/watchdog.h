@@ -6,8 +6,6 @@
 #include "orte/head/parts.h"
 
 typedef struct watchdog watchdog_t;
-typedef void failure_fn(void *context, const failure_t *failure);
-
 /* Borrows both. It does nothing once the owner is ending. */
 watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner, failure_fn *stuck,
                             void *context);

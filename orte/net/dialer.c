@@ -99,10 +99,9 @@ static void on_message(void *context, message_t *message)
         return;
     }
     if (!same_text(challenge->version, PACKAGE_VERSION)) {
-        char why[128];
-        snprintf(why, sizeof why, "it is Rollcall %.32s, and this is " PACKAGE_VERSION,
-                 challenge->version);
+        char *why = handshake_describe_version(challenge->version);
         give_up(attempt, STATUS_REFUSED, why);
+        free(why);
         return;
     }
     memcpy(attempt->handshake.parent_nonce, challenge->nonces.parent_nonce,

@@ -140,6 +140,11 @@ void link_catch_up(link_t *link)
         link->methods->catch_up(link->carrier);
 }
 
+size_t link_backlog(const link_t *link)
+{
+    return link && link->methods->backlog ? link->methods->backlog(link->carrier) : 0;
+}
+
 void link_flush(link_t *link)
 {
     if (link && link->methods->flush)

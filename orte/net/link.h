@@ -45,6 +45,8 @@ void link_send_frame(link_t *link, frame_t frame);
 void link_catch_up(link_t *link);
 /* Waits a moment for what is queued to be written. For a process that is about to exit. */
 void link_flush(link_t *link);
+/* The bytes that it has been given, and has not yet written. */
+size_t link_backlog(const link_t *link);
 /* Its socket, or -1 if it has none. */
 int link_fd(const link_t *link);
 
@@ -62,6 +64,7 @@ typedef struct {
     /* These may be NULL. */
     void (*catch_up)(void *carrier);
     void (*flush)(void *carrier);
+    size_t (*backlog)(const void *carrier);
 } link_carrier_t;
 
 link_t *link_create(const link_carrier_t *methods, void *carrier, int fd);

@@ -15,7 +15,7 @@ typedef struct peer {
     listener_t *listener;
     link_t *link;
     handshake_t handshake;
-    bool challenged;
+    enum { AWAITING_HELLO, AWAITING_PROOF } state;
     struct peer *prev, *next;
 } peer_t;
 
@@ -56,15 +56,12 @@ static bool take_hello(peer_t *peer, const handshake_step_t *hello)
     proof_t proof = handshake_prove(handshake, listener->secret, ROLE_PARENT);
     link_send(peer->link,
               &(message_t){MSG_CHALLENGE, .handshake = {.nonces = *handshake, .proof = proof}});
-    peer->challenged = same_text(version, PACKAGE_VERSION);
-    if (!peer->challenged) {
-        char *reason =
-            xasprintf("it is Rollcall %.*s, and this is " PACKAGE_VERSION,
-                      (int) strspn(version, "0123456789.-+abcdefghijklmnopqrstuvwxyz"), version);
-        complain(peer, reason);
-        free(reason);
-    }
-    return peer->challenged;
+    if (same_text(version, PACKAGE_VERSION))
+        return true;
+    char *reason = handshake_describe_version(version);
+    complain(peer, reason);
+    free(reason);
+    return false;
 }
 
 static void take_proof(peer_t *peer, const handshake_step_t *answer)
@@ -89,10 +86,12 @@ static void take_proof(peer_t *peer, const handshake_step_t *answer)
 static void on_message(void *context, message_t *message)
 {
     peer_t *peer = context;
-    if (peer->challenged && message->type == MSG_PROOF)
+    if (peer->state == AWAITING_PROOF && message->type == MSG_PROOF)
         take_proof(peer, &message->handshake);
-    else if (peer->challenged || message->type != MSG_HELLO ||
-             !take_hello(peer, &message->handshake))
+    else if (peer->state == AWAITING_HELLO && message->type == MSG_HELLO &&
+             take_hello(peer, &message->handshake))
+        peer->state = AWAITING_PROOF;
+    else
         drop(peer);
 }
 

@@ -315,13 +315,10 @@ void network_addresses_of(int fd, char **own, char **peer)
 
 uint16_t network_find_free_port(void)
 {
-    strv_t endpoints = {0};
-    socket_address_t local = {0};
-    int fd = network_listen(0, &endpoints, &(problem_t){0});
-    getsockname(fd, &local.any, &(socklen_t){sizeof local});
+    uint16_t port = 0;
+    int fd = listen_everywhere(&port);
     fd_close(&fd);
-    strv_clear(&endpoints);
-    return ntohs(local.ipv4.sin_port);
+    return port;
 }
 
 void socket_set_no_delay(int fd)

@@ -21,12 +21,18 @@ typedef struct {
     uint8_t prefix[SEAL_PREFIX_BYTES]; /* without a seal, only the frame's header */
     bytes_t *frame;                    /* being read; NULL while its prefix is */
     size_t filled;
-    int write_error; /* the first. A write takes it, so the reader sees only the end. */
+    int write_error; /* the first errno of a write; the next read sees only end of file */
 } byte_stream_t;
+
+static size_t backlog(const void *carrier)
+{
+    const byte_stream_t *stream = carrier;
+    return stream->queue ? evbuffer_get_length(stream->queue) : 0;
+}
 
 static bool has_queued(const byte_stream_t *stream)
 {
-    return stream->queue && evbuffer_get_length(stream->queue) > 0;
+    return backlog(stream) > 0;
 }
 
 static void note_write_error(byte_stream_t *stream)
@@ -231,7 +237,8 @@ static void destroy(void *context, link_ending_t ending)
 
 link_t *stream_link_over(loop_t *loop, int in, int out)
 {
-    static const link_carrier_t methods = {start_reading, send_frame, destroy, catch_up, flush};
+    static const link_carrier_t methods = {start_reading, send_frame, destroy,
+                                           catch_up,      flush,      backlog};
     byte_stream_t *stream = NEW(byte_stream_t);
     *stream = (byte_stream_t){loop, link_create(&methods, stream, out), .in = in, .out = out};
     fd_set_nonblocking(out);

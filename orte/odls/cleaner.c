@@ -39,10 +39,9 @@ pid_t cleaner_start(void)
 
 bool cleaner_has_had(pid_t cleaner, int number)
 {
-    char *path = xasprintf("/proc/%d/status", cleaner), *status = file_read(path, NULL);
+    char *status = proc_file_read(cleaner, "status", NULL);
     const char *pending = status ? strstr(status, "ShdPnd:") : NULL;
     bool has_had = pending && strtoull(strchr(pending, ':') + 1, NULL, 16) >> (number - 1) & 1;
     free(status);
-    free(path);
     return has_had;
 }

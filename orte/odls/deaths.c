@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
-#include "orte/odls/descendants.h"
 
 static uint64_t read_oom_kills(const char *path)
 {
@@ -73,10 +73,12 @@ static char *core_glob(const char *pattern, const death_t *death)
     return draft_close(&draft);
 }
 
+/* NULL if all are left from earlier crashes. */
 static const char *newest_of(const strv_t *paths)
 {
     const char *newest = NULL;
-    struct stat best = {0}, status;
+    enum { FRESH_SECONDS = 60 }; /* allows for a file server's clock */
+    struct stat best = {.st_mtime = time(NULL) - FRESH_SECONDS}, status;
     for (size_t i = 0; i < paths->count; i++) {
         if (stat(paths->items[i], &status) == 0 && status.st_mtime >= best.st_mtime) {
             best = status;

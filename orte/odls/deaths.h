@@ -16,7 +16,7 @@ typedef struct {
     int wait_status;
     const char *wdir;
     uint64_t core_limit;
-    oom_kills_t kills_before; /* its start */
+    oom_kills_t kills_before; /* counted when the job's ranks had started */
 } death_t;
 
 /* Words to follow "was killed by SIGSEGV", or NULL. Caller frees. */

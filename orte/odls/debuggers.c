@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "opal/util/bounds.h"
 #include "opal/util/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/text.h"
@@ -179,6 +180,8 @@ void debuggers_take_keys(debuggers_t *all, const message_t *keys)
     DL_SEARCH_SCALAR(all->running, debugger, client, keys->request);
     if (debugger && keys->type == MSG_HANG_UP) {
         end(debugger, "");
+    } else if (debugger && evbuffer_get_length(debugger->keys) > MAX_DEBUGGER_BACKLOG) {
+        end(debugger, "gdb was ended, as it does not read its input");
     } else if (debugger) {
         debugger->keys_have_ended = keys->data.size == 0;
         evbuffer_add(debugger->keys, keys->data.data, keys->data.size);

@@ -17,5 +17,5 @@ void debuggers_destroy(debuggers_t *debuggers);
 void debuggers_start(debuggers_t *debuggers, const message_t *order, pid_t pid, const char *wdir);
 /* For MSG_KEYS and MSG_HANG_UP. */
 void debuggers_take_keys(debuggers_t *debuggers, const message_t *keys);
-/* A rank cannot be reaped while gdb holds it. */
+/* Ends every gdb, since a rank cannot be reaped while one holds it. */
 void debuggers_end(debuggers_t *debuggers);

@@ -1,28 +1,9 @@
 #include "orte/odls/descendants.h"
 
-#include <glob.h>
 #include <unistd.h>
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
-
-strv_t find_files(char *pattern)
-{
-    strv_t names = {0};
-    glob_t found = {0};
-    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
-        strv_extend(&names, found.gl_pathv);
-    globfree(&found);
-    free(pattern);
-    return names;
-}
-
-static char *read_proc_file(pid_t pid, const char *name)
-{
-    char *path = xasprintf("/proc/%d/%s", pid, name), *text = file_read(path, NULL);
-    free(path);
-    return text;
-}
 
 pid_t *descendants_list(pid_t pid, size_t *count)
 {
@@ -44,7 +25,7 @@ pid_t *descendants_list(pid_t pid, size_t *count)
 
 static bool has_mpi(pid_t pid)
 {
-    char *maps = read_proc_file(pid, "maps");
+    char *maps = proc_file_read(pid, "maps", NULL);
     bool has = maps && (strstr(maps, "/libmpi") || strstr(maps, "/libpmix"));
     free(maps);
     return has;
@@ -72,7 +53,7 @@ static activity_t activity_of(char letter)
 static void add_usage(usage_t *usage, pid_t pid)
 {
     enum { STATE = 0, FIRST_TIME = 11, LAST_TIME = 14, RESIDENT_PAGES = 21 }; /* after the name */
-    char *stat = read_proc_file(pid, "stat");
+    char *stat = proc_file_read(pid, "stat", NULL);
     strv_t fields = strv_split(stat && strrchr(stat, ')') ? strrchr(stat, ')') + 1 : "", " ");
     if (fields.count > RESIDENT_PAGES) {
         usage->activity = MAX(usage->activity, activity_of(*fields.items[STATE]));

@@ -11,6 +11,3 @@ pid_t *descendants_list(pid_t pid, size_t *count);
 pid_t descendants_find_program(pid_t pid);
 /* The CPU time and memory of them all, and the state of the one that is doing most. */
 usage_t descendants_measure(pid_t pid);
-
-/* The paths that match. Takes the pattern. */
-strv_t find_files(char *pattern);

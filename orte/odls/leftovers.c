@@ -14,13 +14,7 @@
 #include "orte/odls/segments.h"
 #include "orte/odls/strays.h"
 
-enum {
-    MOST_JOBS = 1024,
-    MOST_FOLDERS = 64,
-    NSPACE_BYTES = 48,
-    MOST_SWEEPS = 100,
-    SWEEP_MICROSECONDS = 10000
-};
+enum { MOST_JOBS = 1024, MOST_FOLDERS = 64, NSPACE_BYTES = 48 };
 
 /* Pages that are never written cost nothing. */
 static struct {

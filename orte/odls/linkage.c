@@ -65,7 +65,7 @@ static const char *dynamic_text(const linkage_t *linkage, long tag, const char *
     return NULL;
 }
 
-linkage_t linkage_read(const char *program, const char *wdir, const strv_t *env)
+static linkage_t linkage_read(const char *program, const char *wdir, const strv_t *env)
 {
     char *path = strchr(program, '/') ? NULL : search(env_get(env, "PATH"), program, wdir, "");
     path = path ? path : search(*program == '/' ? "/" : ".", program, wdir, "");
@@ -84,7 +84,7 @@ void linkage_clear(linkage_t *linkage)
     bytes_unref(linkage->strings);
 }
 
-bool linkage_needs(const linkage_t *linkage, const char *soname)
+static bool linkage_needs(const linkage_t *linkage, const char *soname)
 {
     return dynamic_text(linkage, DT_NEEDED, soname) != NULL;
 }

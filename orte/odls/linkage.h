@@ -12,7 +12,6 @@ typedef struct {
     bytes_t *entries, *strings;
 } linkage_t;
 
-linkage_t linkage_read(const char *program, const char *wdir, const strv_t *env);
 void linkage_clear(linkage_t *linkage);
 
 /* That of the first word of a command that names a program linked with MPI or PMIx, since wrappers
@@ -22,8 +21,6 @@ bool linkage_has_pmix(const linkage_t *linkage);
 /* Whether it is known never to use PMIx. `argc` counts its command's words. */
 bool linkage_lacks_pmix(const linkage_t *linkage, size_t argc);
 
-/* Whether the program itself needs the library. */
-bool linkage_needs(const linkage_t *linkage, const char *soname);
 /* Whether it imports or exports a symbol whose name has this text in it. */
 bool linkage_mentions(const linkage_t *linkage, const char *text);
 

@@ -23,11 +23,10 @@ static void note_if_untold(const char *path, size_t length, strv_t *paths)
 
 static void note_mapped(pid_t pid, strv_t *paths)
 {
-    char *name = xasprintf("/proc/%d/maps", pid), *maps = file_read(name, NULL);
+    char *maps = proc_file_read(pid, "maps", NULL);
     for (const char *at = maps; at && (at = strstr(at, " " FOLDER)); at++)
         note_if_untold(at + 1, strcspn(at + 1, "\n"), paths);
     free(maps);
-    free(name);
 }
 
 /* UCX fills a file with megabytes of zeros before it maps it. */

@@ -2,6 +2,7 @@
 
 #include "opal/util/children.h"
 #include "opal/util/files.h"
+#include "opal/util/text.h"
 #include "orte/odls/descendants.h"
 
 typedef struct {
@@ -20,8 +21,12 @@ static void on_output(void *context, const char *output)
     for (const char *end; output && stacks.count < request->count && (end = strstr(output, "\n\n"));
          output = end + 2)
         strv_take(&stacks, xstrndup(output, (size_t) (end - output)));
+    /* Such as the dynamic loader's, on a host that lacks libdw. */
+    char *complaint =
+        output && *output && !strchr(output, '\t') ? xstrndup(output, strcspn(output, "\n")) : NULL;
     while (stacks.count < request->count)
-        strv_add(&stacks, excuse);
+        strv_add(&stacks, complaint ? complaint : excuse);
+    free(complaint);
     request->callback(request->context, &stacks);
     strv_clear(&stacks);
     free(request);

@@ -8,12 +8,10 @@
 
 static bool proc_file_holds(pid_t pid, const char *name, const char *text)
 {
-    char *path = xasprintf("/proc/%d/%s", pid, name);
     size_t size;
-    char *contents = file_read(path, &size);
+    char *contents = proc_file_read(pid, name, &size);
     bool holds = contents && memmem(contents, size + 1, text, strlen(text) + 1);
     free(contents);
-    free(path);
     return holds;
 }
 

@@ -21,3 +21,6 @@ void strays_clear(strays_t *strays);
 
 /* Whether it was started with this NAME=value. */
 bool process_has_variable(pid_t pid, const char *entry);
+
+/* For killing processes that may be forking, where there is no loop. */
+enum { MOST_SWEEPS = 100, SWEEP_MICROSECONDS = 10000 };

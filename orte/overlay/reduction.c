@@ -1,7 +1,7 @@
 #include "orte/overlay/reduction.h"
 
 #include "opal/util/containers.h"
-#include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 
 typedef struct reduction {
     reducer_t *reducer;

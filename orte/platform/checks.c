@@ -14,7 +14,7 @@ enum {
     ENOUGH_FILES = 4096,    /* for a few hundred ranks */
     ENOUGH_SHARED_MB = 256, /* a container's default is 64 */
     ENOUGH_TEMPORARY_MB = 64,
-    TOLERATED_SKEW_SECONDS = 2, /* the question's own way counts towards it */
+    TOLERATED_SKEW_SECONDS = 2, /* includes the time that the question takes to arrive */
 };
 
 static void check_login(const checked_host_t *host, answer_t *answer)

@@ -4,7 +4,6 @@
 #include "orte/net/link.h"
 
 typedef struct {
-    const fleet_t *fleet;
     uint32_t self;
     const strv_t *env;    /* its login's */
     const link_t *uplink; /* or NULL */

@@ -254,9 +254,8 @@ static const link_t *link_to_parent(const platform_t *platform)
 
 void platform_check_host(platform_t *platform, const question_t *question, answer_t *answer)
 {
-    checks_make(
-        &(checked_host_t){platform->fleet, platform->self, platform->env, link_to_parent(platform)},
-        question, answer);
+    checks_make(&(checked_host_t){platform->self, platform->env, link_to_parent(platform)},
+                question, answer);
 }
 
 void platform_find_port(platform_t *platform, answer_t *answer)

@@ -97,7 +97,6 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
                          overlay_fleet(overlay),
                          &tasks->share.env,
                          tasks->share.gpus,
-
                          job_first_node_rank(job, roster_position(&job->roster, self))};
     tasks->count = roster_count(&job->roster, self);
     tasks->items = NEW_ARRAY(task_t, tasks->count);
@@ -148,7 +147,7 @@ bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
 {
     size_t needed = files_needed(tasks, FILES_PER_RANK);
     const char *failure = preloaded_failure(tasks->job->numbering.session);
-    if (failure) /* of a host that the first job did not need */
+    if (failure) /* a spawned job may be the first to use this host's copies */
         return fail_with(problem, STATUS_RUNTIME, "cannot preload to %s: %s", host_name(tasks),
                          failure);
     return needed <= children_file_limit() ||

@@ -149,11 +149,9 @@ static void do_put(client_t *client, const strv_t *fields)
     answer(client, "cmd=put_result rc=0 msg=success");
 }
 
-/* MPICH asks for it since 4.1, which is also when it began to leave before it has finalized. */
 static const char *offer_topology(const client_t *client)
 {
     const space_t *space = client->space;
-    host_notify(space->host, client->proc, (rank_event_t){.kind = EVENT_DEFERS_FINALIZE});
     const char *path = space->job->options.shortcuts && !client->has_own_topology
                            ? topology_file_get(space->tmpdir)
                            : NULL;
@@ -169,9 +167,13 @@ static const char *look_up(const space_t *space, const char *key)
 
 static void do_get(client_t *client, const strv_t *fields)
 {
-    const char *key = field(fields, "key"), *value = same_text(key, "PMI_hwloc_xmlfile")
-                                                         ? offer_topology(client)
-                                                         : look_up(client->space, key);
+    const char *key = field(fields, "key");
+    bool wants_topology = same_text(key, "PMI_hwloc_xmlfile");
+    /* Only MPICH 4.1 and later ask for that, and they may exit before they have said finalize. */
+    if (wants_topology)
+        host_notify(client->space->host, client->proc,
+                    (rank_event_t){.kind = EVENT_DEFERS_FINALIZE});
+    const char *value = wants_topology ? offer_topology(client) : look_up(client->space, key);
     if (value)
         answer(client, "cmd=get_result rc=0 msg=success value=%s", value);
     else

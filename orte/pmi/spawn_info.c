@@ -4,7 +4,6 @@
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/job/soft.h"
-#include <ctype.h>
 #include <sys/utsname.h>
 
 static bool read_count(const char *key, const char *value, uint32_t *count, problem_t *problem)
@@ -101,8 +100,7 @@ static bool apply_line(void *segment, char *line, size_t number, problem_t *prob
     if (!value)
         return refuse(problem, "expected KEY=VALUE, not \"%s\"", line);
     *value++ = '\0';
-    for (char *letter = line; *letter; letter++)
-        *letter = (char) tolower((unsigned char) *letter);
+    lower_case(line);
     return spawn_info_apply(segment, trim(line), trim(value), problem);
 }
 

@@ -68,7 +68,7 @@ static void describe_rank(FILE *out, const failure_t *failure)
     else if (failure->kind != FAILURE_NOT_STARTED && failure->detail && *failure->detail)
         fprintf(out, "; %s", failure->detail);
     else if (failure->signal == SIGKILL)
-        fputs(", not by us; was the host out of memory?", out);
+        fputs(", not by us (was the host out of memory?)", out);
 }
 
 static void describe_other(FILE *out, const failure_t *failure, const char *host)

@@ -2,6 +2,7 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 #include "opal/util/text.h"
 
 static void code_settings(codec_t *codec, fleet_settings_t *settings)

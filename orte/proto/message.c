@@ -107,6 +107,14 @@ static void code_kill(codec_t *codec, message_t *message)
 }
 
 /* Its name must stay inside the folder that it is put in. */
+static bool stays_inside(const char *name)
+{
+    strv_t parts = strv_split(name, "/");
+    bool ok = *name && *name != '/' && !strv_contains(&parts, "..");
+    strv_clear(&parts);
+    return ok;
+}
+
 static void code_file(codec_t *codec, message_t *message)
 {
     file_piece_t *file = &message->file;
@@ -118,8 +126,7 @@ static void code_file(codec_t *codec, message_t *message)
     code_bool(codec, &file->is_for_head);
     code_tail(codec, &file->data);
     if (codec->mode == DECODING)
-        code_require(codec, *file->name && *file->name != '/' && !after_prefix(file->name, "../") &&
-                                !strstr(file->name, "/../") && file->size <= INT64_MAX &&
+        code_require(codec, stays_inside(file->name) && file->size <= INT64_MAX &&
                                 file->offset <= file->size);
 }
 
@@ -392,8 +399,8 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_REROUTED] = code_nothing,        [MSG_RECONNECTED] = code_nothing,
     [MSG_ADMISSION] = code_admission,     [MSG_PROCESS_TABLE] = code_process_table,
     [MSG_RECORD] = code_line,             [MSG_KILL] = code_kill,
-    [MSG_FILE] = code_file, [MSG_DIAGNOSE] = code_nothing,
- [MSG_ATTACH] = code_attach,           [MSG_KEYS] = code_data,
+    [MSG_FILE] = code_file,               [MSG_DIAGNOSE] = code_nothing,
+    [MSG_ATTACH] = code_attach,           [MSG_KEYS] = code_data,
     [MSG_HANG_UP] = code_nothing,         [MSG_PIDS] = code_pids,
     [MSG_ACCOUNTS] = code_accounts,       [MSG_SCREEN] = code_data,
     [MSG_DETACHED] = code_finished,       [MSG_UNHEARD] = code_nothing,

@@ -73,3 +73,10 @@ token_t token_generate(void)
     sodium_bin2hex(token.text, sizeof token.text, random, sizeof random);
     return token;
 }
+
+char *handshake_describe_version(const char *version)
+{
+    size_t length = strspn(version, "0123456789.-+abcdefghijklmnopqrstuvwxyz");
+    return xasprintf("it is Rollcall %.*s, and this is " PACKAGE_VERSION, (int) MIN(length, 32),
+                     version);
+}

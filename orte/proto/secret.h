@@ -45,3 +45,7 @@ typedef struct {
 } token_t;
 
 token_t token_generate(void);
+
+/* Why a peer of another version is refused. It has proved nothing, so its text is filtered. Caller
+ * frees. */
+char *handshake_describe_version(const char *version);

@@ -63,8 +63,7 @@ static bool parse_run(const char *option, const char *text, run_t *run, problem_
 {
     char *name = xstrndup(text, strcspn(text, ":"));
     const char *count = text + strlen(name);
-    for (char *at = name; *at; at++)
-        *at = (char) tolower((unsigned char) *at);
+    lower_case(name);
     run->count = 1;
     bool ok = level_find(name, &run->level) &&
               (!*count || parse_count(count + 1, 1, MAX_RANKS, &run->count));

@@ -16,7 +16,7 @@ typedef struct {
     uint32_t ranks;         /* of this job */
     uint32_t threads_dealt; /* hardware threads promised to them */
     uint32_t gpus_dealt;
-    unbound_t crowding; /* that it has more ranks than slots or cpus, or else 0 */
+    unbound_t crowding; /* why it has too many ranks to bind them, or else 0 */
     bool *taken;        /* by hardware thread; NULL without a topology */
     uint32_t *gpu_users;
     UT_hash_handle hh; /* by name */

@@ -1,6 +1,5 @@
 #include "orte/rmaps/policy.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "opal/util/bounds.h"
@@ -50,8 +49,7 @@ static strv_t split_lowercase(const char *text, const char *separators, const ch
 {
     strv_t words = strv_split(text ? text : "", separators);
     for (size_t i = 0; i < words.count; i++) {
-        for (char *at = words.items[i]; *at; at++)
-            *at = (char) tolower((unsigned char) *at);
+        lower_case(words.items[i]);
         const char *whole = unabbreviated(words.items[i], likeliest);
         if (whole)
             replace_text(&words.items[i], whole);
@@ -189,7 +187,8 @@ static bool parse_bind_word(const char *word, policy_t *policy, problem_t *probl
 
 static bool parse_bind_to(const char *text, policy_t *policy, problem_t *problem)
 {
-    strv_t words = split_lowercase(text, ":,", "overload-allowed");
+    bool is_no = text && strcasecmp(text, "no") == 0; /* which is also the start of "node" */
+    strv_t words = split_lowercase(is_no ? "none" : text, ":,", "overload-allowed");
     bool ok = true;
     for (size_t i = 0; ok && i < words.count; i++)
         ok = parse_bind_word(words.items[i], policy, problem);

@@ -226,7 +226,8 @@ static bool read_tune_files(settings_t *settings, strv_t *for_ranks, problem_t *
     return ok;
 }
 
-/* The settings say where components are, and components add parameters, so they are applied twice.
+/* Settings name the tune files and the components' folders, and both add more, so they are applied
+ * after each.
  */
 bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem)
 {

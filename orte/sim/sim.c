@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 #include "opal/util/text.h"
 #include "orte/sim/agenda.h"
 #include "orte/sim/random.h"

@@ -136,8 +136,8 @@ static bool has_sent(signal_t signal)
 
 const scheduler_t *platform_scheduler(const platform_t *platform)
 {
-    static const scheduler_t scheduler = {"The scheduler", "grace time", .has_sent = has_sent,
-                                          .ask_state = ask_state};
+    static const scheduler_t scheduler = {"The scheduler", .grace_setting = "grace time",
+                                          .has_sent = has_sent, .ask_state = ask_state};
     asked_world = platform->world;
     return platform->fleet->scheduler ? &scheduler : NULL;
 }

@@ -107,6 +107,7 @@ def bad_files():
         mpirun --app nosuch -> cannot read the app file nosuch
         mpirun --app f true -> the programs go in the file
         echo '-n 1' >f; mpirun --app f -> f:1: no program is named
+        echo '-n 1 : -n 1 true' >f; mpirun --dry-run --app f -> f:1: no program is named
         echo 'echo "a' >f; mpirun --app f -> a quote is left open
     """)
 

@@ -97,6 +97,10 @@ def hydras_bindings():
                             "-n 2 -bind-to socket:1": "0-3 4-7", "-n 5 -bind-to user:5,0+2,6-7x2": "5 0,2 6-7 6-7 -",
                             "-n 9 -bind-to core": "0 1 2 3 4 5 6 7 0", "-n 2 --map-by SOCK --bind-to hwt": "0 4"}.items():
         assert planned(f"-hosts a {request}", "cpus") == wanted, (request, planned(f"-hosts a {request}", "cpus"))
+    for request, wanted in {"--mca rmaps_default_mapping_policy core -n 2 -bind-to core:2": "0-1 2-3", "-n 2 --bind-to no": "- -",
+                            "--mca rmaps_default_mapping_policy core -n 2 -bind-to user:3,1": "3 1",
+                            "-n 2 true : -n 2 -bind-to user:0,0,4-5,6-7": "0-1 2-3 4-5 6-7"}.items():
+        assert planned(f"-hosts a {request}", "cpus") == wanted, (request, planned(f"-hosts a {request}", "cpus"))
     for form, name in (("user:9", "0-7"), ("user:1,,2", "user"), ("core:9", "core:9"), ("core:0", "core:0"), ("gpu", "--map-by")):
         mpirun(f"{PLAN} -hosts a -n 1 -bind-to {form} true").expect(2, names=[name])
 
@@ -282,8 +286,10 @@ def pbs():
 def lsf():
     job = {**stand_in("blaunch", '[[ $1 == -n ]] && shift; exec $CLUSTER_RSH "$@" </dev/null'), "LSB_JOBID": "7"}
     Path("slots").write_text("n2\nn1\nn2\n")
+    Path("with_launch_node").write_text("head\nn1\nn1\n")
     for more, wanted in (({"LSB_MCPU_HOSTS": "head 1 n2 2 "}, ["head", "n2", "n2"]), ({"LSB_DJOB_HOSTFILE": "slots"}, ["n1", "n2", "n2"]),
-                         ({"LSB_MCPU_HOSTS": "head 1 n1 2", "CSM_ALLOCATION_ID": "1"}, ["n1", "n1"])):
+                         ({"LSB_MCPU_HOSTS": "head 1 n1 2", "CSM_ALLOCATION_ID": "1"}, ["n1", "n1"]),
+                         ({"LSB_DJOB_HOSTFILE": "with_launch_node", "CSM_ALLOCATION_ID": "1"}, ["n1", "n1"])):
         mpirun("hostname", {**job, **more}, agent=None).expect(0, wanted)
     mpirun("true", {**job, "LSB_MCPU_HOSTS": "n1 2 n2"}).expect(2, names=["LSB_MCPU_HOSTS", "n2"])
     expect_clean()
@@ -301,4 +307,5 @@ def grid_engine():
 def an_unsupported_scheduler_is_named():
     job = {"FLUX_URI": "local:///run/flux"}
     assert mpirun("-n 1 true", job).expect(0, names=["Flux"]).err.count("\n") == 1
-    assert mpirun("-H head true", job).expect().err == ""
+    for named in ("-H head true", "-n 1 true : -H head true"):
+        assert mpirun(named, job).expect().err == ""

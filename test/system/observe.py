@@ -232,6 +232,59 @@ def gdb_is_attached_to_a_rank_and_the_job_goes_on():
     left_open.finish().expect(125, names=["the job has ended"])
 
 
+@case(hosts=1)
+def a_debugger_that_does_not_keep_up_is_ended():
+    job = start(f"-H n1 {sh('echo up; ' + until('go'))}").await_lines(1)
+    attach = f"{tool('rollcall')} attach 0"
+    shell(f"{attach} < <(echo continue; yes) >/dev/null").expect(125, names=["does not read its input"])
+    wait_for(lambda: "gdb" not in job_processes("n1").values(), "gdb to end")
+    flood = Running(f"set -o pipefail; {attach} < <(echo 'shell touch flooding; yes'; sleep 600) | ({until('read')}; cat >/dev/null)")
+    wait_for(lambda: Path("flooding").exists() and "gdb" not in job_processes("n1").values(), "gdb to be ended")
+    Path("read").touch()
+    flood.finish().expect(125, names=["output is not being read"])
+    Path("go").touch()
+    job.finish().expect()
+
+
+@case(hosts=1)
+def a_frozen_head_is_not_taken_for_no_jobs():
+    job = start(f"--job-name ice -H n1 {sh('echo up; ' + until('go'))}").await_lines(1)
+    head = int(Path(f"/proc/{job.process.pid}/task/{job.process.pid}/children").read_text())
+    os.kill(head, signal.SIGSTOP)
+    for asking in [Running(f"{tool('rollcall')} {words}") for words in ("ps", "kill ice")]:
+        assert "no job" not in asking.finish().expect(125, names=["frozen"]).out
+    os.kill(head, signal.SIGCONT)
+    Path("go").touch()
+    job.finish().expect()
+
+
+@case(hosts=1)
+def kill_stops_and_continues_a_job():
+    job = start(f"--job-name paused -H n1 {sh('echo up; exec sleep 600')}").await_lines(1)
+    for name, activity in (("TSTP", "stopped"), ("CONT", "sleeping")):
+        rollcall(f"kill paused --signal {name}").expect()
+        wait_for(lambda: ps()[0]["ranks"][0]["activity"] == activity, f"the rank to be {activity}")
+    rollcall("kill paused").expect()
+    job.finish().expect(143)
+
+
+@case(hosts=1)
+def a_record_for_a_pipe_does_not_stop_standing_daemons():
+    start_dvm(1, 1)
+    os.mkfifo("pipe")
+    job = submit(f"--record pipe {SLEEPER}").await_lines(1)
+    job.process.kill()
+    submit("echo next").finish().expect(0, ["next"])
+    rollcall("dvm stop").expect()
+
+
+@case()
+def the_records_phases_are_those_of_the_last_attempt():
+    mpirun("-n 1 --restarts 1 --record record.json " + sh("[ $ROLLCALL_RESTART_COUNT = 1 ] || { sleep 1; exit 3; }")).expect()
+    found = record()
+    assert sum(phase["seconds"] for phase in found["phases"]) <= found["seconds"] - 1, found
+
+
 @case(hosts=2)
 def a_sweep_is_named_watched_and_ended():
     start_dvm(2, 2)

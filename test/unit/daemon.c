@@ -165,7 +165,7 @@ START_TEST(an_orphan_ends_its_ranks_and_exits)
 }
 END_TEST
 
-START_TEST(told_to_stop_it_says_so_and_resigns)
+START_TEST(told_to_stop_it_says_so_and_leaves)
 {
     start(false);
     launch(1, "sleep=1000", 1);
@@ -197,6 +197,6 @@ void add_daemon_tests(TCase *tests)
     tcase_add_test(tests, a_job_is_kept_until_it_is_forgotten);
     tcase_add_loop_test(tests, a_lost_peer_fails_what_waits_for_it, 0, 2);
     tcase_add_loop_test(tests, an_orphan_ends_its_ranks_and_exits, 0, 2);
-    tcase_add_test(tests, told_to_stop_it_says_so_and_resigns);
+    tcase_add_test(tests, told_to_stop_it_says_so_and_leaves);
     tcase_add_test(tests, a_signal_by_two_ways_is_one_signal);
 }

@@ -128,7 +128,7 @@ static const struct {
     const char *notices;
 } survivals[] = {
     {"join fence 0:crash=9 fence finalize", 0,
-     "rank 0 on n1 was killed by SIGKILL, not by us; was the host out of memory?; the job goes on "
+     "rank 0 on n1 was killed by SIGKILL, not by us (was the host out of memory?); the job goes on "
      "with 1 rank"},
     {"join fence 1:exit=7 fence finalize", 7,
      "rank 1 on n2 exited with status 7; the job goes on with 1 rank"},
@@ -180,6 +180,21 @@ START_TEST(a_host_that_comes_back_too_late_ends_its_ranks)
            "lost the daemon on n2: nothing heard for 30 s (errmgr_heartbeat_timeout); it is frozen "
            "or cut off, and with it rank 1 on n2; the job goes on with 2 ranks");
     ck_assert_uint_eq(mpirun->ranks_finished, 2);
+    finish();
+}
+END_TEST
+
+/* The failed attempt ends at each moment round the time limit, also during its roll call. */
+START_TEST(nothing_starts_again_after_the_timeout)
+{
+    start((world_options_t){.hosts = 2, .radix = 2});
+    char *script = xasprintf("trap 0:sleep=1 0:exit=3 sleep=%g", 2.0005 + _i * 0.001);
+    const mpirun_t *mpirun =
+        mpirun_start(world, "n[1-2]:1", script, &(submission_t){.restarts = 3, .timeout = 2});
+    wait_for(20);
+    ck_assert_int_gt(mpirun->status, 0);
+    ck_assert(!mpirun_has_said(mpirun, "restart 1"));
+    free(script);
     finish();
 }
 END_TEST
@@ -303,6 +318,7 @@ void add_head_tests(TCase *tests)
     tcase_add_loop_test(tests, survivors_make_the_status, 0, COUNT_OF(survivals));
     tcase_add_test(tests, the_tree_is_repaired_round_a_loss_during_a_repair);
     tcase_add_test(tests, a_host_that_comes_back_too_late_ends_its_ranks);
+    tcase_add_loop_test(tests, nothing_starts_again_after_the_timeout, 0, 5);
     tcase_add_test(tests, a_restart_that_does_not_fit_keeps_the_status);
     tcase_add_test(tests, an_interrupt_waits_for_no_frozen_host);
     tcase_add_loop_test(tests, an_interrupt_drops_output_only_for_a_reader_that_is_stuck, 0, 2);

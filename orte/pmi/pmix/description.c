@@ -72,7 +72,7 @@ static unsigned package_of(const char *cpus)
 static void add_origin(infos_t *list, const job_t *job)
 {
     pmix_proc_t parent = proc_to_pmix(job->parent);
-    infos_add_u32(list, PMIX_REINCARNATION, 0);
+    infos_add_u32(list, PMIX_REINCARNATION, job->numbering.restart_count);
     infos_add(list, PMIX_SPAWNED, &(bool){job->parent.job != 0}, PMIX_BOOL);
     if (job->parent.job)
         infos_add(list, PMIX_PARENT_ID, &parent, PMIX_PROC);

@@ -35,8 +35,7 @@ struct server {
     proxy_t *proxy;
     size_t job_count;
     int64_t jobs_served;
-    bool has_worked; /* since it was last started */
-    bool given_up;
+    enum { UNTRIED, WORKING, GIVEN_UP } state; /* it is untried again when it is restarted */
     watch_t *idleness;
     server_t *prev, *next;
 };
@@ -104,11 +103,10 @@ static void on_failed(void *context, const problem_t *problem)
             unassign(assigned);
         }
     }
-    server->given_up = !server->has_worked;
-    server->has_worked = false;
+    server->state = server->state == WORKING ? UNTRIED : GIVEN_UP;
     if (server->job_count == 0) {
         server_destroy(server);
-    } else if (server->given_up) {
+    } else if (server->state == GIVEN_UP) {
         close_to_new_jobs(server);
         proxy_give_up(server->proxy, problem);
     }
@@ -117,8 +115,8 @@ static void on_failed(void *context, const problem_t *problem)
 /* If that fails, the server may be gone. */
 static bool ensure_running(server_t *server)
 {
-    if (server->given_up || proxy_is_running(server->proxy))
-        return !server->given_up;
+    if (server->state == GIVEN_UP || proxy_is_running(server->proxy))
+        return server->state != GIVEN_UP;
     problem_t problem;
     const char *folder = folder_get(server->pool->tmpdir, &problem);
     if (!folder || !proxy_start(server->proxy, folder, &problem)) {
@@ -148,7 +146,7 @@ static void on_connected(void *context, uint32_t job)
 {
     server_t *server = context;
     assignment_t *assigned = find_job(server->pool, job);
-    server->has_worked = true;
+    server->state = WORKING;
     if (!assigned || assigned->has_connected)
         return;
     assigned->has_connected = true;

@@ -62,8 +62,11 @@ static int take_reply(bytes_t *frame, char **output)
     message_t message;
     int status = -1;
     bool is_sound = message_decode(span_of(frame), (span_t){0}, 0, &message);
-    if (is_sound && message.type == MSG_NOTICE)
-        log_notice("%s", message.text);
+    if (is_sound && message.type == MSG_NOTICE) {
+        char *text = xstrdup(message.text); /* which may be another user's */
+        log_notice("%s", mask_controls(text));
+        free(text);
+    }
     if (is_sound && message.type == MSG_FINISHED)
         status = message.finished.status;
     if (status >= 0 && output)

@@ -144,12 +144,14 @@ static bool parse_app_line(void *context, char *line, size_t number, problem_t *
 {
     command_t *command = context;
     const request_t *request = &command->submission.request;
+    size_t first = request->segment_count;
     strv_t words = {0};
     bool ok =
         (split_words(line, &words) || refuse(problem, "a quote is left open in \"%s\"", line)) &&
-        words.count > 0 && command_parse(command, words.items, problem) &&
-        (request->segments[request->segment_count - 1].program.argv.count > 0 ||
-         refuse(problem, "no program is named in \"%s\"", line));
+        words.count > 0 && command_parse(command, words.items, problem);
+    for (size_t i = first; ok && i < request->segment_count; i++)
+        ok = request->segments[i].program.argv.count > 0 ||
+             refuse(problem, "no program is named in \"%s\"", line);
     strv_clear(&words);
     return ok;
 }

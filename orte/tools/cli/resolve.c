@@ -127,7 +127,8 @@ static void complete_segment(segment_t *segment, const segment_t *first, const s
 {
     program_t *program = &segment->program;
     inherit_placement(segment, first, false);
-    default_text(&segment->map_by, param_text("rmaps_default_mapping_policy"));
+    if (!rmaps_has_hydra_form(segment)) /* which would take it for the user's -map-by */
+        default_text(&segment->map_by, param_text("rmaps_default_mapping_policy"));
     default_text(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
     default_binding(segment);
     program->wdir_given = program->wdir != NULL;
@@ -341,7 +342,7 @@ static bool check_size(const submission_t *submission, problem_t *problem)
     return true;
 }
 
-/* Besides its options, and its program's name. */
+/* Whether a binding, a host file or a variable shows that the user expects Hydra's habits. */
 static bool speaks_hydra(const command_t *command)
 {
     const request_t *request = &command->submission.request;

@@ -13,6 +13,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/head/record.h"
+#include "orte/head/record_file.h"
 #include "orte/net/network.h"
 
 static void print_field(FILE *out, char letter, const submission_t *submission)

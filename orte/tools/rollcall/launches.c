@@ -25,11 +25,12 @@ int target_ask(const target_t *target, const message_t *request, char **output)
                sizeof(struct timeval));
     errno = 0;
     int status = client_ask(fd, request, output);
-    if (status < 0 && errno == EAGAIN)
+    bool is_frozen = status < 0 && errno == EAGAIN;
+    if (is_frozen)
         log_notice("the daemon with pid %d does not answer; it or its mpirun's is frozen",
                    peer.pid);
     close(fd);
-    return status;
+    return is_frozen ? TARGET_FROZEN : status;
 }
 
 static bool is_heads(const char *socket)
@@ -74,14 +75,16 @@ static bool has_value(const json_t *job, const char *key, const char *wanted)
 }
 
 /* Each gets the name of its launch's socket. */
-static json_t *list_jobs(bool everybodys)
+static json_t *list_jobs(bool everybodys, bool *is_incomplete)
 {
     targets_t launches = targets_list_launches(everybodys);
     json_t *all = json_array();
     for (size_t i = 0; i < launches.count; i++) {
         char *report = NULL;
-        target_ask(&launches.items[i],
-                   &(message_t){MSG_STATUS, .inquiry = {true, .kind = INQUIRY_JOBS}}, &report);
+        *is_incomplete |=
+            target_ask(&launches.items[i],
+                       &(message_t){MSG_STATUS, .inquiry = {true, .kind = INQUIRY_JOBS}},
+                       &report) == TARGET_FROZEN;
         json_t *parsed = json_loads(report ? report : "", 0, NULL),
                *jobs = json_object_get(parsed, "jobs");
         for (size_t j = 0; j < json_array_size(jobs); j++)
@@ -95,7 +98,7 @@ static json_t *list_jobs(bool everybodys)
     return all;
 }
 
-/* One of an earlier release has no session, and cannot be singled out. */
+/* Skips a job without a session, which only an earlier release's head reports. */
 static void add_target(targets_t *targets, const json_t *job)
 {
     const char *socket = json_string_value(json_object_get(job, "socket"));
@@ -111,8 +114,8 @@ static void add_target(targets_t *targets, const json_t *job)
 targets_t targets_find_jobs(const char *wanted, bool everybodys)
 {
     static const char *const keys[] = {"name", "scheduler_job", "pid", "job"};
-    json_t *jobs = list_jobs(everybodys);
     targets_t targets = {0};
+    json_t *jobs = list_jobs(everybodys, &targets.is_incomplete);
     for (size_t k = 0; k < COUNT_OF(keys) && targets.count == 0; k++) {
         targets.are_named = wanted && k == 0;
         for (size_t i = 0; i < json_array_size(jobs); i++)
@@ -125,6 +128,8 @@ targets_t targets_find_jobs(const char *wanted, bool everybodys)
 
 bool targets_check(const targets_t *targets, const char *wanted, bool needs_one, problem_t *problem)
 {
+    if (targets->count == 0 && targets->is_incomplete)
+        return fail_with(problem, STATUS_RUNTIME, "the job may belong to that daemon");
     if (targets->count == 0)
         return refuse(problem,
                       "you have no job %s%son this host; `rollcall ps` lists those that there are",

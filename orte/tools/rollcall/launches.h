@@ -15,7 +15,8 @@ typedef struct {
 typedef struct {
     target_t *items;
     size_t count;
-    bool are_named; /* so that several were meant */
+    bool are_named;     /* so that several were meant */
+    bool is_incomplete; /* a launch is frozen, so its jobs are not known */
 } targets_t;
 
 /* This user's, or everybody's. */
@@ -28,5 +29,7 @@ bool targets_check(const targets_t *targets, const char *wanted, bool needs_one,
                    problem_t *problem);
 void targets_clear(targets_t *targets);
 
-/* As client_ask, with a limit on the time. */
+enum { TARGET_FROZEN = -2 };
+
+/* As client_ask, with a limit on the time: past that it says so, and gives TARGET_FROZEN. */
 int target_ask(const target_t *target, const message_t *request, char **output);

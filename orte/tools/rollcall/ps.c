@@ -1,5 +1,4 @@
 /* rollcall ps, and rollcall stacks */
-#include <ctype.h>
 #include <pwd.h>
 #include <signal.h>
 #include <unistd.h>
@@ -50,25 +49,24 @@ static void merge(json_t *all, const char *report, const char *owner)
     json_decref(parsed);
 }
 
-/* Another user's words must not command root's terminal. */
-static void print_report(const char *report, const target_t *target, const char *owner)
+static void print_report(char *report, const target_t *target, const char *owner)
 {
     if (*report && rendezvous_owner(target->socket) != geteuid())
         printf("user %s:\n", owner);
-    for (; *report; report++)
-        putchar(iscntrl((unsigned char) *report) && *report != '\n' ? '?' : *report);
+    fputs(mask_controls(report), stdout);
 }
 
-static void show(const targets_t *targets, inquiry_t inquiry)
+static int show(const targets_t *targets, inquiry_t inquiry)
 {
     json_t *all = inquiry.kind == INQUIRY_STACKS ? json_pack("{s[]}", "jobs")
                                                  : json_pack("{s[] s[]}", "jobs", "dvms");
-    bool any = false;
+    bool any = false, is_incomplete = false;
     for (const target_t *target = targets->items; target < targets->items + targets->count;
          target++) {
         char *report = NULL, *owner = name_owner(target);
         inquiry.session = target->session;
-        target_ask(target, &(message_t){MSG_STATUS, .inquiry = inquiry}, &report);
+        is_incomplete |= target_ask(target, &(message_t){MSG_STATUS, .inquiry = inquiry},
+                                    &report) == TARGET_FROZEN;
         if (report && inquiry.as_json)
             merge(all, report, owner);
         else if (report)
@@ -79,9 +77,10 @@ static void show(const targets_t *targets, inquiry_t inquiry)
     }
     if (inquiry.as_json)
         json_print(json_incref(all));
-    else if (!any)
+    else if (!any && !is_incomplete)
         puts("no jobs");
     json_decref(all);
+    return is_incomplete ? STATUS_RUNTIME : 0;
 }
 
 /* Returns only if no scheduler has such a job to enter. */
@@ -116,9 +115,9 @@ static int look(const char *command, char **words, const char *usage, unsigned k
         ask_inside_job(command, job, words);
     if (job && targets.count == 0 && !targets_check(&targets, job, false, &problem))
         return problem_report(&problem);
-    show(&targets, (inquiry_t){json, kind, .lists_all = all});
+    int status = show(&targets, (inquiry_t){json, kind, .lists_all = all});
     targets_clear(&targets);
-    return 0;
+    return status;
 }
 
 int ps_main(char **words)

@@ -14,7 +14,7 @@
 #include "orte/odls/leftovers.h"
 #include "orte/odls/strays.h"
 
-enum { MOST_SWEEPS = 100, SWEEP_MICROSECONDS = 10000, IDLE_NANOSECONDS = 300000000 };
+enum { IDLE_NANOSECONDS = 300000000 };
 
 /* Unlike kill, this keeps the sender, by which the daemon knows a scheduler's signals. */
 static void pass_on(pid_t daemon, siginfo_t *signal)

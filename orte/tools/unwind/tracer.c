@@ -27,14 +27,13 @@ static long read_field(const char *status, const char *name)
 
 static char *find_obstacle(pid_t pid)
 {
-    char *path = xasprintf("/proc/%d/status", pid), *status = file_read(path, NULL);
+    char *status = proc_file_read(pid, "status", NULL);
     const char *obstacle = !status || strstr(status, "\nState:\tZ") ? "it has ended"
                            : strstr(status, "\nState:\tD")
                                ? "it is in disk wait (state D), where it cannot be stopped"
                            : read_field(status, "\nTracerPid:") ? "it is in a debugger already"
                                                                 : NULL;
     free(status);
-    free(path);
     return obstacle ? xstrdup(obstacle) : NULL;
 }
 

@@ -29,7 +29,7 @@ void stamp_pack(packer_t *out, const stamp_t *stamp, const stamp_key_t *key);
 /* False unless the proof is right. */
 bool stamp_unpack(unpacker_t *in, stamp_t *stamp, const stamp_key_t *key);
 
-/* Both go by the stamp's source, destination and number. This one takes the frame. */
+/* The nonce is the stamp's source, destination and number. Takes the frame. */
 frame_t payload_seal(frame_t frame, const stamp_t *stamp, const stamp_key_t *key);
 /* The frame in one piece, or NULL if it has been changed. */
 bytes_t *payload_open(span_t head, span_t tail, const stamp_t *stamp, const stamp_key_t *key);

@@ -1,5 +1,5 @@
 #include "orte/mca/grpcomm/base/collective.h"
-#include "opal/util/hostlist.h"
+#include "opal/util/numbers.h"
 
 void collective_fail(collective_t *collective, const char *format, ...)
 {

@@ -4,6 +4,7 @@
 #include "opal/util/hostlist.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/job/hosts.h"
 #include "orte/mca/plm/base/agent.h"
 
 /* One agent, and the daemons that it starts. */
@@ -80,9 +81,13 @@ void central_report_missing(central_t *central, const char *why)
 static void pass_on_deaths(const step_t *step, const strv_t *nodes, const char *line)
 {
     const central_t *central = step->central;
-    for (size_t i = 0; i < step->daemon_count; i++)
-        if (strv_contains(nodes, fleet_name(central->fleet, step->daemons[i])))
+    hosts_t dead = {0}; /* one line may name thousands */
+    for (size_t i = 0; i < nodes->count; i++)
+        hosts_add(&dead, &(host_entry_t){.name = nodes->items[i]});
+    for (size_t i = 0; dead.count > 0 && i < step->daemon_count; i++)
+        if (hosts_find(&dead, fleet_name(central->fleet, step->daemons[i])))
             central->handlers->news(central->context, step->daemons[i], true, line);
+    hosts_clear(&dead);
 }
 
 /* A killed daemon's parent may report the loss first, but only the agent knows the signal. */

@@ -34,8 +34,8 @@ bool daemon_command_check(problem_t *problem)
                   (int) strcspn(theirs, WORD_BREAKS), theirs);
 }
 
-/* It is a command for a shell, as Open MPI has it. Recipes name Open MPI's daemon in it, for which
- * ours then stands. */
+/* plm_launch_agent is a shell command. Our daemon replaces orted or prted in it, or else is
+ * appended. */
 static void add_wrapper(strv_t *words, const char *text)
 {
     const char *theirs = find_open_mpis_daemon(text);

@@ -98,14 +98,11 @@ static void run_steps(const launch_t *launch, const uint32_t *daemons, size_t no
     bool even = true;
     for (size_t i = 1; i < launch->gpus.count; i++)
         even &= launch->gpus.items[i]->slots == launch->gpus.items[0]->slots;
-    char option[32];
     for (size_t i = 0; i < (even ? 1 : nodes); i++) {
         uint32_t count = gpus_on(launch, fleet_name(launch->fleet, daemons[i]));
-        snprintf(option, sizeof option,
-                 count == 0 ? "%.0u"
-                 : even     ? "--gres=gpu:%u"
-                            : "--gpus=%u",
-                 count);
+        char option[32] = "";
+        if (count > 0)
+            snprintf(option, sizeof option, even ? "--gres=gpu:%u" : "--gpus=%u", count);
         run_step(launch, daemons + i, even ? nodes : 1, group, option);
     }
 }

@@ -178,7 +178,9 @@ bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *p
 {
     census_t census = {0};
     allocation_t *allocation = &census.allocation;
-    allocation->has_named_hosts = request->pin_count > 0 || request->segments[0].hosts.count > 0;
+    allocation->has_named_hosts = request->pin_count > 0 || files->count > 0;
+    for (size_t i = 0; i < request->segment_count; i++)
+        allocation->has_named_hosts |= request->segments[i].hosts.count > 0;
     bool ok = read_allocation(allocation, pool, problem) &&
               fill_pool(&census, request, files->count > 0 ? files : &allocation->hosts,
                         &pool->hosts, problem);

@@ -48,15 +48,18 @@ const scheduler_t *scheduler_named(const char *name)
     return name ? scheduler_of(component_find("ras", name, &(problem_t){0})) : NULL;
 }
 
+/* Of several, the one whose allocation is read. */
 const char *scheduler_around_us(void)
 {
     find_components();
+    const rollcall_descriptor_t *best = NULL;
     for (component_t *component = components_first(); component; component = component->next) {
         const scheduler_t *scheduler = scheduler_in_use(component);
-        if (scheduler && scheduler->job_id())
-            return component->descriptor.name;
+        if (scheduler && scheduler->job_id() &&
+            (!best || component->descriptor.priority > best->priority))
+            best = &component->descriptor;
     }
-    return NULL;
+    return best ? best->name : NULL;
 }
 
 bool scheduler_has_sent(const scheduler_t *scheduler, signal_t signal)

@@ -22,8 +22,7 @@ typedef struct {
 } task_layout_t;
 
 typedef struct scheduler {
-    const char *title;         /* for messages */
-    const char *grace_setting; /* what it calls the time between its SIGTERM and SIGKILL */
+    const char *title; /* for messages */
     /* Of the job that this process is in, or NULL. */
     const char *(*job_id)(void);
     /* Whether mpirun's variable is the scheduler's and holds for one host. */
@@ -45,6 +44,8 @@ typedef struct scheduler {
     bool (*has_sent)(signal_t signal);
     /* Answers once, later, from the loop. */
     void (*ask_state)(const struct scheduler *self, allocation_state_fn *answer, void *context);
+    /* With ask_state: its name for the time between its SIGTERM and SIGKILL. */
+    const char *grace_setting;
 } scheduler_t;
 
 /* By the name of its ras component. NULL for NULL, or if this host lacks the component. */

@@ -25,11 +25,10 @@ bool slurm_has_sent(signal_t signal)
 {
     if (signal.sender < 0)
         return false;
-    char *path = xasprintf("/proc/%d/comm", signal.sender), *name = file_read(path, NULL);
+    char *name = proc_file_read(signal.sender, "comm", NULL);
     bool is_slurm =
         name ? same_text(trim(name), "slurmstepd") : signal.sender == 0 || signal.user != getuid();
     free(name);
-    free(path);
     return is_slurm;
 }
 

@@ -1,0 +1,61 @@
+#include "orte/head/record_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "opal/util/text.h"
+
+static bool write_line(int fd, const char *text)
+{
+    bool ok =
+        fd >= 0 && (!text || (write_fully(fd, text, strlen(text)) && write_fully(fd, "\n", 1)));
+    int error = errno;
+    if (fd >= 0 && close(fd) != 0)
+        return false;
+    errno = error;
+    return ok;
+}
+
+/* A symbolic link stays one. */
+static bool replace_file(const char *path, const char *text, uint32_t mask)
+{
+    char *real = realpath(path, NULL), *temporary = xasprintf("%s.XXXXXX", real ? real : path);
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    fchmod(fd, 0666 & ~mask);
+    bool ok = write_line(fd, text) && (!text || rename(temporary, real ? real : path) == 0);
+    int error = errno;
+    if (fd >= 0 && (!ok || !text))
+        unlink(temporary);
+    free(temporary);
+    free(real);
+    errno = error;
+    return ok;
+}
+
+bool record_is_stream(const char *path)
+{
+    struct stat status;
+    return after_prefix(path, "/dev/std") || after_prefix(path, "/dev/fd/") ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+bool record_write(const char *path, const char *text, uint32_t mask, problem_t *problem)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0, ok;
+    if (exists && S_ISDIR(status.st_mode))
+        return refuse(problem, "cannot write the record to %s: it is a folder; name a file in it",
+                      path);
+    if (exists && access(path, W_OK) != 0)
+        ok = false;
+    else if (exists && record_is_stream(path))
+        ok = !text || write_line(open(path, O_WRONLY | O_APPEND | O_CLOEXEC), text);
+    else
+        ok = replace_file(path, text, mask);
+    return ok || refuse(problem, "cannot write the record to %s: %s; choose another with --record",
+                        path, strerror(errno));
+}
