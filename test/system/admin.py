@@ -1,8 +1,9 @@
 """What a cluster's administrator does before the first job."""
+import glob
 import os
 import re
 
-from harness import agent_with, case, expect_clean, firewall, hosts, launcher, on, probe, sh, shell, tool
+from harness import agent_with, case, expect_clean, firewall, hosts, launcher, on, probe, sh, shell, skip, tool
 
 
 def doctor(arguments, agent="$CLUSTER_RSH"):
@@ -41,6 +42,17 @@ def doctor_gives_each_problem_its_cure():
                           ("control link +n2: ", "oob_tcp_port"), ("data link +n2: ", "dataplane_ucx_port_range"), ("MPI +all: ", "LD_LIBRARY_PATH")):
         expect_line(result, rf"^PROBLEM +{problem}.*\n +.*{cure}")
     expect_line(result, r"^6 problems$")
+
+
+@case(hosts=3, slow=True)
+def doctor_finds_wrong_clocks():
+    """Not for --quick, as ASan must be the first library."""
+    libraries = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1") or skip("libfaketime is not installed")
+    agent = agent_with(f'''declare -A skews=([n1]=+0 [n2]=+100 [n3]=-100)
+set -- "$host" "export LD_PRELOAD={libraries[0]} DONT_FAKE_MONOTONIC=1 FAKETIME=${{skews[$host]}}; ${{*: -1}}"''')
+    result = doctor(hosts(3), agent).expect(1)
+    for line in (r"ok +clock +n1: ", r"PROBLEM +clock +n2: \d+ s ahead.*\n.*NTP", r"PROBLEM +clock +n3: \d+ s behind"):
+        expect_line(result, f"^{line}")
 
 
 @case(hosts=1)
