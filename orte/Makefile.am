@@ -193,6 +193,8 @@ platform_sources = \
 	orte/platform/host.c \
 	orte/platform/host.h \
 	orte/platform/platform.h \
+	orte/platform/programs.c \
+	orte/platform/programs.h \
 	orte/platform/tasks.c \
 	orte/platform/tasks.h \
 	orte/pmi/backend.h \

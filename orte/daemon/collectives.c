@@ -18,20 +18,13 @@ struct collectives {
     } sharing;
 };
 
-void report_service_failure(overlay_t *overlay, uint32_t job, const problem_t *problem)
-{
-    overlay_report_failure(overlay,
-                           (failure_t){FAILURE_SERVICE, job, .host = overlay_self(overlay),
-                                       .status = problem->status, .detail = problem->text});
-}
-
 static void send_step(void *context, uint32_t peer, const grpcomm_envelope_t *envelope,
                       const blocks_t *blocks)
 {
     const collectives_t *collectives = context;
     problem_t problem;
     if (!payload_check_size(blocks_encoded_size(blocks), &problem)) {
-        report_service_failure(collectives->overlay, envelope->group.scope, &problem);
+        overlay_report_problem(collectives->overlay, envelope->group.scope, &problem);
         return;
     }
     dataplane_send(collectives->plane, peer,
@@ -86,7 +79,7 @@ void collectives_take_step(collectives_t *collectives, const message_t *message)
                     " MB of collective messages have come early; raise grpcomm_park_limit",
                     fleet->settings.park_limit >> 20);
     if (problem.status)
-        report_service_failure(collectives->overlay, envelope->group.scope, &problem);
+        overlay_report_problem(collectives->overlay, envelope->group.scope, &problem);
     blocks_unref(blocks);
 }
 
@@ -104,7 +97,7 @@ static void on_hosts_shared(void *context, const blocks_t *result, const char *f
     problem_t problem;
     problem_set(&problem, STATUS_RUNTIME, "the list of hosts did not arrive: %s",
                 failure ? failure : "it is damaged");
-    report_service_failure(collectives->overlay, FLEET_SCOPE, &problem);
+    overlay_report_problem(collectives->overlay, FLEET_SCOPE, &problem);
 }
 
 void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callback_fn *done,

@@ -22,6 +22,3 @@ void collectives_take_step(collectives_t *collectives, const message_t *message)
 void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callback_fn *done,
                              void *context);
 bool collectives_are_sharing_hosts(const collectives_t *collectives);
-
-/* Tells the head that something on this host has failed the job; with 0, the launch. */
-void report_service_failure(overlay_t *overlay, uint32_t job, const problem_t *problem);

@@ -312,7 +312,7 @@ static void report_up(const daemon_t *daemon)
         free(switch_name);
     } else {
         problem.status = STATUS_RUNTIME;
-        report_service_failure(daemon->overlay, 0, &problem);
+        overlay_report_problem(daemon->overlay, 0, &problem);
     }
 }
 

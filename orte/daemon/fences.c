@@ -120,7 +120,7 @@ static void on_done(void *context, const blocks_t *result, const char *failure)
     span_t data = {0};
     bool ok = read_result(fence, result, failure, &data, &problem);
     if (!ok && fence->state != ANSWERED && !job_table_is_doomed(fences->jobs, scope))
-        report_service_failure(fences->overlay, scope, &problem);
+        overlay_report_problem(fences->overlay, scope, &problem);
     local_job_t *job = job_table_find(fences->jobs, scope);
     if (job)
         local_job_count_collective(job);

@@ -52,7 +52,7 @@ static void report(const local_ranks_t *ranks, uint32_t rank, failure_t failure)
 start_result_t local_ranks_start_some(local_ranks_t *ranks, tasks_t *tasks)
 {
     problem_t problem;
-    if (ranks->started == 0 && !tasks_check_limits(tasks, &problem)) {
+    if (ranks->started == 0 && !tasks_check_host(tasks, &problem)) {
         report(ranks, RANK_ALL, failure_of_problem(FAILURE_NOT_STARTED, &problem));
         return START_FAILED;
     }

@@ -48,7 +48,7 @@ static void notify(void *context, uint32_t id, const rank_event_t *event)
     if (event->kind == EVENT_SERVER_FAILED) {
         problem_t problem;
         problem_set(&problem, event->code, "%s", event->text);
-        report_service_failure(services->overlay, id, &problem);
+        overlay_report_problem(services->overlay, id, &problem);
     } else if (event->kind != EVENT_APPROACHING) {
         local_job_take_event(job, event);
     } else if (local_job_description(job)->roster.host_count > 1) {
@@ -93,7 +93,7 @@ static void take_request(void *context, const message_t *request, replier_t repl
     } else if (message_check_size(request, &problem)) {
         services_ask_head(services, request, replier);
     } else {
-        report_service_failure(services->overlay, request->job, &problem);
+        overlay_report_problem(services->overlay, request->job, &problem);
         reply_with_status(replier, REPLY_FAILED);
     }
 }
@@ -139,13 +139,13 @@ static void on_fault(void *context, uint32_t peer, const problem_t *problem)
 {
     services_t *services = context;
     if (collectives_are_sharing_hosts(services->collectives))
-        report_service_failure(services->overlay, 0, problem);
+        overlay_report_problem(services->overlay, 0, problem);
     for (const local_job_t *job = NULL; (job = job_table_next(services->jobs, job));) {
         const job_t *description = local_job_description(job);
         bool is_affected = peer == DAEMON_ALL ? description->roster.host_count > 1
                                               : roster_count(&description->roster, peer) > 0;
         if (is_affected && !local_job_is_done(job))
-            report_service_failure(services->overlay, description->id, problem);
+            overlay_report_problem(services->overlay, description->id, problem);
     }
     if (peer != DAEMON_ALL) {
         *APPEND(services->unreachable, services->unreachable_count) = peer;

@@ -213,7 +213,8 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
     const char *file = console->options->files[origin->stream];
     if (file) {
         write_t write = console->options->files_only ? receipt_for(&piece) : (write_t){0};
-        write.path = label_expand_path(file, origin);
+        write.path = label_expand(file, origin);
+        write.restart_count = origin->restart_count;
         emit(console, write, &piece,
              exchange_mark(&console->mid_line_files, speaker_of(&piece), !ends_line(data)));
     }
@@ -226,8 +227,9 @@ void console_prepare(console_t *console, const origin_t *origin)
     const char *file = console->options->files[origin->stream];
     bool is_own = file && (origin->job_number == 1 || strstr(file, "%j") || strstr(file, "%g"));
     if (is_own && console->writer)
-        console->writer->add(console->writer,
-                             &(write_t){.path = label_expand_path(file, origin), .fresh = true});
+        console->writer->add(console->writer, &(write_t){.path = label_expand(file, origin),
+                                                         .restart_count = origin->restart_count,
+                                                         .fresh = true});
 }
 
 void console_print(console_t *console, stream_t stream, const char *text)

@@ -1,6 +1,5 @@
 #include "orte/iof/label.h"
 
-#include <sys/stat.h>
 #include <time.h>
 
 #include "opal/util/text.h"
@@ -43,17 +42,6 @@ char *label_expand(const char *pattern, const origin_t *origin)
             fputc(*pattern, out);
     }
     return draft_close(&draft);
-}
-
-char *label_expand_path(const char *pattern, const origin_t *origin)
-{
-    char *path = label_expand(pattern, origin);
-    struct stat status;
-    if (origin->restart_count == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-        return path;
-    char *numbered = xasprintf("%s.restart%u", path, origin->restart_count);
-    free(path);
-    return numbered;
 }
 
 char *label_escape(const char *text)

@@ -21,8 +21,5 @@ typedef struct {
 /* Caller frees. */
 char *label_expand(const char *pattern, const origin_t *origin);
 
-/* The same for a file, which after a restart ends in ".restartN" unless it is a device. */
-char *label_expand_path(const char *pattern, const origin_t *origin);
-
 /* A pattern that stands for exactly this text. Caller frees. */
 char *label_escape(const char *text);

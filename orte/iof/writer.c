@@ -9,6 +9,7 @@
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
 #include "opal/util/loop.h"
+#include "opal/util/text.h"
 
 typedef struct task {
     write_t write;
@@ -31,8 +32,19 @@ typedef struct {
     bool quitting;
 } thread_writer_t;
 
+static void name_attempt(write_t *write)
+{
+    struct stat status;
+    if (write->restart_count == 0 || (stat(write->path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return;
+    char *numbered = xasprintf("%s.restart%u", write->path, write->restart_count);
+    free(write->path);
+    write->path = numbered;
+}
+
 static int write_file(write_t *write)
 {
+    name_attempt(write);
     struct stat old;
     write->has_replaced =
         write->fresh && stat(write->path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size > 0;

@@ -8,10 +8,11 @@
 typedef struct writer writer_t;
 
 typedef struct {
-    stream_t stream;   /* used if there is no path; STREAMS to write nothing */
-    char *path;        /* appended to; the writer frees it */
-    bool fresh;        /* make the path's folders, and empty the file, first */
-    bool has_replaced; /* the writer sets this if such a file had something in it */
+    stream_t stream;        /* used if there is no path; STREAMS to write nothing */
+    char *path;             /* appended to; the writer frees it */
+    uint32_t restart_count; /* if not 0, ".restartN" is added to a path that is no device */
+    bool fresh;             /* make the path's folders, and empty the file, first */
+    bool has_replaced;      /* the writer sets this if such a file had something in it */
     span_t data;
     /* Passed back untouched. */
     uint32_t job, daemon;

@@ -377,6 +377,13 @@ void overlay_report_failure(overlay_t *overlay, failure_t failure)
     overlay_tell_head(overlay, &(message_t){MSG_FAILURE, failure.job, .failure = failure});
 }
 
+void overlay_report_problem(overlay_t *overlay, uint32_t job, const problem_t *problem)
+{
+    overlay_report_failure(overlay,
+                           (failure_t){FAILURE_SERVICE, job, .host = overlay_self(overlay),
+                                       .status = problem->status, .detail = problem->text});
+}
+
 void overlay_expel(overlay_t *overlay, uint32_t daemon)
 {
     take_loss(overlay, daemon);

@@ -10,14 +10,12 @@
 #include "orte/odls/environment.h"
 #include "orte/odls/leftovers.h"
 #include "orte/odls/limits.h"
-#include "orte/odls/linkage.h"
 #include "orte/odls/preloaded.h"
 #include "orte/odls/process.h"
 #include "orte/odls/segments.h"
-#include "orte/odls/shortcuts.h"
 #include "orte/odls/strays.h"
 #include "orte/platform/host.h"
-#include "orte/pmi/compat/client.h"
+#include "orte/platform/programs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,13 +34,6 @@ typedef struct {
     uint32_t rank;
     process_t *process;
 } task_t;
-
-/* What a program's ranks on this host have in common. */
-typedef struct {
-    program_t program; /* the job's, with an argv of its own */
-    strv_t env;        /* empty until it is needed */
-    bool has_terminal; /* as its stdout */
-} local_program_t;
 
 struct tasks {
     platform_t *platform;
@@ -121,10 +112,8 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     leftovers_forget_job(nspace_of(tasks));
     for (uint32_t i = 0; i < tasks->count; i++)
         process_destroy(tasks->items[i].process);
-    for (size_t i = 0; i < tasks->job->program_count; i++) {
-        strv_clear(&tasks->programs[i].program.argv);
-        strv_clear(&tasks->programs[i].env);
-    }
+    for (size_t i = 0; i < tasks->job->program_count; i++)
+        local_program_clear(&tasks->programs[i]);
     debuggers_destroy(tasks->debuggers);
     sources_destroy(tasks->sources);
     feed_destroy(tasks->feed);
@@ -143,7 +132,7 @@ static size_t files_needed(const tasks_t *tasks, size_t per_rank)
            per_rank * platform_rank_count(tasks->platform);
 }
 
-bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
+bool tasks_check_host(const tasks_t *tasks, problem_t *problem)
 {
     size_t needed = files_needed(tasks, FILES_PER_RANK);
     const char *failure = preloaded_failure(tasks->job->numbering.session);
@@ -158,81 +147,17 @@ bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
                      tasks->count == 1 ? "s" : "", needed, children_file_limit());
 }
 
-/* mpirun's own folder need not exist on every host. */
-static const char *choose_wdir(const char *home, const char *preloads, const program_t *program)
+static void prepare_program(tasks_t *tasks, uint32_t number)
 {
-    if (preloads && program->starts_among_preloads)
-        return preloads;
-    if (program->wdir && (program->wdir_given || access(program->wdir, X_OK) == 0))
-        return program->wdir;
-    home = home && access(home, X_OK) == 0 ? home : "/";
-    if (program->wdir)
-        log_notice("there is no %s, so ranks start in %s; -wdir chooses another folder",
-                   program->wdir, home);
-    return home;
-}
-
-/* An Open MPI that is loaded later, as by Python, gets no terminal, and is asked to flush its lines
- * instead. */
-static void set_open_mpi_defaults(const tasks_t *tasks, const char *library, strv_t *env)
-{
-    open_mpi_settings_t settings = open_mpi_read_settings(library, env);
-    if (tasks->facts.crowded) {
-        open_mpi_default(&settings, env, "OMPI_MCA_mpi_oversubscribe", "1");
-        open_mpi_default(&settings, env, "OMPI_MCA_mpi_yield_when_idle", "1");
-    }
-    if (!library && tasks->job->options.stdout_kind == STDOUT_TERMINAL_FOR_OPEN_MPI) {
-        open_mpi_default(&settings, env, "OMPI_MCA_ess_base_stream_buffering", "1");
-        open_mpi_default(&settings, env, "OMPI_MCA_ompi_stream_buffering", "1");
-    }
-    if (tasks->job->options.shortcuts)
-        shortcuts_apply(&settings, env);
-    open_mpi_settings_clear(&settings);
-}
-
-static bool may_meet_other_jobs(const tasks_t *tasks, const linkage_t *linkage)
-{
-    return tasks->setting.fleet->standing || tasks->job->parent.job ||
-           linkage_mentions(linkage, "PMIx_Spawn");
-}
-
-static program_t localize(const program_t *program, const char *preloads)
-{
-    program_t local = *program;
-    local.argv = (strv_t){0};
-    if (preloads && program->is_preloaded)
-        strv_take(&local.argv, absolute_path(preloads, basename(program->argv.items[0])));
-    strv_extend(&local.argv, program->argv.items + local.argv.count);
-    return local;
-}
-
-static void prepare_program(tasks_t *tasks, const program_t *given, local_program_t *local)
-{
-    const char *preloads = preloaded_folder(tasks->job->numbering.session),
-               *wdir = choose_wdir(tasks->share.home, preloads, given);
-    local->program = localize(given, preloads);
-    const program_t *program = &local->program;
-    stdout_kind_t kind = tasks->job->options.stdout_kind;
-    local->env = environment_for_program(&tasks->setting, program, wdir);
-    if (preloads)
-        env_set(&local->env, "ROLLCALL_PRELOAD_DIR", preloads);
-    linkage_t linkage = linkage_of_command(&program->argv, wdir, &local->env);
-    char *library = linkage_find(&linkage, OPEN_MPI_SONAME, wdir, &local->env);
-    local->has_terminal =
-        kind == STDOUT_TERMINAL || (kind == STDOUT_TERMINAL_FOR_OPEN_MPI && library);
-    tasks->expects_pmix |= linkage_has_pmix(&linkage);
-    tasks->may_use_pmix |= !linkage_lacks_pmix(&linkage, program->argv.count);
-    set_open_mpi_defaults(tasks, library, &local->env);
-    if (tasks->job->options.outlives_ranks && library && !open_mpi_has_ulfm(library))
-        overlay_tell_head(tasks->share.overlay, &(message_t){MSG_PROGRESS, tasks->job->id,
-                                                             .progress = PROGRESS_LACKS_ULFM});
-    if (!may_meet_other_jobs(tasks, &linkage)) {
-        char *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, &local->env);
-        client_work_around(pmix, &local->env);
-        free(pmix);
-    }
-    free(library);
-    linkage_clear(&linkage);
+    const job_t *job = tasks->job;
+    local_program_t *local = &tasks->programs[number];
+    *local = local_program_prepare(&job->programs[number], &tasks->setting, tasks->share.home,
+                                   tasks->facts.crowded);
+    tasks->expects_pmix |= local->expects_pmix;
+    tasks->may_use_pmix |= local->may_use_pmix;
+    if (local->lacks_ulfm)
+        overlay_tell_head(tasks->share.overlay,
+                          &(message_t){MSG_PROGRESS, job->id, .progress = PROGRESS_LACKS_ULFM});
 }
 
 bool tasks_prepare(tasks_t *tasks, watch_t *ready)
@@ -241,7 +166,7 @@ bool tasks_prepare(tasks_t *tasks, watch_t *ready)
     for (uint32_t i = 0; i < tasks->count; i++) {
         uint32_t number = job->map.program[tasks->items[i].rank];
         if (tasks->programs[number].env.count == 0)
-            prepare_program(tasks, &job->programs[number], &tasks->programs[number]);
+            prepare_program(tasks, number);
     }
     bool needs_store = tasks->may_use_pmix && job_shares_store(job);
     if (needs_store)

@@ -23,7 +23,7 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized);
 /* False if none may start until `ready` is triggered. That must last until the job is forgotten. */
 bool tasks_prepare(tasks_t *tasks, watch_t *ready);
 /* Whether the host's limits allow them all. */
-bool tasks_check_limits(const tasks_t *tasks, problem_t *problem);
+bool tasks_check_host(const tasks_t *tasks, problem_t *problem);
 /* The problem completes "rank 2 on n3 ...". */
 bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem);
 void tasks_note_all_started(tasks_t *tasks);

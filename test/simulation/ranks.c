@@ -370,7 +370,7 @@ bool tasks_prepare(tasks_t *tasks, watch_t *ready)
     return is_ready;
 }
 
-bool tasks_check_limits(const tasks_t *tasks, problem_t *problem)
+bool tasks_check_host(const tasks_t *tasks, problem_t *problem)
 {
     return true;
 }
