@@ -17,8 +17,6 @@ opal_sources = \
 	opal/util/hostlist.c \
 	opal/util/hostlist.h \
 	opal/util/library.c \
-	opal/util/numbers.c \
-	opal/util/numbers.h \
 	opal/util/library.h \
 	opal/util/log.c \
 	opal/util/log.h \
@@ -27,6 +25,8 @@ opal_sources = \
 	opal/util/machine.h \
 	opal/util/mem.c \
 	opal/util/mem.h \
+	opal/util/numbers.c \
+	opal/util/numbers.h \
 	opal/util/problem.c \
 	opal/util/problem.h \
 	opal/util/strv.c \

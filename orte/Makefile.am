@@ -340,12 +340,12 @@ command_sources = \
 	orte/tools/cli/help.c \
 	orte/tools/cli/options.c \
 	orte/tools/cli/options.h \
-	orte/tools/cli/setters.c \
-	orte/tools/cli/setters.h \
 	orte/tools/cli/parse.c \
 	orte/tools/cli/preloads.c \
 	orte/tools/cli/preloads.h \
 	orte/tools/cli/resolve.c \
+	orte/tools/cli/setters.c \
+	orte/tools/cli/setters.h \
 	orte/tools/cli/unsupported.c
 
 sim_sources = \

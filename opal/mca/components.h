@@ -10,9 +10,9 @@
 typedef struct component {
     char *path;
     rollcall_descriptor_t descriptor;
-    const void *module;                                        /* once loaded */
-    bool is_named_by_file;                                     /* so other hosts may not have it */
-    enum { MAY_APPLY, APPLIES, DOES_NOT_APPLY } applicability; /* kept by component_applies */
+    const void *module;    /* once loaded */
+    bool is_named_by_file; /* so other hosts may not have it */
+    enum { MAY_APPLY, APPLIES, DOES_NOT_APPLY } applicability;
     struct component *prev, *next;
 } component_t;
 

@@ -163,13 +163,13 @@ static void finish(void *context)
 
 /* clang-format off */
 static const transition_t life[] = {
-    {SERVING,             TOLD_TO_STOP,           fail_jobs,     DRAINING},
-    {DRAINING,           NO_JOBS_LEFT | TIME_UP, leave_fleet,        DRAINING},
+    {SERVING,            TOLD_TO_STOP,           fail_jobs,     DRAINING},
+    {DRAINING,           NO_JOBS_LEFT | TIME_UP, leave_fleet,   DRAINING},
     {SERVING | DRAINING, PARENT_LOST,            ask_scheduler, ORPHANED},
-    {ORPHANED,            TOLD_TO_STOP | TIME_UP, leave_fleet,        ORPHANED},
-    {IN_SERVICE,          TOLD_TO_EXIT,           begin_exit,    EXITING},
-    {EXITING,             TIME_UP,                force_exit,    FORCING},
-    {EXITING | FORCING,   NOTHING_LEFT,           finish,        FINISHED},
+    {ORPHANED,           TOLD_TO_STOP | TIME_UP, leave_fleet,   ORPHANED},
+    {IN_SERVICE,         TOLD_TO_EXIT,           begin_exit,    EXITING},
+    {EXITING,            TIME_UP,                force_exit,    FORCING},
+    {EXITING | FORCING,  NOTHING_LEFT,           finish,        FINISHED},
     {0},
 };
 /* clang-format on */

@@ -4,6 +4,7 @@
 #include "orte/head/parts.h"
 
 typedef struct preload preload_t;
+
 /* NULL, which the rest take too, if there are no files. Borrows all. */
 preload_t *preload_create(const head_parts_t *head, const owner_t *owner, failure_fn *failed,
                           void *context);

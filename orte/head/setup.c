@@ -85,6 +85,8 @@ static bool suits(const plm_module_t *module, const head_plan_t *plan, bool name
                       has_agent(module, "the daemons start outside the scheduler's control")));
 }
 
+/* A job on the launch host alone can do without, as in a container that lacks the scheduler's
+ * tools. */
 static bool suits_launch_host(const plm_module_t *module)
 {
     return has_agent(

@@ -6,6 +6,7 @@
 #include "orte/head/parts.h"
 
 typedef struct watchdog watchdog_t;
+
 /* Borrows both. It does nothing once the owner is ending. */
 watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner, failure_fn *stuck,
                             void *context);
