@@ -99,7 +99,7 @@ def a_slurm_job_is_seen_from_the_login_node():
 def only_root_sees_other_users_jobs():
     def as_user(number, command):
         return f"exec env HOME=/ setpriv --reuid {number} --regid {number} --clear-groups {command}"
-    if shell(as_user(54321, f"{tool('rollcall')} --version")).status != 0:
+    if shell(as_user(54321, f"test -x {tool('rollcall')}")).status != 0:  # setpriv itself could run it even from a closed folder
         skip("it takes real root, and an installation that other users can read")
     os.chmod(".", 0o755)
     job = Running(as_user(54321, f"{launcher(None)} --job-name theirs -n 1 {SLEEPER}")).await_lines(1)
