@@ -20,7 +20,7 @@ dist_man_MANS = docs/man/mpirun.1 docs/man/rollcall.1 docs/man/rollcalld.1
 moduledir = $(datadir)/modulefiles
 module_DATA = config/modulefiles/rollcall
 completiondir = $(datadir)/bash-completion/completions
-EXTRA_DIST = README README.md autogen.pl contrib docs
+EXTRA_DIST = CHANGELOG.md README README.md autogen.pl contrib docs
 
 include opal/Makefile.am
 include orte/Makefile.am

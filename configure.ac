@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Rollcall], [0.2.0], [], [rollcall])
+AC_INIT([Rollcall], [0.3.0], [], [rollcall])
 AC_CONFIG_SRCDIR([orte/head/head.c])
 AC_CONFIG_AUX_DIR([config/aux])
 AC_CONFIG_MACRO_DIRS([config])

@@ -10,7 +10,7 @@
 %global __provides_exclude_from ^%{home}/lib/rollcall/
 
 Name:           rollcall
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        A launcher for Open MPI and MPICH programs
 License:        Unspecified

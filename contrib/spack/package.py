@@ -11,10 +11,10 @@ from spack.package import AutotoolsPackage, depends_on, variant, version  # type
 class Rollcall(AutotoolsPackage):  # type: ignore
     """A launcher for Open MPI and MPICH programs."""
 
-    url = f"file://{os.getcwd()}/rollcall-0.2.0.tar.gz"
+    url = f"file://{os.getcwd()}/rollcall-0.3.0.tar.gz"
     manual_download = True
 
-    version("0.2.0")
+    version("0.3.0")
 
     variant("ucx", default=True, description="Run collectives over UCX")
     variant("stacks", default=True, description="Show the ranks' stacks, with libdw")

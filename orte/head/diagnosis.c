@@ -36,7 +36,9 @@ void diagnosis_ask(const head_parts_t *head, answer_fn *answered, void *context)
                                SLOWEST_LINK_FACTOR * head->fleet->settings.link_timeout,
                            .head_has_ranks = is_checked(head, DAEMON_HEAD),
                            .folder = get_current_dir_name(), .asked_at = (double) time(NULL)};
+    default_text(&question.library_path, env_get(&head->plan->forwarded, "LD_LIBRARY_PATH"));
     reducer_ask(head->reducer, &question, answered, context);
+    free(question.library_path);
     free(question.folder);
 }
 
@@ -109,7 +111,7 @@ char *diagnosis_write(const head_parts_t *head, answer_t *answer, size_t *proble
     }
     if (kinds_of_libraries > 1)
         print_line(&report, titles[CHECK_LIBRARIES], "all", "the hosts find different libraries",
-                   "install the same on each, or give jobs -x LD_LIBRARY_PATH");
+                   "install the same on each, or set LD_LIBRARY_PATH to one that all have");
     print_silent_hosts(&report, answer);
     fprintf(report.out, "%zu problem%s\n", report.problems, plural(report.problems));
     *problems = report.problems;

@@ -9,6 +9,7 @@ typedef struct {
     const char *secret_file;
     const char *dvm_name; /* NULL unless it is to stand */
     strv_t env;           /* of the head itself */
+    strv_t forwarded;     /* the part of it that ranks on other hosts get */
     uint32_t own_cores;   /* of the launch host, if they are known without its topology */
 } head_plan_t;
 

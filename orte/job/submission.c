@@ -18,7 +18,6 @@ void code_submission(codec_t *codec, submission_t *submission)
     code_bool(codec, &submission->console.files_only);
     code_strv(codec, &submission->env);
     code_strv(codec, &submission->forwarded);
-    code_strv(codec, &submission->unforwarded);
     CODE_ARRAY(codec, submission->preloads, submission->preload_count, code_preloaded_file);
     code_below(codec, &submission->universe_size, MAX_RANKS + 1);
     code_u32(codec, &submission->restarts);

@@ -24,9 +24,8 @@ typedef struct {
     request_t request;
     job_options_t options;
     console_options_t console;
-    strv_t env;         /* all of mpirun's, for ranks on the launch host */
-    strv_t forwarded;   /* the part of it that other hosts get unasked */
-    strv_t unforwarded; /* the names of tuning variables that they do not, for a warning */
+    strv_t env;       /* all of mpirun's, for ranks on the launch host */
+    strv_t forwarded; /* the part of it that other hosts get unasked */
     preloaded_file_t *preloads;
     size_t preload_count;
     uint32_t universe_size; /* 0 for all the slots */

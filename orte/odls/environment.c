@@ -42,9 +42,17 @@ const char *const launch_host_variables[] = {"PORT",
 
 bool environment_is_local(const char *entry)
 {
+    /* clang-format off */
     static const char *const local[] = {
-        "HOSTNAME", "HOST", "HOME",    "USER",  "LOGNAME", "SHELL",           "PWD", "OLDPWD",
-        "SHLVL",    "_",    "DISPLAY", "SSH_*", "TMPDIR",  "XDG_RUNTIME_DIR", NULL};
+        /* The host, the account and the shell */
+        "HOSTNAME", "HOST", "HOME", "USER", "LOGNAME", "MAIL", "SHELL", "PWD", "OLDPWD", "SHLVL", "_",
+        /* Sockets and credentials of one login */
+        "SSH_*", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "KRB5CCNAME", "XDG_RUNTIME_DIR",
+        "XDG_SESSION_*", "DBUS_SESSION_BUS_ADDRESS", "TMUX", "TMUX_PANE", "STY",
+        /* Its scratch space, its devices and its address */
+        "TMPDIR", "TMP", "TEMP", "NVIDIA_VISIBLE_DEVICES", "ROLLCALL_MCA_oob_tcp_advertise",
+        NULL};
+    /* clang-format on */
     return env_entry_matches_any(entry, local) ||
            env_entry_matches_any(entry, launch_host_variables) ||
            env_entry_matches_any(entry, stale) || schedulers_describe_host(entry);

@@ -144,8 +144,8 @@ linkage_t linkage_of_command(const strv_t *argv, const char *wdir, const strv_t 
     return first;
 }
 
-char *linkage_find_library(const char *soname, const strv_t *env)
+char *linkage_find_library(const char *soname, const char *library_path)
 {
-    char *found = search(env_get(env, "LD_LIBRARY_PATH"), soname, "/", "/");
+    char *found = search(library_path, soname, "/", "/");
     return found ? found : search_linker_cache(soname);
 }

@@ -29,4 +29,4 @@ bool linkage_mentions(const linkage_t *linkage, const char *text);
 char *linkage_find(const linkage_t *linkage, const char *soname, const char *wdir,
                    const strv_t *env);
 /* The same, for a program that has no search path of its own. */
-char *linkage_find_library(const char *soname, const strv_t *env);
+char *linkage_find_library(const char *soname, const char *library_path);

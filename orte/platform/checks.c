@@ -101,21 +101,21 @@ static void check_uplink(const checked_host_t *host, answer_t *answer)
                          "agent's stdin and stdout");
 }
 
-static void check_libraries(const checked_host_t *host, answer_t *answer)
+static void check_libraries(const checked_host_t *host, const char *library_path, answer_t *answer)
 {
     static const char *const known[][2] = {{OPEN_MPI_SONAME, "Open MPI"},
                                            {"libmpi.so.12", "MPICH or its kin"},
                                            {"libmpich.so.12", "MPICH"}};
     strv_t found = {0};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
-        char *path = linkage_find_library(known[i][0], host->env);
+        char *path = linkage_find_library(known[i][0], library_path);
         if (path)
             strv_addf(&found, "%s in %s", known[i][1], path);
         free(path);
     }
     char *list = strv_join(&found, ", ");
     answer_add_check(answer, host->self, CHECK_LIBRARIES, NULL, "%s",
-                     *list ? list : "none on the login's library path");
+                     *list ? list : "none on the library path");
     free(list);
     strv_clear(&found);
 }
@@ -134,5 +134,8 @@ void checks_make(const checked_host_t *host, const question_t *question, answer_
     check_limits(host, answer);
     if (host->uplink)
         check_uplink(host, answer);
-    check_libraries(host, answer);
+    check_libraries(host,
+                    question->library_path ? question->library_path
+                                           : env_get(host->env, "LD_LIBRARY_PATH"),
+                    answer);
 }

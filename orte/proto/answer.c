@@ -22,6 +22,7 @@ void code_question(codec_t *codec, question_t *question)
     code_u32(codec, &question->stacks_of);
     code_u32(codec, &question->session);
     code_string(codec, &question->folder);
+    code_string(codec, &question->library_path);
     code_seconds(codec, &question->asked_at);
 }
 

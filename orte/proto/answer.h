@@ -30,8 +30,9 @@ typedef struct {
 
     uint32_t session;
 
-    char *folder;    /* that jobs would start in */
-    double asked_at; /* by the head's calendar clock */
+    char *folder;       /* that jobs would start in */
+    char *library_path; /* mpirun's, if ranks would get it */
+    double asked_at;    /* by the head's calendar clock */
 } question_t;
 
 /* Each distinct topology travels once. */

@@ -119,10 +119,10 @@ static const rollcall_param_t params[] = {
     SECONDS("odls_base_sigkill_timeout", "3",
             "How long ranks have between SIGTERM and SIGKILL when a job is ended. Unless it is "
             "set, a job that the scheduler ends has all of the scheduler's grace time."),
-    TEXT("odls_forward_env", "warn",
-         "Which of mpirun's variables reach other hosts over ssh: tuning adds those such as OMP_*, "
-         "UCX_*, FI_* and NCCL_*, and all adds every one. warn names those that tuning would add, "
-         "and none says nothing."),
+    TEXT("odls_forward_env", "all",
+         "Which of mpirun's variables reach other hosts: all that do not describe one host; only "
+         "those for tuning, such as OMP_*, UCX_*, FI_* and NCCL_*; or none but the MPI library's "
+         "and the scheduler's."),
     BOOL("odls_propagate_limits", "true",
          "Give ranks on every host mpirun's soft limits on core size and stack. If false they have "
          "those of their login."),

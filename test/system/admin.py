@@ -21,6 +21,9 @@ def doctor_puts_hosts_that_agree_on_one_line():
         expect_line(result, rf"^ok +{topic} +n\[1-3\]: ")
     expect_line(result, r"UCX gets through$")
     expect_line(result, r"Open MPI in /\S+/libmpi")
+    shell("mkdir module && touch module/libmpi.so.12").expect()
+    loaded = shell(f"LD_LIBRARY_PATH=$PWD/module {tool('rollcall')} doctor --mca plm_rsh_agent $CLUSTER_RSH {hosts(3)}").expect()
+    expect_line(loaded, r"^ok +MPI +n\[1-3\]: .*/module/libmpi.so.12")
     expect_line(doctor("").expect(0), r"^ok +login +head: ")
     doctor("-n 2").expect(2, names=["-n", "doctor"])
     expect_clean()
@@ -37,7 +40,7 @@ def doctor_gives_each_problem_its_cure():
     agent = agent_with('''[[ $host != n3 ]] || ulimit -n 512
 [[ $host != n4 ]] || set -- "$host" "LD_LIBRARY_PATH=/tmp/lib; export LD_LIBRARY_PATH; ${*: -1}"''')
     os.chdir("/tmp/only-here")
-    result = doctor(hosts(4), agent).expect(1)
+    result = doctor(f"{hosts(4)} --mca odls_forward_env none", agent).expect(1)  # n4's login has the library path
     for problem, cure in ((r"folder +n\[1-4\]: /tmp/only-here", "-wdir"), ("scratch +n1: /dev/shm", "--shm-size"), ("limits +n3: 512 open", "nofile"),
                           ("control link +n2: ", "oob_tcp_port"), ("data link +n2: ", "dataplane_ucx_port_range"), ("MPI +all: ", "LD_LIBRARY_PATH")):
         expect_line(result, rf"^PROBLEM +{problem}.*\n +.*{cure}")

@@ -70,14 +70,18 @@ def settings_that_change_placement_are_honoured():
 
 
 @case(hosts=1)
-def tuning_variables_that_stay_behind_are_named():
-    env = {"OMP_NUM_THREADS": "3", "NCCL_DEBUG": "WARN", "NCCL_HOME": "/opt"}
-    show = sh("echo [$OMP_NUM_THREADS]")
-    warned = mpirun(f"-H head,n1 {show}", env).expect(0, ["[3]", "[]"], ["OMP_NUM_THREADS", "NCCL_DEBUG", "n1", "odls_forward_env"]).err
-    assert warned.count("\n") == 1 and "NCCL_HOME" not in warned, warned
-    for request, lines in (("-H head", ["[3]"]), ("-H n1 -x OMP_NUM_THREADS -x 'NCCL_*'", ["[3]"]), ("-hosts n1", ["[3]"]),
-                           ("-H n1 --mca odls_forward_env tuning", ["[3]"]), ("-H n1 --mca odls_forward_env none", ["[]"])):
-        assert mpirun(f"{request} {show}", env).expect(0, lines).err == "", request
+def every_rank_gets_mpiruns_environment():
+    Path("module").mkdir()
+    script_file("module/solver", 'echo "[$OMP_NUM_THREADS|$MODE|$NCCL_HOME]"')
+    env = {"PATH": f"{Path('module').resolve()}:{os.environ['PATH']}", "OMP_NUM_THREADS": "3", "MODE": "a 'b' $c", "NCCL_HOME": "/opt"}
+    everything = "[3|a 'b' $c|/opt]"
+    assert mpirun("-H head,n1 solver", env).expect(0, [everything] * 2).err == ""
+    for request, line in (("-H n1 --mca odls_forward_env tuning", "[3||]"), ("-H n1 --mca odls_forward_env none", "[||]"),
+                          ("-hosts n1 --mca odls_forward_env tuning", "[3||]"), ("-hosts n1 -genvnone", "[||]"),
+                          ("-H n1 --mca odls_forward_env none -x MODE", "[|a 'b' $c|]"), ("-H n1 --mca odls_forward_env none -genvall", everything)):
+        assert mpirun(f"{request} module/solver", env).expect(0, [line]).err == "", request
+    of_one_host = dict.fromkeys(("KRB5CCNAME", "SSH_AUTH_SOCK", "DISPLAY", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "TMP"), "the-heads")
+    assert "the-heads" not in mpirun("-H n1 env", of_one_host).expect().out
     mpirun("--mca odls_forward_env some true").expect(2, names=["some", "tuning"])
 
 

@@ -165,6 +165,7 @@ void command_clear(command_t *command)
 {
     submission_clear(&command->submission);
     hosts_clear(&command->plan.pool.hosts);
+    strv_clear(&command->plan.forwarded);
     hosts_clear(&command->files);
     strv_clear(&command->mca);
     strv_clear(&command->env);
