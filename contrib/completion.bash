@@ -24,13 +24,14 @@ _rollcall_values() { # PREVIOUS-WORD
 # Fails unless the word being typed is an option or a subcommand.
 _rollcall_words() { # PROGRAM WORD PREVIOUS-WORD
   case ${1##*/}:$COMP_CWORD:${COMP_WORDS[1]}:$2 in
-    rollcall:1:*) echo info ps stacks attach kill dvm doctor new check sim ;;
+    rollcall:1:*) echo info ps stacks attach kill dvm doctor new check sim bench ;;
     rollcall:2:dvm:*) echo start status stop ;;
     rollcall:*:dvm:-*)
       echo --name
       [[ ${COMP_WORDS[2]} != start ]] || echo -H --hostfile --mca --retry-launch --join --secret-file -v
       ;;
     rollcall:*:doctor:-*) echo -H --hostfile --mca --join --secret-file -v ;;
+    rollcall:*:bench:-*) echo -H --hostfile --join --secret-file -v && _rollcall_options "$1" bench --help ;;
     rollcall:*:-*) _rollcall_options "$1" "${COMP_WORDS[1]}" --help ;;
     rollcall:2:check:*) _rollcall_components grpcomm ;;
     rollcall:2:new:*) echo grpcomm ;;

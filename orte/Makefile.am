@@ -8,6 +8,8 @@ core_sources = \
 	orte/daemon/daemon.h \
 	orte/daemon/downlinks.c \
 	orte/daemon/downlinks.h \
+	orte/daemon/echo.c \
+	orte/daemon/echo.h \
 	orte/daemon/fences.c \
 	orte/daemon/fences.h \
 	orte/daemon/fetches.c \
@@ -28,6 +30,8 @@ core_sources = \
 	orte/daemon/services.h \
 	orte/daemon/signals.c \
 	orte/daemon/signals.h \
+	orte/daemon/trials.c \
+	orte/daemon/trials.h \
 	orte/daemon/uplink.c \
 	orte/daemon/uplink.h \
 	orte/hardware/fabric.c \
@@ -53,12 +57,18 @@ core_sources = \
 	orte/job/submission.h \
 	orte/mca/dataplane/base/dataplane.c \
 	orte/mca/dataplane/base/dataplane.h \
+	orte/mca/dataplane/base/links.c \
+	orte/mca/dataplane/base/links.h \
+	orte/mca/dataplane/base/routes.c \
+	orte/mca/dataplane/base/routes.h \
 	orte/mca/dataplane/base/stamp.c \
 	orte/mca/dataplane/base/stamp.h \
 	orte/mca/dataplane/base/transport.c \
 	orte/mca/dataplane/base/transport.h \
 	orte/mca/dataplane/base/ucx_settings.c \
 	orte/mca/dataplane/base/ucx_settings.h \
+	orte/mca/dataplane/base/ucx_switches.c \
+	orte/mca/dataplane/base/ucx_switches.h \
 	orte/mca/grpcomm/base/blocks.c \
 	orte/mca/grpcomm/base/blocks.h \
 	orte/mca/grpcomm/base/choice.c \
@@ -120,6 +130,9 @@ core_sources = \
 	orte/proto/message.h \
 	orte/proto/requests.c \
 	orte/proto/requests.h \
+	orte/proto/route.h \
+	orte/proto/trial.c \
+	orte/proto/trial.h \
 	orte/proto/secret.c \
 	orte/proto/secret.h \
 	orte/runtime/foreign.c \
@@ -237,6 +250,8 @@ head_sources = \
 	orte/head/attachments.h \
 	orte/head/bad_hosts.c \
 	orte/head/bad_hosts.h \
+	orte/head/bench.c \
+	orte/head/bench.h \
 	orte/head/clients.c \
 	orte/head/clients.h \
 	orte/head/connection.c \
@@ -249,6 +264,8 @@ head_sources = \
 	orte/head/family.h \
 	orte/head/head.c \
 	orte/head/head.h \
+	orte/head/host_warnings.c \
+	orte/head/host_warnings.h \
 	orte/head/inquiries.c \
 	orte/head/inquiries.h \
 	orte/head/inventory.c \
@@ -403,6 +420,7 @@ rollcalld_LDADD = $(runtime_libs)
 
 rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) \
 	orte/tools/rollcall/attach.c \
+	orte/tools/rollcall/bench.c \
 	orte/tools/rollcall/check.c \
 	orte/tools/rollcall/commands.h \
 	orte/tools/rollcall/doctor.c \
@@ -415,7 +433,10 @@ rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) 
 	orte/tools/rollcall/main.c \
 	orte/tools/rollcall/new.c \
 	orte/tools/rollcall/plot.c \
+	orte/tools/rollcall/plot.h \
 	orte/tools/rollcall/ps.c \
+	orte/tools/rollcall/quantities.c \
+	orte/tools/rollcall/quantities.h \
 	orte/tools/rollcall/results.c \
 	orte/tools/rollcall/results.h \
 	orte/tools/rollcall/sim.c
@@ -454,7 +475,14 @@ mca_dataplane_oob_so_LDFLAGS = $(plugin_flags)
 
 if WITH_UCX
 plugin_PROGRAMS += mca_dataplane_ucx.so
-mca_dataplane_ucx_so_SOURCES = orte/mca/dataplane/ucx/ucx.c
+mca_dataplane_ucx_so_SOURCES = \
+	orte/mca/dataplane/ucx/devices.c \
+	orte/mca/dataplane/ucx/devices.h \
+	orte/mca/dataplane/ucx/listener.c \
+	orte/mca/dataplane/ucx/listener.h \
+	orte/mca/dataplane/ucx/ucx.c \
+	orte/mca/dataplane/ucx/worker.c \
+	orte/mca/dataplane/ucx/worker.h
 mca_dataplane_ucx_so_LDFLAGS = $(plugin_flags)
 mca_dataplane_ucx_so_LDADD = $(UCX_LIBS)
 endif

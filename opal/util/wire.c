@@ -31,6 +31,16 @@ void bytes_unref(bytes_t *bytes)
         free(bytes);
 }
 
+bytes_t *bytes_join(span_t head, span_t tail, size_t spare)
+{
+    bytes_t *whole = bytes_create(head.size + tail.size + spare);
+    if (head.size > 0)
+        memcpy(whole->data, head.data, head.size);
+    if (tail.size > 0)
+        memcpy(whole->data + head.size, tail.data, tail.size);
+    return whole;
+}
+
 span_t span_of(bytes_t *bytes)
 {
     return bytes ? (span_t){bytes, bytes->data, bytes->size} : (span_t){0};

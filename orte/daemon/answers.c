@@ -2,6 +2,7 @@
 
 #include "orte/daemon/health.h"
 #include "orte/daemon/roll_calls.h"
+#include "orte/daemon/trials.h"
 
 struct answers {
     platform_t *platform;
@@ -11,6 +12,7 @@ struct answers {
     reducer_t *reducer;
     roll_calls_t *roll_calls;
     health_t *health;
+    trials_t *trials;
     uint32_t hosts_question; /* the latest, as it may be asked again */
 };
 
@@ -38,6 +40,8 @@ static void on_question(void *context, uint32_t id, const question_t *question)
         roll_calls_answer(answers->roll_calls, id, question);
     } else if (question->kind == QUESTION_HEALTH) {
         health_answer(answers->health, id, question);
+    } else if (question->kind == QUESTION_TRIAL) {
+        trials_answer(answers->trials, id, question);
     } else if (question->kind == QUESTION_HOSTS) {
         share_hosts(answers, id);
     } else {
@@ -61,6 +65,7 @@ answers_t *answers_create(platform_t *platform, overlay_t *overlay, fleet_t *fle
     answers->roll_calls = roll_calls_create(platform, answers->self, services, answers->reducer);
     answers->health =
         health_create(platform, overlay, services_dataplane(services), answers->reducer);
+    answers->trials = trials_create(platform, overlay, services, answers->reducer);
     return answers;
 }
 
@@ -68,6 +73,7 @@ void answers_destroy(answers_t *answers)
 {
     roll_calls_destroy(answers->roll_calls);
     health_destroy(answers->health);
+    trials_destroy(answers->trials);
     reducer_destroy(answers->reducer);
     free(answers);
 }

@@ -2,14 +2,12 @@
 
 #include <inttypes.h>
 
-/* The scope of collectives that belong to no job. */
-enum { FLEET_SCOPE = 0 };
-
 struct collectives {
     overlay_t *overlay;
     dataplane_t *plane;
     const job_table_t *jobs;
     grpcomm_t *base;
+    meter_t *meter; /* or NULL */
     struct {
         uint32_t *daemons; /* NULL unless it is under way */
         fleet_t *fleet;
@@ -17,6 +15,16 @@ struct collectives {
         void *context;
     } sharing;
 };
+
+static void count(meter_t *meter, bool is_sent, const grpcomm_envelope_t *envelope, uint64_t bytes)
+{
+    if (!meter || !grpcomm_is_same_group(&meter->group, &envelope->group))
+        return;
+    traffic_t *traffic = is_sent ? &meter->sent : &meter->received;
+    traffic->messages++;
+    traffic->bytes += GRPCOMM_ENVELOPE_BYTES + bytes;
+    meter->steps = MAX(meter->steps, envelope->depth);
+}
 
 static void send_step(void *context, uint32_t peer, const grpcomm_envelope_t *envelope,
                       const blocks_t *blocks)
@@ -29,6 +37,7 @@ static void send_step(void *context, uint32_t peer, const grpcomm_envelope_t *en
     }
     dataplane_send(collectives->plane, peer,
                    &(message_t){MSG_STEP, .step = {*envelope, blocks_encode(blocks)}});
+    count(collectives->meter, true, envelope, blocks_encoded_size(blocks));
     local_job_t *job = job_table_find(collectives->jobs, envelope->group.scope);
     if (job)
         local_job_count_message(job, GRPCOMM_ENVELOPE_BYTES + blocks_encoded_size(blocks));
@@ -69,6 +78,7 @@ void collectives_take_step(collectives_t *collectives, const message_t *message)
     const grpcomm_envelope_t *envelope = &message->step.envelope;
     blocks_t *blocks = NULL;
     problem_t problem = {0};
+    count(collectives->meter, false, envelope, message->step.blocks.size);
     if (!blocks_decode(message->step.blocks, &blocks))
         problem_set(&problem, STATUS_RUNTIME, "a collective message from %s is damaged",
                     fleet_name(fleet, message->source));
@@ -123,4 +133,14 @@ void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callbac
 bool collectives_are_sharing_hosts(const collectives_t *collectives)
 {
     return collectives->sharing.daemons != NULL;
+}
+
+void collectives_meter(collectives_t *collectives, meter_t *meter)
+{
+    collectives->meter = meter;
+}
+
+bool collectives_serve_fleet(const collectives_t *collectives)
+{
+    return collectives_are_sharing_hosts(collectives) || collectives->meter;
 }

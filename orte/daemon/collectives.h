@@ -6,6 +6,9 @@
 #include "orte/mca/dataplane/base/dataplane.h"
 #include "orte/mca/grpcomm/base/grpcomm.h"
 
+/* The scope of collectives that belong to no job. */
+enum { FLEET_SCOPE = 0 };
+
 typedef struct collectives collectives_t;
 
 /* Borrows all. */
@@ -22,3 +25,15 @@ void collectives_take_step(collectives_t *collectives, const message_t *message)
 void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callback_fn *done,
                              void *context);
 bool collectives_are_sharing_hosts(const collectives_t *collectives);
+
+/* What this daemon has sent and received for one group of the fleet's own. */
+typedef struct {
+    grpcomm_group_t group;
+    traffic_t sent, received;
+    uint32_t steps; /* the longest chain of messages */
+} meter_t;
+
+/* Borrows the meter, until it is called with NULL. */
+void collectives_meter(collectives_t *collectives, meter_t *meter);
+/* Whether one that belongs to no job is under way. */
+bool collectives_serve_fleet(const collectives_t *collectives);

@@ -352,8 +352,8 @@ daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, lin
 
 void daemon_destroy(daemon_t *daemon)
 {
-    services_destroy(daemon->services);
     answers_destroy(daemon->answers);
+    services_destroy(daemon->services);
     signals_destroy(daemon->signals);
     uplink_destroy(daemon->uplink);
     downlinks_destroy(daemon->downlinks);

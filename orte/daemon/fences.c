@@ -53,6 +53,11 @@ void fences_destroy(fences_t *fences)
     free(fences);
 }
 
+const uint32_t *fences_switches(const fences_t *fences)
+{
+    return groups_switches(fences->groups);
+}
+
 void fences_set_switches(fences_t *fences, uint32_t *switches)
 {
     groups_set_switches(fences->groups, switches);

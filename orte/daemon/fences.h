@@ -13,6 +13,7 @@ void fences_destroy(fences_t *fences);
 
 /* As groups_set_switches. */
 void fences_set_switches(fences_t *fences, uint32_t *switches);
+const uint32_t *fences_switches(const fences_t *fences);
 void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier);
 bool fences_involve(const fences_t *fences, uint32_t job);
 /* After job_table_note_deaths. Fences go on without the hosts that have no live rank in them. */

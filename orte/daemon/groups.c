@@ -51,6 +51,11 @@ void groups_destroy(groups_t *groups)
     free(groups);
 }
 
+const uint32_t *groups_switches(const groups_t *groups)
+{
+    return groups->switches;
+}
+
 void groups_set_switches(groups_t *groups, uint32_t *switches)
 {
     free(groups->switches);

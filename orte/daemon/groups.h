@@ -24,6 +24,8 @@ void groups_destroy(groups_t *groups);
 
 /* Takes the array, which is by daemon. */
 void groups_set_switches(groups_t *groups, uint32_t *switches);
+/* NULL unless they are known. */
+const uint32_t *groups_switches(const groups_t *groups);
 /* A new reference; NULL if the request names a job or a rank that there is not. */
 const group_t *groups_get(groups_t *groups, const fence_request_t *request);
 void group_unref(const group_t *group);

@@ -41,6 +41,7 @@ struct local_job {
     double scheduler_grace;
     sigset_t warnings; /* that its ranks have been sent under a scheduler */
     bool reported[PROGRESS_KINDS];
+    strv_t told; /* to its user */
     double launched_at;
     job_times_t times;
 };
@@ -265,6 +266,7 @@ void local_job_destroy(local_job_t *job)
     watch_destroy(job->deadline);
     watch_destroy(job->pid_reporter);
     job_destroy(job->description);
+    strv_clear(&job->told);
     free(job);
 }
 
@@ -340,6 +342,15 @@ void local_job_note_signal(local_job_t *job, int number)
 {
     if (overlay_fleet(job->needs.overlay)->scheduler && signal_is_warning(number))
         sigaddset(&job->warnings, number);
+}
+
+void local_job_warn(local_job_t *job, const char *text)
+{
+    if (strv_contains(&job->told, text))
+        return;
+    strv_add(&job->told, text);
+    overlay_tell_head(job->needs.overlay,
+                      &(message_t){MSG_WARNING, job->description->id, .text = text});
 }
 
 void local_job_count_collective(local_job_t *job)

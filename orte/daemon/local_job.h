@@ -39,6 +39,9 @@ void local_job_signal(local_job_t *job, int number);
 /* Its ranks have had this signal, or are about to. */
 void local_job_note_signal(local_job_t *job, int number);
 
+/* Tells its user something about this host, unless it has already. */
+void local_job_warn(local_job_t *job, const char *text);
+
 /* For --timing. */
 void local_job_count_collective(local_job_t *job);
 void local_job_count_message(local_job_t *job, uint64_t bytes);

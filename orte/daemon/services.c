@@ -23,6 +23,19 @@ struct services {
     watch_t *unreachable_watch;
 };
 
+static bool uses_data_plane(const local_job_t *job)
+{
+    return local_job_description(job)->roster.host_count > 1 && !local_job_is_done(job);
+}
+
+static void pass_on_complaints(const services_t *services, local_job_t *job)
+{
+    strv_t lines = dataplane_complaints(services->plane);
+    for (size_t i = 0; i < lines.count; i++)
+        local_job_warn(job, lines.items[i]);
+    strv_clear(&lines);
+}
+
 /* What the PMI servers call */
 
 static hosted_job_t find_job(void *context, uint32_t id)
@@ -51,9 +64,10 @@ static void notify(void *context, uint32_t id, const rank_event_t *event)
         overlay_report_problem(services->overlay, id, &problem);
     } else if (event->kind != EVENT_APPROACHING) {
         local_job_take_event(job, event);
-    } else if (local_job_description(job)->roster.host_count > 1) {
+    } else if (uses_data_plane(job)) {
         /* The ranks are busy with the rest of their start. */
         dataplane_warm_up(services->plane);
+        pass_on_complaints(services, job);
     }
 }
 
@@ -121,7 +135,13 @@ static void on_peer_message(void *context, message_t *message)
         requests_settle(services->requests, message);
 }
 
-static void give_up_peer(services_t *services, uint32_t peer)
+static void fail_traffic_with(const services_t *services, uint32_t peer)
+{
+    grpcomm_daemon_unreachable(collectives_base(services->collectives), peer);
+    requests_fail_peer(services->requests, peer);
+}
+
+static void give_up_peer(const services_t *services, uint32_t peer)
 {
     dataplane_forget(services->plane, peer);
     grpcomm_daemon_lost(collectives_base(services->collectives), peer);
@@ -132,25 +152,29 @@ static void give_up_unreachable(void *context)
 {
     services_t *services = context;
     while (services->unreachable_count > 0)
-        give_up_peer(services, services->unreachable[--services->unreachable_count]);
+        fail_traffic_with(services, services->unreachable[--services->unreachable_count]);
 }
 
 static void on_fault(void *context, uint32_t peer, const problem_t *problem)
 {
     services_t *services = context;
-    if (collectives_are_sharing_hosts(services->collectives))
+    if (collectives_serve_fleet(services->collectives))
         overlay_report_problem(services->overlay, 0, problem);
     for (const local_job_t *job = NULL; (job = job_table_next(services->jobs, job));) {
         const job_t *description = local_job_description(job);
-        bool is_affected = peer == DAEMON_ALL ? description->roster.host_count > 1
-                                              : roster_count(&description->roster, peer) > 0;
-        if (is_affected && !local_job_is_done(job))
+        if (roster_count(&description->roster, peer) > 0 && !local_job_is_done(job))
             overlay_report_problem(services->overlay, description->id, problem);
     }
-    if (peer != DAEMON_ALL) {
-        *APPEND(services->unreachable, services->unreachable_count) = peer;
-        watch_trigger(services->unreachable_watch);
-    }
+    *APPEND(services->unreachable, services->unreachable_count) = peer;
+    watch_trigger(services->unreachable_watch);
+}
+
+static void on_complaint(void *context)
+{
+    const services_t *services = context;
+    for (local_job_t *job = NULL; (job = job_table_next(services->jobs, job));)
+        if (uses_data_plane(job))
+            pass_on_complaints(services, job);
 }
 
 static transport_choice_t choose_transport(void *context, problem_t *problem)
@@ -227,7 +251,7 @@ void services_handle(services_t *services, message_t *message)
         give_up_peer(services, message->lost);
     } else if (message->type == MSG_REROUTED) {
         dataplane_resend(services->plane);
-    } else if (message->type == MSG_ADDRESS || message->type == MSG_RELAY) {
+    } else if (message->type == MSG_LINK_OFFER || message->type == MSG_RELAY) {
         dataplane_handle(services->plane, message);
     } else if (message_is_from_head(message->type)) {
         job_table_obey(services->jobs, message);
@@ -238,7 +262,7 @@ services_t *services_create(platform_t *platform, overlay_t *overlay, signals_t 
                             watch_t *settled)
 {
     static const job_table_handlers_t table_handlers = {is_in_use, on_dropping};
-    static const dataplane_handlers_t plane_handlers = {on_peer_message, on_fault,
+    static const dataplane_handlers_t plane_handlers = {on_peer_message, on_fault, on_complaint,
                                                         choose_transport};
     loop_t *loop = overlay_loop(overlay);
     services_t *services = NEW(services_t);
@@ -265,7 +289,8 @@ services_t *services_create(platform_t *platform, overlay_t *overlay, signals_t 
 
 bool services_open(services_t *services, problem_t *problem)
 {
-    return platform_load_algorithm(services->platform, &services->choice, problem);
+    return platform_load_algorithm(services->platform, overlay_fleet(services->overlay)->grpcomm,
+                                   &services->choice, problem);
 }
 
 void services_destroy(services_t *services)

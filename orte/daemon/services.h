@@ -21,6 +21,6 @@ fences_t *services_fences(const services_t *services);
 dataplane_t *services_dataplane(const services_t *services);
 pmi_t *services_pmi(const services_t *services);
 
-/* For the head's orders other than MSG_ASK, and for MSG_ADDRESS and MSG_RELAY. */
+/* For the head's orders other than MSG_ASK, and for MSG_LINK_OFFER and MSG_RELAY. */
 void services_handle(services_t *services, message_t *message);
 void services_ask_head(services_t *services, const message_t *request, replier_t replier);

@@ -3,6 +3,7 @@
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
 #include "orte/head/attachments.h"
+#include "orte/head/bench.h"
 #include "orte/head/diagnosis.h"
 #include "orte/head/inquiries.h"
 
@@ -15,6 +16,7 @@ typedef struct {
         CONNECTED,
         IN_SESSION,
         ATTACHED,
+        BENCHING,
         AWAITING_DAEMONS,
         AWAITING_DIAGNOSIS,
         AWAITING_REPORT,
@@ -25,6 +27,7 @@ typedef struct {
     client_stdio_t stdio; /* while it is CONNECTED */
     session_t *session;
     attachment_t attachment;
+    bench_t *bench;
     UT_hash_handle hh;
 } client_t;
 
@@ -210,6 +213,12 @@ static void on_checks(void *context, answer_t *checks)
     stop_fleet(client->all, &no_more_jobs);
 }
 
+static void stop_and_await_exit(client_t *client)
+{
+    client->state = AWAITING_EXIT;
+    stop_fleet(client->all, &(failure_t){.kind = FAILURE_DVM_STOPPED});
+}
+
 static void take_first_request(client_t *client, message_t *message)
 {
     clients_t *clients = client->all;
@@ -226,14 +235,18 @@ static void take_first_request(client_t *client, message_t *message)
     } else if (message->type == MSG_ATTACH) {
         attach(client, &message->attach);
     } else if (message->type == MSG_STOP) {
-        client->state = AWAITING_EXIT;
-        stop_fleet(clients, &(failure_t){.kind = FAILURE_DVM_STOPPED});
+        stop_and_await_exit(client);
     } else if (clients->refusal.detail) {
         turn_away(client, &clients->refusal);
     } else if (message->type == MSG_DIAGNOSE && client->id == FIRST_CLIENT) {
         client->state = AWAITING_DIAGNOSIS;
         if (queue_is_open(clients->head->queue))
             diagnosis_ask(clients->head, on_checks, client);
+    } else if (message->type == MSG_BENCH && client->id == FIRST_CLIENT) {
+        client->state = BENCHING;
+        client->bench = bench_create(clients->head, client->connection);
+        if (queue_is_open(clients->head->queue))
+            bench_note_ready(client->bench);
     } else if (queue_is_open(clients->head->queue)) {
         answer(client, message->type == MSG_AWAIT ? 0 : STATUS_RUNTIME, "");
     } else {
@@ -250,6 +263,10 @@ static void on_message(void *context, message_t *message)
         session_take_request(client->session, message);
     else if (client->state == ATTACHED && message->type == MSG_KEYS)
         attachment_pass_on(&client->attachment, client->all->head->jobs, message);
+    else if (client->state == BENCHING && message->type == MSG_TRIAL)
+        bench_take_trial(client->bench, &message->trial);
+    else if (client->state == BENCHING && message->type == MSG_STOP)
+        stop_and_await_exit(client);
 }
 
 static void on_closed(void *context, const char *why)
@@ -274,6 +291,7 @@ static void client_destroy(client_t *client)
     reducer_cancel(client->all->head->reducer, client);
     if (client->session)
         session_destroy(client->session);
+    bench_destroy(client->bench);
     client_stdio_close(&client->stdio);
     connection_destroy(client->connection);
     free(client);
@@ -365,6 +383,8 @@ void clients_note_ready(clients_t *clients)
             answer(client, 0, "");
         else if (client->state == AWAITING_DIAGNOSIS)
             diagnosis_ask(clients->head, on_checks, client);
+        else if (client->state == BENCHING)
+            bench_note_ready(client->bench);
 }
 
 void clients_lose_host(clients_t *clients, const failure_t *why)
@@ -383,7 +403,8 @@ void clients_stop(clients_t *clients, const failure_t *why)
     FOR_EACH_CLIENT (client, clients) {
         if (client->session)
             session_stop(client->session, why);
-        else if (client->state == AWAITING_DAEMONS || client->state == AWAITING_DIAGNOSIS)
+        else if (client->state == AWAITING_DAEMONS || client->state == AWAITING_DIAGNOSIS ||
+                 client->state == BENCHING)
             turn_away(client, &clients->refusal);
     }
     watch_trigger(clients->sweeper);

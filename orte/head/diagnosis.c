@@ -6,7 +6,7 @@
 #include "opal/util/text.h"
 
 /* How long daemons have to answer, beyond the time that their data links may take. */
-enum { PATIENCE_SECONDS = 20, SLOWEST_LINK_FACTOR = 10 };
+enum { PATIENCE_SECONDS = 20, SLOWEST_LINK_FACTOR = 25 };
 
 static const char *const titles[] = {[CHECK_LOGIN] = "login",
                                      [CHECK_VERSION] = "version",
@@ -15,6 +15,7 @@ static const char *const titles[] = {[CHECK_LOGIN] = "login",
                                      [CHECK_LIMITS] = "limits",
                                      [CHECK_CLOCK] = "clock",
                                      [CHECK_CONTROL_LINK] = "control link",
+                                     [CHECK_TRANSPORT] = "transport",
                                      [CHECK_DATA_LINK] = "data link",
                                      [CHECK_LIBRARIES] = "MPI"};
 

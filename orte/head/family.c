@@ -1,6 +1,7 @@
 #include "orte/head/family.h"
 
 #include "opal/util/text.h"
+#include "orte/head/host_warnings.h"
 #include "orte/head/notifications.h"
 #include "orte/head/numbering.h"
 #include "orte/head/preload.h"
@@ -19,6 +20,7 @@ struct family {
     void *context;
     streams_t *streams;
     preload_t *preload;
+    host_warnings_t *warnings;
     segment_t inherited; /* the placement options that spawned jobs take over */
     /* These four are made afresh for each attempt. */
     watchdog_t *watchdog;
@@ -68,6 +70,7 @@ family_t *family_create(const head_parts_t *head, const owner_t *owner, client_s
                          .timing = {owner->submission->began, .submitted = loop_now(head->loop)}};
     family->streams = streams_create(head, &family->owner, stdio, &streams_handlers, family);
     family->preload = preload_create(head, &family->owner, fail, family);
+    family->warnings = host_warnings_create(head, owner->connection);
     begin_attempt(family);
     return family;
 }
@@ -82,6 +85,7 @@ void family_destroy(family_t *family)
         jobs_remove(head->jobs, job);
     names_forget_session(head->names, family->owner.session);
     preload_destroy(family->preload);
+    host_warnings_destroy(family->warnings);
     segment_clear(&family->inherited);
     request_clear(&family->request);
     free(family);
@@ -307,6 +311,7 @@ void family_watch_after(family_t *family, const running_job_t *job, const failur
 static void retire(family_t *family, running_job_t *job)
 {
     const head_parts_t *head = family->head;
+    host_warnings_flush(family->warnings);
     char *killed = job_describe_killed(job);
     if (killed)
         connection_tell(family->owner.connection,
@@ -396,6 +401,9 @@ void family_take_report(family_t *family, running_job_t *job, message_t *report)
         break;
     case MSG_ACCOUNTS:
         accounts_take(family->accounts, job, report);
+        break;
+    case MSG_WARNING:
+        host_warnings_add(family->warnings, report->source, report->text);
         break;
     case MSG_FAILURE:
         family->handlers->failed(family->context, &report->failure, job);

@@ -36,20 +36,19 @@ static bool choose_grpcomm(fleet_t *fleet, problem_t *problem)
     strv_t names = {0};
     grpcomm_choice_t choice = {0};
     bool ok = components_select("grpcomm", &selection, problem);
-    for (size_t i = 0; i < selection.count; i++)
-        strv_add(&names, selection.items[i]->descriptor.name);
-    char *all = strv_join(&names, ",");
-    ok = ok && grpcomm_choice_load_named(all, &choice, problem);
-    strv_clear(&names);
-    for (const grpcomm_choice_t *used = &choice; ok && used; used = used->next) {
-        const component_t *component = component_find("grpcomm", used->allgather.name, problem);
-        strv_add(&names, used->allgather.name);
+    for (size_t i = 0; ok && i < selection.count; i++) {
+        const component_t *component = selection.items[i];
+        strv_add(&names, component->descriptor.name);
         ok = !component->is_named_by_file || pack_file(component, fleet, problem);
     }
+    fleet->all_grpcomm = strv_join(&names, ",");
+    ok = ok && grpcomm_choice_load_named(fleet->all_grpcomm, &choice, problem);
+    strv_clear(&names);
+    for (const grpcomm_choice_t *used = &choice; ok && used; used = used->next)
+        strv_add(&names, used->allgather.name);
     fleet->grpcomm = strv_join(&names, ",");
     grpcomm_choice_clear(&choice);
     strv_clear(&names);
-    free(all);
     free(selection.items);
     return ok;
 }
@@ -148,6 +147,7 @@ bool setup_fleet(const head_plan_t *plan, fleet_t *fleet, problem_t *problem)
     fleet->daemon_path = installed_path("bin/rollcalld");
     fleet->standing = plan->dvm_name != NULL;
     fleet->settings = read_settings();
+    fleet->ucx_variables = ucx_select_variables(&plan->forwarded);
     fleet->params = params_export();
     env_unset(&fleet->params, "oob_tcp_advertise"); /* it is this host's address */
     return (!plan->secret_file || secret_read_file(plan->secret_file, &fleet->secret, problem)) &&

@@ -16,14 +16,11 @@
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
 
-/* IPv4 addresses are kept in their IPv6 form, so that one comparison serves both. */
-typedef struct in6_addr address_t;
-
 enum { IPV4_OFFSET = 12, ADDRESS_BITS = 128 };
 
 static const address_t ipv4_prefix = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
 
-static bool address_of(const struct sockaddr *socket_address, address_t *address)
+bool network_address_of(const struct sockaddr *socket_address, address_t *address)
 {
     *address = ipv4_prefix;
     if (socket_address && socket_address->sa_family == AF_INET)
@@ -95,7 +92,7 @@ strv_t network_own_names(void)
     getifaddrs(&interfaces);
     address_t address;
     for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
-        if (address_of(interface->ifa_addr, &address))
+        if (network_address_of(interface->ifa_addr, &address))
             strv_add(&names, address_text(&address));
     freeifaddrs(interfaces);
     lines_read("/etc/hosts", "hosts file", add_aliases, &names, &(problem_t){0});
@@ -182,7 +179,7 @@ static bool list_endpoints(uint16_t port, strv_t *endpoints, problem_t *problem)
     getifaddrs(&interfaces);
     address_t address;
     for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
-        if (address_of(interface->ifa_addr, &address) && is_offered(interface, &address))
+        if (network_address_of(interface->ifa_addr, &address) && is_offered(interface, &address))
             strv_take(endpoints, endpoint_text(address_text(&address), port));
     freeifaddrs(interfaces);
     return endpoints->count > 0 || !*param_text("oob_tcp_if_include") ||
@@ -275,12 +272,13 @@ char *network_interface_of(int fd)
     address_t wanted, address;
     struct ifaddrs *interfaces = NULL;
     if (getsockname(fd, &local.any, &(socklen_t){sizeof local}) != 0 ||
-        !address_of(&local.any, &wanted) || getifaddrs(&interfaces) != 0)
+        !network_address_of(&local.any, &wanted) || getifaddrs(&interfaces) != 0)
         return NULL;
     char *name = NULL;
     for (const struct ifaddrs *interface = interfaces; interface && !name;
          interface = interface->ifa_next)
-        if (address_of(interface->ifa_addr, &address) && IN6_ARE_ADDR_EQUAL(&address, &wanted))
+        if (network_address_of(interface->ifa_addr, &address) &&
+            IN6_ARE_ADDR_EQUAL(&address, &wanted))
             name = xstrndup(interface->ifa_name, strcspn(interface->ifa_name, ":"));
     freeifaddrs(interfaces);
     return name;
@@ -291,7 +289,7 @@ const char *network_peer_of(int fd)
     socket_address_t peer = {0};
     address_t address;
     getpeername(fd, &peer.any, &(socklen_t){sizeof peer});
-    return address_of(&peer.any, &address) ? address_text(&address) : "an unknown address";
+    return network_address_of(&peer.any, &address) ? address_text(&address) : "an unknown address";
 }
 
 char *network_endpoint_of_peer(int fd)
@@ -307,7 +305,7 @@ void network_addresses_of(int fd, char **own, char **peer)
     socket_address_t local = {0};
     address_t address;
     bool is_of_use = getsockname(fd, &local.any, &(socklen_t){sizeof local}) == 0 &&
-                     address_of(&local.any, &address) &&
+                     network_address_of(&local.any, &address) &&
                      !network_is_own_name(&(strv_t){0}, address_text(&address));
     *own = is_of_use ? xstrdup(address_text(&address)) : NULL;
     *peer = is_of_use ? xstrdup(network_peer_of(fd)) : NULL;

@@ -1,8 +1,16 @@
 /* This host's names and addresses. An endpoint is text: "10.0.0.1:4000" or "[fd00::1]:4000". */
 #pragma once
 
+#include <netinet/in.h>
+
 #include "opal/util/problem.h"
 #include "opal/util/strv.h"
+
+/* IPv4 addresses are kept in their IPv6 form, so that one comparison serves both. */
+typedef struct in6_addr address_t;
+
+/* False for NULL, and for other families. Any thread. */
+bool network_address_of(const struct sockaddr *socket_address, address_t *address);
 
 const char *network_host_name(void);
 

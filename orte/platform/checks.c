@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "opal/util/text.h"
+#include "orte/hardware/fabric.h"
 #include "orte/odls/linkage.h"
 
 enum {
@@ -64,14 +65,13 @@ static void check_limits(const checked_host_t *host, answer_t *answer)
                          ? "each rank takes about 4; raise the hard limit on nofile in limits.conf"
                          : NULL,
                      "%llu open files", (unsigned long long) files.rlim_max);
-    bool has_rdma = access("/dev/infiniband", F_OK) == 0;
     if (locked.rlim_cur == RLIM_INFINITY)
         answer_add_check(answer, host->self, CHECK_LIMITS, NULL, "unlimited locked memory");
     else
-        answer_add_check(answer, host->self, CHECK_LIMITS,
-                         has_rdma ? "RDMA needs more; set memlock to unlimited in limits.conf"
-                                  : NULL,
-                         "%llu kB of locked memory", (unsigned long long) locked.rlim_cur >> 10);
+        answer_add_check(
+            answer, host->self, CHECK_LIMITS,
+            fabric_has_rdma_device() ? "ranks that use RDMA need more; " LOCKED_MEMORY_CURE : NULL,
+            "%llu kB of locked memory", (unsigned long long) locked.rlim_cur >> 10);
 }
 
 static void check_clock(const checked_host_t *host, double asked_at, answer_t *answer)

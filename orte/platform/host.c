@@ -2,6 +2,7 @@
 
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
+#include "orte/hardware/fabric.h"
 #include "orte/iof/stdin_passing.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/net/network.h"
@@ -42,6 +43,7 @@ struct platform {
     gpus_t gpus;
     strays_t strays;
     bool is_tuned;
+    char *interface;
 };
 
 void platform_block_signals(void)
@@ -76,6 +78,7 @@ strv_t platform_prepare_process(void)
     mallopt(M_MXFAST, 0);    /* and would merge its many small blocks on freeing its large one */
     mallopt(M_ARENA_MAX, 1); /* that of a second thread would grow by a system call for each page */
     signal(SIGXFSZ, SIG_IGN);
+    fabric_raise_lock_limit();
     return env;
 }
 
@@ -178,28 +181,32 @@ pmi_t *platform_serve_pmi(platform_t *platform, const pmi_host_t *host)
     return pmi_create(host, env_get(platform->env, "TMPDIR"));
 }
 
-bool platform_load_algorithm(platform_t *platform, grpcomm_choice_t *choice, problem_t *problem)
+bool platform_load_algorithm(platform_t *platform, const char *names, grpcomm_choice_t *choice,
+                             problem_t *problem)
 {
-    return grpcomm_choice_load_named(platform->fleet->grpcomm, choice, problem);
+    return grpcomm_choice_load_named(names, choice, problem);
 }
 
-/* UCX reads its variables as it is loaded, and they can be set only while there is one thread. */
+/* UCX reads its variables as it is loaded, and on threads. Adding a variable may move the whole
+ * environment, so libpmix's get their places now, and only their values later. */
 void platform_prepare_for_threads(platform_t *platform)
 {
     if (platform->is_tuned || platform->fleet->size == 1)
         return;
     platform->is_tuned = true;
-    uint32_t neighbour = platform->self == DAEMON_HEAD ? 1 : overlay_parent(platform->overlay);
-    const link_t *link = neighbours_link(overlay_neighbours(platform->overlay), neighbour);
-    char *interface = link ? network_interface_of(link_fd(link)) : NULL;
-    ucx_tune_this_process(interface);
-    free(interface);
+    ucx_tune_this_process(&platform->fleet->ucx_variables);
+    setenv("PMIX_MCA_gds", "", false);
+    setenv("PMIX_MCA_psec", "", false);
 }
 
 transport_choice_t platform_choose_transport(platform_t *platform, problem_t *problem)
 {
     platform_prepare_for_threads(platform);
-    return transport_choose(problem);
+    uint32_t neighbour = platform->self == DAEMON_HEAD ? 1 : overlay_parent(platform->overlay);
+    const link_t *link = neighbours_link(overlay_neighbours(platform->overlay), neighbour);
+    transport_choice_t choice = transport_choose(problem);
+    choice.interface = platform->interface = link ? network_interface_of(link_fd(link)) : NULL;
+    return choice;
 }
 
 /* Only a daemon that the scheduler has started has its own host's variables. */

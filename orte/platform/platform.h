@@ -43,7 +43,9 @@ launcher_t *platform_launch_children(platform_t *platform, const launcher_handle
                                      void *context);
 pmi_t *platform_serve_pmi(platform_t *platform, const pmi_host_t *host);
 
-bool platform_load_algorithm(platform_t *platform, grpcomm_choice_t *choice, problem_t *problem);
+/* As grpcomm_choice_load_named. */
+bool platform_load_algorithm(platform_t *platform, const char *names, grpcomm_choice_t *choice,
+                             problem_t *problem);
 transport_choice_t platform_choose_transport(platform_t *platform, problem_t *problem);
 /* Call it before a library starts a thread. */
 void platform_prepare_for_threads(platform_t *platform);

@@ -24,6 +24,8 @@ void code_question(codec_t *codec, question_t *question)
     code_string(codec, &question->folder);
     code_string(codec, &question->library_path);
     code_seconds(codec, &question->asked_at);
+    if (question->kind == QUESTION_TRIAL)
+        code_trial(codec, &question->trial);
 }
 
 static void code_topology(codec_t *codec, surveyed_topology_t *topology)
@@ -109,6 +111,7 @@ void code_answer(codec_t *codec, answer_t *answer)
     CODE_ARRAY(codec, answer->complaints, answer->complaint_count, code_complaint);
     CODE_ARRAY(codec, answer->ports, answer->port_count, code_port);
     CODE_ARRAY(codec, answer->checks, answer->check_count, code_check);
+    code_trial_result(codec, &answer->trial);
 }
 
 void answer_clear(answer_t *answer)
@@ -204,6 +207,7 @@ void answer_merge(answer_t *whole, answer_t *part)
         merge_fence(whole, &part->fences[i]);
     for (size_t i = 0; i < part->stack_count; i++)
         merge_stack(whole, &part->stacks[i]);
+    trial_result_merge(&whole->trial, &part->trial);
     free(part->stacks);
     free(part->topologies);
     free(part->groups);

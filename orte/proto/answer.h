@@ -3,7 +3,7 @@
 
 #include "orte/hardware/topology.h"
 #include "orte/job/job.h"
-#include "orte/proto/envelope.h"
+#include "orte/proto/trial.h"
 
 #define EVERY_SESSION UINT32_MAX
 
@@ -16,6 +16,7 @@ typedef struct {
         QUESTION_REMOVAL, /* remove them, and say what is kept */
         QUESTION_PORT,    /* a free one, and an address to reach it by */
         QUESTION_HEALTH,  /* for `rollcall doctor` */
+        QUESTION_TRIAL,   /* for `rollcall bench` */
         QUESTIONS
     } kind;
     double seconds; /* that the head waits for a daemon which is slow; 0 for as long as it lives */
@@ -33,6 +34,8 @@ typedef struct {
     char *folder;       /* that jobs would start in */
     char *library_path; /* mpirun's, if ranks would get it */
     double asked_at;    /* by the head's calendar clock */
+
+    trial_t trial;
 } question_t;
 
 /* Each distinct topology travels once. */
@@ -130,6 +133,7 @@ typedef enum {
     CHECK_LIMITS,
     CHECK_CLOCK,
     CHECK_CONTROL_LINK,
+    CHECK_TRANSPORT,
     CHECK_DATA_LINK,
     CHECK_LIBRARIES,
     CHECK_TOPICS
@@ -165,6 +169,7 @@ typedef struct {
     size_t port_count;
     check_t *checks;
     size_t check_count;
+    trial_result_t trial;
 } answer_t;
 
 void code_question(codec_t *codec, question_t *question);

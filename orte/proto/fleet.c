@@ -31,11 +31,13 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
     code_string(codec, &fleet->scheduler);
     code_below(codec, &fleet->launch_daemon, fleet->size);
     code_string(codec, &fleet->grpcomm);
+    code_string(codec, &fleet->all_grpcomm);
     CODE_ARRAY(codec, fleet->component_files, fleet->component_file_count, code_bytes);
     code_string(codec, &fleet->daemon_path);
     code_bool(codec, &fleet->standing);
     code_settings(codec, &fleet->settings);
     code_strv(codec, &fleet->params);
+    code_strv(codec, &fleet->ucx_variables);
     code_strv(codec, &fleet->ancestors);
     if (codec->mode == DECODING) {
         codec->in.failed |= fleet->radix == 0 || !fleet->grpcomm;
@@ -130,9 +132,11 @@ void fleet_clear(fleet_t *fleet)
     free(fleet->plm);
     free(fleet->scheduler);
     free(fleet->grpcomm);
+    free(fleet->all_grpcomm);
     CODE_ARRAY(RELEASER, fleet->component_files, fleet->component_file_count, code_bytes);
     free(fleet->daemon_path);
     strv_clear(&fleet->params);
+    strv_clear(&fleet->ucx_variables);
     strv_clear(&fleet->ancestors);
     *fleet = (fleet_t){0};
 }

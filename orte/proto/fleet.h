@@ -47,12 +47,14 @@ typedef struct {
     char *scheduler;           /* the ras component whose allocation this is, or NULL */
     uint32_t launch_daemon;    /* that runs the launch host's ranks, if it has any */
     char *grpcomm;             /* names, with commas: each takes what the one before declines */
+    char *all_grpcomm;         /* likewise all that were selected, though no job gets past those */
     bytes_t **component_files; /* of those that the user named by their files */
     size_t component_file_count;
     char *daemon_path;
     bool standing;
     fleet_settings_t settings;
-    strv_t params; /* all that are set, for components */
+    strv_t params;        /* all that are set, for components */
+    strv_t ucx_variables; /* mpirun's */
     /* By depth: the endpoints of each ancestor of this daemon, with blanks between. The first is
      * the one at which its child has reached it, or "-". */
     strv_t ancestors;

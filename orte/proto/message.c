@@ -203,6 +203,17 @@ static void code_finished(codec_t *codec, message_t *message)
     code_tail(codec, &message->finished.output);
 }
 
+static void code_trial_request(codec_t *codec, message_t *message)
+{
+    code_trial(codec, &message->trial);
+}
+
+static void code_tried(codec_t *codec, message_t *message)
+{
+    code_trial_result(codec, &message->tried.result);
+    code_text(codec, &message->tried.failure);
+}
+
 static void code_ask(codec_t *codec, message_t *message)
 {
     code_question(codec, &message->question);
@@ -316,6 +327,15 @@ static void code_reply(codec_t *codec, message_t *message)
     code_tail(codec, &reply->data);
 }
 
+static void code_offer(codec_t *codec, message_t *message)
+{
+    link_offer_t *offer = &message->offer;
+    code_u64(codec, &offer->attempt);
+    code_bool(codec, &offer->is_reply);
+    code_blob(codec, &offer->address);
+    code_require(codec, (offer->address.size == 0) == (offer->attempt % ROUTES == ROUTE_RELAY));
+}
+
 static void code_relay(codec_t *codec, message_t *message)
 {
     code_blob(codec, &message->relay.head);
@@ -387,7 +407,7 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_LOOKUP] = code_names,            [MSG_UNPUBLISH] = code_names,
     [MSG_REPORT] = code_inquiry,          [MSG_ANSWER] = code_subtree_answer,
     [MSG_ACK] = code_ack,                 [MSG_RESEND] = code_nothing,
-    [MSG_EXIT] = code_exit,               [MSG_ADDRESS] = code_data,
+    [MSG_EXIT] = code_exit,               [MSG_LINK_OFFER] = code_offer,
     [MSG_RELAY] = code_relay,             [MSG_STEP] = code_step,
     [MSG_FETCH] = code_number,            [MSG_SERVER_OPEN] = code_welcome,
     [MSG_SERVER_JOB] = code_launch,       [MSG_SERVER_EXPECT] = code_nothing,
@@ -404,6 +424,9 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_HANG_UP] = code_nothing,         [MSG_PIDS] = code_pids,
     [MSG_ACCOUNTS] = code_accounts,       [MSG_SCREEN] = code_data,
     [MSG_DETACHED] = code_finished,       [MSG_UNHEARD] = code_nothing,
+    [MSG_WARNING] = code_line,            [MSG_BENCH] = code_nothing,
+    [MSG_BENCH_READY] = code_number,      [MSG_TRIAL] = code_trial_request,
+    [MSG_TRIED] = code_tried,
 };
 /* clang-format on */
 

@@ -9,6 +9,7 @@
 #include "orte/job/submission.h"
 #include "orte/proto/answer.h"
 #include "orte/proto/failure.h"
+#include "orte/proto/route.h"
 
 enum { PROTOCOL_VERSION = 1, FRAME_HEADER_BYTES = 16 };
 
@@ -38,6 +39,10 @@ typedef enum {
     MSG_RECORD,        /* text */
     MSG_DIAGNOSE,      /* from `rollcall doctor`, which has started this head for it */
     MSG_KILL,          /* kill; from `rollcall` */
+    MSG_BENCH,         /* from `rollcall bench`, which has started this head for it */
+    MSG_BENCH_READY,   /* daemons: how many will take part */
+    MSG_TRIAL,         /* trial */
+    MSG_TRIED,         /* tried */
 
     /* From the head to daemons: applied once, and in order */
     MSG_ASK,      /* question */
@@ -64,6 +69,7 @@ typedef enum {
     MSG_RECONNECTED,
     MSG_INVITE,      /* data: an invitation for the head to pass on */
     MSG_LOG,         /* text */
+    MSG_WARNING,     /* text, for the job's user */
     MSG_FAILURE,     /* failure */
     MSG_SIGNALLED,   /* signal, which the scheduler has sent */
     MSG_OUTPUT,      /* output */
@@ -86,14 +92,14 @@ typedef enum {
     MSG_REPORT,      /* inquiry, from `rollcall` on that host */
 
     /* The overlay's own, and between any two daemons */
-    MSG_ANSWER,    /* answer, for the sender's subtree */
-    MSG_ADMISSION, /* admission: the first on a link that is made again, or the last on any */
-    MSG_UNHEARD,   /* to a child: its link has stalled on the way up */
-    MSG_ACK,       /* acknowledged */
-    MSG_RESEND,    /* the way to the head has changed */
-    MSG_EXIT,      /* exit, for the sender's subtree */
-    MSG_ADDRESS,   /* data: the data plane's, or none if there is no link to be had */
-    MSG_RELAY,     /* relay: a data plane message */
+    MSG_ANSWER,     /* answer, for the sender's subtree */
+    MSG_ADMISSION,  /* admission: the first on a link that is made again, or the last on any */
+    MSG_UNHEARD,    /* to a child: its link has stalled on the way up */
+    MSG_ACK,        /* acknowledged */
+    MSG_RESEND,     /* the way to the head has changed */
+    MSG_EXIT,       /* exit, for the sender's subtree */
+    MSG_LINK_OFFER, /* offer, of the data plane's */
+    MSG_RELAY,      /* relay: a data plane message */
 
     /* On the data plane */
     MSG_STEP,  /* step */
@@ -310,7 +316,7 @@ typedef struct {
             size_t count;
         } process_table;
         int signal;
-        uint32_t rank, bytes, lost;
+        uint32_t rank, bytes, lost, daemons;
         file_piece_t file;
         uint64_t acknowledged;
         struct {
@@ -321,6 +327,11 @@ typedef struct {
             int status;
             span_t output;
         } finished;
+        trial_t trial;
+        struct {
+            trial_result_t result;
+            const char *failure; /* empty if there is none */
+        } tried;
         question_t question;
         answer_t answer;
         struct {
@@ -351,6 +362,7 @@ typedef struct {
         } spawn;
         names_request_t names;
         reply_t reply;
+        link_offer_t offer;
         struct {
             span_t head, body;
         } relay;

@@ -159,7 +159,8 @@ void platform_detach(platform_t *platform, const char *why)
 {
 }
 
-bool platform_load_algorithm(platform_t *platform, grpcomm_choice_t *choice, problem_t *problem)
+bool platform_load_algorithm(platform_t *platform, const char *names, grpcomm_choice_t *choice,
+                             problem_t *problem)
 {
     *choice = platform->world->choice;
     return true;

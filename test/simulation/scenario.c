@@ -240,7 +240,8 @@ static void strike(scenario_t *scenario)
     } else if (kind < BREAK_TRANSPORT) {
         strike_link(scenario, kind, daemon);
     } else if (kind == BREAK_TRANSPORT) {
-        world->hosts[daemon].transport_is_down = true;
+        world->hosts[daemon].transport_down_until =
+            world->timeline.agenda.now + (one_in(scenario, 2) ? 15 : 1e9);
     } else if (kind == INTERRUPT) {
         mpirun_signal(job->mpirun, MSG_INTERRUPT, SIGINT);
         job->allowed |= bit(STATUS_SIGNAL_BASE + SIGINT);

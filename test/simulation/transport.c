@@ -1,4 +1,5 @@
-/* Stands in for UCX. Its messages overtake each other, and a host's can all go missing. */
+/* Stands in for UCX. Its messages overtake each other, and a host's can all go missing for a while.
+ */
 #include "test/simulation/world.h"
 
 struct packet {
@@ -21,6 +22,8 @@ void transport_drop_packets(platform_t *host)
     packet_t *packet, *next;
     DL_FOREACH_SAFE (host->packets, packet, next)
         packet_destroy(packet);
+    watch_destroy(host->opener);
+    host->opener = NULL;
 }
 
 static void on_arrival(void *context)
@@ -31,14 +34,35 @@ static void on_arrival(void *context)
     packet_destroy(packet);
 }
 
-static bool open_transport(const transport_host_t *transport, span_t *address, problem_t *problem)
+static void on_open(void *context)
 {
-    ((platform_t *) transport->instance)->transport = transport;
-    *address = span_of_text("here");
-    return true;
+    static const opening_t open = {{NULL, (const uint8_t *) "here", 4}, .detail = "a cable"},
+                           absent = {.detail = "this host has none"};
+    platform_t *host = context;
+    route_t route = host->routes_opened++ ? ROUTE_TCP : ROUTE_RDMA;
+    bool has_it = route == ROUTE_TCP || host->self % 4 != 3;
+    if (host->routes_opened < host->routes_asked)
+        timer_set(host->opener, timeline_delay(host->clock.timeline));
+    host->transport->opened(host->transport->context, route, has_it ? &open : &absent);
 }
 
-static void connect_peer(const transport_host_t *transport, uint32_t peer, span_t address)
+/* RDMA is always asked for first. One host in four lacks it. */
+static void open_route(const transport_host_t *transport, route_t route)
+{
+    platform_t *host = transport->instance;
+    host->transport = transport;
+    host->routes_asked++;
+    if (!host->opener)
+        host->opener = watch_timer(host->clock.loop, on_open, host);
+    timer_set(host->opener, timeline_delay(host->clock.timeline));
+}
+
+static void allow_peer(const transport_host_t *transport, route_t route, span_t address)
+{
+}
+
+static void connect_peer(const transport_host_t *transport, route_t route, uint32_t peer,
+                         span_t address)
 {
 }
 
@@ -49,8 +73,10 @@ static void disconnect_peer(const transport_host_t *transport, uint32_t peer)
 static void send_to_peer(const transport_host_t *transport, uint32_t peer, span_t head, span_t body)
 {
     platform_t *from = transport->instance, *to = &from->world->hosts[peer];
-    if (from->state != HOST_RUNNING || to->state != HOST_RUNNING || from->transport_is_down ||
-        to->transport_is_down || host_is_cut_off(from) || host_is_cut_off(to))
+    double now = loop_now(from->clock.loop);
+    if (from->state != HOST_RUNNING || to->state != HOST_RUNNING ||
+        now < MAX(from->transport_down_until, to->transport_down_until) || host_is_cut_off(from) ||
+        host_is_cut_off(to))
         return;
     packer_t whole = {0};
     pack_raw(&whole, head.data, head.size);
@@ -65,7 +91,7 @@ static void send_to_peer(const transport_host_t *transport, uint32_t peer, span_
 
 transport_choice_t platform_choose_transport(platform_t *platform, problem_t *problem)
 {
-    static const transport_module_t module = {open_transport, connect_peer, disconnect_peer,
+    static const transport_module_t module = {open_route, allow_peer, connect_peer, disconnect_peer,
                                               send_to_peer};
     return (transport_choice_t){"simulated", platform->fleet->settings.only_relays ? NULL : &module,
                                 platform, .may_relay = true};

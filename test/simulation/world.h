@@ -52,7 +52,9 @@ struct platform {
     uint64_t sent; /* bytes, to its children and on the data plane */
     uint32_t known_jobs, live_processes;
     const transport_host_t *transport;
-    bool transport_is_down;
+    watch_t *opener;
+    unsigned routes_asked, routes_opened;
+    double transport_down_until;
     packet_t *packets; /* on their way here */
 };
 

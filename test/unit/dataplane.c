@@ -55,10 +55,16 @@ static void on_fault(void *context, uint32_t peer, const problem_t *problem)
     ck_assert_msg(me.awaited == 0, "%s", problem->text);
 }
 
+static void on_complaint(void *context)
+{
+}
+
 static transport_choice_t choose(void *context, problem_t *problem)
 {
-    ucx_tune_this_process("lo");
-    return transport_choose(problem);
+    ucx_tune_this_process(&(strv_t){0});
+    transport_choice_t choice = transport_choose(problem);
+    choice.interface = "lo";
+    return choice;
 }
 
 static void on_message(void *context, message_t *message)
@@ -96,7 +102,7 @@ static void send_all(void)
 static void run_daemon(int ends[DAEMONS][2])
 {
     static const overlay_handlers_t overlay_handlers = {on_message, .closed = on_closed};
-    static const dataplane_handlers_t plane_handlers = {on_deliver, on_fault, choose};
+    static const dataplane_handlers_t plane_handlers = {on_deliver, on_fault, on_complaint, choose};
     static fleet_host_t hosts[DAEMONS];
     static fleet_t fleet = {
         .size = DAEMONS, .radix = DAEMONS, .hosts = hosts, .settings.link_timeout = 60};

@@ -57,7 +57,7 @@ int client_connect_dvm(const char *name, problem_t *problem)
     return fd;
 }
 
-static int take_reply(bytes_t *frame, char **output)
+int client_take_reply(bytes_t *frame, char **output)
 {
     message_t message;
     int status = -1;
@@ -76,14 +76,19 @@ static int take_reply(bytes_t *frame, char **output)
     return status;
 }
 
+bool client_send_more(int fd, const message_t *request)
+{
+    frame_t frame = message_encode(request);
+    bool sent = write_fully(fd, frame.head->data, frame.head->size);
+    frame_unref(frame);
+    return sent;
+}
+
 /* The other end may be another user's, so it gets none of our own descriptors. */
 bool client_send(int fd, const message_t *request)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    frame_t frame = message_encode(request);
-    bool sent = rendezvous_send_fds(fd, (int[]){null, null, null}) &&
-                write_fully(fd, frame.head->data, frame.head->size);
-    frame_unref(frame);
+    bool sent = rendezvous_send_fds(fd, (int[]){null, null, null}) && client_send_more(fd, request);
     fd_close(&null);
     return sent;
 }
@@ -93,7 +98,7 @@ int client_ask(int fd, const message_t *request, char **output)
     bool sent = client_send(fd, request);
     int status = -1;
     for (bytes_t *reply; sent && status < 0 && (reply = frame_read(fd)); bytes_unref(reply))
-        status = take_reply(reply, output);
+        status = client_take_reply(reply, output);
     return status;
 }
 

@@ -12,6 +12,10 @@ int client_connect_dvm(const char *name, problem_t *problem);
 
 /* For the first message on a socket. */
 bool client_send(int fd, const message_t *request);
+/* For the later ones. */
+bool client_send_more(int fd, const message_t *request);
+/* Prints a notice, and gives -1 unless the frame has the head's status. `output` is as below. */
+int client_take_reply(bytes_t *frame, char **output);
 /* Sends `request`, prints the notices that come back, and returns the head's status,
  * or -1 if it never gives one. `output`, unless NULL, gets its text, which the caller frees. */
 int client_ask(int fd, const message_t *request, char **output);

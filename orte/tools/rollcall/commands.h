@@ -13,6 +13,7 @@ int kill_main(char **words);
 int dvm_main(char **words);
 int doctor_main(char **words);
 int sim_main(char **words);
+int bench_main(char **words);
 int check_main(char **words);
 int new_main(char **words);
 
@@ -27,6 +28,10 @@ typedef struct {
  * a list of components. */
 bool read_flags(char **words, const flag_t *flags, const char *usage, const char **operands,
                 size_t most, const char *const *algorithms, problem_t *problem);
+
+/* Reads the flags and takes them out of the words, leaving the rest for another reader. Prints
+ * `usage` and exits for --help. */
+bool take_flags(char **words, const flag_t *flags, const char *usage, problem_t *problem);
 
 /* By its name, or by the path of its file. */
 component_t *find_algorithm(const char *name, problem_t *problem);

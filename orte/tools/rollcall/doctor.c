@@ -15,10 +15,8 @@ static const char usage[] =
 
 int doctor_main(char **words)
 {
-    for (char **word = words; *word; word++)
-        if (same_text(*word, "--help") || same_text(*word, "-h"))
-            return fputs(usage, stdout) < 0;
     problem_t problem;
+    take_flags(words, &(flag_t){0}, usage, &problem);
     int fd = start_daemons(words, "doctor", NULL, &problem);
     if (fd < 0)
         return problem_report(&problem);

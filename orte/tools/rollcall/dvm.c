@@ -76,29 +76,13 @@ static int show_status(char **words, const char *name)
     return 0;
 }
 
-/* Takes --name out of the words. */
-static const char *extract_name(char **words)
-{
-    const char *name = NULL;
-    char **kept = words;
-    for (; *words; words++) {
-        if (same_text(*words, "--help") || same_text(*words, "-h"))
-            exit(fputs(usage, stdout) < 0);
-        if (after_prefix(*words, "--name="))
-            name = after_prefix(*words, "--name=");
-        else if (same_text(*words, "--name"))
-            name = words[1] ? *++words : "";
-        else
-            *kept++ = *words;
-    }
-    *kept = NULL;
-    return name;
-}
-
 int dvm_main(char **words)
 {
     problem_t problem;
-    char *name = client_dvm_name(extract_name(words), &problem);
+    const char *given = NULL;
+    char *name = take_flags(words, (flag_t[]){{"--name", &given, false}, {0}}, usage, &problem)
+                     ? client_dvm_name(given, &problem)
+                     : NULL;
     if (!name)
         return problem_report(&problem);
     int status = STATUS_REFUSED;

@@ -3,6 +3,12 @@
 #include "orte/runtime/settings.h"
 #include "orte/tools/rollcall/commands.h"
 
+static void print_usage_if_asked(const char *word, const char *usage)
+{
+    if (same_text(word, "--help") || same_text(word, "-h"))
+        exit(fputs(usage, stdout) < 0);
+}
+
 static bool read_flag(char ***words, const flag_t *flags, problem_t *problem)
 {
     const char *word = *(*words)++, *attached = strchr(word, '=');
@@ -26,8 +32,7 @@ bool read_flags(char **words, const flag_t *flags, const char *usage, const char
     strv_t mca = {0}, for_ranks = {0};
     bool ok = true;
     for (size_t count = 0; ok && *words;) {
-        if (same_text(*words, "--help") || same_text(*words, "-h"))
-            exit(fputs(usage, stdout) < 0);
+        print_usage_if_asked(*words, usage);
         if (same_text(*words, "--mca") || same_text(*words, "-mca")) {
             if ((ok = (words[1] && words[2]) ||
                       refuse(problem, "--mca needs NAME VALUE after it"))) {
@@ -48,6 +53,23 @@ bool read_flags(char **words, const flag_t *flags, const char *usage, const char
     strv_clear(&mca);
     strv_clear(&for_ranks);
     return ok;
+}
+
+bool take_flags(char **words, const flag_t *flags, const char *usage, problem_t *problem)
+{
+    char **kept = words;
+    while (*words) {
+        print_usage_if_asked(*words, usage);
+        const flag_t *flag = flags;
+        while (flag->name && !env_entry_matches(*words, flag->name))
+            flag++;
+        if (!flag->name)
+            *kept++ = *words++;
+        else if (!read_flag(&words, flag, problem))
+            return false;
+    }
+    *kept = NULL;
+    return true;
 }
 
 component_t *find_algorithm(const char *name, problem_t *problem)

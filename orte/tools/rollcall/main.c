@@ -21,6 +21,7 @@ static const struct {
     {"new", new_main, "start a collective algorithm of your own"},
     {"check", check_main, "run the conformance suite on a collective algorithm"},
     {"sim", sim_main, "simulate collective algorithms at any scale"},
+    {"bench", bench_main, "time collective algorithms on real hosts"},
 };
 
 static int print_usage(FILE *out, int status)

@@ -1,9 +1,12 @@
+#include "orte/tools/rollcall/plot.h"
+
 #include <ctype.h>
 #include <math.h>
 
-#include "orte/tools/rollcall/results.h"
-
 enum { LEFT = 70, TOP = 20, WIDTH = 480, HEIGHT = 340, LEGEND_WIDTH = 200, LINE_HEIGHT = 18 };
+
+/* A measured time has the model's beside it. */
+typedef enum { SERIES_TIME, SERIES_BOUND, SERIES_MODEL } series_t;
 
 /* In powers of ten. */
 typedef struct {
@@ -14,7 +17,7 @@ typedef struct {
     FILE *out;
     const result_t *results;
     size_t count;
-    bool by_daemons;
+    bool are_measured, by_daemons;
     axis_t x, y;
     int lines;
 } plot_t;
@@ -25,10 +28,12 @@ static double x_of(const plot_t *plot, const result_t *result)
 }
 
 /* In milliseconds. A single daemon takes no time, which no such axis has. */
-static double y_of(const result_t *result, bool of_bound)
+static double y_of(const result_t *result, series_t series)
 {
-    return log10(
-        MAX(1e3 * (of_bound ? scenario_bound(&result->scenario) : result->outcome.seconds), 1e-3));
+    double seconds = series == SERIES_BOUND   ? scenario_bound(&result->scenario)
+                     : series == SERIES_MODEL ? result->measured.modelled_seconds
+                                              : result->outcome.seconds;
+    return log10(MAX(1e3 * seconds, 1e-3));
 }
 
 static void widen(axis_t *axis, double value)
@@ -62,9 +67,10 @@ static void draw_axes(const plot_t *plot)
                 LEFT, down(plot, y), WIDTH, LEFT - 6, down(plot, y) + 4, pow(10, y));
     fprintf(plot->out,
             "<text x='%d' y='%d' text-anchor='middle'>%s</text>\n<text transform='translate(14 %d) "
-            "rotate(-90)' text-anchor='middle'>modelled milliseconds</text>\n",
+            "rotate(-90)' text-anchor='middle'>%s milliseconds</text>\n",
             LEFT + WIDTH / 2, TOP + HEIGHT + 2 * LINE_HEIGHT,
-            plot->by_daemons ? "daemons" : "bytes from each daemon", TOP + HEIGHT / 2);
+            plot->by_daemons ? "daemons" : "bytes from each daemon", TOP + HEIGHT / 2,
+            plot->are_measured ? "measured" : "modelled");
 }
 
 static bool is_on_same_line(const plot_t *plot, const result_t *a, const result_t *b)
@@ -73,8 +79,9 @@ static bool is_on_same_line(const plot_t *plot, const result_t *a, const result_
            (!plot->by_daemons || a->scenario.bytes == b->scenario.bytes);
 }
 
-static void draw_line(plot_t *plot, const result_t *first, bool of_bound)
+static void draw_line(plot_t *plot, const result_t *first, series_t series)
 {
+    static const char *const styles[] = {"", "stroke-dasharray:5", "stroke-dasharray:2"};
     static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
                                           "#e69f00", "#56b4e9", "#000000"};
     const char *colour = colours[(size_t) plot->lines++ % COUNT_OF(colours)];
@@ -82,32 +89,42 @@ static void draw_line(plot_t *plot, const result_t *first, bool of_bound)
             "<g color='%s'><marker id='dot%d' overflow='visible'><circle r='1.5' "
             "fill='currentColor'/></marker>\n<polyline fill='none' stroke='currentColor' "
             "stroke-width='2' style='%s' points='",
-            colour, plot->lines, of_bound ? "stroke-dasharray:5" : "");
+            colour, plot->lines, styles[series]);
     for (const result_t *result = first; result < plot->results + plot->count; result++)
         if (is_on_same_line(plot, first, result))
             fprintf(plot->out, "%.1f,%.1f ", across(plot, x_of(plot, result)),
-                    down(plot, y_of(result, of_bound)));
+                    down(plot, y_of(result, series)));
     fprintf(plot->out,
             "' marker-start='url(#dot%d)' marker-mid='url(#dot%d)' "
             "marker-end='url(#dot%d)'/>\n<text x='%d' y='%d' fill='currentColor'>",
             plot->lines, plot->lines, plot->lines, LEFT + WIDTH + 20,
             TOP + plot->lines * LINE_HEIGHT);
-    for (const char *at = of_bound ? "bound" : first->component; *at; at++)
+    for (const char *at = series == SERIES_BOUND ? "bound" : first->component; *at; at++)
         fputc(isalnum((unsigned char) *at) ? *at : '_', plot->out);
+    if (series == SERIES_MODEL)
+        fputs(", modelled", plot->out);
     if (plot->by_daemons)
         fprintf(plot->out, ", %u B each", first->scenario.bytes);
     fputs("</text></g>\n", plot->out);
 }
 
-void results_write_svg(FILE *out, const result_t *results, size_t count)
+void plot_write_svg(FILE *out, const results_t *all)
 {
-    plot_t plot = {out, results, count, .x = {INT16_MAX, INT16_MIN}, .y = {INT16_MAX, INT16_MIN}};
+    const result_t *results = all->items;
+    size_t count = all->count;
+    plot_t plot = {out,
+                   results,
+                   count,
+                   all->are_measured,
+                   .x = {INT16_MAX, INT16_MIN},
+                   .y = {INT16_MAX, INT16_MIN}};
     for (size_t i = 0; i < count; i++)
         plot.by_daemons |= results[i].scenario.size != results->scenario.size;
     for (size_t i = 0; i < count; i++) {
         widen(&plot.x, x_of(&plot, &results[i]));
-        widen(&plot.y, y_of(&results[i], false));
-        widen(&plot.y, y_of(&results[i], true));
+        for (series_t series = 0; series <= (plot.are_measured ? SERIES_MODEL : SERIES_BOUND);
+             series++)
+            widen(&plot.y, y_of(&results[i], series));
     }
     fprintf(
         out,
@@ -119,9 +136,11 @@ void results_write_svg(FILE *out, const result_t *results, size_t count)
         for (first = 0; !is_on_same_line(&plot, &results[first], &results[i]); first++)
             continue;
         if (first == i && results[i].component == results->component)
-            draw_line(&plot, &results[i], true);
+            draw_line(&plot, &results[i], SERIES_BOUND);
         if (first == i)
-            draw_line(&plot, &results[i], false);
+            draw_line(&plot, &results[i], SERIES_TIME);
+        if (first == i && plot.are_measured)
+            draw_line(&plot, &results[i], SERIES_MODEL);
     }
     fputs("</svg>\n", out);
 }

@@ -76,8 +76,9 @@ static void adopt_settings(const fleet_t *fleet, uint32_t self)
         if (!component_add_image(span_of(fleet->component_files[i]), &problem))
             quit(&problem);
     bool is_leaf = tree_child_count(tree_of(fleet), self) == 0;
-    char *wanted = xasprintf("mca_@(dataplane_*|grpcomm_@(direct,%s)|plm_%s).so", fleet->grpcomm,
-                             is_leaf ? "" : fleet->plm);
+    char *wanted =
+        xasprintf("mca_@(dataplane_*|grpcomm_@(direct,%s)|plm_%s).so",
+                  fleet->all_grpcomm ? fleet->all_grpcomm : "", is_leaf ? "" : fleet->plm);
     for (char *comma; (comma = strchr(wanted, ','));)
         *comma = '|';
     settings_adopt(&fleet->params, wanted);

@@ -1,14 +1,13 @@
 #include "orte/mca/dataplane/base/dataplane.h"
 
 #include "opal/util/bounds.h"
+#include "opal/util/containers.h"
 #include "opal/util/log.h"
+#include "orte/mca/dataplane/base/links.h"
 #include "orte/mca/dataplane/base/stamp.h"
-#include "orte/mca/dataplane/base/transport.h"
 
-/* Acknowledgements ride on other messages; failing that, they go at the next tick. Waiting is
- * counted in ticks too, so a job that was suspended does not find its links overdue. */
-#define TICK_SECONDS 0.25
-enum { QUIET_FACTOR = 5, DEMANDED_FACTOR = 10, SLOWEST_BYTES_PER_SECOND = 1 << 20 };
+/* The first two multiply dataplane_link_timeout. */
+enum { PATIENT_FACTOR = 5, DEMANDED_FACTOR = 10, SLOWEST_BYTES_PER_SECOND = 1 << 20 };
 
 typedef struct packet {
     uint64_t number;
@@ -18,8 +17,7 @@ typedef struct packet {
 
 typedef struct {
     uint32_t daemon;
-    enum { NEW_PEER, OFFERED, GREETING, LINKED, BROKEN, RELAYED, GONE } state;
-    bool heard_hello;
+    bool is_gone;
     packet_t *unacknowledged;
     packet_t *ahead; /* arrived before their turn, in order */
     uint64_t sent, received, acknowledged;
@@ -36,11 +34,11 @@ struct dataplane {
     void *context;
     transport_host_t host;
     stamp_key_t key;
-    bool opened;
-    const char *direct_name;
-    const transport_module_t *direct; /* NULL if there is none that works */
-    span_t address;
-    bool may_relay;
+    transport_choice_t choice;
+    problem_t not_loaded;
+    routes_t *routes; /* like the links, NULL until first use */
+    links_t *links;
+    uint64_t carried[ROUTES];
     peer_t *peers;
     watch_t *ticker;
 };
@@ -71,162 +69,139 @@ static void keep_ticking(dataplane_t *plane)
         timer_set(plane->ticker, TICK_SECONDS);
 }
 
-static void transmit(dataplane_t *plane, peer_t *peer, stamp_kind_t kind, const packet_t *packet)
+static double link_timeout(const dataplane_t *plane)
 {
-    span_t header = packet ? packet->header : (span_t){0},
-           body = packet ? packet->body : (span_t){0};
+    return plane->fleet->settings.link_timeout * (plane->choice.may_relay ? 1 : DEMANDED_FACTOR);
+}
+
+/* The head of a message. Caller unrefs. */
+static bytes_t *stamp_packet(const dataplane_t *plane, peer_t *peer, stamp_kind_t kind,
+                             const packet_t *packet)
+{
     packer_t head = {0};
     stamp_pack(&head,
-               &(stamp_t){kind, plane->self, peer->daemon, packet ? packet->number : 0,
-                          peer->received, header.size + body.size},
+               &(stamp_t){kind, plane->self, peer->daemon, packet->number, peer->received,
+                          packet->header.size + packet->body.size},
                &plane->key);
-    pack_raw(&head, header.data, header.size);
+    pack_raw(&head, packet->header.data, packet->header.size);
     peer->acknowledged = peer->received;
-    bytes_t *bytes = packer_finish(&head);
-    if (peer->state == RELAYED)
-        overlay_send(plane->overlay, peer->daemon,
-                     &(message_t){MSG_RELAY, .relay = {span_of(bytes), body}});
-    else
-        plane->direct->send(&plane->host, peer->daemon, span_of(bytes), body);
-    bytes_unref(bytes);
+    return packer_finish(&head);
 }
 
-static void transmit_waiting(dataplane_t *plane, peer_t *peer)
+/* Does nothing while there is no route. */
+static void transmit(dataplane_t *plane, peer_t *peer, stamp_kind_t kind, const packet_t *packet)
 {
+    route_t route = links_route(plane->links, peer->daemon);
+    if (route == NO_ROUTE_YET)
+        return;
+    bytes_t *head = stamp_packet(plane, peer, kind, packet);
+    plane->carried[route] += kind == STAMP_DATA;
+    if (route == ROUTE_RELAY)
+        overlay_send(plane->overlay, peer->daemon,
+                     &(message_t){MSG_RELAY, .relay = {span_of(head), packet->body}});
+    else
+        plane->choice.module->send(&plane->host, peer->daemon, span_of(head), packet->body);
+    bytes_unref(head);
+}
+
+/* What the links and routes call */
+
+static void greet(void *context, uint32_t daemon, uint64_t attempt)
+{
+    dataplane_t *plane = context;
+    bytes_t *head =
+        stamp_packet(plane, peer_get(plane, daemon), STAMP_HELLO, &(packet_t){.number = attempt});
+    plane->choice.module->send(&plane->host, daemon, span_of(head), (span_t){0});
+    bytes_unref(head);
+}
+
+static void transmit_again(void *context, uint32_t daemon)
+{
+    dataplane_t *plane = context;
+    peer_t *peer = peer_get(plane, daemon);
+    peer->idle_ticks = 0;
+    peer->acknowledged = 0;
     for (const packet_t *packet = peer->unacknowledged; packet; packet = packet->next)
         transmit(plane, peer, STAMP_DATA, packet);
+    keep_ticking(plane);
 }
 
-static void send_address(dataplane_t *plane, const peer_t *peer, span_t address)
+static void on_no_route(void *context, uint32_t daemon, const char *why)
 {
-    overlay_send(plane->overlay, peer->daemon, &(message_t){MSG_ADDRESS, .data = address});
-}
-
-static void hang_up(dataplane_t *plane, const peer_t *peer)
-{
-    if (peer->state == GREETING || peer->state == LINKED)
-        plane->direct->disconnect(&plane->host, peer->daemon);
-}
-
-/* `why` is NULL if there was never a direct transport to try. */
-static void fall_back(dataplane_t *plane, peer_t *peer, const char *why)
-{
-    const char *name = fleet_name(plane->fleet, peer->daemon);
+    const dataplane_t *plane = context;
+    const char *name = plane->choice.name ? plane->choice.name : "direct";
     problem_t problem;
     problem_set(&problem, STATUS_RUNTIME,
-                "no %s link to %s: %s; allow relaying with --mca dataplane %s,oob",
-                plane->direct_name, name, why ? why : "it did not open", plane->direct_name);
-    hang_up(plane, peer);
-    peer->state = plane->may_relay ? RELAYED : GONE;
-    if (peer->state == GONE) {
-        plane->handlers->fault(plane->context, peer->daemon, &problem);
-        return;
-    }
-    if (why)
-        log_verbose("no %s link to %s (%s); relaying over the control tree", plane->direct_name,
-                    name, why);
-    transmit_waiting(plane, peer);
+                "no %s link to %s: %s; allow relaying with --mca dataplane %s,oob", name,
+                fleet_name(plane->fleet, daemon), why, name);
+    plane->handlers->fault(plane->context, daemon, &problem);
 }
 
-static void give_up_link(dataplane_t *plane, peer_t *peer, const char *why)
+static void on_rdma_blocked(void *context)
 {
-    if (peer->state == RELAYED || peer->state == GONE)
-        return;
-    send_address(plane, peer, (span_t){0});
-    fall_back(plane, peer, why);
+    const dataplane_t *plane = context;
+    plane->handlers->complain(plane->context);
+}
+
+/* If the best route has failed, the next is opened before a message waits for it. */
+static void on_route_changed(void *context, bool has_recovered)
+{
+    dataplane_t *plane = context;
+    plane->handlers->complain(plane->context);
+    routes_best(plane->routes);
+    links_review(plane->links, has_recovered);
 }
 
 void dataplane_warm_up(dataplane_t *plane)
 {
-    if (plane->opened)
+    static const links_handlers_t handlers = {greet, transmit_again, on_no_route, on_rdma_blocked};
+    if (plane->links)
         return;
-    plane->opened = true;
-    problem_t problem = {0};
-    transport_choice_t choice = plane->handlers->choose(plane->context, &problem);
-    plane->direct_name = choice.name ? choice.name : "direct";
-    plane->may_relay = choice.may_relay;
-    plane->host.instance = choice.instance;
-    if (choice.module && choice.module->open(&plane->host, &plane->address, &problem)) {
-        plane->direct = choice.module;
-    } else if (!plane->may_relay) {
-        problem_set(&problem, STATUS_RUNTIME,
-                    "the %s data plane was demanded, but %s; without --mca dataplane, collectives "
-                    "are relayed",
-                    plane->direct_name, problem.text);
-        plane->handlers->fault(plane->context, DAEMON_ALL, &problem);
-    } else if (problem.status) {
-        log_verbose("%s; relaying over the control tree", problem.text);
-    }
+    plane->choice = plane->handlers->choose(plane->context, &plane->not_loaded);
+    plane->host.instance = plane->choice.instance;
+    plane->host.interface = plane->choice.interface;
+    plane->routes = routes_create(&plane->choice, plane->not_loaded.text, &plane->host,
+                                  PATIENT_FACTOR * link_timeout(plane), on_route_changed, plane);
+    plane->links = links_create(plane->overlay, &plane->choice, &plane->host, plane->routes,
+                                link_timeout(plane), &handlers, plane);
+    routes_best(plane->routes);
 }
 
-static void offer(dataplane_t *plane, peer_t *peer)
+/* Sending */
+
+/* A frame whose head is too long for a transport's goes wholly in the body. Takes the frame. */
+static packet_t *make_packet(frame_t frame, uint64_t number)
 {
-    dataplane_warm_up(plane);
-    if (!plane->direct) {
-        give_up_link(plane, peer, NULL);
-        return;
-    }
-    send_address(plane, peer, plane->address);
-    peer->state = OFFERED;
+    packet_t *packet = NEW(packet_t);
+    *packet = (packet_t){.number = number, .header = span_of(frame.head), .body = frame.tail};
+    if (STAMP_BYTES + packet->header.size <= TRANSPORT_LONGEST_HEAD)
+        return packet;
+    packet->header = (span_t){0};
+    packet->body = span_of(frame.tail.size > 0 ? bytes_join(span_of(frame.head), frame.tail, 0)
+                                               : bytes_ref(frame.head));
+    frame_unref(frame);
+    return packet;
 }
 
 void dataplane_send(dataplane_t *plane, uint32_t daemon, const message_t *message)
 {
     peer_t *peer = peer_get(plane, daemon);
-    if (peer->state == NEW_PEER)
-        offer(plane, peer);
-    else if (peer->state == BROKEN)
-        give_up_link(plane, peer, "it broke while idle");
-    if (peer->state == GONE)
+    if (peer->is_gone)
         return;
+    dataplane_warm_up(plane);
+    links_use(plane->links, daemon);
     frame_t frame = message_encode(message);
-    packet_t *packet = NEW(packet_t);
     if (plane->fleet->settings.seals_payloads)
         frame =
             payload_seal(frame, &(stamp_t){.source = plane->self, daemon, peer->sent}, &plane->key);
-    *packet = (packet_t){.number = peer->sent++, .header = span_of(frame.head), .body = frame.tail};
+    packet_t *packet = make_packet(frame, peer->sent++);
     DL_APPEND(peer->unacknowledged, packet);
-    peer->bytes_in_flight += frame.tail.size;
-    if (peer->state == LINKED || peer->state == RELAYED)
-        transmit(plane, peer, STAMP_DATA, packet);
+    peer->bytes_in_flight += packet->body.size;
+    transmit(plane, peer, STAMP_DATA, packet);
     keep_ticking(plane);
 }
 
-static void become_linked(dataplane_t *plane, peer_t *peer)
-{
-    log_verbose("%s link to %s is up", plane->direct_name, fleet_name(plane->fleet, peer->daemon));
-    peer->state = LINKED;
-    peer->idle_ticks = 0;
-    transmit_waiting(plane, peer);
-}
-
-static void take_address(dataplane_t *plane, peer_t *peer, span_t address)
-{
-    if (address.size == 0 && peer->state < RELAYED) {
-        dataplane_warm_up(plane);
-        fall_back(plane, peer, plane->direct ? "the other end has none" : NULL);
-    }
-    if (peer->state == NEW_PEER)
-        offer(plane, peer);
-    if (peer->state != OFFERED)
-        return;
-    peer->state = GREETING;
-    plane->direct->connect(&plane->host, peer->daemon, address);
-    transmit(plane, peer, STAMP_HELLO, NULL);
-    if (peer->heard_hello)
-        become_linked(plane, peer);
-    keep_ticking(plane);
-}
-
-/* The peer's hello shows that bytes get through. Should ours not, the lack of acknowledgements
- * will show that. A hello can overtake its sender's address. */
-static void take_hello(dataplane_t *plane, peer_t *peer)
-{
-    if (peer->state == GREETING)
-        become_linked(plane, peer);
-    else
-        peer->heard_hello = true;
-}
+/* Receiving */
 
 static int by_number(const packet_t *a, const packet_t *b)
 {
@@ -236,7 +211,9 @@ static int by_number(const packet_t *a, const packet_t *b)
 static void deliver(dataplane_t *plane, const peer_t *peer, span_t head, span_t tail)
 {
     message_t message;
-    if (message_decode(head, tail, plane->fleet->size, &message)) {
+    bool is_all_body = head.size == 0;
+    if (message_decode(is_all_body ? tail : head, is_all_body ? head : tail, plane->fleet->size,
+                       &message)) {
         message.source = peer->daemon;
         plane->handlers->deliver(plane->context, &message);
     } else {
@@ -255,6 +232,8 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
     bytes_ref(head.owner);
     bytes_ref(tail.owner);
     DL_INSERT_INORDER(peer->ahead, packet, by_number);
+    if (number < peer->received) /* its acknowledgement may have been lost */
+        peer->acknowledged = 0;
     while ((packet = peer->ahead) && packet->number <= peer->received) {
         packet_t *taken = NULL; /* the handler may forget the peer */
         DL_DELETE(peer->ahead, packet);
@@ -268,7 +247,7 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
     keep_ticking(plane);
 }
 
-/* A forgery is dropped. The link then seems quiet, and the true message comes by the tree. */
+/* A forgery is dropped. The link then seems quiet, and the true message comes by another route. */
 static void open_data(dataplane_t *plane, peer_t *peer, const stamp_t *stamp, span_t head,
                       span_t tail)
 {
@@ -306,10 +285,19 @@ static void take_packet(dataplane_t *plane, span_t head, span_t tail)
         packet_remove(&peer->unacknowledged, peer->unacknowledged);
         peer->idle_ticks = 0;
     }
-    if (stamp.kind == STAMP_DATA && peer->state != GONE)
+    if (stamp.kind == STAMP_HELLO) {
+        links_take_hello(plane->links, stamp.source, stamp.number);
+    } else if (stamp.kind == STAMP_DATA && !peer->is_gone) {
+        links_use(plane->links, stamp.source);
         open_data(plane, peer, &stamp, in.rest, tail);
-    else if (stamp.kind == STAMP_HELLO)
-        take_hello(plane, peer);
+    }
+}
+
+/* What the transport calls */
+
+static void on_opened(void *context, route_t route, const opening_t *opening)
+{
+    routes_note_opened(((dataplane_t *) context)->routes, route, opening);
 }
 
 static void on_arrived(void *plane, span_t message)
@@ -320,88 +308,113 @@ static void on_arrived(void *plane, span_t message)
 static void on_broken(void *context, uint32_t daemon, const char *why)
 {
     dataplane_t *plane = context;
-    peer_t *peer = peer_get(plane, daemon);
-    /* A peer that exits breaks its links too, so nothing is done until the link is needed. */
-    if (peer->state == LINKED && !peer->unacknowledged) {
-        hang_up(plane, peer);
-        peer->state = BROKEN;
-    } else {
-        give_up_link(plane, peer, why);
-    }
+    (peer_get(plane, daemon)->unacknowledged ? links_fail : links_fail_idle)(plane->links, daemon,
+                                                                             why);
 }
 
 void dataplane_handle(dataplane_t *plane, const message_t *message)
 {
+    if (peer_get(plane, message->source)->is_gone)
+        return;
+    dataplane_warm_up(plane);
     if (message->type == MSG_RELAY)
         take_packet(plane, message->relay.head, message->relay.body);
     else
-        take_address(plane, peer_get(plane, message->source), message->data);
+        links_take_offer(plane->links, message->source, &message->offer);
 }
 
 void dataplane_resend(dataplane_t *plane)
 {
-    for (peer_t *peer = plane->peers; peer; peer = peer->hh.next) {
-        if (peer->state == OFFERED || peer->state == GREETING || peer->state == LINKED)
-            send_address(plane, peer, plane->address);
-        if (peer->state != RELAYED)
-            continue;
-        send_address(plane, peer, (span_t){0});
-        transmit(plane, peer, STAMP_ACK, NULL);
-        transmit_waiting(plane, peer);
-    }
+    if (!plane->links)
+        return;
+    links_repeat_offers(plane->links);
+    for (const peer_t *peer = plane->peers; peer; peer = peer->hh.next)
+        if (!peer->is_gone && links_route(plane->links, peer->daemon) == ROUTE_RELAY)
+            transmit_again(plane, peer->daemon);
 }
 
-static bool is_overdue(const dataplane_t *plane, const peer_t *peer)
+static bool has_gone_quiet(const dataplane_t *plane, const peer_t *peer)
 {
-    double allowed = plane->fleet->settings.link_timeout * (plane->may_relay ? 1 : DEMANDED_FACTOR);
-    if (peer->state == LINKED)
-        allowed = QUIET_FACTOR * allowed + 2 * TICK_SECONDS +
-                  (double) peer->bytes_in_flight / SLOWEST_BYTES_PER_SECOND;
-    return peer->idle_ticks * TICK_SECONDS > allowed;
+    return peer->idle_ticks * TICK_SECONDS >
+           PATIENT_FACTOR * link_timeout(plane) + 2 * TICK_SECONDS +
+               (double) peer->bytes_in_flight / SLOWEST_BYTES_PER_SECOND;
 }
 
+/* Acknowledgements ride on other messages; failing that, they go at the next tick. */
 static void on_tick(void *context)
 {
     dataplane_t *plane = context;
     for (peer_t *peer = plane->peers; peer; peer = peer->hh.next) {
-        if (peer->acknowledged < peer->received &&
-            (peer->state == LINKED || peer->state == RELAYED))
-            transmit(plane, peer, STAMP_ACK, NULL);
-        if (peer->state != GREETING && !(peer->state == LINKED && peer->unacknowledged))
+        if (peer->acknowledged < peer->received && !peer->is_gone)
+            transmit(plane, peer, STAMP_ACK, &(packet_t){0});
+        if (!peer->unacknowledged || links_route(plane->links, peer->daemon) >= ROUTE_RELAY)
             continue;
         peer->idle_ticks++;
-        if (is_overdue(plane, peer))
-            give_up_link(plane, peer,
-                         peer->state == LINKED ? "it has gone quiet"
-                                               : "no hello within dataplane_link_timeout");
+        if (has_gone_quiet(plane, peer))
+            links_fail(plane->links, peer->daemon, "it has gone quiet");
         keep_ticking(plane);
     }
 }
 
-void dataplane_forget(dataplane_t *plane, uint32_t daemon)
+static void drop_packets(peer_t *peer)
 {
-    peer_t *peer = peer_get(plane, daemon);
-    hang_up(plane, peer);
-    peer->state = GONE;
     while (peer->unacknowledged)
         packet_remove(&peer->unacknowledged, peer->unacknowledged);
     while (peer->ahead)
         packet_remove(&peer->ahead, peer->ahead);
 }
 
-bool dataplane_is_gone(dataplane_t *plane, uint32_t daemon)
-{
-    return peer_get(plane, daemon)->state == GONE;
-}
-
-route_t dataplane_probe(dataplane_t *plane, uint32_t daemon)
+void dataplane_forget(dataplane_t *plane, uint32_t daemon)
 {
     peer_t *peer = peer_get(plane, daemon);
-    if (peer->state == NEW_PEER)
-        offer(plane, peer);
-    if (peer->state < RELAYED)
-        return peer->state == LINKED || peer->state == BROKEN ? ROUTE_DIRECT : ROUTE_UNSETTLED;
-    return plane->direct ? ROUTE_BLOCKED : ROUTE_NO_TRANSPORT;
+    if (plane->links)
+        links_forget(plane->links, daemon);
+    peer->is_gone = true;
+    drop_packets(peer);
+}
+
+bool dataplane_is_gone(dataplane_t *plane, uint32_t daemon)
+{
+    return peer_get(plane, daemon)->is_gone;
+}
+
+/* How it goes */
+
+strv_t dataplane_complaints(const dataplane_t *plane)
+{
+    strv_t lines = {0};
+    for (route_t route = 0; plane->routes && route < ROUTE_RELAY; route++) {
+        const opening_t *opening = routes_peek(plane->routes, route);
+        if (opening && opening->complaint)
+            strv_addf(&lines, "%s; %s", opening->complaint, opening->cure);
+    }
+    if (plane->links && links_rdma_is_blocked(plane->links))
+        strv_add(&lines, "RDMA does not get through, so collectives use TCP; " BLOCKED_RDMA_CURE);
+    return lines;
+}
+
+bool dataplane_probe_host(dataplane_t *plane, route_t *best, const opening_t *openings[ROUTES])
+{
+    dataplane_warm_up(plane);
+    *best = routes_best(plane->routes);
+    for (route_t route = 0; route < ROUTES; route++)
+        openings[route] = route < ROUTE_RELAY ? routes_peek(plane->routes, route) : NULL;
+    return *best == ROUTE_RELAY || openings[*best];
+}
+
+bool dataplane_probe_link(dataplane_t *plane, uint32_t daemon, link_state_t *state)
+{
+    dataplane_warm_up(plane);
+    if (links_is_idle(plane->links, daemon))
+        links_use(plane->links, daemon);
+    *state = (link_state_t){MIN(links_route(plane->links, daemon), ROUTE_RELAY),
+                            links_is_degraded(plane->links, daemon)};
+    return links_is_settled(plane->links, daemon);
+}
+
+uint64_t dataplane_carried(const dataplane_t *plane, route_t route)
+{
+    return plane->carried[route];
 }
 
 dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *handlers,
@@ -409,22 +422,24 @@ dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *ha
 {
     const fleet_t *fleet = overlay_fleet(overlay);
     dataplane_t *plane = NEW(dataplane_t);
-    *plane =
-        (dataplane_t){.overlay = overlay,
-                      .fleet = fleet,
-                      .self = overlay_self(overlay),
-                      .handlers = handlers,
-                      .context = context,
-                      .host = {plane, overlay_loop(overlay), NULL, admits, on_arrived, on_broken},
-                      .key = stamp_key_derive(&fleet->secret, &fleet->id),
-                      .ticker = watch_timer(overlay_loop(overlay), on_tick, plane)};
+    *plane = (dataplane_t){
+        .overlay = overlay,
+        .fleet = fleet,
+        .self = overlay_self(overlay),
+        .handlers = handlers,
+        .context = context,
+        .host = {plane, overlay_loop(overlay), .opened = on_opened, admits, on_arrived, on_broken},
+        .key = stamp_key_derive(&fleet->secret, &fleet->id),
+        .ticker = watch_timer(overlay_loop(overlay), on_tick, plane)};
     return plane;
 }
 
 void dataplane_destroy(dataplane_t *plane)
 {
-    for (const peer_t *peer = plane->peers; peer; peer = peer->hh.next)
-        dataplane_forget(plane, peer->daemon);
+    links_destroy(plane->links);
+    routes_destroy(plane->routes);
+    for (peer_t *peer = plane->peers; peer; peer = peer->hh.next)
+        drop_packets(peer);
     HASH_DESTROY(plane->peers, free);
     watch_destroy(plane->ticker);
     free(plane);

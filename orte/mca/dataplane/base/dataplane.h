@@ -1,9 +1,8 @@
 /* Messages from daemon to daemon, delivered once and in each sender's order. Loop thread only.
  *
- * The best transport is opened on first use. Two daemons that have something to say swap addresses
- * over the control tree, then hellos over the new link, and messages wait for that. Each is
+ * The transport is loaded on first use, and links.h finds a route to each peer. Each message is
  * numbered and kept until acknowledged, so a link that never comes up, breaks or goes quiet is
- * replaced by the relaying transport without losing any.
+ * replaced without losing any.
  */
 #pragma once
 
@@ -17,8 +16,10 @@ typedef struct dataplane dataplane_t;
 typedef struct {
     /* `source` is the peer. It may send. */
     message_fn *deliver;
-    /* Nothing can be sent to this peer, or with DAEMON_ALL to any. It must not send. */
+    /* Messages cannot get through to this peer, or from it, for now. It must not send. */
     void (*fault)(void *context, uint32_t peer, const problem_t *problem);
+    /* dataplane_complaints may have more to say. It must not send. */
+    callback_fn *complain;
     /* Called once, on first use. */
     transport_choice_t (*choose)(void *context, problem_t *problem);
 } dataplane_handlers_t;
@@ -28,13 +29,13 @@ dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *ha
                               void *context);
 void dataplane_destroy(dataplane_t *plane);
 
-/* Opens the transport now, so that the first message need not wait for that. */
+/* Starts to open the transport, so that the first message need not wait for that. */
 void dataplane_warm_up(dataplane_t *plane);
 
 /* Its tail may have up to MAX_PAYLOAD_BYTES. */
 void dataplane_send(dataplane_t *plane, uint32_t peer, const message_t *message);
 
-/* For MSG_ADDRESS and MSG_RELAY. */
+/* For MSG_LINK_OFFER and MSG_RELAY. */
 void dataplane_handle(dataplane_t *plane, const message_t *message);
 
 /* For MSG_REROUTED: repeats what has gone by the control tree, and may not have arrived. */
@@ -43,10 +44,26 @@ void dataplane_resend(dataplane_t *plane);
 /* Drops all that is kept for a daemon that was lost. */
 void dataplane_forget(dataplane_t *plane, uint32_t peer);
 
-/* Whether it has been forgotten, or has had a fault. What is sent to it is dropped. */
+/* Whether it has been forgotten. What is sent to it is dropped. */
 bool dataplane_is_gone(dataplane_t *plane, uint32_t peer);
 
-typedef enum { ROUTE_UNSETTLED, ROUTE_DIRECT, ROUTE_BLOCKED, ROUTE_NO_TRANSPORT } route_t;
+#define BLOCKED_RDMA_CURE                                                                          \
+    "name a port that joins all hosts in dataplane_ucx_net_devices, or set dataplane_ucx_tcp"
 
-/* How messages get to a peer. The first call sets about finding a way, as a message would. */
-route_t dataplane_probe(dataplane_t *plane, uint32_t peer);
+/* Why this host does without a route that it should have, each with the cure. Caller clears. */
+strv_t dataplane_complaints(const dataplane_t *plane);
+
+/* Each probe sets about what a message would, and is false until the answer is known. */
+
+/* This host's best route, and what has come of each that was tried; the others are NULL. */
+bool dataplane_probe_host(dataplane_t *plane, route_t *best, const opening_t *openings[ROUTES]);
+
+typedef struct {
+    route_t route;
+    bool is_degraded; /* both hosts have a better route, which does not get through */
+} link_state_t;
+
+bool dataplane_probe_link(dataplane_t *plane, uint32_t peer, link_state_t *state);
+
+/* How many messages this daemon has sent by a route. */
+uint64_t dataplane_carried(const dataplane_t *plane, route_t route);

@@ -55,20 +55,10 @@ static nonce_t nonce_of(const stamp_t *stamp)
     return nonce;
 }
 
-static bytes_t *join(span_t head, span_t tail, size_t spare)
-{
-    bytes_t *whole = bytes_create(head.size + tail.size + spare);
-    if (head.size > 0)
-        memcpy(whole->data, head.data, head.size);
-    if (tail.size > 0)
-        memcpy(whole->data + head.size, tail.data, tail.size);
-    return whole;
-}
-
 /* All of it becomes the tail, since a transport keeps heads short. */
 frame_t payload_seal(frame_t frame, const stamp_t *stamp, const stamp_key_t *key)
 {
-    bytes_t *sealed = join(span_of(frame.head), frame.tail, TAG_BYTES);
+    bytes_t *sealed = bytes_join(span_of(frame.head), frame.tail, TAG_BYTES);
     nonce_t nonce = nonce_of(stamp);
     crypto_aead_xchacha20poly1305_ietf_encrypt(sealed->data, NULL, sealed->data, frame_size(frame),
                                                NULL, 0, NULL, nonce.bytes, key->for_payloads);
@@ -78,7 +68,7 @@ frame_t payload_seal(frame_t frame, const stamp_t *stamp, const stamp_key_t *key
 
 bytes_t *payload_open(span_t head, span_t tail, const stamp_t *stamp, const stamp_key_t *key)
 {
-    bytes_t *whole = join(head, tail, 0);
+    bytes_t *whole = bytes_join(head, tail, 0);
     nonce_t nonce = nonce_of(stamp);
     if (crypto_aead_xchacha20poly1305_ietf_decrypt(whole->data, NULL, NULL, whole->data,
                                                    whole->size, NULL, 0, nonce.bytes,

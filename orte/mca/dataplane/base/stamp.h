@@ -9,7 +9,7 @@ typedef enum { STAMP_DATA, STAMP_HELLO, STAMP_ACK, STAMP_KINDS } stamp_kind_t;
 typedef struct {
     stamp_kind_t kind;
     uint32_t source, destination;
-    uint64_t number;   /* of a data message, from 0 */
+    uint64_t number;   /* of a data message, from 0; or of a hello's attempt */
     uint64_t received; /* how many the source has had from the destination */
     uint64_t size;     /* of all that follows the stamp */
 } stamp_t;

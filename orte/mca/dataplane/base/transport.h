@@ -1,17 +1,32 @@
-/* The interface of a dataplane component. It only moves bytes: order, proof of the secret, and
- * recovery from a broken link are the base's work. Loop thread only. */
+/* The interface of a dataplane component. It only moves bytes: order, proof of the secret, the
+ * choice of a route and recovery from a broken link are the base's work. Loop thread only. */
 #pragma once
 
 #include "opal/util/loop.h"
 #include "opal/util/problem.h"
 #include "opal/util/wire.h"
+#include "orte/proto/route.h"
+
+/* No message has a longer head. A route that cannot take one so long must not open. */
+enum { TRANSPORT_LONGEST_HEAD = 192 };
+
+/* What has come of opening a route on this host. It stays the component's, and does not change. */
+typedef struct {
+    span_t address; /* that tells peers how to connect; empty if the route has failed */
+    /* The devices that it uses, or why it has failed. */
+    const char *detail;
+    /* What the user should hear of, and do about it. Both are NULL if all is as expected. */
+    const char *complaint, *cure;
+} opening_t;
 
 /* What the base offers a component. None of it may be called from inside the module's functions. */
 typedef struct {
     void *context;
     loop_t *loop;
-    void *instance; /* for a transport that has several in one process */
-    /* Whether a message with this head may come in, before any memory is spent on its body. */
+    void *instance;        /* for a transport that has several in one process */
+    const char *interface; /* of the control link, or NULL */
+    void (*opened)(void *context, route_t route, const opening_t *opening);
+    /* Whether a message that starts so may come in, before any memory is spent on the rest. */
     bool (*admits)(void *context, span_t head, size_t body_size);
     /* A whole message: its head and then its body. */
     void (*arrived)(void *context, span_t message);
@@ -20,10 +35,13 @@ typedef struct {
 
 /* All are NULL in the component that stands for relaying over the control tree. */
 typedef struct {
-    /* `address` tells peers how to connect, and stays the component's. `host` is borrowed for good.
-     */
-    bool (*open)(const transport_host_t *host, span_t *address, problem_t *problem);
-    void (*connect)(const transport_host_t *host, uint32_t peer, span_t address);
+    /* Once for each direct route. It returns at once, and leads to `opened` unless a device hangs.
+     * `host` is borrowed for good. */
+    void (*open)(const transport_host_t *host, route_t route);
+    /* Lets the daemon that has this address connect. Until then nothing of its gets in. */
+    void (*allow)(const transport_host_t *host, route_t route, span_t address);
+    /* A peer has one link at a time. */
+    void (*connect)(const transport_host_t *host, route_t route, uint32_t peer, span_t address);
     void (*disconnect)(const transport_host_t *host, uint32_t peer);
     /* Takes references to the spans' owners for as long as it needs them. */
     void (*send)(const transport_host_t *host, uint32_t peer, span_t head, span_t body);
@@ -34,6 +52,7 @@ typedef struct {
     const transport_module_t *module; /* NULL if it was not loaded, and the problem says why */
     void *instance;
     bool may_relay;
+    const char *interface; /* this and `instance` are for transport_host_t */
 } transport_choice_t;
 
 /* Applies the parameter `dataplane`, and loads the best transport. */

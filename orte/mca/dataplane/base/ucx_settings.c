@@ -1,24 +1,13 @@
 #include "orte/mca/dataplane/base/ucx_settings.h"
 
-#include <glob.h>
+#include <fnmatch.h>
 #include <netinet/in.h>
 #include <unistd.h>
 
 #include "opal/mca/params.h"
-#include "opal/util/log.h"
 #include "opal/util/text.h"
-
-static const struct {
-    const char *param;
-    const char *transport;
-    bool ranks_only;
-} switches[] = {
-    {"dataplane_ucx_tcp", "tcp", false},
-    {"dataplane_ucx_infiniband", "ib", false},
-    {"dataplane_ucx_rdmacm", "ib", false}, /* a way to connect over verbs, not a transport itself */
-    {"dataplane_ucx_cuda_copy", "cuda_copy", true},
-    {"dataplane_ucx_nvlink", "cuda_ipc", true},
-};
+#include "orte/hardware/fabric.h"
+#include "orte/mca/dataplane/base/ucx_switches.h"
 
 static const char *const tuning[][2] = {
     /* Leave the process alone: no patching of munmap, no signal handlers, no file system. */
@@ -37,26 +26,35 @@ static const char *const tuning[][2] = {
     /* Both ends must have the same segment sizes, whatever the user has set for the ranks. */
     {"UCX_TCP_TX_SEG_SIZE", "256k"},
     {"UCX_TCP_RX_SEG_SIZE", "256k"},
-    {"UCX_RNDV_THRESH", "256k"},
+    {"UCX_IB_SEG_SIZE", "4160"},
     {"UCX_PROTO_ENABLE", "n"},
     /* And the same form of address. */
     {"UCX_UNIFIED_MODE", "n"},
     {"UCX_ADDRESS_VERSION", "v1"},
+    /* UCX's own queues are sized for ranks, and would pin 57 MB. */
+    {"UCX_IB_RX_QUEUE_LEN", "128"},
+    {"UCX_IB_RX_BUFS_GROW", "48"},
+    {"UCX_IB_TX_QUEUE_LEN", "128"},
+    {"UCX_IB_TX_BUFS_GROW", "32"},
+    {"UCX_IB_ALLOC", "mmap"},
+    /* These bound the send buffers. rc does it by its completions, as UCX 1.13 aborts if rc's pool
+     * of buffers runs out. */
+    {"UCX_UD_TX_MAX_BUFS", "192"},
+    {"UCX_RC_TX_CQ_LEN", "256"},
+    /* A frozen peer must not take all the send buffers. Nor must idle ones, by sends that have
+     * asked for no completion. */
+    {"UCX_RC_FC_WND_SIZE", "32"},
+    {"UCX_UD_MAX_WINDOW", "33"},
+    {"UCX_RC_TX_CQ_MODERATION", "0"},
 };
+
+/* Settings for the ranks' buffers. One that names a single transport would beat ours. */
+static const char for_ranks_only[] = "UCX_*@(_QUEUE_LEN*|_SEG_SIZE|_BUFS*|_GROW_FACTOR|_CQ_LEN|_CQ_"
+                                     "MODERATION|_WND_SIZE|_MAX_WINDOW|_ALLOC|_TM_ENABLE)=*";
 
 static bool is_installed(void)
 {
     return params_find("dataplane_ucx_tcp") != NULL;
-}
-
-static strv_t chosen_transports(bool for_ranks)
-{
-    strv_t list = {0};
-    for (size_t i = 0; i < COUNT_OF(switches); i++)
-        if (param_bool(switches[i].param) && (for_ranks || !switches[i].ranks_only) &&
-            !strv_contains(&list, switches[i].transport))
-            strv_add(&list, switches[i].transport);
-    return list;
 }
 
 static bool parse_port_range(uint32_t *low, uint32_t *high)
@@ -104,62 +102,52 @@ static void set_port_range(void)
     setenv("UCX_TCP_PORT_RANGE", range, true);
 }
 
-/* As "mlx5_0:1". */
-static strv_t rdma_ports(void)
+strv_t ucx_select_variables(const strv_t *forwarded)
 {
-    static const char folder[] = "/sys/class/infiniband/";
-    strv_t ports = {0};
-    glob_t found = {0};
-    glob("/sys/class/infiniband/*/ports/*", 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *device = found.gl_pathv[i] + strlen(folder);
-        strv_addf(&ports, "%.*s:%s", (int) strcspn(device, "/"), device, basename(device));
+    return env_select(forwarded, (const char *[]){"UCX_*", NULL});
+}
+
+static void adopt_variables(const strv_t *selected)
+{
+    strv_t all = {0};
+    strv_extend(&all, environ);
+    env_inherit(&all, selected);
+    for (size_t i = 0; i < all.count; i++) {
+        char *name = all.items[i], *equals = strchr(name, '=');
+        if (!equals || !after_prefix(name, "UCX_"))
+            continue;
+        bool is_for_ranks = fnmatch(for_ranks_only, name, FNM_EXTMATCH) == 0;
+        *equals = '\0';
+        (void) (is_for_ranks ? unsetenv(name) : setenv(name, equals + 1, false));
     }
-    globfree(&found);
-    return ports;
+    strv_clear(&all);
 }
 
-static void set_list(const char *variable, strv_t *list, const char *if_empty)
+/* Once the verbs module is loaded, UCX opens every RDMA device, even for TCP. */
+static bool may_use_rdma(void)
 {
-    char *text = strv_join(list, ",");
-    setenv(variable, *text ? text : if_empty, true);
-    free(text);
-    strv_clear(list);
+    return !ucx_keeps_off_verbs(ucx_read_switches()) && fabric_has_rdma_device() &&
+           fabric_may_lock(UCX_LOCKED_BYTES_PER_PORT);
 }
 
-void ucx_tune_this_process(const char *interface)
+void ucx_tune_this_process(const strv_t *selected)
 {
     if (!is_installed())
         return;
+    adopt_variables(selected);
     for (size_t i = 0; i < COUNT_OF(tuning); i++)
         setenv(tuning[i][0], tuning[i][1], true);
     set_port_range();
-    strv_t transports = chosen_transports(false), devices = rdma_ports();
-    bool has_rdma = devices.count > 0;
-    if (!has_rdma && strv_contains(&transports, "ib"))
-        log_notice("dataplane_ucx_infiniband or dataplane_ucx_rdmacm is set, but this host has no "
-                   "RDMA device");
-    setenv("UCX_MODULES", has_rdma ? "ib,mlx5,efa,rdmacm" : "none", true);
-    set_list("UCX_TLS", &transports, has_rdma ? "^sm,self" : "tcp");
-    if (*param_text("dataplane_ucx_net_devices") || !interface)
-        strv_clear(&devices);
-    if (*param_text("dataplane_ucx_net_devices") || interface)
-        strv_add(&devices, *param_text("dataplane_ucx_net_devices")
-                               ? param_text("dataplane_ucx_net_devices")
-                               : interface);
-    set_list("UCX_NET_DEVICES", &devices, "all");
+    setenv("UCX_MODULES", may_use_rdma() ? "ib,mlx5,efa" : "none", true);
 }
 
 void ucx_add_rank_settings(const strv_t *user_env, strv_t *env)
 {
-    strv_t transports = is_installed() ? chosen_transports(true) : (strv_t){0};
-    if (transports.count == 0)
-        return;
-    strv_extend(&transports, (char *[]){"sm", "self", NULL}); /* ranks also talk within a host */
-    char *list = strv_join(&transports, ",");
-    env_default(env, "UCX_TLS", env_get(user_env, "UCX_TLS") ? env_get(user_env, "UCX_TLS") : list);
-    if (param_bool("dataplane_ucx_rdmacm") && !env_get(user_env, "UCX_SOCKADDR_TLS_PRIORITY"))
-        env_default(env, "UCX_SOCKADDR_TLS_PRIORITY", "rdmacm");
+    const char *own = env_get(user_env, "UCX_TLS"), *given = own && *own ? own : "all";
+    char *list = ucx_apply_switches(ucx_read_switches(), given);
+    if (!same_text(list, given))
+        env_set(env, "UCX_TLS", list);
     free(list);
-    strv_clear(&transports);
+    if (is_installed() && param_bool("dataplane_ucx_rdmacm"))
+        env_set(env, "UCX_SOCKADDR_TLS_PRIORITY", "rdmacm");
 }

@@ -1,61 +1,71 @@
 /* Carries data plane messages as UCP active messages, driven by the event loop with no polling.
  *
  * UCX's callbacks run inside its progress call, where it may not be re-entered. They therefore only
- * queue news, which is passed to the base afterwards. Its settings are in base/ucx_settings.c.
+ * queue news, which is passed to the base afterwards. Each route has a worker of its own, so one
+ * that fails leaves the other alone. UCX's settings are in worker.c and base/ucx_settings.c.
  */
-#define asm __asm__ /* newer UCX headers assume GNU C */
-
 #include <rollcall/mca.h>
 #include <sched.h>
-#include <ucp/api/ucp.h>
-#include <ucs/debug/log_def.h>
 
 #include "opal/util/containers.h"
-#include "opal/util/log.h"
-#include "opal/util/loop.h"
-#include "opal/util/text.h"
-#include "orte/mca/dataplane/base/transport.h"
+#include "orte/mca/dataplane/ucx/worker.h"
 
-enum { ACTIVE_MESSAGE_ID = 1, MOST_VAIN_WAKEUPS = 100, ROUNDS_PER_TURN = 256 };
+enum { MOST_VAIN_WAKEUPS = 100, ROUNDS_PER_TURN = 256 };
 
 /* How long messages wait for a new endpoint to take one at once, before UCX is left to queue them.
  */
 #define OPENING_SECONDS 0.2
 #define REST_SECONDS 0.001
 
-typedef struct sending {
+/* A peer's links follow each other, and news of an earlier one can come late. */
+typedef struct {
     uint32_t daemon;
+    uint64_t serial;
+} link_id_t;
+
+typedef struct sending {
+    link_id_t link;
     span_t head, body;
     struct sending *prev, *next;
 } sending_t;
 
-typedef struct peer {
-    uint32_t daemon;
+typedef struct peer peer_t;
+
+/* A worker, and what it takes to drive it from the loop. */
+typedef struct {
+    worker_t worker; /* first, so that its callbacks' argument leads back here */
+    watch_t *readable, *rest;
+    unsigned vain_wakeups; /* in a row */
+    bool progress_is_due;
+    peer_t *opening;
+} driver_t;
+
+struct peer {
+    link_id_t link;
+    driver_t *driver;
     ucp_ep_h endpoint;
     watch_t *opening; /* NULL once it is open */
     sending_t *held;
-    uint64_t sent;            /* messages */
-    bool failed;              /* UCX has said so */
-    struct peer *prev, *next; /* among those that are opening */
+    uint64_t sent;       /* messages */
+    bool failed;         /* UCX has said so */
+    peer_t *prev, *next; /* among those that are opening, or abandoned */
     UT_hash_handle hh;
-} peer_t;
+};
 
 /* A message that has arrived, or else a link that has broken. */
 typedef struct news {
     bytes_t *message;
-    uint32_t daemon;
+    link_id_t link;
     ucs_status_t status;
     struct news *prev, *next;
 } news_t;
 
 static struct {
     const transport_host_t *host;
-    ucp_context_h context;
-    ucp_worker_h worker;
-    watch_t *readable, *rest;
-    unsigned vain_wakeups; /* in a row */
-    bool progress_is_due;
-    peer_t *peers, *opening;
+    driver_t drivers[ROUTE_RELAY];
+    uint64_t last_serial;
+    peer_t *peers;
+    peer_t *abandoned; /* whose endpoints could not be closed yet */
     news_t *news;
 } ucx;
 
@@ -72,24 +82,52 @@ static peer_t *find_peer(uint32_t daemon)
     return peer;
 }
 
+static void schedule_progress(driver_t *driver)
+{
+    watch_enable(driver->readable, true);
+    if (!driver->progress_is_due)
+        watch_trigger(driver->readable);
+    driver->progress_is_due = true;
+}
+
+/* Closing a TCP endpoint writes a last frame, and UCX spins until the socket takes it. So one whose
+ * send buffer may be full is left open, unused, until it fails. */
+static void close_if_safe(peer_t *peer)
+{
+    if (peer->driver->worker.route == ROUTE_TCP && !peer->failed && peer->sent > 1)
+        return;
+    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                  .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    void *request = peer->endpoint ? ucp_ep_close_nbx(peer->endpoint, &params) : NULL;
+    if (UCS_PTR_IS_PTR(request))
+        ucp_request_free(request);
+    schedule_progress(peer->driver);
+    DL_DELETE(ucx.abandoned, peer);
+    free(peer);
+}
+
+static void take_breakage(link_id_t link, ucs_status_t status)
+{
+    peer_t *peer = find_peer(link.daemon);
+    if (peer && peer->link.serial == link.serial) {
+        ucx.host->broken(ucx.host->context, link.daemon, ucs_status_string(status));
+        return;
+    }
+    DL_SEARCH_SCALAR(ucx.abandoned, peer, link.serial, link.serial);
+    if (peer)
+        close_if_safe(peer);
+}
+
 static void pass_on_news(void)
 {
     for (news_t *news; (news = ucx.news); free(news)) {
         DL_DELETE(ucx.news, news);
         if (news->message)
             ucx.host->arrived(ucx.host->context, span_of(news->message));
-        else if (find_peer(news->daemon))
-            ucx.host->broken(ucx.host->context, news->daemon, ucs_status_string(news->status));
+        else
+            take_breakage(news->link, news->status);
         bytes_unref(news->message);
     }
-}
-
-static void schedule_progress(void)
-{
-    watch_enable(ucx.readable, true);
-    if (!ucx.progress_is_due)
-        watch_trigger(ucx.readable);
-    ucx.progress_is_due = true;
 }
 
 static void on_received(void *request, ucs_status_t status, size_t length, void *message)
@@ -102,9 +140,10 @@ static void on_received(void *request, ucs_status_t status, size_t length, void 
         ucp_request_free(request);
 }
 
-static ucs_status_t on_active_message(void *unused, const void *head, size_t head_size, void *data,
+static ucs_status_t on_active_message(void *context, const void *head, size_t head_size, void *data,
                                       size_t size, const ucp_am_recv_param_t *about)
 {
+    const worker_t *worker = context;
     if (!ucx.host->admits(ucx.host->context, (span_t){.data = head, .size = head_size}, size))
         return UCS_OK;
     bytes_t *message = bytes_create(head_size + size);
@@ -119,7 +158,7 @@ static ucs_status_t on_active_message(void *unused, const void *head, size_t hea
                                       UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
                                   .cb.recv_am = on_received,
                                   .user_data = message};
-    void *request = ucp_am_recv_data_nbx(ucx.worker, data, body, size, &params);
+    void *request = ucp_am_recv_data_nbx(worker->handle, data, body, size, &params);
     if (!UCS_PTR_IS_PTR(request))
         on_received(NULL, UCS_PTR_STATUS(request), size, message);
     return UCS_INPROGRESS;
@@ -136,7 +175,7 @@ static void on_sent(void *request, ucs_status_t status, void *context)
 {
     sending_t *sending = context;
     if (status != UCS_OK)
-        add_news((news_t){.daemon = sending->daemon, .status = status});
+        add_news((news_t){.link = sending->link, .status = status});
     sending_destroy(sending);
     if (request)
         ucp_request_free(request);
@@ -152,12 +191,12 @@ static void *transmit(const peer_t *peer, sending_t *sending, uint32_t flags)
                            sending->head.size, sending->body.data, sending->body.size, &params);
 }
 
-static void follow_up(sending_t *sending, void *request)
+static void follow_up(const peer_t *peer, sending_t *sending, void *request)
 {
     if (!UCS_PTR_IS_PTR(request))
         on_sent(NULL, UCS_PTR_STATUS(request), sending);
     if (request) /* one that has gone already leaves the worker as it was, armed */
-        schedule_progress();
+        schedule_progress(peer->driver);
 }
 
 /* Returns what was held. */
@@ -165,7 +204,7 @@ static sending_t *end_opening(peer_t *peer)
 {
     sending_t *held = peer->held;
     if (peer->opening)
-        DL_DELETE(ucx.opening, peer);
+        DL_DELETE(peer->driver->opening, peer);
     watch_destroy(peer->opening);
     peer->opening = NULL;
     peer->held = NULL;
@@ -176,7 +215,7 @@ static void send_held(void *peer)
 {
     sending_t *held = end_opening(peer), *sending, *next;
     DL_FOREACH_SAFE (held, sending, next)
-        follow_up(sending, transmit(peer, sending, 0));
+        follow_up(peer, sending, transmit(peer, sending, 0));
 }
 
 /* A message that UCX has to queue starts a handshake of three more, and 1.13 aborts if the peer
@@ -188,57 +227,68 @@ static void offer_first(peer_t *peer)
     if (!first || UCS_PTR_STATUS(request) == UCS_ERR_NO_RESOURCE)
         return;
     DL_DELETE(peer->held, first);
-    follow_up(first, request);
+    follow_up(peer, first, request);
     send_held(peer);
 }
 
-/* False if UCX found nothing to do. The worker's descriptor fires only for events after a
- * successful arm, so a worker that stays busy is taken up again after the loop's other work. */
-static bool drain_worker(void)
+/* The worker's descriptor fires only for events after a successful arm. With verbs, one that comes
+ * between the last progress and the arm is not reported by the arm either, so it is looked for. */
+static bool may_sleep(const worker_t *worker)
+{
+    return !ucx.news && ucp_worker_arm(worker->handle) != UCS_ERR_BUSY &&
+           (worker->route != ROUTE_RDMA || ucp_worker_progress(worker->handle) == 0) && !ucx.news;
+}
+
+/* False if UCX found nothing to do. A worker that stays busy is taken up again after the loop's
+ * other work. */
+static bool drain(driver_t *driver)
 {
     unsigned total = 0;
     for (int round = 0; round < ROUNDS_PER_TURN; round++) {
+        total += ucx.news != NULL;
         pass_on_news();
         peer_t *peer, *next;
-        DL_FOREACH_SAFE (ucx.opening, peer, next)
+        DL_FOREACH_SAFE (driver->opening, peer, next)
             offer_first(peer);
-        unsigned count = ucp_worker_progress(ucx.worker);
+        unsigned count = ucp_worker_progress(driver->worker.handle);
         total += count;
-        if (count == 0 && !ucx.news && ucp_worker_arm(ucx.worker) != UCS_ERR_BUSY)
+        if (count == 0 && may_sleep(&driver->worker))
             return total > 0;
     }
-    timer_set(ucx.rest, total > 0 ? 0 : REST_SECONDS);
+    timer_set(driver->rest, total > 0 ? 0 : REST_SECONDS);
     return total > 0;
 }
 
 /* While UCX waits for a new link's peer to answer, it watches that socket for writing, and so wakes
  * us without end. Spinning would take the core from a peer that shares it, or burn it for a frozen
  * one. */
-static void give_way(void)
+static void give_way(driver_t *driver)
 {
-    if (++ucx.vain_wakeups > MOST_VAIN_WAKEUPS) {
-        watch_enable(ucx.readable, false);
-        timer_set(ucx.rest, REST_SECONDS);
-    } else if (ucx.vain_wakeups > 1) { /* one is usual */
+    if (++driver->vain_wakeups > MOST_VAIN_WAKEUPS) {
+        watch_enable(driver->readable, false);
+        timer_set(driver->rest, REST_SECONDS);
+    } else if (driver->vain_wakeups > 1) { /* one is usual */
         sched_yield();
     }
 }
 
-static void on_rested(void *unused)
+static void on_rested(void *context)
 {
-    watch_enable(ucx.readable, true);
-    watch_trigger(ucx.readable);
+    const driver_t *driver = context;
+    watch_enable(driver->readable, true);
+    watch_trigger(driver->readable);
 }
 
-static void make_progress(void *unused)
+static void make_progress(void *context)
 {
-    bool was_due = ucx.progress_is_due;
-    ucx.progress_is_due = true;
-    if (drain_worker() || was_due)
-        ucx.vain_wakeups = 0;
+    driver_t *driver = context;
+    bool was_due = driver->progress_is_due;
+    driver->progress_is_due = true;
+    if (drain(driver) || was_due)
+        driver->vain_wakeups = 0;
     else
-        give_way();
-    ucx.progress_is_due = false;
+        give_way(driver);
+    driver->progress_is_due = false;
 }
 
 static void send_message(const transport_host_t *host, uint32_t daemon, span_t head, span_t body)
@@ -247,127 +297,85 @@ static void send_message(const transport_host_t *host, uint32_t daemon, span_t h
     if (!peer || !peer->endpoint)
         return;
     sending_t *sending = NEW(sending_t);
-    *sending = (sending_t){.daemon = daemon, .head = head, .body = body};
+    *sending = (sending_t){.link = peer->link, .head = head, .body = body};
     bytes_ref(head.owner);
     bytes_ref(body.owner);
     peer->sent++;
     if (peer->opening) {
         DL_APPEND(peer->held, sending);
-        schedule_progress();
+        schedule_progress(peer->driver);
     } else {
-        follow_up(sending, transmit(peer, sending, 0));
+        follow_up(peer, sending, transmit(peer, sending, 0));
     }
 }
 
 static void on_endpoint_error(void *context, ucp_ep_h endpoint, ucs_status_t status)
 {
-    uint32_t daemon = (uint32_t) (uintptr_t) context;
-    peer_t *peer = find_peer(daemon);
-    if (peer)
-        peer->failed = true;
-    add_news((news_t){.daemon = daemon, .status = status});
+    peer_t *peer = context;
+    peer->failed = true;
+    add_news((news_t){.link = peer->link, .status = status});
 }
 
-static void connect_peer(const transport_host_t *host, uint32_t daemon, span_t address)
+static void allow_peer(const transport_host_t *host, route_t route, span_t address)
+{
+    worker_allow(address);
+}
+
+static void connect_peer(const transport_host_t *host, route_t route, uint32_t daemon,
+                         span_t address)
 {
     peer_t *peer = NEW(peer_t);
-    peer->daemon = daemon;
-    HASH_ADD(hh, ucx.peers, daemon, sizeof daemon, peer);
+    *peer = (peer_t){{daemon, ++ucx.last_serial}, .driver = &ucx.drivers[route]};
+    HASH_ADD(hh, ucx.peers, link.daemon, sizeof daemon, peer);
     ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                                             UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                                             UCP_EP_PARAM_FIELD_ERR_HANDLER,
-                              .address = (const ucp_address_t *) address.data,
+                              .address = worker_ucx_address(address),
                               .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-                              .err_handler = {on_endpoint_error, (void *) (uintptr_t) daemon}};
-    ucs_status_t status = ucp_ep_create(ucx.worker, &params, &peer->endpoint);
+                              .err_handler = {on_endpoint_error, peer}};
+    ucs_status_t status = params.address
+                              ? ucp_ep_create(peer->driver->worker.handle, &params, &peer->endpoint)
+                              : UCS_ERR_INVALID_ADDR;
     if (status == UCS_OK) {
         peer->opening = watch_timer(host->loop, send_held, peer);
         timer_set(peer->opening, OPENING_SECONDS);
-        DL_APPEND(ucx.opening, peer);
+        DL_APPEND(peer->driver->opening, peer);
     } else {
         peer->endpoint = NULL;
-        add_news((news_t){.daemon = daemon, .status = status});
+        add_news((news_t){.link = peer->link, .status = status});
     }
-    schedule_progress();
-}
-
-/* Closing a TCP endpoint writes a last frame, and UCX spins until the socket takes it. So one whose
- * send buffer may be full is left open, unused, until the process ends. */
-static bool is_safe_to_close(const peer_t *peer)
-{
-    return peer->endpoint && (peer->failed || peer->sent <= 1);
+    schedule_progress(peer->driver);
 }
 
 static void disconnect_peer(const transport_host_t *host, uint32_t daemon)
 {
     peer_t *peer = find_peer(daemon);
-    if (!peer)
-        return;
     sending_t *held = end_opening(peer), *sending, *next;
     DL_FOREACH_SAFE (held, sending, next)
         sending_destroy(sending);
-    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                  .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    void *request = is_safe_to_close(peer) ? ucp_ep_close_nbx(peer->endpoint, &params) : NULL;
-    if (UCS_PTR_IS_PTR(request))
-        ucp_request_free(request);
     HASH_DEL(ucx.peers, peer);
-    free(peer);
-    schedule_progress();
+    DL_APPEND(ucx.abandoned, peer);
+    close_if_safe(peer);
 }
 
-static void show_log_line(void *line)
+static void on_opened(void *context)
 {
-    log_verbose("UCX: %s", (char *) line);
-    free(line);
+    driver_t *driver = context;
+    const worker_t *worker = &driver->worker;
+    if (worker->opening.address.size > 0) {
+        driver->readable = watch_fd(ucx.host->loop, worker->fd, EV_READ, make_progress, driver);
+        driver->rest = watch_timer(ucx.host->loop, on_rested, driver);
+        schedule_progress(driver);
+    }
+    ucx.host->opened(ucx.host->context, worker->route, &worker->opening);
 }
 
-/* UCX would print on stdout, from any of its threads. */
-static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *function,
-                                ucs_log_level_t level, const ucs_log_component_config_t *component,
-                                const char *format, va_list arguments)
-{
-    loop_post(ucx.host->loop, show_log_line, xvasprintf(format, arguments));
-    return UCS_LOG_FUNC_RC_STOP;
-}
-
-static ucs_status_t create_worker(void)
-{
-    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                           .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
-    ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                  .thread_mode = UCS_THREAD_MODE_SINGLE};
-    ucp_am_handler_param_t handler = {.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID |
-                                                    UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                                                    UCP_AM_HANDLER_PARAM_FIELD_CB,
-                                      .id = ACTIVE_MESSAGE_ID,
-                                      .flags = UCP_AM_FLAG_WHOLE_MSG,
-                                      .cb = on_active_message};
-    ucs_status_t status = ucp_init(&params, NULL, &ucx.context);
-    if (status == UCS_OK)
-        status = ucp_worker_create(ucx.context, &worker, &ucx.worker);
-    return status == UCS_OK ? ucp_worker_set_am_recv_handler(ucx.worker, &handler) : status;
-}
-
-static bool open_ucx(const transport_host_t *host, span_t *address, problem_t *problem)
+static void open_route(const transport_host_t *host, route_t route)
 {
     ucx.host = host;
-    ucs_log_push_handler(on_log);
-    int fd = -1;
-    ucs_status_t status = create_worker();
-    if (status == UCS_OK)
-        status =
-            ucp_worker_get_address(ucx.worker, (ucp_address_t **) &address->data, &address->size);
-    if (status == UCS_OK)
-        status = ucp_worker_get_efd(ucx.worker, &fd);
-    if (status != UCS_OK)
-        return fail_with(problem, STATUS_RUNTIME,
-                         "UCX cannot start with transports %s on devices %s: %s", getenv("UCX_TLS"),
-                         getenv("UCX_NET_DEVICES"), ucs_status_string(status));
-    ucx.readable = watch_fd(host->loop, fd, EV_READ, make_progress, NULL);
-    ucx.rest = watch_timer(host->loop, on_rested, NULL);
-    schedule_progress();
-    return true;
+    ucx.drivers[route].worker =
+        (worker_t){host, route, .on_message = on_active_message, .on_opened = on_opened};
+    worker_open(&ucx.drivers[route].worker);
 }
 
 ROLLCALL_DESCRIPTOR = {
@@ -378,28 +386,29 @@ ROLLCALL_DESCRIPTOR = {
     .params =
         {
             {"tcp", ROLLCALL_BOOL, "false", 0, 0,
-             "Put TCP on UCX's transport list, for daemons and ranks. Set it on Ethernet, or to "
-             "keep off a faulty fabric. With every switch false, UCX chooses."},
+             "Turn TCP on for daemons and ranks, and take InfiniBand and RoCE away unless their "
+             "switch is set too. Set it to keep off a faulty fabric."},
             {"infiniband", ROLLCALL_BOOL, "false", 0, 0,
-             "Put InfiniBand and RoCE verbs on UCX's transport list, for daemons and ranks. Set it "
-             "to be warned of a host without RDMA, rather than drop to TCP unnoticed."},
+             "Turn InfiniBand and RoCE on for daemons and ranks, whatever UCX_TLS says. Set it to "
+             "be warned of a host without RDMA, rather than drop to TCP unnoticed."},
             {"rdmacm", ROLLCALL_BOOL, "false", 0, 0,
-             "Put the verbs transports on UCX's list, and set up connections by address through "
-             "the RDMA connection manager. Set it on RoCE fabrics that require that."},
+             "As infiniband; and ranks that connect by IP address, as UCX's client-server programs "
+             "do, use only the RDMA connection manager for that. MPI libraries and the daemons "
+             "connect without one."},
             {"cuda_copy", ROLLCALL_BOOL, "false", 0, 0,
-             "Put CUDA copies between host and GPU on the ranks' transport list. Set it when you "
-             "set any other switch and the ranks pass GPU buffers to MPI."},
+             "Turn CUDA copies between host and GPU on for the ranks. Set it when UCX_TLS leaves "
+             "them out and the ranks pass GPU buffers to MPI."},
             {"nvlink", ROLLCALL_BOOL, "false", 0, 0,
-             "Put CUDA IPC, which uses NVLink between the GPUs of a host, on the ranks' transport "
-             "list. Set it with cuda_copy when a host has several GPUs."},
+             "As cuda_copy; and turn on CUDA IPC, which uses NVLink between the GPUs of a host."},
             {"net_devices", ROLLCALL_TEXT, "", 0, 0,
              "The devices that the daemons' UCX may use, such as mlx5_0:1,eth0. Empty means the "
-             "control link's interface and any RDMA devices. Set it when those do not join all "
-             "hosts."},
+             "fastest RDMA port and the control link's interface, within UCX_NET_DEVICES. Set it "
+             "when those do not join all hosts."},
             {"port_range", ROLLCALL_TEXT, "", 0, 0,
              "The TCP ports that the daemons' UCX may listen on, such as 41000-41099. Empty means "
              "any. Set it behind a firewall; allow several for each job that runs at once."},
         },
 };
 
-ROLLCALL_MODULE(transport_module_t) = {open_ucx, connect_peer, disconnect_peer, send_message};
+ROLLCALL_MODULE(transport_module_t) = {open_route, allow_peer, connect_peer, disconnect_peer,
+                                       send_message};

@@ -116,13 +116,12 @@ static void retire_if_ended(group_t *group, collective_t *collective)
     report(collective);
 }
 
-static void fail_if_member_is_lost(const grpcomm_t *base, collective_t *collective,
-                                   const grpcomm_request_t *request)
+static void fail_if_member(collective_t *collective, const grpcomm_request_t *request,
+                           uint32_t daemon, const char *fate)
 {
-    for (size_t i = 0; i < base->lost_count; i++)
-        for (uint32_t member = 0; member < request->size; member++)
-            if (request->daemons[member] == base->lost[i])
-                collective_fail(collective, "member %u was lost", member);
+    for (uint32_t member = 0; member < request->size; member++)
+        if (request->daemons[member] == daemon)
+            collective_fail(collective, "member %u %s", member, fate);
 }
 
 static void skip_cancelled(group_t *group)
@@ -139,11 +138,12 @@ void grpcomm_start(grpcomm_t *base, const grpcomm_request_t *request)
     group_t *group = group_get(base, &request->group);
     collective_t *collective = collective_get(base, group, group->started++);
     skip_cancelled(group);
-    fail_if_member_is_lost(base, collective, request);
+    for (size_t i = 0; i < base->lost_count; i++)
+        fail_if_member(collective, request, base->lost[i], "was lost");
     bool is_xcast = request->operation == GRPCOMM_XCAST;
     collective_start(
         collective, request,
-        grpcomm_choose(base->choice,
+        grpcomm_choose(request->choice ? request->choice : base->choice,
                        (rollcall_offer_t){request->size, is_xcast, .nearness = request->nearness}));
     retire_if_ended(group, collective);
 }
@@ -199,17 +199,27 @@ static void report_all(collective_t *ended)
         report(collective);
 }
 
-void grpcomm_daemon_lost(grpcomm_t *base, uint32_t daemon)
+static void fail_open_with(grpcomm_t *base, uint32_t daemon, const char *fate)
 {
-    *APPEND(base->lost, base->lost_count) = daemon;
     collective_t *ended = NULL;
     for (group_t *group = base->groups; group; group = group->hh.next) {
         for (collective_t *collective = group->collectives; collective;
              collective = collective->next)
-            fail_if_member_is_lost(base, collective, &collective->request);
+            fail_if_member(collective, &collective->request, daemon, fate);
         move_ended(group, &ended);
     }
     report_all(ended);
+}
+
+void grpcomm_daemon_lost(grpcomm_t *base, uint32_t daemon)
+{
+    *APPEND(base->lost, base->lost_count) = daemon;
+    fail_open_with(base, daemon, "was lost");
+}
+
+void grpcomm_daemon_unreachable(grpcomm_t *base, uint32_t daemon)
+{
+    fail_open_with(base, daemon, "cannot be reached");
 }
 
 void grpcomm_forget(grpcomm_t *base, uint32_t scope)

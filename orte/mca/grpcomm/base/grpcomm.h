@@ -29,7 +29,8 @@ typedef struct {
     span_t contribution;
     grpcomm_done_fn *done;
     void *context;
-    rollcall_nearness_t nearness; /* borrowed until `done` */
+    rollcall_nearness_t nearness;   /* borrowed until `done` */
+    const grpcomm_choice_t *choice; /* NULL for the base's; borrowed until `done` has returned */
 } grpcomm_request_t;
 
 typedef struct {
@@ -58,6 +59,8 @@ void grpcomm_skip_to(grpcomm_t *base, const grpcomm_group_t *group, uint64_t seq
 
 /* Fails every collective, open or yet to start, that has this daemon as a member. */
 void grpcomm_daemon_lost(grpcomm_t *base, uint32_t daemon);
+/* Fails only those that are open. */
+void grpcomm_daemon_unreachable(grpcomm_t *base, uint32_t daemon);
 
 /* Fails the scope's open collectives, and frees all else that is kept for it. */
 void grpcomm_forget(grpcomm_t *base, uint32_t scope);

@@ -1,0 +1,15 @@
+/* What daemons have to tell one mpirun's user about their hosts. Hosts that say the same within a
+ * few seconds share one line, and no host is named twice for it. */
+#pragma once
+
+#include "orte/head/parts.h"
+
+typedef struct host_warnings host_warnings_t;
+
+/* Borrows both. */
+host_warnings_t *host_warnings_create(const head_parts_t *head, connection_t *connection);
+void host_warnings_destroy(host_warnings_t *warnings);
+
+void host_warnings_add(host_warnings_t *warnings, uint32_t daemon, const char *text);
+/* Waits no longer for other hosts. */
+void host_warnings_flush(host_warnings_t *warnings);

@@ -1,0 +1,59 @@
+#include "orte/mca/dataplane/base/ucx_switches.h"
+
+#include "opal/mca/params.h"
+#include "opal/util/text.h"
+
+static const char *const verbs[] = {"ib", "rc*", "ud*", "dc*", "srd", "gga*", NULL};
+
+ucx_switches_t ucx_read_switches(void)
+{
+    if (!params_find("dataplane_ucx_tcp"))
+        return (ucx_switches_t){0};
+    bool nvlink = param_bool("dataplane_ucx_nvlink");
+    return (ucx_switches_t){
+        param_bool("dataplane_ucx_tcp"),
+        param_bool("dataplane_ucx_infiniband") || param_bool("dataplane_ucx_rdmacm"),
+        nvlink || param_bool("dataplane_ucx_cuda_copy"), /* only it tells a GPU's buffers apart */
+        nvlink};
+}
+
+/* A backslash before a name says that it is no alias. */
+static void remove_matching(strv_t *names, const char *const *patterns)
+{
+    strv_t kept = {0};
+    for (size_t i = 0; i < names->count; i++)
+        if (!env_entry_matches_any(names->items[i] + (*names->items[i] == '\\'), patterns))
+            strv_add(&kept, names->items[i]);
+    strv_clear(names);
+    *names = kept;
+}
+
+static void set_listed(strv_t *names, const char *name, const char *const *patterns, bool is_listed)
+{
+    remove_matching(names, patterns);
+    if (is_listed)
+        strv_add(names, name);
+}
+
+char *ucx_apply_switches(ucx_switches_t switches, const char *list)
+{
+    bool is_all = same_text(list, "all") || !*list, excludes = is_all || *list == '^';
+    strv_t names = strv_split(is_all ? "" : list + excludes, ",");
+    if (excludes && switches.cuda_copy && strv_contains(&names, "cuda")) {
+        set_listed(&names, "gdr_copy", (const char *[]){"cuda", "gdr_copy", NULL}, true);
+        strv_add(&names, "cuda_ipc");
+    }
+    if (switches.tcp)
+        set_listed(&names, "tcp", (const char *[]){"tcp", NULL}, !excludes);
+    if (switches.tcp || switches.verbs)
+        set_listed(&names, "ib", verbs, switches.verbs != excludes);
+    if (switches.cuda_copy)
+        set_listed(&names, "cuda_copy", (const char *[]){"cuda_copy", NULL}, !excludes);
+    if (switches.cuda_ipc)
+        set_listed(&names, "cuda_ipc", (const char *[]){"cuda_ipc", NULL}, !excludes);
+    char *joined = strv_join(&names, ",");
+    char *result = names.count ? xasprintf("%s%s", excludes ? "^" : "", joined) : xstrdup("all");
+    free(joined);
+    strv_clear(&names);
+    return result;
+}
