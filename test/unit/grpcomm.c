@@ -185,8 +185,11 @@ START_TEST(no_position_has_children_in_both_binary_trees)
 }
 END_TEST
 
-static const uint32_t shapes[][2] = {
-    {16, 65536}, {64, 1024}, {64, 65536}, {1024, 1024}, {1024, 65536}};
+/* The sizes of real blocks, and those just below each change in the way of the release. */
+static const uint32_t shapes[][2] = {{4, 16384}, {8, 8192},  {16, 499},    {16, 65536},   {32, 243},
+                                     {64, 371},  {64, 1024}, {64, 65536},  {128, 751},    {255, 20},
+                                     {1024, 11}, {1024, 64}, {1024, 1024}, {1024, 65536}, {4095, 6},
+                                     {4096, 1},  {4096, 54}};
 
 START_TEST(direct_is_near_the_bound)
 {
@@ -196,7 +199,7 @@ START_TEST(direct_is_near_the_bound)
     scenario.bytes = shapes[_i][1];
     outcome_t outcome = simulate(&choices[0], &scenario);
     ck_assert(outcome.verified);
-    ck_assert_double_le(outcome.seconds, 3 * scenario_bound(&scenario));
+    ck_assert_double_le(outcome.seconds, 2.5 * scenario_bound(&scenario));
 }
 END_TEST
 

@@ -1,6 +1,6 @@
 /* direct: contributions roll up a wide tree over the members, and the root releases the result.
  *
- * How it does is the root's choice, by the bytes that it has, and the others wait for whichever
+ * How it does is the root's choice, by the bytes that it expects, and the others wait for whichever
  * comes:
  *
  *   few    whole, down the tree that they came up, over links that are open already
@@ -17,7 +17,7 @@
 enum { RADIX, BINOMIAL_FROM, PIECES_FROM };    /* parameters */
 enum { ROLLUP, WHOLE, BINOMIAL, FIRST_PIECE }; /* steps; piece N goes down tree N % 2 */
 enum { MORE_TO_COME, LAST_OF_ITS_TREE };       /* notes on pieces */
-enum { MOST_PIECES = 64 };
+enum { MOST_PIECES = 64, SHALLOW_LEVELS = 6, BLOCK_HEADER_BYTES = 12 };
 
 typedef struct {
     uint32_t position; /* in the wide tree, which keeps to the order of the members */
@@ -56,11 +56,20 @@ static uint32_t near_index(const rollcall_coll_t *coll, uint32_t member)
     return order ? low : member;
 }
 
+/* A wide tree has few hops, which matters most where there are two levels of it. In a deeper one,
+ * the time that each parent spends on its children adds up to more than narrower levels would. */
+static uint32_t radix_of(const rollcall_coll_t *coll)
+{
+    uint64_t radix = (uint64_t) coll->values[RADIX].integer;
+    bool is_deep = coll->size > 1 + radix + radix * radix;
+    return (uint32_t) (is_deep && !coll->values[RADIX].is_set ? radix / 2 : radix);
+}
+
 static state_t *find_places(rollcall_coll_t *coll)
 {
     state_t *state = coll->state;
     state->position = (coll->self + coll->size - coll->root) % coll->size;
-    state->wide = wide_place(state->position, coll->size, (uint32_t) coll->values[RADIX].integer);
+    state->wide = wide_place(state->position, coll->size, radix_of(coll));
     state->near_root = near_index(coll, coll->root);
     state->near_position =
         (near_index(coll, coll->self) + coll->size - state->near_root) % coll->size;
@@ -144,29 +153,44 @@ static void take_piece(rollcall_coll_t *coll, uint32_t from, uint32_t step,
         coll->host->finish(coll, coll->host->collected(coll));
 }
 
+/* What a set takes on the wire. Empty blocks share one header. */
+static uint64_t wire_bytes(const rollcall_coll_t *coll, const rollcall_blocks_t *blocks)
+{
+    uint64_t bytes = coll->host->bytes(blocks), count = coll->host->count(blocks);
+    return bytes + BLOCK_HEADER_BYTES * (count < bytes ? count : bytes);
+}
+
+/* The root knows the result's size only at the end. Until then it goes by the blocks that it has.
+ */
+static uint64_t expected_bytes(const rollcall_coll_t *coll)
+{
+    const state_t *state = coll->state;
+    uint64_t known = wire_bytes(coll, state->gathered);
+    return state->awaited ? known / coll->host->count(state->gathered) * coll->size : known;
+}
+
 /* Each piece costs every member a message, and each level of the trees delays the result by two
- * pieces. The sum is least near the square root. A message costs about as much as a quarter of
- * PIECES_FROM. */
+ * pieces. The sum is least near the square root. A message is taken to cost as much as PIECES_FROM
+ * bytes, and less in deep trees, where the pieces pass while the rollup is still going on. */
 static uint64_t piece_bytes(const rollcall_coll_t *coll, uint64_t total)
 {
     uint64_t levels = 0, pieces = 2;
     for (uint32_t rest = coll->size - 1; rest > 0; rest /= 2)
         levels++;
-    while (pieces < MOST_PIECES &&
-           pieces * pieces * (uint64_t) coll->values[PIECES_FROM].integer < 8 * levels * total)
+    uint64_t message_cost = (uint64_t) coll->values[PIECES_FROM].integer;
+    if (levels > SHALLOW_LEVELS)
+        message_cost = message_cost * SHALLOW_LEVELS / levels;
+    while (pieces < MOST_PIECES && pieces * pieces * message_cost < 2 * levels * total)
         pieces++;
     return total / pieces + 1;
 }
 
-/* The root does not know the total yet, so it goes by the blocks that it has. */
 static void release_pieces(rollcall_coll_t *coll)
 {
     state_t *state = coll->state;
     const rollcall_grpcomm_host_t *host = coll->host;
-    uint64_t total = host->bytes(state->gathered), waiting = host->bytes(state->unreleased);
-    uint64_t pair_bytes =
-        2 * piece_bytes(coll,
-                        state->awaited ? total / host->count(state->gathered) * coll->size : total);
+    uint64_t waiting = wire_bytes(coll, state->unreleased),
+             pair_bytes = 2 * piece_bytes(coll, expected_bytes(coll));
     if (state->awaited > 0 && 4 * waiting < 3 * pair_bytes)
         return;
     uint64_t pairs = (waiting + pair_bytes / 2) / pair_bytes;
@@ -184,8 +208,8 @@ static void release_pieces(rollcall_coll_t *coll)
 static void release(rollcall_coll_t *coll)
 {
     const state_t *state = coll->state;
-    int64_t bytes = has_one_way_down(coll) ? -1 : (int64_t) coll->host->bytes(state->gathered);
-    if (bytes >= coll->values[PIECES_FROM].integer)
+    int64_t bytes = has_one_way_down(coll) ? -1 : (int64_t) expected_bytes(coll);
+    if (state->pieces > 0 || bytes >= coll->values[PIECES_FROM].integer)
         release_pieces(coll);
     else if (state->awaited == 0)
         pass_whole(coll, bytes >= coll->values[BINOMIAL_FROM].integer ? BINOMIAL : WHOLE,
@@ -250,16 +274,18 @@ ROLLCALL_DESCRIPTOR = {
     .enabled = true,
     .description =
         "Rolls contributions up a tree, and releases the result in a way that suits its size",
-    .params = {[RADIX] = {"radix", ROLLCALL_INT, "16", 1, 1000000,
-                          "How many children each member has in the rollup tree. If it is set, the "
-                          "whole result also goes down that tree, whatever its size."},
-               [BINOMIAL_FROM] = {"binomial_from", ROLLCALL_INT, "8192", 0, 1 << 30,
-                                  "The bytes from which a result goes down a binomial tree. Raise "
-                                  "it where links are fast and opening one is slow."},
-               [PIECES_FROM] =
-                   {"pieces_from", ROLLCALL_INT, "98304", 1, 1 << 30,
-                    "The bytes from which a result goes down two trees in pieces; their size grows "
-                    "with its square root. Raise it where links are fast and messages dear."}},
+    .params =
+        {[RADIX] = {"radix", ROLLCALL_INT, "16", 1, 1000000,
+                    "How many children each member has in the rollup tree; by default half as many "
+                    "if that has over two levels. If it is set, the whole result also goes down "
+                    "that tree, whatever its size."},
+         [BINOMIAL_FROM] = {"binomial_from", ROLLCALL_INT, "8192", 0, 1 << 30,
+                            "The bytes from which a result goes down a binomial tree. Raise "
+                            "it where links are fast and opening one is slow."},
+         [PIECES_FROM] =
+             {"pieces_from", ROLLCALL_INT, "24576", 1, 1 << 30,
+              "The bytes from which a result goes down two trees in pieces; their size grows "
+              "with its square root. Raise it where links are fast and messages dear."}},
 };
 
 ROLLCALL_MODULE(rollcall_grpcomm_module_t) = {
