@@ -35,5 +35,5 @@ test_fuzzer_LDADD = $(runtime_libs)
 test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 endif
 
-EXTRA_DIST += test/components test/coverage test/data test/fuzz/corpus test/fuzz/run test/layers test/leaks.supp \
-	test/lint test/old-glibc test/programs test/run test/system
+EXTRA_DIST += test/components test/conda.sh test/coverage test/data test/fuzz/corpus test/fuzz/run test/layers test/leaks.supp \
+	test/lint test/old-glibc test/programs test/rdma test/run test/system

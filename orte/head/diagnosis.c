@@ -54,8 +54,9 @@ static void print_line(report_t *report, const char *title, const char *hosts, c
 
 static int compare_findings(const check_t *left, const check_t *right)
 {
-    return left->topic != right->topic ? (int) left->topic - (int) right->topic
-                                       : strcmp(left->finding, right->finding);
+    int order = left->topic != right->topic ? (int) left->topic - (int) right->topic
+                                            : strcmp(left->finding, right->finding);
+    return order ? order : !left->cure - !right->cure;
 }
 
 static int in_report_order(const void *a, const void *b)

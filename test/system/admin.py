@@ -19,6 +19,7 @@ def doctor_puts_hosts_that_agree_on_one_line():
     result = doctor(f"{hosts(3)} --mca routed_radix 2").expect(0)
     for topic in ("login", "version", "folder", "scratch", "limits", "clock", "control link", "data link", "MPI"):
         expect_line(result, rf"^ok +{topic} +n\[1-3\]: ")
+    expect_line(result, r"^ok +transport +n\[1-3\]: (TCP on eth0|RDMA on .*)$")
     expect_line(result, r"UCX gets through$")
     expect_line(result, r"Open MPI in /\S+/libmpi")
     shell("mkdir module && touch module/libmpi.so.12").expect()

@@ -7,13 +7,17 @@
 #include "orte/mca/dataplane/base/dataplane.h"
 #include "orte/mca/dataplane/base/stamp.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
+#include "orte/mca/dataplane/base/ucx_switches.h"
 #include "orte/net/stream.h"
 #include "test/unit/suites.h"
 
 enum { DAEMONS = 3 };
 typedef enum { GATHER, SCATTER, ALL_TO_ALL, PATTERNS } pattern_t;
 
-static const size_t sizes[] = {0, 64 << 20, 1, 300000, 0, 8192, 4 << 20, 17};
+/* A message with 100 bytes is the longest that fits a transport's head. Past 1024 they are not
+ * copied into the frame. */
+static const size_t sizes[] = {0,  64 << 20, 1,   300000, 0,    8192, 4 << 20,
+                               17, 99,       100, 101,    1024, 1025};
 
 static struct {
     uint32_t self;
@@ -179,10 +183,36 @@ START_TEST(a_sealed_payload_opens_only_as_it_was_sent)
 }
 END_TEST
 
+static const struct {
+    ucx_switches_t switches;
+    const char *list, *wanted;
+} amendments[] = {
+    {{0}, "rc,sm", "rc,sm"},
+    {{.cuda_copy = true}, "all", "all"},
+    {{.cuda_copy = true}, "tcp,self", "tcp,self,cuda_copy"},
+    {{.cuda_copy = true}, "^cuda,knem", "^knem,gdr_copy,cuda_ipc"},
+    {{.cuda_copy = true, .cuda_ipc = true}, "^cuda_ipc", "all"},
+    {{.verbs = true}, "all", "all"},
+    {{.verbs = true}, "ud,rocm,sm", "rocm,sm,ib"},
+    {{.verbs = true}, "^rc_x,\\dc_mlx5,tcp", "^tcp"},
+    {{.tcp = true}, "all", "^ib"},
+    {{.tcp = true}, "^tcp,knem", "^knem,ib"},
+    {{.tcp = true}, "rc,ud:aux,rocm,sm", "rocm,sm,tcp"},
+    {{.tcp = true, .verbs = true}, "all", "all"},
+};
+
+START_TEST(a_switch_amends_the_list_of_transports)
+{
+    assert_text(ucx_apply_switches(amendments[_i].switches, amendments[_i].list),
+                amendments[_i].wanted);
+}
+END_TEST
+
 void add_dataplane_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, messages_arrive_whole_and_in_order, 0,
                         (HAVE_UCX ? 2 : 1) * PATTERNS);
+    tcase_add_loop_test(tests, a_switch_amends_the_list_of_transports, 0, COUNT_OF(amendments));
     tcase_add_test(tests, a_stamp_proves_the_secret);
     tcase_add_test(tests, a_sealed_payload_opens_only_as_it_was_sent);
 }

@@ -117,7 +117,7 @@ static strv_t list_interfaces(const char *list)
     struct ifaddrs *interfaces = NULL;
     getifaddrs(&interfaces);
     for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
-        if ((interface->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP &&
+        if ((interface->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING &&
             network_address_of(interface->ifa_addr, &(address_t){0}) &&
             allows(list, interface->ifa_name) && !strv_contains(&names, interface->ifa_name))
             strv_add(&names, interface->ifa_name);

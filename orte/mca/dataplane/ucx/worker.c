@@ -161,7 +161,8 @@ static ucs_status_t start_as_configured(worker_t *worker, ucp_config_t *config)
         worker->route == ROUTE_TCP) {
         replace_text(&this_thread.first_error, NULL);
         status = start_context(worker, config, "tcp");
-        devices_note_ignored(&worker->opening, "UCX_TLS", site);
+        if (status == UCS_OK)
+            devices_note_ignored(&worker->opening, "UCX_TLS", site);
     }
     bool is_excluded =
         status == UCS_ERR_NO_DEVICE && !same_text(transports, "all") && devices_are_accessible();
