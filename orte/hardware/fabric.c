@@ -48,7 +48,8 @@ rdma_port_t *fabric_list_active_ports(size_t *count)
         const char *folder = found.gl_pathv[i], *device = after_prefix(folder, RDMA_FOLDER);
         char *state = read_attribute(folder, "state"), *rate = read_attribute(folder, "rate"),
              *layer = read_attribute(folder, "link_layer");
-        if (strstr(state, "ACTIVE")) {
+        /* EFA's layer is "Unknown". UCX has no events for it, so it could not wake a daemon. */
+        if (strstr(state, "ACTIVE") && !after_prefix(layer, "Unknown")) {
             rdma_port_t *port = APPEND(ports, *count);
             snprintf(port->name, sizeof port->name, "%.*s:%s", (int) strcspn(device, "/"), device,
                      basename(device));

@@ -66,7 +66,7 @@ static void connect_peer(const transport_host_t *transport, route_t route, uint3
 {
 }
 
-static void disconnect_peer(const transport_host_t *transport, uint32_t peer)
+static void disconnect_peer(const transport_host_t *transport, uint32_t peer, bool is_drained)
 {
 }
 

@@ -93,6 +93,8 @@ def a_sites_devices_and_transports_hold():
     assert run(UCX_NET_DEVICES="mlx5_0:1,eth1", UCX_TLS="rc,tcp,sm") == ({"eth1"}, [])
     assert run("--launch-agent 'env UCX_NET_DEVICES=eth1'") == ({"eth1"}, [])
     assert run("--mca dataplane_ucx_net_devices eth0", UCX_NET_DEVICES="eth1") == ({"eth0"}, [])
+    assert run("--mca dataplane_ucx_net_devices mlx5_0:1,eth1", UCX_NET_DEVICES="all") == ({"eth1"}, [])
+    assert run("--mca dataplane_ucx_net_devices mlx5_0:1", UCX_NET_DEVICES="all") == ({"eth0"}, [])
     Path("ucx.conf").write_text("UCX_NET_DEVICES=eth1\n")
     assert run(f"--mca odls_forward_env none --launch-agent 'env UCX_CONFIG_DIR={os.getcwd()}'") == ({"eth1"}, [])
     os.remove("ucx.conf")
@@ -107,6 +109,8 @@ def a_switch_takes_away_only_what_it_names():
     for switch, given, wanted in (("cuda_copy", "all", "all"), ("infiniband", "all", "all"), ("tcp", "all", "^ib"),
                                   ("nvlink", "rc,sm,rocm", "rc,sm,rocm,cuda_copy,cuda_ipc"), ("rdmacm", "^ud,knem", "^knem")):
         mpirun(f"-H n1 --mca dataplane_ucx_{switch} 1 {show}", {"UCX_TLS": given}).expect(0, [wanted])
+    for given, wanted in (("mlx5_0:1,mlx5_1:1", "all"), ("mlx5_0:1,eth0", "mlx5_0:1,eth0")):
+        mpirun("-H n1 --mca dataplane_ucx_tcp 1 printenv UCX_NET_DEVICES", {"UCX_NET_DEVICES": given}).expect(0, [wanted])
     mpirun(f"-H n1 --mca dataplane_ucx_tcp 1 -x UCX_TLS=mine {show}").expect(0, ["mine"])
 
 

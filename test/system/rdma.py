@@ -5,7 +5,7 @@ import os
 import re
 import sys
 
-from harness import CASES, SKIPPED, case, mpirun, on, probe, sh, shell, skip, tool, wait_for
+from harness import CASES, PATIENCE, SKIPPED, case, mpirun, on, probe, sh, shell, skip, start, tool, wait_for
 
 ALL = "-H n1,n2,n3"
 OVER_UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"  # Open MPI does not choose Soft-RoCE by itself
@@ -64,8 +64,11 @@ def open_mpi_5_over_ucx():
 
 @case()
 def mpich_over_ucx():
-    job = f"-v {ALL} -x MPIR_CVAR_CH4_NETMOD=ucx -x UCX_NET_DEVICES=rxe0:1 {probe('mpiprobe.mpich5')}"
-    assert set(routes_of(mpirun(job).expect(0, ["size=3 sum=3 hosts=3"]))) == {"RDMA"}
+    """The job is ended once it has its result: here a rank of MPICH often spins in MPI_Finalize, under Hydra too."""
+    job = start(f"-v {ALL} -x MPIR_CVAR_CH4_NETMOD=ucx -x UCX_NET_DEVICES=rxe0:1 {probe('mpiprobe.mpich5')}").await_lines(1)
+    job.process.terminate()
+    result = job.finish()
+    assert result.lines == ["size=3 sum=3 hosts=3"] and set(routes_of(result)) == {"RDMA"}, result
 
 
 def try_every_size():
@@ -121,6 +124,7 @@ def little_memory_may_be_locked():
     for limits in ("65536", "0"):
         line, = job_as_tester(limits).expect(names=["locked memory", "limits.conf"]).err.splitlines()
         assert line.startswith("mpirun: n[1-3]: RDMA is not used"), line
+    assert as_tester("65536", f"env UCX_TLS=tcp,sm {tool('mpirun')}", f"{probe('wireup')} 100 1").expect().err == ""
     report = as_tester("65536", f"{tool('rollcall')} doctor").expect(1).out
     assert re.search(r"PROBLEM +transport +n\[1-3\]: .*64 kB", report), report
 
@@ -155,16 +159,17 @@ def a_sites_settings_and_our_switches():
 
 
 def cut_fabric():
-    """The port stays active, but nothing comes in."""
-    return changed("n2", "ip route add blackhole 10.2.0.1/32; ip route add blackhole 10.2.0.3/32",
-                   "ip route del blackhole 10.2.0.1/32; ip route del blackhole 10.2.0.3/32")
+    """The port stays active, but nothing that n2 sends arrives."""
+    return changed("n2", "for peer in 1 3; do ip neigh replace 10.2.0.$peer lladdr 02:00:00:00:00:99 dev eth1; done",
+                   "ip neigh flush dev eth1 nud all")
 
 
 @case()
 def tcp_takes_over_where_rdma_does_not_get_through():
     with cut_fabric():
         job = f"-H n1,n2 --mca dataplane ucx --mca dataplane_link_timeout 0.5 {probe('wireup')} 100 1"
-        mpirun(job).expect(names=["RDMA does not get through", "dataplane_ucx_net_devices"])
+        for devices in ("''", "rxe0:1", "rxe0:1,eth0"):
+            mpirun(f"--mca dataplane_ucx_net_devices {devices} {job}").expect(names=["RDMA does not get through", "dataplane_ucx_net_devices"])
 
 
 @case()
@@ -190,7 +195,8 @@ def a_daemon_that_dies_takes_no_other_along():
 
 
 def main():
-    os.environ.update({f"ROLLCALL_MCA_{name}": str(value) for name, value in PATIENT.items()}, CLUSTER_RSH="ssh", OMPI_MCA_mpi_yield_when_idle="1")
+    os.environ.update({f"ROLLCALL_MCA_{name}": str(value) for name, value in PATIENT.items()}, CLUSTER_RSH="ssh", OMPI_MCA_mpi_yield_when_idle="1",
+                      MPIEXEC_TIMEOUT=str(PATIENCE))  # so that a job that hangs does not slow the later cases
     os.chdir("/tmp")
     tally = {"passed": 0, "failed": 0, "skipped": 0}
     for name in sys.argv[1:] or [name.split(".")[1] for name in CASES]:

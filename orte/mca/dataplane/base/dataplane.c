@@ -23,6 +23,7 @@ typedef struct {
     uint64_t sent, received, acknowledged;
     uint64_t bytes_in_flight;
     uint32_t idle_ticks;
+    bool ends_in_copies; /* whose acknowledgements may be for the originals, on another route */
     UT_hash_handle hh;
 } peer_t;
 
@@ -121,9 +122,16 @@ static void transmit_again(void *context, uint32_t daemon)
     peer_t *peer = peer_get(plane, daemon);
     peer->idle_ticks = 0;
     peer->acknowledged = 0;
+    peer->ends_in_copies = peer->unacknowledged != NULL;
     for (const packet_t *packet = peer->unacknowledged; packet; packet = packet->next)
         transmit(plane, peer, STAMP_DATA, packet);
     keep_ticking(plane);
+}
+
+static bool is_drained(void *plane, uint32_t daemon)
+{
+    const peer_t *peer = peer_get(plane, daemon);
+    return !peer->unacknowledged && !peer->ends_in_copies;
 }
 
 static void on_no_route(void *context, uint32_t daemon, const char *why)
@@ -154,7 +162,8 @@ static void on_route_changed(void *context, bool has_recovered)
 
 void dataplane_warm_up(dataplane_t *plane)
 {
-    static const links_handlers_t handlers = {greet, transmit_again, on_no_route, on_rdma_blocked};
+    static const links_handlers_t handlers = {greet, transmit_again, is_drained, on_no_route,
+                                              on_rdma_blocked};
     if (plane->links)
         return;
     plane->choice = plane->handlers->choose(plane->context, &plane->not_loaded);
@@ -197,6 +206,7 @@ void dataplane_send(dataplane_t *plane, uint32_t daemon, const message_t *messag
     packet_t *packet = make_packet(frame, peer->sent++);
     DL_APPEND(peer->unacknowledged, packet);
     peer->bytes_in_flight += packet->body.size;
+    peer->ends_in_copies = false;
     transmit(plane, peer, STAMP_DATA, packet);
     keep_ticking(plane);
 }

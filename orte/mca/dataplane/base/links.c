@@ -38,7 +38,7 @@ typedef struct {
     bool is_connected;
     bool is_relaying;
     bool is_degraded;   /* since the best route was last tried */
-    bool has_lost_rdma; /* in a greeting, since then */
+    bool has_lost_rdma; /* since then */
     const char *why;    /* the last attempt has failed */
     uint32_t ticks_waiting, ticks_greeting;
     double pause, failed_at;
@@ -93,11 +93,16 @@ static void start_relaying(data_link_t *link)
     link->all->handlers->rerouted(link->all->context, link->daemon);
 }
 
+static bool is_drained(const data_link_t *link)
+{
+    return link->all->handlers->is_drained(link->all->context, link->daemon);
+}
+
 static void hang_up(void *context)
 {
     data_link_t *link = context;
     if (link->is_connected)
-        link->all->choice->module->disconnect(link->all->host, link->daemon);
+        link->all->choice->module->disconnect(link->all->host, link->daemon, is_drained(link));
     link->is_connected = false;
 }
 
@@ -246,17 +251,18 @@ static void note_failure(data_link_t *link)
                           : overlay_fleet(link->all->overlay)->settings.link_timeout;
     link->failed_at = now(link);
     link->is_degraded = true;
-    link->has_lost_rdma |=
-        route_of(link) == ROUTE_RDMA && machine_is_in(&link->life, REPLIED | GREETING);
+    link->has_lost_rdma |= route_of(link) == ROUTE_RDMA;
 }
 
-/* Without the relay, a round would hold the traffic up, so a link that works is kept. */
+/* Without the relay, a round would hold the traffic up, so a link that works is kept. With
+ * it, the link is kept while it is busy, as it could not be closed then. */
 static bool is_due_for_round(const data_link_t *link)
 {
     if (!link->all->choice->may_relay || machine_is_in(&link->life, IDLE))
         return machine_is_in(&link->life, IDLE | RESTING);
-    return machine_is_in(&link->life, LINKED | RESTING) && link->is_degraded &&
-           now(link) >= link->failed_at + link->pause;
+    return link->is_degraded && now(link) >= link->failed_at + link->pause &&
+           (machine_is_in(&link->life, RESTING) ||
+            (machine_is_in(&link->life, LINKED) && is_drained(link)));
 }
 
 void links_use(links_t *links, uint32_t peer)
@@ -340,7 +346,7 @@ static void on_tick(void *context)
 {
     links_t *links = context;
     for (data_link_t *link = links->table; link; link = link->hh.next) {
-        bool is_greeting = machine_is_in(&link->life, REPLIED | GREETING);
+        bool is_greeting = machine_is_in(&link->life, GREETING);
         bool may_wait =
             machine_is_in(&link->life, TRYING) && !link->is_relaying && links->choice->may_relay;
         if (is_greeting || may_wait)

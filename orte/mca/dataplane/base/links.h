@@ -23,6 +23,8 @@ typedef struct {
     void (*greet)(void *context, uint32_t peer, uint64_t attempt);
     /* There is a new route, and what was sent before may be lost. */
     void (*rerouted)(void *context, uint32_t peer);
+    /* Whether the peer is known to have read all the data that has gone over its link. */
+    bool (*is_drained)(void *context, uint32_t peer);
     /* No route is left, as relaying is not allowed. */
     void (*failed)(void *context, uint32_t peer, const char *why);
     /* RDMA has failed between two hosts that have it, and TCP has not. */

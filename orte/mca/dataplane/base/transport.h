@@ -42,7 +42,8 @@ typedef struct {
     void (*allow)(const transport_host_t *host, route_t route, span_t address);
     /* A peer has one link at a time. */
     void (*connect)(const transport_host_t *host, route_t route, uint32_t peer, span_t address);
-    void (*disconnect)(const transport_host_t *host, uint32_t peer);
+    /* A link is drained if the peer has read all the data that was sent over it. */
+    void (*disconnect)(const transport_host_t *host, uint32_t peer, bool is_drained);
     /* Takes references to the spans' owners for as long as it needs them. */
     void (*send)(const transport_host_t *host, uint32_t peer, span_t head, span_t body);
 } transport_module_t;

@@ -37,14 +37,13 @@ static const char *const tuning[][2] = {
     {"UCX_IB_TX_QUEUE_LEN", "128"},
     {"UCX_IB_TX_BUFS_GROW", "32"},
     {"UCX_IB_ALLOC", "mmap"},
-    /* These bound the send buffers. rc does it by its completions, as UCX 1.13 aborts if rc's pool
-     * of buffers runs out. */
-    {"UCX_UD_TX_MAX_BUFS", "192"},
+    /* UCX aborts if a pool of send buffers runs out, so they are bounded by what may be on its way.
+     */
     {"UCX_RC_TX_CQ_LEN", "256"},
     /* A frozen peer must not take all the send buffers. Nor must idle ones, by sends that have
      * asked for no completion. */
     {"UCX_RC_FC_WND_SIZE", "32"},
-    {"UCX_UD_MAX_WINDOW", "33"},
+    {"UCX_UD_MAX_WINDOW", "17"},
     {"UCX_RC_TX_CQ_MODERATION", "0"},
 };
 
@@ -138,7 +137,7 @@ void ucx_tune_this_process(const strv_t *selected)
     for (size_t i = 0; i < COUNT_OF(tuning); i++)
         setenv(tuning[i][0], tuning[i][1], true);
     set_port_range();
-    setenv("UCX_MODULES", may_use_rdma() ? "ib,mlx5,efa" : "none", true);
+    setenv("UCX_MODULES", may_use_rdma() ? "ib,mlx5" : "none", true);
 }
 
 void ucx_add_rank_settings(const strv_t *user_env, strv_t *env)
@@ -148,6 +147,9 @@ void ucx_add_rank_settings(const strv_t *user_env, strv_t *env)
     if (!same_text(list, given))
         env_set(env, "UCX_TLS", list);
     free(list);
+    const char *devices = env_get(user_env, "UCX_NET_DEVICES");
+    if (ucx_keeps_off_verbs(ucx_read_switches()) && devices && ucx_names_only_rdma_ports(devices))
+        env_set(env, "UCX_NET_DEVICES", "all");
     if (is_installed() && param_bool("dataplane_ucx_rdmacm"))
         env_set(env, "UCX_SOCKADDR_TLS_PRIORITY", "rdmacm");
 }

@@ -35,6 +35,29 @@ static void set_listed(strv_t *names, const char *name, const char *const *patte
         strv_add(names, name);
 }
 
+bool ucx_list_has_verbs(const char *list)
+{
+    bool excludes = *list == '^';
+    strv_t names = strv_split(list + excludes, ",");
+    bool bars_all =
+        strv_contains(&names, "ib") || (strv_contains(&names, "rc") && strv_contains(&names, "ud"));
+    size_t count = names.count;
+    remove_matching(&names, verbs);
+    bool has_any = excludes ? !bars_all : names.count < count || strv_contains(&names, "all");
+    strv_clear(&names);
+    return has_any;
+}
+
+bool ucx_names_only_rdma_ports(const char *devices)
+{
+    strv_t names = strv_split(devices, ", ");
+    bool are_all = names.count > 0 && *devices != '^';
+    for (size_t i = 0; i < names.count; i++)
+        are_all &= strchr(names.items[i], ':') != NULL;
+    strv_clear(&names);
+    return are_all;
+}
+
 char *ucx_apply_switches(ucx_switches_t switches, const char *list)
 {
     bool is_all = same_text(list, "all") || !*list, excludes = is_all || *list == '^';

@@ -16,6 +16,11 @@ static inline bool ucx_keeps_off_verbs(ucx_switches_t switches)
     return switches.tcp && !switches.verbs;
 }
 
+/* Whether a list of transports has any of InfiniBand's and RoCE's. */
+bool ucx_list_has_verbs(const char *list);
+/* Whether a list of devices, such as mlx5_0:1,mlx5_1:1, leaves no interface for TCP. */
+bool ucx_names_only_rdma_ports(const char *devices);
+
 /* `list` is "all", the names to use, or ^ and the names not to. So is the result, which the caller
  * frees. */
 char *ucx_apply_switches(ucx_switches_t switches, const char *list);

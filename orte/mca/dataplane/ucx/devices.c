@@ -4,10 +4,8 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "opal/mca/params.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
@@ -125,13 +123,22 @@ static strv_t list_interfaces(const char *list)
     return names;
 }
 
+static bool lack_interface(opening_t *opening)
+{
+    opening->detail =
+        xasprintf("dataplane_ucx_net_devices=%s names no interface that is up", own_list());
+    return false;
+}
+
 bool devices_choose_tcp(const char *site_list, const char *interface, opening_t *opening)
 {
-    if (*own_list()) {
-        opening->detail = xstrdup(own_list());
-        return true;
-    }
     strv_t chosen = {0};
+    if (*own_list() && !ucx_names_only_rdma_ports(own_list())) {
+        chosen = list_interfaces(own_list());
+        if (chosen.count == 0 && allows(own_list(), LOOPBACK_DEVICE))
+            strv_add(&chosen, LOOPBACK_DEVICE);
+        return settle(opening, &chosen, NULL) || lack_interface(opening);
+    }
     if (!interface || !allows(site_list, interface))
         chosen = list_interfaces(site_list);
     if (chosen.count == 0 && !(interface && allows(site_list, interface)) &&
@@ -142,16 +149,6 @@ bool devices_choose_tcp(const char *site_list, const char *interface, opening_t 
     else if (chosen.count == 0)
         chosen = list_interfaces("all");
     return settle(opening, &chosen, "there is no network interface");
-}
-
-bool devices_are_accessible(void)
-{
-    strv_t files = find_files(xstrdup("/dev/infiniband/uverbs*"));
-    bool is_any = false;
-    for (size_t i = 0; i < files.count; i++)
-        is_any |= access(files.items[i], R_OK | W_OK) == 0;
-    strv_clear(&files);
-    return is_any;
 }
 
 void devices_note_ignored(opening_t *opening, const char *variable, const char *value)

@@ -46,7 +46,7 @@ struct peer {
     ucp_ep_h endpoint;
     watch_t *opening; /* NULL once it is open */
     sending_t *held;
-    uint64_t sent;       /* messages */
+    uint64_t sent;       /* messages that may still be in its buffers */
     bool failed;         /* UCX has said so */
     peer_t *prev, *next; /* among those that are opening, or abandoned */
     UT_hash_handle hh;
@@ -347,12 +347,14 @@ static void connect_peer(const transport_host_t *host, route_t route, uint32_t d
     schedule_progress(peer->driver);
 }
 
-static void disconnect_peer(const transport_host_t *host, uint32_t daemon)
+static void disconnect_peer(const transport_host_t *host, uint32_t daemon, bool is_drained)
 {
     peer_t *peer = find_peer(daemon);
     sending_t *held = end_opening(peer), *sending, *next;
     DL_FOREACH_SAFE (held, sending, next)
         sending_destroy(sending);
+    if (is_drained)
+        peer->sent = 0;
     HASH_DEL(ucx.peers, peer);
     DL_APPEND(ucx.abandoned, peer);
     close_if_safe(peer);

@@ -150,48 +150,45 @@ static ucs_status_t start_worker(worker_t *worker)
     return status == UCS_OK ? publish_address(worker) : status;
 }
 
-/* A list of transports without this route's makes UCX find no device. RDMA then stays off, as the
- * site wants. TCP is asked for only where RDMA is no way, so it is used all the same. */
-static ucs_status_t start_as_configured(worker_t *worker, ucp_config_t *config)
+/* A list of transports without TCP makes UCX find no device. But TCP is asked for only where RDMA
+ * is no way, so it is used all the same. */
+static void start(worker_t *worker, ucp_config_t *config, const char *transports)
 {
-    char *site = configured(config, "UCX_TLS"),
-         *transports = ucx_apply_switches(ucx_read_switches(), site);
     ucs_status_t status = start_context(worker, config, transports);
     if (status == UCS_ERR_NO_DEVICE && !same_text(transports, "all") &&
         worker->route == ROUTE_TCP) {
         replace_text(&this_thread.first_error, NULL);
         status = start_context(worker, config, "tcp");
         if (status == UCS_OK)
-            devices_note_ignored(&worker->opening, "UCX_TLS", site);
+            devices_note_ignored(&worker->opening, "UCX_TLS", transports);
     }
-    bool is_excluded =
-        status == UCS_ERR_NO_DEVICE && !same_text(transports, "all") && devices_are_accessible();
     if (status == UCS_OK)
         status = start_worker(worker);
     if (status != UCS_OK)
         fail(worker, ucs_status_string(status));
-    if (is_excluded)
-        worker->opening.complaint = worker->opening.cure = NULL;
-    free(transports);
-    free(site);
-    return status;
 }
 
 static void open_route(worker_t *worker)
 {
+    opening_t *opening = &worker->opening;
     ucp_config_t *config;
     ucs_status_t status = ucp_config_read(NULL, NULL, &config);
     if (status != UCS_OK) {
-        worker->opening.detail = xstrdup("its settings");
+        opening->detail = xstrdup("its settings");
         fail(worker, ucs_status_string(status));
         return;
     }
-    char *site = configured(config, "UCX_NET_DEVICES");
-    if (worker->route == ROUTE_RDMA
-            ? devices_choose_rdma(site, &worker->opening)
-            : devices_choose_tcp(site, worker->host->interface, &worker->opening))
-        start_as_configured(worker, config);
-    free(site);
+    char *devices = configured(config, "UCX_NET_DEVICES"), *given = configured(config, "UCX_TLS"),
+         *transports = ucx_apply_switches(ucx_read_switches(), given);
+    bool is_rdma = worker->route == ROUTE_RDMA;
+    if (is_rdma && !ucx_list_has_verbs(transports))
+        opening->detail = "UCX_TLS leaves it out";
+    else if (is_rdma ? devices_choose_rdma(devices, opening)
+                     : devices_choose_tcp(devices, worker->host->interface, opening))
+        start(worker, config, transports);
+    free(transports);
+    free(given);
+    free(devices);
     ucp_config_release(config);
 }
 
