@@ -24,6 +24,7 @@ AM_CONDITIONAL([WITH_LIBDW], [test "$have_libdw" = yes])
 ROLLCALL_LIBRARY([CHECK], [check], [check], [check],
   [:])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; install the package uthash-dev])])
+AC_CHECK_HEADER([unistr.h], [], [AC_MSG_ERROR([unistr.h is missing; install the package libunistring-dev])])
 AM_CONDITIONAL([WITH_UCX], [test "$have_ucx" = yes])
 AS_IF([test "$have_ucx" = yes], [HAVE_UCX=1], [HAVE_UCX=0])
 AC_SUBST([HAVE_UCX])

@@ -191,6 +191,12 @@ platform_sources = \
 	orte/odls/open_mpi.h \
 	orte/odls/preloaded.c \
 	orte/odls/preloaded.h \
+	orte/odls/copy_list.c \
+	orte/odls/copy_list.h \
+	orte/odls/term_handlers.c \
+	orte/odls/term_handlers.h \
+	orte/odls/mpi_use.c \
+	orte/odls/mpi_use.h \
 	orte/odls/process.c \
 	orte/odls/process.h \
 	orte/odls/segments.c \
@@ -219,6 +225,8 @@ platform_sources = \
 	orte/pmi/contact.h \
 	orte/pmi/compat/port.c \
 	orte/pmi/compat/port.h \
+	orte/pmi/compat/connections.c \
+	orte/pmi/compat/connections.h \
 	orte/pmi/embedded.c \
 	orte/pmi/embedded.h \
 	orte/pmi/folder.c \
@@ -324,6 +332,8 @@ head_sources = \
 	orte/iof/console.h \
 	orte/iof/label.c \
 	orte/iof/label.h \
+	orte/iof/earlier.c \
+	orte/iof/earlier.h \
 	orte/iof/writer.c \
 	orte/iof/writer.h \
 	orte/mca/ras/base/allocation.c \
@@ -393,11 +403,13 @@ EXTRA_DIST += orte/exports.list
 EXTRA_mpirun_DEPENDENCIES = orte/exports.list
 EXTRA_rollcalld_DEPENDENCIES = orte/exports.list
 EXTRA_rollcall_DEPENDENCIES = orte/exports.list
-runtime_libs = $(HWLOC_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) $(LZ4_LIBS) -ldl
+runtime_libs = $(HWLOC_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) -lunistring $(LZ4_LIBS) -ldl
 
 mpirun_SOURCES = $(runtime) $(head_sources) $(command_sources) \
 	orte/tools/mpirun/front.c \
 	orte/tools/mpirun/front.h \
+	orte/tools/mpirun/input.c \
+	orte/tools/mpirun/input.h \
 	orte/tools/mpirun/main.c \
 	orte/tools/mpirun/mpir.c \
 	orte/tools/mpirun/mpir.h \

@@ -15,12 +15,14 @@ static char *read_to_end(int fd, size_t *size)
 {
     size_t capacity = 4096;
     char *text = xmalloc(capacity);
-    ssize_t got;
+    ssize_t got = 0;
     *size = 0;
-    while ((got = read(fd, text + *size, capacity - *size - 1)) > 0 && *size <= MAX_FILE_BYTES) {
+    while (*size <= MAX_FILE_BYTES && (got = read(fd, text + *size, capacity - *size - 1)) > 0) {
         *size += (size_t) got;
-        if (*size + 1 == capacity)
-            text = xrealloc(text, capacity *= 2);
+        if (*size + 1 == capacity) {
+            capacity = MIN(2 * capacity, MAX_FILE_BYTES + 2);
+            text = xrealloc(text, capacity);
+        }
     }
     if (got != 0) {
         int error = got < 0 ? errno : EFBIG;
@@ -57,12 +59,15 @@ void file_remove_tree(const char *path)
         nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
-void file_make_folders(char *path)
+int file_make_folders(char *path)
 {
+    int error = 0;
     for (char *slash = path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        mkdir(path, 0777);
+        if (mkdir(path, 0777) != 0 && errno != EEXIST && !error)
+            error = errno;
     }
+    return error;
 }
 
 void occupy_standard_descriptors(void)
@@ -90,21 +95,38 @@ bool write_fully(int fd, const void *data, size_t size)
     return true;
 }
 
-static void blank_out(char *text, const char *sequence)
+/* From an opening quote to its closing one, or else to the last character. */
+static size_t quoted_length(const char *quote)
 {
-    while ((text = strstr(text, sequence)))
-        memset(text, ' ', strlen(sequence));
+    size_t length = 1;
+    while (quote[length] && quote[length] != *quote)
+        length += *quote == '"' && quote[length] == '\\' && quote[length + 1] ? 2 : 1;
+    return quote[length] ? length : length - 1;
+}
+
+/* No-break spaces and byte order marks become spaces, except between quotes. */
+static char *blank_out_unseen(char *line)
+{
+    for (char *at = line; *(at += strcspn(at, "\\'\"\xc2\xef")); at++) {
+        const char *after = after_prefix(at, "\xc2\xa0");
+        after = after ? after : after_prefix(at, "\xef\xbb\xbf");
+        if (after)
+            memset(at, ' ', (size_t) (after - at));
+        else if (*at == '\\')
+            at += at[1] != '\0';
+        else if (*at == '\'' || *at == '"')
+            at += quoted_length(at);
+    }
+    return line;
 }
 
 bool lines_parse(const char *name, char *text, line_fn *visit, void *context, problem_t *problem)
 {
-    blank_out(text, "\xef\xbb\xbf");
-    blank_out(text, "\xc2\xa0");
     for (size_t number = 1; *text; number++) {
         char *end = text + strcspn(text, "\r\n");
         char *next = end + (after_prefix(end, "\r\n") ? 2 : *end != '\0');
         *end = '\0';
-        char *line = trim(text);
+        char *line = trim(blank_out_unseen(text));
         if (*line && *line != '#' && !visit(context, line, number, problem))
             return fail_with(problem, problem->status, "%s:%zu: %s", name, number, problem->text);
         text = next;
@@ -121,6 +143,9 @@ char *file_read_text(const char *path, const char *kind, problem_t *problem)
     if (text)
         problem_set(problem, STATUS_REFUSED, "the %s %s is UTF-16 or binary; save it as UTF-8 text",
                     kind, path);
+    else if (errno == EFBIG)
+        problem_set(problem, STATUS_REFUSED, "the %s %s is larger than the limit of %d MB", kind,
+                    path, MAX_FILE_BYTES >> 20);
     else
         problem_set(problem, STATUS_REFUSED, "cannot read the %s %s: %s", kind, path,
                     strerror(errno));

@@ -13,8 +13,9 @@ char *file_read(const char *path, size_t *size);
 /* Removes a folder and all below it, without following links. */
 void file_remove_tree(const char *path);
 
-/* Makes those that lead to a path, as far as it can. It changes `path` only meanwhile. */
-void file_make_folders(char *path);
+/* Makes those that lead to a path, as far as it can. It changes `path` only meanwhile. Returns
+ * the errno of the first that it could not make, or 0. */
+int file_make_folders(char *path);
 
 /* Keeps descriptors 0 to 2 from being taken for something else, if we were started without them. */
 void occupy_standard_descriptors(void);

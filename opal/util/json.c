@@ -1,16 +1,22 @@
 #include "opal/util/json.h"
 
+#include <unistr.h>
+
+/* The decoder gives U+FFFD for bytes that are no UTF-8. */
 json_t *json_from_text(const char *text)
 {
-    json_t *value = text ? json_string(text) : json_null();
-    if (value || !text)
-        return value;
-    char *plain = xstrdup(text);
-    for (char *at = plain; *at; at++)
-        if ((unsigned char) *at > 127)
-            *at = '?';
-    value = json_string(plain);
-    free(plain);
+    enum { LONGEST_CHARACTER = 4 };
+    if (!text)
+        return json_null();
+    size_t size = strlen(text), length = 0;
+    uint8_t *valid = xmalloc(LONGEST_CHARACTER * (size + 1));
+    for (size_t at = 0; at < size;) {
+        ucs4_t character;
+        at += (size_t) u8_mbtouc(&character, (const uint8_t *) text + at, size - at);
+        length += (size_t) u8_uctomb(valid + length, character, LONGEST_CHARACTER);
+    }
+    json_t *value = json_stringn((const char *) valid, length);
+    free(valid);
     return value;
 }
 

@@ -1,6 +1,6 @@
 #include "opal/util/log.h"
 
-#include <stdio.h>
+#include "opal/util/text.h"
 
 static struct {
     const char *program;
@@ -44,6 +44,6 @@ void log_notice(const char *format, ...)
     if (logger.sink)
         logger.sink(logger.context, line);
     else
-        fprintf(stderr, "%s: %s\n", logger.program, line);
+        fprintf(stderr, "%s: %s\n", logger.program, mask_controls(line));
     free(line);
 }

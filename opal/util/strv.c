@@ -192,7 +192,7 @@ strv_t env_select(const strv_t *env, const char *const *patterns)
 void env_inherit(strv_t *env, const strv_t *weaker)
 {
     strv_t both = {0};
-    strv_extend(&both, weaker->items);
+    env_merge(&both, weaker);
     env_merge(&both, env);
     strv_clear(env);
     *env = both;

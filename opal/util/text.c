@@ -101,10 +101,11 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 void suggestion_consider(suggestion_t *suggestion, const char *candidate)
 {
     size_t length = strlen(suggestion->word), candidate_length = strlen(candidate);
-    if (length > LONGEST_SUGGESTION || candidate_length > LONGEST_SUGGESTION)
+    size_t tolerated = length < 3 ? 0 : length < 6 ? 1 : 2;
+    size_t longer = MAX(length, candidate_length);
+    if (longer > LONGEST_SUGGESTION || longer - MIN(length, candidate_length) > tolerated)
         return;
     size_t distance = edit_distance(suggestion->word, length, candidate, candidate_length);
-    size_t tolerated = length < 3 ? 0 : length < 6 ? 1 : 2;
     if (distance <= tolerated && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = candidate;
         suggestion->distance = distance;
@@ -199,8 +200,11 @@ char *lower_case(char *text)
 
 char *mask_controls(char *text)
 {
-    for (char *at = text; *at; at++)
-        if (iscntrl((unsigned char) *at) && *at != '\n')
+    for (unsigned char *at = (unsigned char *) text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f) /* U+0080 to U+009F */
+            at[0] = at[1] = '?';
+        else if (iscntrl(*at) && *at != '\n' && *at != '\t')
             *at = '?';
+    }
     return text;
 }

@@ -141,7 +141,8 @@ static void on_orphan_answer(void *context, allocation_state_t allocation)
         allocation.state == ALLOCATION_ENDING ||
         (allocation.state == ALLOCATION_UNKNOWN && signals_scheduler_sent_term(daemon->signals));
     shut_down(daemon, STATUS_RUNTIME,
-              (ending_t){is_ending ? END_BY_SCHEDULER : END_WITH_TERM, allocation.grace});
+              (ending_t){is_ending ? END_BY_SCHEDULER : END_WITH_TERM,
+                         .scheduler_grace = allocation.grace});
 }
 
 static void force_exit(void *context)
@@ -195,7 +196,14 @@ static void tidy(void *context)
 
 static void on_deadline(void *context)
 {
-    machine_raise(&((daemon_t *) context)->life, TIME_UP);
+    daemon_t *daemon = context;
+    bool is_awaited = false;
+    FOR_EACH_JOB (job, daemon)
+        is_awaited |= local_job_awaits_handlers(job);
+    if (is_awaited)
+        start_exit_clock(daemon);
+    else
+        machine_raise(&daemon->life, TIME_UP);
 }
 
 /* Neighbours */

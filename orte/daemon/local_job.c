@@ -5,6 +5,11 @@
 
 /* For helpers such as `> >(gzip >log)` to finish, after the last rank has. */
 #define LINGER_SECONDS 1.0
+/* How often it looks whether ranks are still handling SIGTERM. */
+#define HANDLER_CHECK_SECONDS 0.5
+/* How often, and for how long, it looks whether libpmix has read a rank's last messages. */
+enum { READ_CHECKS = 1000 };
+#define READ_CHECK_SECONDS 0.001
 /* A job that is over sooner has no table of processes for debuggers, and pays for none. */
 #define PIDS_AFTER_SECONDS 0.1
 
@@ -30,6 +35,12 @@ enum {
     NOTHING_LEFT = 1 << 6,
 };
 
+/* A rank that has exited with 0, and may have finalized. */
+typedef struct {
+    uint32_t index;
+    bool is_read; /* what libpmix has made of that reaches us by the next check */
+} doubted_t;
+
 struct local_job {
     local_job_needs_t needs;
     job_t *description;
@@ -37,9 +48,13 @@ struct local_job {
     machine_t life;
     local_ranks_t *ranks;
     tasks_t *tasks; /* NULL once it is done */
-    watch_t *starter, *reviewer, *deadline, *pid_reporter;
+    watch_t *starter, *reviewer, *deadline, *pid_reporter, *read_checker;
+    doubted_t *doubted;
+    size_t doubted_count;
+    unsigned read_checks; /* that are left */
     double scheduler_grace;
-    sigset_t warnings; /* that its ranks have been sent under a scheduler */
+    double handlers_have_until; /* 0 unless the ending is patient */
+    sigset_t warnings;          /* that its ranks have been sent under a scheduler */
     bool reported[PROGRESS_KINDS];
     strv_t told; /* to its user */
     double launched_at;
@@ -99,7 +114,7 @@ static void terminate(void *job)
 static void await_scheduler(void *context)
 {
     local_job_t *job = context;
-    end_ranks(job, (ending_t){END_BY_SCHEDULER, job->scheduler_grace});
+    end_ranks(job, (ending_t){END_BY_SCHEDULER, .scheduler_grace = job->scheduler_grace});
     if (overlay_fleet(job->needs.overlay)->style != PLM_CENTRAL)
         signals_relay(job->needs.signals, job->description->id, SIGTERM);
 }
@@ -184,30 +199,86 @@ static void raise_ending(local_job_t *job, unsigned event)
     machine_raise(&job->life, event);
 }
 
-static void on_deadline(void *job)
+bool local_job_awaits_handlers(const local_job_t *job)
 {
-    raise_ending(job, TIME_UP);
+    return machine_is_in(&job->life, TERMINATING) &&
+           loop_now(overlay_loop(job->needs.overlay)) < job->handlers_have_until &&
+           tasks_are_handling_term(job->tasks);
+}
+
+static void on_deadline(void *context)
+{
+    local_job_t *job = context;
+    if (!local_job_awaits_handlers(job)) {
+        raise_ending(job, TIME_UP);
+        return;
+    }
+    report_progress(job, PROGRESS_HANDLES_TERM);
+    timer_set(job->deadline, HANDLER_CHECK_SECONDS);
 }
 
 void local_job_end(local_job_t *job, ending_t ending)
 {
     job->scheduler_grace = ending.scheduler_grace;
+    double grace = handler_grace(&job->description->options);
+    if (ending.is_patient && job->tasks && job->handlers_have_until == 0 &&
+        grace > job->description->options.sigkill_timeout) {
+        tasks_note_term_handlers(job->tasks);
+        job->handlers_have_until = loop_now(overlay_loop(job->needs.overlay)) + grace;
+    }
     raise_ending(job, 1U << ending.manner);
 }
 
-static void on_exited(void *context, uint32_t index, int wait_status)
+static uint32_t rank_at(const local_job_t *job, uint32_t index)
 {
-    local_job_t *job = context;
+    return roster_ranks(&job->description->roster, overlay_self(job->needs.overlay))[index];
+}
+
+static void take_exit(local_job_t *job, uint32_t index, int wait_status)
+{
     const job_t *description = job->description;
     local_ranks_take_exit(job->ranks, job->tasks, index, wait_status);
     local_job_review(job);
     if (local_job_is_done(job))
         return;
     report_progress(job, PROGRESS_LEFT);
-    uint32_t rank = roster_ranks(&description->roster, overlay_self(job->needs.overlay))[index];
     if (description->options.frees_slots_early)
-        overlay_tell_head(job->needs.overlay,
-                          &(message_t){MSG_RANK_ENDED, description->id, .rank = rank});
+        overlay_tell_head(job->needs.overlay, &(message_t){MSG_RANK_ENDED, description->id,
+                                                           .rank = rank_at(job, index)});
+}
+
+static bool is_in_mpi(const local_job_t *job, uint32_t index)
+{
+    return local_job_describe_rank(job, rank_at(job, index)).state == RANK_JOINED;
+}
+
+static void check_reads(void *context)
+{
+    local_job_t *job = context;
+    size_t kept = 0;
+    job->read_checks--;
+    for (size_t i = 0; i < job->doubted_count; i++) {
+        uint32_t index = job->doubted[i].index;
+        proc_t proc = {job->description->id, rank_at(job, index)};
+        if (job->doubted[i].is_read || job->read_checks == 0 || !is_in_mpi(job, index))
+            take_exit(job, index, 0);
+        else
+            job->doubted[kept++] = (doubted_t){index, !pmi_is_reading(job->needs.pmi, proc)};
+    }
+    if ((job->doubted_count = kept) > 0)
+        timer_set(job->read_checker, READ_CHECK_SECONDS);
+}
+
+static void on_exited(void *context, uint32_t index, int wait_status)
+{
+    local_job_t *job = context;
+    if (wait_status != 0 || !is_in_mpi(job, index)) {
+        take_exit(job, index, wait_status);
+        return;
+    }
+    *APPEND(job->doubted, job->doubted_count) = (doubted_t){.index = index};
+    job->read_checks = READ_CHECKS;
+    timer_set(job->read_checker, 0);
 }
 
 static void start_some(void *context)
@@ -253,6 +324,7 @@ local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description
                          .reviewer = watch_timer(loop, on_review, job),
                          .deadline = watch_timer(loop, on_deadline, job),
                          .pid_reporter = watch_timer(loop, report_pids, job),
+                         .read_checker = watch_timer(loop, check_reads, job),
                          .launched_at = loop_now(loop)};
     return job;
 }
@@ -265,6 +337,8 @@ void local_job_destroy(local_job_t *job)
     watch_destroy(job->reviewer);
     watch_destroy(job->deadline);
     watch_destroy(job->pid_reporter);
+    watch_destroy(job->read_checker);
+    free(job->doubted);
     job_destroy(job->description);
     strv_clear(&job->told);
     free(job);

@@ -23,6 +23,8 @@ void local_job_destroy(local_job_t *job);
 
 const job_t *local_job_description(const local_job_t *job);
 local_facts_t local_job_facts(const local_job_t *job);
+/* Whether it is being ended, and has a rank that is handling SIGTERM within its time. */
+bool local_job_awaits_handlers(const local_job_t *job);
 bool local_job_is_done(const local_job_t *job);
 /* RANK_UNKNOWN for one that is not on this host. */
 rank_report_t local_job_describe_rank(const local_job_t *job, uint32_t rank);

@@ -3,8 +3,9 @@
 #include "opal/util/containers.h"
 #include <signal.h>
 
-/* Long enough for the head to hear of a SIGTERM and ask the scheduler about it. */
-#define RECENT_SECONDS (4 * SAME_SIGNAL_SECONDS)
+/* Our order for the same SIGTERM may be held up by a busy scheduler, or by an outage of a link. A
+ * second signal could cut a checkpoint short, so for this long none is sent. */
+#define RECENT_SECONDS 120.0
 
 /* A signal that waits until it is known whether the ranks get it by another way. */
 typedef struct held {
@@ -31,7 +32,9 @@ static bool came_another_way(signals_t *signals, const held_t *held)
 {
     double received_at = signals->received_at[held->number];
     if (held->job)
-        return received_at > 0 && received_at > held->since - SAME_SIGNAL_SECONDS;
+        return received_at > 0 &&
+               received_at >
+                   held->since - (held->number == SIGTERM ? RECENT_SECONDS : SAME_SIGNAL_SECONDS);
     signals->reach_descendants |= platform_descendants_have_had(signals->platform, held->number);
     return signals->reach_descendants;
 }

@@ -103,7 +103,8 @@ void accounts_close_job(accounts_t *accounts, const running_job_t *job)
     open_job_t *open = find_or_add(accounts, job);
     while (accounts->closed_count < job->number)
         *APPEND(accounts->closed, accounts->closed_count) = json_array();
-    for (uint32_t rank = 0; job->owner->submission->record && rank < job->description->map.size;
+    for (uint32_t rank = 0;
+         submission_wants_record(job->owner->submission) && rank < job->description->map.size;
          rank++)
         json_array_append_new(
             accounts->closed[job->number - 1],

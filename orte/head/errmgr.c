@@ -33,6 +33,12 @@ static bool is_death(const failure_t *failure)
            failure_is_of_host(failure);
 }
 
+bool errmgr_is_termination(const failure_t *failure)
+{
+    return (failure->kind == FAILURE_INTERRUPT || failure->kind == FAILURE_DAEMON_STOPPED) &&
+           failure->signal == SIGTERM;
+}
+
 bool errmgr_spoils_survival(const failure_t *failure)
 {
     return !failure_is_of_host(failure) && failure->status != 0;

@@ -51,3 +51,6 @@ typedef struct {
 
 /* For a failure whose job is 0. */
 fleet_decision_t errmgr_decide_for_fleet(const failure_t *failure, fleet_situation_t situation);
+
+/* Whether somebody has sent mpirun or a daemon SIGTERM, which asks the ranks to save their work. */
+bool errmgr_is_termination(const failure_t *failure);

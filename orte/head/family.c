@@ -28,8 +28,9 @@ struct family {
     accounts_t *accounts;
     process_table_t *process_table;
     timing_t timing;
-    ending_t ending;   /* the last that gave the ranks time */
-    request_t request; /* of the first job, with its counts fixed, if that may start again */
+    ending_t ending;      /* the last that gave the ranks time */
+    bool awaits_handlers; /* some host is giving its ranks longer than that */
+    request_t request;    /* of the first job, with its counts fixed, if that may start again */
 };
 
 static void fail(void *context, const failure_t *failure)
@@ -50,6 +51,7 @@ static void begin_attempt(family_t *family)
     family->torch = torch_create(family->head, &family->owner);
     family->accounts = accounts_create();
     family->process_table = process_table_create();
+    family->awaits_handlers = false;
     family->timing = (timing_t){family->timing.began, .submitted = family->timing.submitted};
 }
 
@@ -317,7 +319,7 @@ static void retire(family_t *family, running_job_t *job)
         connection_tell(family->owner.connection,
                         "%s had not ended %g s after SIGTERM, and got SIGKILL; "
                         "odls_base_sigkill_timeout sets that time",
-                        killed, ending_grace(family->ending, &job->description->options));
+                        killed, family_grace(family));
     free(killed);
     /* mpirun's only job goes with its daemons. */
     if (head->fleet->standing || family->owner.jobs_launched > 1 ||
@@ -369,8 +371,21 @@ static void note_lack_of_ulfm(const family_t *family, running_job_t *job)
     job_note_lack_of_ulfm(job);
 }
 
-static void take_progress(const family_t *family, running_job_t *job, const message_t *report)
+static void await_handlers(family_t *family)
 {
+    if (family->awaits_handlers)
+        return;
+    family->awaits_handlers = true;
+    connection_tell(family->owner.connection,
+                    "waiting up to %g s for the ranks that are handling SIGTERM; "
+                    "SIGINT or SIGQUIT kills them now",
+                    family_grace(family));
+}
+
+static void take_progress(family_t *family, running_job_t *job, const message_t *report)
+{
+    if (report->progress == PROGRESS_HANDLES_TERM)
+        await_handlers(family);
     if (report->progress == PROGRESS_STARTED)
         job_note_host_started(job);
     if (report->progress == PROGRESS_JOINED_BY_PMI1 || report->progress == PROGRESS_LACKS_ULFM)
@@ -391,6 +406,9 @@ void family_take_report(family_t *family, running_job_t *job, message_t *report)
     case MSG_RANK_ENDED:
         job_note_rank_ended(job, report->rank);
         queue_note_free_slots(family->head->queue);
+        break;
+    case MSG_OUTPUT_ENDED:
+        job_note_output_ended(job, report->rank);
         break;
     case MSG_KILLED:
         for (size_t i = 0; i < report->ranks.count; i++)
@@ -451,6 +469,13 @@ void family_end(family_t *family, ending_t ending)
         family->ending = ending;
     FOR_EACH_RUNNING (job, family->head->jobs, &family->owner)
         job_tell(job, DAEMON_ALL, (message_t){MSG_END, .ending = ending});
+}
+
+double family_grace(const family_t *family)
+{
+    const job_options_t *options = &family->owner.submission->options;
+    return MAX(ending_grace(family->ending, options),
+               family->awaits_handlers ? handler_grace(options) : 0);
 }
 
 bool family_has_work(const family_t *family)

@@ -42,6 +42,8 @@ void family_write_off_host(family_t *family, running_job_t *job, uint32_t daemon
 void family_close(family_t *family);
 void family_signal(family_t *family, int number);
 void family_end(family_t *family, ending_t ending);
+/* The most seconds that any rank has been given to end. */
+double family_grace(const family_t *family);
 /* Whether any job is running or waiting. */
 bool family_has_work(const family_t *family);
 /* When it has no more work. As preload_remove. */

@@ -16,7 +16,7 @@ typedef struct {
     job_stage_t stage;
     job_host_t *hosts; /* by daemon */
     size_t busy_hosts, unstarted_hosts;
-    bool *has_ended, *is_dead; /* by rank */
+    bool *has_ended, *is_dead, *output_has_ended; /* by rank */
     uint32_t dead_count;
     bool lacks_ulfm;
     uint32_t *killed;
@@ -57,7 +57,8 @@ running_job_t *jobs_add(jobs_t *jobs, const running_job_t *job)
                        roster->host_count,
                        roster->host_count,
                        .has_ended = NEW_ARRAY(bool, description->map.size),
-                       .is_dead = NEW_ARRAY(bool, description->map.size)};
+                       .is_dead = NEW_ARRAY(bool, description->map.size),
+                       .output_has_ended = NEW_ARRAY(bool, description->map.size)};
     for (size_t i = 0; i < roster->host_count; i++)
         entry->hosts[roster->hosts[i]].is_busy = true;
     description->id = ++jobs->last_id;
@@ -73,6 +74,7 @@ void jobs_remove(jobs_t *jobs, running_job_t *job)
     free(entry->hosts);
     free(entry->has_ended);
     free(entry->is_dead);
+    free(entry->output_has_ended);
     free(entry->killed);
     free(entry);
 }
@@ -147,6 +149,27 @@ void job_note_rank_ended(running_job_t *job, uint32_t rank)
 {
     if (rank < job->description->map.size)
         entry_of(job)->has_ended[rank] = true;
+}
+
+void job_note_output_ended(running_job_t *job, uint32_t rank)
+{
+    if (rank < job->description->map.size)
+        entry_of(job)->output_has_ended[rank] = true;
+}
+
+char *job_describe_cut_output(const running_job_t *job, uint32_t daemon)
+{
+    const roster_t *roster = &job->description->roster;
+    uint32_t *cut = NULL;
+    size_t count = 0;
+    for (uint32_t i = 0; i < roster_count(roster, daemon); i++) {
+        uint32_t rank = roster_ranks(roster, daemon)[i];
+        if (entry_of(job)->has_ended[rank] && !entry_of(job)->output_has_ended[rank])
+            *APPEND(cut, count) = rank;
+    }
+    char *text = count ? job_describe_ranks(job, cut, count) : NULL;
+    free(cut);
+    return text;
 }
 
 void job_note_lack_of_ulfm(running_job_t *job)

@@ -64,6 +64,9 @@ size_t job_note_host_done(running_job_t *job, uint32_t daemon);
 /* Known only where that frees a slot early. */
 bool job_rank_has_ended(const running_job_t *job, uint32_t rank);
 void job_note_rank_ended(running_job_t *job, uint32_t rank);
+void job_note_output_ended(running_job_t *job, uint32_t rank);
+/* The ranks on that host that have ended, with output still to come; or NULL. Caller frees. */
+char *job_describe_cut_output(const running_job_t *job, uint32_t daemon);
 
 /* Some rank's MPI library would not act on the news of a death. */
 void job_note_lack_of_ulfm(running_job_t *job);

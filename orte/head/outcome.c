@@ -22,6 +22,16 @@ static void summarize(const head_parts_t *head, const family_t *family, const ph
         connection_tell(owner->connection, "summary: %s", lines->items[i]);
 }
 
+/* A stream could block, or be another job's. */
+static void write_records(const submission_t *submission, const char *text)
+{
+    uint32_t mask = submission->options.umask;
+    if (submission->record && !record_is_stream(submission->record))
+        record_write(submission->record, text, mask, &(problem_t){0});
+    if (submission->site_record && !record_is_stream(submission->site_record))
+        record_write_for_site(submission->site_record, text, mask, &(problem_t){0});
+}
+
 /* mpirun writes it, as that may block and can fail; but a scheduler may have killed mpirun. */
 static void deliver_record(const head_parts_t *head, const family_t *family, const phases_t *phases,
                            const verdict_t *verdict)
@@ -34,8 +44,8 @@ static void deliver_record(const head_parts_t *head, const family_t *family, con
         owner->restart_count, head->fleet, phases, accounts_ranks(family_accounts(family))});
     if (connection_is_open(owner->connection))
         connection_send(owner->connection, &(message_t){MSG_RECORD, .text = text});
-    else if (!record_is_stream(submission->record)) /* which could block, or be another job's */
-        record_write(submission->record, text, submission->options.umask, &(problem_t){0});
+    else
+        write_records(submission, text);
     free(text);
 }
 
@@ -48,6 +58,6 @@ void outcome_report(const head_parts_t *head, const family_t *family, const verd
         timing_report(family_timing(family), &phases, owner->connection);
     if (owner->submission->summary)
         summarize(head, family, &phases, verdict_status(verdict));
-    if (owner->submission->record)
+    if (submission_wants_record(owner->submission))
         deliver_record(head, family, &phases, verdict);
 }

@@ -25,7 +25,8 @@ static bool replace_file(const char *path, const char *text, uint32_t mask)
 {
     char *real = realpath(path, NULL), *temporary = xasprintf("%s.XXXXXX", real ? real : path);
     int fd = mkostemp(temporary, O_CLOEXEC);
-    fchmod(fd, 0666 & ~mask);
+    if (fd >= 0)
+        fchmod(fd, 0666 & ~mask);
     bool ok = write_line(fd, text) && (!text || rename(temporary, real ? real : path) == 0);
     int error = errno;
     if (fd >= 0 && (!ok || !text))
@@ -43,19 +44,35 @@ bool record_is_stream(const char *path)
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
-bool record_write(const char *path, const char *text, uint32_t mask, problem_t *problem)
+/* False with errno set. */
+static bool write_file(const char *path, const char *text, uint32_t mask)
 {
     struct stat status;
-    bool exists = stat(path, &status) == 0, ok;
-    if (exists && S_ISDIR(status.st_mode))
+    if (stat(path, &status) != 0)
+        return replace_file(path, text, mask);
+    errno = EISDIR;
+    if (S_ISDIR(status.st_mode) || access(path, W_OK) != 0)
+        return false;
+    if (record_is_stream(path))
+        return !text || write_line(open(path, O_WRONLY | O_APPEND | O_CLOEXEC), text);
+    return replace_file(path, text, mask);
+}
+
+bool record_write(const char *path, const char *text, uint32_t mask, problem_t *problem)
+{
+    if (write_file(path, text, mask))
+        return true;
+    if (errno == EISDIR)
         return refuse(problem, "cannot write the record to %s: it is a folder; name a file in it",
                       path);
-    if (exists && access(path, W_OK) != 0)
-        ok = false;
-    else if (exists && record_is_stream(path))
-        ok = !text || write_line(open(path, O_WRONLY | O_APPEND | O_CLOEXEC), text);
-    else
-        ok = replace_file(path, text, mask);
-    return ok || refuse(problem, "cannot write the record to %s: %s; choose another with --record",
-                        path, strerror(errno));
+    return refuse(problem, "cannot write the record to %s: %s; choose another with --record", path,
+                  strerror(errno));
+}
+
+bool record_write_for_site(char *path, const char *text, uint32_t mask, problem_t *problem)
+{
+    int error = file_make_folders(path);
+    return write_file(path, text, mask) ||
+           refuse(problem, "cannot write the site's record to %s: %s; record_file names it", path,
+                  strerror(errno == ENOENT && error ? error : errno));
 }

@@ -44,6 +44,8 @@ struct session {
     watch_t *reviewer, *timeout, *save_deadline;
     double signalled_at; /* when the ranks were last passed a signal, or 0 */
     int earlier_status;  /* of the attempt before this one */
+    bool lacks_input;    /* for the next */
+    bool was_terminated; /* mpirun or a daemon has had SIGTERM from outside */
     struct {
         state_query_t *query; /* NULL without one */
         double delay;         /* before the next question */
@@ -58,7 +60,8 @@ static void end_ranks(void *context)
 {
     const session_t *session = context;
     timer_cancel(session->save_deadline);
-    teardown_begin(session->teardown, (ending_t){.manner = END_WITH_TERM});
+    teardown_begin(session->teardown,
+                   (ending_t){END_WITH_TERM, .is_patient = session->was_terminated});
 }
 
 /* A scheduler that is ending the job signals the ranks itself. */
@@ -88,7 +91,8 @@ static void await_scheduler(void *context)
 {
     const session_t *session = context;
     timer_cancel(session->save_deadline);
-    teardown_begin(session->teardown, (ending_t){END_BY_SCHEDULER, session->scheduler.grace});
+    teardown_begin(session->teardown,
+                   (ending_t){END_BY_SCHEDULER, .scheduler_grace = session->scheduler.grace});
 }
 
 static void conclude(void *context)
@@ -96,6 +100,11 @@ static void conclude(void *context)
     const session_t *session = context;
     outcome_report(session->head, session->family, session->verdict);
     verdict_announce(session->verdict);
+    if (session->lacks_input)
+        connection_tell(session->connection,
+                        "the job is not started again, as its input cannot be replayed: %s; "
+                        "give it a file for stdin",
+                        streams_input_loss(family_streams(session->family)));
     session->handlers->finished(session->context, verdict_status(session->verdict));
 }
 
@@ -104,6 +113,7 @@ static void restart(void *context)
     session_t *session = context;
     verdict_announce(session->verdict);
     session->earlier_status = verdict_status(session->verdict);
+    session->was_terminated = false;
     verdict_reset(session->verdict);
     teardown_cancel(session->teardown);
     timer_cancel(session->save_deadline);
@@ -133,6 +143,15 @@ static uint32_t job_number(const session_t *session, uint32_t id)
     return job ? job->number : 1;
 }
 
+/* When all processes get the signal at once, a rank's death may be the first news. */
+static void note_termination(session_t *session)
+{
+    bool is_late_news = !session->was_terminated && machine_is_in(&session->life, ENDING);
+    session->was_terminated = true;
+    if (is_late_news)
+        end_ranks(session);
+}
+
 static void carry_out(session_t *session, decision_t decision, const failure_t *failure,
                       running_job_t *job)
 {
@@ -146,6 +165,8 @@ static void carry_out(session_t *session, decision_t decision, const failure_t *
         family_refuse_spawn(session->family, job, failure);
     } else if (decision.reaction != REACT_IGNORE) {
         verdict_consider(session->verdict, failure, job_number(session, failure->job));
+        if (errmgr_is_termination(failure))
+            note_termination(session);
         if (decision.reaction == REACT_ABORT)
             teardown_hurry(session->teardown);
         session->scheduler.delay = decision.consult_delay;
@@ -225,7 +246,8 @@ void session_note_signal(session_t *session, int number)
 
 static void interrupt(session_t *session, int number)
 {
-    bool is_repeated = number == SIGINT && teardown_is_hurried(session->teardown);
+    bool is_repeated =
+        number == SIGINT && (teardown_is_hurried(session->teardown) || session->was_terminated);
     fail(session, &(failure_t){FAILURE_INTERRUPT, .signal = number}, NULL);
     if (is_repeated || number == SIGQUIT || number == SIGKILL)
         family_end(session->family, (ending_t){.manner = END_WITH_KILL});
@@ -272,7 +294,7 @@ void session_take_request(session_t *session, const message_t *message)
     else if (message->type == MSG_PASS_SIGNAL)
         pass_signal(session, message->signal);
     else if (message->type == MSG_STDIN)
-        streams_take_input(family_streams(session->family), message->data);
+        streams_take_input(family_streams(session->family), message);
 }
 
 void session_note_client_gone(session_t *session)
@@ -361,7 +383,9 @@ static void on_review(void *context)
     if (is_consulting || family_has_work(session->family) ||
         !streams_flush(family_streams(session->family)))
         return;
-    if (may_restart(session))
+    session->lacks_input =
+        may_restart(session) && streams_input_loss(family_streams(session->family));
+    if (may_restart(session) && !session->lacks_input)
         machine_raise(&session->life, ATTEMPT_FAILED);
     else if (family_remove_files(session->family, session->reviewer))
         machine_raise(&session->life, NOTHING_LEFT);

@@ -12,10 +12,12 @@ struct streams {
     console_t *console;
     bool has_moved;
     int input;
-    off_t input_start; /* -1 unless it can be read again */
-    enum { NOT_ASKED, ASKED, ASKED_FOR_EARLIER_ATTEMPT } next_chunk;
-    uint32_t fed_job;   /* whose ranks get a copy of the input, or 0 */
-    bool *owes_receipt; /* by daemon: it has not taken the last chunk */
+    off_t input_start;     /* -1 unless it is a file */
+    uint64_t input_offset; /* of the next chunk, in this attempt */
+    bool has_asked;        /* for that */
+    char *input_loss;      /* why it cannot be read again, or NULL */
+    uint32_t fed_job;      /* whose ranks get a copy of the input, or 0 */
+    bool *owes_receipt;    /* by daemon: it has not taken the last chunk */
     size_t receipts_owed;
     bool input_wanted;
 };
@@ -46,18 +48,16 @@ static void on_failed(void *context, const problem_t *problem)
     streams->handlers->failed(streams->context, &failure);
 }
 
-static void on_replaced(void *context, const char *path)
+static void on_moved(void *context, const char *folder)
 {
-    connection_tell(
-        ((streams_t *) context)->owner->connection,
-        "an earlier job's output in %s has been overwritten; give each job a folder of its own",
-        path);
+    connection_tell(((streams_t *) context)->owner->connection,
+                    "an earlier job's output has been moved to %s", folder);
 }
 
 streams_t *streams_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
                           const streams_handlers_t *handlers, void *context)
 {
-    static const console_handlers_t console_handlers = {on_disposed, on_failed, on_replaced};
+    static const console_handlers_t console_handlers = {on_disposed, on_failed, on_moved};
     streams_t *streams = NEW(streams_t);
     *streams = (streams_t){head,
                            owner,
@@ -76,6 +76,7 @@ void streams_destroy(streams_t *streams)
 {
     console_destroy(streams->console);
     fd_close(&streams->input);
+    free(streams->input_loss);
     free(streams->owes_receipt);
     free(streams);
 }
@@ -94,17 +95,15 @@ static origin_t origin_of(const running_job_t *job, uint32_t rank, stream_t stre
 
 static void ask_for_input(streams_t *streams)
 {
-    if (streams->next_chunk != NOT_ASKED)
-        return;
-    streams->next_chunk = ASKED;
-    connection_send(streams->owner->connection, &(message_t){.type = MSG_WANT_STDIN});
+    if (!streams->has_asked)
+        connection_send(streams->owner->connection,
+                        &(message_t){MSG_WANT_STDIN, .input.offset = streams->input_offset});
+    streams->has_asked = true;
 }
 
-/* mpirun shares the position in the file with us. */
-static void rewind_input(const streams_t *streams)
+const char *streams_input_loss(const streams_t *streams)
 {
-    if (streams->input_start >= 0)
-        lseek(streams->input, streams->input_start, SEEK_SET);
+    return streams->input_loss;
 }
 
 void streams_restart(streams_t *streams)
@@ -113,14 +112,29 @@ void streams_restart(streams_t *streams)
     memset(streams->owes_receipt, 0, streams->head->fleet->size * sizeof *streams->owes_receipt);
     streams->fed_job = 0;
     streams->receipts_owed = 0;
-    if (streams->next_chunk == ASKED && streams->input_start >= 0)
-        streams->next_chunk = ASKED_FOR_EARLIER_ATTEMPT;
-    rewind_input(streams);
+    streams->input_offset = 0;
+    streams->has_asked = false;
+    if (streams->input_start >= 0) /* for a rank that inherits it */
+        lseek(streams->input, streams->input_start, SEEK_SET);
+}
+
+static void move_earlier_output(const streams_t *streams)
+{
+    const fleet_t *fleet = streams->head->fleet;
+    earlier_t *earlier = NEW(earlier_t);
+    for (size_t i = 0; i < STREAMS; i++)
+        if (streams->owner->submission->console.files[i])
+            strv_add(&earlier->patterns, streams->owner->submission->console.files[i]);
+    for (uint32_t daemon = 0; earlier->patterns.count > 0 && daemon < fleet->size; daemon++)
+        strv_add(&earlier->hosts, fleet_name(fleet, daemon));
+    console_move_earlier(streams->console, earlier);
 }
 
 void streams_connect(streams_t *streams, const running_job_t *job)
 {
     job_t *description = job->description;
+    if (job->number == 1 && description->numbering.restart_count == 0)
+        move_earlier_output(streams);
     for (uint32_t rank = 0; rank < description->map.size; rank++) {
         for (stream_t stream = 0; stream < STREAMS; stream++) {
             origin_t origin = origin_of(job, rank, stream);
@@ -130,6 +144,7 @@ void streams_connect(streams_t *streams, const running_job_t *job)
     job_options_t *options = &description->options;
     options->stdin_inherited =
         options->stdin_inherited && options->stdin_rank < RANK_NONE &&
+        (streams->owner->submission->restarts == 0 || streams->input_start >= 0) &&
         description->map.host[options->stdin_rank] == streams->head->fleet->launch_daemon &&
         platform_lend_stdin(streams->head->platform, description->id, streams->input);
     if (options->stdin_rank != RANK_NONE && !options->stdin_inherited) {
@@ -178,17 +193,16 @@ void streams_take_report(streams_t *streams, const running_job_t *job, const mes
     }
 }
 
-void streams_take_input(streams_t *streams, span_t chunk)
+/* A chunk that an earlier attempt asked for is dropped, unless this one needs the same. */
+void streams_take_input(streams_t *streams, const message_t *message)
 {
     const running_job_t *job = jobs_find(streams->head->jobs, streams->fed_job);
-    bool is_stale = streams->next_chunk == ASKED_FOR_EARLIER_ATTEMPT;
-    streams->next_chunk = NOT_ASKED;
-    if (is_stale)
-        rewind_input(streams);
-    if (is_stale && job)
-        ask_for_input(streams);
-    if (is_stale || !job)
+    span_t chunk = message->input.data;
+    if (!job || !streams->has_asked || message->input.offset != streams->input_offset)
         return;
+    streams->has_asked = false;
+    streams->input_offset += chunk.size;
+    default_text(&streams->input_loss, message->input.loss);
     const job_t *description = job->description;
     bool to_all = description->options.stdin_rank == RANK_ALL;
     uint32_t reader = to_all ? DAEMON_ALL : description->map.host[description->options.stdin_rank];

@@ -26,14 +26,16 @@ void streams_destroy(streams_t *streams);
 
 /* Before the job's launch is sent. Settles how its reader gets the input. */
 void streams_connect(streams_t *streams, const running_job_t *job);
-/* For the next attempt, which reads the input from its start if that is a file. */
+/* Why another attempt could not be given the same input, or NULL. */
+const char *streams_input_loss(const streams_t *streams);
+/* For the next attempt, which reads the input from its start. */
 void streams_restart(streams_t *streams);
 void streams_print(streams_t *streams, const char *text);
 /* For MSG_OUTPUT and MSG_INPUT_TAKEN. */
 void streams_take_report(streams_t *streams, const running_job_t *job, const message_t *report);
 void streams_lose_host(streams_t *streams, const running_job_t *job, uint32_t daemon);
-/* From mpirun. */
-void streams_take_input(streams_t *streams, span_t chunk);
+/* For mpirun's MSG_STDIN. */
+void streams_take_input(streams_t *streams, const message_t *message);
 
 /* No more output is coming. True if all has been written. */
 bool streams_flush(streams_t *streams);

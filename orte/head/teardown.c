@@ -77,9 +77,7 @@ static void on_tick(void *context)
 {
     teardown_t *teardown = context;
     streams_t *streams = family_streams(teardown->family);
-    double allowed =
-        ending_grace(teardown->ending, &family_owner(teardown->family)->submission->options) +
-        SLACK_SECONDS;
+    double allowed = family_grace(teardown->family) + SLACK_SECONDS;
     double waited = loop_now(teardown->head->loop) - teardown->began,
            grace = teardown->ending.scheduler_grace;
     bool is_late = waited > allowed;

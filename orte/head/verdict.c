@@ -92,8 +92,26 @@ static char *describe_death(const verdict_t *verdict, const failure_t *failure,
     return text;
 }
 
+/* The others go on, but the job can no longer succeed. */
+static void check_output(verdict_t *verdict, const failure_t *loss, const running_job_t *job)
+{
+    char *who = job_describe_cut_output(job, loss->host);
+    if (!who)
+        return;
+    char *what = failure_describe(loss, verdict->fleet, job->number),
+         *text = xasprintf("%s, and with it the end of the output of %s", what, who);
+    verdict_tolerate(verdict,
+                     &(failure_t){FAILURE_OUTPUT, .status = STATUS_RUNTIME, .detail = text},
+                     job->number);
+    free(text);
+    free(what);
+    free(who);
+}
+
 void verdict_survive(verdict_t *verdict, const failure_t *failure, running_job_t *job)
 {
+    if (failure_is_of_host(failure))
+        check_output(verdict, failure, job);
     size_t count;
     uint32_t *ranks = job_note_deaths(job, failure, &count);
     if (count == 0)

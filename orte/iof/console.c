@@ -47,7 +47,7 @@ struct console {
     bool shared_screen;
     mark_t *mid_line_files;
     mark_t *cut_off; /* speakers that have used up their time for the line that they are on */
-    bool flushing, has_replaced;
+    bool flushing;
 };
 
 static speaker_t speaker_of(const piece_t *piece)
@@ -222,6 +222,14 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
         put_on_screen(console, &piece);
 }
 
+void console_move_earlier(console_t *console, earlier_t *earlier)
+{
+    if (console->writer && earlier->patterns.count > 0)
+        console->writer->add(console->writer, &(write_t){.earlier = earlier});
+    else
+        earlier_destroy(earlier);
+}
+
 void console_prepare(console_t *console, const origin_t *origin)
 {
     const char *file = console->options->files[origin->stream];
@@ -247,16 +255,17 @@ static void on_written(void *context, const write_t *write, int error)
                        : write->stream == STREAM_STDOUT ? "stdout"
                                                         : "stderr";
     problem_t problem;
-    if (error == EPIPE)
+    if (error && write->earlier)
+        problem = write->earlier->problem;
+    else if (error == EPIPE)
         problem_set(&problem, STATUS_SIGNAL_BASE + SIGPIPE, "the reader of %s has gone away", name);
     else if (error)
         problem_set(&problem, STATUS_RUNTIME, "cannot write the job's output to %s: %s", name,
                     strerror(error));
     if (error)
         console->handlers->failed(console->context, &problem);
-    if (write->has_replaced && !console->has_replaced)
-        console->handlers->replaced(console->context, write->path);
-    console->has_replaced |= write->has_replaced;
+    for (size_t i = 0; write->earlier && i < write->earlier->folders.count; i++)
+        console->handlers->moved_earlier(console->context, write->earlier->folders.items[i]);
     console->handlers->disposed(console->context, write->job, write->daemon, write->cost);
 }
 

@@ -17,8 +17,7 @@ typedef struct {
     /* Output has been written, or dropped. */
     void (*disposed)(void *context, uint32_t job, uint32_t daemon, size_t cost);
     void (*failed)(void *context, const problem_t *problem);
-    /* For the first file that held earlier output. */
-    void (*replaced)(void *context, const char *path);
+    void (*moved_earlier)(void *context, const char *folder);
 } console_handlers_t;
 
 /* Takes the writer; borrows the options. */
@@ -26,6 +25,8 @@ console_t *console_create(loop_t *loop, writer_t *writer, const console_options_
                           const console_handlers_t *handlers, void *context);
 void console_destroy(console_t *console);
 
+/* Takes it. It is done before anything that is asked for later. */
+void console_move_earlier(console_t *console, earlier_t *earlier);
 /* Makes the files for this rank and stream, if there are to be any. */
 void console_prepare(console_t *console, const origin_t *origin);
 

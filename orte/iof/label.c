@@ -52,3 +52,72 @@ char *label_escape(const char *text)
         fprintf(out, "%s%c", *text == '%' ? "%" : "", *text);
     return draft_close(&draft);
 }
+
+static bool is_field(const char *pattern)
+{
+    return *pattern == '%' && pattern[1] && strchr("rRjgphsT", pattern[1]);
+}
+
+/* Moves past one character that stands for itself, and returns it. */
+static char take_literal(const char **pattern)
+{
+    *pattern += after_prefix(*pattern, "%%") != NULL;
+    return *(*pattern)++;
+}
+
+static bool matches_after_any(char *const *words, const char *pattern, const char *path,
+                              const strv_t *hosts)
+{
+    for (; words && *words; words++)
+        if (after_prefix(path, *words) && label_matches(pattern, path + strlen(*words), hosts))
+            return true;
+    return false;
+}
+
+bool label_matches(const char *pattern, const char *path, const strv_t *hosts)
+{
+    static const char digits[] = "0123456789";
+    while (*pattern && !is_field(pattern))
+        if (take_literal(&pattern) != *path++)
+            return false;
+    if (!*pattern) {
+        const char *attempt = after_prefix(path, RESTART_SUFFIX);
+        return !*path || (attempt && *attempt && !attempt[strspn(attempt, digits)]);
+    }
+    if (pattern[1] == 's' || pattern[1] == 'h')
+        return matches_after_any(pattern[1] == 'h' ? hosts->items
+                                                   : (char *[]){"stdout", "stderr", NULL},
+                                 pattern + 2, path, hosts);
+    for (size_t length = pattern[1] == 'T' ? 0 : strspn(path, digits); length > 0; length--)
+        if (label_matches(pattern + 2, path + length, hosts))
+            return true;
+    return false;
+}
+
+char *label_glob(const char *pattern)
+{
+    draft_t draft;
+    FILE *out = draft_open(&draft);
+    while (*pattern) {
+        if (is_field(pattern)) {
+            fputc('*', out);
+            pattern += 2;
+        } else {
+            fputs(strchr("*?[\\", *pattern) ? "\\" : "", out);
+            fputc(take_literal(&pattern), out);
+        }
+    }
+    fputc('*', out);
+    return draft_close(&draft);
+}
+
+char *label_fixed_folder(const char *pattern)
+{
+    char *folder = xcalloc(strlen(pattern) + 1, 1);
+    size_t length = 0, kept = 0;
+    while (*pattern && !is_field(pattern))
+        if ((folder[length++] = take_literal(&pattern)) == '/')
+            kept = length;
+    folder[kept] = '\0';
+    return folder;
+}

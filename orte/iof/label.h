@@ -8,6 +8,9 @@
 
 #include "orte/iof/iof.h"
 
+/* After it comes the number of a later attempt. */
+#define RESTART_SUFFIX ".restart"
+
 typedef struct {
     uint32_t job_number;
     uint32_t job_size;
@@ -23,3 +26,12 @@ char *label_expand(const char *pattern, const origin_t *origin);
 
 /* A pattern that stands for exactly this text. Caller frees. */
 char *label_escape(const char *text);
+
+/* Whether some job on these hosts, in some attempt, could have had a file of this name. With %T in
+ * the pattern, none could. */
+bool label_matches(const char *pattern, const char *path, const strv_t *hosts);
+/* A pattern for glob() that finds at least those files. Caller frees. */
+char *label_glob(const char *pattern);
+/* The folder that all of an absolute pattern's files are below, with a final slash. Caller frees.
+ */
+char *label_fixed_folder(const char *pattern);

@@ -86,6 +86,13 @@ static void source_destroy(source_t *source)
     free(source);
 }
 
+static bool has_open_stream(const sources_t *sources, uint32_t rank)
+{
+    const source_t *source;
+    DL_SEARCH_SCALAR(sources->open, source, rank, rank);
+    return source != NULL;
+}
+
 /* An empty message tells the head that a line will never be finished. */
 static void finish(source_t *source)
 {
@@ -93,7 +100,11 @@ static void finish(source_t *source)
     send_pending(source, pending_size(source));
     if (source->mid_line)
         send_output(sources, source->rank, source->stream, (span_t){0});
+    uint32_t rank = source->rank;
     source_destroy(source);
+    if (sources->job->options.outlives_ranks && !has_open_stream(sources, rank))
+        overlay_tell_head(sources->overlay,
+                          &(message_t){MSG_OUTPUT_ENDED, sources->job->id, .rank = rank});
     if (!sources->open)
         sources->all_closed(sources->context);
 }
@@ -147,7 +158,7 @@ static void on_prompt(void *context)
 static void on_readable(void *context)
 {
     source_t *source = context;
-    if (!may_send(source)) {
+    if (!may_send(source) && bytes_waiting(source) > 0) { /* its end needs no credit */
         watch_enable(source->readable, false);
         return;
     }

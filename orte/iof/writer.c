@@ -10,6 +10,7 @@
 #include "opal/util/files.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
+#include "orte/iof/label.h"
 
 typedef struct task {
     write_t write;
@@ -37,7 +38,7 @@ static void name_attempt(write_t *write)
     struct stat status;
     if (write->restart_count == 0 || (stat(write->path, &status) == 0 && !S_ISREG(status.st_mode)))
         return;
-    char *numbered = xasprintf("%s.restart%u", write->path, write->restart_count);
+    char *numbered = xasprintf("%s" RESTART_SUFFIX "%u", write->path, write->restart_count);
     free(write->path);
     write->path = numbered;
 }
@@ -45,13 +46,9 @@ static void name_attempt(write_t *write)
 static int write_file(write_t *write)
 {
     name_attempt(write);
-    struct stat old;
-    write->has_replaced =
-        write->fresh && stat(write->path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size > 0;
     if (write->fresh)
         file_make_folders(write->path);
-    int fd = open(write->path,
-                  O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (write->fresh ? O_TRUNC : 0), 0666);
+    int fd = open(write->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (fd < 0)
         return errno;
     int error = write_fully(fd, write->data.data, write->data.size) ? 0 : errno;
@@ -60,6 +57,8 @@ static int write_file(write_t *write)
 
 static int perform(const thread_writer_t *writer, write_t *write)
 {
+    if (write->earlier)
+        return earlier_move(write->earlier) ? 0 : EEXIST;
     if (write->path)
         return write_file(write);
     return write->stream == STREAMS ||
@@ -74,6 +73,7 @@ static void free_tasks(task_t *tasks)
     DL_FOREACH_SAFE (tasks, task, next) {
         bytes_unref(task->write.data.owner);
         free(task->write.path);
+        earlier_destroy(task->write.earlier);
         free(task);
     }
 }

@@ -3,7 +3,7 @@
 
 #include "opal/util/loop.h"
 #include "opal/util/wire.h"
-#include "orte/iof/iof.h"
+#include "orte/iof/earlier.h"
 
 typedef struct writer writer_t;
 
@@ -11,8 +11,8 @@ typedef struct {
     stream_t stream;        /* used if there is no path; STREAMS to write nothing */
     char *path;             /* appended to; the writer frees it */
     uint32_t restart_count; /* if not 0, ".restartN" is added to a path that is no device */
-    bool fresh;             /* make the path's folders, and empty the file, first */
-    bool has_replaced;      /* the writer sets this if such a file had something in it */
+    bool fresh;             /* make the path's folders first */
+    earlier_t *earlier;     /* if set, this is moved and nothing is written; the writer frees it */
     span_t data;
     /* Passed back untouched. */
     uint32_t job, daemon;

@@ -52,6 +52,12 @@ double ending_grace(ending_t ending, const job_options_t *options)
                : options->sigkill_timeout;
 }
 
+double handler_grace(const job_options_t *options)
+{
+    enum { USUAL_SECONDS = 30 }; /* as under torchrun, Slurm and Kubernetes */
+    return MAX(options->sigkill_timeout, MIN(USUAL_SECONDS, options->longest_grace));
+}
+
 int proc_compare(const void *a, const void *b)
 {
     const proc_t *left = a, *right = b;

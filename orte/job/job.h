@@ -22,12 +22,7 @@ typedef struct {
 } pmi_options_t;
 
 /* What a rank's stdout is. Programs flush each line only to a terminal. */
-typedef enum {
-    STDOUT_PIPE,
-    STDOUT_TERMINAL_FOR_OPEN_MPI,
-    STDOUT_TERMINAL,
-    STDOUT_KINDS
-} stdout_kind_t;
+typedef enum { STDOUT_PIPE, STDOUT_TERMINAL_FOR_MPI, STDOUT_TERMINAL, STDOUT_KINDS } stdout_kind_t;
 
 typedef struct {
     uint64_t core, stack; /* in bytes */
@@ -134,10 +129,13 @@ typedef struct {
 typedef struct {
     enum { END_WITH_TERM, END_BY_SCHEDULER, END_WITH_KILL } manner;
     double scheduler_grace;
+    bool is_patient; /* a SIGTERM from outside is the cause, so ranks that handle ours get longer */
 } ending_t;
 
 /* The seconds from SIGTERM to SIGKILL. */
 double ending_grace(ending_t ending, const job_options_t *options);
+/* The same, for a rank that is handling the signal when the ending is patient. */
+double handler_grace(const job_options_t *options);
 
 /* By job and then by rank, for qsort. */
 int proc_compare(const void *a, const void *b);

@@ -29,6 +29,7 @@ void code_submission(codec_t *codec, submission_t *submission)
     CODE_ARRAY(codec, submission->commands.items, submission->commands.count, code_strv);
     code_string(codec, &submission->name);
     code_string(codec, &submission->record);
+    code_string(codec, &submission->site_record);
     code_string(codec, &submission->scheduler_job);
     code_seconds(codec, &submission->timeout);
     code_seconds(codec, &submission->warn_after);

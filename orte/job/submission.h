@@ -39,15 +39,20 @@ typedef struct {
         strv_t *items; /* each segment's, if there is to be a record */
         size_t count;
     } commands;
-    char *name;          /* or NULL */
-    char *record;        /* the absolute path of its file, or NULL */
-    char *scheduler_job; /* the id of the one that mpirun is in, or NULL */
-    double timeout;      /* 0 for none */
+    char *name;                 /* or NULL */
+    char *record, *site_record; /* absolute paths, or NULL: of --record, and of record_file */
+    char *scheduler_job;        /* the id of the one that mpirun is in, or NULL */
+    double timeout;             /* 0 for none */
     double warn_after;
 
     double began; /* by monotonic_seconds() */
     uint32_t pid;
 } submission_t;
+
+static inline bool submission_wants_record(const submission_t *submission)
+{
+    return submission->record || submission->site_record;
+}
 
 void code_submission(codec_t *codec, submission_t *submission);
 void submission_clear(submission_t *submission);

@@ -1,16 +1,15 @@
 #include "orte/odls/leftovers.h"
 
 #include <dirent.h>
-#include <fts.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/odls/copy_list.h"
 #include "orte/odls/segments.h"
 #include "orte/odls/strays.h"
 
@@ -22,7 +21,7 @@ static struct {
     size_t used;         /* of the entries below, some of which may be empty again */
     size_t folder_count; /* likewise */
     char nspaces[MOST_JOBS][NSPACE_BYTES];
-    time_t dates[MOST_FOLDERS];
+    removal_t removals[MOST_FOLDERS];
     char folders[MOST_FOLDERS][PATH_MAX];
 } * list;
 
@@ -41,13 +40,13 @@ static size_t find_folder(const char *path)
     return i;
 }
 
-void leftovers_note_folder(const char *path, time_t date)
+void leftovers_note_folder(const char *path, removal_t removal)
 {
     size_t i = list ? find_folder("") : MOST_FOLDERS;
     if (i == MOST_FOLDERS)
         return;
     snprintf(list->folders[i], PATH_MAX, "%s", path);
-    list->dates[i] = date;
+    list->removals[i] = removal;
     list->folder_count = MAX(list->folder_count, i + 1);
 }
 
@@ -109,18 +108,6 @@ static size_t kill_marked(const strv_t *markers)
     return count;
 }
 
-bool leftovers_remove_dated(char *folder, time_t date)
-{
-    FTS *tree = fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    for (const FTSENT *entry; tree && (entry = fts_read(tree));)
-        if (entry->fts_info == FTS_DP ||
-            (entry->fts_info == FTS_F && entry->fts_statp->st_mtime == date))
-            remove(entry->fts_path);
-    if (tree)
-        fts_close(tree);
-    return access(folder, F_OK) != 0;
-}
-
 /* The processes go first, or they could make more files. */
 void leftovers_remove(void)
 {
@@ -136,8 +123,8 @@ void leftovers_remove(void)
         segments_note_by_name(strchr(markers.items[i], '=') + 1, &segments);
     segments_remove(&segments);
     for (size_t i = 0; i < list->folder_count; i++)
-        if (*list->folders[i] && list->dates[i])
-            leftovers_remove_dated(list->folders[i], list->dates[i]);
+        if (*list->folders[i] && list->removals[i] == REMOVE_COPIES)
+            copy_list_remove_unchanged(list->folders[i]);
         else if (*list->folders[i])
             file_remove_tree(list->folders[i]);
     strv_clear(&markers);

@@ -3,9 +3,6 @@
  * supervisor, its cleaner, or mpirun. */
 #pragma once
 
-#include <stdbool.h>
-#include <time.h>
-
 /* Before the fork that parts the two. Without it, the rest do nothing. */
 void leftovers_share(void);
 
@@ -13,12 +10,11 @@ void leftovers_share(void);
 void leftovers_note_job(const char *nspace, const char *host_name);
 void leftovers_forget_job(const char *nspace);
 
-/* With a date of 0, all that is in it goes. Otherwise as leftovers_remove_dated. */
-void leftovers_note_folder(const char *path, time_t date);
-void leftovers_forget_folder(const char *path);
+/* Everything in it, or only what its copy_list.h has. */
+typedef enum { REMOVE_ALL, REMOVE_COPIES } removal_t;
 
-/* Removes the files that were last written at `date`, and empty folders. True if that was all. */
-bool leftovers_remove_dated(char *folder, time_t date);
+void leftovers_note_folder(const char *path, removal_t removal);
+void leftovers_forget_folder(const char *path);
 
 /* For the other, once the daemon is dead. */
 void leftovers_remove(void);

@@ -1,6 +1,8 @@
 #include "orte/odls/linkage.h"
 
+#include <fnmatch.h>
 #include <link.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "opal/util/elf_file.h"
@@ -47,34 +49,57 @@ static char *search_linker_cache(const char *soname)
     return found;
 }
 
-/* The string of the first entry with this tag; with `wanted`, only if it is that. */
-static const char *dynamic_text(const linkage_t *linkage, long tag, const char *wanted)
+/* The string of the next entry with this tag, from the byte `*at` on, which it moves past that. */
+static const char *next_text(const linkage_t *linkage, long tag, size_t *at)
 {
     const bytes_t *entries = linkage->entries, *strings = linkage->strings;
     ElfW(Dyn) entry;
-    for (size_t at = 0; entries && strings && at + sizeof entry <= entries->size;
-         at += sizeof entry) {
-        memcpy(&entry, entries->data + at, sizeof entry);
+    while (entries && strings && *at + sizeof entry <= entries->size) {
+        memcpy(&entry, entries->data + *at, sizeof entry);
+        *at += sizeof entry;
         if (entry.d_tag != tag || entry.d_un.d_val >= strings->size)
             continue;
         const char *text = (const char *) strings->data + entry.d_un.d_val;
-        if (memchr(text, '\0', strings->size - entry.d_un.d_val) &&
-            (!wanted || same_text(text, wanted)))
+        if (memchr(text, '\0', strings->size - entry.d_un.d_val))
             return text;
     }
     return NULL;
 }
 
-static linkage_t linkage_read(const char *program, const char *wdir, const strv_t *env)
+static const char *first_text(const linkage_t *linkage, long tag)
 {
-    char *path = strchr(program, '/') ? NULL : search(env_get(env, "PATH"), program, wdir, "");
-    path = path ? path : search(*program == '/' ? "/" : ".", program, wdir, "");
-    if (!path)
-        return (linkage_t){0};
+    return next_text(linkage, tag, &(size_t){0});
+}
+
+char *linkage_find_program(const char *name, const char *wdir, const strv_t *env)
+{
+    char *path = strchr(name, '/') ? NULL : search(env_get(env, "PATH"), name, wdir, "");
+    path = path ? path : search(*name == '/' ? "/" : ".", name, wdir, "");
+    struct stat status;
+    if (path && (stat(path, &status) != 0 || !S_ISREG(status.st_mode)))
+        replace_text(&path, NULL);
+    return path;
+}
+
+linkage_t linkage_of_file(const char *path)
+{
     bytes_t *sections[2];
     elf_read_sections(path, (const char *[]){".dynamic", ".dynstr"}, sections, 2);
-    *strrchr(path, '/') = '\0';
-    return (linkage_t){path, sections[0], sections[1]};
+    return (linkage_t){xstrndup(path, (size_t) (strrchr(path, '/') - path)), sections[0],
+                       sections[1]};
+}
+
+/* Takes the path, which may be NULL. */
+static linkage_t linkage_take(char *path)
+{
+    linkage_t linkage = path ? linkage_of_file(path) : (linkage_t){0};
+    free(path);
+    return linkage;
+}
+
+static linkage_t linkage_read(const char *program, const char *wdir, const strv_t *env)
+{
+    return linkage_take(linkage_find_program(program, wdir, env));
 }
 
 void linkage_clear(linkage_t *linkage)
@@ -84,9 +109,14 @@ void linkage_clear(linkage_t *linkage)
     bytes_unref(linkage->strings);
 }
 
+/* The name may be a pattern. */
 static bool linkage_needs(const linkage_t *linkage, const char *soname)
 {
-    return dynamic_text(linkage, DT_NEEDED, soname) != NULL;
+    const char *needed;
+    for (size_t at = 0; (needed = next_text(linkage, DT_NEEDED, &at));)
+        if (fnmatch(soname, needed, FNM_EXTMATCH) == 0)
+            return true;
+    return false;
 }
 
 bool linkage_mentions(const linkage_t *linkage, const char *text)
@@ -100,8 +130,8 @@ char *linkage_find(const linkage_t *linkage, const char *soname, const char *wdi
 {
     if (!linkage_needs(linkage, soname))
         return NULL;
-    const char *runpath = dynamic_text(linkage, DT_RUNPATH, NULL);
-    const char *lists[] = {runpath ? NULL : dynamic_text(linkage, DT_RPATH, NULL),
+    const char *runpath = first_text(linkage, DT_RUNPATH);
+    const char *lists[] = {runpath ? NULL : first_text(linkage, DT_RPATH),
                            env_get(env, "LD_LIBRARY_PATH"), runpath};
     char *found = NULL;
     for (size_t i = 0; i < COUNT_OF(lists) && !found; i++)
@@ -119,11 +149,27 @@ static bool has_mpich(const linkage_t *linkage)
     return linkage_needs(linkage, "libmpich.so.12") || linkage_needs(linkage, "libmpi.so.12");
 }
 
+bool linkage_reaches_mpi(const linkage_t *linkage, const char *wdir, const strv_t *env)
+{
+    static const char mpi[] = "libmpi@(.|_|ch|fort|cxx)*",
+                      base[] = "@(lib@(c|m|z|dl|rt|pthread|stdc++|gcc_s|tinfo).so|ld-)*";
+    bool reaches = linkage_needs(linkage, mpi);
+    const char *needed;
+    for (size_t at = 0; !reaches && (needed = next_text(linkage, DT_NEEDED, &at));) {
+        if (fnmatch(base, needed, FNM_EXTMATCH) == 0)
+            continue;
+        linkage_t library = linkage_take(linkage_find(linkage, needed, wdir, env));
+        reaches = linkage_needs(&library, mpi);
+        linkage_clear(&library);
+    }
+    return reaches;
+}
+
 /* A program without arguments that needs the C library first of all is no wrapper, and no MPI
  * program. */
 bool linkage_lacks_pmix(const linkage_t *linkage, size_t argc)
 {
-    const char *first = dynamic_text(linkage, DT_NEEDED, NULL);
+    const char *first = first_text(linkage, DT_NEEDED);
     return has_mpich(linkage) ||
            (argc == 1 && first && after_prefix(first, "libc.so") && !linkage_has_pmix(linkage));
 }

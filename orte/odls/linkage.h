@@ -14,6 +14,13 @@ typedef struct {
 
 void linkage_clear(linkage_t *linkage);
 
+/* The real path of the file that a shell would take for this name, or NULL. Caller frees. */
+char *linkage_find_program(const char *name, const char *wdir, const strv_t *env);
+/* The path is absolute. */
+linkage_t linkage_of_file(const char *path);
+/* Whether it needs any MPI library, or one of its own libraries does. */
+bool linkage_reaches_mpi(const linkage_t *linkage, const char *wdir, const strv_t *env);
+
 /* That of the first word of a command that names a program linked with MPI or PMIx, since wrappers
  * such as env and numactl come before it. Failing that, of the command itself. */
 linkage_t linkage_of_command(const strv_t *argv, const char *wdir, const strv_t *env);

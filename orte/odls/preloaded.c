@@ -10,9 +10,10 @@
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/odls/copy_list.h"
 #include "orte/odls/leftovers.h"
 
-/* Copies are dated this long before their folder, so any write of a rank's shows in their time. */
+/* Copies are dated back, so that a rank's write shows even on a file system with a coarse clock. */
 enum { BACKDATED_SECONDS = 2 };
 
 typedef struct copies {
@@ -43,10 +44,10 @@ static copies_t *begin(uint32_t session, const char *tmpdir)
     char *pattern = xasprintf("%s/rollcall-files.XXXXXX", parent);
     if (mkdtemp(pattern)) {
         copies->folder = xstrdup(pattern);
-        leftovers_note_folder(pattern, copies->date);
-    } else {
-        copies->failure = xasprintf("no folder can be made in %s: %s", parent, strerror(errno));
+        leftovers_note_folder(pattern, REMOVE_COPIES);
     }
+    if (!copies->folder || !copy_list_create(pattern))
+        copies->failure = xasprintf("no folder can be made in %s: %s", parent, strerror(errno));
     free(pattern);
     return copies;
 }
@@ -61,13 +62,25 @@ static bool create_file(copies_t *copies, const char *path, uint64_t size)
             errno == EOPNOTSUPP);
 }
 
+static bool create_folder(const copies_t *copies, const char *name, size_t length)
+{
+    char *own_name = xstrndup(name, length), *path = absolute_path(copies->folder, own_name);
+    bool ok = mkdir(path, 0777) == 0 ? copy_list_add(copies->folder, own_name) : errno == EEXIST;
+    free(path);
+    free(own_name);
+    return ok;
+}
+
 static bool create(copies_t *copies, const file_piece_t *piece)
 {
-    char *path = absolute_path(copies->folder, piece->name);
-    file_make_folders(path);
-    bool ok = S_ISDIR(piece->mode) ? (mkdir(path, S_IRWXU) == 0 || errno == EEXIST) &&
-                                         chmod(path, (piece->mode & ACCESSPERMS) | S_IRWXU) == 0
-                                   : create_file(copies, path, piece->size);
+    const char *name = piece->name;
+    bool ok = true;
+    for (const char *slash = strchr(name, '/'); ok && slash; slash = strchr(slash + 1, '/'))
+        ok = create_folder(copies, name, (size_t) (slash - name));
+    char *path = absolute_path(copies->folder, name);
+    ok = ok && (S_ISDIR(piece->mode) ? create_folder(copies, name, strlen(name)) &&
+                                           chmod(path, (piece->mode & ACCESSPERMS) | S_IRWXU) == 0
+                                     : create_file(copies, path, piece->size));
     free(path);
     return ok;
 }
@@ -85,10 +98,12 @@ static bool append(copies_t *copies, const file_piece_t *piece)
     return close(fd) == 0;
 }
 
+/* A file is listed after each piece, so that half of one is removed too. */
 static bool write_piece(copies_t *copies, const file_piece_t *piece)
 {
     return (piece->offset > 0 || create(copies, piece)) &&
-           (S_ISDIR(piece->mode) || append(copies, piece));
+           (S_ISDIR(piece->mode) ||
+            (append(copies, piece) && copy_list_add(copies->folder, piece->name)));
 }
 
 void preloaded_write(const file_piece_t *piece, const char *tmpdir)
@@ -117,7 +132,7 @@ static bool remove_folder(const copies_t *copies)
     leftovers_forget_folder(copies->folder);
     if (copies->failure) /* so no rank has run */
         file_remove_tree(copies->folder);
-    return leftovers_remove_dated(copies->folder, copies->date);
+    return copy_list_remove_unchanged(copies->folder);
 }
 
 char *preloaded_remove(uint32_t session)

@@ -6,6 +6,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/odls/linkage.h"
+#include "orte/odls/mpi_use.h"
 #include "orte/odls/preloaded.h"
 #include "orte/odls/shortcuts.h"
 #include "orte/pmi/compat/client.h"
@@ -34,7 +35,7 @@ static void set_open_mpi_defaults(const job_t *job, bool is_crowded, const char 
         open_mpi_default(&settings, env, "OMPI_MCA_mpi_oversubscribe", "1");
         open_mpi_default(&settings, env, "OMPI_MCA_mpi_yield_when_idle", "1");
     }
-    if (!library && job->options.stdout_kind == STDOUT_TERMINAL_FOR_OPEN_MPI) {
+    if (!library && job->options.stdout_kind == STDOUT_TERMINAL_FOR_MPI) {
         open_mpi_default(&settings, env, "OMPI_MCA_ess_base_stream_buffering", "1");
         open_mpi_default(&settings, env, "OMPI_MCA_ompi_stream_buffering", "1");
     }
@@ -67,7 +68,11 @@ static void adapt_to_libraries(local_program_t *local, const rank_setting_t *set
     char *library = linkage_find(&linkage, OPEN_MPI_SONAME, wdir, &local->env);
     stdout_kind_t kind = job->options.stdout_kind;
     local->has_terminal =
-        kind == STDOUT_TERMINAL || (kind == STDOUT_TERMINAL_FOR_OPEN_MPI && library);
+        kind == STDOUT_TERMINAL ||
+        (kind == STDOUT_TERMINAL_FOR_MPI &&
+         (library || command_needs_terminal(&local->program.argv, wdir, &local->env)));
+    if (kind == STDOUT_TERMINAL_FOR_MPI)
+        env_default(&local->env, "PYTHONUNBUFFERED", "1");
     local->expects_pmix = linkage_has_pmix(&linkage);
     local->may_use_pmix = !linkage_lacks_pmix(&linkage, local->program.argv.count);
     local->lacks_ulfm = job->options.outlives_ranks && library && !open_mpi_has_ulfm(library);

@@ -14,6 +14,7 @@
 #include "orte/odls/process.h"
 #include "orte/odls/segments.h"
 #include "orte/odls/strays.h"
+#include "orte/odls/term_handlers.h"
 #include "orte/platform/host.h"
 #include "orte/platform/programs.h"
 
@@ -51,6 +52,7 @@ struct tasks {
     sources_t *sources;
     feed_t *feed;
     strays_t strays;
+    pids_t term_handlers;
     strv_t segments;
     debuggers_t *debuggers;
     soft_limits_t limits;
@@ -118,6 +120,7 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     sources_destroy(tasks->sources);
     feed_destroy(tasks->feed);
     strays_clear(&tasks->strays);
+    free(tasks->term_handlers.items);
     platform_release_job(tasks->platform, tasks->job, &tasks->share);
     free(tasks->programs);
     free(tasks->items);
@@ -316,6 +319,32 @@ void tasks_debug(tasks_t *tasks, const message_t *order)
 void tasks_end_debuggers(tasks_t *tasks)
 {
     debuggers_end(tasks->debuggers);
+}
+
+/* The ranks' own, and those of the strays that have had SIGTERM. The caller frees the items. */
+static pids_t list_groups(const tasks_t *tasks)
+{
+    pids_t groups = {0};
+    for (uint32_t i = 0; i < tasks->count && tasks->items[i].process; i++)
+        *APPEND(groups.items, groups.count) = process_pid(tasks->items[i].process);
+    for (size_t i = 0; i < tasks->strays.warned_count; i++)
+        *APPEND(groups.items, groups.count) = tasks->strays.warned[i];
+    return groups;
+}
+
+void tasks_note_term_handlers(tasks_t *tasks)
+{
+    pids_t groups = list_groups(tasks);
+    tasks->term_handlers = term_handlers_find(groups);
+    free(groups.items);
+}
+
+bool tasks_are_handling_term(const tasks_t *tasks)
+{
+    pids_t groups = list_groups(tasks);
+    bool any = term_handlers_remain(groups, tasks->term_handlers);
+    free(groups.items);
+    return any;
 }
 
 void tasks_reap(tasks_t *tasks)

@@ -17,6 +17,8 @@ struct backend {
     void (*deliver)(backend_t *backend, const notification_t *event);
     /* Acts on all that libpmix has said about the job's ranks so far. May be NULL. */
     void (*catch_up)(backend_t *backend, uint32_t job);
+    /* May be NULL. */
+    bool (*is_reading)(const backend_t *backend, proc_t proc);
     void (*serve)(backend_t *backend, proc_t owner, replier_t replier);
     void (*forget_job)(backend_t *backend, uint32_t job);
     bool (*wind_up)(backend_t *backend, bool at_once);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "opal/mca/components.h"
+#include "orte/pmi/compat/connections.h"
 #include "orte/pmi/compat/descriptors.h"
 #include "orte/pmi/compat/handshake.h"
 #include "orte/pmi/folder.h"
@@ -28,6 +29,7 @@ typedef struct {
     const pmix_module_t *pmix; /* once started */
     problem_t problem;         /* why it did not start */
     low_descriptors_t reserved;
+    connections_t connections;
 } embedded_t;
 
 static void start_library(embedded_t *self, const job_t *first)
@@ -69,6 +71,8 @@ static void take_client(embedded_t *self, int fd, pmix_client_t client)
     if (MAX(client.job, 1) > self->last_job) {
         *APPEND(self->early, self->early_count) = (early_client_t){fd, client};
     } else if (client.job ? open_job(self, client.job) : open_all_jobs(self)) {
+        if (client.job)
+            connections_add(&self->connections, (proc_t){client.job, client.rank}, fd);
         self->pmix->take_client(fd, &client);
         host_notify(self->host, (proc_t){client.job, RANK_ALL},
                     (rank_event_t){.kind = EVENT_APPROACHING});
@@ -147,6 +151,11 @@ static void deliver(backend_t *backend, const notification_t *event)
         self->pmix->deliver(event);
 }
 
+static bool is_reading(const backend_t *backend, proc_t proc)
+{
+    return connections_are_unread(&((const embedded_t *) backend)->connections, proc);
+}
+
 static void serve(backend_t *backend, proc_t owner, replier_t replier)
 {
     embedded_t *self = (embedded_t *) backend;
@@ -158,7 +167,8 @@ static void serve(backend_t *backend, proc_t owner, replier_t replier)
 
 static void forget_job(backend_t *backend, uint32_t job)
 {
-    const embedded_t *self = (embedded_t *) backend;
+    embedded_t *self = (embedded_t *) backend;
+    connections_forget_job(&self->connections, job);
     if (self->pmix)
         self->pmix->remove_job(job);
 }
@@ -173,7 +183,7 @@ backend_t *embedded_create(const pmi_host_t *host, const char *tmpdir, int liste
 {
     embedded_t *self = NEW(embedded_t);
     *self = (embedded_t){.backend = {learn_job, port, expect_clients, open_store, deliver, NULL,
-                                     serve, forget_job, wind_up},
+                                     is_reading, serve, forget_job, wind_up},
                          .host = host,
                          .tmpdir = tmpdir};
     low_descriptors_reserve(&self->reserved);

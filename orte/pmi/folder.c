@@ -36,7 +36,7 @@ static void try_parent(const char *parent)
     char *name = xasprintf("%s/rollcall.%s", parent, token_generate().text);
     if (strlen(parent) <= LONGEST_PARENT && mkdir(name, S_IRWXU) == 0) {
         folder = absolute_path(NULL, name);
-        leftovers_note_folder(folder, 0);
+        leftovers_note_folder(folder, REMOVE_ALL);
         struct sigaction action = {.sa_handler = remove_and_die, .sa_flags = (int) SA_RESETHAND};
         sigaction(SIGABRT, &action, NULL);
     }

@@ -149,6 +149,11 @@ void pmi_rank_exited(pmi_t *pmi, proc_t proc)
         pmi->pmix->catch_up(pmi->pmix, proc.job);
 }
 
+bool pmi_is_reading(const pmi_t *pmi, proc_t proc)
+{
+    return pmi->pmix->is_reading && pmi->pmix->is_reading(pmi->pmix, proc);
+}
+
 void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier)
 {
     pmi->pmix->serve(pmi->pmix, owner, replier);

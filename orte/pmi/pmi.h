@@ -30,6 +30,8 @@ void pmi_expect_clients(pmi_t *pmi, uint32_t job);
 
 /* Acts on the last things that the rank sent. */
 void pmi_rank_exited(pmi_t *pmi, proc_t proc);
+/* Whether more of those may be reported in a moment. */
+bool pmi_is_reading(const pmi_t *pmi, proc_t proc);
 
 /* Replies with what a rank on this host has committed, once it has. */
 void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier);

@@ -83,6 +83,13 @@ static void code_data(codec_t *codec, message_t *message)
     code_tail(codec, &message->data);
 }
 
+static void code_input(codec_t *codec, message_t *message)
+{
+    code_u64(codec, &message->input.offset);
+    code_text(codec, &message->input.loss);
+    code_tail(codec, &message->input.data);
+}
+
 static void code_flag(codec_t *codec, message_t *message)
 {
     code_bool(codec, &message->wants_more);
@@ -235,6 +242,7 @@ static void code_ending(codec_t *codec, ending_t *ending)
 {
     CODE_ENUM(codec, ending->manner, END_WITH_KILL + 1);
     code_seconds(codec, &ending->scheduler_grace);
+    code_bool(codec, &ending->is_patient);
 }
 
 static void code_end(codec_t *codec, message_t *message)
@@ -392,7 +400,7 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_SUBMIT] = code_submit,           [MSG_AWAIT] = code_nothing,
     [MSG_STOP] = code_nothing,            [MSG_FINISHED] = code_finished,
     [MSG_INTERRUPT] = code_signal,        [MSG_PASS_SIGNAL] = code_signal,
-    [MSG_WANT_STDIN] = code_nothing,      [MSG_STDIN] = code_data,
+    [MSG_WANT_STDIN] = code_input,        [MSG_STDIN] = code_input,
     [MSG_ASK] = code_ask,                 [MSG_LAUNCH] = code_launch,
     [MSG_SIGNAL] = code_signal,           [MSG_END] = code_end,
     [MSG_FORGET] = code_nothing,          [MSG_CREDIT] = code_number,
@@ -402,6 +410,7 @@ static body_fn *const bodies[MESSAGE_TYPES] = {
     [MSG_FAILURE] = code_failure_report,  [MSG_SIGNALLED] = code_signal,
     [MSG_OUTPUT] = code_output,           [MSG_INPUT_TAKEN] = code_flag,
     [MSG_PROGRESS] = code_progress,       [MSG_RANK_ENDED] = code_number,
+    [MSG_OUTPUT_ENDED] = code_number,
     [MSG_KILLED] = code_ranks,            [MSG_DONE] = code_times,
     [MSG_SPAWN] = code_spawn,             [MSG_PUBLISH] = code_names,
     [MSG_LOOKUP] = code_names,            [MSG_UNPUBLISH] = code_names,

@@ -33,16 +33,16 @@ typedef enum {
     /* Between mpirun and the head */
     MSG_INTERRUPT = 48, /* signal */
     MSG_PASS_SIGNAL,    /* signal */
-    MSG_WANT_STDIN,
-    MSG_STDIN,         /* data; none at the end */
-    MSG_PROCESS_TABLE, /* process_table */
-    MSG_RECORD,        /* text */
-    MSG_DIAGNOSE,      /* from `rollcall doctor`, which has started this head for it */
-    MSG_KILL,          /* kill; from `rollcall` */
-    MSG_BENCH,         /* from `rollcall bench`, which has started this head for it */
-    MSG_BENCH_READY,   /* daemons: how many will take part */
-    MSG_TRIAL,         /* trial */
-    MSG_TRIED,         /* tried */
+    MSG_WANT_STDIN,     /* input: only its offset */
+    MSG_STDIN,          /* input */
+    MSG_PROCESS_TABLE,  /* process_table */
+    MSG_RECORD,         /* text */
+    MSG_DIAGNOSE,       /* from `rollcall doctor`, which has started this head for it */
+    MSG_KILL,           /* kill; from `rollcall` */
+    MSG_BENCH,          /* from `rollcall bench`, which has started this head for it */
+    MSG_BENCH_READY,    /* daemons: how many will take part */
+    MSG_TRIAL,          /* trial */
+    MSG_TRIED,          /* tried */
 
     /* From the head to daemons: applied once, and in order */
     MSG_ASK,      /* question */
@@ -67,29 +67,30 @@ typedef enum {
     /* From daemons to the head: likewise */
     MSG_UP, /* text: the name of its switch, if it knows */
     MSG_RECONNECTED,
-    MSG_INVITE,      /* data: an invitation for the head to pass on */
-    MSG_LOG,         /* text */
-    MSG_WARNING,     /* text, for the job's user */
-    MSG_FAILURE,     /* failure */
-    MSG_SIGNALLED,   /* signal, which the scheduler has sent */
-    MSG_OUTPUT,      /* output */
-    MSG_INPUT_TAKEN, /* wants_more */
-    MSG_PROGRESS,    /* progress */
-    MSG_RANK_ENDED,  /* rank */
-    MSG_KILLED,      /* ranks, that outlasted their grace time */
-    MSG_PIDS,        /* pids, of its ranks in order */
-    MSG_ACCOUNTS,    /* accounts */
-    MSG_SCREEN,      /* data from a debugger; also on to `rollcall` */
-    MSG_DETACHED,    /* finished: its status, and why if it was ended */
-    MSG_DONE,        /* times */
-    MSG_SPAWN,       /* spawn */
-    MSG_PUBLISH,     /* names */
-    MSG_LOOKUP,      /* names */
-    MSG_UNPUBLISH,   /* names; none for all of the rank's */
-    MSG_NOTIFY,      /* notification */
-    MSG_TIMED_OUT,   /* collective */
-    MSG_PROCESSES,   /* of the job; the reply's data is an answer_t */
-    MSG_REPORT,      /* inquiry, from `rollcall` on that host */
+    MSG_INVITE,       /* data: an invitation for the head to pass on */
+    MSG_LOG,          /* text */
+    MSG_WARNING,      /* text, for the job's user */
+    MSG_FAILURE,      /* failure */
+    MSG_SIGNALLED,    /* signal, which the scheduler has sent */
+    MSG_OUTPUT,       /* output */
+    MSG_INPUT_TAKEN,  /* wants_more */
+    MSG_PROGRESS,     /* progress */
+    MSG_RANK_ENDED,   /* rank */
+    MSG_OUTPUT_ENDED, /* rank, of a job that outlives ranks: all of its output has been sent */
+    MSG_KILLED,       /* ranks, that outlasted their grace time */
+    MSG_PIDS,         /* pids, of its ranks in order */
+    MSG_ACCOUNTS,     /* accounts */
+    MSG_SCREEN,       /* data from a debugger; also on to `rollcall` */
+    MSG_DETACHED,     /* finished: its status, and why if it was ended */
+    MSG_DONE,         /* times */
+    MSG_SPAWN,        /* spawn */
+    MSG_PUBLISH,      /* names */
+    MSG_LOOKUP,       /* names */
+    MSG_UNPUBLISH,    /* names; none for all of the rank's */
+    MSG_NOTIFY,       /* notification */
+    MSG_TIMED_OUT,    /* collective */
+    MSG_PROCESSES,    /* of the job; the reply's data is an answer_t */
+    MSG_REPORT,       /* inquiry, from `rollcall` on that host */
 
     /* The overlay's own, and between any two daemons */
     MSG_ANSWER,     /* answer, for the sender's subtree */
@@ -160,7 +161,8 @@ typedef enum {
     PROGRESS_JOINED_BY_PMIX,
     PROGRESS_JOINED_BY_PMI1,
     PROGRESS_LEFT,
-    PROGRESS_LACKS_ULFM, /* a program's Open MPI, in a job that is to outlive ranks */
+    PROGRESS_LACKS_ULFM,   /* a program's Open MPI, in a job that is to outlive ranks */
+    PROGRESS_HANDLES_TERM, /* a rank does, and is being given longer */
     PROGRESS_KINDS
 } progress_t;
 
@@ -300,6 +302,11 @@ typedef struct {
         admission_t admission;
         const char *text;
         span_t data;
+        struct {
+            uint64_t offset;
+            const char *loss; /* why it cannot be read again from here on, or empty */
+            span_t data;      /* none at the end */
+        } input;
         bool wants_more;
         inquiry_t inquiry;
         attach_t attach;

@@ -10,7 +10,7 @@ bool export_variable(strv_t *env, const char *spec, problem_t *problem)
     if (!*spec || *spec == '=')
         return refuse(problem, "-x needs the name of a variable, not \"%s\"", spec);
     if (strchr(spec, '=')) {
-        env_put(env, spec);
+        strv_add(env, spec);
         return true;
     }
     strv_t found = {0};
@@ -19,7 +19,7 @@ bool export_variable(strv_t *env, const char *spec, problem_t *problem)
             strv_add(&found, *entry);
     if (found.count == 0 && !strchr(spec, '*'))
         log_notice("%s is not set, so it is not forwarded", spec);
-    env_merge(env, &found);
+    strv_extend(env, found.items);
     strv_clear(&found);
     return true;
 }

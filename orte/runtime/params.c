@@ -118,7 +118,8 @@ static const rollcall_param_t params[] = {
             "may go on saving their state after one has exited with a failure."),
     SECONDS("odls_base_sigkill_timeout", "3",
             "How long ranks have between SIGTERM and SIGKILL when a job is ended. Unless it is "
-            "set, a job that the scheduler ends has all of the scheduler's grace time."),
+            "set, a job that the scheduler ends has all of the scheduler's grace time, and after a "
+            "SIGTERM from outside, ranks that handle it have 30 s."),
     TEXT("odls_forward_env", "all",
          "Which of mpirun's variables reach other hosts: all that do not describe one host; only "
          "those for tuning, such as OMP_*, UCX_*, FI_* and NCCL_*; or none but the MPI library's "
@@ -127,7 +128,8 @@ static const rollcall_param_t params[] = {
          "Give ranks on every host mpirun's soft limits on core size and stack. If false they have "
          "those of their login."),
     TEXT("record_file", "",
-         "Where to write each job's record when --record is not given. %p is mpirun's pid, %h its "
+         "Where to write each job's record, besides any --record. Its folders are made, and a "
+         "failure to write it leaves the job's status alone. %p is mpirun's pid, %h its "
          "host, %u the user, %t the time, %n the job's name and %j the scheduler's job."),
     BOOL("odls_shortcuts", "true",
          "Speed up the ranks' start: give them the topology, and keep Open MPI from probing for "
@@ -151,8 +153,8 @@ static const rollcall_param_t params[] = {
             "instead."),
     TEXT("iof_stdout", "auto",
          "What a rank's stdout is: a terminal, to which programs flush each line, or a pipe, which "
-         "is faster. auto gives a terminal to Open MPI programs, and to all if mpirun writes to "
-         "one."),
+         "is faster. auto gives a terminal to MPI programs, and to all if mpirun writes to one; "
+         "otherwise it sets PYTHONUNBUFFERED."),
     INT("pmi_share_from", "128", 0, MAX_RANKS,
         "From how many ranks a job's PMIx data is kept once for each host, in shared memory, and "
         "not in every rank. 0 for never. PMIX_MCA_gds overrides it."),

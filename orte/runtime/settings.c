@@ -145,7 +145,7 @@ static bool pass_on(const setting_t *setting, strv_t *for_ranks, problem_t *prob
                    setting->origin, setting->name);
     char *variable = xasprintf("OMPI_MCA_%s", setting->name);
     if (setting->addressed_to_us && (setting->source != SOURCE_FILE || !getenv(variable)))
-        env_set(for_ranks, variable, setting->value);
+        strv_addf(for_ranks, "%s=%s", variable, setting->value);
     else if (setting->source == SOURCE_FILE && !setting->addressed_to_us &&
              strstr(setting->origin, "/.openmpi/"))
         env_unset(for_ranks, variable); /* the user's own file beats the site's */

@@ -4,6 +4,7 @@
  * abort, segv, quit: RANK calls MPI_Abort(CODE), crashes, or exits with CODE without finalizing,
  *                    while the others wait in a barrier.
  * leave:             all finalize, and skip the exit handlers.
+ * await FILE:        each prints "up", and finalizes once the file exists.
  * graph:             a ring is reordered; rank 0 prints the sum of the new ranks.
  * universe:          prints MPI_UNIVERSE_SIZE, or "unset".
  * launch KEY VALUE COUNT PROGRAM...: spawns with an info key, and prints how many it got.
@@ -130,6 +131,11 @@ int main(int argc, char **argv)
         MPI_Comm_disconnect(&parent);
     } else if (strcmp(argv[1], "universe") == 0) {
         print_universe();
+    } else if (strcmp(argv[1], "await") == 0) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        puts("up");
+        while (access(argv[2], F_OK) != 0)
+            usleep(10000);
     } else if (strcmp(argv[1], "leave") == 0) {
         MPI_Finalize();
         _exit(0);

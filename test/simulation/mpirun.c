@@ -70,9 +70,10 @@ static void on_message(void *context, message_t *message)
     if (message->type == MSG_NOTICE) {
         strv_add(&mpirun->notices, message->text);
     } else if (message->type == MSG_WANT_STDIN) {
-        link_send(
-            mpirun->link,
-            &(message_t){MSG_STDIN, .data = span_of_text(mpirun->input_chunks > 0 ? "input" : "")});
+        link_send(mpirun->link,
+                  &(message_t){MSG_STDIN, .input = {message->input.offset,
+                                                    .data = span_of_text(
+                                                        mpirun->input_chunks > 0 ? "input" : "")}});
         mpirun->input_chunks -= mpirun->input_chunks > 0;
     } else if (message->type == MSG_FINISHED) {
         mpirun->status = message->finished.status;

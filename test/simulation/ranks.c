@@ -293,6 +293,9 @@ static void on_timer(void *context)
         rank->state = DEAD;
         tasks->host->live_processes--;
         review_fence(tasks);
+        if (tasks->job->options.outlives_ranks && !tasks->is_abandoned)
+            overlay_tell_head(tasks->host->overlay,
+                              &(message_t){MSG_OUTPUT_ENDED, tasks->job->id, .rank = rank->number});
         tasks->handlers->exited(tasks->context, (uint32_t) (rank - tasks->ranks),
                                 rank->wait_status);
         return;
@@ -442,6 +445,15 @@ void tasks_spare_group(tasks_t *tasks, uint32_t index)
 {
 }
 
+void tasks_note_term_handlers(tasks_t *tasks)
+{
+}
+
+bool tasks_are_handling_term(const tasks_t *tasks)
+{
+    return false;
+}
+
 void tasks_reap(tasks_t *tasks)
 {
 }
@@ -503,6 +515,11 @@ void pmi_forget_job(pmi_t *pmi, uint32_t job)
         if (call->job == job)
             world_violate(pmi->host->world, "daemon %u has left a request of job %u unanswered",
                           pmi->host->self, job);
+}
+
+bool pmi_is_reading(const pmi_t *pmi, proc_t proc)
+{
+    return false;
 }
 
 void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier)

@@ -41,7 +41,7 @@ static bool read_body(const token_t *launch, unpacker_t *in, pmix_client_t *clie
     if (kind != PLAIN && kind != TOOL_AS_RANK && kind != LAUNCHER_AS_RANK)
         return !in->failed && kind >= TOOL && kind <= NAMED_LAUNCHER;
     bool is_ours = read_job(launch, read_text(in), &client->job);
-    unpack_u32(in);
+    client->rank = __builtin_bswap32(unpack_u32(in));
     snprintf(client->version, sizeof client->version, "%s", read_text(in));
     return is_ours && !in->failed;
 }

@@ -10,7 +10,8 @@
 #include "orte/proto/secret.h"
 
 typedef struct {
-    uint32_t job;     /* 0 for a tool */
+    uint32_t job; /* 0 for a tool */
+    uint32_t rank;
     char version[16]; /* of a rank's libpmix */
 } pmix_client_t;
 

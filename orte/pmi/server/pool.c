@@ -298,7 +298,7 @@ backend_t *server_pool_create(const pmi_host_t *host, const char *tmpdir)
 {
     server_pool_t *pool = NEW(server_pool_t);
     *pool = (server_pool_t){.backend = {learn_job, port, expect_clients, open_store, deliver,
-                                        catch_up, serve, forget_job, wind_up},
+                                        catch_up, NULL, serve, forget_job, wind_up},
                             .host = host,
                             .tmpdir = tmpdir};
     return &pool->backend;

@@ -64,7 +64,7 @@ int client_take_reply(bytes_t *frame, char **output)
     bool is_sound = message_decode(span_of(frame), (span_t){0}, 0, &message);
     if (is_sound && message.type == MSG_NOTICE) {
         char *text = xstrdup(message.text); /* which may be another user's */
-        log_notice("%s", mask_controls(text));
+        log_notice("%s", text);
         free(text);
     }
     if (is_sound && message.type == MSG_FINISHED)

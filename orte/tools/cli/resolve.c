@@ -163,7 +163,7 @@ static bool choose_stdout(stdout_kind_t *kind, problem_t *problem)
     const char *wanted = param_text("iof_stdout");
     bool is_auto = strcasecmp(wanted, "auto") == 0;
     *kind = strcasecmp(wanted, "pipe") == 0     ? STDOUT_PIPE
-            : is_auto && !isatty(STDOUT_FILENO) ? STDOUT_TERMINAL_FOR_OPEN_MPI
+            : is_auto && !isatty(STDOUT_FILENO) ? STDOUT_TERMINAL_FOR_MPI
                                                 : STDOUT_TERMINAL;
     return is_auto || *kind == STDOUT_PIPE || strcasecmp(wanted, "terminal") == 0 ||
            refuse(problem, "iof_stdout must be auto, terminal or pipe, not \"%s\"", wanted);

@@ -16,6 +16,7 @@
 #include "orte/net/rendezvous.h"
 #include "orte/net/stream.h"
 #include "orte/odls/leftovers.h"
+#include "orte/tools/mpirun/input.h"
 #include "orte/tools/mpirun/mpir.h"
 #include "orte/tools/mpirun/outputs.h"
 
@@ -30,8 +31,10 @@ typedef struct {
     const scheduler_t *scheduler; /* or NULL */
     pid_t head;
     int status; /* -1 until the head gives one */
-    watch_t *input, *foreground_check;
-    bool input_wanted, input_ended, input_failed;
+    input_t input;
+    uint64_t input_offset;
+    watch_t *readable, *foreground_check;
+    bool input_wanted, input_failed;
     int interrupts, first_signal;
     watch_t *hurry, *ticker;
     unsigned silent_ticks;
@@ -49,30 +52,30 @@ static void send_signal(const front_t *front, message_type_t type, int number)
 static void review_input(void *context)
 {
     const front_t *front = context;
-    bool is_wanted = front->input_wanted && !front->input_ended;
     bool in_background =
         isatty(STDIN_FILENO) && tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
-    watch_enable(front->input, is_wanted && !in_background);
-    if (is_wanted && in_background)
+    watch_enable(front->readable, front->input_wanted && !in_background);
+    if (front->input_wanted && in_background)
         timer_set(front->foreground_check, FOREGROUND_CHECK_SECONDS);
 }
 
-static void on_input(void *context)
+static void send_input(void *context)
 {
     front_t *front = context;
-    bytes_t *chunk = bytes_create(INPUT_CHUNK_BYTES);
-    ssize_t got = read(STDIN_FILENO, chunk->data, chunk->size);
-    if (got >= 0 || (errno != EAGAIN && errno != EINTR)) {
-        /* nohup leaves a stdin that cannot be read. */
-        if ((front->input_failed = got < 0 && errno != EBADF))
-            log_notice("cannot read stdin, so the job's input is cut short: %s", strerror(errno));
-        link_send(front->link,
-                  &(message_t){MSG_STDIN, .data = {chunk, chunk->data, (size_t) MAX(got, 0)}});
-        front->input_wanted = false;
-        front->input_ended = got <= 0;
-        review_input(front);
+    uint64_t offset = front->input_offset;
+    bytes_t *chunk = input_read(&front->input, offset);
+    if (!chunk && (errno == EAGAIN || errno == EINTR))
+        return;
+    if (!chunk && errno != EBADF) { /* nohup leaves a stdin that cannot be read */
+        log_notice("cannot read stdin, so the job's input is cut short: %s", strerror(errno));
+        front->input_failed = true;
     }
+    link_send(front->link,
+              &(message_t){MSG_STDIN, .input = {offset, input_loss(&front->input, offset),
+                                                chunk ? span_of(chunk) : (span_t){0}}});
     bytes_unref(chunk);
+    front->input_wanted = false;
+    review_input(front);
 }
 
 static void on_message(void *context, message_t *message)
@@ -89,11 +92,13 @@ static void on_message(void *context, message_t *message)
             send_signal(front, MSG_PASS_SIGNAL, SIGCONT);
     } else if (message->type == MSG_WANT_STDIN) {
         front->input_wanted = true;
-        front->input_ended = false; /* a job that starts again asks anew */
+        front->input_offset = message->input.offset;
+        if (input_is_at_hand(&front->input, front->input_offset))
+            send_input(front);
         review_input(front);
     } else if (message->type == MSG_FINISHED) {
         front->status = message->finished.status;
-        front->input_ended = true;
+        front->input_wanted = false;
         review_input(front);
         if (!front->head)
             loop_stop(front->loop);
@@ -208,11 +213,12 @@ int front_run(int fd, pid_t head, const submission_t *submission)
                       .head = head,
                       .status = -1,
                       .is_held = submission->options.is_held,
-                      .input = watch_fd(loop, STDIN_FILENO, EV_READ, on_input, &front),
+                      .input.may_repeat = submission->restarts > 0,
+                      .readable = watch_fd(loop, STDIN_FILENO, EV_READ, send_input, &front),
                       .foreground_check = watch_timer(loop, review_input, &front),
                       .hurry = watch_timer(loop, on_hurry, &front),
                       .ticker = watch_timer(loop, on_tick, &front)};
-    watch_enable(front.input, false);
+    watch_enable(front.readable, false);
     watch_signals(&front);
     link_send(front.link,
               &(message_t){MSG_SUBMIT, .submit.submission = (submission_t *) submission});

@@ -16,6 +16,15 @@
 #include "orte/head/record_file.h"
 #include "orte/net/network.h"
 
+/* It stays within one part of the path, and is neither "." nor "..". */
+static void print_name(FILE *out, const char *name)
+{
+    char *plain = mask_controls(xstrdup(name && *name ? name : "none"));
+    for (const char *at = plain; *at; at++)
+        fputc(strchr("/\n", *at) || (*at == '.' && at == plain) ? '_' : *at, out);
+    free(plain);
+}
+
 static void print_field(FILE *out, char letter, const submission_t *submission)
 {
     const struct passwd *user = letter == 'u' ? getpwuid(geteuid()) : NULL;
@@ -27,7 +36,7 @@ static void print_field(FILE *out, char letter, const submission_t *submission)
     char now[32];
     strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     if (text || letter == 'j' || letter == 'n')
-        fputs(text ? text : "none", out);
+        print_name(out, text);
     else if (letter == 'p' || letter == 'u')
         fprintf(out, "%u", letter == 'p' ? submission->pid : geteuid());
     else if (letter == 't')
@@ -61,18 +70,21 @@ static uint32_t own_umask(void)
 bool outputs_prepare_record(command_t *command, problem_t *problem)
 {
     submission_t *submission = &command->submission;
-    const char *pattern = command->record              ? command->record
-                          : params_find("record_file") ? param_text("record_file")
-                                                       : "";
+    const char *own = command->record ? command->record : "",
+               *sites = params_find("record_file") ? param_text("record_file") : "";
     submission->pid = (uint32_t) getpid();
-    submission->options.keeps_accounts = submission->summary || *pattern;
-    if (!*pattern || submission->dry_run)
+    submission->options.keeps_accounts = submission->summary || *own || *sites;
+    if ((!*own && !*sites) || submission->dry_run)
         return true;
     for (size_t i = 0; i < submission->request.segment_count; i++) {
         strv_t *words = APPEND(submission->commands.items, submission->commands.count);
         strv_extend(words, submission->request.segments[i].program.argv.items);
     }
-    submission->record = expand_record_name(pattern, submission);
+    if (*sites && !same_text(sites, own))
+        submission->site_record = expand_record_name(sites, submission);
+    if (!*own)
+        return true;
+    submission->record = expand_record_name(own, submission);
     if (!record_write(submission->record, NULL, own_umask(), problem))
         replace_text(&submission->record, NULL);
     return submission->record != NULL;
@@ -96,14 +108,18 @@ bool outputs_claim_folder(const command_t *command, problem_t *problem)
 int outputs_write_record(const submission_t *submission, const char *text, const failure_t *failure,
                          int status)
 {
-    if (!submission->record)
+    if (!submission_wants_record(submission))
         return status;
     char *own = text ? NULL
                      : record_encode(&(record_t){submission, network_host_name(), status,
                                                  monotonic_seconds() - submission->began,
                                                  .failure = failure});
     problem_t problem;
-    bool ok = record_write(submission->record, text ? text : own, own_umask(), &problem);
+    text = text ? text : own;
+    if (submission->site_record &&
+        !record_write_for_site(submission->site_record, text, own_umask(), &problem))
+        log_notice("%s", problem.text);
+    bool ok = !submission->record || record_write(submission->record, text, own_umask(), &problem);
     free(own);
     if (!ok)
         log_notice("%s", problem.text);

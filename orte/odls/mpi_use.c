@@ -1,0 +1,125 @@
+#include "orte/odls/mpi_use.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "opal/util/loop.h"
+#include "opal/util/text.h"
+#include "orte/odls/linkage.h"
+
+/* Each name costs a search of PATH, which may be on a shared file system. */
+enum { MOST_NAMES = 48, MOST_WORDS = 12, SCRIPT_BYTES = 16 << 10 };
+
+typedef struct {
+    const char *wdir;
+    const strv_t *env;
+    strv_t names; /* of what may be programs; it grows as scripts are read */
+} search_t;
+
+/* Only a variable at its start is expanded, as in $HOME/bin/app. */
+static void add_name(search_t *search, const char *word)
+{
+    char variable[128] = "";
+    int length = 0;
+    if (sscanf(word, "${%127[A-Za-z0-9_]}%n", variable, &length) != 1)
+        sscanf(word, "$%127[A-Za-z0-9_]%n", variable, &length);
+    const char *value = length > 0 ? env_get(search->env, variable) : "";
+    char *name = value ? xasprintf("%s%s", value, word + length) : NULL;
+    if (name && *name && *name != '-' && search->names.count < MOST_NAMES &&
+        !strv_contains(&search->names, name))
+        strv_add(&search->names, name);
+    free(name);
+}
+
+static bool starts_no_program(const char *word)
+{
+    static const char *const builtins[] = {
+        "echo", "printf", "export", "cd",   "set",  "trap",   "[",      "[[",     "test", "for",
+        "case", "esac",   "fi",     "done", "exit", "source", "module", "ulimit", "wait", NULL};
+    return *word == '#' || env_entry_matches_any(word, builtins);
+}
+
+static bool precedes_program(const char *word)
+{
+    static const char *const words[] = {"exec", "env",   "time",  "if",   "then", "else",
+                                        "do",   "while", "until", "nice", "{",    NULL};
+    return strchr(word, '=') || *word == '-' || env_entry_matches_any(word, words);
+}
+
+/* Its program, any word that is a path, and any path that a variable is given. */
+static void add_command(search_t *search, const char *command)
+{
+    strv_t words = strv_split(command, " \t\"'");
+    bool is_program = true;
+    for (size_t i = 0; i < words.count && !(is_program && starts_no_program(words.items[i])); i++) {
+        const char *word = words.items[i], *equals = strchr(word, '=');
+        if (strchr(word, '/') || (is_program && !precedes_program(word)))
+            add_name(search, equals ? equals + 1 : word);
+        is_program &= precedes_program(word);
+    }
+    strv_clear(&words);
+}
+
+/* In a pipeline, it is another program that gets our stdout. */
+static void add_script(search_t *search, const char *text)
+{
+    strv_t commands = strv_split(text, "\n;&()");
+    for (size_t i = 0; i < commands.count; i++) {
+        const char *bar = strchr(commands.items[i], '|');
+        if (!bar || bar[1] == '|')
+            add_command(search, commands.items[i]);
+    }
+    strv_clear(&commands);
+}
+
+static void add_file_if_script(search_t *search, const char *path)
+{
+    char *text = xcalloc(SCRIPT_BYTES + 1, 1);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && read(fd, text, SCRIPT_BYTES) > 0) {
+        char *first_line = xstrndup(text, strcspn(text, "\n"));
+        if (fnmatch("#!*sh?( *)", first_line, FNM_EXTMATCH) == 0 || fnmatch("*.sh", path, 0) == 0)
+            add_script(search, text);
+        free(first_line);
+    }
+    fd_close(&fd);
+    free(text);
+}
+
+static bool is_mpi_program(search_t *search, const char *name)
+{
+    char *path = linkage_find_program(name, search->wdir, search->env);
+    if (!path)
+        return false;
+    linkage_t linkage = linkage_of_file(path);
+    bool is_mpi = linkage_reaches_mpi(&linkage, search->wdir, search->env);
+    if (!linkage.entries)
+        add_file_if_script(search, path);
+    linkage_clear(&linkage);
+    free(path);
+    return is_mpi;
+}
+
+static bool is_option_with(const char *word, const char *letters)
+{
+    return *word == '-' && word[1] != '-' && strpbrk(word, letters);
+}
+
+bool command_needs_terminal(const strv_t *argv, const char *wdir, const strv_t *env)
+{
+    search_t search = {wdir, .env = env};
+    bool needs_one = false;
+    for (size_t i = 0; i < MIN(argv->count, MOST_WORDS); i++) {
+        const char *word = argv->items[i], *next = argv->items[i + 1];
+        needs_one |= next && after_prefix(basename(word), "python") && is_option_with(next, "IE");
+        add_name(&search, word);
+        if (next && argv->items[i + 2] && fnmatch("*sh", word, 0) == 0 && is_option_with(next, "c"))
+            add_script(&search, argv->items[i += 2]);
+    }
+    for (size_t i = 0; i < search.names.count && !needs_one; i++)
+        needs_one = is_mpi_program(&search, search.names.items[i]);
+    strv_clear(&search.names);
+    return needs_one;
+}

@@ -1,0 +1,54 @@
+#include "orte/odls/term_handlers.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "opal/util/files.h"
+#include "opal/util/text.h"
+
+static bool contains(pids_t pids, pid_t pid)
+{
+    for (size_t i = 0; i < pids.count; i++)
+        if (pids.items[i] == pid)
+            return true;
+    return false;
+}
+
+static bool is_handler(pid_t pid, bool was_one)
+{
+    char *status = proc_file_read(pid, "status", NULL);
+    const char *mask = status ? strstr(status, "\nSigIgn:") : NULL;
+    bool lives = mask && !strstr(status, "\nState:\tZ"),
+         ignores = mask && strtoull(mask + strlen("\nSigIgn:"), NULL, 16) >> (SIGTERM - 1) & 1;
+    free(status);
+    return lives && (was_one || !ignores);
+}
+
+static pids_t find(pids_t groups, pids_t earlier)
+{
+    pids_t found = {0};
+    DIR *everyone = opendir("/proc");
+    if (!everyone)
+        return found;
+    for (const struct dirent *entry; (entry = readdir(everyone));) {
+        pid_t pid = (pid_t) strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && (contains(groups, getpgid(pid)) || contains(groups, pid)) &&
+            is_handler(pid, contains(earlier, pid)))
+            *APPEND(found.items, found.count) = pid;
+    }
+    closedir(everyone);
+    return found;
+}
+
+pids_t term_handlers_find(pids_t groups)
+{
+    return find(groups, (pids_t){0});
+}
+
+bool term_handlers_remain(pids_t groups, pids_t found)
+{
+    pids_t left = find(groups, found);
+    free(left.items);
+    return left.count > 0;
+}
