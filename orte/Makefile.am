@@ -38,6 +38,10 @@ core_sources = \
 	orte/hardware/fabric.h \
 	orte/hardware/gpus.c \
 	orte/hardware/gpus.h \
+	orte/hardware/gpu_cards.c \
+	orte/hardware/gpu_cards.h \
+	orte/hardware/division.c \
+	orte/hardware/division.h \
 	orte/hardware/topology.c \
 	orte/hardware/topology.h \
 	orte/iof/iof.h \
@@ -63,6 +67,8 @@ core_sources = \
 	orte/mca/dataplane/base/routes.h \
 	orte/mca/dataplane/base/stamp.c \
 	orte/mca/dataplane/base/stamp.h \
+	orte/mca/dataplane/base/payloads.c \
+	orte/mca/dataplane/base/payloads.h \
 	orte/mca/dataplane/base/transport.c \
 	orte/mca/dataplane/base/transport.h \
 	orte/mca/dataplane/base/ucx_settings.c \
@@ -324,8 +330,6 @@ head_sources = \
 	orte/head/torch.h \
 	orte/head/verdict.c \
 	orte/head/verdict.h \
-	orte/head/warnings.c \
-	orte/head/warnings.h \
 	orte/head/watchdog.c \
 	orte/head/watchdog.h \
 	orte/iof/console.c \
@@ -340,6 +344,8 @@ head_sources = \
 	orte/mca/ras/base/ras.c \
 	orte/mca/ras/base/ras.h \
 	orte/rmaps/deal.c \
+	orte/rmaps/domains.c \
+	orte/rmaps/domains.h \
 	orte/rmaps/pattern.c \
 	orte/rmaps/pattern.h \
 	orte/rmaps/pins.c \
@@ -364,6 +370,12 @@ command_sources = \
 	orte/tools/cli/command.h \
 	orte/tools/cli/environment.c \
 	orte/tools/cli/environment.h \
+	orte/tools/cli/hydra.c \
+	orte/tools/cli/hydra.h \
+	orte/tools/cli/intel.c \
+	orte/tools/cli/intel.h \
+	orte/tools/cli/site_files.c \
+	orte/tools/cli/site_files.h \
 	orte/tools/cli/help.c \
 	orte/tools/cli/options.c \
 	orte/tools/cli/options.h \
@@ -504,7 +516,7 @@ mca_plm_ssh_so_SOURCES = orte/mca/plm/ssh/ssh.c
 mca_plm_ssh_so_LDFLAGS = $(plugin_flags)
 
 plugin_PROGRAMS += mca_plm_slurm.so
-mca_plm_slurm_so_SOURCES = orte/mca/plm/slurm/slurm.c $(slurm_allocation)
+mca_plm_slurm_so_SOURCES = orte/mca/plm/slurm/slurm.c orte/mca/plm/slurm/no_kill.c orte/mca/plm/slurm/no_kill.h $(slurm_allocation)
 mca_plm_slurm_so_LDFLAGS = $(plugin_flags)
 
 plugin_PROGRAMS += mca_plm_join.so

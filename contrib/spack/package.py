@@ -27,6 +27,7 @@ class Rollcall(AutotoolsPackage):  # type: ignore
     depends_on("pmix@4.2.4:")
     depends_on("libsodium")
     depends_on("jansson@2.7:")
+    depends_on("libunistring")
     depends_on("lz4@1.8:")
     depends_on("ucx@1.12:", when="+ucx")
     depends_on("elfutils@0.170:", when="+stacks")

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -37,6 +38,7 @@ static struct {
     void *context;
     struct rlimit original_files;
     struct rusage last_usage;
+    bool keeps_session;
 } children;
 
 void children_reap(void)
@@ -204,9 +206,29 @@ static void arrange_descriptors(const int *fds, int count)
     close_descriptors_from(count, true);
 }
 
+void children_keep_session(void)
+{
+    children.keeps_session = true;
+}
+
+void process_detach(void)
+{
+    if (!children.keeps_session) {
+        setsid();
+        return;
+    }
+    if (getsid(0) == getpid())
+        return;
+    setpgid(0, 0);
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal >= 0)
+        ioctl(terminal, TIOCNOTTY);
+    fd_close(&terminal);
+}
+
 void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal)
 {
-    setsid();
+    process_detach();
     prctl(PR_SET_PDEATHSIG, death_signal);
     if (getppid() != parent)
         _exit(STATUS_RUNTIME);

@@ -39,7 +39,12 @@ pid_t *children_strays(size_t *count);
  * returned. It must be async-signal-safe, and may leave word of a failure in `context`. */
 pid_t child_start(callback_fn *become, void *context);
 
-/* To be called by `become`. Starts a session, undoes the runtime's signal settings and file
+/* Leaves the process group and the controlling terminal, by starting a session. After
+ * children_keep_session, it does both within the present session. Async-signal-safe. */
+void process_detach(void);
+void children_keep_session(void);
+
+/* To be called by `become`. Detaches it, undoes the runtime's signal settings and file
  * limit, puts fds[i] at descriptor i (-1 for /dev/null), and closes the rest at exec. The child
  * gets `death_signal` when its parent dies. Async-signal-safe. */
 void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal);

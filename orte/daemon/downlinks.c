@@ -183,7 +183,7 @@ static void prompt_reconnect(const downlinks_t *all, uint32_t child)
     link_send(link, &(message_t){MSG_UNHEARD, .source = overlay_self(all->overlay),
                                  .destination = child});
     launcher_expect_return(all->launcher, child);
-    if (!link || !link_seal_of(link))
+    if (!link || !link_was_dialled(link))
         launcher_reconnect(all->launcher, child);
 }
 

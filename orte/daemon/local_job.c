@@ -48,7 +48,7 @@ struct local_job {
     machine_t life;
     local_ranks_t *ranks;
     tasks_t *tasks; /* NULL once it is done */
-    watch_t *starter, *reviewer, *deadline, *pid_reporter, *read_checker;
+    watch_t *starter, *reviewer, *deadline, *pid_reporter, *read_checker, *sweep_waiter;
     doubted_t *doubted;
     size_t doubted_count;
     unsigned read_checks; /* that are left */
@@ -217,16 +217,28 @@ static void on_deadline(void *context)
     timer_set(job->deadline, HANDLER_CHECK_SECONDS);
 }
 
+static void on_sweep_over(void *context)
+{
+    local_job_t *job = context;
+    signals_look_for_sweep(job->needs.signals);
+    if (job->tasks)
+        tasks_note_term_handlers(job->tasks, signals_has_had_term(job->needs.signals, 0));
+    raise_ending(job, TOLD_TO_TERMINATE);
+}
+
 void local_job_end(local_job_t *job, ending_t ending)
 {
     job->scheduler_grace = ending.scheduler_grace;
     double grace = handler_grace(&job->description->options);
     if (ending.is_patient && job->tasks && job->handlers_have_until == 0 &&
         grace > job->description->options.sigkill_timeout) {
-        tasks_note_term_handlers(job->tasks);
+        tasks_note_term_handlers(job->tasks, signals_has_had_term(job->needs.signals, 0));
         job->handlers_have_until = loop_now(overlay_loop(job->needs.overlay)) + grace;
     }
-    raise_ending(job, 1U << ending.manner);
+    if (ending.is_patient && signals_may_sweep_session(job->needs.signals))
+        timer_set(job->sweep_waiter, SWEEP_SECONDS);
+    else
+        raise_ending(job, 1U << ending.manner);
 }
 
 static uint32_t rank_at(const local_job_t *job, uint32_t index)
@@ -325,6 +337,7 @@ local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description
                          .deadline = watch_timer(loop, on_deadline, job),
                          .pid_reporter = watch_timer(loop, report_pids, job),
                          .read_checker = watch_timer(loop, check_reads, job),
+                         .sweep_waiter = watch_timer(loop, on_sweep_over, job),
                          .launched_at = loop_now(loop)};
     return job;
 }
@@ -338,6 +351,7 @@ void local_job_destroy(local_job_t *job)
     watch_destroy(job->deadline);
     watch_destroy(job->pid_reporter);
     watch_destroy(job->read_checker);
+    watch_destroy(job->sweep_waiter);
     free(job->doubted);
     job_destroy(job->description);
     strv_clear(&job->told);

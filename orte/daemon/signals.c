@@ -119,6 +119,17 @@ bool signals_has_had_term(const signals_t *signals, double started_at)
     return at > started_at && loop_now(signals->loop) - at < RECENT_SECONDS;
 }
 
+bool signals_may_sweep_session(const signals_t *signals)
+{
+    return signals->scheduler && signals->scheduler->tracks_sessions;
+}
+
+void signals_look_for_sweep(signals_t *signals)
+{
+    if (platform_descendants_have_had(signals->platform, SIGTERM))
+        signals->received_at[SIGTERM] = loop_now(signals->loop);
+}
+
 bool signals_scheduler_sent_term(const signals_t *signals)
 {
     return signals->received_at[SIGTERM] > 0;

@@ -34,6 +34,10 @@ void signals_relay(signals_t *signals, uint32_t job, int number);
 /* Whether a process that started at this time, by loop_now(), has just had the scheduler's SIGTERM,
  * or is about to. */
 bool signals_has_had_term(const signals_t *signals, double started_at);
+/* A scheduler that signals a whole session reaches the ranks itself, and cannot be told from a
+ * user. Under one, let SWEEP_SECONDS pass after a SIGTERM, and then call the second of these. */
+bool signals_may_sweep_session(const signals_t *signals);
+void signals_look_for_sweep(signals_t *signals);
 bool signals_scheduler_sent_term(const signals_t *signals);
 /* Whether its SIGTERM has reached every descendant. */
 bool signals_reach_descendants(const signals_t *signals);

@@ -107,7 +107,7 @@ static void note_kind_of_link(uplink_t *uplink)
 {
     uint32_t parent = overlay_parent(uplink->overlay);
     const link_t *link = neighbours_link(neighbours_of(uplink), parent);
-    uplink->dialled_parent = link && link_seal_of(link) ? parent : DAEMON_UNKNOWN;
+    uplink->dialled_parent = link && link_was_dialled(link) ? parent : DAEMON_UNKNOWN;
 }
 
 static void on_answer(void *context, message_t *answer)

@@ -1,7 +1,7 @@
 /* A host's GPUs, and the variable that narrows them for a rank.
  *
  * ROCr applies its list first, and HIP's or CUDA's list indexes into what is left. So exactly one
- * variable is narrowed, and the others are removed.
+ * of those is narrowed, and the others are removed. Intel's list stands by itself.
  */
 #pragma once
 
@@ -12,6 +12,7 @@ enum { MAX_GPUS = 1024 };
 typedef struct {
     char *id;              /* an index or a UUID, as the variable takes it */
     hwloc_cpuset_t nearby; /* the processors beside it, or NULL if unknown */
+    char *uuid;            /* of one that was discovered, or NULL */
 } gpu_t;
 
 /* Zero is the empty list. */
@@ -22,7 +23,9 @@ typedef struct {
     bool reserved;        /* the list came from the environment, which also fixes its numbering */
 } gpus_t;
 
-/* The variables that reserve devices. Ends with NULL. */
+typedef enum { GPUS_ROCR, GPUS_HIP, GPUS_CUDA, GPUS_ZE } gpu_variable_t;
+
+/* The variables that reserve devices, by gpu_variable_t. Ends with NULL. */
 extern const char *const gpu_variables[];
 
 /* The reservation in `env`, else the host file's `listed` (a count or a list; may be NULL), else

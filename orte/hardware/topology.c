@@ -6,6 +6,7 @@
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/hardware/division.h"
 
 enum { SHARES_KEPT = 64 };
 
@@ -147,7 +148,7 @@ topology_t *topology_from_description(const char *description, problem_t *proble
 
 topology_t *topology_from_xml(const char *xml)
 {
-    hwloc_topology_t hwloc = begin(false);
+    hwloc_topology_t hwloc = begin(true);
     return wrap(finish(hwloc, hwloc_topology_set_xmlbuffer(hwloc, xml, (int) strlen(xml) + 1)));
 }
 
@@ -202,40 +203,32 @@ uint64_t topology_signature(const topology_t *topology)
             hash = absorb(absorb(hash, place->end), (uint64_t) hwloc_bitmap_first(place->cpuset));
         }
     }
-    return hash;
+    hwloc_const_cpuset_t nearby = topology_near_device(topology, "");
+    return nearby ? absorb(hash, (uint64_t) hwloc_bitmap_first(nearby)) : hash;
 }
 
-/* hwloc_distrib weighs by hardware threads, so with cores of different sizes it can give two ranks
- * one core. It is therefore shown one thread of each core. */
-static hwloc_topology_t one_thread_a_core(const topology_t *topology, hwloc_const_cpuset_t cpus)
+hwloc_const_cpuset_t topology_near_device(const topology_t *topology, const char *name)
 {
-    hwloc_cpuset_t threads = hwloc_bitmap_alloc();
-    for (size_t i = 0; i < topology->counts[LEVEL_CORE]; i++) {
-        hwloc_const_cpuset_t core = topology->places[LEVEL_CORE][i].cpuset;
-        if (hwloc_bitmap_isincluded(core, cpus))
-            hwloc_bitmap_set(threads, (unsigned) hwloc_bitmap_first(core));
-    }
-    hwloc_topology_t thinned;
-    if (hwloc_topology_dup(&thinned, topology->hwloc) != 0 ||
-        hwloc_topology_restrict(thinned, threads, 0) != 0)
-        out_of_memory();
-    hwloc_bitmap_free(threads);
-    return thinned;
+    for (hwloc_obj_t device = NULL; (device = hwloc_get_next_osdev(topology->hwloc, device));)
+        if (*name ? device->name && same_text(device->name, name)
+                  : device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS)
+            return hwloc_get_non_io_ancestor_obj(topology->hwloc, device)->cpuset;
+    return NULL;
 }
 
-static void distribute(const topology_t *topology, share_t *share)
+uint32_t hardware_count_cores(const char *list)
 {
-    hwloc_topology_t thinned = one_thread_a_core(topology, share->cpus);
-    hwloc_obj_t root = hwloc_get_root_obj(thinned);
-    hwloc_distrib(thinned, &root, 1, share->sets, share->count, INT_MAX, 0);
-    hwloc_topology_destroy(thinned);
-    for (uint32_t i = 0; i < share->count; i++) {
-        for (size_t j = 0; j < topology->counts[LEVEL_CORE]; j++) {
-            hwloc_const_cpuset_t core = topology->places[LEVEL_CORE][j].cpuset;
-            if (hwloc_bitmap_intersects(share->sets[i], core))
-                hwloc_bitmap_or(share->sets[i], share->sets[i], core);
-        }
-    }
+    hwloc_topology_t hwloc = hardware_discover(false);
+    hwloc_cpuset_t cpus = *list ? cpuset_from_text(list) : hwloc_bitmap_alloc_full();
+    uint32_t count = 0;
+    if (hwloc && !*list)
+        hwloc_get_cpubind(hwloc, cpus, HWLOC_CPUBIND_THREAD);
+    for (hwloc_obj_t core = NULL;
+         hwloc && cpus &&
+         (core = hwloc_get_next_obj_covering_cpuset_by_type(hwloc, cpus, HWLOC_OBJ_CORE, core));)
+        count++;
+    hwloc_bitmap_free(cpus);
+    return count;
 }
 
 const hwloc_cpuset_t *topology_share(topology_t *topology, hwloc_const_cpuset_t cpus,
@@ -249,7 +242,7 @@ const hwloc_cpuset_t *topology_share(topology_t *topology, hwloc_const_cpuset_t 
         forget_shares(topology);
     share_t *share = NEW(share_t);
     *share = (share_t){hwloc_bitmap_dup(cpus), count, NEW_ARRAY(hwloc_cpuset_t, count), NULL};
-    distribute(topology, share);
+    divide_cores(topology, cpus, share->sets, count);
     LL_PREPEND(topology->shares, share);
     return share->sets;
 }

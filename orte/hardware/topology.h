@@ -48,6 +48,9 @@ hwloc_topology_t hardware_discover(bool with_io);
 /* The cores that this process may use, or 0 if it takes a discovery to tell. */
 uint32_t hardware_count_cores_quickly(void);
 
+/* The cores of this machine that have any of these cpus; for "", that this process may use. */
+uint32_t hardware_count_cores(const char *list);
+
 /* The processors that this process may use, after cgroups and taskset. NULL on error. */
 topology_t *topology_of_this_host(bool with_io);
 
@@ -63,8 +66,12 @@ char *hardware_to_xml(hwloc_topology_t hwloc);
 /* Equal for hosts whose places are the same, although their names and memory sizes differ. */
 uint64_t topology_signature(const topology_t *topology);
 
-/* Divides the cores of `cpus` into `count` topology-aligned shares, for `count` up to the number of
- * those cores. The result belongs to the topology and is valid until the next call. */
+/* The processors beside a device such as mlx5_0, or for "" the first RDMA card. NULL if there is
+ * none, or if the buses were not scanned. */
+hwloc_const_cpuset_t topology_near_device(const topology_t *topology, const char *name);
+
+/* Divides the cores of `cpus` into `count` shares as division.h does, for `count` up to the number
+ * of those cores. The result belongs to the topology and is valid until the next call. */
 const hwloc_cpuset_t *topology_share(topology_t *topology, hwloc_const_cpuset_t cpus,
                                      uint32_t count);
 

@@ -79,12 +79,23 @@ static void stop_fleet(const clients_t *clients, const failure_t *why)
 
 /* The scheduler */
 
-static void revoke_all(clients_t *clients, double grace)
+static void revoke_all(clients_t *clients, const allocation_state_t *allocation)
 {
-    failure_t why = {FAILURE_REVOKED, .detail = platform_scheduler(clients->head->platform)->title};
+    const char *title = platform_scheduler(clients->head->platform)->title;
+    problem_t cause;
+    if (*allocation->failed_nodes)
+        problem_set(&cause, STATUS_RUNTIME, "%s is ending the job after a node failure on %s",
+                    title, allocation->failed_nodes);
+    else
+        problem_set(
+            &cause, STATUS_SIGNAL_BASE + SIGTERM,
+            "%s is ending the job with SIGTERM: it was cancelled, requeued or preempted, or "
+            "has reached its time limit",
+            title);
+    failure_t why = failure_of_problem(FAILURE_REVOKED, &cause);
     FOR_EACH_CLIENT (client, clients)
         if (client->session)
-            session_revoke(client->session, &why, grace);
+            session_revoke(client->session, &why, allocation->grace);
     stop_fleet(clients, &why);
 }
 
@@ -92,7 +103,7 @@ static void on_allocation_state(void *context, allocation_state_t allocation)
 {
     clients_t *clients = context;
     if (allocation.state == ALLOCATION_ENDING)
-        revoke_all(clients, allocation.grace);
+        revoke_all(clients, &allocation);
     FOR_EACH_CLIENT (client, clients)
         if (client->session)
             session_review(client->session);
@@ -109,9 +120,9 @@ static void take_scheduler_signal(clients_t *clients, int number)
 
 /* Sessions */
 
-static void on_revoked(void *context, double grace)
+static void on_revoked(void *context, const allocation_state_t *allocation)
 {
-    revoke_all(((client_t *) context)->all, grace);
+    revoke_all(((client_t *) context)->all, allocation);
 }
 
 static bool is_consulting(void *context)

@@ -8,7 +8,6 @@
 #include "orte/head/process_table.h"
 #include "orte/head/spawn.h"
 #include "orte/head/torch.h"
-#include "orte/head/warnings.h"
 #include "orte/head/watchdog.h"
 #include "orte/odls/environment.h"
 #include "orte/rmaps/rmaps.h"
@@ -28,6 +27,7 @@ struct family {
     accounts_t *accounts;
     process_table_t *process_table;
     timing_t timing;
+    bool has_warned_of_binding;
     ending_t ending;      /* the last that gave the ranks time */
     bool awaits_handlers; /* some host is giving its ranks longer than that */
     request_t request;    /* of the first job, with its counts fixed, if that may start again */
@@ -188,12 +188,9 @@ static void launch(family_t *family, order_t *order, placement_t *placement)
     family->handlers->launched(family->context);
 }
 
-static void show_map(const family_t *family, const request_t *request, const map_t *map)
+static void show_map(const family_t *family, const request_t *request, const map_t *map,
+                     char *const *names)
 {
-    const fleet_t *fleet = family->head->fleet;
-    char **names = NEW_ARRAY(char *, fleet->size);
-    for (uint32_t daemon = 0; daemon < fleet->size; daemon++)
-        names[daemon] = fleet->hosts[daemon].name;
     draft_t draft;
     if (family->owner.submission->show_map == SHOW_JSON)
         map_print_json(draft_open(&draft), map, names);
@@ -201,6 +198,23 @@ static void show_map(const family_t *family, const request_t *request, const map
         map_print_table(draft_open(&draft), map, names, request);
     streams_print(family->streams, draft_close(&draft));
     free(draft.text);
+}
+
+/* One warning is enough, as a program may spawn thousands of jobs. */
+static void tell_of_map(family_t *family, const request_t *request, const map_t *map)
+{
+    const fleet_t *fleet = family->head->fleet;
+    char **names = NEW_ARRAY(char *, fleet->size);
+    for (uint32_t daemon = 0; daemon < fleet->size; daemon++)
+        names[daemon] = fleet->hosts[daemon].name;
+    char *warning =
+        family->has_warned_of_binding ? NULL : map_describe_unbound(map, names, request);
+    if (warning)
+        connection_tell(family->owner.connection, "%s", warning);
+    family->has_warned_of_binding |= warning != NULL;
+    if (family->owner.submission->show_map != SHOW_NOTHING)
+        show_map(family, request, map, names);
+    free(warning);
     free(names);
 }
 
@@ -231,9 +245,7 @@ static void on_placed(void *context, order_t *order, placement_t *placement)
         family->request = request_copy(&order->request);
         request_fix_counts(&family->request, &placement->map);
     }
-    warn_of_placement(family->head->fleet, &family->owner, &order->request, &placement->map);
-    if (submission->show_map != SHOW_NOTHING)
-        show_map(family, &order->request, &placement->map);
+    tell_of_map(family, &order->request, &placement->map);
     if (!submission->dry_run)
         launch(family, order, placement);
     note_change(family);
@@ -315,7 +327,12 @@ static void retire(family_t *family, running_job_t *job)
     const head_parts_t *head = family->head;
     host_warnings_flush(family->warnings);
     char *killed = job_describe_killed(job);
-    if (killed)
+    if (killed && family->awaits_handlers)
+        connection_tell(family->owner.connection,
+                        "%s had ignored SIGTERM, or not ended %g s after it, and got SIGKILL; "
+                        "odls_base_sigkill_timeout sets that time",
+                        killed, family_grace(family));
+    else if (killed)
         connection_tell(family->owner.connection,
                         "%s had not ended %g s after SIGTERM, and got SIGKILL; "
                         "odls_base_sigkill_timeout sets that time",

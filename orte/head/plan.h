@@ -8,6 +8,7 @@ typedef struct {
     uint32_t joiners; /* daemons that others start, which are then the pool */
     const char *secret_file;
     const char *dvm_name; /* NULL unless it is to stand */
+    bool outlives_hosts;  /* its job does, by ULFM or by starting again */
     strv_t env;           /* of the head itself */
     strv_t forwarded;     /* the part of it that ranks on other hosts get */
     uint32_t own_cores;   /* of the launch host, if they are known without its topology */

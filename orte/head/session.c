@@ -225,7 +225,7 @@ static void on_allocation_state(void *context, allocation_state_t allocation)
     session->scheduler.owes_term = false;
     session_review(session);
     if (allocation.state == ALLOCATION_ENDING || seems_ending) {
-        session->handlers->revoked(session->context, allocation.grace);
+        session->handlers->revoked(session->context, &allocation);
         return;
     }
     if (owed_term)

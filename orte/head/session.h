@@ -7,7 +7,7 @@ typedef struct session session_t;
 
 typedef struct {
     /* It has learnt that the scheduler is ending the allocation, which holds for all sessions. */
-    void (*revoked)(void *context, double grace);
+    void (*revoked)(void *context, const allocation_state_t *allocation);
     /* Whether an answer about that is on its way to somebody else. Call session_review when it has
      * come. */
     bool (*is_consulting)(void *context);

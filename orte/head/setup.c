@@ -1,5 +1,7 @@
 #include "orte/head/setup.h"
 
+#include <unistd.h>
+
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
 #include "opal/util/children.h"
@@ -144,8 +146,11 @@ bool setup_fleet(const head_plan_t *plan, fleet_t *fleet, problem_t *problem)
         return fail_with(problem, STATUS_RUNTIME, "libsodium cannot start");
     fleet->id = token_generate();
     fleet->secret = secret_generate();
+    fleet->key = secret_generate();
     fleet->daemon_path = installed_path("bin/rollcalld");
     fleet->standing = plan->dvm_name != NULL;
+    fleet->outlives_hosts = fleet->standing || plan->outlives_hosts;
+    fleet->submitter = getpid();
     fleet->settings = read_settings();
     fleet->ucx_variables = ucx_select_variables(&plan->forwarded);
     fleet->params = params_export();

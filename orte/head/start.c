@@ -1,5 +1,6 @@
 #include "orte/head/start.h"
 
+#include "opal/util/children.h"
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "orte/head/head.h"
@@ -92,11 +93,14 @@ static _Noreturn void run(head_plan_t *plan, fleet_t *fleet, int client)
     platform_exit_process(0);
 }
 
-/* Its own session keeps the terminal's signals, and a kill of mpirun's process group, away. A
+/* Detaching keeps the terminal's signals, and a kill of mpirun's process group, away. A
  * client's descriptors come through the socket, so none that was inherited is kept open. */
 static int detach(int client, bool standing)
 {
-    setsid();
+    const scheduler_t *scheduler = scheduler_named(scheduler_around_us());
+    if (scheduler && scheduler->tracks_sessions)
+        children_keep_session();
+    process_detach();
     prctl(PR_SET_NAME, "rollcalld");
     int null = open("/dev/null", O_RDWR);
     dup2(null, STDIN_FILENO);

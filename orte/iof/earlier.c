@@ -1,5 +1,6 @@
 #include "orte/iof/earlier.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,14 +9,26 @@
 #include "opal/util/text.h"
 #include "orte/iof/label.h"
 
+/* Whether only output can have such a name, whatever stands for the host: out.%h.%r, but not %h.%r.
+ */
+static bool is_distinctive(const char *pattern)
+{
+    const char *name = basename(pattern);
+    bool has_word = false;
+    for (const char *at = name; *at; at++)
+        has_word |= isalpha((unsigned char) *at) && (at == name || at[-1] != '%');
+    return has_word && strstr(name, "%r");
+}
+
 /* Links and devices are the user's way to send output elsewhere, and stay. */
 static bool add_files(const earlier_t *earlier, const char *pattern, strv_t *files)
 {
     bool has_output = false;
+    const strv_t *hosts = is_distinctive(pattern) ? NULL : &earlier->hosts;
     strv_t candidates = find_files(label_glob(pattern));
     for (size_t i = 0; i < candidates.count; i++) {
         struct stat status;
-        if (label_matches(pattern, candidates.items[i], &earlier->hosts) &&
+        if (label_matches(pattern, candidates.items[i], hosts) &&
             lstat(candidates.items[i], &status) == 0 && S_ISREG(status.st_mode)) {
             strv_add(files, candidates.items[i]);
             has_output |= status.st_size > 0;
@@ -52,7 +65,7 @@ static bool move_file(char *path, const char *base, const char *folder)
 {
     char *target = absolute_path(folder, path + strlen(base));
     file_make_folders(target);
-    bool ok = rename(path, target) == 0 || errno == ENOENT;
+    bool ok = access(path, F_OK) != 0 || rename(path, target) == 0;
     if (ok)
         remove_empty_parents(path, strlen(base));
     free(target);

@@ -7,7 +7,7 @@
 
 typedef struct {
     strv_t patterns; /* absolute, as in label.h */
-    strv_t hosts;    /* all that %h can stand for */
+    strv_t hosts;    /* of this job's daemons */
     /* What came of it */
     strv_t folders;
     problem_t problem;

@@ -84,11 +84,12 @@ bool label_matches(const char *pattern, const char *path, const strv_t *hosts)
         const char *attempt = after_prefix(path, RESTART_SUFFIX);
         return !*path || (attempt && *attempt && !attempt[strspn(attempt, digits)]);
     }
-    if (pattern[1] == 's' || pattern[1] == 'h')
+    if (pattern[1] == 's' || (pattern[1] == 'h' && hosts))
         return matches_after_any(pattern[1] == 'h' ? hosts->items
                                                    : (char *[]){"stdout", "stderr", NULL},
                                  pattern + 2, path, hosts);
-    for (size_t length = pattern[1] == 'T' ? 0 : strspn(path, digits); length > 0; length--)
+    size_t longest = pattern[1] == 'h' ? strcspn(path, "/") : strspn(path, digits);
+    for (size_t length = pattern[1] == 'T' ? 0 : longest; length > 0; length--)
         if (label_matches(pattern + 2, path + length, hosts))
             return true;
     return false;

@@ -27,8 +27,8 @@ char *label_expand(const char *pattern, const origin_t *origin);
 /* A pattern that stands for exactly this text. Caller frees. */
 char *label_escape(const char *text);
 
-/* Whether some job on these hosts, in some attempt, could have had a file of this name. With %T in
- * the pattern, none could. */
+/* Whether some job on these hosts, or for NULL on any, in some attempt, could have had a file of
+ * this name. With %T in the pattern, none could. */
 bool label_matches(const char *pattern, const char *path, const strv_t *hosts);
 /* A pattern for glob() that finds at least those files. Caller frees. */
 char *label_glob(const char *pattern);

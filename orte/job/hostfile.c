@@ -77,11 +77,15 @@ static bool read_setting(char *word, host_entry_t *entry, problem_t *problem)
         entry->switch_name = value;
         return *value || refuse(problem, "%s needs a name", word);
     }
+    if (is_key(word, "binding")) {
+        entry->binding = value;
+        return *value || refuse(problem, "%s needs a value, such as user:0,1", word);
+    }
     if (!is_key(word, "user username user_name user-name"))
-        return refuse(
-            problem,
-            "unknown setting \"%s\"; a host takes slots, max_slots, gpus, switch, port and user",
-            word);
+        return refuse(problem,
+                      "unknown setting \"%s\"; a host takes slots, max_slots, gpus, binding, "
+                      "switch, port and user",
+                      word);
     entry->user = value;
     return true;
 }

@@ -11,6 +11,7 @@ static void entry_destroy(host_entry_t *entry)
     free(entry->name);
     free(entry->user);
     free(entry->gpus);
+    free(entry->binding);
     free(entry->switch_name);
     free(entry->origin);
     free(entry);
@@ -60,6 +61,7 @@ static host_entry_t *merge(hosts_t *hosts, const host_entry_t *entry)
     known->port = known->port ? known->port : entry->port;
     default_text(&known->user, entry->user);
     default_text(&known->gpus, entry->gpus);
+    default_text(&known->binding, entry->binding);
     default_text(&known->switch_name, entry->switch_name);
     default_text(&known->origin, entry->origin);
     return known;

@@ -16,6 +16,7 @@ typedef struct host_entry {
     uint32_t max_slots; /* 0 for no limit */
     uint32_t width;     /* hardware threads that the scheduler gave each rank, or 0 */
     char *gpus;         /* a count or a list of devices, or NULL */
+    char *binding;      /* in one of Hydra's forms, or NULL */
     char *switch_name;  /* or its rack's; may be NULL */
     char *origin;       /* where the slots came from, for messages */
     uint32_t position;  /* in its list */

@@ -40,7 +40,7 @@ const char *unbound_reason(unbound_t unbound)
         [UNBOUND_BY_REQUEST] = "binding is off (--bind-to none)",
         [UNBOUND_PAST_SLOTS] = "the host has more ranks than slots",
         [UNBOUND_PAST_CPUS] = "the host has more ranks than free cores",
-        [UNBOUND_PAST_LIST] = "the list after user: has no item for it"};
+        [UNBOUND_PAST_LIST] = "the binding's list of cpus has no item for it"};
     return reasons[unbound];
 }
 

@@ -106,6 +106,7 @@ static void on_message(void *context, message_t *message)
     }
     memcpy(attempt->handshake.parent_nonce, challenge->nonces.parent_nonce,
            sizeof challenge->nonces.parent_nonce);
+    attempt->handshake.parent_key = challenge->nonces.parent_key;
     bool genuine = handshake_verify(&attempt->handshake, attempt->dialer->secret, ROLE_PARENT,
                                     &challenge->proof);
     send_proof(attempt, genuine);
@@ -115,8 +116,7 @@ static void on_message(void *context, message_t *message)
     }
     link_t *link = attempt->link;
     attempt->link = NULL;
-    link_seal(link, seal_create(attempt->dialer->secret, &attempt->handshake, network_host_name(),
-                                ROLE_CHILD));
+    link_seal(link, seal_create(&attempt->handshake, network_host_name(), ROLE_CHILD), true);
     conclude(attempt->dialer, link);
 }
 
@@ -190,16 +190,17 @@ static void dial_endpoint(dialer_t *dialer, const char *endpoint)
 dialer_t *dial(loop_t *loop, const dial_request_t *request, dialed_fn *dialed, void *context)
 {
     dialer_t *dialer = NEW(dialer_t);
-    *dialer = (dialer_t){
-        .loop = loop,
-        .secret = request->secret,
-        .claim = {.daemon = request->daemon, .is_reconnecting = request->is_reconnecting},
-        .deadline = watch_timer(loop, on_deadline, dialer),
-        .first_endpoint = xstrdup(request->endpoints->count ? request->endpoints->items[0] : ""),
-        .seconds = request->seconds,
-        .result.problem = {STATUS_RUNTIME, "it has no address"},
-        .dialed = dialed,
-        .context = context};
+    *dialer = (dialer_t){.loop = loop,
+                         .secret = request->secret,
+                         .claim = {handshake_own_key(), .daemon = request->daemon,
+                                   .is_reconnecting = request->is_reconnecting},
+                         .deadline = watch_timer(loop, on_deadline, dialer),
+                         .first_endpoint =
+                             xstrdup(request->endpoints->count ? request->endpoints->items[0] : ""),
+                         .seconds = request->seconds,
+                         .result.problem = {STATUS_RUNTIME, "it has no address"},
+                         .dialed = dialed,
+                         .context = context};
     for (size_t i = 0; i < request->endpoints->count; i++)
         dial_endpoint(dialer, request->endpoints->items[i]);
     timer_set(dialer->deadline, dialer->attempts ? request->seconds : 0);

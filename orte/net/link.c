@@ -8,7 +8,7 @@ struct link {
     void *context;
     size_t limit;
     uint32_t hosts;
-    bool heard;
+    bool heard, was_dialled;
     seal_t *seal;
     link_ending_t ending;
     enum { OPEN, CLOSED, DESTROYED } state;
@@ -43,9 +43,15 @@ void link_abort(link_t *link)
     destroy(link, LINK_BROKEN);
 }
 
-void link_seal(link_t *link, seal_t *seal)
+void link_seal(link_t *link, seal_t *seal, bool was_dialled)
 {
     link->seal = seal;
+    link->was_dialled = was_dialled;
+}
+
+bool link_was_dialled(const link_t *link)
+{
+    return link->was_dialled;
 }
 
 seal_t *link_seal_of(const link_t *link)

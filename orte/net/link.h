@@ -28,7 +28,9 @@ void link_listen(link_t *link, size_t limit, const link_handlers_t *handlers, vo
 /* For messages that name daemons. */
 void link_set_fleet_size(link_t *link, uint32_t hosts);
 /* Takes the seal, for all frames from now on. */
-void link_seal(link_t *link, seal_t *seal);
+void link_seal(link_t *link, seal_t *seal, bool was_dialled);
+/* Over TCP, unlike one that a launch agent carries. */
+bool link_was_dialled(const link_t *link);
 /* NULL if it has none. */
 seal_t *link_seal_of(const link_t *link);
 /* For the `closed` handler. */

@@ -22,7 +22,7 @@ typedef struct peer {
 struct listener {
     loop_t *loop;
     acceptor_t *acceptor;
-    const secret_t *secret;
+    const fleet_t *fleet;
     const listener_handlers_t *handlers;
     void *context;
     peer_t *peers; /* oldest first */
@@ -44,6 +44,12 @@ static void complain(peer_t *peer, const char *reason)
         log_notice("refused a daemon from %s: %s", network_peer_of(link_fd(peer->link)), reason);
 }
 
+/* What an agent has carried lets a daemon in only the first time. */
+static const secret_t *secret_for(const listener_t *listener, const handshake_t *claim)
+{
+    return claim->is_reconnecting ? &listener->fleet->key : &listener->fleet->secret;
+}
+
 static bool take_hello(peer_t *peer, const handshake_step_t *hello)
 {
     listener_t *listener = peer->listener;
@@ -53,7 +59,8 @@ static bool take_hello(peer_t *peer, const handshake_step_t *hello)
     if (!listener->handlers->expects(listener->context, handshake))
         return false;
     randombytes_buf(handshake->parent_nonce, sizeof handshake->parent_nonce);
-    proof_t proof = handshake_prove(handshake, listener->secret, ROLE_PARENT);
+    handshake->parent_key = handshake_own_key();
+    proof_t proof = handshake_prove(handshake, secret_for(listener, handshake), ROLE_PARENT);
     link_send(peer->link,
               &(message_t){MSG_CHALLENGE, .handshake = {.nonces = *handshake, .proof = proof}});
     if (same_text(version, PACKAGE_VERSION))
@@ -69,14 +76,15 @@ static void take_proof(peer_t *peer, const handshake_step_t *answer)
     listener_t *listener = peer->listener;
     handshake_t handshake = peer->handshake;
     link_t *link = NULL;
-    if (!handshake_verify(&handshake, listener->secret, ROLE_CHILD, &answer->proof)) {
+    if (!handshake_verify(&handshake, secret_for(listener, &handshake), ROLE_CHILD,
+                          &answer->proof)) {
         /* Others are just another job's, trying an address of ours. */
         if (handshake.daemon == DAEMON_UNKNOWN)
             complain(peer, "it has the wrong secret");
     } else if (listener->handlers->expects(listener->context, &handshake)) {
         link = peer->link;
         peer->link = NULL;
-        link_seal(link, seal_create(listener->secret, &handshake, answer->host_name, ROLE_PARENT));
+        link_seal(link, seal_create(&handshake, answer->host_name, ROLE_PARENT), true);
     }
     drop(peer);
     if (link)
@@ -113,13 +121,13 @@ static void on_accepted(void *context, int fd)
         drop(listener->peers);
 }
 
-listener_t *listener_create(loop_t *loop, int fd, const secret_t *secret,
+listener_t *listener_create(loop_t *loop, int fd, const fleet_t *fleet,
                             const listener_handlers_t *handlers, void *context)
 {
     listener_t *listener = NEW(listener_t);
     *listener = (listener_t){.loop = loop,
                              .acceptor = acceptor_create(loop, fd, on_accepted, listener),
-                             .secret = secret,
+                             .fleet = fleet,
                              .handlers = handlers,
                              .context = context};
     return listener;

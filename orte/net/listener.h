@@ -13,7 +13,7 @@ typedef struct {
     void (*admitted)(void *context, const handshake_t *claim, const char *host_name, link_t *link);
 } listener_handlers_t;
 
-/* Takes the listening socket; borrows the secret. */
-listener_t *listener_create(loop_t *loop, int fd, const secret_t *secret,
+/* Takes the listening socket; borrows the fleet. */
+listener_t *listener_create(loop_t *loop, int fd, const fleet_t *fleet,
                             const listener_handlers_t *handlers, void *context);
 void listener_destroy(listener_t *listener);

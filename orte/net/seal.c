@@ -34,14 +34,15 @@ static void derive_key(direction_t *direction, const secret_t *secret, const han
     bytes_unref(packer.bytes);
 }
 
-seal_t *seal_create(const secret_t *secret, const handshake_t *handshake, const char *host_name,
-                    role_t role)
+seal_t *seal_create(const handshake_t *handshake, const char *host_name, role_t role)
 {
+    secret_t shared = handshake_exchange(handshake, role);
     seal_t *seal = NEW(seal_t);
-    derive_key(role == ROLE_PARENT ? &seal->out : &seal->in, secret, handshake, host_name,
+    derive_key(role == ROLE_PARENT ? &seal->out : &seal->in, &shared, handshake, host_name,
                ROLE_PARENT);
-    derive_key(role == ROLE_CHILD ? &seal->out : &seal->in, secret, handshake, host_name,
+    derive_key(role == ROLE_CHILD ? &seal->out : &seal->in, &shared, handshake, host_name,
                ROLE_CHILD);
+    sodium_memzero(&shared, sizeof shared);
     return seal;
 }
 
@@ -84,8 +85,8 @@ static bool decrypt(direction_t *direction, uint8_t *to, const uint8_t *from, si
 static span_t clear_part(const seal_t *seal, frame_t frame)
 {
     message_t header;
-    if (!seal->leaves_payloads_clear || !frame_peek(frame, &header) ||
-        (header.type != MSG_OUTPUT && header.type != MSG_RELAY))
+    if (!frame_peek(frame, &header) ||
+        !(header.type == MSG_RELAY || (header.type == MSG_OUTPUT && seal->leaves_payloads_clear)))
         return (span_t){0};
     unpacker_t head = {.rest = span_of(frame.head)};
     unpack_span(&head, MIN(frame.head->size, ALWAYS_SEALED_BYTES));

@@ -4,7 +4,8 @@
  *     prefix   the frame's header and the size of its clear part, sealed; the tag of its body
  *     body     sealed, but for the clear part at its end
  *
- * Only output and relayed collectives have a clear part, and only if payloads are not sealed.
+ * Output has a clear part if payloads are not sealed. Relayed collectives always have one, as the
+ * data plane has sealed them already.
  */
 #pragma once
 
@@ -18,10 +19,9 @@ enum {
 typedef struct seal seal_t;
 
 /* For the end that had `role` in the handshake, after which the child named its host. */
-seal_t *seal_create(const secret_t *secret, const handshake_t *handshake, const char *host_name,
-                    role_t role);
+seal_t *seal_create(const handshake_t *handshake, const char *host_name, role_t role);
 void seal_destroy(seal_t *seal);
-/* Until this is called, it seals everything. */
+/* Until this is called, it seals all output. */
 void seal_leave_payloads_clear(seal_t *seal);
 
 /* What to write in its place. The caller drops the reference. */

@@ -14,7 +14,7 @@ static _Noreturn void clean_after(pid_t daemon)
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
-    setsid();
+    process_detach();
     fd_close_from(0);
     prctl(PR_SET_NAME, "rollcall-clean");
     prctl(PR_SET_PDEATHSIG, SIGCHLD);

@@ -125,6 +125,7 @@ static int open_channel(const attach_t *attach, int *theirs)
 static void become_debugger(void *context)
 {
     const start_t *start = context;
+    setsid(); /* whatever the scheduler, as it needs a terminal of its own */
     child_prepare((int[]){start->fd, start->fd, start->fd}, 3, start->parent, SIGTERM);
     ioctl(STDIN_FILENO, TIOCSCTTY, 0); /* so that Ctrl-C reaches it */
     if (chdir(start->wdir) == 0 || chdir("/") == 0)

@@ -27,6 +27,8 @@ static struct {
 
 void leftovers_share(void)
 {
+    if (list)
+        return;
     void *shared =
         mmap(NULL, sizeof *list, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     list = shared == MAP_FAILED ? NULL : shared;

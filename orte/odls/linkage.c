@@ -144,7 +144,7 @@ bool linkage_has_pmix(const linkage_t *linkage)
     return linkage_needs(linkage, OPEN_MPI_SONAME) || linkage_needs(linkage, PMIX_SONAME);
 }
 
-static bool has_mpich(const linkage_t *linkage)
+bool linkage_has_mpich(const linkage_t *linkage)
 {
     return linkage_needs(linkage, "libmpich.so.12") || linkage_needs(linkage, "libmpi.so.12");
 }
@@ -170,7 +170,7 @@ bool linkage_reaches_mpi(const linkage_t *linkage, const char *wdir, const strv_
 bool linkage_lacks_pmix(const linkage_t *linkage, size_t argc)
 {
     const char *first = first_text(linkage, DT_NEEDED);
-    return has_mpich(linkage) ||
+    return linkage_has_mpich(linkage) ||
            (argc == 1 && first && after_prefix(first, "libc.so") && !linkage_has_pmix(linkage));
 }
 
@@ -178,12 +178,12 @@ linkage_t linkage_of_command(const strv_t *argv, const char *wdir, const strv_t 
 {
     enum { MOST_WORDS = 12 };
     linkage_t first = linkage_read(argv->items[0], wdir, env);
-    for (size_t i = 1;
-         i < argv->count && i < MOST_WORDS && !linkage_has_pmix(&first) && !has_mpich(&first);
+    for (size_t i = 1; i < argv->count && i < MOST_WORDS && !linkage_has_pmix(&first) &&
+                       !linkage_has_mpich(&first);
          i++) {
         linkage_t later =
             *argv->items[i] == '-' ? (linkage_t){0} : linkage_read(argv->items[i], wdir, env);
-        bool is_better = linkage_has_pmix(&later) || has_mpich(&later);
+        bool is_better = linkage_has_pmix(&later) || linkage_has_mpich(&later);
         linkage_clear(is_better ? &first : &later);
         first = is_better ? later : first;
     }

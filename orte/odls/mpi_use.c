@@ -13,24 +13,59 @@
 enum { MOST_NAMES = 48, MOST_WORDS = 12, SCRIPT_BYTES = 16 << 10 };
 
 typedef struct {
+    char *text;
+    bool is_run; /* and no mere argument */
+} name_t;
+
+typedef struct {
     const char *wdir;
     const strv_t *env;
-    strv_t names; /* of what may be programs; it grows as scripts are read */
+    name_t names[MOST_NAMES]; /* of what may be programs; they grow as scripts are read */
+    size_t count;
+    bool has_filter; /* that writes to our stdout */
 } search_t;
 
 /* Only a variable at its start is expanded, as in $HOME/bin/app. */
-static void add_name(search_t *search, const char *word)
+static void add_name(search_t *search, const char *word, bool is_run)
 {
     char variable[128] = "";
     int length = 0;
     if (sscanf(word, "${%127[A-Za-z0-9_]}%n", variable, &length) != 1)
         sscanf(word, "$%127[A-Za-z0-9_]%n", variable, &length);
-    const char *value = length > 0 ? env_get(search->env, variable) : "";
-    char *name = value ? xasprintf("%s%s", value, word + length) : NULL;
-    if (name && *name && *name != '-' && search->names.count < MOST_NAMES &&
-        !strv_contains(&search->names, name))
-        strv_add(&search->names, name);
-    free(name);
+    const char *value = length > 0 ? env_get(search->env, variable) : NULL;
+    char *name = value ? xasprintf("%s%s", value, word + length) : xstrdup(word);
+    bool is_new = *name && *name != '-' && search->count < MOST_NAMES;
+    for (size_t i = 0; i < search->count; i++)
+        is_new &= !same_text(search->names[i].text, name);
+    if (is_new)
+        search->names[search->count++] = (name_t){name, is_run};
+    else
+        free(name);
+}
+
+static bool is_option_with(const char *word, const char *letters)
+{
+    return *word == '-' && word[1] != '-' && strpbrk(word, letters);
+}
+
+/* These refuse a terminal. They write to stdout if they are told to, or are given no file. */
+static bool runs_filter(char *const *words)
+{
+    static const char *const filters[] = {"gzip", "pigz", "bzip2", "pbzip2", "xz", "zstd",
+                                          "lz4",  "lzip", "zip",   "tar",    NULL};
+    while (words && *words && !env_entry_matches_any(basename(*words), filters))
+        words++;
+    if (!words || !*words)
+        return false;
+    bool is_told = false, has_file = false;
+    for (char *const *word = words + 1; *word; word++) {
+        if (**word == '>')
+            return false;
+        is_told |= same_text(*word, "-") || same_text(*word, "--stdout") ||
+                   (is_option_with(*word, "c") && !strchr(*word, 'f'));
+        has_file |= !strchr("-<2", **word) && !same_text(word[-1], "<");
+    }
+    return is_told || !has_file;
 }
 
 static bool starts_no_program(const char *word)
@@ -52,25 +87,22 @@ static bool precedes_program(const char *word)
 static void add_command(search_t *search, const char *command)
 {
     strv_t words = strv_split(command, " \t\"'");
+    search->has_filter |= runs_filter(words.items);
     bool is_program = true;
     for (size_t i = 0; i < words.count && !(is_program && starts_no_program(words.items[i])); i++) {
         const char *word = words.items[i], *equals = strchr(word, '=');
         if (strchr(word, '/') || (is_program && !precedes_program(word)))
-            add_name(search, equals ? equals + 1 : word);
+            add_name(search, equals ? equals + 1 : word, is_program && !equals);
         is_program &= precedes_program(word);
     }
     strv_clear(&words);
 }
 
-/* In a pipeline, it is another program that gets our stdout. */
 static void add_script(search_t *search, const char *text)
 {
-    strv_t commands = strv_split(text, "\n;&()");
-    for (size_t i = 0; i < commands.count; i++) {
-        const char *bar = strchr(commands.items[i], '|');
-        if (!bar || bar[1] == '|')
-            add_command(search, commands.items[i]);
-    }
+    strv_t commands = strv_split(text, "\n;&|()");
+    for (size_t i = 0; i < commands.count; i++)
+        add_command(search, commands.items[i]);
     strv_clear(&commands);
 }
 
@@ -88,11 +120,12 @@ static void add_file_if_script(search_t *search, const char *path)
     free(text);
 }
 
-static bool is_mpi_program(search_t *search, const char *name)
+/* A script may run a program by a path that only it can work out, as after a cd. */
+static bool may_be_mpi_program(search_t *search, name_t name)
 {
-    char *path = linkage_find_program(name, search->wdir, search->env);
+    char *path = linkage_find_program(name.text, search->wdir, search->env);
     if (!path)
-        return false;
+        return name.is_run && strchr(name.text, '/');
     linkage_t linkage = linkage_of_file(path);
     bool is_mpi = linkage_reaches_mpi(&linkage, search->wdir, search->env);
     if (!linkage.entries)
@@ -102,24 +135,20 @@ static bool is_mpi_program(search_t *search, const char *name)
     return is_mpi;
 }
 
-static bool is_option_with(const char *word, const char *letters)
-{
-    return *word == '-' && word[1] != '-' && strpbrk(word, letters);
-}
-
 bool command_needs_terminal(const strv_t *argv, const char *wdir, const strv_t *env)
 {
-    search_t search = {wdir, .env = env};
+    search_t search = {wdir, env, .has_filter = runs_filter(argv->items)};
     bool needs_one = false;
     for (size_t i = 0; i < MIN(argv->count, MOST_WORDS); i++) {
         const char *word = argv->items[i], *next = argv->items[i + 1];
         needs_one |= next && after_prefix(basename(word), "python") && is_option_with(next, "IE");
-        add_name(&search, word);
+        add_name(&search, word, false);
         if (next && argv->items[i + 2] && fnmatch("*sh", word, 0) == 0 && is_option_with(next, "c"))
             add_script(&search, argv->items[i += 2]);
     }
-    for (size_t i = 0; i < search.names.count && !needs_one; i++)
-        needs_one = is_mpi_program(&search, search.names.items[i]);
-    strv_clear(&search.names);
-    return needs_one;
+    for (size_t i = 0; i < search.count && !needs_one; i++)
+        needs_one = may_be_mpi_program(&search, search.names[i]);
+    for (size_t i = 0; i < search.count; i++)
+        free(search.names[i].text);
+    return needs_one && !search.has_filter;
 }

@@ -7,7 +7,6 @@
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 
-#define SITE_FILE "openmpi-mca-params.conf"
 #define PACKAGED_FOLDER "/etc/openmpi"
 
 static bool read_setting(void *context, char *line, size_t number, problem_t *problem)
@@ -33,7 +32,7 @@ static bool read_file(open_mpi_settings_t *settings, const char *folder, const c
     return is_read;
 }
 
-static char *site_folder(const char *library, const strv_t *env)
+char *open_mpi_site_folder(const char *library, const strv_t *env)
 {
     if (env_get(env, "OPAL_SYSCONFDIR"))
         return xstrdup(env_get(env, "OPAL_SYSCONFDIR"));
@@ -42,7 +41,7 @@ static char *site_folder(const char *library, const strv_t *env)
     if (!library)
         return xstrdup(PACKAGED_FOLDER);
     char *folder = xasprintf("%.*s/../etc", (int) (strrchr(library, '/') - library), library),
-         *file = absolute_path(folder, SITE_FILE);
+         *file = absolute_path(folder, OPEN_MPI_SITE_FILE);
     if (access(file, F_OK) != 0 &&
         (after_prefix(library, "/usr/lib/") || after_prefix(library, "/lib/")))
         replace_text(&folder, PACKAGED_FOLDER);
@@ -65,15 +64,15 @@ static void read_named_files(open_mpi_settings_t *settings, const strv_t *env)
 open_mpi_settings_t open_mpi_read_settings(const char *library, const strv_t *env)
 {
     open_mpi_settings_t settings = {.is_complete = library && env_get(env, "HOME")};
-    char *folder = site_folder(library, env);
-    bool has_site_file = read_file(&settings, folder, SITE_FILE);
+    char *folder = open_mpi_site_folder(library, env);
+    bool has_site_file = read_file(&settings, folder, OPEN_MPI_SITE_FILE);
     settings.is_complete &= has_site_file;
     if (env_get(env, "HOME"))
         read_file(&settings, env_get(env, "HOME"), ".openmpi/mca-params.conf");
     read_named_files(&settings, env);
     env_merge(&settings.values, env);
     open_mpi_settings_t override = {0};
-    read_file(&override, folder, "openmpi-mca-params-override.conf");
+    read_file(&override, folder, OPEN_MPI_OVERRIDE_FILE);
     settings.overridden = override.values;
     env_merge(&settings.values, &settings.overridden);
     free(folder);

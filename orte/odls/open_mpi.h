@@ -4,6 +4,9 @@
 
 #include "opal/util/strv.h"
 
+#define OPEN_MPI_SITE_FILE "openmpi-mca-params.conf"
+#define OPEN_MPI_OVERRIDE_FILE "openmpi-mca-params-override.conf"
+
 typedef struct {
     strv_t values;     /* as OMPI_MCA_ variables, with the whole environment on top */
     strv_t overridden; /* those of them that the override file has */
@@ -12,6 +15,8 @@ typedef struct {
 
 /* `library` is the path of its libmpi, or NULL if that is not known. */
 open_mpi_settings_t open_mpi_read_settings(const char *library, const strv_t *env);
+/* Where the site's files are. Caller frees. */
+char *open_mpi_site_folder(const char *library, const strv_t *env);
 
 void open_mpi_settings_clear(open_mpi_settings_t *settings);
 

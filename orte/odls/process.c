@@ -128,7 +128,7 @@ static void explain(const program_t *program, error_report_t error_report, probl
                     name, name);
     else if (is_missing && !strchr(name, '/'))
         problem_set(problem, STATUS_NOT_FOUND,
-                    "cannot find %s on that host's PATH; give its full path, or pass -x PATH",
+                    "cannot find %s on its PATH; install it on that host, or give its full path",
                     name);
     else
         problem_set(problem, is_missing ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE,

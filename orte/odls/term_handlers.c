@@ -25,7 +25,7 @@ static bool is_handler(pid_t pid, bool was_one)
     return lives && (was_one || !ignores);
 }
 
-static pids_t find(pids_t groups, pids_t earlier)
+static pids_t find(pids_t groups, pids_t earlier, bool counts_all)
 {
     pids_t found = {0};
     DIR *everyone = opendir("/proc");
@@ -34,21 +34,21 @@ static pids_t find(pids_t groups, pids_t earlier)
     for (const struct dirent *entry; (entry = readdir(everyone));) {
         pid_t pid = (pid_t) strtol(entry->d_name, NULL, 10);
         if (pid > 0 && (contains(groups, getpgid(pid)) || contains(groups, pid)) &&
-            is_handler(pid, contains(earlier, pid)))
+            is_handler(pid, counts_all || contains(earlier, pid)))
             *APPEND(found.items, found.count) = pid;
     }
     closedir(everyone);
     return found;
 }
 
-pids_t term_handlers_find(pids_t groups)
+pids_t term_handlers_find(pids_t groups, bool is_too_late)
 {
-    return find(groups, (pids_t){0});
+    return find(groups, (pids_t){0}, is_too_late);
 }
 
 bool term_handlers_remain(pids_t groups, pids_t found)
 {
-    pids_t left = find(groups, found);
+    pids_t left = find(groups, found, false);
     free(left.items);
     return left.count > 0;
 }

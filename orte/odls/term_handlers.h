@@ -11,7 +11,8 @@ typedef struct {
 } pids_t;
 
 /* The processes in these groups that do not ignore SIGTERM. Ask before sending it, since a handler
- * may begin by ignoring a second one. The caller frees the items. */
-pids_t term_handlers_find(pids_t groups);
+ * may begin by ignoring a second one. If it is too late for that, all count. The caller frees the
+ * items. */
+pids_t term_handlers_find(pids_t groups, bool is_too_late);
 /* Whether any of those is left, or another like them has joined. */
 bool term_handlers_remain(pids_t groups, pids_t found);

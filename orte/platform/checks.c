@@ -90,7 +90,7 @@ static void check_clock(const checked_host_t *host, double asked_at, answer_t *a
 /* Only a link over TCP is sealed by us. */
 static void check_uplink(const checked_host_t *host, answer_t *answer)
 {
-    if (link_seal_of(host->uplink))
+    if (link_was_dialled(host->uplink))
         answer_add_check(answer, host->self, CHECK_CONTROL_LINK, NULL,
                          "TCP to the daemon that started it");
     else

@@ -122,8 +122,12 @@ void platform_attach(platform_t *platform, overlay_t *overlay, const platform_ha
 {
     bool has_scheduler = platform_scheduler(platform) != NULL;
     platform->overlay = overlay;
-    if (platform->self == DAEMON_HEAD ? platform->fleet->standing
-                                      : platform->fleet->style != PLM_TREE)
+    bool keeps_session = has_scheduler && platform_scheduler(platform)->tracks_sessions;
+    if (keeps_session)
+        children_keep_session();
+    /* It is also the witness of what a scheduler sends to all of a job's processes. */
+    if (keeps_session || (platform->self == DAEMON_HEAD ? platform->fleet->standing
+                                                        : platform->fleet->style != PLM_TREE))
         platform->cleaner = cleaner_start();
     sigset_t numbers = signals_catchable(has_scheduler);
     loop_on_signals(platform->loop, &numbers, handlers->signalled, context);
@@ -146,10 +150,9 @@ dialer_t *platform_dial(platform_t *platform, uint32_t ancestor, double seconds,
     uint32_t depth = tree_depth(tree_of(fleet), ancestor);
     strv_t endpoints =
         strv_split(depth < fleet->ancestors.count ? fleet->ancestors.items[depth] : "", " ");
-    dialer_t *dialer =
-        dial(platform->loop,
-             &(dial_request_t){&endpoints, &fleet->secret, platform->self, true, seconds}, dialed,
-             context);
+    dialer_t *dialer = dial(
+        platform->loop, &(dial_request_t){&endpoints, &fleet->key, platform->self, true, seconds},
+        dialed, context);
     strv_clear(&endpoints);
     return dialer;
 }
@@ -318,7 +321,9 @@ usage_t platform_measure(platform_t *platform, uint32_t pid)
 bool platform_descendants_have_had(platform_t *platform, int number)
 {
     bool is_task = platform->fleet->style == PLM_CENTRAL && platform->self != DAEMON_HEAD;
-    return !is_task || cleaner_has_had(platform->cleaner, number);
+    bool shares_session =
+        platform_scheduler(platform) && platform_scheduler(platform)->tracks_sessions;
+    return !(is_task || shares_session) || cleaner_has_had(platform->cleaner, number);
 }
 
 size_t platform_signal_strays(platform_t *platform, int number)

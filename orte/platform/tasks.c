@@ -332,10 +332,11 @@ static pids_t list_groups(const tasks_t *tasks)
     return groups;
 }
 
-void tasks_note_term_handlers(tasks_t *tasks)
+void tasks_note_term_handlers(tasks_t *tasks, bool is_too_late)
 {
     pids_t groups = list_groups(tasks);
-    tasks->term_handlers = term_handlers_find(groups);
+    free(tasks->term_handlers.items);
+    tasks->term_handlers = term_handlers_find(groups, is_too_late);
     free(groups.items);
 }
 

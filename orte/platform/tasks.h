@@ -47,8 +47,8 @@ char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
 void tasks_debug(tasks_t *tasks, const message_t *order);
 void tasks_end_debuggers(tasks_t *tasks);
 
-/* odls/term_handlers.h explains these. The first comes before the signal. */
-void tasks_note_term_handlers(tasks_t *tasks);
+/* odls/term_handlers.h explains these. */
+void tasks_note_term_handlers(tasks_t *tasks, bool is_too_late);
 bool tasks_are_handling_term(const tasks_t *tasks);
 
 /* Finds out now which have exited, though `exited` comes later. */

@@ -37,8 +37,6 @@ int failure_exit_status(const failure_t *failure)
     case FAILURE_SIGNAL:
     case FAILURE_INTERRUPT:
         return STATUS_SIGNAL_BASE + failure->signal;
-    case FAILURE_REVOKED:
-        return STATUS_SIGNAL_BASE + SIGTERM;
     case FAILURE_ABORT:
         return low_byte == 0 && failure->status != 0 ? 1 : low_byte;
     case FAILURE_EXIT_IN_MPI:
@@ -99,12 +97,6 @@ static void describe_other(FILE *out, const failure_t *failure, const char *host
         break;
     case FAILURE_DVM_STOPPED:
         fputs("the standing daemons were stopped, so the job was ended", out);
-        break;
-    case FAILURE_REVOKED:
-        fprintf(out,
-                "%s is ending the job with SIGTERM: it was cancelled, requeued or preempted, or "
-                "has reached its time limit",
-                detail);
         break;
     default:
         fputs(detail, out);

@@ -35,7 +35,7 @@ typedef enum {
     FAILURE_INTERRUPT,   /* signal */
     FAILURE_CLIENT_GONE, /* mpirun */
     FAILURE_DVM_STOPPED,
-    FAILURE_REVOKED, /* detail names the scheduler that is ending the job */
+    FAILURE_REVOKED, /* status, detail: the scheduler is ending the job */
 
     FAILURE_KINDS
 } failure_kind_t;

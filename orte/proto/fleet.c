@@ -24,6 +24,7 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
         return;
     }
     code_raw(codec, fleet->id.text, sizeof fleet->id.text - 1);
+    code_raw(codec, &fleet->key, sizeof fleet->key);
     code_below(codec, &fleet->size, MAX_HOSTS + 2);
     code_below(codec, &fleet->radix, MAX_HOSTS + 2);
     code_string(codec, &fleet->plm);

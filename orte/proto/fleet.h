@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     token_t id;
     secret_t secret; /* not packed: it travels only with an invitation */
+    secret_t key;    /* of the data plane, and for reconnecting: it travels only on sealed links */
     uint32_t size, radix;
     fleet_host_t *hosts; /* by daemon */
     char *plm;           /* the component's name */
@@ -52,6 +53,9 @@ typedef struct {
     size_t component_file_count;
     char *daemon_path;
     bool standing;
+    /* These two are the head's alone. */
+    bool outlives_hosts; /* so that the scheduler must not end all for one */
+    pid_t submitter;
     fleet_settings_t settings;
     strv_t params;        /* all that are set, for components */
     strv_t ucx_variables; /* mpirun's */

@@ -36,6 +36,7 @@ static void code_invitation(codec_t *codec, message_t *message)
     code_text(codec, &invitation->node_variable);
     code_strv(codec, &invitation->nodes);
     code_raw(codec, invitation->running.text, sizeof invitation->running.text - 1);
+    code_raw(codec, &invitation->parent_key, sizeof invitation->parent_key);
 }
 
 static void code_hello(codec_t *codec, message_t *message)
@@ -44,16 +45,20 @@ static void code_hello(codec_t *codec, message_t *message)
     bool is_ours = code_version(codec, &message->handshake.version);
     code_u32(codec, &nonces->daemon);
     code_raw(codec, nonces->child_nonce, sizeof nonces->child_nonce);
-    if (is_ours)
-        code_bool(codec, &nonces->is_reconnecting);
+    if (!is_ours)
+        return;
+    code_bool(codec, &nonces->is_reconnecting);
+    code_raw(codec, &nonces->child_key, sizeof nonces->child_key);
 }
 
 static void code_challenge(codec_t *codec, message_t *message)
 {
     handshake_step_t *step = &message->handshake;
-    code_version(codec, &step->version);
+    bool is_ours = code_version(codec, &step->version);
     code_raw(codec, step->nonces.parent_nonce, sizeof step->nonces.parent_nonce);
     code_raw(codec, &step->proof, sizeof step->proof);
+    if (is_ours)
+        code_raw(codec, &step->nonces.parent_key, sizeof step->nonces.parent_key);
 }
 
 static void code_proof(codec_t *codec, message_t *message)
@@ -95,13 +100,10 @@ static void code_flag(codec_t *codec, message_t *message)
     code_bool(codec, &message->wants_more);
 }
 
-/* Release 0.1 sends only the first field. */
 static void code_inquiry(codec_t *codec, message_t *message)
 {
     inquiry_t *inquiry = &message->inquiry;
     code_bool(codec, &inquiry->as_json);
-    if (codec->mode == DECODING && codec->in.rest.size == 0)
-        return;
     CODE_ENUM(codec, inquiry->kind, INQUIRIES);
     code_u32(codec, &inquiry->session);
     code_bool(codec, &inquiry->lists_all);

@@ -130,6 +130,7 @@ typedef struct {
     strv_t nodes;
     /* Of the launch whose daemon `first` is running already, and needs a new link; or empty. */
     token_t running;
+    public_key_t parent_key; /* for a link over the agent's stdin and stdout */
 } invitation_t;
 
 /* An ancestor's answer to a daemon that reconnects. */

@@ -38,11 +38,40 @@ bool secret_read_file(const char *path, secret_t *secret, problem_t *problem)
                                              path, SHORTEST_SECRET);
 }
 
+static struct {
+    bool is_made;
+    public_key_t public;
+    uint8_t private[crypto_kx_SECRETKEYBYTES];
+} own;
+
+public_key_t handshake_own_key(void)
+{
+    if (!own.is_made)
+        crypto_kx_keypair(own.public.bytes, own.private);
+    own.is_made = true;
+    return own.public;
+}
+
+/* With a key that is no good, the result is random, so that nothing can be read. */
+secret_t handshake_exchange(const handshake_t *handshake, role_t own_role)
+{
+    secret_t shared, unused;
+    public_key_t key = handshake_own_key();
+    int status = own_role == ROLE_PARENT
+                     ? crypto_kx_server_session_keys(shared.key, unused.key, key.bytes, own.private,
+                                                     handshake->child_key.bytes)
+                     : crypto_kx_client_session_keys(unused.key, shared.key, key.bytes, own.private,
+                                                     handshake->parent_key.bytes);
+    return status == 0 ? shared : secret_generate();
+}
+
 void handshake_pack(packer_t *packer, const handshake_t *handshake, role_t role)
 {
     pack_u8(packer, (uint8_t) role);
     pack_u32(packer, handshake->daemon);
     pack_u8(packer, handshake->is_reconnecting);
+    pack_raw(packer, &handshake->child_key, sizeof handshake->child_key);
+    pack_raw(packer, &handshake->parent_key, sizeof handshake->parent_key);
     pack_raw(packer, handshake->child_nonce, sizeof handshake->child_nonce);
     pack_raw(packer, handshake->parent_nonce, sizeof handshake->parent_nonce);
 }

@@ -1,10 +1,11 @@
 /* The secret of one launch, and the proofs of it that the two ends of a control link exchange:
  *
- *     child  -> parent   MSG_HELLO      its number and a nonce
- *     parent -> child    MSG_CHALLENGE  a nonce, and a proof over both
- *     child  -> parent   MSG_PROOF      a different proof over both
+ *     child  -> parent   MSG_HELLO      its number, a nonce and its public key
+ *     parent -> child    MSG_CHALLENGE  a nonce, its public key, and a proof over all those
+ *     child  -> parent   MSG_PROOF      a different proof over them
  *
- * All that follows is sealed, as net/seal.h describes.
+ * All that follows is sealed, as net/seal.h describes, with keys that come of an X25519 exchange.
+ * So the secret alone, which launch agents carry, opens no traffic.
  */
 #pragma once
 
@@ -20,6 +21,11 @@ typedef struct {
 typedef enum { ROLE_PARENT = 1, ROLE_CHILD } role_t;
 
 typedef struct {
+    uint8_t bytes[crypto_kx_PUBLICKEYBYTES];
+} public_key_t;
+
+typedef struct {
+    public_key_t child_key, parent_key;
     uint8_t child_nonce[16];
     uint8_t parent_nonce[16];
     uint32_t daemon;
@@ -32,6 +38,11 @@ typedef struct {
 
 secret_t secret_generate(void);
 bool secret_read_file(const char *path, secret_t *secret, problem_t *problem);
+
+/* This process's, which is made on first use. Its private half never leaves memory. */
+public_key_t handshake_own_key(void);
+/* What only the two ends can work out. */
+secret_t handshake_exchange(const handshake_t *handshake, role_t own_role);
 
 /* All that a proof or a key is bound to. */
 void handshake_pack(packer_t *packer, const handshake_t *handshake, role_t role);

@@ -29,7 +29,8 @@ static bool is_round_robin(const char *text)
 bool pattern_is_used(const segment_t *segment)
 {
     return is_list(segment->bind_to) || is_round_robin(segment->bind_to) ||
-           has_count(segment->bind_to) || has_count(segment->map_by);
+           domains_are_used(segment->bind_to) || has_count(segment->bind_to) ||
+           has_count(segment->map_by);
 }
 
 /* One item, such as 0+2-3 or 4x2, and what follows it; or NULL. */
@@ -86,13 +87,17 @@ bool pattern_parse(const segment_t *segment, pattern_t *pattern, problem_t *prob
 {
     const char *bind_to = segment->bind_to ? segment->bind_to : segment->map_by,
                *map_by = pattern_takes_map_by(segment->map_by) ? segment->map_by : bind_to;
-    if (!is_list(bind_to) && !is_round_robin(bind_to))
+    if (!is_list(bind_to) && !is_round_robin(bind_to) && !domains_are_used(bind_to))
         return parse_run(segment->bind_to ? "-bind-to" : "-map-by", bind_to, &pattern->bind,
                          problem) &&
                parse_run("-map-by", map_by, &pattern->step, problem);
     if (pattern_takes_map_by(segment->map_by))
         return refuse(problem, "-bind-to %s leaves nothing for -map-by to choose; leave that out",
                       bind_to);
+    if (domains_are_used(bind_to)) {
+        pattern->kind = PATTERN_DOMAINS;
+        return domains_parse(bind_to, &pattern->domains, problem);
+    }
     pattern->kind = is_list(bind_to) ? PATTERN_LIST : PATTERN_ROUND_ROBIN;
     pattern->list = is_list(bind_to) ? bind_to + strlen(LIST_PREFIX) : NULL;
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
@@ -155,18 +160,24 @@ static bool check_listed(hwloc_const_cpuset_t cpus, hwloc_const_cpuset_t all, pr
     if (hwloc_bitmap_isincluded(cpus, all))
         return true;
     char *wanted = cpuset_to_text(cpus), *usable = cpuset_to_text(all);
-    problem_set(problem, STATUS_REFUSED, "has cpus %s for this job, but -bind-to user: names %s",
+    problem_set(problem, STATUS_REFUSED,
+                "has cpus %s for this job, but a rank is to be bound to %s; correct that, or use "
+                "--bind-to none",
                 usable, wanted);
     free(wanted);
     free(usable);
     return false;
 }
 
-bool pattern_apply(const pattern_t *pattern, const topology_t *topology, uint32_t local_rank,
-                   hwloc_cpuset_t cpus, problem_t *problem)
+bool pattern_apply(const pattern_t *pattern, topology_t *topology, uint32_t local_rank,
+                   uint32_t count, hwloc_cpuset_t cpus, problem_t *problem)
 {
     hwloc_const_cpuset_t all = topology->places[LEVEL_HOST]->cpuset;
     hwloc_bitmap_zero(cpus);
+    if (pattern->kind == PATTERN_DOMAINS) {
+        domains_apply(&pattern->domains, topology, local_rank, count, cpus);
+        return check_listed(cpus, all, problem);
+    }
     if (pattern->kind == PATTERN_LIST)
         return find_item(pattern->list, local_rank, cpus) && check_listed(cpus, all, problem);
     if (pattern->kind == PATTERN_ROUND_ROBIN)

@@ -55,7 +55,8 @@ typedef struct {
 typedef struct {
     const request_t *request;
     const map_pool_t *pool;
-    policy_t *policies; /* by segment */
+    policy_t *policies;   /* by segment */
+    size_t *ranks_before; /* by segment: those that the earlier ones have asked for */
     room_t *rooms;
     room_t *rooms_by_name;
     dealt_t *deals;

@@ -78,6 +78,11 @@ static bool parse_cpu_list(const char *option, const char *text, policy_t *polic
                   text);
 }
 
+static bool names_card(const char *word)
+{
+    return same_text(word, "auto") || after_prefix(word, "device=") || strpbrk(word, "0123456789");
+}
+
 static bool parse_modifier(const char *word, policy_t *policy, problem_t *problem)
 {
     const char *value;
@@ -98,11 +103,16 @@ static bool parse_modifier(const char *word, policy_t *policy, problem_t *proble
         policy->no_local = true;
     else if (same_text(word, "inherit") || same_text(word, "noinherit"))
         policy->is_inherited = *word == 'i';
+    else if (policy->by_distance && names_card(word))
+        snprintf(policy->device, sizeof policy->device, "%s",
+                 strstr(word, "auto") ? ""
+                 : strchr(word, '=')  ? strchr(word, '=') + 1
+                                      : word);
     else
         return refuse(problem,
                       "--map-by does not know \"%s\"; it takes slot, node, seq, hwthread, core, "
                       "l1cache, l2cache, l3cache, numa, "
-                      "package, gpu, ppr:N:OBJECT or pe-list=LIST, then :PE=N, :span, "
+                      "package, dist, gpu, ppr:N:OBJECT or pe-list=LIST, then :PE=N, :span, "
                       ":oversubscribe, :hwtcpus, :nolocal or :ordered",
                       word);
     return true;
@@ -132,6 +142,11 @@ static int parse_object(const strv_t *words, policy_t *policy)
     }
     if (same_text(word[0], "seq") || same_text(word[0], "sequential")) {
         policy->deal = DEAL_SEQUENCE;
+        return 1;
+    }
+    if (same_text(word[0], "dist")) {
+        policy->by_distance = true;
+        policy->map_level = LEVEL_NUMA;
         return 1;
     }
     if (same_text(word[0], "node"))
@@ -203,7 +218,8 @@ static bool parse_rank_by(const char *text, policy_t *policy, problem_t *problem
     level_t level;
     bool ok = true;
     if (!last)
-        policy->rank_by = policy->deal == DEAL_SPAN      ? RANK_BY_SPAN
+        policy->rank_by = policy->by_distance            ? RANK_BY_SLOT
+                          : policy->deal == DEAL_SPAN    ? RANK_BY_SPAN
                           : policy->deal == DEAL_BY_NODE ? RANK_BY_NODE
                                                          : RANK_BY_FILL;
     else if (same_text(last, "fill") || same_text(last, "span"))
@@ -237,6 +253,8 @@ static void settle(policy_t *policy, bool has_object)
         policy->map_level = LEVEL_HOST; /* several cpus do not fit into one */
     if (policy->by_gpu)
         policy->gpus_per_rank = MAX(policy->gpus_per_rank, 1);
+    if (policy->bind == BIND_NONE && policy->cpu_count > 0) /* to no core, but within the list */
+        policy->bind = BIND_LIST;
     if (policy->bind != BIND_SHARE)
         return;
     if (policy->width > 0 || policy->ordered || policy->map_level != LEVEL_HOST) {
@@ -259,7 +277,10 @@ static bool parse_pattern(const segment_t *segment, policy_t *policy, problem_t 
     if (policy->width || policy->cpu_count || segment->cpu_set)
         return refuse(problem, "Hydra's forms of -bind-to and -map-by say which cpus each rank "
                                "has; leave out PE=N, --cpus-per-rank and --cpu-set");
-    return is_off || pattern_parse(segment, &policy->pattern, problem);
+    bool ok = is_off || pattern_parse(segment, &policy->pattern, problem);
+    if (policy->pattern.domains.is_off)
+        policy->bind = BIND_NONE;
+    return ok;
 }
 
 bool policy_parse(const request_t *request, const segment_t *segment, policy_t *policy,

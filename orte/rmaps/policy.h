@@ -19,6 +19,8 @@ typedef enum {
 typedef struct {
     deal_t deal;        /* among hosts */
     level_t map_level;  /* ranks go round these objects of a host */
+    bool by_distance;   /* they fill the NUMA nodes, from the one beside `device` on */
+    char device[32];    /* empty for the first RDMA card */
     uint32_t per_place; /* ppr, or 0 */
     bool by_gpu;        /* ppr counts GPUs */
     uint32_t gpus_per_rank;

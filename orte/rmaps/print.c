@@ -1,5 +1,7 @@
 /* A map, for people and for programs. */
+#include "opal/util/hostlist.h"
 #include "opal/util/json.h"
+#include "opal/util/numbers.h"
 #include "orte/rmaps/rmaps.h"
 
 static int widest(const map_t *map, const uint32_t *column, char *const *texts, int least)
@@ -50,4 +52,37 @@ void map_print_json(FILE *out, const map_t *map, char *const *names)
     for (size_t i = 0; i < host_count + map->texts.count; i++)
         free(cache[i]);
     free(cache);
+}
+
+char *map_describe_unbound(const map_t *map, char *const *names, const request_t *request)
+{
+    bool *asks = NEW_ARRAY(bool, request->segment_count);
+    for (size_t i = 0; i < request->segment_count; i++)
+        asks[i] = rmaps_asks_for_binding(request, &request->segments[i]);
+    uint32_t *hosts = NULL;
+    size_t count = 0;
+    unbound_t why = UNBOUND_HAS_WHOLE_HOST;
+    for (uint32_t rank = 0; rank < map->size; rank++) {
+        if (map->unbound[rank] == UNBOUND_PAST_LIST ||
+            (asks[map->program[rank]] && map->unbound[rank] != UNBOUND_HAS_WHOLE_HOST)) {
+            *APPEND(hosts, count) = map->host[rank];
+            why = map->unbound[rank];
+        }
+    }
+    free(asks);
+    if (count == 0)
+        return NULL;
+    strv_t named = {0};
+    count = numbers_sort_unique(hosts, count);
+    for (size_t i = 0; i < count; i++)
+        strv_add(&named, names[hosts[i]]);
+    char *list = hostlist_compress(&named),
+         *text =
+             xasprintf("ranks on %s are not bound, as %s; --bind-to core:overload-allowed binds "
+                       "them, and --bind-to none says nothing",
+                       list, unbound_reason(why));
+    free(list);
+    free(hosts);
+    strv_clear(&named);
+    return text;
 }

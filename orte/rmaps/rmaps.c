@@ -57,7 +57,7 @@ bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem
             return false;
         if (policy.bind != BIND_NONE || policy.map_level != LEVEL_HOST || policy.cpu_count > 0)
             *detail = MAX(*detail, DETAIL_CPUS);
-        if (policy.gpus_per_rank > 0)
+        if (policy.gpus_per_rank > 0 || policy.by_distance)
             *detail = DETAIL_GPUS;
     }
     return true;
@@ -71,6 +71,11 @@ bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment)
 bool rmaps_has_hydra_form(const segment_t *segment)
 {
     return pattern_is_used(segment);
+}
+
+bool rmaps_knows_binding(const char *text)
+{
+    return domains_parse(text, &(domains_t){0}, &(problem_t){0});
 }
 
 bool rmaps_is_inherited(const request_t *request, const segment_t *segment)
@@ -108,6 +113,9 @@ static bool plan_init(plan_t *plan, problem_t *problem)
         HASH_ADD_KEYPTR(hh, plan->rooms_by_name, name, strlen(name), &plan->rooms[i]);
     }
     plan->policies = NEW_ARRAY(policy_t, plan->request->segment_count);
+    plan->ranks_before = NEW_ARRAY(size_t, plan->request->segment_count);
+    for (size_t i = 1; i < plan->request->segment_count; i++)
+        plan->ranks_before[i] = plan->ranks_before[i - 1] + plan->request->segments[i - 1].count;
     for (size_t i = 0; i < plan->request->segment_count; i++)
         if (!policy_parse(plan->request, &plan->request->segments[i], &plan->policies[i], problem))
             return false;
@@ -128,6 +136,7 @@ static void plan_clear(plan_t *plan)
         free(plan->deals[i].turns);
     free(plan->rooms);
     free(plan->policies);
+    free(plan->ranks_before);
     free(plan->deals);
     free(plan->seats);
     strv_clear(&plan->texts);

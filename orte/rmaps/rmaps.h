@@ -43,6 +43,8 @@ bool rmaps_check_gpu_overrides(const request_t *request, const strv_t *overrides
 bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment);
 /* Whether --bind-to or --map-by has a form that only Hydra knows. */
 bool rmaps_has_hydra_form(const segment_t *segment);
+/* For Intel's form of -binding, such as domain=socket. */
+bool rmaps_knows_binding(const char *text);
 /* Whether the jobs that it spawns are to be placed as it is. */
 bool rmaps_is_inherited(const request_t *request, const segment_t *segment);
 /* Whether its options call for a binding, be it only by naming what to map by. */
@@ -57,3 +59,5 @@ uint32_t rmaps_slots(const map_host_t *host, bool hwthread_cpus);
 /* `names` is indexed by host. */
 void map_print_table(FILE *out, const map_t *map, char *const *names, const request_t *request);
 void map_print_json(FILE *out, const map_t *map, char *const *names);
+/* A warning of ranks that lack the binding that was asked for, or NULL. Caller frees. */
+char *map_describe_unbound(const map_t *map, char *const *names, const request_t *request);

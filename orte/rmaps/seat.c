@@ -1,4 +1,6 @@
 /* Where on its host each rank of a segment goes: its place, its cpus and its GPUs. */
+#include <strings.h>
+
 #include "opal/util/text.h"
 #include "orte/rmaps/plan.h"
 
@@ -40,13 +42,15 @@ static bool has_room(const placer_t *placer, size_t index)
     return usable == placer->width;
 }
 
-/* A ppr pattern fills each place in turn; otherwise ranks go round the places. */
+/* ppr and dist fill each place in turn; otherwise ranks go round the places. */
 static bool choose_place(placer_t *placer, size_t *index)
 {
+    const policy_t *policy = placer->policy;
+    bool fills = policy->per_place || (policy->by_distance && policy->deal != DEAL_SPAN);
     for (size_t tried = 0; tried < placer->place_count; tried++) {
         *index = (placer->next_place + tried) % placer->place_count;
         if (has_room(placer, *index)) {
-            placer->next_place = *index + !placer->policy->per_place;
+            placer->next_place = *index + !fills;
             return true;
         }
     }
@@ -210,6 +214,19 @@ static uint32_t scheduled_width(const placer_t *placer)
                                                                                              : 0;
 }
 
+/* A host without any RDMA card starts at its first NUMA node. */
+static bool start_beside_device(placer_t *placer, problem_t *problem)
+{
+    const char *device = placer->policy->device;
+    hwloc_const_cpuset_t nearby = topology_near_device(placer->topology, device);
+    while (nearby && placer->next_place + 1 < placer->place_count &&
+           !hwloc_bitmap_intersects(nearby, place_at(placer, placer->next_place)->cpuset))
+        placer->next_place++;
+    return nearby || !*device ||
+           refuse(problem, "%s has no device %s for --map-by dist; ibv_devices lists its cards",
+                  placer->room->host->entry->name, device);
+}
+
 bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
 {
     policy_t policy = plan->policies[deal->segment];
@@ -230,7 +247,7 @@ bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
     placer.occupants = NEW_ARRAY(uint32_t, placer.place_count);
     placer.cpus = placer.binds ? room_cpus(deal->room, &policy, &placer.cpu_count) : NULL;
     placer.binding = hwloc_bitmap_alloc();
-    bool ok = true;
+    bool ok = !policy.by_distance || !placer.topology || start_beside_device(&placer, problem);
     for (uint32_t i = 0; ok && i < deal->count; i++)
         ok = seat_one(&placer, deal, i) ||
              refuse(problem,
@@ -244,17 +261,29 @@ bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
     return ok;
 }
 
+/* A host's own binding is for the ranks that have asked for nothing in particular. */
 bool bind_by_pattern(plan_t *plan, room_t *room, seat_t **seats, size_t count, problem_t *problem)
 {
-    const topology_t *topology = room->host->topology;
+    topology_t *topology = room->host->topology;
+    const host_entry_t *entry = room->host->entry;
+    bool has_own = entry->binding != NULL,
+         is_off = has_own && strcasecmp(entry->binding, "none") == 0;
+    pattern_t own = {0};
+    bool ok = !has_own || is_off ||
+              pattern_parse(&(segment_t){.bind_to = entry->binding}, &own, problem) ||
+              refuse(problem, "the binding of %s: %s", entry->name, problem->text);
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    bool ok = true;
     for (uint32_t i = 0; ok && i < count; i++) {
         const policy_t *policy = &plan->policies[seats[i]->segment];
-        if (policy->bind != BIND_PATTERN)
+        bool takes_own = has_own && seats[i]->wants_share;
+        seats[i]->wants_share &= !takes_own;
+        if (takes_own && is_off)
+            seats[i]->unbound = UNBOUND_BY_REQUEST;
+        if (takes_own ? is_off : policy->bind != BIND_PATTERN)
             continue;
-        ok = pattern_apply(&policy->pattern, topology, i, cpus, problem) ||
-             refuse(problem, "%s %s", room->host->entry->name, problem->text);
+        ok = pattern_apply(takes_own ? &own : &policy->pattern, topology, i, (uint32_t) count, cpus,
+                           problem) ||
+             refuse(problem, "%s %s", entry->name, problem->text);
         seats[i]->unbound = hwloc_bitmap_iszero(cpus) ? UNBOUND_PAST_LIST : UNBOUND_HAS_WHOLE_HOST;
         seats[i]->cpus = hwloc_bitmap_iszero(cpus) ? 0 : plan_intern_cpus(plan, room, cpus);
         for (size_t j = 0; j < topology->counts[LEVEL_HWTHREAD]; j++)

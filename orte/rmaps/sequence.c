@@ -23,12 +23,27 @@ static bool comes_back_to_a_host(const hosts_t *listing)
     return turns > listing->count;
 }
 
+/* Hydra deals the ranks of all segments in one round. Where other jobs hold slots, it is the free
+ * ones that count instead, unless -ppn says how many. */
+static bool continues_round(const plan_t *plan, uint32_t index)
+{
+    const segment_t *segment = &plan->request->segments[index];
+    if (index == 0 || segment->count == 0 || segment->hosts.count > 0 ||
+        plan->policies[index].gpus_per_rank)
+        return false;
+    for (size_t i = 0; i < plan->pool->count && !segment->per_host; i++)
+        if (plan->pool->hosts[i].busy_slots > 0)
+            return false;
+    return true;
+}
+
 bool sequence_applies(const plan_t *plan, uint32_t segment)
 {
     const policy_t *policy = &plan->policies[segment];
     const hosts_t *listing = listing_of(plan, segment);
     return listing && (policy->deal == DEAL_SEQUENCE ||
-                       (plan->request->wraps && comes_back_to_a_host(listing) &&
+                       (plan->request->wraps &&
+                        (comes_back_to_a_host(listing) || continues_round(plan, segment)) &&
                         policy->deal == DEAL_FILL && !policy->per_place && !policy->by_gpu));
 }
 
@@ -42,12 +57,15 @@ static sequence_t make_lap(const plan_t *plan, uint32_t segment)
     for (size_t i = 0; i < listing->mention_count; i++) {
         const mention_t *mention = &listing->mentions[i];
         const room_t *room = plan_find_room(plan, mention->entry->name, &(problem_t){0});
-        uint32_t ranks = policy->deal == DEAL_SEQUENCE ? 1
-                         : !per_host                   ? mention->slots
-                         : continues_turn(listing, i)  ? 0
-                                                       : per_host;
         if (!room || (policy->no_local && room->host->id == 0))
             continue;
+        uint32_t slots = listing->mention_count > listing->count
+                             ? mention->slots
+                             : rmaps_slots(room->host, policy->cpu_level == LEVEL_HWTHREAD);
+        uint32_t ranks = policy->deal == DEAL_SEQUENCE ? 1
+                         : !per_host                   ? slots
+                         : continues_turn(listing, i)  ? 0
+                                                       : per_host;
         for (; ranks > 0 && lap.count <= MAX_RANKS; ranks--)
             *APPEND(lap.rooms, lap.count) = (uint32_t) (room - plan->rooms);
     }
@@ -57,10 +75,7 @@ static sequence_t make_lap(const plan_t *plan, uint32_t segment)
 /* A segment that names no hosts goes on where those before it have stopped. */
 static size_t ranks_before(const plan_t *plan, uint32_t segment)
 {
-    size_t count = 0;
-    for (uint32_t i = 0; plan->request->segments[segment].hosts.count == 0 && i < segment; i++)
-        count += plan->request->segments[i].count;
-    return count;
+    return plan->request->segments[segment].hosts.count == 0 ? plan->ranks_before[segment] : 0;
 }
 
 /* Goes round the lap as often as it takes, past hosts that have reached their max_slots. */

@@ -174,15 +174,56 @@ static const struct {
     {"MPIEXEC_PORTRANGE", NULL, false},
 };
 
+/* Sites set these for all their users, so they do not bring Hydra's habits. */
+static const char *const intel_variables[][2] = {
+    {"I_MPI_HYDRA_BOOTSTRAP", "plm"},
+    {"I_MPI_HYDRA_BOOTSTRAP_EXEC", "plm_rsh_agent"},
+    {"I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "plm_rsh_args"},
+    {"I_MPI_HYDRA_RMK", "ras"},
+    {"I_MPI_HYDRA_IFACE", "oob_tcp_if_include"},
+    {"I_MPI_JOB_STARTUP_TIMEOUT", "plm_launch_timeout"},
+};
+
+bool foreign_knows_variable(const char *entry)
+{
+    for (size_t i = 0; i < COUNT_OF(intel_variables); i++)
+        if (env_entry_matches(entry, intel_variables[i][0]))
+            return true;
+    return false;
+}
+
 static bool names_unknown_scheduler(const char *variable, const char *value)
 {
-    return same_text(variable, "HYDRA_RMK") &&
+    return strstr(variable, "HYDRA_RMK") &&
            !env_entry_matches_any(value,
                                   (const char *[]){"user", "slurm", "pbs", "lsf", "sge", NULL});
 }
 
+/* A scheduler's launcher is used anyway in its jobs, and cannot be outside them. */
+static void read_intel_variables(hydra_variable_fn *take, void *context)
+{
+    static const char *const agents[] = {"ssh", "rsh", "fork", NULL}, *const schedulers[] = {
+                                                                          "slurm", "pbs", "pbsdsh",
+                                                                          "lsf",   "sge", NULL};
+    const char *bootstrap = getenv("I_MPI_HYDRA_BOOTSTRAP");
+    bool uses_agent = !bootstrap || !*bootstrap || env_entry_matches_any(bootstrap, agents);
+    for (size_t i = 0; i < COUNT_OF(intel_variables); i++) {
+        const char *name = intel_variables[i][0], *value = getenv(name);
+        if (!value || !*value || same_text(value, "--external-launcher") ||
+            (value == bootstrap && env_entry_matches_any(value, schedulers)))
+            continue;
+        if ((strstr(name, "BOOTSTRAP") && !uses_agent) || names_unknown_scheduler(name, value))
+            log_notice("%s=%s has no effect in Rollcall", name, value);
+        else
+            take(context, name, intel_variables[i][1], value);
+        if (value == bootstrap && same_text(value, "rsh"))
+            take(context, name, "plm_rsh_agent", value);
+    }
+}
+
 void foreign_read_hydra_variables(hydra_variable_fn *take, void *context)
 {
+    read_intel_variables(take, context);
     for (size_t i = 0; i < COUNT_OF(hydra_variables); i++) {
         const char *name = hydra_variables[i].variable, *value = getenv(name);
         if (value && same_text(name, "HYDRA_ENV") && same_text(value, "system"))

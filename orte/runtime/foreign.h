@@ -21,5 +21,7 @@ typedef void hydra_variable_fn(void *context, const char *variable, const char *
                                const char *value);
 /* Those that are set and stand for a parameter, the weakest first. It warns of the others. */
 void foreign_read_hydra_variables(hydra_variable_fn *take, void *context);
-/* Whether the user has set any. A scheduler sets some in every job. */
+/* Whether it is one of Intel MPI's that are read with those. */
+bool foreign_knows_variable(const char *entry);
+/* Whether the user has set any of Hydra's own. A scheduler sets some in every job. */
 bool foreign_is_set_for_hydra(bool under_scheduler);

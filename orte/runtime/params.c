@@ -134,9 +134,9 @@ static const rollcall_param_t params[] = {
     BOOL("odls_shortcuts", "true",
          "Speed up the ranks' start: give them the topology, and keep Open MPI from probing for "
          "fabrics that the host lacks. False turns all of that off."),
-    BOOL("oob_seal_payloads", "false",
-         "Encrypt and authenticate the ranks' output and the data of collectives too, as all else "
-         "between daemons always is."),
+    BOOL("oob_seal_payloads", "true",
+         "Encrypt and authenticate the ranks' output and the data of collectives, as all else "
+         "between daemons always is. False saves some CPU time on a network that you trust."),
     INT("oob_tcp_port", "0", 0, 65535,
         "The control port of every process that needs one. Once set, even to 0 for any port, it "
         "overrides the variable PORT."),

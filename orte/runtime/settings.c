@@ -19,6 +19,7 @@ typedef struct {
     param_source_t source;
     bool addressed_to_us; /* and not to Open MPI, which will see it for itself */
     bool for_launcher;
+    bool is_of_open_mpis_site, is_passed_over;
 } setting_t;
 
 /* Weakest first. */
@@ -39,7 +40,7 @@ static void add(settings_t *settings, const char *pair, char *origin, param_sour
                     origin,
                     source,
                     addressed_to_us,
-                    for_launcher};
+                    .for_launcher = for_launcher};
 }
 
 typedef struct {
@@ -66,6 +67,17 @@ static bool read_file(settings_t *settings, char *path, bool is_ours, problem_t 
                                                     &(file_t){settings, path, is_ours}, problem);
     free(path);
     return ok;
+}
+
+/* Its users cannot mend such a file, so a fault in it stops no job. */
+static void read_site_files(settings_t *settings, const strv_t *paths)
+{
+    problem_t problem;
+    for (size_t i = 0; paths && i < paths->count; i++)
+        if (!read_file(settings, xstrdup(paths->items[i]), false, &problem))
+            log_verbose("%s", problem.text);
+    for (size_t i = 0; i < settings->count; i++)
+        settings->items[i].is_of_open_mpis_site = true;
 }
 
 static bool read_files(settings_t *settings, problem_t *problem)
@@ -112,17 +124,20 @@ static const param_t *find_param(const setting_t *setting, const char **value)
     return param;
 }
 
-static bool apply(const setting_t *setting, problem_t *problem)
+static bool apply(setting_t *setting, problem_t *problem)
 {
     const char *value;
-    const param_t *param = find_param(setting, &value);
+    const param_t *param = setting->is_passed_over ? NULL : find_param(setting, &value);
     if (param && setting->source == SOURCE_FILE) {
         char *file = xstrndup(setting->origin, strlen(setting->origin) - strlen(": "));
         params_note_file(param->name, file);
         free(file);
     }
-    return !param || params_set(param->name, value, setting->source, problem) ||
-           refuse(problem, "%s%s", setting->origin, problem->text);
+    if (!param || params_set(param->name, value, setting->source, problem))
+        return true;
+    if ((setting->is_passed_over = setting->is_of_open_mpis_site))
+        log_notice("%s%s has no effect: %s", setting->origin, setting->name, problem->text);
+    return setting->is_passed_over || refuse(problem, "%s%s", setting->origin, problem->text);
 }
 
 static bool pass_on(const setting_t *setting, strv_t *for_ranks, problem_t *problem)
@@ -229,10 +244,12 @@ static bool read_tune_files(settings_t *settings, strv_t *for_ranks, problem_t *
 /* Settings name the tune files and the components' folders, and both add more, so they are applied
  * after each.
  */
-bool settings_load(const strv_t *given, strv_t *for_ranks, problem_t *problem)
+bool settings_load(const strv_t *given, const strv_t *site_files, strv_t *for_ranks,
+                   problem_t *problem)
 {
     settings_t settings = {0};
     runtime_declare_params();
+    read_site_files(&settings, site_files);
     bool ok = read_files(&settings, problem);
     read_environment(&settings);
     for (size_t i = 0; i < given->count; i++)

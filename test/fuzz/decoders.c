@@ -8,7 +8,7 @@
 #include "opal/util/files.h"
 #include "opal/util/loop.h"
 #include "orte/hardware/gpus.h"
-#include "orte/mca/dataplane/base/stamp.h"
+#include "orte/mca/dataplane/base/payloads.h"
 #include "orte/mca/grpcomm/base/blocks.h"
 #include "orte/mca/grpcomm/base/compression.h"
 #include "orte/net/stream.h"
@@ -53,7 +53,8 @@ static void decode_frames(unpacker_t *in)
 
 static seal_t *seal_for(role_t role)
 {
-    return seal_create(&(secret_t){0}, &(handshake_t){0}, "", role);
+    return seal_create(&(handshake_t){handshake_own_key(), .parent_key = handshake_own_key()}, "",
+                       role);
 }
 
 /* A fuzzer cannot forge a tag, so its frames are sealed for it. What is left over follows as it is.
@@ -77,7 +78,11 @@ static void decode_sealed(unpacker_t *in)
     pack_raw(&wire, in->rest.data, in->rest.size);
     bytes_t *bytes = packer_finish(&wire);
     read_link(span_of(bytes), seal_for(ROLE_CHILD));
-    bytes_unref(payload_open(in->rest, span_of(bytes), &(stamp_t){0}, &(stamp_key_t){0}));
+    payloads_t *payloads = payloads_create(&(stamp_key_t){0});
+    frame_t opened;
+    if (payloads_open(payloads, in->rest, &(stamp_t){0}, &opened))
+        frame_unref(opened);
+    payloads_destroy(payloads);
     bytes_unref(bytes);
     seal_destroy(seal);
 }

@@ -445,7 +445,7 @@ void tasks_spare_group(tasks_t *tasks, uint32_t index)
 {
 }
 
-void tasks_note_term_handlers(tasks_t *tasks)
+void tasks_note_term_handlers(tasks_t *tasks, bool is_too_late)
 {
 }
 

@@ -9,7 +9,7 @@ void world_load_components(void)
     problem_t problem;
     setenv("HOME", "/nonexistent", true);
     strv_add(&given, "mca_base_component_path=" BUILD_FOLDER);
-    if (!settings_load(&given, &for_ranks, &problem))
+    if (!settings_load(&given, NULL, &for_ranks, &problem))
         exit(problem_report(&problem));
     strv_clear(&given);
     strv_clear(&for_ranks);

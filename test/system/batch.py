@@ -345,3 +345,38 @@ def amd_gpus_are_numbered_among_those_that_the_job_may_open():
     agent = agent_setting({"n1": f"HWLOC_XMLFILE={Path.cwd()}/amd.xml HWLOC_THISSYSTEM=1 ROCR_VISIBLE_DEVICES=0"})
     rank = sh("echo $ROCR_VISIBLE_DEVICES $(grep Cpus_allowed_list /proc/self/status)")
     mpirun(f"{hosts(1)} --map-by device=gpu {rank}", agent=agent).expect(0, ["0 Cpus_allowed_list: 1"])
+
+
+@slurm_case()
+def a_job_that_outlives_nodes_keeps_no_kill():
+    newer = srun_that('echo "$*" >>calls; set -- "${@/--external-launcher/--overlap}"') + " OMPI_MCA_plm_slurm_args=--external-launcher"
+    for options in ("--restarts 1 true -k", "--with-ft ulfm true"):
+        assert shell(f"{newer}; salloc -Q -N2 {launcher(None)} {options}").expect(names=["--no-kill"]).err.count("\n") == 1
+        last = Path("calls").read_text().splitlines()[-1]
+        assert "--no-kill" in last and "--external-launcher" not in last, last
+    for request in ("-N2 --no-kill", "-N1"):
+        assert shell(f"salloc -Q {request} {launcher(None)} --restarts 1 true").expect().err == ""
+    for line, is_told in (("#SBATCH --no-kill", False), ("#SBATCH -J x # --no-kill", True)):
+        script = script_file("job", f"{line}\n{tool('rollcall')} dvm start && {tool('rollcall')} dvm stop")
+        shell(f"sbatch --wait -N2 -o out {script}").expect()
+        assert ("--no-kill" in Path("out").read_text()) == is_told, Path("out").read_text()
+
+
+@slurm_case(slow=True)
+def a_node_failure_is_reported_as_one():
+    job = Job("failed", "trap : TERM; {}; echo status $?", request=f"{TWO_NODES} --no-requeue")
+    shell("scontrol update nodename=n2 state=down reason=test").expect()
+    wait_for(lambda: "mpirun:" in job.output(), "the verdict")
+    Path("failed.stop").touch()
+    wait_for(lambda: "status" in job.output(), "mpirun to end")
+    assert "node failure on n2" in job.output() and "status 125" in job.output() and "cancelled," not in job.output(), job.output()
+
+
+@slurm_case(slow=True)
+def an_order_that_comes_late_brings_no_second_term():
+    Path("bin").mkdir()
+    script_file("bin/squeue", f'sleep 5; touch answered; exec {shutil.which("squeue")} "$@"')
+    job = Job("late", f"PATH={os.getcwd()}/bin:$PATH exec {{}}").cancel("--full --signal=TERM")
+    wait_for(Path("answered").exists, "the answer of squeue")
+    time.sleep(2 * REPEAT_SECONDS)
+    job.finish(signal.SIGTERM)

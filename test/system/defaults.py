@@ -103,7 +103,8 @@ def printed_lines_outlive_an_mpi_rank():
     for library in ("mpich4", "ompi4", "mpich5"):
         program = probe(f"mpiprobe.{library}")
         script_file("wrapper", f"set -e\nAPP={program}\nexec $APP segv 0 1")
-        for command in (f"{program} segv 0 1", f"env A=1 {program} segv 0 1", sh(f"cd /; {program} segv 0 1"), "./wrapper"):
+        for command in (f"{program} segv 0 1", f"env A=1 {program} segv 0 1", sh(f"cd /; {program} segv 0 1"), "./wrapper",
+                        sh(f"tar xf none.tar; cd {os.path.dirname(program)} && ./mpiprobe.{library} segv 0 1")):
             mpirun(f"-H n1 {command}").expect(139, ["last words"])
 
 
@@ -112,7 +113,10 @@ def filters_still_get_a_pipe():
     script_file("wrapper", "exec gzip")
     for command in ("gzip", sh("cat | gzip"), "./wrapper"):
         shell(f"seq 1000 >numbers; {launcher()} -H n1 {command} <numbers | gunzip | cmp - numbers").expect()
-    shell(f"{launcher()} -H n1 {sh(probe('mpiprobe.mpich4') + ' | gzip')} | gunzip").expect(0, ["size=1 sum=0 hosts=1"])
+    program = probe("mpiprobe.mpich4")
+    for script in (f"{program} 2>&1 | gzip", f"({program}) \\\n | gzip -9"):
+        shell(f"{launcher()} -H n1 {sh(script)} | gunzip").expect(0, ["size=1 sum=0 hosts=1"])
+    shell(f"{launcher()} -H n1 gzip -c {program} | gunzip | cmp - {program}; {launcher()} -H n1 tar cf - {program} | tar t | wc -l").expect(0, ["1"])
 
 
 SAVER = f"trap 'trap \"\" TERM; {until('go')}; touch saved.$PMIX_RANK; exit' TERM; echo up; while :; do sleep 0.1; done"
@@ -167,6 +171,9 @@ def earlier_output_of_a_pattern_is_moved_aside():
     for word, count in (("first", 2), ("second", 1)):
         mpirun(f"{hosts(2)} -n {count} -outfile-pattern 'o[1]/%h.%r' echo {word}").expect()
     assert files_in("o[1]") == {"input.0": "mine\n", "n1.0.bak": "mine\n", "n1.0": "second\n", "earlier.1/n1.0": "first\n", "earlier.1/n2.1": "first\n"}
+    for host in ("n2", "n1"):
+        mpirun(f"-H {host} -outfile-pattern 'p/out.%h.%r' hostname").expect()
+    assert files_in("p") == {"out.n1.0": "n1\n", "earlier.1/out.n2.0": "n2\n"}
     shell("echo old >target; ln -s target link").expect()
     assert mpirun("-n 1 -outfile-pattern link echo new").expect().err == "" and Path("target").read_text() == "old\nnew\n"
 

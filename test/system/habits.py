@@ -1,14 +1,17 @@
 """What users bring from other launchers, other schedulers and PyTorch."""
+import contextlib
 import json
 import os
 import pty
 import re
 import select
 import shutil
+import signal
+import time
 from pathlib import Path
 
-from harness import (PATIENCE, agent_with, case, expect_clean, hosts, job_processes, launcher, mpirun, on, peak_kb, probe, runtime_on,
-                     script_file, sh, shell, skip, start, tool, until, wait_for)
+from harness import (PATIENCE, Running, agent_with, case, expect_clean, hosts, job_processes, launcher, mpirun, on, peak_kb, probe,
+                     runtime_on, script_file, sh, shell, skip, start, tool, until, wait_for)
 
 PLAN = '--dry-run=json --topology "package:2 core:4 pu:1"'
 WHERE = sh("echo $OMPI_COMM_WORLD_RANK $(hostname)")
@@ -103,7 +106,7 @@ def hydras_bindings():
         assert planned(f"-hosts a {request}", "cpus") == wanted, (request, planned(f"-hosts a {request}", "cpus"))
     for request, wanted in {"--mca rmaps_default_mapping_policy core -n 2 -bind-to core:2": "0-1 2-3", "-n 2 --bind-to no": "- -",
                             "--mca rmaps_default_mapping_policy core -n 2 -bind-to user:3,1": "3 1",
-                            "-n 2 true : -n 2 -bind-to user:0,0,4-5,6-7": "0-1 2-3 4-5 6-7"}.items():
+                            "-n 2 true : -n 2 -bind-to user:0,0,4-5,6-7": "0 0 4-5 6-7"}.items():
         assert planned(f"-hosts a {request}", "cpus") == wanted, (request, planned(f"-hosts a {request}", "cpus"))
     for form, name in (("user:9", "0-7"), ("user:1,,2", "user"), ("core:9", "core:9"), ("core:0", "core:0"), ("gpu", "--map-by")):
         mpirun(f"{PLAN} -hosts a -n 1 -bind-to {form} true").expect(2, names=[name])
@@ -261,9 +264,46 @@ def stand_in(name, body):
 
 
 def pbs_job(nodes):
-    Path("nodes").write_text(nodes)
-    no_shell_or_stdin = 'exec $CLUSTER_RSH "${1%%.*}" "$(printf "%q " "${@:2}")" </dev/null'
-    return {**stand_in("pbs_tmrsh", no_shell_or_stdin), "PBS_ENVIRONMENT": "PBS_BATCH", "PBS_JOBID": "7.server", "PBS_NODEFILE": os.path.abspath("nodes")}
+    """As the real one, it goes by the number of the host's line, has no shell and no stdin, and starts a session."""
+    for name in ("nodes", "granted"):
+        Path(name).write_text(nodes)
+    agent = f"""line=$(grep -nxFm1 -- "$1" "$PBS_NODEFILE") || exit 255
+node=$(sed -n "${{line%%:*}}p" {os.path.abspath('granted')})
+exec $CLUSTER_RSH "${{node%%.*}}" "exec setsid -w $(printf "%q " "${{@:2}}")" </dev/null"""
+    return {**stand_in("pbs_tmrsh", agent), "PBS_ENVIRONMENT": "PBS_BATCH", "PBS_JOBID": "7.server", "PBS_NODEFILE": os.path.abspath("nodes")}
+
+
+@case(hosts=2)
+def pbs_with_an_edited_node_file():
+    job = pbs_job("head\nn1\nn2\n")
+    Path("nodes").write_text("head\nn2\n")
+    mpirun("hostname", job, agent=None).expect(125, [], ["on n2", "on n1", "PBS_NODEFILE"])
+    shell("mkdir aux; cp granted aux/7.server").expect()
+    mpirun("hostname", {**job, "PBS_HOME": os.getcwd()}, agent=None).expect(0, ["head", "n2"])
+    expect_clean()
+
+
+def signal_sessions(sessions, number):
+    for pid in job_processes():
+        with contextlib.suppress(ProcessLookupError):
+            if os.getsid(pid) in sessions:
+                os.kill(pid, number)
+
+
+@case(hosts=1, slow=True)
+def pbs_finds_every_process_by_its_session():
+    counter = "import signal, time\nsignal.signal(15, lambda *_: print('term'))\nprint('up')\nwhile not os.path.exists('go'): time.sleep(0.01)"
+    Path("rank.py").write_text(f"import os\n{counter}\n")
+    job = Running(f"exec setsid {launcher(None)} --mca errmgr_heartbeat_timeout 2 python3 rank.py", pbs_job("head\nn1\n")).await_lines(2)
+    sessions = {os.getsid(pid) for pid, name in job_processes().items() if name.startswith(("python3", "rollcall", "mpirun"))}
+    assert len(sessions) == 2 and job.process.pid in sessions, sessions
+    signal_sessions(sessions, signal.SIGSTOP)
+    time.sleep(3)
+    signal_sessions(sessions, signal.SIGCONT)
+    signal_sessions({job.process.pid}, signal.SIGTERM)
+    job.await_error("waiting up to 30 s")
+    Path("go").touch()
+    job.finish().expect(143, ["up", "term"] * 2)
 
 
 @case(hosts=2)
@@ -297,6 +337,15 @@ def lsf():
         mpirun("hostname", {**job, **more}, agent=None).expect(0, wanted)
     mpirun("true", {**job, "LSB_MCPU_HOSTS": "n1 2 n2"}).expect(2, names=["LSB_MCPU_HOSTS", "n2"])
     expect_clean()
+
+
+@case(hosts=1)
+def qrsh_does_not_carry_the_launch_hosts_gpus():
+    Path("hosts").write_text("head 1 all.q UNDEFINED\nn1 1 all.q UNDEFINED\n")
+    job = {**stand_in("qrsh", 'exec $CLUSTER_RSH "$3" "export $(env | grep -e VISIBLE -e CARRIED | xargs); $4"'), "PE_HOSTFILE": os.path.abspath("hosts"),
+           "SGE_ROOT": "/none", "ARC": "lx", "JOB_ID": "7", "CARRIED": "yes", "CUDA_VISIBLE_DEVICES": "3"}
+    rank = sh("echo $(hostname) $CARRIED ${CUDA_VISIBLE_DEVICES-own}")
+    mpirun(f"--mca odls_forward_env none {rank}", job, agent=None).expect(0, ["head yes 3", "n1 yes own"])
 
 
 @case(hosts=3, under="with-gridengine", slow=True)

@@ -316,7 +316,8 @@ def jobs_do_not_silently_overwrite_each_others_output():
     mpirun("-H n1 --output-filename ./out/ echo second").expect(2, [], names=["another job"])
     Path("go").touch()
     assert first.finish().expect().err == "" and Path("out/1/rank.0/stdout").read_text() == "first\n"
-    mpirun("-H n1 --output-filename out echo third").expect(0, names=["overwritten"])
+    mpirun("-H n1 --output-filename out echo third").expect(0, names=["moved to"])
+    assert Path("out/earlier.1/1/rank.0/stdout").read_text() == "first\n"
 
 
 @case(hosts=2, under="with-slurm")

@@ -6,8 +6,8 @@ import signal
 import socket
 from pathlib import Path
 
-from harness import (Running, SOURCE, case, expect_clean, firewall, hosts, job_processes, launcher, mpirun, on, probe, sh, shell,
-                     start, tool, until, wait_for)
+from harness import (Running, SOURCE, case, expect_clean, firewall, hosts, job_processes, launcher, mpirun, on, probe, script_file,
+                     sh, shell, start, tool, until, wait_for)
 
 ULFM = "--with-ft ulfm --bind-to none --mca mpi_yield_when_idle 1"
 TREE = "--mca routed_radix 2"
@@ -296,12 +296,24 @@ def what_crosses_the_network_is_sealed():
     Path("input").write_text("typed-in\n" * 500)
     rank = sh("cat >/dev/null; yes printed-out | head -500; : an-argument")
     for sealed in (False, True):
-        seen = overheard(f"-H n1 --mca oob_seal_payloads {sealed} -x TOKEN=a-value {rank} <input")
+        seen = overheard(f"-H n1 {'' if sealed else '--mca oob_seal_payloads false'} -x TOKEN=a-value {rank} <input")
         assert len(seen) > 10000 and not re.search(b"typed-in|an-argument|a-value", seen)
         assert (b"printed-out" in seen) != sealed
 
 
 @case(hosts=3)
-def sealed_collectives_are_right():
+def collectives_are_sealed_unless_that_is_turned_off():
     for plane in ("", "--mca dataplane oob"):
-        assert "wireup ok" in mpirun(f"{hosts(3, 2)} {plane} --mca oob_seal_payloads true {probe('wireup')} 100000 2").expect().out
+        for sealed in (False, True):
+            job = f"-H head,n1,n2:2 {plane} {'' if sealed else '--mca oob_seal_payloads false'} {probe('wireup')}"
+            assert "wireup ok" in mpirun(f"{job} 100000 2").expect().out
+            assert (b"wireup.blob" in overheard(f"{job} 10 1")) != sealed
+
+
+@case(hosts=1)
+def what_an_agent_carries_opens_nothing():
+    agent = script_file("agent", 'exec $CLUSTER_RSH "$@" < <(tee carried-down) > >(tee carried-up)')
+    firewall("head", "iifname eth0 ip protocol tcp reject with tcp reset")
+    mpirun(f"-H n1 -x TOKEN=a-value {sh('yes printed-out | head -500')}", agent=agent).expect(0, ["printed-out"] * 500)
+    carried = Path("carried-down").read_bytes() + Path("carried-up").read_bytes()
+    assert len(carried) > 6000 and not re.search(b"a-value|printed-out", carried)

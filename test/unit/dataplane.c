@@ -5,7 +5,7 @@
 
 #include "opal/util/files.h"
 #include "orte/mca/dataplane/base/dataplane.h"
-#include "orte/mca/dataplane/base/stamp.h"
+#include "orte/mca/dataplane/base/payloads.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/mca/dataplane/base/ucx_switches.h"
 #include "orte/net/stream.h"
@@ -150,8 +150,8 @@ END_TEST
 
 START_TEST(a_stamp_proves_the_secret)
 {
-    stamp_key_t key = stamp_key_derive(&(secret_t){{1}}, &(token_t){"a"}),
-                other = stamp_key_derive(&(secret_t){{2}}, &(token_t){"a"});
+    stamp_key_t key = stamp_key_derive(&(secret_t){{1}}),
+                other = stamp_key_derive(&(secret_t){{2}});
     packer_t out = {0};
     stamp_pack(&out, &(stamp_t){.source = 5}, &key);
     bytes_t *bytes = packer_finish(&out);
@@ -165,21 +165,60 @@ START_TEST(a_stamp_proves_the_secret)
 }
 END_TEST
 
+static bool opens(payloads_t *payloads, const bytes_t *sealed, stamp_t stamp)
+{
+    frame_t frame;
+    bool ok = payloads_open(payloads, span_of((bytes_t *) sealed), &stamp, &frame);
+    if (ok)
+        frame_unref(frame);
+    return ok;
+}
+
 START_TEST(a_sealed_payload_opens_only_as_it_was_sent)
 {
-    stamp_key_t key = stamp_key_derive(&(secret_t){{1}}, &(token_t){"a"});
+    stamp_key_t key = stamp_key_derive(&(secret_t){{1}});
+    payloads_t *payloads = payloads_create(&key);
     stamp_t stamp = {STAMP_DATA, 1, 2, .number = 3};
-    frame_t sealed =
-        payload_seal(message_encode(&(message_t){MSG_NOTICE, .text = "private"}), &stamp, &key);
-    ck_assert_ptr_null(memmem(sealed.tail.data, sealed.tail.size, "private", 7));
-    bytes_t *opened = payload_open((span_t){0}, sealed.tail, &stamp, &key);
-    ck_assert_ptr_nonnull(memmem(opened->data, opened->size, "private", 7));
-    ck_assert_ptr_null(
-        payload_open((span_t){0}, sealed.tail, &(stamp_t){STAMP_DATA, 2, 1, .number = 3}, &key));
-    ck_assert_ptr_null(
-        payload_open((span_t){0}, sealed.tail, &(stamp_t){STAMP_DATA, 1, 2, .number = 4}, &key));
-    bytes_unref(opened);
+    frame_t sealed = payloads_seal(
+        payloads, (frame_t){bytes_copy("private", 7), span_of(bytes_copy("secret", 6))}, &stamp);
+    bytes_t *whole = bytes_join(span_of(sealed.head), sealed.tail, 0);
+    ck_assert(!memmem(whole->data, whole->size, "private", 7) &&
+              !memmem(whole->data, whole->size, "secret", 6));
+    ck_assert(opens(payloads, whole, stamp));
+    ck_assert(!opens(payloads, whole, (stamp_t){STAMP_DATA, 2, 1, .number = 3}));
+    ck_assert(!opens(payloads, whole, (stamp_t){STAMP_DATA, 1, 2, .number = 4}));
+    ck_assert(!opens(payloads, sealed.head, stamp));
+    for (size_t i = 0; i < whole->size; i++) {
+        whole->data[i] ^= 1;
+        ck_assert(!opens(payloads, whole, stamp));
+        whole->data[i] ^= 1;
+    }
+    bytes_unref(whole);
     frame_unref(sealed);
+    payloads_destroy(payloads);
+}
+END_TEST
+
+START_TEST(a_broadcast_is_sealed_once)
+{
+    stamp_key_t key = stamp_key_derive(&(secret_t){{1}});
+    payloads_t *root = payloads_create(&key), *middle = payloads_create(&key);
+    frame_t plain = {bytes_copy("head", 4), span_of(bytes_copy("blocks", 6))}, opened;
+    stamp_t stamp = {STAMP_DATA, 0, .destination = 1};
+    frame_t first = payloads_seal(root, frame_ref(plain), &stamp),
+            second = payloads_seal(root, plain, &(stamp_t){STAMP_DATA, 0, .destination = 2});
+    ck_assert_ptr_eq(first.tail.data, second.tail.data);
+    bytes_t *arrived = bytes_join(span_of(first.head), first.tail, 0);
+    ck_assert(payloads_open(middle, span_of(arrived), &stamp, &opened));
+    ck_assert_mem_eq(opened.tail.data, "blocks", 6);
+    frame_t passed_on = payloads_seal(middle, opened, &(stamp_t){STAMP_DATA, 1, .destination = 3});
+    ck_assert_ptr_eq(passed_on.tail.data, arrived->data + first.head->size);
+    bytes_unref(arrived);
+    frame_unref(first);
+    frame_unref(second);
+    frame_unref(passed_on);
+    payloads_destroy(root);
+    payloads_destroy(middle);
 }
 END_TEST
 
@@ -214,5 +253,6 @@ void add_dataplane_tests(TCase *tests)
                         (HAVE_UCX ? 2 : 1) * PATTERNS);
     tcase_add_loop_test(tests, a_switch_amends_the_list_of_transports, 0, COUNT_OF(amendments));
     tcase_add_test(tests, a_stamp_proves_the_secret);
+    tcase_add_test(tests, a_broadcast_is_sealed_once);
     tcase_add_test(tests, a_sealed_payload_opens_only_as_it_was_sent);
 }

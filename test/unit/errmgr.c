@@ -64,12 +64,15 @@ START_TEST(only_a_failure_of_the_job_merits_a_restart)
     const failure_t merit[] = {{FAILURE_SIGNAL, .signal = SIGKILL},
                                {.kind = FAILURE_HOST_LOST},
                                {FAILURE_ABORT, .status = 1}},
-                    do_not[] = {
-                        {FAILURE_EXIT, .status = 9},    {FAILURE_SIGNAL, .signal = SIGUSR1},
-                        {FAILURE_ABORT, .status = 0},   {FAILURE_NOT_STARTED, .status = 127},
-                        {FAILURE_REQUEST, .status = 2}, {.kind = FAILURE_TIMEOUT},
-                        {.kind = FAILURE_OUTPUT},       {FAILURE_INTERRUPT, .signal = SIGINT},
-                        {.kind = FAILURE_REVOKED}};
+                    do_not[] = {{FAILURE_EXIT, .status = 9},
+                                {FAILURE_SIGNAL, .signal = SIGUSR1},
+                                {FAILURE_ABORT, .status = 0},
+                                {FAILURE_NOT_STARTED, .status = 127},
+                                {FAILURE_REQUEST, .status = 2},
+                                {.kind = FAILURE_TIMEOUT},
+                                {.kind = FAILURE_OUTPUT},
+                                {FAILURE_INTERRUPT, .signal = SIGINT},
+                                {FAILURE_REVOKED, .status = STATUS_SIGNAL_BASE + SIGTERM}};
     ck_assert(errmgr_merits_restart(&do_not[0], false));
     for (size_t i = 0; i < COUNT_OF(merit); i++)
         ck_assert(errmgr_merits_restart(&merit[i], true));

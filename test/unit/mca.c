@@ -30,7 +30,7 @@ START_TEST(bad_settings_are_explained)
 {
     strv_t given = strv_split(bad_settings[_i][0], " "), for_ranks = {0};
     problem_t problem;
-    ck_assert(!settings_load(&given, &for_ranks, &problem));
+    ck_assert(!settings_load(&given, NULL, &for_ranks, &problem));
     ck_assert_contains(problem.text, bad_settings[_i][1]);
     strv_clear(&given);
 }
@@ -40,7 +40,7 @@ START_TEST(other_settings_reach_the_ranks)
 {
     strv_t given = strv_split("pml=ob1 routed_radix=2 btl_tcp_if_include=eth0", " "),
            for_ranks = {0};
-    ck_assert(settings_load(&given, &for_ranks, &(problem_t){0}));
+    ck_assert(settings_load(&given, NULL, &for_ranks, &(problem_t){0}));
     assert_text(strv_join(&for_ranks, " "), "OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=eth0");
     strv_clear(&given);
     strv_clear(&for_ranks);

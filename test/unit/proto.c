@@ -115,8 +115,33 @@ END_TEST
 
 static seal_t *seal_for(role_t role)
 {
-    return seal_create(&(secret_t){{1}}, &(handshake_t){.daemon = 1}, "n1", role);
+    return seal_create(&(handshake_t){handshake_own_key(), handshake_own_key(), .daemon = 1}, "n1",
+                       role);
 }
+
+/* This process stands for a third party, which has heard the whole handshake of two others. */
+START_TEST(an_eavesdropper_gets_other_keys)
+{
+    handshake_t heard = {0};
+    uint8_t child_private[crypto_kx_SECRETKEYBYTES], parent_private[crypto_kx_SECRETKEYBYTES];
+    secret_t shared, unused;
+    crypto_kx_keypair(heard.child_key.bytes, child_private);
+    crypto_kx_keypair(heard.parent_key.bytes, parent_private);
+    for (int is_parent = 0; is_parent < 2; is_parent++) {
+        if (is_parent)
+            heard.parent_key = handshake_own_key();
+        ck_assert_int_eq(crypto_kx_client_session_keys(unused.key, shared.key,
+                                                       heard.child_key.bytes, child_private,
+                                                       heard.parent_key.bytes),
+                         0);
+        secret_t own = handshake_exchange(&heard, ROLE_PARENT);
+        ck_assert_int_eq(memcmp(&own, &shared, sizeof own) == 0, is_parent);
+    }
+    proof_t proof = handshake_prove(&heard, &(secret_t){{1}}, ROLE_CHILD);
+    heard.child_key = handshake_own_key();
+    ck_assert(!handshake_verify(&heard, &(secret_t){{1}}, ROLE_CHILD, &proof));
+}
+END_TEST
 
 /* It works on a copy. */
 static bool opens(seal_t *seal, frame_t sealed)
@@ -175,6 +200,7 @@ END_TEST
 
 void add_proto_tests(TCase *tests)
 {
+    tcase_add_test(tests, an_eavesdropper_gets_other_keys);
     tcase_add_test(tests, a_sealed_frame_cannot_be_read_changed_replayed_or_reflected);
     tcase_add_test(tests, only_payloads_are_ever_left_clear);
     tcase_add_test(tests, every_message_comes_back_as_it_was);

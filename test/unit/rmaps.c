@@ -12,11 +12,11 @@ typedef struct {
     uint32_t slots;
 } site_t;
 
-static topology_t *random_topology(uint64_t *random)
+static topology_t *random_topology(uint64_t *random, uint32_t most_cores)
 {
     char *shape = xasprintf("package:%u numa:%u l2:%u core:%u pu:%u", 1 + random_below(random, 3),
                             1 + random_below(random, 2), 1 + random_below(random, 2),
-                            1 + random_below(random, 3), 1 + random_below(random, 2));
+                            1 + random_below(random, most_cores), 1 + random_below(random, 2));
     topology_t *whole = topology_from_description(shape, &(problem_t){0});
     hwloc_cpuset_t allowed = hwloc_bitmap_dup(whole->places[LEVEL_HOST]->cpuset);
     for (uint32_t holes = random_below(random, 2) * random_below(random, 12); holes > 0; holes--)
@@ -40,7 +40,7 @@ static void site_init(site_t *site, uint64_t *random)
         site->gpus[i] = gpus_find(&(strv_t){0}, gpu_counts[random_below(random, 3)], NULL);
         site->hosts[i] = (map_host_t){.id = i,
                                       .entry = &site->entries[i],
-                                      .topology = random_topology(random),
+                                      .topology = random_topology(random, 3),
                                       .gpus = &site->gpus[i]};
         site->slots += rmaps_slots(&site->hosts[i], false);
     }
@@ -133,7 +133,74 @@ START_TEST(placements_keep_their_promises)
 }
 END_TEST
 
+static size_t cores_in(const topology_t *topology, hwloc_const_cpuset_t cpus)
+{
+    return (size_t) hwloc_get_nbobjs_inside_cpuset_by_type(topology->hwloc, cpus, HWLOC_OBJ_CORE);
+}
+
+/* Where there are enough shares for it, each lies within one object. Otherwise it has whole ones.
+ */
+static void check_boundaries(const topology_t *topology, level_t level,
+                             const hwloc_cpuset_t *shares, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < topology->counts[level]; j++) {
+            hwloc_const_cpuset_t object = topology->places[level][j].cpuset;
+            ck_assert(!hwloc_bitmap_intersects(shares[i], object) ||
+                      (count >= topology->counts[level]
+                           ? hwloc_bitmap_isincluded(shares[i], object)
+                           : hwloc_bitmap_isincluded(object, shares[i])));
+        }
+    }
+}
+
+/* Whether each NUMA node can be cut into shares of the mean and one more, with `count` in all. */
+static bool could_be_equal(const topology_t *topology, size_t count)
+{
+    size_t mean = topology->counts[LEVEL_CORE] / count, fewest = 0, most = 0;
+    for (size_t i = 0; i < topology->counts[LEVEL_NUMA]; i++) {
+        size_t cores = cores_in(topology, topology->places[LEVEL_NUMA][i].cpuset);
+        if (howmany(cores, mean + 1) > cores / mean)
+            return false;
+        fewest += howmany(cores, mean + 1);
+        most += cores / mean;
+    }
+    return fewest <= count && count <= most;
+}
+
+static void check_shares(topology_t *topology, uint32_t count)
+{
+    const hwloc_cpuset_t *shares =
+        topology_share(topology, topology->places[LEVEL_HOST]->cpuset, count);
+    hwloc_cpuset_t all = hwloc_bitmap_alloc();
+    size_t least = SIZE_MAX, most = 0;
+    for (size_t i = 0; i < count; i++) {
+        ck_assert(!hwloc_bitmap_intersects(all, shares[i]));
+        hwloc_bitmap_or(all, all, shares[i]);
+        least = MIN(least, cores_in(topology, shares[i]));
+        most = MAX(most, cores_in(topology, shares[i]));
+    }
+    ck_assert(least > 0 && hwloc_bitmap_isequal(all, topology->places[LEVEL_HOST]->cpuset));
+    ck_assert(most - least <= 1 || !could_be_equal(topology, count));
+    check_boundaries(topology, LEVEL_PACKAGE, shares, count);
+    check_boundaries(topology, LEVEL_NUMA, shares, count);
+    hwloc_bitmap_free(all);
+}
+
+START_TEST(shares_are_equal_within_boundaries)
+{
+    uint64_t random = (uint64_t) _i;
+    for (int round = 0; round < 10; round++) {
+        topology_t *topology = random_topology(&random, 8);
+        for (uint32_t count = 1; count <= MIN(topology->counts[LEVEL_CORE], 24); count++)
+            check_shares(topology, count);
+        topology_destroy(topology);
+    }
+}
+END_TEST
+
 void add_rmaps_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, shares_are_equal_within_boundaries, 0, 20);
     tcase_add_loop_test(tests, placements_keep_their_promises, 0, 10);
 }

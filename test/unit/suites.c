@@ -13,7 +13,7 @@ void load_settings(const char *settings)
     strv_t given = strv_split(settings, " "), for_ranks = {0};
     strv_add(&given, "mca_base_component_path=" BUILD_FOLDER);
     problem_t problem;
-    ck_assert_msg(settings_load(&given, &for_ranks, &problem), "%s", problem.text);
+    ck_assert_msg(settings_load(&given, NULL, &for_ranks, &problem), "%s", problem.text);
     strv_clear(&given);
     strv_clear(&for_ranks);
 }

@@ -14,8 +14,6 @@
 #include "opal/util/loop.h"
 
 #define SERVER_OPTION "--pmix-server"
-/* What standing daemons of release 0.1 pass. They are told to restart. */
-#define EARLIER_SERVER_OPTION "--annex"
 
 /* Makes this process a server, until the loop stops. Returns its exit status. */
 int server_process_run(loop_t *loop);

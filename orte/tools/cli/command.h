@@ -16,8 +16,12 @@ typedef struct {
     bool verbose, show_pool;
     bool tag_output, timestamp_output;
     bool forward_all, forward_none;
-    strv_t mca; /* NAME=value */
-    strv_t env; /* for every segment */
+    bool lists_hosts_for_all; /* with an option of Hydra's */
+    bool speaks_intel;        /* its variables have placed the ranks */
+    uint32_t gpus_for_all;
+    strv_t ignored; /* the lines that have said so of variables */
+    strv_t mca;     /* NAME=value */
+    strv_t env;     /* for every segment */
     strv_t preload_paths;
     hosts_t files; /* the hosts of all host files */
     char *rankfile, *appfile, *topology, *secret_file, *pid_file, *record, *output_folder;

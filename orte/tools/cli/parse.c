@@ -168,6 +168,7 @@ void command_clear(command_t *command)
     strv_clear(&command->plan.forwarded);
     hosts_clear(&command->files);
     strv_clear(&command->mca);
+    strv_clear(&command->ignored);
     strv_clear(&command->env);
     strv_clear(&command->preload_paths);
     char *texts[] = {command->rankfile,    command->appfile,      command->topology,

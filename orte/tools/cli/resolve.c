@@ -13,12 +13,14 @@
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/odls/memory.h"
 #include "orte/rmaps/rmaps.h"
-#include "orte/runtime/foreign.h"
 #include "orte/runtime/forwarding.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/command.h"
 #include "orte/tools/cli/environment.h"
+#include "orte/tools/cli/hydra.h"
+#include "orte/tools/cli/intel.h"
 #include "orte/tools/cli/preloads.h"
+#include "orte/tools/cli/site_files.h"
 
 /* Placement options of the first segment hold for the others too, except those that count that
  * segment's own GPUs or hosts. */
@@ -112,25 +114,26 @@ static void make_absolute(char **path, const char *here)
     *path = absolute;
 }
 
-/* A default in one of Hydra's forms yields to options that give each rank its cpus. */
-static void default_binding(segment_t *segment)
+/* A default of none, or in one of Hydra's forms, yields to options that give each rank its cpus. */
+static void default_binding(segment_t *segment, const request_t *request)
 {
     char *policy = (char *) param_text("hwloc_default_binding_policy");
-    bool has_cpus = segment->width || segment->cpu_set ||
+    bool has_cpus = segment->width || segment->cpu_set || request->pin_count > 0 ||
                     (segment->map_by && strcasestr(segment->map_by, ":pe"));
-    if (!has_cpus || !rmaps_has_hydra_form(&(segment_t){.bind_to = policy}))
+    if (!has_cpus ||
+        !(strcasecmp(policy, "none") == 0 || rmaps_has_hydra_form(&(segment_t){.bind_to = policy})))
         default_text(&segment->bind_to, policy);
 }
 
-static void complete_segment(segment_t *segment, const segment_t *first, const strv_t *common_env,
+static void complete_segment(segment_t *segment, const request_t *request, const strv_t *common_env,
                              const char *here)
 {
     program_t *program = &segment->program;
-    inherit_placement(segment, first, false);
+    inherit_placement(segment, request->segments, false);
     if (!rmaps_has_hydra_form(segment)) /* which would take it for the user's -map-by */
         default_text(&segment->map_by, param_text("rmaps_default_mapping_policy"));
     default_text(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
-    default_binding(segment);
+    default_binding(segment, request);
     program->wdir_given = program->wdir != NULL;
     default_text(&program->wdir, here);
     make_absolute(&program->wdir, here);
@@ -198,6 +201,18 @@ static void read_limits(job_options_t *options)
     options->limits = (soft_limits_t){core.rlim_cur, stack.rlim_cur};
 }
 
+static bool read_timeout(submission_t *submission, problem_t *problem)
+{
+    static const char *const names[] = {"MPIEXEC_TIMEOUT", "I_MPI_JOB_TIMEOUT",
+                                        "I_MPI_MPIEXEC_TIMEOUT"};
+    for (size_t i = 0; i < COUNT_OF(names) && submission->timeout == 0; i++) {
+        const char *value = getenv(names[i]);
+        if (value && *value && !parse_seconds(value, &submission->timeout))
+            return refuse(problem, "%s must be a number of seconds, not \"%s\"", names[i], value);
+    }
+    return true;
+}
+
 static bool complete_options(submission_t *submission, problem_t *problem)
 {
     job_options_t *options = &submission->options;
@@ -218,17 +233,14 @@ static bool complete_options(submission_t *submission, problem_t *problem)
     if (options->scheduler)
         default_text(&submission->scheduler_job, scheduler_named(options->scheduler)->job_id());
     read_limits(options);
-    const char *default_policy = param_text("rmaps_default_mapping_policy"),
-               *timeout = getenv("MPIEXEC_TIMEOUT");
+    const char *default_policy = param_text("rmaps_default_mapping_policy");
     submission->request.oversubscribe =
         param_bool("rmaps_base_oversubscribe") || strcasestr(default_policy, ":oversubscribe");
     submission->request.hwthread_cpus = param_bool("hwloc_base_use_hwthreads_as_cpus");
     submission->request.is_sequential = param_bool("rmaps_sequential");
     submission->request.passes_on_placement = param_bool("rmaps_base_inherit");
     default_text(&options->membind, param_text("hwloc_membind"));
-    return submission->timeout > 0 || !timeout || !*timeout ||
-           parse_seconds(timeout, &submission->timeout) ||
-           refuse(problem, "MPIEXEC_TIMEOUT must be a number of seconds, not \"%s\"", timeout);
+    return read_timeout(submission, problem);
 }
 
 static bool complete_submission(command_t *command, const strv_t *mca_for_ranks, problem_t *problem)
@@ -243,7 +255,7 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
               choose_stdout(&submission->options.stdout_kind, problem) &&
               gather_common_env(command, mca_for_ranks, &env, problem);
     for (size_t i = 0; i < request->segment_count; i++)
-        complete_segment(&request->segments[i], &request->segments[0], &env, here);
+        complete_segment(&request->segments[i], request, &env, here);
     ok = ok && preloads_resolve(command, here, problem);
     adopt_pmix_store(submission);
     adopt_fault_tolerance(submission);
@@ -342,19 +354,6 @@ static bool check_size(const submission_t *submission, problem_t *problem)
     return true;
 }
 
-/* Whether a binding, a host file or a variable shows that the user expects Hydra's habits. */
-static bool speaks_hydra(const command_t *command)
-{
-    const request_t *request = &command->submission.request;
-    bool uses_hydra_file = getenv("HYDRA_HOST_FILE") && !*param_text("ras_default_hostfile") &&
-                           request->segments[0].hosts.count == 0 && !command->plan.pool.scheduler;
-    for (size_t i = 0; i < request->segment_count; i++)
-        if (rmaps_has_hydra_form(&request->segments[i]))
-            return true;
-    return uses_hydra_file ||
-           foreign_is_set_for_hydra(command->submission.options.scheduler != NULL);
-}
-
 static bool find_hosts(command_t *command, problem_t *problem)
 {
     return ras_read_default_slots(&command->plan.pool.bare, problem) &&
@@ -364,27 +363,21 @@ static bool find_hosts(command_t *command, problem_t *problem)
                           problem)));
 }
 
-static void give_default_slots(pool_t *pool, bool for_hydra)
+static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *problem)
 {
-    const host_entry_t *bare = &pool->bare;
-    for (size_t i = 0; i < pool->hosts.count; i++) {
-        host_entry_t *entry = pool->hosts.items[i];
-        if (entry->slots > 0)
-            continue;
-        entry->slot_level = bare->slot_level;
-        entry->slots = bare->slots;
-        if (bare->slots > 0)
-            replace_text(&entry->origin, "ras_default_slots");
-        else if (for_hydra && entry->origin && !bare->slot_level) /* a bare line is one slot */
-            entry->slots = 1;
-    }
+    hydra_spread_options(command);
+    strv_t site_files = site_files_find(&command->submission.request);
+    bool ok = intel_apply_variables(command, problem) &&
+              settings_load(&command->mca, &site_files, mca_for_ranks, problem);
+    strv_clear(&site_files);
+    return ok;
 }
 
 bool command_resolve(command_t *command, problem_t *problem)
 {
     strv_t mca_for_ranks = {0};
     bool ok = (!command->appfile || read_app_file(command, problem)) &&
-              settings_load(&command->mca, &mca_for_ranks, problem) &&
+              load_settings(command, &mca_for_ranks, problem) &&
               check_combinations(command, problem) &&
               (!command->rankfile ||
                rankfile_read(command->rankfile, &command->submission.request, problem)) &&
@@ -394,11 +387,12 @@ bool command_resolve(command_t *command, problem_t *problem)
     strv_clear(&mca_for_ranks);
     log_set_verbose(command->verbose);
     command->plan.secret_file = command->secret_file;
+    command->plan.outlives_hosts =
+        command->submission.restarts > 0 || command->submission.options.outlives_ranks;
     if (ok && command->dvm)
         warn_of_late_settings();
     if (!ok || (!command->dvm && !find_hosts(command, problem)))
         return false;
-    command->submission.request.wraps |= speaks_hydra(command);
-    give_default_slots(&command->plan.pool, command->submission.request.wraps);
+    hydra_settle_habits(command);
     return command_choose_forwarded(command, problem);
 }

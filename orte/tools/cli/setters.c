@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
@@ -100,6 +101,7 @@ bool add_hosts(const use_t *use)
     if (segment->hosts_from_file)
         hosts_clear(&segment->hosts);
     segment->hosts_from_file = false;
+    use->command->lists_hosts_for_all |= use->option->hydra;
     return hosts_add_list(&segment->hosts, use->values[0], use->option->hydra ? "-hosts" : "-H",
                           use->problem) ||
            refuse(use->problem, "%s: %s", use->spelling, use->problem->text);
@@ -115,6 +117,7 @@ bool add_hostfile(const use_t *use)
 {
     hosts_t hosts = {0}, *files = &use->command->files;
     segment_t *segment = use->segment;
+    use->command->lists_hosts_for_all |= use->option->hydra;
     bool ok = hostfile_read(use->values[0], &hosts, use->problem);
     if ((segment->hosts_from_file |= segment->hosts.count == 0))
         hosts_add_all(&segment->hosts, &hosts);
@@ -125,32 +128,35 @@ bool add_hostfile(const use_t *use)
 }
 
 /* The file takes the place of any --hostfile in giving this segment its hosts. */
-static bool set_sequence_file(const use_t *use, const char *modifier)
+static bool set_sequence_file(const use_t *use, const char *path)
 {
-    const char *path = modifier + strlen(":file="), *rest = path + strcspn(path, ":");
-    char *own_path = xstrndup(path, (size_t) (rest - path));
-    free(use->segment->map_by);
-    use->segment->map_by =
-        xasprintf("%.*s%s", (int) (modifier - use->values[0]), use->values[0], rest);
     hosts_clear(&use->segment->hosts);
     use_t of_file = *use;
-    of_file.values[0] = own_path;
-    bool ok = add_hostfile(&of_file);
-    free(own_path);
-    return ok;
+    of_file.values[0] = path;
+    return add_hostfile(&of_file);
 }
 
-/* Open MPI 5 names the file of the rankfile and seq mappers in a modifier. */
+/* Open MPI 5 names the file of the rankfile and seq mappers in a modifier, which others may follow.
+ */
 bool set_map_by(const use_t *use)
 {
     const char *value = use->values[0], *file = strcasestr(value, ":file=");
-    if (file && strncasecmp(value, "seq", strlen("seq")) == 0)
-        return set_sequence_file(use, file);
-    if (file && strncasecmp(value, "rankfile:", strlen("rankfile:")) == 0)
-        replace_text(&use->command->rankfile, file + strlen(":file="));
-    else
+    bool is_rankfile = strncasecmp(value, "rankfile", strlen("rankfile")) == 0;
+    if (!file || !(is_rankfile || strncasecmp(value, "seq", strlen("seq")) == 0)) {
         replace_text(&use->segment->map_by, value);
-    return true;
+        return true;
+    }
+    const char *start = file + strlen(":file="),
+               *kept = value + (is_rankfile ? strlen("rankfile") : 0);
+    char *path = xstrndup(start, access(start, F_OK) == 0 ? strlen(start) : strcspn(start, ":")),
+         *rest = xasprintf("%.*s%s", (int) (file - kept), kept, start + strlen(path));
+    replace_text(&use->segment->map_by, *rest ? rest : NULL);
+    if (is_rankfile)
+        replace_text(&use->command->rankfile, path);
+    bool ok = is_rankfile || set_sequence_file(use, path);
+    free(rest);
+    free(path);
+    return ok;
 }
 
 bool set_pattern(const use_t *use)
@@ -323,6 +329,13 @@ bool set_job_name(const use_t *use)
     return is_plain ? set_text(use)
                     : refuse(use->problem, "%s needs a name of 1 to %d characters, on one line",
                              use->spelling, LONGEST_NAME);
+}
+
+bool set_gpus_for_all(const use_t *use)
+{
+    bool ok = read_count(use, 1, MAX_RANKS, &use->segment->gpus_per_rank);
+    use->command->gpus_for_all = use->segment->gpus_per_rank;
+    return ok;
 }
 
 bool set_restarts(const use_t *use)

@@ -31,6 +31,7 @@ bool set_output_folder(const use_t *use);
 bool set_file_pattern(const use_t *use);
 bool set_fault_tolerance(const use_t *use);
 bool set_job_name(const use_t *use);
+bool set_gpus_for_all(const use_t *use);
 bool set_restarts(const use_t *use);
 bool set_output(const use_t *use);
 bool set_display(const use_t *use);

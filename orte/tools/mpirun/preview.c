@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "opal/util/log.h"
 #include "orte/rmaps/rmaps.h"
 
 static bool all_slots_are_stated(const pool_t *pool)
@@ -100,6 +101,10 @@ static bool print(const command_t *command, const map_t *map, problem_t *problem
         map_print_json(stdout, map, names);
     else
         map_print_table(stdout, map, names, &command->submission.request);
+    char *warning = map_describe_unbound(map, names, &command->submission.request);
+    if (warning)
+        log_notice("%s", warning);
+    free(warning);
     free(names);
     return (fflush(stdout) == 0 && !ferror(stdout)) ||
            fail_with(problem, STATUS_RUNTIME, "cannot write the map: %s", strerror(errno));

@@ -1,6 +1,7 @@
 #include "opal/mca/params.h"
 #include "opal/util/text.h"
 #include "orte/runtime/settings.h"
+#include "orte/tools/cli/site_files.h"
 #include "orte/tools/rollcall/commands.h"
 
 static void print_usage_if_asked(const char *word, const char *usage)
@@ -49,7 +50,9 @@ bool read_flags(char **words, const flag_t *flags, const char *usage, const char
     if (algorithms &&
         *algorithms) /* so that the parameters of one that is named by its file are known */
         strv_addf(&mca, "grpcomm=%s", *algorithms);
-    ok = ok && settings_load(&mca, &for_ranks, problem);
+    strv_t site_files = site_files_find(NULL);
+    ok = ok && settings_load(&mca, &site_files, &for_ranks, problem);
+    strv_clear(&site_files);
     strv_clear(&mca);
     strv_clear(&for_ranks);
     return ok;

@@ -27,15 +27,16 @@ static void close_fds(command_client_t *client)
         fd_close(&client->fds[i]);
 }
 
-static void take_lent_stdio(command_client_t *client, uint32_t ancestor)
+static void take_lent_stdio(command_client_t *client, const message_t *request)
 {
     uplink_t *uplink = daemon_uplink(client->daemon);
-    if (!uplink_wants_offer(uplink, ancestor)) {
+    if (!uplink_wants_offer(uplink, request->source)) {
         link_send(client->link, &(message_t){.type = MSG_FINISHED});
         return;
     }
     uplink_offer(uplink, stdio_link_open(overlay_loop(daemon_overlay(client->daemon)),
-                                         client->fds[STDIN_FILENO], client->fds[STDOUT_FILENO]));
+                                         client->fds[STDIN_FILENO], client->fds[STDOUT_FILENO],
+                                         request->invitation.parent_key));
     client->fds[STDIN_FILENO] = client->fds[STDOUT_FILENO] = -1;
 }
 
@@ -52,7 +53,7 @@ static void on_message(void *context, message_t *message)
 {
     command_client_t *client = context;
     if (message->type == MSG_INVITATION)
-        take_lent_stdio(client, message->source);
+        take_lent_stdio(client, message);
     close_fds(client);
     if (message->type == MSG_KILL || message->type == MSG_ATTACH)
         refer_to_head(client);

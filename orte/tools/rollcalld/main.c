@@ -33,6 +33,7 @@ static const char usage[] =
 typedef struct {
     loop_t *loop;
     secret_t secret;
+    public_key_t parent_key;
     strv_t endpoints;
     uint32_t number; /* DAEMON_UNKNOWN for one that joins */
     double dial_seconds;
@@ -88,8 +89,9 @@ static void adopt_settings(const fleet_t *fleet, uint32_t self)
 static char *list_parents_endpoints(const startup_t *self)
 {
     strv_t endpoints = {0};
-    strv_take(&endpoints, link_seal_of(self->link) ? network_endpoint_of_peer(link_fd(self->link))
-                                                   : xstrdup("-"));
+    strv_take(&endpoints, link_was_dialled(self->link)
+                              ? network_endpoint_of_peer(link_fd(self->link))
+                              : xstrdup("-"));
     for (size_t i = 0; i < self->endpoints.count; i++)
         if (!strv_contains(&endpoints, self->endpoints.items[i]))
             strv_add(&endpoints, self->endpoints.items[i]);
@@ -167,7 +169,8 @@ static void on_dialed(void *context, const dial_result_t *result)
         release_stdio();
     } else if (self->has_stdio) {
         await_welcome(self,
-                      stdio_link_open(self->loop, input, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)));
+                      stdio_link_open(self->loop, input, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0),
+                                      self->parent_key));
         release_stdio();
     } else if (should_redial(self, problem)) {
         timer_set(self->redial, JOIN_PAUSE_SECONDS);
@@ -201,6 +204,7 @@ static bool take_invitation(startup_t *self, bytes_t *frame, problem_t *problem)
         _exit(stdio_link_lend(&message));
     if (ok && (self->number = invitation_own_number(invitation)) != DAEMON_UNKNOWN) {
         self->secret = invitation->secret;
+        self->parent_key = invitation->parent_key;
         strv_extend(&self->endpoints, invitation->endpoints.items);
         self->dial_seconds = invitation->dial_seconds;
         self->has_agent = self->has_stdio = !*invitation->node_variable;
@@ -292,8 +296,7 @@ int main(int argc, char **argv)
     log_set_program("rollcalld");
     platform_block_signals();
     occupy_standard_descriptors();
-    bool is_server = argc == 2 && (same_text(argv[1], SERVER_OPTION) ||
-                                   same_text(argv[1], EARLIER_SERVER_OPTION));
+    bool is_server = argc == 2 && same_text(argv[1], SERVER_OPTION);
     if (sodium_init() < 0 || (!is_server && !read_arguments(&self, argc, argv, &problem)))
         return problem_report(&problem);
     if (self.has_agent)

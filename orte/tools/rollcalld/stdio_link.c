@@ -10,11 +10,19 @@
 #include "orte/net/rendezvous.h"
 #include "orte/net/stream.h"
 
-link_t *stdio_link_open(loop_t *loop, int in, int out)
+link_t *stdio_link_open(loop_t *loop, int in, int out, public_key_t parent_key)
 {
-    static const char marker[] = "\n" STDIO_LINK_MARKER "\n";
-    write_fully(out, marker, strlen(marker));
-    return stream_link_over(loop, in, out);
+    link_opening_t opening = {.key = handshake_own_key()};
+    randombytes_buf(opening.nonce, sizeof opening.nonce);
+    char digits[2 * sizeof opening + 1];
+    char *line =
+        xasprintf("\n" STDIO_LINK_MARKER "%s\n",
+                  sodium_bin2hex(digits, sizeof digits, (uint8_t *) &opening, sizeof opening));
+    write_fully(out, line, strlen(line));
+    free(line);
+    link_t *link = stream_link_over(loop, in, out);
+    link_seal(link, link_opening_seal(&opening, parent_key, ROLE_CHILD), false);
+    return link;
 }
 
 char *daemon_socket_label(uint32_t daemon)

@@ -4,7 +4,7 @@
 #include "orte/net/link.h"
 
 /* Tells the parent that frames follow. Takes the descriptors. */
-link_t *stdio_link_open(loop_t *loop, int in, int out);
+link_t *stdio_link_open(loop_t *loop, int in, int out, public_key_t parent_key);
 
 /* Hands this process's stdin and stdout to the daemon that the invitation names, and waits until
  * that declines them or exits, so that the agent stays; or until the agent has gone. Returns an

@@ -4,7 +4,7 @@
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
 #include "orte/mca/dataplane/base/links.h"
-#include "orte/mca/dataplane/base/stamp.h"
+#include "orte/mca/dataplane/base/payloads.h"
 
 /* The first two multiply dataplane_link_timeout. */
 enum { PATIENT_FACTOR = 5, DEMANDED_FACTOR = 10, SLOWEST_BYTES_PER_SECOND = 1 << 20 };
@@ -35,6 +35,7 @@ struct dataplane {
     void *context;
     transport_host_t host;
     stamp_key_t key;
+    payloads_t *payloads;
     transport_choice_t choice;
     problem_t not_loaded;
     routes_t *routes; /* like the links, NULL until first use */
@@ -201,8 +202,8 @@ void dataplane_send(dataplane_t *plane, uint32_t daemon, const message_t *messag
     links_use(plane->links, daemon);
     frame_t frame = message_encode(message);
     if (plane->fleet->settings.seals_payloads)
-        frame =
-            payload_seal(frame, &(stamp_t){.source = plane->self, daemon, peer->sent}, &plane->key);
+        frame = payloads_seal(plane->payloads, frame,
+                              &(stamp_t){.source = plane->self, daemon, peer->sent});
     packet_t *packet = make_packet(frame, peer->sent++);
     DL_APPEND(peer->unacknowledged, packet);
     peer->bytes_in_flight += packet->body.size;
@@ -218,6 +219,14 @@ static int by_number(const packet_t *a, const packet_t *b)
     return (a->number > b->number) - (a->number < b->number);
 }
 
+static void report_damage(const dataplane_t *plane, const peer_t *peer)
+{
+    problem_t problem;
+    problem_set(&problem, STATUS_RUNTIME, "a message from %s is damaged",
+                fleet_name(plane->fleet, peer->daemon));
+    plane->handlers->fault(plane->context, peer->daemon, &problem);
+}
+
 static void deliver(dataplane_t *plane, const peer_t *peer, span_t head, span_t tail)
 {
     message_t message;
@@ -227,10 +236,7 @@ static void deliver(dataplane_t *plane, const peer_t *peer, span_t head, span_t 
         message.source = peer->daemon;
         plane->handlers->deliver(plane->context, &message);
     } else {
-        problem_t problem;
-        problem_set(&problem, STATUS_RUNTIME, "a message from %s is damaged",
-                    fleet_name(plane->fleet, peer->daemon));
-        plane->handlers->fault(plane->context, peer->daemon, &problem);
+        report_damage(plane, peer);
     }
     message_release(&message);
 }
@@ -257,18 +263,24 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
     keep_ticking(plane);
 }
 
-/* A forgery is dropped. The link then seems quiet, and the true message comes by another route. */
-static void open_data(dataplane_t *plane, peer_t *peer, const stamp_t *stamp, span_t head,
+/* False for a forgery, which is dropped. */
+static bool open_data(dataplane_t *plane, peer_t *peer, const stamp_t *stamp, span_t head,
                       span_t tail)
 {
     if (!plane->fleet->settings.seals_payloads) {
         take_data(plane, peer, stamp->number, head, tail);
-        return;
+        return true;
     }
-    bytes_t *opened = payload_open(head, tail, stamp, &plane->key);
-    if (opened)
-        take_data(plane, peer, stamp->number, span_of(opened), (span_t){0});
-    bytes_unref(opened);
+    frame_t frame;
+    bytes_t *joined = head.size > 0 && tail.size > 0 ? bytes_join(head, tail, 0) : NULL;
+    span_t whole = joined ? span_of(joined) : tail.size > 0 ? tail : head;
+    bool is_genuine = payloads_open(plane->payloads, whole, stamp, &frame);
+    if (is_genuine) {
+        take_data(plane, peer, stamp->number, span_of(frame.head), frame.tail);
+        frame_unref(frame);
+    }
+    bytes_unref(joined);
+    return is_genuine;
 }
 
 static bool read_stamp(const dataplane_t *plane, unpacker_t *in, size_t more_bytes, stamp_t *stamp)
@@ -283,7 +295,9 @@ static bool admits(void *context, span_t head, size_t body_size)
     return read_stamp(context, &(unpacker_t){.rest = head}, body_size, &(stamp_t){0});
 }
 
-static void take_packet(dataplane_t *plane, span_t head, span_t tail)
+/* After a forgery, a direct link seems quiet, and the true message comes by another route. The
+ * relay has none after it. */
+static void take_packet(dataplane_t *plane, span_t head, span_t tail, bool was_relayed)
 {
     unpacker_t in = {.rest = head};
     stamp_t stamp;
@@ -299,7 +313,8 @@ static void take_packet(dataplane_t *plane, span_t head, span_t tail)
         links_take_hello(plane->links, stamp.source, stamp.number);
     } else if (stamp.kind == STAMP_DATA && !peer->is_gone) {
         links_use(plane->links, stamp.source);
-        open_data(plane, peer, &stamp, in.rest, tail);
+        if (!open_data(plane, peer, &stamp, in.rest, tail) && was_relayed)
+            report_damage(plane, peer);
     }
 }
 
@@ -312,7 +327,7 @@ static void on_opened(void *context, route_t route, const opening_t *opening)
 
 static void on_arrived(void *plane, span_t message)
 {
-    take_packet(plane, message, (span_t){0});
+    take_packet(plane, message, (span_t){0}, false);
 }
 
 static void on_broken(void *context, uint32_t daemon, const char *why)
@@ -328,7 +343,7 @@ void dataplane_handle(dataplane_t *plane, const message_t *message)
         return;
     dataplane_warm_up(plane);
     if (message->type == MSG_RELAY)
-        take_packet(plane, message->relay.head, message->relay.body);
+        take_packet(plane, message->relay.head, message->relay.body, true);
     else
         links_take_offer(plane->links, message->source, &message->offer);
 }
@@ -354,6 +369,7 @@ static bool has_gone_quiet(const dataplane_t *plane, const peer_t *peer)
 static void on_tick(void *context)
 {
     dataplane_t *plane = context;
+    payloads_forget(plane->payloads);
     for (peer_t *peer = plane->peers; peer; peer = peer->hh.next) {
         if (peer->acknowledged < peer->received && !peer->is_gone)
             transmit(plane, peer, STAMP_ACK, &(packet_t){0});
@@ -439,7 +455,8 @@ dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *ha
         .handlers = handlers,
         .context = context,
         .host = {plane, overlay_loop(overlay), .opened = on_opened, admits, on_arrived, on_broken},
-        .key = stamp_key_derive(&fleet->secret, &fleet->id),
+        .key = stamp_key_derive(&fleet->key),
+        .payloads = payloads_create(&plane->key),
         .ticker = watch_timer(overlay_loop(overlay), on_tick, plane)};
     return plane;
 }
@@ -448,6 +465,7 @@ void dataplane_destroy(dataplane_t *plane)
 {
     links_destroy(plane->links);
     routes_destroy(plane->routes);
+    payloads_destroy(plane->payloads);
     for (peer_t *peer = plane->peers; peer; peer = peer->hh.next)
         drop_packets(peer);
     HASH_DESTROY(plane->peers, free);

@@ -1,4 +1,4 @@
-/* The interface of a dataplane component. It only moves bytes: order, proof of the secret, the
+/* The interface of a dataplane component. It only moves bytes: order, proof of the key, the
  * choice of a route and recovery from a broken link are the base's work. Loop thread only. */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "orte/proto/route.h"
 
 /* No message has a longer head. A route that cannot take one so long must not open. */
-enum { TRANSPORT_LONGEST_HEAD = 192 };
+enum { TRANSPORT_LONGEST_HEAD = 224 };
 
 /* What has come of opening a route on this host. It stays the component's, and does not change. */
 typedef struct {

@@ -43,14 +43,23 @@ static void output_close(output_t *output)
 }
 
 /* The daemon says nothing more until it is answered, so no frame is left in our buffer. */
-static void offer_link(agent_t *agent)
+static void offer_link(agent_t *agent, const link_opening_t *opening)
 {
     link_t *link = stream_link_over(agent->loop, agent->out.fd,
                                     fcntl(link_fd(agent->input), F_DUPFD_CLOEXEC, 0));
+    link_seal(link, link_opening_seal(opening, handshake_own_key(), ROLE_PARENT), false);
     agent_close_input(agent);
     agent->out.fd = -1;
     output_close(&agent->out);
     agent->handlers->offers_link(agent->context, link);
+}
+
+static bool read_opening(const char *line, link_opening_t *opening)
+{
+    const char *digits = after_prefix(line, STDIO_LINK_MARKER);
+    return digits && strlen(digits) == 2 * sizeof *opening &&
+           sodium_hex2bin((uint8_t *) opening, sizeof *opening, digits, strlen(digits), NULL, NULL,
+                          NULL) == 0;
 }
 
 static void end_line(output_t *output)
@@ -59,8 +68,9 @@ static void end_line(output_t *output)
     output->line[output->length] = '\0';
     output->length = 0;
     const char *line = trim(output->line);
-    if (output == &agent->out && agent->input && same_text(line, STDIO_LINK_MARKER)) {
-        offer_link(agent);
+    link_opening_t opening;
+    if (output == &agent->out && agent->input && read_opening(line, &opening)) {
+        offer_link(agent, &opening);
     } else if (*line) {
         free(agent->words[0]);
         memmove(agent->words, agent->words + 1, (LINES_KEPT - 1) * sizeof *agent->words);

@@ -19,8 +19,9 @@ static frame_t encode(const fleet_t *fleet, const strv_t *endpoints, uint32_t fi
     for (uint32_t i = 0; node_variable && i < count; i++)
         strv_add(&nodes, fleet_name(fleet, first + i));
     frame_t frame = message_encode(
-        &(message_t){MSG_INVITATION, .invitation = {NULL, fleet->secret, *endpoints, seconds, first,
-                                                    node_variable, .nodes = nodes}});
+        &(message_t){MSG_INVITATION,
+                     .invitation = {NULL, fleet->secret, *endpoints, seconds, first, node_variable,
+                                    .nodes = nodes, .parent_key = handshake_own_key()}});
     strv_clear(&nodes);
     return frame;
 }
@@ -54,6 +55,13 @@ char *invitation_write(const fleet_t *fleet, const strv_t *endpoints, uint32_t d
     frame_unref(frame);
     free(folder);
     return path;
+}
+
+seal_t *link_opening_seal(const link_opening_t *child, public_key_t parent_key, role_t role)
+{
+    handshake_t handshake = {child->key, .parent_key = parent_key};
+    memcpy(handshake.child_nonce, child->nonce, sizeof child->nonce);
+    return seal_create(&handshake, "", role);
 }
 
 uint32_t invitation_own_number(const invitation_t *invitation)

@@ -6,16 +6,25 @@
  */
 #pragma once
 
-#include "orte/proto/message.h"
+#include "orte/net/seal.h"
 
-/* A daemon that cannot reach its parent prints this line, and then uses its stdin and stdout. */
-#define STDIO_LINK_MARKER "[rollcalld: control link follows]"
+/* A daemon that cannot reach its parent prints this, with a link_opening_t in hexadecimal to end
+ * the line, and then uses its stdin and stdout. */
+#define STDIO_LINK_MARKER "[rollcalld: control link follows] "
 /* Followed by the signal's name, as a line on the stderr of a daemon that was killed. */
 #define DAEMON_KILLED_PREFIX "rollcalld was killed by "
 /* The line of a rollcalld that was to reconnect a daemon, and finds none. */
 #define DAEMON_GONE "rollcalld is no longer running there"
 
 #define INVITATION_OPTION "invitation"
+
+typedef struct {
+    public_key_t key;
+    uint8_t nonce[sizeof((handshake_t){0}.child_nonce)];
+} link_opening_t;
+
+/* For either end of a link over an agent, which is trusted to join the right two. */
+seal_t *link_opening_seal(const link_opening_t *child, public_key_t parent_key, role_t role);
 
 /* For the `count` daemons from `first`. `node_variable` is NULL if it goes to one daemon alone. */
 frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,

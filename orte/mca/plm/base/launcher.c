@@ -7,6 +7,7 @@
 #include "opal/mca/params.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/hardware/gpus.h"
 #include "orte/mca/plm/base/agent.h"
 #include "orte/mca/plm/base/central.h"
 #include "orte/mca/plm/base/command.h"
@@ -33,7 +34,8 @@ struct launcher {
     loop_t *loop;
     fleet_t *fleet;
     uint32_t self;
-    const strv_t *env;
+    const strv_t *env; /* for the agents */
+    strv_t trimmed_env;
     const launcher_handlers_t *handlers;
     void *context;
     const plm_module_t *module;
@@ -180,6 +182,17 @@ static bool expects(void *context, const handshake_t *claim)
     return launcher->joiners ? claim->daemon == DAEMON_UNKNOWN : child && child->state < UP;
 }
 
+static bool is_on_its_host(launcher_t *launcher, uint32_t daemon, const char *reported)
+{
+    problem_t problem;
+    if (!launcher->module->check_host ||
+        launcher->module->check_host(fleet_name(launcher->fleet, daemon), reported, &problem))
+        return true;
+    find_child(launcher, daemon)->state = FAILED;
+    fail(launcher, (failure_t){FAILURE_NO_DAEMON, .host = daemon, .detail = problem.text});
+    return false;
+}
+
 static void on_admitted(void *context, const handshake_t *claim, const char *host_name,
                         link_t *link)
 {
@@ -188,8 +201,18 @@ static void on_admitted(void *context, const handshake_t *claim, const char *hos
         launcher->handlers->reconnected(launcher->context, claim->daemon, link);
     else if (launcher->joiners)
         joiners_add(launcher->joiners, host_name, link);
+    else if (!is_on_its_host(launcher, claim->daemon, host_name))
+        link_destroy(link);
     else
         welcome(launcher, claim->daemon, link);
+}
+
+/* PORT may be meant for some other program. Daemons that we start are told our port, unless it is
+ * one that they know already. */
+static bool needs_named_port(const launcher_t *launcher)
+{
+    return launcher->has_named_port || launcher->fleet->style == PLM_EXTERNAL ||
+           param_int("oob_tcp_port") != 0 || *param_text("oob_tcp_advertise");
 }
 
 static bool open_port(launcher_t *launcher, problem_t *problem)
@@ -197,13 +220,17 @@ static bool open_port(launcher_t *launcher, problem_t *problem)
     static const listener_handlers_t handlers = {expects, on_admitted};
     uint16_t named = 0;
     strv_clear(&launcher->endpoints);
-    int fd = network_check_settings(&named, problem)
-                 ? network_listen(named, &launcher->endpoints, problem)
-                 : -1;
+    if (!network_check_settings(&named, problem))
+        return false;
+    int fd = network_listen(named, &launcher->endpoints, problem);
+    if (fd < 0 && named != 0 && !needs_named_port(launcher)) {
+        log_verbose("%s", problem->text);
+        fd = network_listen(named = 0, &launcher->endpoints, problem);
+    }
     launcher->has_named_port = named != 0;
     if (fd >= 0)
         launcher->listener =
-            listener_create(launcher->loop, fd, &launcher->fleet->secret, &handlers, launcher);
+            listener_create(launcher->loop, fd, launcher->fleet, &handlers, launcher);
     return fd >= 0;
 }
 
@@ -426,15 +453,33 @@ static void on_beginning(void *context)
         invite_centrally(launcher);
 }
 
+/* A scheduler's agent, such as qrsh -V, carries its environment to the other host. */
+static strv_t without_gpu_lists(const strv_t *env)
+{
+    strv_t rest = {0};
+    strv_extend(&rest, env->items);
+    for (const char *const *name = gpu_variables; *name; name++)
+        env_unset(&rest, *name);
+    env_unset(&rest, "GPU_DEVICE_ORDINAL");
+    env_unset(&rest, "NVIDIA_VISIBLE_DEVICES");
+    return rest;
+}
+
 launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env,
                             const launcher_handlers_t *handlers, void *context)
 {
     launcher_t *launcher = NEW(launcher_t);
+    strv_t trimmed = {0};
+    if (fleet->scheduler && fleet->style == PLM_TREE) {
+        trimmed = without_gpu_lists(env);
+        env = &launcher->trimmed_env;
+    }
     *launcher =
         (launcher_t){loop,
                      fleet,
                      self,
                      env,
+                     trimmed,
                      handlers,
                      context,
                      .first_child = tree_first_child(tree_of(fleet), self),

@@ -21,6 +21,8 @@ typedef struct {
     /* For PLM_TREE. The first: the agent can be run only on the launch host. The second: it passes
      * no stdin on, so each daemon reads its invitation from a file. */
     bool is_flat, lacks_stdin;
+    /* Whether a daemon that reports this host name is where it was sent. May be NULL. */
+    bool (*check_host)(const char *wanted, const char *reported, problem_t *problem);
 
     /* The rest is for PLM_CENTRAL. */
     const char *node_variable; /* in which a daemon finds its name in the fleet */

@@ -96,9 +96,10 @@ void reconnects_run(reconnects_t *all, uint32_t daemon, const strv_t *argv)
         return;
     }
     DL_PREPEND(all->attempts, attempt);
-    frame_t invitation =
-        message_encode(&(message_t){MSG_INVITATION, .source = all->self,
-                                    .invitation = {.first = daemon, .running = all->fleet->id}});
+    frame_t invitation = message_encode(&(message_t){
+        MSG_INVITATION, .source = all->self,
+        .invitation = {
+            .first = daemon, .running = all->fleet->id, .parent_key = handshake_own_key()}});
     agent_send(attempt->agent, invitation);
     frame_unref(invitation);
 }

@@ -3,9 +3,11 @@
 #include "opal/mca/params.h"
 #include "opal/util/children.h"
 #include "opal/util/hostlist.h"
+#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/hardware/gpus.h"
 #include "orte/mca/plm/base/plm.h"
+#include "orte/mca/plm/slurm/no_kill.h"
 #include "orte/mca/ras/slurm/allocation.h"
 
 #define EXTERNAL_LAUNCHER "--external-launcher"
@@ -14,7 +16,8 @@ enum { QUERY_SECONDS = 20 };
 typedef struct {
     launcher_t *launcher;
     const fleet_t *fleet;
-    bool external; /* srun has --external-launcher */
+    bool external; /* srun has --external-launcher, and may be given it */
+    char *details; /* of the job, as scontrol shows them */
     bool has_gpus;
     hosts_t gpus; /* each node's count, kept in `slots` */
 } launch_t;
@@ -62,6 +65,23 @@ static void add_nodes(strv_t *argv, const fleet_t *fleet, const uint32_t *daemon
     strv_clear(&names);
 }
 
+/* With one node, its failure leaves nothing to go on with. */
+static bool needs_no_kill(const fleet_t *fleet)
+{
+    return fleet->outlives_hosts && fleet->size > 2;
+}
+
+/* Slurm itself puts --external-launcher among them, by a variable meant for Open MPI. */
+static void add_site_options(const fleet_t *fleet, strv_t *argv)
+{
+    strv_t words = {0};
+    split_words(param_text("plm_slurm_args"), &words);
+    for (size_t i = 0; i < words.count; i++)
+        if (!needs_no_kill(fleet) || !same_text(words.items[i], EXTERNAL_LAUNCHER))
+            strv_add(argv, words.items[i]);
+    strv_clear(&words);
+}
+
 static void run_step(const launch_t *launch, const uint32_t *daemons, size_t count, int group,
                      const char *gpu_option)
 {
@@ -78,7 +98,7 @@ static void run_step(const launch_t *launch, const uint32_t *daemons, size_t cou
     else if (!strstr(param_text("plm_slurm_args"), EXTERNAL_LAUNCHER))
         strv_add(&argv, EXTERNAL_LAUNCHER);
     split_words(gpu_option, &argv);
-    split_words(param_text("plm_slurm_args"), &argv);
+    add_site_options(launch->fleet, &argv);
     launcher_add_daemon_words(launch->launcher, DAEMON_ALL, &argv);
     launcher_run_central(launch->launcher, daemons, count, &argv);
     strv_clear(&argv);
@@ -136,22 +156,40 @@ static void run_all(launch_t *launch)
         run_group(launch, group, &started);
     hosts_clear(&started);
     hosts_clear(&launch->gpus);
-
+    free(launch->details);
     free(launch);
+}
+
+static void on_batch_script(void *context, const char *script)
+{
+    launch_t *launch = context;
+    if (!slurm_has_no_kill(launch->details, script, launch->fleet->submitter))
+        log_notice("if a node fails, Slurm ends this whole job, unless it was submitted with "
+                   "--no-kill; put #SBATCH --no-kill in its script, or give that to salloc");
+    run_all(launch);
 }
 
 static void on_job_details(void *context, const char *output)
 {
     launch_t *launch = context;
-    slurm_parse_gpu_counts(output ? output : "", &launch->gpus);
-    run_all(launch);
+    replace_text(&launch->details, output);
+    if (launch->has_gpus && !launch->external)
+        slurm_parse_gpu_counts(output ? output : "", &launch->gpus);
+    if (needs_no_kill(launch->fleet))
+        slurm_query(
+            (char *[]){"scontrol", "write", "batch_script", (char *) slurm_leader_id(), "-", NULL},
+            QUERY_SECONDS, on_batch_script, launch);
+    else
+        run_all(launch);
 }
 
+/* Slurm drops every other flag of an external launcher's step, --no-kill among them. */
 static void on_srun_version(void *context, const char *output)
 {
     launch_t *launch = context;
-    launch->external = output && strstr(output, "slurm") && !strstr(output, EXTERNAL_LAUNCHER);
-    if (launch->external || !launch->has_gpus)
+    launch->external = !needs_no_kill(launch->fleet) && output && strstr(output, "slurm") &&
+                       !strstr(output, EXTERNAL_LAUNCHER);
+    if ((launch->external || !launch->has_gpus) && !needs_no_kill(launch->fleet))
         run_all(launch);
     else
         slurm_query(

@@ -69,11 +69,13 @@ static void admit(census_t *census, const hosts_t *base, host_entry_t entry, hos
         entry.user = entry.user ? entry.user : described->user;
         entry.port = described->port;
         entry.gpus = described->gpus;
+        entry.binding = described->binding;
         entry.switch_name = described->switch_name;
         entry.max_slots = described->max_slots;
     }
     if (allocation->scheduler) {
         entry.width = granted->width;
+        entry.binding = entry.binding ? entry.binding : granted->binding;
         if (!entry.counted || entry.slots == 0 || entry.slots > granted->slots) {
             entry.slots = granted->slots;
             entry.origin = granted->origin;

@@ -9,6 +9,7 @@
 typedef struct {
     enum { ALLOCATION_UNKNOWN, ALLOCATION_RUNNING, ALLOCATION_SUSPENDED, ALLOCATION_ENDING } state;
     double grace; /* how long it lets processes live when it ends a job; if ENDING or UNKNOWN */
+    char failed_nodes[128]; /* if ENDING: those of its nodes that are down, or "" */
 } allocation_state_t;
 
 typedef void allocation_state_fn(void *context, allocation_state_t state);
@@ -27,6 +28,8 @@ typedef struct scheduler {
     const char *(*job_id)(void);
     /* Whether mpirun's variable is the scheduler's and holds for one host. */
     bool (*describes_host)(const char *entry);
+    /* It knows a job's processes by their session, so ours must not start new ones. */
+    bool tracks_sessions;
 
     /* The rest may be NULL. */
     /* Whether it holds for the whole job, and must be forwarded whatever the options say. */

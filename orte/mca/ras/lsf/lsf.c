@@ -1,5 +1,6 @@
 /* Takes hosts and slots from the LSF job that mpirun runs in. */
 #include "opal/mca/components.h"
+#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/mca/ras/base/ras.h"
 
@@ -36,6 +37,39 @@ static void drop_launch_node(hosts_t *hosts)
     free(name);
 }
 
+/* A line is a task: its host, its cpus by the system's numbers, and perhaps its memory's place. */
+static bool read_task(void *context, char *line, size_t number, problem_t *problem)
+{
+    strv_t words = strv_split(line, " \t");
+    host_entry_t *entry =
+        words.count > 0 ? (host_entry_t *) allocation_find(context, words.items[0]) : NULL;
+    hwloc_cpuset_t cpus = words.count > 1 ? cpuset_from_text(words.items[1]) : NULL;
+    bool ok =
+        words.count < 2 || cpus ||
+        refuse(problem, "expected cpus such as 0,1 after the host, not \"%s\"", words.items[1]);
+    if (entry && cpus) {
+        for (char *comma = words.items[1]; (comma = strchr(comma, ','));)
+            *comma = '+';
+        char *list = xasprintf("%s%s%s",
+                               entry->binding ? entry->binding : "user:", entry->binding ? "," : "",
+                               words.items[1]);
+        entry->slots = entry->binding ? entry->slots + 1 : 1;
+        free(entry->binding);
+        entry->binding = list;
+    }
+    hwloc_bitmap_free(cpus);
+    strv_clear(&words);
+    return ok;
+}
+
+/* The file is empty unless the job has asked for affinity. */
+static bool read_affinity(allocation_t *allocation, problem_t *problem)
+{
+    const char *path = getenv("LSB_AFFINITY_HOSTFILE");
+    return !path || !*path ||
+           lines_read(path, "LSB_AFFINITY_HOSTFILE", read_task, allocation, problem);
+}
+
 /* LSF leaves the list out of the environment when it is very long. */
 static bool read_allocation(allocation_t *allocation, problem_t *problem)
 {
@@ -45,7 +79,8 @@ static bool read_allocation(allocation_t *allocation, problem_t *problem)
     bool ok = list ? read_counts(allocation, list, problem)
                    : allocation_read_file(allocation, "LSB_DJOB_HOSTFILE", problem);
     drop_launch_node(&allocation->hosts);
-    return (ok && allocation_grant(allocation, "LSF", problem)) ||
+    return (ok && read_affinity(allocation, problem) &&
+            allocation_grant(allocation, "LSF", problem)) ||
            refuse(problem, "%s; to ignore LSF, pass --mca ras ^lsf", problem->text);
 }
 

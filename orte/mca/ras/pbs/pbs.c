@@ -23,7 +23,7 @@ static bool describes_host(const char *entry)
 }
 
 static const scheduler_t scheduler = {
-    .title = "PBS", .job_id = job_id, .describes_host = describes_host};
+    .title = "PBS", .job_id = job_id, .describes_host = describes_host, .tracks_sessions = true};
 
 ROLLCALL_DESCRIPTOR = {
     ROLLCALL_COMPONENT("ras", "pbs"),

@@ -117,6 +117,7 @@ void slurm_query(char *const *argv, double seconds, capture_fn *callback, void *
     strv_t env = {0};
     strv_extend(&env, environ);
     env_unset(&env, "SQUEUE_*");
+    env_unset(&env, "SINFO_*");
     env_unset(&env, "SLURM_CLUSTERS");
     if (cluster && !getenv("SLURMD_NODENAME"))
         env_setf(&env, "SLURM_CLUSTERS", "%.*s", (int) strcspn(cluster, ":"), cluster);

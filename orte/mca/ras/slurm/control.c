@@ -48,6 +48,17 @@ static void on_configuration(void *context, const char *output)
     conclude(question);
 }
 
+static void on_failed_nodes(void *context, const char *output)
+{
+    question_t *question = context;
+    const char *names = output ? after_prefix(output, "down ") : NULL;
+    if (names)
+        snprintf(question->result.failed_nodes, sizeof question->result.failed_nodes, "%.*s",
+                 (int) strcspn(names, " \n"), names);
+    slurm_query((char *[]){"scontrol", "show", "config", NULL}, QUERY_SECONDS, on_configuration,
+                question);
+}
+
 /* The id of an array's or a heterogeneous job's first part lists the other parts too. */
 static char *find_state(const char *output)
 {
@@ -71,16 +82,19 @@ static void on_state(void *context, const char *output)
                              : env_entry_matches_any(state, suspended) ? ALLOCATION_SUSPENDED
                                                                        : ALLOCATION_ENDING;
     free(state);
+    /* The job's own state is COMPLETING by now, whatever the cause. */
     if (question->result.state == ALLOCATION_ENDING)
-        slurm_query((char *[]){"scontrol", "show", "config", NULL}, QUERY_SECONDS, on_configuration,
-                    question);
+        slurm_query((char *[]){"sinfo", "--noheader", "--all", "--states=down", "--format=down %N",
+                               "--nodes", (char *) slurm_group_value("SLURM_JOB_NODELIST", -1),
+                               NULL},
+                    QUERY_SECONDS, on_failed_nodes, question);
     else
         conclude(question);
 }
 
 void slurm_ask_state(const scheduler_t *self, allocation_state_fn *answer, void *context)
 {
-    question_t question = {answer, context, {ALLOCATION_UNKNOWN, UNKNOWN_KILL_WAIT}};
+    question_t question = {answer, context, {ALLOCATION_UNKNOWN, .grace = UNKNOWN_KILL_WAIT}};
     slurm_query((char *[]){"squeue", "--noheader", "--all", "--states=all", "--format=%A %T",
                            "--jobs", (char *) slurm_leader_id(), NULL},
                 QUERY_SECONDS, on_state, xmemdup(&question, sizeof question));
