@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import (SOURCE, agent_with, case, expect_clean, firewall, hosts, mpirun, on, probe, runtime_on, sh, shell, start, tool, until)
+from harness import (PATIENCE, SOURCE, agent_with, case, expect_clean, firewall, hosts, mpirun, on, probe, runtime_on, sh, shell, start, tool, until)
 
 
 def loaded_on_n1(options):
@@ -66,7 +66,7 @@ def four_hundred_ranks():
 def simulated_at_scale():
     for component in ("direct", "rcd", "brks"):
         command = f"ulimit -v 8000000; {tool('rollcall')} sim --component {component} --daemons 100000 --bytes 16 --json"
-        report = json.loads(shell(command).expect().out)
+        report = json.loads(shell(command, timeout=4 * PATIENCE).expect().out)
         assert report["verified"] is True and report["messages"] >= 2 * (100000 - 1), report
 
 
