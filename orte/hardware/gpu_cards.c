@@ -140,7 +140,7 @@ static int in_pci_order(const void *a, const void *b)
     return (bus_address(a) > bus_address(b)) - (bus_address(a) < bus_address(b));
 }
 
-static gpus_t discover_vendor(hwloc_topology_t hwloc, unsigned vendor, gpu_variable_t variable)
+static gpus_t discover_vendor(hwloc_topology_t hwloc, unsigned vendor)
 {
     hwloc_obj_t *cards = NULL;
     size_t count = 0;
@@ -149,23 +149,25 @@ static gpus_t discover_vendor(hwloc_topology_t hwloc, unsigned vendor, gpu_varia
             *APPEND(cards, count) = device;
     if (count > 0)
         qsort(cards, count, sizeof *cards, in_pci_order);
-    gpus_t gpus = {.variable = gpu_variables[variable]};
+    gpus_t gpus = {0};
     for (size_t i = 0; i < count; i++)
         add_card(&gpus, hwloc, cards[i]);
     free(cards);
     return gpus;
 }
 
-gpus_t gpu_cards_discover(hwloc_topology_t hwloc)
+gpus_t gpu_cards_discover(hwloc_topology_t hwloc, gpu_variable_t *variable)
 {
     static const struct {
         unsigned id;
         gpu_variable_t variable;
     } vendors[] = {{NVIDIA, GPUS_CUDA}, {AMD, GPUS_ROCR}, {INTEL, GPUS_ZE}};
     for (size_t i = 0; hwloc && i < COUNT_OF(vendors); i++) {
-        gpus_t gpus = discover_vendor(hwloc, vendors[i].id, vendors[i].variable);
+        gpus_t gpus = discover_vendor(hwloc, vendors[i].id);
+        *variable = vendors[i].variable;
         if (gpus.count > 0)
             return gpus;
     }
-    return (gpus_t){.variable = gpu_variables[GPUS_CUDA]};
+    *variable = GPUS_CUDA;
+    return (gpus_t){0};
 }

@@ -113,7 +113,9 @@ static hwloc_const_cpuset_t locate(const gpus_t *found, const char *id)
 
 gpus_t gpus_find(const strv_t *env, const char *listed, hwloc_topology_t hwloc)
 {
-    gpus_t found = gpu_cards_discover(hwloc);
+    gpu_variable_t vendors;
+    gpus_t found = gpu_cards_discover(hwloc, &vendors);
+    found.variable = gpu_variables[vendors];
     strv_t ids = {0};
     const char *variable = read_reservation(env, &found, &ids);
     if (!variable && !listed)

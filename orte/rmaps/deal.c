@@ -28,16 +28,6 @@ typedef struct {
     uint64_t wanted, left;
 } table_t;
 
-uint32_t rmaps_slots(const map_host_t *host, bool hwthread_cpus)
-{
-    if (host->entry->slots > 0 || !host->topology)
-        return host->entry->slots > 0 ? host->entry->slots : host->cores;
-    level_t level = host->entry->slot_level ? host->entry->slot_level
-                    : hwthread_cpus         ? LEVEL_HWTHREAD
-                                            : LEVEL_CORE;
-    return (uint32_t) MAX(host->topology->counts[level], 1);
-}
-
 static uint32_t minus(uint32_t have, uint32_t used)
 {
     return have > used ? have - used : 0;

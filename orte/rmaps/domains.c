@@ -216,7 +216,7 @@ static size_t choose(const domains_t *domains, const layout_t *layout, size_t ra
     size_t total = layout->count, packages = 1;
     for (size_t i = 1; i < total; i++)
         packages += layout->items[i].package != layout->items[i - 1].package;
-    count = MIN(count, total);
+    count = MAX(MIN(count, total), 1);
     rank %= count;
     if (domains->order == ORDER_COMPACT)
         return rank;

@@ -56,3 +56,13 @@ const place_t **room_cpus(const room_t *room, const policy_t *policy, size_t *co
     }
     return cpus;
 }
+
+uint32_t rmaps_slots(const map_host_t *host, bool hwthread_cpus)
+{
+    if (host->entry->slots > 0 || !host->topology)
+        return host->entry->slots > 0 ? host->entry->slots : host->cores;
+    level_t level = host->entry->slot_level ? host->entry->slot_level
+                    : hwthread_cpus         ? LEVEL_HWTHREAD
+                                            : LEVEL_CORE;
+    return (uint32_t) MAX(host->topology->counts[level], 1);
+}

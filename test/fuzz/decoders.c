@@ -39,7 +39,7 @@ static void read_link(span_t wire, seal_t *seal)
     write_fully(ends[1], wire.data, wire.size);
     close(ends[1]);
     link_t *link = stream_link(loop, ends[0]);
-    link_seal(link, seal);
+    link_seal(link, seal, true);
     link_set_fleet_size(link, SAMPLE_HOSTS);
     link_listen(link, MAX_STRANGER_BYTES, &handlers, loop);
     loop_run(loop);

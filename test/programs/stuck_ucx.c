@@ -3,7 +3,7 @@
  * With STUCK=sleeping it waits, and with STUCK=spinning it spins. With STUCK=failing it logs an
  * error again and again, as UCX does when it cannot pin a buffer.
  */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
