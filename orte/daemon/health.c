@@ -25,12 +25,12 @@ static void add_transport(health_t *health, route_t best, const opening_t *const
             has_complained = true;
         }
     }
-    if (best != ROUTE_RELAY)
+    if (best != ROUTE_RELAY && openings[best])
         answer_add_check(answer, self, CHECK_TRANSPORT, NULL, "%s on %s", route_name(best),
                          openings[best]->detail);
     else if (overlay_fleet(health->overlay)->settings.only_relays)
         answer_add_check(answer, self, CHECK_TRANSPORT, NULL, "the control links, without UCX");
-    else if (!has_complained)
+    else if (!has_complained && openings[ROUTE_TCP])
         answer_add_check(answer, self, CHECK_TRANSPORT,
                          "-v shows UCX's own words; set dataplane = oob to do without",
                          "collectives are relayed, as %s", openings[ROUTE_TCP]->detail);

@@ -139,7 +139,7 @@ bool command_needs_terminal(const strv_t *argv, const char *wdir, const strv_t *
 {
     search_t search = {wdir, env, .has_filter = runs_filter(argv->items)};
     bool needs_one = false;
-    for (size_t i = 0; i < MIN(argv->count, MOST_WORDS); i++) {
+    for (size_t i = 0; i < MIN(argv->count, MOST_WORDS) && argv->items[i]; i++) {
         const char *word = argv->items[i], *next = argv->items[i + 1];
         needs_one |= next && after_prefix(basename(word), "python") && is_option_with(next, "IE");
         add_name(&search, word, false);

@@ -59,7 +59,8 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
 {
     strv_t argv = {0};
     char *original = find_original_node_file();
-    if (original && !(getenv("PBS_NODEFILE") && same_text(original, getenv("PBS_NODEFILE")))) {
+    const char *present = getenv("PBS_NODEFILE");
+    if (original && !(present && same_text(original, present))) {
         strv_add(&argv, "env");
         strv_addf(&argv, "PBS_NODEFILE=%s", original);
     }
