@@ -49,7 +49,7 @@ static const message_t samples[MESSAGE_TYPES] = {
     [MSG_INTERRUPT] = {.signal = SIGINT},
     [MSG_ASK] = {.question = {QUESTION_ROLL_CALL, 2, .gpu_overrides = WORDS}},
     [MSG_LAUNCH] = {.job = 1, .launch.job = &job},
-    [MSG_END] = {.job = 1, .ending = {END_BY_SCHEDULER, 30}},
+    [MSG_END] = {.job = 1, .ending = {END_BY_SCHEDULER, 30, true}},
     [MSG_INPUT] = {.data = TEXT},
     [MSG_REPLY] = {.request = 7, .reply = {REPLY_NOT_FOUND, 2, 3, &name, 1, TEXT}},
     [MSG_SWITCHES] = {.switches = {per_host, SAMPLE_HOSTS}},
