@@ -18,14 +18,15 @@ def ucx_sockets(host, state="established"):
 
 
 def received_by_ucx(host):
-    return sum(map(int, re.findall(r"bytes_received:(\d+)", ucx_sockets(host))))
+    """By connection, since one that an outage has broken may vanish between two looks."""
+    return {(own, peer): int(count) for own, peer, count in re.findall(r"(\S+) +(\S+) *\n.*bytes_received:(\d+)", ucx_sockets(host))}
 
 
 def goes_by_ucx():
     """Runs a job on standing daemons."""
     before = received_by_ucx("n2")
     mpirun(f"--dvm {probe('wireup')} 65536 1").expect()
-    return received_by_ucx("n2") - before >= 65536
+    return sum(count - before.get(ends, 0) for ends, count in received_by_ucx("n2").items()) >= 65536
 
 
 def cut_ucx():
