@@ -31,9 +31,9 @@ void bytes_unref(bytes_t *bytes)
         free(bytes);
 }
 
-bytes_t *bytes_join(span_t head, span_t tail, size_t spare)
+bytes_t *bytes_join(span_t head, span_t tail)
 {
-    bytes_t *whole = bytes_create(head.size + tail.size + spare);
+    bytes_t *whole = bytes_create(head.size + tail.size);
     if (head.size > 0)
         memcpy(whole->data, head.data, head.size);
     if (tail.size > 0)

@@ -27,8 +27,8 @@ typedef struct {
 } span_t;
 
 span_t span_of(bytes_t *bytes);
-/* A copy of both, with room for `spare` more bytes after them. */
-bytes_t *bytes_join(span_t head, span_t tail, size_t spare);
+/* A copy of both, one after the other. */
+bytes_t *bytes_join(span_t head, span_t tail);
 
 /* It has no owner, so it cannot be kept. */
 static inline span_t span_of_text(const char *text)

@@ -181,7 +181,7 @@ START_TEST(a_sealed_payload_opens_only_as_it_was_sent)
     stamp_t stamp = {STAMP_DATA, 1, 2, .number = 3};
     frame_t sealed = payloads_seal(
         payloads, (frame_t){bytes_copy("private", 7), span_of(bytes_copy("secret", 6))}, &stamp);
-    bytes_t *whole = bytes_join(span_of(sealed.head), sealed.tail, 0);
+    bytes_t *whole = bytes_join(span_of(sealed.head), sealed.tail);
     ck_assert(!memmem(whole->data, whole->size, "private", 7) &&
               !memmem(whole->data, whole->size, "secret", 6));
     ck_assert(opens(payloads, whole, stamp));
@@ -208,7 +208,7 @@ START_TEST(a_broadcast_is_sealed_once)
     frame_t first = payloads_seal(root, frame_ref(plain), &stamp),
             second = payloads_seal(root, plain, &(stamp_t){STAMP_DATA, 0, .destination = 2});
     ck_assert_ptr_eq(first.tail.data, second.tail.data);
-    bytes_t *arrived = bytes_join(span_of(first.head), first.tail, 0);
+    bytes_t *arrived = bytes_join(span_of(first.head), first.tail);
     ck_assert(payloads_open(middle, span_of(arrived), &stamp, &opened));
     ck_assert_mem_eq(opened.tail.data, "blocks", 6);
     frame_t passed_on = payloads_seal(middle, opened, &(stamp_t){STAMP_DATA, 1, .destination = 3});

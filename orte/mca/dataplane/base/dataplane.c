@@ -187,7 +187,7 @@ static packet_t *make_packet(frame_t frame, uint64_t number)
     if (STAMP_BYTES + packet->header.size <= TRANSPORT_LONGEST_HEAD)
         return packet;
     packet->header = (span_t){0};
-    packet->body = span_of(frame.tail.size > 0 ? bytes_join(span_of(frame.head), frame.tail, 0)
+    packet->body = span_of(frame.tail.size > 0 ? bytes_join(span_of(frame.head), frame.tail)
                                                : bytes_ref(frame.head));
     frame_unref(frame);
     return packet;
@@ -272,7 +272,7 @@ static bool open_data(dataplane_t *plane, peer_t *peer, const stamp_t *stamp, sp
         return true;
     }
     frame_t frame;
-    bytes_t *joined = head.size > 0 && tail.size > 0 ? bytes_join(head, tail, 0) : NULL;
+    bytes_t *joined = head.size > 0 && tail.size > 0 ? bytes_join(head, tail) : NULL;
     span_t whole = joined ? span_of(joined) : tail.size > 0 ? tail : head;
     bool is_genuine = payloads_open(plane->payloads, whole, stamp, &frame);
     if (is_genuine) {
