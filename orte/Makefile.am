@@ -449,13 +449,13 @@ rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) 
 	orte/tools/rollcall/commands.h \
 	orte/tools/rollcall/doctor.c \
 	orte/tools/rollcall/dvm.c \
-	orte/tools/rollcall/flags.c \
 	orte/tools/rollcall/info.c \
 	orte/tools/rollcall/kill.c \
 	orte/tools/rollcall/launches.c \
 	orte/tools/rollcall/launches.h \
 	orte/tools/rollcall/main.c \
 	orte/tools/rollcall/new.c \
+	orte/tools/rollcall/options.c \
 	orte/tools/rollcall/plot.c \
 	orte/tools/rollcall/plot.h \
 	orte/tools/rollcall/ps.c \

@@ -137,6 +137,9 @@ def bad_commands():
         rollcall inof -> did you mean info?
         rollcall info --jsno -> did you mean --json?
         rollcall info --json=1 -> takes no value
+        rollcall info --js -> unknown option --js
+        rollcall info -- -> unknown option --
+        rollcall sim --daemons -> --daemons needs a value
         rollcall info a b -> unexpected argument "b"
         rollcall info --mca x -> needs NAME VALUE
         rollcall check -> name a component
@@ -161,6 +164,10 @@ def bad_commands():
         rollcall dvm start --dry-run -> --dry-run is not for dvm start
         rollcall dvm start -H localhost -x A=1 -> -x is not for dvm start
         rollcall dvm start --app secret -> --app is not for dvm start
+        rollcall dvm start -n 2 -> -n is not for dvm start
+        rollcall dvm start --n 2 -> --n is not for dvm start
+        rollcall dvm start -host localhost --host localhost --name=a -np 2 -> -np is not for dvm start
+        rollcall bench -H localhost --bytes 1 -c 2 -> -c is not for bench
         rollcall dvm stop x -> unexpected argument "x"
         rollcall dvm start true -> mpirun --dvm
     """)

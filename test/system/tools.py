@@ -25,6 +25,14 @@ def every_program_has_help():
 
 
 @case()
+def options_and_operands_come_in_any_order():
+    for words in ("--json rsh_args --mca plm_rsh_args -h", "-mca plm_rsh_args -h rsh_args --json"):
+        assert [param["value"] for param in json.loads(output(f"rollcall info {words}"))["params"]] == ["-h"], words
+    assert json.loads(output("rollcall sim --daemons=3 --json --component rcd"))["component"] == "rcd"
+    assert output("rollcall dvm start -H localhost -h").startswith("usage: rollcall dvm ")
+
+
+@case()
 def info_says_where_a_value_came_from():
     said = output("rollcall info radix --mca routed_radix 5")
     assert "routed_radix = 5 (int, command line; the default is 64)" in said and "Components" not in said, said

@@ -101,6 +101,17 @@ static void show_progress(const char *stage, uint32_t size)
         fprintf(stderr, "checking %s\n", stage);
 }
 
+component_t *find_algorithm(const char *name, problem_t *problem)
+{
+    if (component_name_is_file(name))
+        return component_add_file(name, problem);
+    component_t *component = component_find("grpcomm", name, problem);
+    if (!component)
+        problem_set(problem, STATUS_REFUSED, "%s, or name the file, as in %s/mca_grpcomm_%s.so",
+                    problem->text, name, name);
+    return component;
+}
+
 static const component_t *load(const char *name, grpcomm_choice_t *choice, problem_t *problem)
 {
     component_t *component = find_algorithm(name, problem);

@@ -23,15 +23,14 @@ typedef struct {
     bool is_switch;
 } flag_t;
 
-/* Reads the flags, and any --mca settings, which it applies. Prints `usage` and exits for --help.
- * Up to `most` other words go into `operands`. `algorithms`, unless it is NULL, is where that puts
- * a list of components. */
+/* Reads the flags and takes them out of the words, leaving the rest in order for another reader.
+ * The words must lie within argv. Prints `usage` and exits for --help. */
+bool take_flags(char **words, const flag_t *flags, const char *usage, problem_t *problem);
+
+/* As take_flags, and then applies any --mca settings. Up to `most` other words go into `operands`.
+ * `algorithms`, unless it is NULL, is where a flag or an operand puts a list of components. */
 bool read_flags(char **words, const flag_t *flags, const char *usage, const char **operands,
                 size_t most, const char *const *algorithms, problem_t *problem);
-
-/* Reads the flags and takes them out of the words, leaving the rest for another reader. Prints
- * `usage` and exits for --help. */
-bool take_flags(char **words, const flag_t *flags, const char *usage, problem_t *problem);
 
 /* By its name, or by the path of its file. */
 component_t *find_algorithm(const char *name, problem_t *problem);

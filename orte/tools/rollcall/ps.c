@@ -84,13 +84,17 @@ static int show(const targets_t *targets, inquiry_t inquiry)
 }
 
 /* Returns only if no scheduler has such a job to enter. */
-static void ask_inside_job(const char *command, const char *job, char **words)
+static void ask_inside_job(const char *command, const char *job, const flag_t *switches,
+                           char **words)
 {
     strv_t argv = {0};
     if (schedulers_enter_job(job, &argv)) {
         strv_take(&argv, installed_path("bin/rollcall"));
         strv_add(&argv, command);
         strv_add(&argv, "--here");
+        for (; switches->name; switches++)
+            if (*switches->value)
+                strv_add(&argv, switches->name);
         strv_extend(&argv, words);
         execvp(argv.items[0], argv.items);
     }
@@ -112,7 +116,7 @@ static int look(const char *command, char **words, const char *usage, unsigned k
     targets_t targets =
         job ? targets_find_jobs(job, everybodys) : targets_list_launches(everybodys);
     if (job && targets.count == 0 && !here)
-        ask_inside_job(command, job, words);
+        ask_inside_job(command, job, flags, words);
     if (job && targets.count == 0 && !targets_check(&targets, job, false, &problem))
         return problem_report(&problem);
     int status = show(&targets, (inquiry_t){json, kind, .lists_all = all});
