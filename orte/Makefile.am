@@ -149,8 +149,6 @@ core_sources = \
 	orte/runtime/tune.h \
 	orte/runtime/params.c \
 	orte/runtime/params.h \
-	orte/runtime/setting_line.c \
-	orte/runtime/setting_line.h \
 	orte/runtime/settings.c \
 	orte/runtime/settings.h
 

@@ -1,5 +1,6 @@
 #include "opal/util/files.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -160,6 +161,35 @@ bool lines_read(const char *path, const char *kind, line_fn *visit, void *contex
     bool ok = text && lines_parse(path, text, visit, context, problem);
     free(text);
     return ok;
+}
+
+static char *without_quotes_and_comment(char *value)
+{
+    char *close = *value && strchr("\"'", *value) ? strrchr(value + 1, *value) : NULL;
+    if (close && strchr("#", close[1 + strspn(close + 1, " \t")])) {
+        *close = '\0';
+        return value + 1;
+    }
+    char *hash = strchr(value, '#');
+    while (hash && hash > value && !isspace((unsigned char) hash[-1]))
+        hash = strchr(hash + 1, '#');
+    if (hash)
+        *hash = '\0';
+    return trim(value);
+}
+
+bool assignment_parse(char *line, assignment_t *assignment, problem_t *problem)
+{
+    char *name_end = line + strcspn(line, " \t="), *equals = name_end + strspn(name_end, " \t");
+    if (name_end == line || *equals != '=')
+        return refuse(problem, "expected NAME = VALUE, not \"%s\"", line);
+    *name_end = '\0';
+    char *written = trim(equals + 1);
+    size_t length = strlen(written);
+    char *value = without_quotes_and_comment(written);
+    *assignment =
+        (assignment_t){.name = line, .value = value, .is_verbatim = strlen(value) == length};
+    return true;
 }
 
 char *installed_path(const char *relative)

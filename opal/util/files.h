@@ -35,6 +35,15 @@ bool lines_read(const char *path, const char *kind, line_fn *visit, void *contex
                 problem_t *problem);
 bool lines_parse(const char *name, char *text, line_fn *visit, void *context, problem_t *problem);
 
+typedef struct {
+    char *name, *value; /* within the line */
+    bool is_verbatim;   /* no quotes and no comment were taken off the value */
+} assignment_t;
+
+/* Cuts up a trimmed line of NAME = VALUE. The value may be in quotes, and a # after a blank starts
+ * a comment. */
+bool assignment_parse(char *line, assignment_t *assignment, problem_t *problem);
+
 /* A path under the prefix that this program runs from, wherever that was moved. Caller frees. */
 char *installed_path(const char *relative);
 

@@ -12,14 +12,16 @@
 static bool read_setting(void *context, char *line, size_t number, problem_t *problem)
 {
     open_mpi_settings_t *settings = context;
-    char *value = strchr(line, '=');
-    settings->is_complete &= value != NULL;
-    if (value) {
-        *value++ = '\0';
-        char *name = xasprintf("OMPI_MCA_%s", trim(line));
-        env_set(&settings->values, name, trim(value));
-        free(name);
+    assignment_t setting;
+    if (!assignment_parse(line, &setting, problem)) {
+        settings->is_complete = false;
+        return true;
     }
+    char *name = xasprintf("OMPI_MCA_%s", setting.name);
+    env_set(&settings->values, name, setting.value);
+    if (!setting.is_verbatim)
+        env_set(&settings->doubtful, name, setting.value);
+    free(name);
     return true;
 }
 
@@ -74,6 +76,7 @@ open_mpi_settings_t open_mpi_read_settings(const char *library, const strv_t *en
     open_mpi_settings_t override = {0};
     read_file(&override, folder, OPEN_MPI_OVERRIDE_FILE);
     settings.overridden = override.values;
+    strv_clear(&override.doubtful);
     env_merge(&settings.values, &settings.overridden);
     free(folder);
     return settings;
@@ -83,6 +86,7 @@ void open_mpi_settings_clear(open_mpi_settings_t *settings)
 {
     strv_clear(&settings->values);
     strv_clear(&settings->overridden);
+    strv_clear(&settings->doubtful);
 }
 
 void open_mpi_default(const open_mpi_settings_t *settings, strv_t *env, const char *name,

@@ -10,6 +10,7 @@
 typedef struct {
     strv_t values;     /* as OMPI_MCA_ variables, with the whole environment on top */
     strv_t overridden; /* those of them that the override file has */
+    strv_t doubtful;   /* those with quotes or a comment, which Open MPI may read otherwise */
     bool is_complete;  /* the site's file was found, and every line was understood */
 } open_mpi_settings_t;
 

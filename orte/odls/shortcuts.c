@@ -36,12 +36,12 @@ static bool has_views(const strv_t *settings)
 }
 
 /* A list that the user wrote is only ever made longer, and never one that is in the override file,
- * where Open MPI would warn of our variable. */
+ * where Open MPI would warn of our variable, or one that Open MPI may read otherwise than we do. */
 static void exclude(const char *variable, const char *components,
                     const open_mpi_settings_t *settings, strv_t *env)
 {
     const char *old = env_get(&settings->values, variable);
-    if (env_get(&settings->overridden, variable))
+    if (env_get(&settings->overridden, variable) || env_get(&settings->doubtful, variable))
         return;
     if (!old)
         env_setf(env, variable, "^%s", components);

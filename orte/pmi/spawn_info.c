@@ -96,12 +96,9 @@ bool spawn_info_apply(segment_t *segment, const char *key, const char *value, pr
 
 static bool apply_line(void *segment, char *line, size_t number, problem_t *problem)
 {
-    char *value = strchr(line, '=');
-    if (!value)
-        return refuse(problem, "expected KEY=VALUE, not \"%s\"", line);
-    *value++ = '\0';
-    lower_case(line);
-    return spawn_info_apply(segment, trim(line), trim(value), problem);
+    assignment_t info;
+    return assignment_parse(line, &info, problem) &&
+           spawn_info_apply(segment, lower_case(info.name), info.value, problem);
 }
 
 bool spawn_info_read_file(segment_t *segment, const char *wdir, const char *name,

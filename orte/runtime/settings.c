@@ -10,7 +10,6 @@
 #include "opal/util/text.h"
 #include "orte/runtime/foreign.h"
 #include "orte/runtime/params.h"
-#include "orte/runtime/setting_line.h"
 #include "orte/runtime/tune.h"
 
 typedef struct {
@@ -52,13 +51,14 @@ typedef struct {
 static bool read_line(void *context, char *line, size_t number, problem_t *problem)
 {
     const file_t *file = context;
-    char *pair = settings_parse_line(line, problem);
-    if (pair)
-        add(file->settings, pair, xasprintf("%s:%zu: ", file->path, number), SOURCE_FILE,
-            file->is_ours);
-    bool ok = pair || !file->is_ours; /* Open MPI's files have forms of their own */
+    assignment_t setting;
+    if (!assignment_parse(line, &setting, problem))
+        return !file->is_ours; /* Open MPI's files have forms of their own */
+    char *pair = xasprintf("%s=%s", setting.name, setting.value);
+    add(file->settings, pair, xasprintf("%s:%zu: ", file->path, number), SOURCE_FILE,
+        file->is_ours);
     free(pair);
-    return ok;
+    return true;
 }
 
 static bool read_file(settings_t *settings, char *path, bool is_ours, problem_t *problem)

@@ -5,7 +5,6 @@
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/runtime/forwarding.h"
-#include "orte/runtime/setting_line.h"
 
 typedef struct {
     const char *path;
@@ -19,6 +18,14 @@ static bool is_option(const char *word, const char *name)
     return *word == '-' && strcasecmp(word + 1 + (word[1] == '-'), name) == 0;
 }
 
+static void take_setting(const tune_file_t *file, const char *name, const char *value,
+                         size_t number)
+{
+    char *pair = xasprintf("%s=%s", name, value);
+    file->take(file->context, pair, file->path, number);
+    free(pair);
+}
+
 /* Returns how many words it took, or 0. */
 static size_t read_option(const tune_file_t *file, char *const *words, size_t number,
                           problem_t *problem)
@@ -29,9 +36,7 @@ static size_t read_option(const tune_file_t *file, char *const *words, size_t nu
         is_option(words[0], "mca") || is_option(words[0], "omca") || is_option(words[0], "prtemca");
     if (!is_mca || !words[1] || !words[2] || strchr(words[1], '='))
         return refuse(problem, "expected -x NAME[=VALUE] or --mca NAME VALUE at \"%s\"", words[0]);
-    char *pair = xasprintf("%s=%s", words[1], words[2]);
-    file->take(file->context, pair, file->path, number);
-    free(pair);
+    take_setting(file, words[1], words[2], number);
     return 3;
 }
 
@@ -39,11 +44,10 @@ static bool read_line(void *context, char *line, size_t number, problem_t *probl
 {
     const tune_file_t *file = context;
     if (*line != '-') {
-        char *pair = settings_parse_line(line, problem);
-        if (!pair)
+        assignment_t setting;
+        if (!assignment_parse(line, &setting, problem))
             return false;
-        file->take(file->context, pair, file->path, number);
-        free(pair);
+        take_setting(file, setting.name, setting.value, number);
         return true;
     }
     strv_t words = {0};

@@ -1,3 +1,4 @@
+#include "opal/util/files.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 #include "orte/iof/label.h"
@@ -6,7 +7,6 @@
 #include "orte/net/network.h"
 #include "orte/pmi/pmi1_wire.h"
 #include "orte/rmaps/rmaps.h"
-#include "orte/runtime/setting_line.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/command.h"
 #include "test/fuzz/targets.h"
@@ -95,7 +95,7 @@ static void parse_values(char *text)
     gpus_clear(&gpus);
     strv_clear(&env);
     suggestion_consider(&(suggestion_t){.word = text}, "routed_radix");
-    free(settings_parse_line(text, &problem));
+    assignment_parse(text, &(assignment_t){0}, &problem);
 }
 
 const target_t parsers[] = {{"hostfile", .parse = parse_hostfile},

@@ -1,6 +1,6 @@
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
-#include "orte/runtime/setting_line.h"
+#include "opal/util/files.h"
 #include "orte/runtime/settings.h"
 #include "test/unit/suites.h"
 
@@ -75,18 +75,28 @@ START_TEST(foreign_files_are_refused)
 }
 END_TEST
 
-static const char *const lines[][2] = {{"a=b", "a=b"},
-                                       {"a \t= b c # why", "a=b c"},
-                                       {"a = \"b # c\" # why", "a=b # c"},
-                                       {"a=x#y", "a=x#y"},
-                                       {"a =", "a="},
-                                       {"a b", NULL},
-                                       {"a b = c", NULL}};
+static const struct {
+    const char *line, *value; /* NULL if the line is refused */
+    bool is_verbatim;
+} lines[] = {{"a=b", "b", true},
+             {"a \t= b c # why", "b c", false},
+             {"a = \"b # c\" # why", "b # c", false},
+             {"a = 'b'", "b", false},
+             {"a=x#y", "x#y", true},
+             {"a = b=c", "b=c", true},
+             {"a =", "", true},
+             {.line = "a b"},
+             {.line = "= b"},
+             {.line = "a b = c"}};
 
 START_TEST(parameter_lines_are_forgiving)
 {
-    char *line = xstrdup(lines[_i][0]);
-    assert_text(settings_parse_line(line, &(problem_t){0}), lines[_i][1]);
+    char *line = xstrdup(lines[_i].line);
+    assignment_t found = {0};
+    ck_assert(assignment_parse(line, &found, &(problem_t){0}) == (lines[_i].value != NULL));
+    ck_assert_pstr_eq(found.name, lines[_i].value ? "a" : NULL);
+    ck_assert_pstr_eq(found.value, lines[_i].value);
+    ck_assert(found.is_verbatim == lines[_i].is_verbatim);
     free(line);
 }
 END_TEST
