@@ -1,6 +1,7 @@
 #include "opal/util/mem.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -69,11 +70,15 @@ char *xasprintf(const char *format, ...)
     return text;
 }
 
-void *grow_array(void *array, size_t count, size_t element_size)
+/* The capacity needs no field, as the allocator knows it. That may be more than was asked for, so
+ * the function is never inlined: _FORTIFY_SOURCE=3 would hold the caller to the size asked for. */
+__attribute__((noinline)) void *grow_array(void *array, size_t count, size_t element_size)
 {
-    /* The capacity needs no field: it is the power of two at or above the count. */
-    if ((count & (count - 1)) == 0)
-        array = xrealloc(array, (count ? 2 * count : 1) * element_size);
+    if (count >= malloc_usable_size(array) / element_size) {
+        if (count > SIZE_MAX / 2 / element_size)
+            out_of_memory();
+        array = xrealloc(array, MAX(2 * count, 1) * element_size);
+    }
     memset((char *) array + count * element_size, 0, element_size);
     return array;
 }

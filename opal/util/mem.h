@@ -16,7 +16,7 @@
 #define NEW(type) ((type *) xcalloc(1, sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *) xcalloc(count, sizeof(type)))
 
-/* Adds a zeroed element to a heap array that only APPEND has grown, and yields its address. */
+/* Adds a zeroed element to an array that is NULL or from malloc, and yields its address. */
 #define APPEND(array, count)                                                                       \
     ((array) = grow_array(array, count, sizeof *(array)), &(array)[(count)++])
 

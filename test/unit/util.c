@@ -1,4 +1,6 @@
+#include <malloc.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "opal/util/hostlist.h"
 #include "opal/util/wire.h"
@@ -120,6 +122,33 @@ START_TEST(signals_have_names_or_else_numbers)
 }
 END_TEST
 
+START_TEST(any_heap_array_can_be_appended_to)
+{
+    enum { COUNT = 1000, MOST_GROWTHS = 11 };
+    size_t count = (size_t) _i, growths = 0;
+    uint64_t *items = NEW_ARRAY(uint64_t, count);
+    while (count < COUNT) {
+        size_t before = malloc_usable_size(items);
+        uint64_t *added = APPEND(items, count);
+        ck_assert_uint_ge(malloc_usable_size(items), count * sizeof *items);
+        ck_assert_uint_eq(*added, 0);
+        *added = count;
+        growths += malloc_usable_size(items) != before;
+    }
+    for (size_t i = 0; i < COUNT; i++)
+        ck_assert_uint_eq(items[i], i < (size_t) _i ? 0 : i + 1);
+    ck_assert_uint_le(growths, MOST_GROWTHS);
+    free(items);
+}
+END_TEST
+
+START_TEST(an_array_whose_size_would_wrap_ends_the_process)
+{
+    close(STDERR_FILENO);
+    free(grow_array(NULL, SIZE_MAX / 16 + 1, 16));
+}
+END_TEST
+
 void add_util_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, host_lists_expand_as_in_slurm, 0, COUNT_OF(expansions));
@@ -129,4 +158,6 @@ void add_util_tests(TCase *tests)
     tcase_add_test(tests, regular_series_stay_small);
     tcase_add_test(tests, a_cut_message_always_fails);
     tcase_add_test(tests, signals_have_names_or_else_numbers);
+    tcase_add_loop_test(tests, any_heap_array_can_be_appended_to, 0, 10);
+    tcase_add_exit_test(tests, an_array_whose_size_would_wrap_ends_the_process, STATUS_RUNTIME);
 }
