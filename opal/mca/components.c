@@ -23,7 +23,7 @@ bool component_read_descriptor(span_t section, const char *path, rollcall_descri
 {
     uint32_t version;
     unpack_raw(&(unpacker_t){.rest = section}, &version, sizeof version);
-    if (version < 1 || version > ROLLCALL_ABI_VERSION)
+    if (version != ROLLCALL_ABI_VERSION)
         return refuse(problem,
                       "%s was built for component ABI version %u, but this Rollcall has version "
                       "%d; rebuild it",

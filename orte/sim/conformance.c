@@ -103,9 +103,7 @@ static outcome_t run_trial(checker_t *checker, size_t trial, uint32_t size)
         scenario.progress(NULL, 0);
     heap_begin_run(size <= PAGES_UP_TO);
     outcome_t outcome = simulate(&checker->choice, &scenario);
-    /* A component of version 1 has no way to free its memory when its collective is cut short. */
-    const char *misuse =
-        heap_end_run(!outcome.verified || outcome.was_cut_short || scenario.loses_member);
+    const char *misuse = heap_end_run(!outcome.verified);
     report->passed = outcome.verified && !misuse;
     snprintf(report->failure, sizeof report->failure, "%s%.900s", misuse ? "the component " : "",
              misuse ? misuse : outcome.failure);

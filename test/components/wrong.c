@@ -18,6 +18,7 @@ enum {
     SPINS,
     KEEPS_A_GLOBAL,
     FAILS_AT_ONE_VALUE,
+    FREES_ONLY_AT_THE_END,
     OVERRUNS_STATE,
     UNDERRUNS_STATE,
     USES_AFTER_FREE,
@@ -44,6 +45,7 @@ enum {
 typedef struct {
     uint32_t distance;
     const rollcall_blocks_t *gathered;
+    void *scratch;
 } state_t;
 
 static void *(*volatile const get_memory)(size_t) = malloc;
@@ -93,6 +95,8 @@ static void advance(rollcall_coll_t *coll, const rollcall_blocks_t *news)
     state_t *state = coll->state;
     if (coll->size == 9 && state->distance == 0)
         misbehave(coll);
+    if (FAULT == FREES_ONLY_AT_THE_END && coll->size == 9 && state->distance == 0)
+        state->scratch = get_memory(100);
     if ((FAULT == FAILS_AT_192 && coll->size == 192) ||
         (FAULT == FAILS_ABOVE_65536 && coll->size > UINT16_MAX + 1) ||
         (FAULT == FAILS_AT_ONE_VALUE && coll->params[0] == 11))
@@ -105,6 +109,7 @@ static void advance(rollcall_coll_t *coll, const rollcall_blocks_t *news)
     for (volatile bool spinning = size == 5 && FAULT == SPINS; spinning;)
         continue;
     if (distance >= size) {
+        give_memory(state->scratch);
         if (FAULT != NEVER_FINISHES || size < 4)
             coll->host->finish(coll, state->gathered);
         return;

@@ -124,7 +124,8 @@ def impure_components_are_caught():
     expect_caught(("KEEPS_A_GLOBAL", "calls"), ("KEEPS_A_GLOBAL -DSTORAGE=_Thread_local", "thread"),
                   ("SLEEPS", "usleep"), ("READS_A_CLOCK", "time"),
                   ("OVERRUNS_STATE", "size 9,"), ("UNDERRUNS_STATE", "size 9,"), ("USES_AFTER_FREE", "size 9,", "freed"),
-                  ("FREES_TWICE", "size 9,", "free"), ("FREES_STATE", "size 9,", "free"), ("LEAKS", "size 9,", "leaked"))
+                  ("FREES_TWICE", "size 9,", "free"), ("FREES_STATE", "size 9,", "free"), ("LEAKS", "size 9,", "leaked"),
+                  ("FREES_ONLY_AT_THE_END", "size 9,", "lost-member", "leaked"))
     right = compile_component("wrong.c", "right.so", "-O1 -DFAULT=ALLOCATES_RIGHTLY")
     assert "passed" in shell(f"{tool('rollcall')} check {right} --size 9").expect().out
 
@@ -134,13 +135,12 @@ def rare_faults_are_caught():
     expect_caught(("FAILS_AT_ONE_VALUE", "knob = 11"), ("FAILS_AT_192", "size 192,"), ("FAILS_ABOVE_65536", "size 70001,"))
 
 
-@case(hosts=5)
-def a_component_of_version_1_still_works():
-    built_then = compile_component("v1/old.c", "then.so", f"-I{SOURCE}/test/components/v1")
-    for file in (built_then, compile_component("v1/old.c", "now.so")):
-        mpirun(f"{hosts(5)} --mca grpcomm {file} --mca grpcomm_old_radix 2 {probe('fences')} 5 20").expect(0, ["fences ok"])
-    report = json.loads(shell(f"{tool('rollcall')} sim --component {built_then} --daemons 7 --mca grpcomm_old_radix 2 --json").expect().out)
-    assert (report["messages"], report["steps"]) == (12, 4), report
+@case()
+def a_component_of_version_1_is_refused():
+    shell(f"cp -r {os.environ['TEST_PREFIX']}/include old; sed -i 's/ABI_VERSION 2/ABI_VERSION 1/' old/rollcall/mca.h").expect()
+    old = compile_component("wrong.c", "old.so", "-Iold")
+    for result in (mpirun(f"--mca grpcomm {old} true"), shell(f"{tool('rollcall')} check {old}")):
+        assert result.expect(2, names=["old.so", "version 1"]).err.endswith("rebuild it\n"), result.err
 
 
 @case(hosts=3)

@@ -174,8 +174,8 @@ def open_mpi_outlives_hosts_inside_the_tree():
 
 @case(hosts=7)
 def fences_go_on_among_the_hosts_that_are_left():
-    shell(f"cc -shared -fPIC -I{SOURCE}/test/components/v1 {SOURCE}/test/components/v1/old.c -o mca_grpcomm_old.so").expect()
-    for algorithm in ("direct", "rcd", "brks", "./mca_grpcomm_old.so"):
+    shell(f"cc -shared -fPIC -I{os.environ['TEST_PREFIX']}/include {SOURCE}/test/components/wrong.c -o right.so").expect()
+    for algorithm in ("direct", "rcd", "brks", "./right.so"):
         job = start(f"--with-ft ulfm {TREE} --mca grpcomm {algorithm} {hosts(7)} {probe('steady')} 30 10").await_lines(14)
         for host in ("n1", "n3"):
             signal_host(host, name="rollcalld")

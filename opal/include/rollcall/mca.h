@@ -15,7 +15,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Components that were built for an earlier version still load. */
+/* A component that was built for another version is refused. */
 #define ROLLCALL_ABI_VERSION 2
 #define ROLLCALL_NAME_SIZE 32
 #define ROLLCALL_MAX_PARAMS 10

@@ -21,9 +21,9 @@ static const rollcall_grpcomm_module_t *load(component_t *component, grpcomm_alg
     if (!module)
         return NULL;
     const rollcall_descriptor_t *about = &component->descriptor;
-    *algorithm = (grpcomm_algorithm_t){
-        about->name, .accepts = about->abi_version >= 2 ? module->accepts : NULL,
-        .state_size = module->state_size, .allocate = xcalloc, .release = free};
+    *algorithm = (grpcomm_algorithm_t){about->name, .accepts = module->accepts,
+                                       .state_size = module->state_size, .allocate = xcalloc,
+                                       .release = free};
     for (size_t i = 0; i < ROLLCALL_MAX_PARAMS && about->params[i].name[0]; i++) {
         char *name = component_param_name(component, i);
         grpcomm_set_value(algorithm, i, param_text(name),
