@@ -98,7 +98,6 @@ static json_t *list_jobs(bool everybodys, bool *is_incomplete)
     return all;
 }
 
-/* Skips a job without a session, which only an earlier release's head reports. */
 static void add_target(targets_t *targets, const json_t *job)
 {
     const char *socket = json_string_value(json_object_get(job, "socket"));
@@ -106,7 +105,7 @@ static void add_target(targets_t *targets, const json_t *job)
     for (size_t i = 0; socket && i < targets->count; i++)
         if (targets->items[i].session == session && same_text(targets->items[i].socket, socket))
             return;
-    if (socket && session)
+    if (socket)
         *APPEND(targets->items, targets->count) =
             (target_t){xstrdup(socket), session, number_in(job, "job"), number_in(job, "pid")};
 }
