@@ -564,8 +564,6 @@ rollcall_pmix_so_SOURCES = \
 	orte/pmi/compat/events.c \
 	orte/pmi/compat/events.h \
 	orte/pmi/compat/imports.h \
-	orte/pmi/compat/relay.c \
-	orte/pmi/compat/relay.h \
 	orte/pmi/compat/sockets.c \
 	orte/pmi/compat/sockets.h \
 	orte/pmi/pmix/clients.c \

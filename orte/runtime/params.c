@@ -161,9 +161,6 @@ static const rollcall_param_t params[] = {
     INT("pmi_jobs_per_server", "32", 1, INT32_MAX,
         "How many jobs share a libpmix process under standing daemons before a fresh one takes "
         "over. Lower it if large jobs make that process grow too much."),
-    BOOL("pmi_relay_sockets", "false",
-         "Copy the ranks' bytes to libpmix's own port instead of handing it their sockets. Slower, "
-         "and open to other local users; only for a libpmix that needs it."),
 };
 
 void runtime_declare_params(void)

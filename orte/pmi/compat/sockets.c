@@ -14,8 +14,10 @@ static int stand_in = -1; /* for libpmix's listening socket; set before its thre
 
 static int listen_on_queue(int fd, int backlog)
 {
-    if (stand_in >= 0 || pipe2(queue, O_CLOEXEC) != 0)
+    if (stand_in >= 0)
         return listen(fd, backlog);
+    if (pipe2(queue, O_CLOEXEC) != 0)
+        return -1;
     stand_in = dup3(queue[0], fd, O_CLOEXEC);
     return stand_in >= 0 ? 0 : -1;
 }
@@ -53,12 +55,14 @@ static ssize_t send_ignoring_death(int fd, const void *data, size_t size, int fl
     return sent < 0 && (errno == EPIPE || errno == ECONNRESET) ? (ssize_t) size : sent;
 }
 
-void sockets_intercept(void)
+bool sockets_intercept(void)
 {
-    if (imports_redirect("accept", (import_t *) accept_from_queue))
-        imports_redirect("listen", (import_t *) listen_on_queue);
+    if (!imports_redirect("accept", (import_t *) accept_from_queue) ||
+        !imports_redirect("listen", (import_t *) listen_on_queue))
+        return false;
     imports_redirect("read", (import_t *) read_and_acknowledge);
     imports_redirect("send", (import_t *) send_ignoring_death);
+    return true;
 }
 
 bool sockets_are_intercepted(void)

@@ -8,14 +8,14 @@
  * - send: hides that a client has died. libpmix 4.2 corrupts its tables if its reply to a handshake
  *   fails, but copes when the next read does.
  *
- * Test: core.libpmix_is_hosted_as_expected
+ * Tests: core.libpmix_is_hosted_as_expected, core.a_libpmix_that_would_listen_is_not_started
  */
 #pragma once
 
 #include <stdbool.h>
 
-/* Before PMIx_server_init. */
-void sockets_intercept(void);
+/* Before PMIx_server_init, which must not be called if this fails. */
+bool sockets_intercept(void);
 /* After it. False if libpmix listens on a port of its own. */
 bool sockets_are_intercepted(void);
 /* Takes the socket. */

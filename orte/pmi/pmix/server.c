@@ -1,9 +1,7 @@
 /* Starts libpmix, and gives it its clients. */
-#include "opal/mca/params.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
 #include "orte/pmi/compat/events.h"
-#include "orte/pmi/compat/relay.h"
 #include "orte/pmi/compat/sockets.h"
 #include "orte/pmi/pmix/module.h"
 #include "orte/pmi/pmix/upcalls.h"
@@ -38,10 +36,21 @@ static pmix_server_module_t *upcalls(void)
     return &table.known;
 }
 
+static bool refuse_library(problem_t *problem)
+{
+    return fail_with(
+        problem, STATUS_RUNTIME,
+        "cannot keep libpmix (%s) from opening a port to all local users, as its calls of listen "
+        "and accept cannot be redirected; use a shared libpmix from 4.2 to 6.1",
+        PMIx_Get_version());
+}
+
 static bool start(const pmi_host_t *host, const char *folder, const char *stores,
                   problem_t *problem)
 {
     static pmix_topology_t topology = {.source = "hwloc"};
+    if (!sockets_intercept())
+        return refuse_library(problem);
     /* Ranks choose network cards and GPUs by the PCI devices in the topology that they are given.
      */
     site = (pmix_site_t){host, folder, hardware_discover(fabric_is_present()), NULL};
@@ -52,12 +61,9 @@ static bool start(const pmi_host_t *host, const char *folder, const char *stores
     setenv("PMIX_MCA_gds", stores, true);
     setenv("PMIX_MCA_psec", "native,none", true);
     infos_t settings = server_settings();
-    if (!param_bool("pmi_relay_sockets")) {
-        sockets_intercept();
-        /* A rank that dies may hold the lock of a shared store, which must not block our loop. */
-        if (same_text(stores, "hash") && events_share_loop(host->loop))
-            infos_add(&settings, PMIX_EXTERNAL_PROGRESS, &(bool){true}, PMIX_BOOL);
-    }
+    /* A rank that dies may hold the lock of a shared store, which must not block our loop. */
+    if (same_text(stores, "hash") && events_share_loop(host->loop))
+        infos_add(&settings, PMIX_EXTERNAL_PROGRESS, &(bool){true}, PMIX_BOOL);
     pmix_info_t *lent = APPEND(settings.items, settings.count); /* loading it would copy it */
     *lent =
         (pmix_info_t){.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}};
@@ -65,31 +71,16 @@ static bool start(const pmi_host_t *host, const char *folder, const char *stores
     pmix_status_t status = PMIx_server_init(upcalls(), settings.items, settings.count--);
     events_run_at_once(false);
     infos_clear(&settings);
-    return status == PMIX_SUCCESS ||
-           fail_with(problem, STATUS_RUNTIME, "the PMIx server did not start: %s",
-                     PMIx_Error_string(status));
-}
-
-static uint16_t own_port(void)
-{
-    strv_t env = site_client_variables((proc_t){0, site.host->self});
-    uint16_t port = 0;
-    for (size_t i = 0; i < env.count; i++) {
-        const char *entry = env.items[i]; /* versions differ in which of these they set */
-        if (after_prefix(entry, "PMIX_SERVER_URI") && strchr(entry, ':'))
-            port = (uint16_t) strtoul(strrchr(entry, ':') + 1, NULL, 10);
-    }
-    strv_clear(&env);
-    return port;
+    if (status != PMIX_SUCCESS)
+        return fail_with(problem, STATUS_RUNTIME, "the PMIx server did not start: %s",
+                         PMIx_Error_string(status));
+    return sockets_are_intercepted() || refuse_library(problem);
 }
 
 static void take_client(int fd, const pmix_client_t *client)
 {
     registry_note_client(client);
-    if (sockets_are_intercepted())
-        sockets_pass(fd);
-    else
-        relay_to_port(site.host->loop, fd, own_port());
+    sockets_pass(fd);
 }
 
 const pmix_module_t rollcall_pmix_module = {start,

@@ -301,7 +301,6 @@ static void warn_of_late_settings(void)
                                         "oob_*",
                                         "plm*",
                                         "pmi_jobs_per_server",
-                                        "pmi_relay_sockets",
                                         "ras*",
                                         "routed_radix",
                                         NULL};
