@@ -4,7 +4,6 @@
 
 struct membership {
     tree_t tree;
-    uint32_t epoch;
     bool *is_lost; /* by daemon; NULL until one is */
 };
 
@@ -19,11 +18,6 @@ void membership_destroy(membership_t *membership)
     free(membership);
 }
 
-uint32_t membership_epoch(const membership_t *membership)
-{
-    return membership->epoch;
-}
-
 bool membership_is_lost(const membership_t *membership, uint32_t daemon)
 {
     return membership->is_lost && membership->is_lost[daemon];
@@ -33,7 +27,6 @@ void membership_lose(membership_t *membership, uint32_t daemon)
 {
     if (!membership->is_lost)
         membership->is_lost = NEW_ARRAY(bool, membership->tree.size);
-    membership->epoch += !membership->is_lost[daemon];
     membership->is_lost[daemon] = true;
 }
 

@@ -9,8 +9,6 @@ typedef struct membership membership_t;
 membership_t *membership_create(tree_t tree);
 void membership_destroy(membership_t *membership);
 
-/* The number of losses. All daemons learn of them in one order, so it names a set. */
-uint32_t membership_epoch(const membership_t *membership);
 void membership_lose(membership_t *membership, uint32_t daemon);
 bool membership_is_lost(const membership_t *membership, uint32_t daemon);
 

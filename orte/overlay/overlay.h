@@ -61,5 +61,5 @@ void overlay_report_failure(overlay_t *overlay, failure_t failure);
 /* Tells the head that something on this host has failed the job; with 0, the launch. */
 void overlay_report_problem(overlay_t *overlay, uint32_t job, const problem_t *problem);
 
-/* At the head: begins a new epoch without this daemon, and tells the others with MSG_LOST. */
+/* At the head: counts this daemon as lost, and tells the others with MSG_LOST. */
 void overlay_expel(overlay_t *overlay, uint32_t daemon);

@@ -96,6 +96,16 @@ static void lose(uint32_t lost)
     free(orphans);
 }
 
+/* With a bit for each daemon. */
+static uint64_t lost_set(const membership_t *membership)
+{
+    _Static_assert(SIZE <= 64, "the set must fit");
+    uint64_t set = 0;
+    for (uint32_t daemon = 0; daemon < SIZE; daemon++)
+        set |= (uint64_t) membership_is_lost(membership, daemon) << daemon;
+    return set;
+}
+
 START_TEST(messages_are_applied_once_and_in_order_whatever_links_do)
 {
     build((uint64_t) _i);
@@ -122,8 +132,7 @@ START_TEST(messages_are_applied_once_and_in_order_whatever_links_do)
         if (!membership_is_lost(membership, i)) {
             ck_assert_uint_eq(nodes[i].next_from_head, ROUNDS);
             ck_assert_uint_eq(nodes[i].next_at_head, ROUNDS);
-            ck_assert_uint_eq(membership_epoch(overlay_membership(nodes[i].overlay)),
-                              membership_epoch(membership));
+            ck_assert_uint_eq(lost_set(overlay_membership(nodes[i].overlay)), lost_set(membership));
         }
     }
 }
@@ -168,7 +177,7 @@ START_TEST(the_tree_is_a_function_of_who_is_lost)
         membership_lose(membership, (uint32_t[]){3, 1, 3, 8}[i]);
     size_t count;
     uint32_t *children = membership_children(membership, DAEMON_HEAD, &count);
-    ck_assert_uint_eq(membership_epoch(membership), 3);
+    ck_assert_uint_eq(lost_set(membership), 1 << 1 | 1 << 3 | 1 << 8);
     ck_assert(count == 3 && children[0] == 2 && children[1] == 4 && children[2] == 7);
     ck_assert(membership_parent(membership, 7) == DAEMON_HEAD &&
               membership_parent(membership, 9) == 4);
