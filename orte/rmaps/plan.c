@@ -42,6 +42,13 @@ void room_take(room_t *room, const place_t *place)
     memset(room->taken + place->first, true, place->end - place->first);
 }
 
+void room_take_cpus(room_t *room, hwloc_const_cpuset_t cpus)
+{
+    const topology_t *topology = room->host->topology;
+    for (size_t i = 0; i < topology->counts[LEVEL_HWTHREAD]; i++)
+        room->taken[i] |= hwloc_bitmap_intersects(cpus, topology->places[LEVEL_HWTHREAD][i].cpuset);
+}
+
 const place_t **room_cpus(const room_t *room, const policy_t *policy, size_t *count)
 {
     const topology_t *topology = room->host->topology;

@@ -75,6 +75,7 @@ room_t *plan_find_room(const plan_t *plan, const char *name, problem_t *problem)
 
 bool room_is_free(const room_t *room, const place_t *place);
 void room_take(room_t *room, const place_t *place);
+void room_take_cpus(room_t *room, hwloc_const_cpuset_t cpus);
 /* The cpus that the policy may use, free or not, in the order to use them. Caller frees. */
 const place_t **room_cpus(const room_t *room, const policy_t *policy, size_t *count);
 

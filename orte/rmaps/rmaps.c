@@ -98,9 +98,8 @@ static void room_init(room_t *room, const map_host_t *host)
     if (!host->topology)
         return;
     room->taken = NEW_ARRAY(bool, host->topology->counts[LEVEL_HWTHREAD]);
-    for (size_t i = 0; host->busy_cpus && i < host->topology->counts[LEVEL_HWTHREAD]; i++)
-        room->taken[i] = hwloc_bitmap_intersects(host->busy_cpus,
-                                                 host->topology->places[LEVEL_HWTHREAD][i].cpuset);
+    if (host->busy_cpus)
+        room_take_cpus(room, host->busy_cpus);
 }
 
 static bool plan_init(plan_t *plan, problem_t *problem)

@@ -286,9 +286,7 @@ bool bind_by_pattern(plan_t *plan, room_t *room, seat_t **seats, size_t count, p
              refuse(problem, "%s %s", entry->name, problem->text);
         seats[i]->unbound = hwloc_bitmap_iszero(cpus) ? UNBOUND_PAST_LIST : UNBOUND_HAS_WHOLE_HOST;
         seats[i]->cpus = hwloc_bitmap_iszero(cpus) ? 0 : plan_intern_cpus(plan, room, cpus);
-        for (size_t j = 0; j < topology->counts[LEVEL_HWTHREAD]; j++)
-            room->taken[j] |=
-                hwloc_bitmap_intersects(cpus, topology->places[LEVEL_HWTHREAD][j].cpuset);
+        room_take_cpus(room, cpus);
     }
     hwloc_bitmap_free(cpus);
     return ok;
