@@ -47,3 +47,17 @@ static inline bool signal_is_warning(int number)
 {
     return number != SIGCONT && number != SIGSTOP && number != SIGTSTP;
 }
+
+/* Whether a user who sends it to mpirun wants the job ended. */
+static inline bool signal_asks_to_end(int number)
+{
+    return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT ||
+           number == SIGKILL;
+}
+
+/* What the ranks get for a user's signal. They lead sessions of their own, where the kernel ignores
+ * SIGTSTP. */
+static inline int signal_for_ranks(int number)
+{
+    return number == SIGTSTP ? SIGSTOP : number;
+}

@@ -235,10 +235,15 @@ static void on_allocation_state(void *context, allocation_state_t allocation)
     machine_raise(&session->life, may_save ? OTHERS_MAY_SAVE : ALLOCATION_GOES_ON);
 }
 
-void session_note_signal(session_t *session, int number)
+static void note_signal_time(session_t *session, int number)
 {
     if (signal_is_warning(number))
         session->signalled_at = loop_now(session->head->loop);
+}
+
+void session_note_signal(session_t *session, int number)
+{
+    note_signal_time(session, number);
     if (session->scheduler.query && signal_is_warning(number))
         session->scheduler.warning = number;
     session->scheduler.sent_term |= number == SIGTERM;
@@ -253,18 +258,12 @@ static void interrupt(session_t *session, int number)
         family_end(session->family, (ending_t){.manner = END_WITH_KILL});
 }
 
-static bool asks_to_end(int number)
-{
-    return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT ||
-           number == SIGKILL;
-}
-
 /* A scheduler's SIGTERM is a warning, unless it is ending the job, and then the ranks get their
  * own. */
 static void pass_signal(session_t *session, int number)
 {
     session_note_signal(session, number);
-    if (asks_to_end(number) &&
+    if (signal_asks_to_end(number) &&
         (!session->scheduler.query || family_owner(session->family)->jobs_launched == 0)) {
         interrupt(session, number);
     } else if (number == SIGTERM) {
@@ -275,16 +274,14 @@ static void pass_signal(session_t *session, int number)
     }
 }
 
-/* The kernel ignores SIGTSTP in the ranks' sessions. */
 void session_kill(session_t *session, int number)
 {
-    if (asks_to_end(number)) {
+    if (signal_asks_to_end(number)) {
         interrupt(session, number);
-        return;
+    } else {
+        note_signal_time(session, number);
+        family_signal(session->family, signal_for_ranks(number));
     }
-    if (signal_is_warning(number))
-        session->signalled_at = loop_now(session->head->loop);
-    family_signal(session->family, number == SIGTSTP ? SIGSTOP : number);
 }
 
 void session_take_request(session_t *session, const message_t *message)

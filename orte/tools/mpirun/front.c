@@ -10,6 +10,7 @@
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
+#include "orte/daemon/signals.h"
 #include "orte/iof/iof.h"
 #include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/network.h"
@@ -161,14 +162,11 @@ static void on_signal(void *context, signal_t signal)
 {
     front_t *front = context;
     int number = signal.number;
-    bool asks_to_end =
-        number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
     bool for_ranks = scheduler_has_sent(front->scheduler, signal);
-    if (asks_to_end && !for_ranks) {
+    if (signal_asks_to_end(number) && !for_ranks) {
         interrupt(front, number);
     } else if (number == SIGTSTP && !for_ranks) {
-        /* Ranks lead sessions of their own, where the kernel ignores TSTP. */
-        send_signal(front, MSG_PASS_SIGNAL, SIGSTOP);
+        send_signal(front, MSG_PASS_SIGNAL, signal_for_ranks(number));
         raise(SIGSTOP);
     } else if (for_ranks || signal.sender >= 0 || number == SIGCONT || number == SIGALRM) {
         send_signal(front, MSG_PASS_SIGNAL, number);
