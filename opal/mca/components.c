@@ -70,9 +70,8 @@ char *component_param_name(const component_t *component, size_t index)
 
 static bool has_needed_variable(const rollcall_descriptor_t *about)
 {
-    char *name = xasprintf("%s_%s_variables", about->framework, about->name);
-    const char *pattern = params_find(name) ? param_text(name) : NULL;
-    free(name);
+    const rollcall_param_t *slot = &about->params[VARIABLES_SLOT];
+    const char *pattern = !*slot->name && *slot->default_value ? slot->default_value : NULL;
     for (char **entry = environ; pattern && *entry; entry++)
         if (env_entry_matches(*entry, pattern))
             return true;

@@ -47,15 +47,13 @@ typedef struct {
  * selection is never empty. */
 bool components_select(const char *framework, selection_t *selection, problem_t *problem);
 
-/* A parameter for the descriptor of a component that is of use only where one of these variables is
- * set. Loading a file costs a tenth of a millisecond, which adds up. */
-#define NEEDS_VARIABLES(pattern)                                                                   \
-    {                                                                                              \
-        "variables", ROLLCALL_TEXT, pattern, 0, 0,                                                 \
-            "The component is passed over unless it is named, or a variable that matches is set."  \
-    }
+/* For the `params` of a component that is passed over unless it is named, or a variable that
+ * matches is set. Loading a file costs a tenth of a millisecond, which adds up. The pattern lies in
+ * the last slot under the empty name, which ends the list of parameters and so is never one. */
+#define VARIABLES_SLOT (ROLLCALL_MAX_PARAMS - 1)
+#define NEEDS_VARIABLES(pattern) [VARIABLES_SLOT] = {.name = "", .default_value = {pattern}}
 
-/* False if it has that parameter, and no such variable is set. */
+/* False if it needs variables, and none of them is set. */
 bool component_applies(component_t *component);
 
 /* The component's module, or NULL. */
