@@ -271,15 +271,18 @@ bool components_select(const char *framework, selection_t *selection, problem_t 
     strv_t names = strv_split(request + (*request == '^'), ", ");
     *selection = (selection_t){.named = *request != '^' && names.count > 0};
     bool ok = check_names(framework, &names, selection->named, problem);
+    bool allows_any = false;
     for (component_t *component = catalog; ok && component; component = component->next) {
         bool listed = strv_contains(&names, component->descriptor.name);
-        if (same_text(component->descriptor.framework, framework) &&
-            (selection->named ? listed : component->descriptor.enabled && !listed))
+        bool is_allowed = same_text(component->descriptor.framework, framework) &&
+                          (selection->named ? listed : component->descriptor.enabled && !listed);
+        allows_any |= is_allowed;
+        if (is_allowed && (selection->named || component_applies(component)))
             *APPEND(selection->items, selection->count) = component;
     }
     strv_clear(&names);
     if (!ok || selection->count == 0)
-        return ok && refuse_empty(framework, problem);
+        return ok && (allows_any || refuse_empty(framework, problem));
     qsort(selection->items, selection->count, sizeof *selection->items, by_priority);
     return true;
 }

@@ -43,8 +43,9 @@ typedef struct {
     bool named; /* the user listed them, rather than leave the choice to us */
 } selection_t;
 
-/* Applies the parameter that has the framework's name: empty, "a,b" or "^a,b". A successful
- * selection is never empty. */
+/* Applies the parameter that has the framework's name: empty, "a,b" or "^a,b". Leaves out the
+ * components that do not apply, unless they are named; only for that reason can a successful
+ * selection be empty. */
 bool components_select(const char *framework, selection_t *selection, problem_t *problem);
 
 /* For the `params` of a component that is passed over unless it is named, or a variable that

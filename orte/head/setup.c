@@ -101,8 +101,6 @@ static bool choose_plm(const head_plan_t *plan, fleet_t *fleet, bool *is_flat, p
     bool ok = components_select("plm", &selection, problem);
     for (size_t i = 0; ok && i < selection.count && !fleet->plm && (is_remote || fleet->scheduler);
          i++) {
-        if (!selection.named && !component_applies(selection.items[i]))
-            continue;
         const plm_module_t *module = component_load(selection.items[i], problem);
         if ((ok = module != NULL) && (is_remote || module->style == PLM_CENTRAL) &&
             suits(module, plan, selection.named && selection.count == 1) &&

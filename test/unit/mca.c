@@ -62,6 +62,29 @@ START_TEST(selection_loads_nothing)
 }
 END_TEST
 
+static const struct {
+    const char *setting, *variable;
+    bool has_pbs;
+} launchers[] = {{"", "UNRELATED", false},
+                 {"", "PBS_JOBID", true},
+                 {"plm=pbs", "UNRELATED", true},
+                 {"plm=^ssh,join", "UNRELATED", false}};
+
+START_TEST(a_schedulers_component_needs_its_variables_or_its_name)
+{
+    clearenv();
+    setenv(launchers[_i].variable, "1", true);
+    load_settings(launchers[_i].setting);
+    selection_t selection;
+    ck_assert(components_select("plm", &selection, &(problem_t){0}));
+    bool has_pbs = false;
+    for (size_t i = 0; i < selection.count; i++)
+        has_pbs |= same_text(selection.items[i]->descriptor.name, "pbs");
+    ck_assert(has_pbs == launchers[_i].has_pbs);
+    free(selection.items);
+}
+END_TEST
+
 START_TEST(foreign_files_are_refused)
 {
     problem_t problem;
@@ -107,6 +130,8 @@ void add_mca_tests(TCase *tests)
     tcase_add_loop_test(tests, bad_settings_are_explained, 0, COUNT_OF(bad_settings));
     tcase_add_test(tests, other_settings_reach_the_ranks);
     tcase_add_loop_test(tests, selection_loads_nothing, 0, COUNT_OF(selections));
+    tcase_add_loop_test(tests, a_schedulers_component_needs_its_variables_or_its_name, 0,
+                        COUNT_OF(launchers));
     tcase_add_test(tests, foreign_files_are_refused);
     tcase_add_loop_test(tests, parameter_lines_are_forgiving, 0, COUNT_OF(lines));
 }

@@ -22,8 +22,6 @@ static bool read_allocation(allocation_t *allocation, pool_t *pool, problem_t *p
     selection_t selection;
     bool ok = components_select("ras", &selection, problem);
     for (size_t i = 0; ok && i < selection.count && allocation->hosts.count == 0; i++) {
-        if (!selection.named && !component_applies(selection.items[i]))
-            continue;
         const ras_module_t *module = component_load(selection.items[i], problem);
         ok = module && module->read_allocation(allocation, problem);
         if (allocation->scheduler)
