@@ -8,8 +8,17 @@
 
 enum { MAX_LISTED_CPUS = 1 << 16 };
 
-/* Open MPI takes the start of a word for all of it. `likeliest` is tried first. */
-static const char *unabbreviated(const char *word, const char *likeliest)
+/* `words` ends with NULL, or is NULL. */
+static const char *first_starting_with(const char *start, const char *const *words)
+{
+    for (; words && *words; words++)
+        if (strlen(start) >= 2 && after_prefix(*words, start))
+            return *words;
+    return NULL;
+}
+
+/* Open MPI takes the start of a word for all of it. The `likeliest` words are tried first. */
+static const char *unabbreviated(const char *word, const char *const *likeliest)
 {
     static const char *const words[] = {"slot",
                                         "node",
@@ -36,16 +45,14 @@ static const char *unabbreviated(const char *word, const char *likeliest)
                                         "hwtcpus",
                                         "corecpus",
                                         "inherit",
-                                        "noinherit"};
-    if (strlen(word) >= 2 && after_prefix(likeliest, word))
-        return likeliest;
-    for (size_t i = 0; i < COUNT_OF(words) && strlen(word) >= 2; i++)
-        if (after_prefix(words[i], word))
-            return words[i];
-    return NULL;
+                                        "noinherit",
+                                        NULL};
+    const char *likely = first_starting_with(word, likeliest);
+    return likely ? likely : first_starting_with(word, words);
 }
 
-static strv_t split_lowercase(const char *text, const char *separators, const char *likeliest)
+static strv_t split_lowercase(const char *text, const char *separators,
+                              const char *const *likeliest)
 {
     strv_t words = strv_split(text ? text : "", separators);
     for (size_t i = 0; i < words.count; i++) {
@@ -121,7 +128,7 @@ static bool parse_modifier(const char *word, policy_t *policy, problem_t *proble
 /* Open MPI 4 also separates modifiers with commas. */
 static bool parse_modifiers(const char *word, policy_t *policy, problem_t *problem)
 {
-    strv_t words = split_lowercase(word, after_prefix(word, "pe-list=") ? "" : ",", "");
+    strv_t words = split_lowercase(word, after_prefix(word, "pe-list=") ? "" : ",", NULL);
     bool ok = true;
     for (size_t i = 0; ok && i < words.count; i++)
         ok = parse_modifier(words.items[i], policy, problem);
@@ -157,7 +164,7 @@ static int parse_object(const strv_t *words, policy_t *policy)
 
 static bool parse_map_by(const char *text, policy_t *policy, bool *has_object, problem_t *problem)
 {
-    strv_t words = split_lowercase(text, ":", "");
+    strv_t words = split_lowercase(text, ":", NULL);
     int used = parse_object(&words, policy);
     bool ok = used >= 0 ||
               refuse(problem, "--map-by %s should read ppr:N:OBJECT, as in ppr:2:package", text);
@@ -202,8 +209,7 @@ static bool parse_bind_word(const char *word, policy_t *policy, problem_t *probl
 
 static bool parse_bind_to(const char *text, policy_t *policy, problem_t *problem)
 {
-    bool is_no = text && strcasecmp(text, "no") == 0; /* which is also the start of "node" */
-    strv_t words = split_lowercase(is_no ? "none" : text, ":,", "overload-allowed");
+    strv_t words = split_lowercase(text, ":,", (const char *[]){"none", "overload-allowed", NULL});
     bool ok = true;
     for (size_t i = 0; ok && i < words.count; i++)
         ok = parse_bind_word(words.items[i], policy, problem);
@@ -213,7 +219,7 @@ static bool parse_bind_to(const char *text, policy_t *policy, problem_t *problem
 
 static bool parse_rank_by(const char *text, policy_t *policy, problem_t *problem)
 {
-    strv_t words = split_lowercase(text, ":", "");
+    strv_t words = split_lowercase(text, ":", NULL);
     const char *last = words.count ? words.items[words.count - 1] : NULL;
     level_t level;
     bool ok = true;
