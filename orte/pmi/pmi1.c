@@ -27,7 +27,6 @@ typedef struct {
     char *input;
     size_t input_size;
     bool in_barrier;
-    bool has_own_topology; /* which the user has named */
     request_t spawning;
     uint32_t spawn_size; /* that it asked for */
     bool spawn_failed;
@@ -149,10 +148,20 @@ static void do_put(client_t *client, const strv_t *fields)
     answer(client, "cmd=put_result rc=0 msg=success");
 }
 
+/* Whether the rank has inherited the variable from this daemon or from mpirun, or was given it. */
+static bool has_variable(const client_t *client, const char *name)
+{
+    const job_t *job = client->space->job;
+    return getenv(name) || env_get(&job->forwarded, name) ||
+           env_get(&job->programs[job->map.program[client->proc.rank]].env, name);
+}
+
 static const char *offer_topology(const client_t *client)
 {
     const space_t *space = client->space;
-    const char *path = space->job->options.shortcuts && !client->has_own_topology
+    bool has_own_topology =
+        has_variable(client, "HWLOC_XMLFILE") || has_variable(client, "HWLOC_SYNTHETIC");
+    const char *path = space->job->options.shortcuts && !has_own_topology
                            ? topology_file_get(space->tmpdir)
                            : NULL;
     return path && strlen(path) < PMI1_LONGEST_VALUE && !strpbrk(path, " =\t\n\\") ? path : NULL;
@@ -463,11 +472,7 @@ bool pmi1_prepare_rank(pmi1_t *server, const job_t *job, uint32_t rank, strv_t *
     space_t *space = find_space(server, job->id);
     space = space ? space : open_space(server, job);
     client_t *client = NEW(client_t);
-    *client = (client_t){.space = space,
-                         .proc = {job->id, rank},
-                         .fd = -1,
-                         .has_own_topology =
-                             env_get(env, "HWLOC_XMLFILE") || env_get(env, "HWLOC_SYNTHETIC")};
+    *client = (client_t){.space = space, .proc = {job->id, rank}, .fd = -1};
     HASH_ADD(hh, space->clients, proc, sizeof client->proc, client);
     env_setf(env, "PMI_RANK", "%u", rank);
     env_setf(env, "PMI_SIZE", "%u", job->map.size);
