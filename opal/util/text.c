@@ -21,6 +21,21 @@ char *draft_close(draft_t *draft)
     return draft->text;
 }
 
+char *expand_fields(const char *pattern, field_fn *print, const void *context)
+{
+    draft_t draft;
+    FILE *out = draft_open(&draft);
+    for (; *pattern; pattern++) {
+        if (*pattern != '%' || !pattern[1])
+            fputc(*pattern, out);
+        else if (*++pattern == '%')
+            fputc('%', out);
+        else if (!print(out, *pattern, context))
+            fprintf(out, "%%%c", *pattern);
+    }
+    return draft_close(&draft);
+}
+
 char *trim(char *text)
 {
     while (isspace((unsigned char) *text))

@@ -31,6 +31,12 @@ typedef struct {
 FILE *draft_open(draft_t *draft);
 char *draft_close(draft_t *draft);
 
+/* Prints what %LETTER stands for. False for a letter that stands for nothing. */
+typedef bool field_fn(FILE *out, char letter, const void *context);
+
+/* Fills in a pattern's fields. %% is a percent sign, and an unknown field stays as it is. */
+char *expand_fields(const char *pattern, field_fn *print, const void *context);
+
 /* Cuts white space off both ends, in place. */
 char *trim(char *text);
 

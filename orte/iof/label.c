@@ -12,8 +12,9 @@ static void print_time(FILE *out)
     fputs(text, out);
 }
 
-static void print_field(FILE *out, char letter, const origin_t *origin)
+static bool print_field(FILE *out, char letter, const void *context)
 {
+    const origin_t *origin = context;
     if (letter == 'r' || letter == 'R')
         fprintf(out, "%0*u", letter == 'R' ? snprintf(NULL, 0, "%u", origin->job_size) : 1,
                 origin->rank);
@@ -28,20 +29,13 @@ static void print_field(FILE *out, char letter, const origin_t *origin)
     else if (letter == 'T')
         print_time(out);
     else
-        fprintf(out, "%s%c", letter == '%' ? "" : "%", letter);
+        return false;
+    return true;
 }
 
 char *label_expand(const char *pattern, const origin_t *origin)
 {
-    draft_t draft;
-    FILE *out = draft_open(&draft);
-    for (; *pattern; pattern++) {
-        if (*pattern == '%' && pattern[1])
-            print_field(out, *++pattern, origin);
-        else
-            fputc(*pattern, out);
-    }
-    return draft_close(&draft);
+    return expand_fields(pattern, print_field, origin);
 }
 
 char *label_escape(const char *text)

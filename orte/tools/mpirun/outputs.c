@@ -25,8 +25,9 @@ static void print_name(FILE *out, const char *name)
     free(plain);
 }
 
-static void print_field(FILE *out, char letter, const submission_t *submission)
+static bool print_field(FILE *out, char letter, const void *context)
 {
+    const submission_t *submission = context;
     const struct passwd *user = letter == 'u' ? getpwuid(geteuid()) : NULL;
     const char *text = letter == 'h'   ? network_host_name()
                        : letter == 'j' ? submission->scheduler_job
@@ -42,20 +43,13 @@ static void print_field(FILE *out, char letter, const submission_t *submission)
     else if (letter == 't')
         fputs(now, out);
     else
-        fprintf(out, "%s%c", letter == '%' ? "" : "%", letter);
+        return false;
+    return true;
 }
 
 static char *expand_record_name(const char *pattern, const submission_t *submission)
 {
-    draft_t draft;
-    FILE *out = draft_open(&draft);
-    for (; *pattern; pattern++) {
-        if (*pattern == '%' && pattern[1])
-            print_field(out, *++pattern, submission);
-        else
-            fputc(*pattern, out);
-    }
-    char *name = draft_close(&draft), *path = absolute_path(NULL, name);
+    char *name = expand_fields(pattern, print_field, submission), *path = absolute_path(NULL, name);
     free(name);
     return path;
 }
