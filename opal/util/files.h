@@ -55,3 +55,17 @@ strv_t find_files(char *pattern);
 
 /* As file_read, for /proc/PID/NAME. */
 char *proc_file_read(pid_t pid, const char *name, size_t *size);
+
+typedef struct {
+    char state;                /* a letter, as ps shows it */
+    pid_t parent, tracer;      /* 0 for none */
+    uint64_t pending, ignored; /* masks of signals; the first has those sent to the whole process */
+} proc_status_t;
+
+/* From /proc/PID/status. All is zero if there is no such process. */
+proc_status_t proc_status_read(pid_t pid);
+
+static inline bool signal_mask_has(uint64_t mask, int number)
+{
+    return mask >> (number - 1) & 1;
+}

@@ -4,7 +4,6 @@
 #include "opal/util/files.h"
 #include "orte/odls/leftovers.h"
 
-#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -39,9 +38,5 @@ pid_t cleaner_start(void)
 
 bool cleaner_has_had(pid_t cleaner, int number)
 {
-    char *status = proc_file_read(cleaner, "status", NULL);
-    const char *pending = status ? strstr(status, "ShdPnd:") : NULL;
-    bool has_had = pending && strtoull(strchr(pending, ':') + 1, NULL, 16) >> (number - 1) & 1;
-    free(status);
-    return has_had;
+    return signal_mask_has(proc_status_read(cleaner).pending, number);
 }

@@ -17,12 +17,9 @@ static bool contains(pids_t pids, pid_t pid)
 
 static bool is_handler(pid_t pid, bool was_one)
 {
-    char *status = proc_file_read(pid, "status", NULL);
-    const char *mask = status ? strstr(status, "\nSigIgn:") : NULL;
-    bool lives = mask && !strstr(status, "\nState:\tZ"),
-         ignores = mask && strtoull(mask + strlen("\nSigIgn:"), NULL, 16) >> (SIGTERM - 1) & 1;
-    free(status);
-    return lives && (was_one || !ignores);
+    proc_status_t status = proc_status_read(pid);
+    bool lives = status.state && status.state != 'Z';
+    return lives && (was_one || !signal_mask_has(status.ignored, SIGTERM));
 }
 
 static pids_t find(pids_t groups, pids_t earlier, bool counts_all)

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "opal/util/files.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/wire.h"
 #include "orte/sim/random.h"
@@ -149,6 +150,23 @@ START_TEST(an_array_whose_size_would_wrap_ends_the_process)
 }
 END_TEST
 
+START_TEST(a_process_status_is_read)
+{
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_DFL);
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    kill(getpid(), SIGUSR2);
+    proc_status_t own = proc_status_read(getpid());
+    ck_assert(own.state == 'R' && own.parent == getppid());
+    ck_assert(signal_mask_has(own.ignored, SIGUSR1) && !signal_mask_has(own.ignored, SIGUSR2));
+    ck_assert(signal_mask_has(own.pending, SIGUSR2) && !signal_mask_has(own.pending, SIGUSR1));
+    ck_assert_int_eq(proc_status_read(-1).state, 0);
+}
+END_TEST
+
 void add_util_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, host_lists_expand_as_in_slurm, 0, COUNT_OF(expansions));
@@ -160,4 +178,5 @@ void add_util_tests(TCase *tests)
     tcase_add_test(tests, signals_have_names_or_else_numbers);
     tcase_add_loop_test(tests, any_heap_array_can_be_appended_to, 0, 10);
     tcase_add_exit_test(tests, an_array_whose_size_would_wrap_ends_the_process, STATUS_RUNTIME);
+    tcase_add_test(tests, a_process_status_is_read);
 }

@@ -19,21 +19,14 @@ typedef struct {
     int polls_left;
 } batch_t;
 
-static long read_field(const char *status, const char *name)
-{
-    const char *line = status ? strstr(status, name) : NULL;
-    return line ? strtol(line + strlen(name), NULL, 10) : 0;
-}
-
 static char *find_obstacle(pid_t pid)
 {
-    char *status = proc_file_read(pid, "status", NULL);
-    const char *obstacle = !status || strstr(status, "\nState:\tZ") ? "it has ended"
-                           : strstr(status, "\nState:\tD")
+    proc_status_t status = proc_status_read(pid);
+    const char *obstacle = !status.state || status.state == 'Z' ? "it has ended"
+                           : status.state == 'D'
                                ? "it is in disk wait (state D), where it cannot be stopped"
-                           : read_field(status, "\nTracerPid:") ? "it is in a debugger already"
-                                                                : NULL;
-    free(status);
+                           : status.tracer ? "it is in a debugger already"
+                                           : NULL;
     return obstacle ? xstrdup(obstacle) : NULL;
 }
 

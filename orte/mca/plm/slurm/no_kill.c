@@ -46,15 +46,6 @@ static bool is_salloc_with_option(pid_t pid)
     return has;
 }
 
-static pid_t parent_of(pid_t pid)
-{
-    char *status = proc_file_read(pid, "status", NULL);
-    const char *field = status ? strstr(status, "\nPPid:") : NULL;
-    pid_t parent = field ? (pid_t) strtol(field + strlen("\nPPid:"), NULL, 10) : 0;
-    free(status);
-    return parent;
-}
-
 bool slurm_has_no_kill(const char *job, const char *script, pid_t submitter)
 {
     static const char *const variables[] = {"SBATCH_NO_KILL", "SALLOC_NO_KILL", "SLURM_NO_KILL"};
@@ -63,7 +54,7 @@ bool slurm_has_no_kill(const char *job, const char *script, pid_t submitter)
         if (value && !same_text(value, "off") && !same_text(value, "no"))
             return true;
     }
-    for (pid_t pid = submitter; pid > 1; pid = parent_of(pid))
+    for (pid_t pid = submitter; pid > 1; pid = proc_status_read(pid).parent)
         if (is_salloc_with_option(pid))
             return true;
     return follows_any(job, "SubmitLine=") || follows_any(script, "\n#SBATCH");
