@@ -3,7 +3,10 @@
 from_conda() { # VARIABLE PACKAGE...
   local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/rollcall/$1
   if [[ -z ${!1-} ]] && command -v micromamba >/dev/null; then
-    [[ -e $prefix/complete ]] || { micromamba create -q -y -p "$prefix" -c conda-forge "${@:2}" >/dev/null && touch "$prefix/complete"; }
+    if [[ ! -e $prefix/complete ]]; then
+      micromamba create -q -y -p "$prefix" -c conda-forge "${@:2}" >/dev/null
+      touch "$prefix/complete"
+    fi
     export "$1=$prefix"
   fi
 }
