@@ -4,6 +4,8 @@ opal_sources = \
 	opal/mca/components.h \
 	opal/mca/params.c \
 	opal/mca/params.h \
+	opal/util/blocking.c \
+	opal/util/blocking.h \
 	opal/util/bounds.h \
 	opal/util/children.c \
 	opal/util/children.h \

@@ -466,14 +466,14 @@ rollcall_LDADD = $(runtime_libs) -lm
 
 if WITH_LIBDW
 plugin_PROGRAMS += rollcall-unwind
-rollcall_unwind_SOURCES = opal/util/files.c opal/util/log.c opal/util/mem.c opal/util/problem.c \
-	opal/util/strv.c opal/util/text.c \
+rollcall_unwind_SOURCES = opal/util/blocking.c opal/util/files.c opal/util/log.c opal/util/loop.c \
+	opal/util/mem.c opal/util/problem.c opal/util/strv.c opal/util/text.c \
 	orte/tools/unwind/main.c \
 	orte/tools/unwind/symbols.c \
 	orte/tools/unwind/symbols.h \
 	orte/tools/unwind/tracer.c \
 	orte/tools/unwind/tracer.h
-rollcall_unwind_LDADD = $(LIBDW_LIBS) -ldl
+rollcall_unwind_LDADD = $(LIBDW_LIBS) $(EVENT_LIBS) -ldl
 endif
 
 plugin_flags = -shared -Wl,--as-needed

@@ -4,6 +4,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include "opal/util/blocking.h"
 #include "opal/util/bounds.h"
 
 static bytes_t *read_part(int fd, uint64_t offset, uint64_t size)
@@ -40,6 +41,7 @@ static bytes_t *read_named(int fd, const bytes_t *table, const bytes_t *labels, 
 
 void elf_read_sections(const char *path, const char *const *names, bytes_t **sections, size_t count)
 {
+    call_note_path(path);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     ElfW(Ehdr) header;
     bool is_elf = fd >= 0 && pread(fd, &header, sizeof header, 0) == sizeof header &&

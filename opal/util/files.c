@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "opal/util/blocking.h"
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
 
@@ -37,6 +38,7 @@ static char *read_to_end(int fd, size_t *size)
 
 char *file_read(const char *path, size_t *size)
 {
+    call_note_path(path);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return NULL;
@@ -48,6 +50,12 @@ char *file_read(const char *path, size_t *size)
     return text;
 }
 
+bool file_allows(const char *path, int mode)
+{
+    call_note_path(path);
+    return access(path, mode) == 0;
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
     remove(path);
@@ -56,6 +64,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 void file_remove_tree(const char *path)
 {
+    call_note_path(path);
     if (rmdir(path) != 0 && errno != ENOENT)
         nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
@@ -63,6 +72,7 @@ void file_remove_tree(const char *path)
 int file_make_folders(char *path)
 {
     int error = 0;
+    call_note_path(path);
     for (char *slash = path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         if (mkdir(path, 0777) != 0 && errno != EEXIST && !error)
@@ -218,6 +228,7 @@ strv_t find_files(char *pattern)
 {
     strv_t names = {0};
     glob_t found = {0};
+    call_note_path(pattern);
     if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
         strv_extend(&names, found.gl_pathv);
     globfree(&found);

@@ -10,6 +10,9 @@
  */
 char *file_read(const char *path, size_t *size);
 
+/* As access(2). */
+bool file_allows(const char *path, int mode);
+
 /* Removes a folder and all below it, without following links. */
 void file_remove_tree(const char *path);
 
