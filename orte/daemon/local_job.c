@@ -116,7 +116,7 @@ static void await_scheduler(void *context)
     local_job_t *job = context;
     end_ranks(job, (ending_t){END_BY_SCHEDULER, .scheduler_grace = job->scheduler_grace});
     if (overlay_fleet(job->needs.overlay)->style != PLM_CENTRAL)
-        signals_relay(job->needs.signals, job->description->id, SIGTERM);
+        signals_relay(job->needs.signals, job->description->id, job->launched_at, SIGTERM);
 }
 
 static void kill_all(void *job)
@@ -222,7 +222,8 @@ static void on_sweep_over(void *context)
     local_job_t *job = context;
     signals_look_for_sweep(job->needs.signals);
     if (job->tasks)
-        tasks_note_term_handlers(job->tasks, signals_has_had_term(job->needs.signals, 0));
+        tasks_note_term_handlers(job->tasks,
+                                 signals_has_had_term(job->needs.signals, job->launched_at));
     raise_ending(job, TOLD_TO_TERMINATE);
 }
 
@@ -232,7 +233,8 @@ void local_job_end(local_job_t *job, ending_t ending)
     double grace = handler_grace(&job->description->options);
     if (ending.is_patient && job->tasks && job->handlers_have_until == 0 &&
         grace > job->description->options.sigkill_timeout) {
-        tasks_note_term_handlers(job->tasks, signals_has_had_term(job->needs.signals, 0));
+        tasks_note_term_handlers(job->tasks,
+                                 signals_has_had_term(job->needs.signals, job->launched_at));
         job->handlers_have_until = loop_now(overlay_loop(job->needs.overlay)) + grace;
     }
     if (ending.is_patient && signals_may_sweep_session(job->needs.signals))
@@ -398,7 +400,7 @@ void local_job_obey(local_job_t *job, const message_t *order)
         tasks_debug(job->tasks, order);
     } else {
         local_job_note_signal(job, order->signal);
-        signals_relay(job->needs.signals, job->description->id, order->signal);
+        signals_relay(job->needs.signals, job->description->id, job->launched_at, order->signal);
     }
 }
 

@@ -12,8 +12,10 @@ typedef struct {
     uint32_t pid;
     double started_at;
     int wait_status;
-    bool is_excused; /* how it ends is our doing, or has been reported */
-    bool had_our_term, defers_finalize;
+    bool is_excused;      /* how it ends is our doing, or has been reported */
+    bool had_our_term;    /* which we sent to end the rank */
+    bool had_passed_term; /* the scheduler's or mpirun's, which we passed on */
+    bool defers_finalize;
 } local_rank_t;
 
 struct local_ranks {
@@ -135,15 +137,17 @@ void local_ranks_signal(local_ranks_t *ranks, tasks_t *tasks, int number)
 {
     if (number == SIGTERM)
         note_segments(ranks, tasks, 0);
-    for (uint32_t i = 0; i < ranks->started; i++)
+    for (uint32_t i = 0; i < ranks->started; i++) {
         if (number != SIGTERM || !ranks->items[i].had_our_term)
             tasks_signal(tasks, i, number);
+        ranks->items[i].had_passed_term |= number == SIGTERM;
+    }
 }
 
 /* Many programs take a second SIGTERM for "stop without saving". */
 static bool needs_term(const local_rank_t *rank, ending_t ending, const signals_t *signals)
 {
-    if (ending.manner == END_WITH_KILL || rank->had_our_term ||
+    if (ending.manner == END_WITH_KILL || rank->had_our_term || rank->had_passed_term ||
         signals_has_had_term(signals, rank->started_at))
         return false;
     bool started_too_late = signals_has_had_term(signals, 0);

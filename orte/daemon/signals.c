@@ -1,18 +1,22 @@
+/* A signal can reach a rank by three ways: from the scheduler itself, from the scheduler through
+ * this daemon, and through mpirun and the head. The last two are held for a moment, and dropped if
+ * an earlier way has delivered the signal.
+ *
+ * Many programs take a second SIGTERM for "stop without saving", and a link or a busy scheduler can
+ * delay the head's copy for any length of time. So no clock decides about SIGTERM: once the
+ * scheduler has sent it to a job's ranks, the head's copy is always dropped. */
 #include "orte/daemon/signals.h"
 
+#include "opal/util/bounds.h"
 #include "opal/util/containers.h"
 #include <signal.h>
-
-/* Our order for the same SIGTERM may be held up by a busy scheduler, or by an outage of a link. A
- * second signal could cut a checkpoint short, so for this long none is sent. */
-#define RECENT_SECONDS 120.0
 
 /* A signal that waits until it is known whether the ranks get it by another way. */
 typedef struct held {
     signals_t *signals;
     uint32_t job; /* 0 if it is the scheduler's */
     int number;
-    double since;
+    double since; /* from when the scheduler's signal counts as the same one */
     watch_t *timer;
     struct held *prev, *next;
 } held_t;
@@ -30,11 +34,8 @@ struct signals {
 
 static bool came_another_way(signals_t *signals, const held_t *held)
 {
-    double received_at = signals->received_at[held->number];
     if (held->job)
-        return received_at > 0 &&
-               received_at >
-                   held->since - (held->number == SIGTERM ? RECENT_SECONDS : SAME_SIGNAL_SECONDS);
+        return signals->received_at[held->number] > held->since;
     signals->reach_descendants |= platform_descendants_have_had(signals->platform, held->number);
     return signals->reach_descendants;
 }
@@ -55,10 +56,13 @@ static void release(void *context)
     held_destroy(held);
 }
 
-static void hold(signals_t *signals, uint32_t job, int number, double seconds)
+static void hold(signals_t *signals, uint32_t job, int number, double since, double seconds)
 {
     held_t *held = NEW(held_t);
-    *held = (held_t){signals, job, number, loop_now(signals->loop),
+    *held = (held_t){.signals = signals,
+                     .job = job,
+                     .number = number,
+                     .since = MAX(since, 0),
                      .timer = watch_timer(signals->loop, release, held)};
     DL_APPEND(signals->held, held);
     timer_set(held->timer, seconds);
@@ -74,7 +78,7 @@ static void take_from_scheduler(signals_t *signals, int number)
     signals->handlers->received(signals->context, number);
     signals->reach_descendants |= platform_descendants_have_had(signals->platform, number);
     if (!signals->reach_descendants)
-        hold(signals, 0, number, SWEEP_SECONDS);
+        hold(signals, 0, number, 0, SWEEP_SECONDS);
 }
 
 void signals_take(signals_t *signals, signal_t signal)
@@ -87,8 +91,11 @@ void signals_take(signals_t *signals, signal_t signal)
 
 signals_t *signals_create(platform_t *platform, const signals_handlers_t *handlers, void *context)
 {
-    return xmemdup(&(signals_t){platform, platform_loop(platform), platform_scheduler(platform),
-                                handlers, .context = context},
+    return xmemdup(&(signals_t){.platform = platform,
+                                .loop = platform_loop(platform),
+                                .scheduler = platform_scheduler(platform),
+                                .handlers = handlers,
+                                .context = context},
                    sizeof(signals_t));
 }
 
@@ -100,23 +107,24 @@ void signals_destroy(signals_t *signals)
     free(signals);
 }
 
-/* Stopping and continuing must keep their order, and do no harm twice. */
-void signals_relay(signals_t *signals, uint32_t job, int number)
+/* SIGSTOP and SIGCONT are never held: their order matters, and a repeat does no harm. */
+void signals_relay(signals_t *signals, uint32_t job, double launched_at, int number)
 {
-    /* A script may pass on what mpirun gets too. */
+    /* A batch script may forward a signal that mpirun gets from the scheduler too. */
     for (const held_t *held = signals->held; held; held = held->next)
         if (held->job == job && held->number == number)
             return;
     if (signals->scheduler && signal_is_warning(number))
-        hold(signals, job, number, SAME_SIGNAL_SECONDS);
+        hold(signals, job, number,
+             number == SIGTERM ? launched_at : loop_now(signals->loop) - SAME_SIGNAL_SECONDS,
+             SAME_SIGNAL_SECONDS);
     else
         signals->handlers->deliver(signals->context, job, number);
 }
 
 bool signals_has_had_term(const signals_t *signals, double started_at)
 {
-    double at = signals->received_at[SIGTERM];
-    return at > started_at && loop_now(signals->loop) - at < RECENT_SECONDS;
+    return signals->received_at[SIGTERM] > started_at;
 }
 
 bool signals_may_sweep_session(const signals_t *signals)

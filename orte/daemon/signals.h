@@ -16,30 +16,29 @@
 typedef struct signals signals_t;
 
 typedef struct {
-    /* The scheduler has sent this to the daemon. */
+    /* The scheduler has sent the daemon a signal. */
     void (*received)(void *context, int number);
-    /* The ranks of one job, or of all for 0, need it from us. */
+    /* The ranks of one job, or of all jobs for 0, need the signal from this daemon. */
     void (*deliver)(void *context, uint32_t job, int number);
-    /* SIGTERM or SIGINT from somebody else. */
+    /* SIGTERM or SIGINT has come from a sender other than the scheduler. */
     void (*terminated)(void *context, int number);
 } signals_handlers_t;
 
 signals_t *signals_create(platform_t *platform, const signals_handlers_t *handlers, void *context);
 void signals_destroy(signals_t *signals);
 
-/* One that this process has got. */
+/* Takes a signal that this process has received. */
 void signals_take(signals_t *signals, signal_t signal);
-/* One that mpirun has passed on. */
-void signals_relay(signals_t *signals, uint32_t job, int number);
-/* Whether a process that started at this time, by loop_now(), has just had the scheduler's SIGTERM,
- * or is about to. */
+/* Takes a signal that mpirun has passed on to a job. Times are by loop_now(). */
+void signals_relay(signals_t *signals, uint32_t job, double launched_at, int number);
+/* Whether a process that started at this time has had the scheduler's SIGTERM, or is about to. */
 bool signals_has_had_term(const signals_t *signals, double started_at);
 /* A scheduler that signals a whole session reaches the ranks itself, and cannot be told from a
  * user. Under one, let SWEEP_SECONDS pass after a SIGTERM, and then call the second of these. */
 bool signals_may_sweep_session(const signals_t *signals);
 void signals_look_for_sweep(signals_t *signals);
 bool signals_scheduler_sent_term(const signals_t *signals);
-/* Whether its SIGTERM has reached every descendant. */
+/* Whether the scheduler's SIGTERM has reached every descendant of the daemon. */
 bool signals_reach_descendants(const signals_t *signals);
 
 /* Whether ranks may take it as a call to save their work. */

@@ -406,7 +406,7 @@ bool tasks_signal(tasks_t *tasks, uint32_t index, int number)
     rank_t *rank = &tasks->ranks[index];
     if (rank->state >= DYING)
         return false;
-    if (number == SIGTERM && rank->has_had_term && !tasks->host->world->delays_orders)
+    if (number == SIGTERM && rank->has_had_term)
         world_violate(tasks->host->world, "rank %u has had SIGTERM twice", rank->number);
     rank->has_had_term |= number == SIGTERM;
     if (number == SIGKILL || (number == SIGTERM && !rank->traps_term))

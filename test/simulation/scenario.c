@@ -202,7 +202,6 @@ static void strike_host(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
         world_signal_daemon(world, daemon, SIGTERM, 0);
     else
         world_cut_off(world, daemon, 60);
-    world->delays_orders |= kind == FREEZE_DAEMON || kind == LONG_OUTAGE;
 }
 
 /* Faults that follow each other closely could add up to more than the timeout. */
@@ -214,7 +213,6 @@ static void strike_link(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
         world_break_uplink(world, daemon, cable_reset);
     } else if (scenario->link_fault_at == 0 || now > scenario->link_fault_at + 30) {
         scenario->link_fault_at = now;
-        world->delays_orders = true;
         if (kind == STALL_LINK)
             world_break_uplink(world, daemon,
                                one_in(scenario, 2) ? cable_stall : cable_stall_one_way);

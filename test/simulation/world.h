@@ -86,8 +86,6 @@ struct world {
     platform_t *hosts; /* by daemon */
     head_t *head;
     bool is_admitting;
-    bool delays_orders; /* by so long that a daemon takes the scheduler's SIGTERM for a mere warning
-                         */
     mpirun_t *clients;
     uint32_t client_count;
     allocation_state_t allocation;

@@ -189,6 +189,31 @@ START_TEST(a_signal_by_two_ways_is_one_signal)
 }
 END_TEST
 
+/* The head's word may come at any time later: a link or the scheduler can hold it up. */
+START_TEST(no_rank_gets_a_second_term_from_us)
+{
+    const message_t relay = {.type = MSG_SIGNAL, .job = 1, .signal = SIGTERM},
+                    end = {.type = MSG_END, .job = 1, .ending.manner = END_WITH_TERM};
+    start(true);
+    launch(1, "trap sleep=1000", 1);
+    expect_after(1, "");
+    if (_i == 0)
+        order(relay);
+    else
+        world_signal_daemon(world, 1, SIGTERM, SCHEDULER_PID);
+    expect_after(500, "");
+    if (_i == 2)
+        order(relay);
+    expect_after(5, "");
+    order(end);
+    expect_after(5, "2 killed; job 1 done");
+    launch(2, "1:trap sleep=10", 1); /* whose ranks have had none */
+    order((message_t){.type = MSG_SIGNAL, .job = 2, .signal = SIGTERM});
+    expect_after(2, "rank 0 on n1 was killed by SIGTERM");
+    finish();
+}
+END_TEST
+
 void add_daemon_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, it_reports_how_ranks_end, 0, COUNT_OF(endings));
@@ -199,4 +224,5 @@ void add_daemon_tests(TCase *tests)
     tcase_add_loop_test(tests, an_orphan_ends_its_ranks_and_exits, 0, 2);
     tcase_add_test(tests, told_to_stop_it_says_so_and_leaves);
     tcase_add_test(tests, a_signal_by_two_ways_is_one_signal);
+    tcase_add_loop_test(tests, no_rank_gets_a_second_term_from_us, 0, 3);
 }
