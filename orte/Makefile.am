@@ -123,6 +123,7 @@ core_sources = \
 	orte/overlay/overlay.h \
 	orte/overlay/reduction.c \
 	orte/overlay/reduction.h \
+	orte/overlay/timeouts.h \
 	orte/overlay/tree.h \
 	orte/proto/answer.c \
 	orte/proto/answer.h \

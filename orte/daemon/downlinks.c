@@ -1,26 +1,51 @@
+/* The parent's half of reconnection; uplink.c is the child's, and overlay/timeouts.h has the limits
+ * of both.
+ *
+ * A daemon in trouble becomes a suspect, and the table `life` weighs the evidence against it. An
+ * orderly close or an agent's word proves death, since a live daemon only ever resets a link. A
+ * reset or a silence proves nothing, so the child has the whole timeout to come back.
+ *
+ * A parent only reports a loss. The head declares it with MSG_LOST, and only then does the nearest
+ * live ancestor adopt the lost daemon's children, as suspects that have yet to make a link. A child
+ * that has been reported is refused from then on, so the report cannot turn out to be wrong. */
 #include "orte/daemon/downlinks.h"
 
 #include "opal/util/containers.h"
+#include "opal/util/machine.h"
 #include "opal/util/text.h"
+#include "orte/overlay/timeouts.h"
 
-/* For a child that lives to dial again, and for its agent to say why one has died. */
-#define GRACE_SECONDS 0.25
+enum {
+    TRUSTED = 1 << 0,  /* the link works, though the agent may have ended */
+    STALLED = 1 << 1,  /* the link is silent */
+    MISSING = 1 << 2,  /* the link was reset, or an adopted child has yet to make one */
+    CLOSED = 1 << 3,   /* the link was closed, as when a process ends */
+    DEAD = 1 << 4,     /* so an agent has said */
+    GIVEN_UP = 1 << 5, /* the head has been told */
+    MAY_RETURN = TRUSTED | STALLED | MISSING,
+};
 
-/* What is known of a daemon that may be in trouble. */
+enum {
+    TICK_MISSED = 1 << 0,
+    HEARD_AGAIN = 1 << 1,
+    RESET_SEEN = 1 << 2,
+    ADOPTED = 1 << 3,
+    CLOSE_SEEN = 1 << 4,
+    DAMAGE_SEEN = 1 << 5,
+    DEATH_REPORTED = 1 << 6,
+    GRACE_OVER = 1 << 7,
+    TIME_UP = 1 << 8,
+};
+
+/* Lasts until the daemon is admitted again, or declared lost. */
 typedef struct {
     downlinks_t *all;
     uint32_t daemon;
-    enum {
-        REPORTED_ON, /* by its agent, which may have ended for reasons of its own */
-        MISSING,     /* its link is broken, or it is yet to make one */
-        CLOSED,      /* its link is, as when a process ends */
-        DEAD,
-        GIVEN_UP, /* the head has been told */
-    } state;
-    char *why, *agent_says;
-    watch_t *timer;
+    machine_t life;
+    char *link_says, *agent_says; /* about the cause; either may be NULL */
+    watch_t *grace;
     UT_hash_handle hh;
-} absence_t;
+} suspect_t;
 
 struct downlinks {
     overlay_t *overlay;
@@ -29,8 +54,8 @@ struct downlinks {
     void *context;
     launcher_t *launcher;
     enum { SERVING, DISMISSING, RELEASED } state;
-    absence_t *absences;
-    state_query_t *suspension_query; /* NULL unless the head may outlast a suspension */
+    suspect_t *suspects;
+    state_query_t *suspension_query; /* NULL except at a head whose daemons a scheduler started */
 };
 
 static uint32_t *list_children(const downlinks_t *all, size_t *count)
@@ -43,36 +68,38 @@ static bool is_lost(const downlinks_t *all, uint32_t daemon)
     return membership_is_lost(overlay_membership(all->overlay), daemon);
 }
 
-static absence_t *find(const downlinks_t *all, uint32_t daemon)
+static suspect_t *find(const downlinks_t *all, uint32_t daemon)
 {
-    absence_t *absence;
-    HASH_FIND(hh, all->absences, &daemon, sizeof daemon, absence);
-    return absence;
+    suspect_t *suspect;
+    HASH_FIND(hh, all->suspects, &daemon, sizeof daemon, suspect);
+    return suspect;
 }
 
-static void absence_destroy(absence_t *absence)
+static void suspect_destroy(suspect_t *suspect)
 {
-    watch_destroy(absence->timer);
-    free(absence->why);
-    free(absence->agent_says);
-    free(absence);
+    watch_destroy(suspect->grace);
+    free(suspect->link_says);
+    free(suspect->agent_says);
+    free(suspect);
 }
 
 static void forget(downlinks_t *all, uint32_t daemon)
 {
     launcher_stop_expecting(all->launcher, daemon);
-    absence_t *absence = find(all, daemon);
-    if (!absence)
+    suspect_t *suspect = find(all, daemon);
+    if (!suspect)
         return;
-    HASH_DEL(all->absences, absence);
-    absence_destroy(absence);
+    HASH_DEL(all->suspects, suspect);
+    suspect_destroy(suspect);
 }
 
 static void send_admission(const downlinks_t *all, uint32_t daemon, link_t *link,
                            admission_t admission)
 {
-    link_send(link, &(message_t){MSG_ADMISSION, .source = overlay_self(all->overlay),
-                                 .destination = daemon, .admission = admission});
+    link_send(link, &(message_t){.type = MSG_ADMISSION,
+                                 .source = overlay_self(all->overlay),
+                                 .destination = daemon,
+                                 .admission = admission});
 }
 
 static void drop(downlinks_t *all, uint32_t daemon)
@@ -88,79 +115,137 @@ static void expel(downlinks_t *all, uint32_t daemon)
     drop(all, daemon);
 }
 
-static void give_up(absence_t *absence, const char *why)
+static void report_loss(const suspect_t *suspect, const char *why)
 {
-    absence->state = GIVEN_UP;
-    timer_cancel(absence->timer);
-    overlay_report_failure(absence->all->overlay,
-                           (failure_t){FAILURE_HOST_LOST, .host = absence->daemon, .detail = why});
-    expel(absence->all, absence->daemon);
+    timer_cancel(suspect->grace);
+    overlay_report_failure(
+        suspect->all->overlay,
+        (failure_t){.kind = FAILURE_HOST_LOST, .host = suspect->daemon, .detail = why});
+    expel(suspect->all, suspect->daemon);
 }
 
-static void on_grace_over(void *context)
+static void report_death(void *context)
 {
-    absence_t *absence = context;
-    if (absence->state == MISSING)
-        launcher_reconnect(absence->all->launcher, absence->daemon);
-    else
-        give_up(absence, absence->agent_says ? absence->agent_says : absence->why);
+    const suspect_t *suspect = context;
+    report_loss(suspect, suspect->agent_says ? suspect->agent_says : suspect->link_says);
 }
 
-/* Its state only ever gets worse. */
-static absence_t *note(downlinks_t *all, uint32_t daemon, unsigned state)
+static void report_damage(void *context)
 {
-    absence_t *absence = find(all, daemon);
-    if (!absence) {
-        absence = NEW(absence_t);
-        *absence = (absence_t){
-            all, daemon, .timer = watch_timer(overlay_loop(all->overlay), on_grace_over, absence)};
-        HASH_ADD(hh, all->absences, daemon, sizeof daemon, absence);
+    const suspect_t *suspect = context;
+    report_loss(suspect, suspect->link_says);
+}
+
+static void report_silence(void *context)
+{
+    const suspect_t *suspect = context;
+    const char *sign = suspect->agent_says ? suspect->agent_says : suspect->link_says;
+    char *why =
+        xasprintf("%s%snothing heard for %g s (errmgr_heartbeat_timeout); it is frozen or cut off",
+                  sign ? sign : "", sign ? ", and " : "",
+                  neighbours_tick_seconds(suspect->all->neighbours) * TICKS_PER_TIMEOUT);
+    report_loss(suspect, why);
+    free(why);
+}
+
+static void start_grace(void *context)
+{
+    const suspect_t *suspect = context;
+    launcher_expect_return(suspect->all->launcher, suspect->daemon);
+    timer_set(suspect->grace, GRACE_SECONDS);
+}
+
+/* A dead child's link may still hold its last messages. Once the link has ended, nothing is left to
+ * wait for. */
+static void drain_link(void *context)
+{
+    const suspect_t *suspect = context;
+    const neighbours_t *neighbours = suspect->all->neighbours;
+    start_grace(context);
+    if (neighbours_has(neighbours, suspect->daemon) &&
+        !neighbours_link(neighbours, suspect->daemon))
+        timer_set(suspect->grace, 0);
+}
+
+/* A child that has dialled before dials again, but may not know that it must: after an outage, TCP
+ * can take many seconds longer to recover in one direction. Any other child needs a new login. */
+static void prompt_child(void *context)
+{
+    const suspect_t *suspect = context;
+    const downlinks_t *all = suspect->all;
+    link_t *link = neighbours_link(all->neighbours, suspect->daemon);
+    link_send(link, &(message_t){.type = MSG_UNHEARD,
+                                 .source = overlay_self(all->overlay),
+                                 .destination = suspect->daemon});
+    launcher_expect_return(all->launcher, suspect->daemon);
+    if (!link || !link_was_dialled(link))
+        launcher_reconnect(all->launcher, suspect->daemon);
+}
+
+static void stop_expecting(void *context)
+{
+    const suspect_t *suspect = context;
+    launcher_stop_expecting(suspect->all->launcher, suspect->daemon);
+}
+
+/* clang-format off */
+static const transition_t life[] = {
+    {TRUSTED | STALLED,   TICK_MISSED,                       prompt_child,   STALLED},
+    {STALLED,             HEARD_AGAIN,                       stop_expecting, TRUSTED},
+    {TRUSTED | STALLED,   RESET_SEEN | ADOPTED,              start_grace,    MISSING},
+    {MISSING,             GRACE_OVER | TICK_MISSED,          prompt_child,   MISSING},
+    {MAY_RETURN,          CLOSE_SEEN,                        start_grace,    CLOSED},
+    {MAY_RETURN | CLOSED, DEATH_REPORTED,                    drain_link,     DEAD},
+    {DEAD,                RESET_SEEN | ADOPTED | CLOSE_SEEN, drain_link,     DEAD},
+    {CLOSED | DEAD,       GRACE_OVER,                        report_death,   GIVEN_UP},
+    {~GIVEN_UP,           DAMAGE_SEEN,                       report_damage,  GIVEN_UP},
+    {~GIVEN_UP,           TIME_UP,                           report_silence, GIVEN_UP},
+    {0},
+};
+/* clang-format on */
+
+static void on_grace_over(void *suspect)
+{
+    machine_raise(&((suspect_t *) suspect)->life, GRACE_OVER);
+}
+
+static suspect_t *find_or_add(downlinks_t *all, uint32_t daemon)
+{
+    suspect_t *suspect = find(all, daemon);
+    if (!suspect) {
+        suspect = NEW(suspect_t);
+        *suspect =
+            (suspect_t){.all = all,
+                        .daemon = daemon,
+                        .life = {.table = life, .owner = suspect, .state = TRUSTED},
+                        .grace = watch_timer(overlay_loop(all->overlay), on_grace_over, suspect)};
+        HASH_ADD(hh, all->suspects, daemon, sizeof daemon, suspect);
     }
-    if (state > absence->state) {
-        absence->state = state;
-        launcher_expect_return(all->launcher, daemon);
-    }
-    return absence;
+    return suspect;
 }
 
-/* A link that is still there may hold its last words. */
-static void review(absence_t *absence)
+static bool is_given_up(const downlinks_t *all, uint32_t daemon)
 {
-    const neighbours_t *neighbours = absence->all->neighbours;
-    bool is_unlinked = neighbours_has(neighbours, absence->daemon) &&
-                       !neighbours_link(neighbours, absence->daemon);
-    if (absence->state == DEAD && is_unlinked)
-        timer_set(absence->timer, 0);
-    else if (absence->state != REPORTED_ON && absence->state != GIVEN_UP &&
-             !timer_is_set(absence->timer))
-        timer_set(absence->timer, GRACE_SECONDS);
+    const suspect_t *suspect = find(all, daemon);
+    return is_lost(all, daemon) || (suspect && machine_is_in(&suspect->life, GIVEN_UP));
+}
+
+static bool is_overdue(const downlinks_t *all, uint32_t child)
+{
+    return neighbours_silence(all->neighbours, child) >= TICKS_PER_TIMEOUT;
 }
 
 void downlinks_note_closed(downlinks_t *all, uint32_t child, link_ending_t ending, const char *why)
 {
+    static const unsigned events[] = {
+        [LINK_CLOSED] = CLOSE_SEEN, [LINK_BROKEN] = RESET_SEEN, [LINK_DAMAGED] = DAMAGE_SEEN};
     if (all->state != SERVING) {
         drop(all, child);
         return;
     }
-    absence_t *absence = note(all, child, ending == LINK_BROKEN ? MISSING : CLOSED);
-    replace_text(&absence->why, why);
-    if (ending == LINK_DAMAGED)
-        give_up(absence, why);
-    review(absence);
-}
-
-static void give_up_if_silent(downlinks_t *all, uint32_t child)
-{
-    if (neighbours_silence(all->neighbours, child) < TICKS_PER_TIMEOUT)
-        return;
-    absence_t *absence = note(all, child, MISSING);
-    const char *sign = absence->agent_says ? absence->agent_says : absence->why;
-    char *why =
-        xasprintf("%s%snothing heard for %g s (errmgr_heartbeat_timeout); it is frozen or cut off",
-                  sign ? sign : "", sign ? ", and " : "",
-                  neighbours_tick_seconds(all->neighbours) * TICKS_PER_TIMEOUT);
-    give_up(absence, why);
-    free(why);
+    suspect_t *suspect = find_or_add(all, child);
+    replace_text(&suspect->link_says, why);
+    machine_raise(&suspect->life, events[ending]);
 }
 
 static void on_suspension_answer(void *context, allocation_state_t allocation)
@@ -171,32 +256,20 @@ static void on_suspension_answer(void *context, allocation_state_t allocation)
     size_t count;
     uint32_t *children = list_children(all, &count);
     for (size_t i = 0; i < count && all->state == SERVING; i++)
-        give_up_if_silent(all, children[i]);
+        if (is_overdue(all, children[i]))
+            machine_raise(&find_or_add(all, children[i])->life, TIME_UP);
     free(children);
-}
-
-/* A child whose TCP link has only stalled is not dead, and dials by itself. It may not know
- * that it must: after an outage, TCP can take many seconds longer in one direction. */
-static void prompt_reconnect(const downlinks_t *all, uint32_t child)
-{
-    link_t *link = neighbours_link(all->neighbours, child);
-    link_send(link, &(message_t){MSG_UNHEARD, .source = overlay_self(all->overlay),
-                                 .destination = child});
-    launcher_expect_return(all->launcher, child);
-    if (!link || !link_was_dialled(link))
-        launcher_reconnect(all->launcher, child);
 }
 
 void downlinks_note_missed(downlinks_t *all, uint32_t child)
 {
-    bool is_overdue = neighbours_silence(all->neighbours, child) >= TICKS_PER_TIMEOUT;
     if (all->state != SERVING) {
-        if (is_overdue)
+        if (is_overdue(all, child))
             drop(all, child);
-    } else if (!is_overdue) {
-        prompt_reconnect(all, child);
+    } else if (!is_overdue(all, child)) {
+        machine_raise(&find_or_add(all, child)->life, TICK_MISSED);
     } else if (!all->suspension_query) {
-        give_up_if_silent(all, child);
+        machine_raise(&find_or_add(all, child)->life, TIME_UP);
     } else if (!state_query_is_pending(all->suspension_query)) {
         state_query_request(all->suspension_query, 0);
     }
@@ -204,7 +277,9 @@ void downlinks_note_missed(downlinks_t *all, uint32_t child)
 
 void downlinks_note_back(downlinks_t *all, uint32_t child)
 {
-    launcher_stop_expecting(all->launcher, child);
+    suspect_t *suspect = find(all, child);
+    if (suspect)
+        machine_raise(&suspect->life, HEARD_AGAIN);
 }
 
 void downlinks_note_lost(downlinks_t *all, uint32_t daemon)
@@ -215,12 +290,11 @@ void downlinks_note_lost(downlinks_t *all, uint32_t daemon)
     size_t count;
     uint32_t *orphans = membership_children(membership, daemon, &count);
     for (size_t i = 0; i < count; i++) {
-        const absence_t *known = find(all, orphans[i]);
         if (membership_parent(membership, orphans[i]) != overlay_self(all->overlay) ||
-            neighbours_has(all->neighbours, orphans[i]) || (known && known->state == GIVEN_UP))
+            neighbours_has(all->neighbours, orphans[i]) || is_given_up(all, orphans[i]))
             continue;
         neighbours_expect(all->neighbours, orphans[i]);
-        review(note(all, orphans[i], MISSING));
+        machine_raise(&find_or_add(all, orphans[i])->life, ADOPTED);
     }
     free(orphans);
     expel(all, daemon);
@@ -231,8 +305,7 @@ void downlinks_note_lost(downlinks_t *all, uint32_t daemon)
 
 static admission_t decide_admission(const downlinks_t *all, uint32_t daemon)
 {
-    const absence_t *absence = find(all, daemon);
-    if (is_lost(all, daemon) || (absence && absence->state == GIVEN_UP))
+    if (is_given_up(all, daemon))
         return ADMISSION_EXPELLED;
     if (all->state == DISMISSING)
         return ADMISSION_OVER;
@@ -257,12 +330,11 @@ static void on_news(void *context, uint32_t daemon, bool is_dead, const char *wo
     downlinks_t *all = context;
     if (all->state != SERVING || is_lost(all, daemon))
         return;
-    const absence_t *known = find(all, daemon);
-    if (known && known->state >= DEAD)
-        return;
-    absence_t *absence = note(all, daemon, is_dead ? DEAD : REPORTED_ON);
-    replace_text(&absence->agent_says, words);
-    review(absence);
+    suspect_t *suspect = find_or_add(all, daemon);
+    if (!machine_is_in(&suspect->life, DEAD))
+        replace_text(&suspect->agent_says, words);
+    if (is_dead)
+        machine_raise(&suspect->life, DEATH_REPORTED);
 }
 
 static void on_arrived(void *context, uint32_t child, link_t *link)
@@ -278,7 +350,7 @@ static void on_launch_failed(void *context, const failure_t *failure)
 static void on_invitation(void *context, span_t invitation)
 {
     overlay_tell_head(((downlinks_t *) context)->overlay,
-                      &(message_t){MSG_INVITE, .data = invitation});
+                      &(message_t){.type = MSG_INVITE, .data = invitation});
 }
 
 static void on_agent_exited(void *context)
@@ -302,8 +374,8 @@ static void drop_children(downlinks_t *all, bool with_links)
 static void stop_serving(downlinks_t *all, unsigned state)
 {
     all->state = state;
-    for (const absence_t *absence = all->absences; absence; absence = absence->hh.next)
-        timer_cancel(absence->timer);
+    for (const suspect_t *suspect = all->suspects; suspect; suspect = suspect->hh.next)
+        timer_cancel(suspect->grace);
     drop_children(all, state == RELEASED);
     launcher_stop(all->launcher, false);
 }
@@ -336,12 +408,20 @@ bool downlinks_are_gone(const downlinks_t *all)
 downlinks_t *downlinks_create(platform_t *platform, overlay_t *overlay, callback_fn *changed,
                               void *context)
 {
-    static const launcher_handlers_t handlers = {on_arrived,    on_reconnected, on_launch_failed,
-                                                 on_invitation, on_news,        on_agent_exited};
+    static const launcher_handlers_t handlers = {.arrived = on_arrived,
+                                                 .reconnected = on_reconnected,
+                                                 .failed = on_launch_failed,
+                                                 .invites = on_invitation,
+                                                 .news = on_news,
+                                                 .agent_exited = on_agent_exited};
     downlinks_t *all = NEW(downlinks_t);
-    *all = (downlinks_t){overlay, overlay_neighbours(overlay), changed, context,
+    *all = (downlinks_t){.overlay = overlay,
+                         .neighbours = overlay_neighbours(overlay),
+                         .changed = changed,
+                         .context = context,
                          .launcher = platform_launch_children(platform, &handlers, all)};
-    /* The head may be outside the job, and then goes on running while the job is suspended. */
+    /* A head outside the scheduler's job keeps ticking while the job is suspended, so it asks the
+     * scheduler before it holds a silence against a child. */
     const scheduler_t *scheduler = platform_scheduler(platform);
     if (scheduler && overlay_fleet(overlay)->style == PLM_CENTRAL &&
         overlay_self(overlay) == DAEMON_HEAD)
@@ -352,7 +432,7 @@ downlinks_t *downlinks_create(platform_t *platform, overlay_t *overlay, callback
 
 void downlinks_destroy(downlinks_t *all)
 {
-    HASH_DESTROY(all->absences, absence_destroy);
+    HASH_DESTROY(all->suspects, suspect_destroy);
     state_query_destroy(all->suspension_query);
     free(all);
 }

@@ -1,18 +1,30 @@
+/* The child's half of reconnection; downlinks.c is the parent's, and overlay/timeouts.h has the
+ * limits of both.
+ *
+ * While its parent is missing, the daemon dials every ancestor in rounds, and accepts links that an
+ * ancestor makes through the launch agent. Each new link is a candidate until the ancestor answers.
+ *
+ * The child never chooses its parent. Only the nearest ancestor that the head has not declared lost
+ * grants admission, and all daemons learn of losses in one order, so the links always form a tree.
+ * A stalled link is kept during the search, as it may recover. A link that is not wanted is reset,
+ * never closed, because an ancestor takes an orderly close for this daemon's death. */
 #include "orte/daemon/uplink.h"
 
 #include "opal/util/bounds.h"
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
+#include "opal/util/machine.h"
+#include "orte/overlay/timeouts.h"
 
-/* Each round dials afresh, since TCP's own retries soon come too rarely. */
-#define FIRST_PAUSE_SECONDS 0.01
-#define LEAST_DIAL_SECONDS 0.1
-#define MOST_DIAL_SECONDS 0.75
-/* An ancestor may need this long to open its port again. */
-#define REOPENING_SECONDS 0.5
-/* And this long to reach us by the agent, across a parent that has gone. */
-#define LOGIN_SECONDS 3.0
-enum { ROUNDS_FOR_ADMISSION = 16 };
+enum { ATTACHED = 1 << 0, SEARCHING = 1 << 1, STOPPED = 1 << 2 };
+
+enum {
+    PARENT_MISSING = 1 << 0,
+    ROUND_DUE = 1 << 1,
+    PARENT_FOUND = 1 << 2, /* an ancestor has admitted this daemon, or the old link has recovered */
+    GIVEN_UP = 1 << 3,
+    TOLD_TO_STOP = 1 << 4,
+};
 
 typedef struct {
     uplink_t *uplink;
@@ -25,7 +37,7 @@ typedef struct {
 typedef struct candidate {
     uplink_t *uplink;
     link_t *link;
-    const ancestor_t *ancestor; /* NULL if it was offered */
+    const ancestor_t *ancestor; /* NULL if the link came through an agent */
     unsigned rounds;
     struct candidate *prev, *next;
 } candidate_t;
@@ -35,7 +47,7 @@ struct uplink {
     overlay_t *overlay;
     detached_fn *detached;
     void *context;
-    enum { ATTACHED, SEARCHING, STOPPED } state;
+    machine_t life;
     ancestor_t *ancestors;
     size_t ancestor_count;
     uint32_t dialled_parent; /* DAEMON_UNKNOWN if the last link came by an agent */
@@ -43,16 +55,23 @@ struct uplink {
     watch_t *round;
     struct {
         double pause;
-        double closed_ports_since; /* 0 unless all are */
-        uint32_t deferred_at;      /* the parent's silence at an ancestor's last answer */
-        double unheard_until;      /* the parent has said that it hears nothing */
+        double closed_ports_since; /* 0 unless every ancestor's port is closed */
+        uint32_t deferred_at;      /* the parent's silence at an ancestor's last "not yet" */
+        double unheard_until;      /* the parent has said that it does not hear this daemon */
         bool parent_has_closed;
     } search;
+    detachment_t detachment; /* with `why`, the details of GIVEN_UP */
+    const char *why;
 };
 
 static neighbours_t *neighbours_of(const uplink_t *uplink)
 {
     return overlay_neighbours(uplink->overlay);
+}
+
+static uint32_t parent_silence(const uplink_t *uplink)
+{
+    return neighbours_silence(neighbours_of(uplink), overlay_parent(uplink->overlay));
 }
 
 static link_t *take_link(candidate_t *candidate)
@@ -63,33 +82,11 @@ static link_t *take_link(candidate_t *candidate)
     return link;
 }
 
-static void end_search(uplink_t *uplink, unsigned state)
-{
-    uplink->state = state;
-    timer_cancel(uplink->round);
-    for (size_t i = 0; i < uplink->ancestor_count; i++) {
-        ancestor_t *ancestor = &uplink->ancestors[i];
-        if (ancestor->dialer)
-            platform_cancel_dial(uplink->platform, ancestor->dialer);
-        *ancestor = (ancestor_t){uplink, .daemon = ancestor->daemon};
-    }
-    candidate_t *candidate, *next;
-    DL_FOREACH_SAFE (uplink->candidates, candidate, next)
-        link_abort(take_link(candidate));
-}
-
-void uplink_stop(uplink_t *uplink)
-{
-    end_search(uplink, STOPPED);
-}
-
 static void give_up(uplink_t *uplink, detachment_t detachment, const char *why)
 {
-    if (uplink->state == STOPPED)
-        return;
-    uplink_stop(uplink);
-    neighbours_drop(neighbours_of(uplink), overlay_parent(uplink->overlay));
-    uplink->detached(uplink->context, detachment, why);
+    uplink->detachment = detachment;
+    uplink->why = why;
+    machine_raise(&uplink->life, GIVEN_UP);
 }
 
 static void take_refusal(uplink_t *uplink, admission_t admission)
@@ -99,8 +96,7 @@ static void take_refusal(uplink_t *uplink, admission_t admission)
     else if (admission == ADMISSION_OVER)
         give_up(uplink, DETACHED_FLEET_OVER, "it has ended the job");
     else
-        uplink->search.deferred_at =
-            neighbours_silence(neighbours_of(uplink), overlay_parent(uplink->overlay));
+        uplink->search.deferred_at = parent_silence(uplink);
 }
 
 static void note_kind_of_link(uplink_t *uplink)
@@ -116,7 +112,7 @@ static void on_answer(void *context, message_t *answer)
     link_t *link = take_link(context);
     bool is_sound = answer->type == MSG_ADMISSION && answer->source < overlay_self(uplink->overlay);
     if (is_sound && answer->admission == ADMISSION_GRANTED) {
-        end_search(uplink, ATTACHED);
+        machine_raise(&uplink->life, PARENT_FOUND);
         overlay_attach_parent(uplink->overlay, answer->source, link);
         note_kind_of_link(uplink);
         log_verbose("reconnected to %s",
@@ -136,8 +132,8 @@ static void on_candidate_closed(void *candidate, const char *why)
 static void add_candidate(uplink_t *uplink, link_t *link, const ancestor_t *ancestor)
 {
     static const link_handlers_t handlers = {.message = on_answer, .closed = on_candidate_closed};
-    candidate_t *candidate =
-        xmemdup(&(candidate_t){uplink, link, .ancestor = ancestor}, sizeof *candidate);
+    candidate_t *candidate = xmemdup(
+        &(candidate_t){.uplink = uplink, .link = link, .ancestor = ancestor}, sizeof *candidate);
     DL_APPEND(uplink->candidates, candidate);
     link_listen(link, MAX_STRANGER_BYTES, &handlers, candidate);
 }
@@ -156,7 +152,8 @@ static void on_dialed(void *context, const dial_result_t *result)
         add_candidate(ancestor->uplink, result->link, ancestor);
 }
 
-/* A firewall that rejects looks like closed ports too, so another sign of death is needed. */
+/* Whether the head is dead. A firewall that rejects connections looks like closed ports too, so a
+ * second sign is needed: the parent has closed the link, or the parent's agent has ended. */
 static bool seems_headless(uplink_t *uplink)
 {
     bool all_closed = true;
@@ -185,18 +182,9 @@ static bool is_worth_dialling(const uplink_t *uplink, const ancestor_t *ancestor
     return !ancestor->dialer && !candidate;
 }
 
-static void on_round(void *context)
+static void dial_ancestors(void *context)
 {
     uplink_t *uplink = context;
-    if (!neighbours_is_missing(neighbours_of(uplink), overlay_parent(uplink->overlay)) &&
-        loop_now(overlay_loop(uplink->overlay)) >= uplink->search.unheard_until) {
-        end_search(uplink, ATTACHED); /* the link that had stalled has come back */
-        return;
-    }
-    if (seems_headless(uplink)) {
-        give_up(uplink, DETACHED_FLEET_OVER, "the connection was closed");
-        return;
-    }
     double seconds =
         MIN(MAX(neighbours_tick_seconds(neighbours_of(uplink)) / 2, LEAST_DIAL_SECONDS),
             MOST_DIAL_SECONDS);
@@ -211,38 +199,85 @@ static void on_round(void *context)
     timer_set(uplink->round, uplink->search.pause);
 }
 
-static void search(uplink_t *uplink)
+static void begin_search(void *context)
 {
-    if (uplink->state != ATTACHED)
-        return;
-    uplink->state = SEARCHING;
+    uplink_t *uplink = context;
     uplink->search = (__typeof__(uplink->search)){.pause = FIRST_PAUSE_SECONDS};
     timer_set(uplink->round, 0);
 }
 
-/* If TCP has reached the parent and no longer does, the ranks are cut off too. */
+static void end_search(void *context)
+{
+    uplink_t *uplink = context;
+    timer_cancel(uplink->round);
+    for (size_t i = 0; i < uplink->ancestor_count; i++) {
+        ancestor_t *ancestor = &uplink->ancestors[i];
+        if (ancestor->dialer)
+            platform_cancel_dial(uplink->platform, ancestor->dialer);
+        *ancestor = (ancestor_t){.uplink = uplink, .daemon = ancestor->daemon};
+    }
+    candidate_t *candidate, *next;
+    DL_FOREACH_SAFE (uplink->candidates, candidate, next)
+        link_abort(take_link(candidate));
+}
+
+static void detach(void *context)
+{
+    uplink_t *uplink = context;
+    end_search(uplink);
+    neighbours_drop(neighbours_of(uplink), overlay_parent(uplink->overlay));
+    uplink->detached(uplink->context, uplink->detachment, uplink->why);
+}
+
+/* clang-format off */
+static const transition_t life[] = {
+    {ATTACHED,             PARENT_MISSING, begin_search,   SEARCHING},
+    {SEARCHING,            ROUND_DUE,      dial_ancestors, SEARCHING},
+    {SEARCHING,            PARENT_FOUND,   end_search,     ATTACHED},
+    {ATTACHED | SEARCHING, GIVEN_UP,       detach,         STOPPED},
+    {ATTACHED | SEARCHING, TOLD_TO_STOP,   end_search,     STOPPED},
+    {0},
+};
+/* clang-format on */
+
+static void on_round(void *context)
+{
+    uplink_t *uplink = context;
+    if (!neighbours_is_missing(neighbours_of(uplink), overlay_parent(uplink->overlay)) &&
+        loop_now(overlay_loop(uplink->overlay)) >= uplink->search.unheard_until)
+        machine_raise(&uplink->life, PARENT_FOUND);
+    else if (seems_headless(uplink))
+        give_up(uplink, DETACHED_FLEET_OVER, "the connection was closed");
+    else
+        machine_raise(&uplink->life, ROUND_DUE);
+}
+
+void uplink_stop(uplink_t *uplink)
+{
+    machine_raise(&uplink->life, TOLD_TO_STOP);
+}
+
+/* A parent that TCP reached before must be reached by TCP again. If only ssh gets through, the
+ * ranks are cut off too, and a link over ssh would hide that. */
 bool uplink_wants_offer(const uplink_t *uplink, uint32_t ancestor)
 {
-    return uplink->state == SEARCHING && ancestor != uplink->dialled_parent;
+    return machine_is_in(&uplink->life, SEARCHING) && ancestor != uplink->dialled_parent;
 }
 
 void uplink_note_closed(uplink_t *uplink, link_ending_t ending, const char *why)
 {
     if (ending == LINK_DAMAGED)
         give_up(uplink, DETACHED_ALONE, why);
-    search(uplink);
+    machine_raise(&uplink->life, PARENT_MISSING);
     uplink->search.parent_has_closed = ending == LINK_CLOSED;
 }
 
-/* A grandparent must first give the parent up, which takes it a timeout of its own. But our
- * children must be released well before a second one, at which it would give them up. */
 void uplink_note_missed(uplink_t *uplink)
 {
-    search(uplink);
-    uint32_t allowed = TICKS_PER_TIMEOUT +
-                       (overlay_parent(uplink->overlay) == DAEMON_HEAD ? 0 : TICKS_PER_TIMEOUT / 2);
-    if (neighbours_silence(neighbours_of(uplink), overlay_parent(uplink->overlay)) >=
-        uplink->search.deferred_at + allowed)
+    machine_raise(&uplink->life, PARENT_MISSING);
+    uint32_t allowed =
+        overlay_parent(uplink->overlay) == DAEMON_HEAD ? TICKS_PER_TIMEOUT : ORPHAN_TICKS;
+    if (parent_silence(uplink) >= uplink->search.deferred_at + allowed)
         give_up(uplink, DETACHED_ALONE,
                 "nothing heard for errmgr_heartbeat_timeout; it is frozen or cut off");
 }
@@ -251,15 +286,17 @@ void uplink_handle(uplink_t *uplink, const message_t *message)
 {
     if (message->type == MSG_ADMISSION) {
         take_refusal(uplink, message->admission);
-    } else if (message->type == MSG_UNHEARD) { /* it comes at every tick while that lasts */
-        search(uplink);
-        uplink->search.unheard_until = loop_now(overlay_loop(uplink->overlay)) +
-                                       2 * neighbours_tick_seconds(neighbours_of(uplink));
+    } else if (message->type == MSG_UNHEARD) {
+        machine_raise(&uplink->life, PARENT_MISSING);
+        uplink->search.unheard_until =
+            loop_now(overlay_loop(uplink->overlay)) +
+            UNHEARD_TICKS * neighbours_tick_seconds(neighbours_of(uplink));
     } else if (message->lost == overlay_self(uplink->overlay)) {
         take_refusal(uplink, ADMISSION_EXPELLED);
-    } else if (message->lost == overlay_parent(uplink->overlay) && uplink->state != STOPPED) {
+    } else if (message->lost == overlay_parent(uplink->overlay) &&
+               !machine_is_in(&uplink->life, STOPPED)) {
         neighbours_disconnect(neighbours_of(uplink), message->lost);
-        search(uplink);
+        machine_raise(&uplink->life, PARENT_MISSING);
     }
 }
 
@@ -267,12 +304,16 @@ uplink_t *uplink_create(platform_t *platform, overlay_t *overlay, detached_fn *d
                         void *context)
 {
     uplink_t *uplink = NEW(uplink_t);
-    *uplink = (uplink_t){platform, overlay,
-                         detached, context,
-                         ATTACHED, .round = watch_timer(overlay_loop(overlay), on_round, uplink)};
+    *uplink = (uplink_t){.platform = platform,
+                         .overlay = overlay,
+                         .detached = detached,
+                         .context = context,
+                         .life = {.table = life, .owner = uplink, .state = ATTACHED},
+                         .round = watch_timer(overlay_loop(overlay), on_round, uplink)};
     for (uint32_t daemon = overlay_self(overlay); daemon != DAEMON_HEAD;) {
         daemon = tree_parent(tree_of(overlay_fleet(overlay)), daemon);
-        *APPEND(uplink->ancestors, uplink->ancestor_count) = (ancestor_t){uplink, .daemon = daemon};
+        *APPEND(uplink->ancestors, uplink->ancestor_count) =
+            (ancestor_t){.uplink = uplink, .daemon = daemon};
     }
     note_kind_of_link(uplink);
     return uplink;
@@ -280,7 +321,7 @@ uplink_t *uplink_create(platform_t *platform, overlay_t *overlay, detached_fn *d
 
 void uplink_destroy(uplink_t *uplink)
 {
-    uplink_stop(uplink);
+    end_search(uplink);
     watch_destroy(uplink->round);
     free(uplink->ancestors);
     free(uplink);

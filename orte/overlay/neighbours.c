@@ -1,13 +1,16 @@
-/* Silence is counted in our own ticks, not by the clock. So time during which this process was
- * stopped or starved is never held against a neighbour. */
+/* Tells a live link from a dead one. At each tick the daemon sends a heartbeat to every neighbour,
+ * and adds one to the silence of each; any byte from a neighbour resets its silence. This file only
+ * reports: daemon/uplink.c and daemon/downlinks.c decide, by the limits in timeouts.h.
+ *
+ * Silence is counted in this process's ticks, not by the clock, so time during which the process
+ * was stopped or starved is never held against a neighbour. A new link does not reset the silence
+ * until something arrives on it, so links that connect and carry nothing cannot keep a host alive.
+ */
 #include "orte/overlay/neighbours.h"
 
 #include "opal/util/bounds.h"
 #include "opal/util/containers.h"
-
-/* How long a neighbour without a link is waited for when there are no heartbeats. */
-#define DEFAULT_TIMEOUT_SECONDS 30.0
-enum { STALLED_TICKS = 4 };
+#include "orte/overlay/timeouts.h"
 
 typedef struct {
     neighbours_t *all;
@@ -120,7 +123,7 @@ static neighbour_t *find_or_add(neighbours_t *all, uint32_t daemon)
 {
     neighbour_t *neighbour = find(all, daemon);
     if (!neighbour) {
-        neighbour = xmemdup(&(neighbour_t){all, .daemon = daemon}, sizeof *neighbour);
+        neighbour = xmemdup(&(neighbour_t){.all = all, .daemon = daemon}, sizeof *neighbour);
         HASH_ADD(hh, all->table, daemon, sizeof daemon, neighbour);
     }
     return neighbour;
@@ -190,7 +193,9 @@ neighbours_t *neighbours_create(loop_t *loop, const fleet_settings_t *settings,
                                 const neighbour_handlers_t *handlers, void *context)
 {
     neighbours_t *all = NEW(neighbours_t);
-    *all = (neighbours_t){handlers, context, .settings = settings,
+    *all = (neighbours_t){.handlers = handlers,
+                          .context = context,
+                          .settings = settings,
                           .ticker = watch_timer(loop, on_tick, all)};
     return all;
 }

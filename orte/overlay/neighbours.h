@@ -7,13 +7,13 @@
 typedef struct neighbours neighbours_t;
 
 typedef struct {
-    /* False if it is damaged. */
+    /* False if the frame is damaged. */
     bool (*frame)(void *context, uint32_t neighbour, frame_t frame);
-    /* Its link is gone. It stays a neighbour until it is dropped. */
+    /* The link has ended. The daemon stays a neighbour until it is dropped. */
     void (*closed)(void *context, uint32_t neighbour, link_ending_t ending, const char *why);
-    /* At every tick while it is missing. */
+    /* Called at every tick while the neighbour is missing. */
     void (*missed)(void *context, uint32_t neighbour);
-    /* A link that had stalled has been heard again. It must drop no neighbour. */
+    /* A link that had stalled has been heard again. The handler must drop no neighbour. */
     void (*back)(void *context, uint32_t neighbour);
 } neighbour_handlers_t;
 
@@ -25,20 +25,20 @@ double neighbours_tick_seconds(const neighbours_t *all);
 
 /* Takes the link, in place of any other to that daemon. */
 void neighbours_add(neighbours_t *all, uint32_t daemon, link_t *link);
-/* Makes it a neighbour without a link, unless it is one. */
+/* Adds a neighbour without a link, unless the daemon is a neighbour already. */
 void neighbours_expect(neighbours_t *all, uint32_t daemon);
-/* Breaks its link, as link_abort does. It stays a neighbour. */
+/* Breaks the link, as link_abort does. The daemon stays a neighbour. */
 void neighbours_disconnect(neighbours_t *all, uint32_t daemon);
 void neighbours_drop(neighbours_t *all, uint32_t daemon);
 bool neighbours_has(const neighbours_t *all, uint32_t daemon);
-/* NULL unless it is a neighbour and has a link. */
+/* NULL unless the daemon is a neighbour and has a link. */
 link_t *neighbours_link(const neighbours_t *all, uint32_t daemon);
-/* Those with higher numbers than `self`, which are its children. The caller frees the array. */
+/* The children: the neighbours with numbers above `self`. The caller frees the array. */
 uint32_t *neighbours_below(const neighbours_t *all, uint32_t self, size_t *count);
 
-/* The ticks since it was last heard. TICKS_PER_TIMEOUT of them are the heartbeat timeout. */
+/* The number of ticks since the neighbour was last heard. */
 uint32_t neighbours_silence(const neighbours_t *all, uint32_t daemon);
-/* Whether it has no link, or one that has stalled. */
+/* Whether the neighbour has no link, or a link that has stalled. */
 bool neighbours_is_missing(const neighbours_t *all, uint32_t daemon);
-/* Starts counting everybody's silence afresh. */
+/* Resets every neighbour's silence. */
 void neighbours_forgive(neighbours_t *all);
