@@ -5,7 +5,8 @@
 
 typedef struct fences fences_t;
 
-/* Borrows all. `settled` is triggered when a fence that may have kept a job in use has ended. */
+/* Borrows its arguments. `settled` is triggered at the end of a fence that may have kept a job
+ * in use. */
 fences_t *fences_create(overlay_t *overlay, grpcomm_t *base, const job_table_t *jobs,
                         watch_t *settled);
 /* After every job has been forgotten. */
@@ -15,12 +16,13 @@ void fences_destroy(fences_t *fences);
 void fences_set_switches(fences_t *fences, uint32_t *switches);
 const uint32_t *fences_switches(const fences_t *fences);
 void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier);
+/* Whether a fence that is under way needs the job's description. */
 bool fences_involve(const fences_t *fences, uint32_t job);
 /* After job_table_note_deaths. Fences go on without the hosts that have no live rank in them. */
 void fences_note_deaths(fences_t *fences, uint32_t job);
-/* Fails those that involve it. */
+/* Fails the fences that involve the job. */
 void fences_forget_job(fences_t *fences, uint32_t job);
 /* For a roll call: how far each group has got, and which fences are open. */
-void fences_describe(const fences_t *fences, answer_t *answer);
+void fences_describe(const fences_t *fences, answer_t *roll);
 /* For MSG_CANCEL. */
 void fences_cancel(fences_t *fences, const grpcomm_group_t *group, uint64_t sequence);

@@ -1,3 +1,6 @@
+/* Every daemon must give a fence's group the same id without asking the others. So the ranks are
+ * put in a canonical form, whatever order and repeats the caller used, and hashed with the fence's
+ * purpose. Finding the group's daemons takes time for every host, so recent groups are cached. */
 #include "orte/daemon/groups.h"
 
 #include "opal/util/containers.h"
@@ -6,7 +9,7 @@
 enum { MOST_KEPT = 32 };
 
 typedef struct kept_group {
-    group_t group; /* first, so that it leads back here */
+    group_t group; /* first, so that group_unref can cast a group to its entry */
     size_t references;
     struct kept_group *prev, *next;
 } kept_group_t;
@@ -146,7 +149,8 @@ static void list_daemons(const groups_t *groups, group_t *group)
         nearness_create(groups->switches, group->daemons, (uint32_t) group->daemon_count);
 }
 
-/* Deaths come in one order everywhere, so the number of daemons that are left says which. */
+/* All daemons learn of deaths in the same order, so the number of surviving daemons identifies the
+ * set of survivors. */
 static grpcomm_group_t id_of_survivors(const group_t *group)
 {
     grpcomm_group_t id = group->of_ranks;
@@ -174,8 +178,8 @@ const group_t *groups_get(groups_t *groups, const fence_request_t *request)
         list_daemons(groups, &wanted);
         wanted.id = id_of_survivors(&wanted);
         if (groups->count++ == MOST_KEPT && groups->kept)
-            evict(groups, groups->kept->prev); /* the last */
-        kept = xmemdup(&(kept_group_t){wanted, .references = 1}, sizeof *kept);
+            evict(groups, groups->kept->prev); /* the least recently used */
+        kept = xmemdup(&(kept_group_t){.group = wanted, .references = 1}, sizeof *kept);
     }
     DL_PREPEND(groups->kept, kept);
     kept->references++;
