@@ -1,3 +1,12 @@
+/* One state machine for each peer; links.h describes the protocol.
+ *
+ * The two ends agree because the attempt's number only rises, and names the route (number modulo
+ * ROUTES). An offer or hello with a lower number is ignored, and a higher number is always
+ * followed, so lost, repeated and crossing offers do no harm. Each end lets the peer's address in
+ * before it replies, and connects only after the peer's reply, so no connection meets a closed
+ * filter.
+ *
+ * Relaying is not a state: it runs beside any attempt, until a link is up. */
 #include "orte/mca/dataplane/base/links.h"
 
 #include "opal/util/containers.h"
@@ -16,17 +25,20 @@ enum {
     RESTING = 1 << 6, /* no direct route is left to try */
     GONE = 1 << 7,
     TRYING = OPENING | OFFERED | REPLIED | GREETING,
+    ON_ROUTE = REPLIED | GREETING | LINKED, /* both ends have the route, so it can fail */
 };
 
 enum {
-    ATTEMPT_BEGUN = 1 << 0,
+    ROUND_DUE = 1 << 0, /* a round tries each route once */
     ROUTE_OPEN = 1 << 1,
     ROUTES_EXHAUSTED = 1 << 2,
     OFFER_HEARD = 1 << 3,
     REPLY_HEARD = 1 << 4,
     HELLO_HEARD = 1 << 5,
     BROKEN_IDLE = 1 << 6,
-    FORGOTTEN = 1 << 7,
+    FAILED = 1 << 7,
+    PEER_MOVED_ON = 1 << 8, /* to a higher attempt */
+    FORGOTTEN = 1 << 9,
 };
 
 typedef struct {
@@ -34,12 +46,12 @@ typedef struct {
     uint32_t daemon;
     machine_t life;
     uint64_t attempt;
-    link_offer_t theirs; /* the latest; it holds a reference to its address */
+    link_offer_t theirs; /* the peer's latest offer, with a reference to its address */
     bool is_connected;
     bool is_relaying;
-    bool is_degraded;   /* since the best route was last tried */
-    bool has_lost_rdma; /* since then */
-    const char *why;    /* the last attempt has failed */
+    bool is_degraded;   /* a route has failed in this round */
+    bool has_lost_rdma; /* and RDMA was that route */
+    const char *why;    /* the reason why the last attempt failed */
     uint32_t ticks_waiting, ticks_greeting;
     double pause, failed_at;
     UT_hash_handle hh;
@@ -76,10 +88,12 @@ static void keep_ticking(links_t *links)
 static void send_offer(const data_link_t *link)
 {
     const links_t *links = link->all;
-    link_offer_t offer = {link->attempt, .is_reply = !machine_is_in(&link->life, OFFERED)};
+    link_offer_t offer = {.attempt = link->attempt,
+                          .is_reply = !machine_is_in(&link->life, OFFERED)};
     if (route_of(link) != ROUTE_RELAY)
         offer.address = routes_peek(links->routes, route_of(link))->address;
-    overlay_send(links->overlay, link->daemon, &(message_t){MSG_LINK_OFFER, .offer = offer});
+    overlay_send(links->overlay, link->daemon,
+                 &(message_t){.type = MSG_LINK_OFFER, .offer = offer});
 }
 
 static void start_relaying(data_link_t *link)
@@ -120,9 +134,14 @@ static void pick_route(data_link_t *link)
     machine_raise(&link->life, ROUTES_EXHAUSTED);
 }
 
-static void begin_attempt(void *context)
+static void begin_attempt(data_link_t *link, uint64_t attempt, const char *why)
 {
-    data_link_t *link = context;
+    if (attempt / ROUTES > link->attempt / ROUTES) {
+        link->is_degraded = link->has_lost_rdma = false;
+        link->ticks_waiting = 0;
+    }
+    link->attempt = attempt;
+    link->why = why;
     hang_up(link);
     keep_ticking(link->all);
     pick_route(link);
@@ -170,8 +189,8 @@ static void allow_and_greet(void *link)
     connect_and_greet(link);
 }
 
-/* The peer's hello shows that bytes get through. Should ours not, the lack of acknowledgements
- * will show that. */
+/* The peer's hello shows that bytes get through. If our own hello does not, the lack of
+ * acknowledgements will show that. */
 static void use_link(void *context)
 {
     data_link_t *link = context;
@@ -196,52 +215,14 @@ static void rest(void *context)
     start_relaying(link);
 }
 
-/* clang-format off */
-static const transition_t life[] = {
-    {~GONE,              ATTEMPT_BEGUN,    begin_attempt,     OPENING},
-    {OPENING,            ROUTE_OPEN,       make_offer,        OFFERED},
-    {OPENING,            ROUTES_EXHAUSTED, rest,              RESTING},
-    {OFFERED,            OFFER_HEARD,      reply,             REPLIED},
-    {OFFERED,            REPLY_HEARD,      allow_and_greet,   GREETING},
-    {REPLIED,            REPLY_HEARD,      connect_and_greet, GREETING},
-    {REPLIED | GREETING, HELLO_HEARD,      use_link,          LINKED},
-    {LINKED,             BROKEN_IDLE,      hang_up,           IDLE},
-    {~GONE,              FORGOTTEN,        hang_up,           GONE},
-    {0},
-};
-/* clang-format on */
-
-static data_link_t *link_to(links_t *links, uint32_t daemon)
-{
-    data_link_t *link;
-    HASH_FIND(hh, links->table, &daemon, sizeof daemon, link);
-    if (!link) {
-        link = NEW(data_link_t);
-        *link = (data_link_t){links, daemon, .life = {life, link, IDLE}};
-        HASH_ADD(hh, links->table, daemon, sizeof daemon, link);
-    }
-    return link;
-}
-
-/* A round tries each route once. */
-static void move_to(data_link_t *link, uint64_t attempt, const char *why)
-{
-    if (attempt / ROUTES > link->attempt / ROUTES) {
-        link->is_degraded = link->has_lost_rdma = false;
-        link->ticks_waiting = 0;
-    }
-    link->attempt = attempt;
-    link->why = why;
-    machine_raise(&link->life, ATTEMPT_BEGUN);
-}
-
 static double now(const data_link_t *link)
 {
     return loop_now(overlay_loop(link->all->overlay));
 }
 
-/* The pause starts afresh only after a long time without a failure, so a link that comes up and
- * then fails each time is not tried ever more often than that. */
+/* The pause before the next round doubles with each failed round. It starts afresh only after a
+ * long time without a failure, so a link that keeps coming up and failing is tried ever more
+ * rarely. */
 static void note_failure(data_link_t *link)
 {
     bool is_recurring = now(link) - link->failed_at < link->pause + LONGEST_PAUSE_SECONDS;
@@ -254,42 +235,105 @@ static void note_failure(data_link_t *link)
     link->has_lost_rdma |= route_of(link) == ROUTE_RDMA;
 }
 
-/* Without the relay, a round would hold the traffic up, so a link that works is kept. With
- * it, the link is kept while it is busy, as it could not be closed then. */
+static void begin_round(void *context)
+{
+    data_link_t *link = context;
+    begin_attempt(link, (link->attempt / ROUTES + 1) * ROUTES, "a better route is being tried");
+}
+
+static void relay_for_round(void *link)
+{
+    begin_round(link);
+    start_relaying(link);
+}
+
+static void try_next_route(void *context)
+{
+    data_link_t *link = context;
+    note_failure(link);
+    begin_attempt(link, link->attempt + 1, link->why);
+    start_relaying(link);
+}
+
+static void follow_failure(void *context)
+{
+    data_link_t *link = context;
+    note_failure(link);
+    begin_attempt(link, link->theirs.attempt, "the other end gave it up");
+    start_relaying(link);
+}
+
+static void follow_peer(void *context)
+{
+    data_link_t *link = context;
+    begin_attempt(link, link->theirs.attempt, "the other end has none");
+}
+
+/* clang-format off */
+static const transition_t life[] = {
+    {IDLE | RESTING,     ROUND_DUE,            begin_round,       OPENING},
+    {LINKED,             ROUND_DUE,            relay_for_round,   OPENING},
+    {OPENING,            ROUTE_OPEN,           make_offer,        OFFERED},
+    {OPENING,            ROUTES_EXHAUSTED,     rest,              RESTING},
+    {OFFERED,            OFFER_HEARD,          reply,             REPLIED},
+    {OFFERED,            REPLY_HEARD,          allow_and_greet,   GREETING},
+    {REPLIED,            REPLY_HEARD,          connect_and_greet, GREETING},
+    {REPLIED | GREETING, HELLO_HEARD,          use_link,          LINKED},
+    {LINKED,             BROKEN_IDLE,          hang_up,           IDLE},
+    {ON_ROUTE,           FAILED | BROKEN_IDLE, try_next_route,    OPENING},
+    {ON_ROUTE,           PEER_MOVED_ON,        follow_failure,    OPENING},
+    {~GONE,              PEER_MOVED_ON,        follow_peer,       OPENING},
+    {~GONE,              FORGOTTEN,            hang_up,           GONE},
+    {0},
+};
+/* clang-format on */
+
+static data_link_t *link_to(links_t *links, uint32_t daemon)
+{
+    data_link_t *link;
+    HASH_FIND(hh, links->table, &daemon, sizeof daemon, link);
+    if (!link) {
+        link = NEW(data_link_t);
+        *link = (data_link_t){
+            .all = links, .daemon = daemon, .life = {.table = life, .owner = link, .state = IDLE}};
+        HASH_ADD(hh, links->table, daemon, sizeof daemon, link);
+    }
+    return link;
+}
+
+/* If relaying is not allowed, a round would hold the traffic up, so a working link is kept. If it
+ * is allowed, a link is still kept while data is on its way, as closing the link would lose the
+ * data. */
 static bool is_due_for_round(const data_link_t *link)
 {
     if (!link->all->choice->may_relay || machine_is_in(&link->life, IDLE))
-        return machine_is_in(&link->life, IDLE | RESTING);
+        return !machine_is_in(&link->life, LINKED);
     return link->is_degraded && now(link) >= link->failed_at + link->pause &&
-           (machine_is_in(&link->life, RESTING) ||
-            (machine_is_in(&link->life, LINKED) && is_drained(link)));
+           (!machine_is_in(&link->life, LINKED) || is_drained(link));
 }
 
 void links_use(links_t *links, uint32_t peer)
 {
     data_link_t *link = link_to(links, peer);
-    if (!is_due_for_round(link))
-        return;
-    bool was_linked = machine_is_in(&link->life, LINKED);
-    move_to(link, (link->attempt / ROUTES + 1) * ROUTES, "a better route is being tried");
-    if (was_linked)
-        start_relaying(link);
+    if (is_due_for_round(link))
+        machine_raise(&link->life, ROUND_DUE);
+}
+
+static void raise_failure(data_link_t *link, unsigned event, const char *why)
+{
+    if (machine_is_in(&link->life, ON_ROUTE))
+        link->why = why;
+    machine_raise(&link->life, event);
 }
 
 void links_fail(links_t *links, uint32_t peer, const char *why)
 {
-    data_link_t *link = link_to(links, peer);
-    if (!machine_is_in(&link->life, REPLIED | GREETING | LINKED))
-        return;
-    note_failure(link);
-    move_to(link, link->attempt + 1, why);
-    start_relaying(link);
+    raise_failure(link_to(links, peer), FAILED, why);
 }
 
 void links_fail_idle(links_t *links, uint32_t peer, const char *why)
 {
-    if (!machine_raise(&link_to(links, peer)->life, BROKEN_IDLE))
-        links_fail(links, peer, why);
+    raise_failure(link_to(links, peer), BROKEN_IDLE, why);
 }
 
 void links_forget(links_t *links, uint32_t peer)
@@ -305,17 +349,10 @@ void links_take_offer(links_t *links, uint32_t peer, const link_offer_t *offer)
     bytes_unref(link->theirs.address.owner);
     link->theirs = *offer;
     link->theirs.address = span_of(bytes_copy(offer->address.data, offer->address.size));
-    if (offer->attempt == link->attempt) {
+    if (offer->attempt == link->attempt)
         hear_their_offer(link);
-        return;
-    }
-    bool has_failed = machine_is_in(&link->life, REPLIED | GREETING | LINKED);
-    if (has_failed)
-        note_failure(link);
-    move_to(link, offer->attempt,
-            has_failed ? "the other end gave it up" : "the other end has none");
-    if (has_failed)
-        start_relaying(link);
+    else
+        machine_raise(&link->life, PEER_MOVED_ON);
 }
 
 void links_take_hello(links_t *links, uint32_t peer, uint64_t attempt)
@@ -352,7 +389,7 @@ static void on_tick(void *context)
         if (is_greeting || may_wait)
             keep_ticking(links);
         if (is_greeting && ++link->ticks_greeting * TICK_SECONDS > links->timeout) {
-            links_fail(links, link->daemon, "no hello within dataplane_link_timeout");
+            raise_failure(link, FAILED, "no hello within dataplane_link_timeout");
         } else if (may_wait && ++link->ticks_waiting * TICK_SECONDS > links->timeout) {
             link->why = "it is slow to come up";
             start_relaying(link);
@@ -396,9 +433,14 @@ links_t *links_create(overlay_t *overlay, const transport_choice_t *choice,
                       const links_handlers_t *handlers, void *context)
 {
     links_t *links = NEW(links_t);
-    *links = (links_t){
-        overlay, choice,   host,    routes,
-        timeout, handlers, context, .ticker = watch_timer(overlay_loop(overlay), on_tick, links)};
+    *links = (links_t){.overlay = overlay,
+                       .choice = choice,
+                       .host = host,
+                       .routes = routes,
+                       .timeout = timeout,
+                       .handlers = handlers,
+                       .context = context,
+                       .ticker = watch_timer(overlay_loop(overlay), on_tick, links)};
     return links;
 }
 

@@ -19,7 +19,7 @@
 typedef struct links links_t;
 
 typedef struct {
-    /* It must send a hello with this number over the peer's new link. */
+    /* Must send a hello with the attempt's number over the peer's new link. */
     void (*greet)(void *context, uint32_t peer, uint64_t attempt);
     /* There is a new route, and what was sent before may be lost. */
     void (*rerouted)(void *context, uint32_t peer);
@@ -31,7 +31,7 @@ typedef struct {
     callback_fn *rdma_is_blocked;
 } links_handlers_t;
 
-/* Borrows all. `timeout` is how long a link may take to come up. */
+/* Borrows its arguments. `timeout` is how long a link may take to come up. */
 links_t *links_create(overlay_t *overlay, const transport_choice_t *choice,
                       const transport_host_t *host, routes_t *routes, double timeout,
                       const links_handlers_t *handlers, void *context);
@@ -44,7 +44,7 @@ bool links_is_idle(links_t *links, uint32_t peer);
 bool links_is_settled(links_t *links, uint32_t peer);
 /* Whether both ends have a better route than the one in use. */
 bool links_is_degraded(links_t *links, uint32_t peer);
-/* Whether any peer is linked by TCP for that reason. */
+/* Whether any peer is linked by TCP because RDMA has failed. */
 bool links_rdma_is_blocked(const links_t *links);
 
 /* There is traffic with this peer: finds a route, or tries for a better one if that is due. */
@@ -54,12 +54,12 @@ void links_fail(links_t *links, uint32_t peer, const char *why);
 /* The same for a link that has broken with nothing on its way. A peer that exits breaks its links,
  * so no new one is made until it is needed. */
 void links_fail_idle(links_t *links, uint32_t peer, const char *why);
-/* For good. */
+/* Closes the link to a lost peer, for good. */
 void links_forget(links_t *links, uint32_t peer);
 
 void links_take_offer(links_t *links, uint32_t peer, const link_offer_t *offer);
 void links_take_hello(links_t *links, uint32_t peer, uint64_t attempt);
 /* As for route_change_fn. */
 void links_review(links_t *links, bool has_recovered);
-/* After the control tree may have lost them. */
+/* Call it after a reconnection, in which the control tree may have lost offers. */
 void links_repeat_offers(links_t *links);
