@@ -91,6 +91,20 @@ core_sources = \
 	orte/mca/grpcomm/base/nearness.h \
 	orte/mca/grpcomm/base/rope.c \
 	orte/mca/grpcomm/base/rope.h \
+	orte/mca/plm/base/agent.h \
+	orte/mca/plm/base/central.c \
+	orte/mca/plm/base/central.h \
+	orte/mca/plm/base/command.c \
+	orte/mca/plm/base/command.h \
+	orte/mca/plm/base/invitation.c \
+	orte/mca/plm/base/invitation.h \
+	orte/mca/plm/base/joiners.c \
+	orte/mca/plm/base/joiners.h \
+	orte/mca/plm/base/launcher.c \
+	orte/mca/plm/base/launcher.h \
+	orte/mca/plm/base/plm.h \
+	orte/mca/plm/base/reconnects.c \
+	orte/mca/plm/base/reconnects.h \
 	orte/mca/ras/base/scheduler.c \
 	orte/mca/ras/base/scheduler.h \
 	orte/net/acceptor.c \
@@ -101,7 +115,6 @@ core_sources = \
 	orte/net/dialer.h \
 	orte/net/link.c \
 	orte/net/link.h \
-	orte/net/listener.c \
 	orte/net/listener.h \
 	orte/net/network.c \
 	orte/net/network.h \
@@ -162,20 +175,7 @@ platform_sources = \
 	orte/iof/stdin_passing.c \
 	orte/iof/stdin_passing.h \
 	orte/mca/plm/base/agent.c \
-	orte/mca/plm/base/agent.h \
-	orte/mca/plm/base/central.c \
-	orte/mca/plm/base/central.h \
-	orte/mca/plm/base/command.c \
-	orte/mca/plm/base/command.h \
-	orte/mca/plm/base/invitation.c \
-	orte/mca/plm/base/invitation.h \
-	orte/mca/plm/base/joiners.c \
-	orte/mca/plm/base/joiners.h \
-	orte/mca/plm/base/launcher.c \
-	orte/mca/plm/base/launcher.h \
-	orte/mca/plm/base/plm.h \
-	orte/mca/plm/base/reconnects.c \
-	orte/mca/plm/base/reconnects.h \
+	orte/net/listener.c \
 	orte/odls/cleaner.c \
 	orte/odls/cleaner.h \
 	orte/odls/deaths.c \

@@ -121,9 +121,12 @@ static void on_accepted(void *context, int fd)
         drop(listener->peers);
 }
 
-listener_t *listener_create(loop_t *loop, int fd, const fleet_t *fleet,
-                            const listener_handlers_t *handlers, void *context)
+listener_t *listener_create(loop_t *loop, uint16_t port, strv_t *endpoints, const fleet_t *fleet,
+                            const listener_handlers_t *handlers, void *context, problem_t *problem)
 {
+    int fd = network_listen(port, endpoints, problem);
+    if (fd < 0)
+        return NULL;
     listener_t *listener = NEW(listener_t);
     *listener = (listener_t){.loop = loop,
                              .acceptor = acceptor_create(loop, fd, on_accepted, listener),

@@ -1,6 +1,7 @@
 /* A parent's control port. Peers that do not prove the secret get nowhere and hold nothing up. */
 #pragma once
 
+#include "opal/util/problem.h"
 #include "orte/net/link.h"
 #include "orte/proto/secret.h"
 
@@ -13,7 +14,7 @@ typedef struct {
     void (*admitted)(void *context, const handshake_t *claim, const char *host_name, link_t *link);
 } listener_handlers_t;
 
-/* Takes the listening socket; borrows the fleet. */
-listener_t *listener_create(loop_t *loop, int fd, const fleet_t *fleet,
-                            const listener_handlers_t *handlers, void *context);
+/* Listens as network_listen does, or returns NULL. Borrows the fleet. */
+listener_t *listener_create(loop_t *loop, uint16_t port, strv_t *endpoints, const fleet_t *fleet,
+                            const listener_handlers_t *handlers, void *context, problem_t *problem);
 void listener_destroy(listener_t *listener);

@@ -22,7 +22,7 @@ typedef struct {
 struct cable {
     end_t ends[2];
     unsigned references;
-    bool is_broken;
+    bool is_broken, is_over_agent;
     uint64_t *sent;
 };
 
@@ -42,8 +42,9 @@ static void put_on_way(end_t *to, frame_t frame, link_ending_t ending)
     if (!to->link || to->cable->is_broken || to->is_deaf)
         return;
     transit_t *transit = NEW(transit_t);
-    *transit = (transit_t){loop_now(to->clock->loop) + timeline_delay(to->clock->timeline),
-                           .frame = frame_ref(frame), .ending = ending};
+    *transit = (transit_t){.due = loop_now(to->clock->loop) + timeline_delay(to->clock->timeline),
+                           .frame = frame_ref(frame),
+                           .ending = to->cable->is_over_agent ? LINK_BROKEN : ending};
     DL_APPEND(to->incoming, transit);
     if (to->incoming == transit)
         await_next(to);
@@ -109,12 +110,15 @@ static void destroy(void *carrier, link_ending_t ending)
 }
 
 cable_t *cable_create(process_clock_t *first, process_clock_t *second, link_t *links[2],
-                      uint64_t *sent)
+                      uint64_t *sent, bool is_over_agent)
 {
     static const link_carrier_t methods = {
         .start_reading = start_reading, .send = send_frame, .destroy = destroy};
     cable_t *cable = NEW(cable_t);
-    *cable = (cable_t){{{.clock = first}, {.clock = second}}, .references = 3, .sent = sent};
+    *cable = (cable_t){.ends = {{.clock = first}, {.clock = second}},
+                       .references = 3,
+                       .sent = sent,
+                       .is_over_agent = is_over_agent};
     for (size_t i = 0; i < 2; i++) {
         end_t *end = &cable->ends[i];
         end->cable = cable;

@@ -6,10 +6,10 @@
 
 typedef struct cable cable_t;
 
-/* The links are their owners' to destroy. `sent`, unless it is NULL, counts the bytes from the
- * first. */
+/* Over an agent's pipes, neither end can tell a close from a break. The links are their owners' to
+ * destroy. `sent`, unless it is NULL, counts the bytes from the first. */
 cable_t *cable_create(process_clock_t *first, process_clock_t *second, link_t *links[2],
-                      uint64_t *sent);
+                      uint64_t *sent, bool is_over_agent);
 /* The links may outlive this, and the reverse. */
 void cable_release(cable_t *cable);
 

@@ -2,6 +2,8 @@
 #include "orte/hardware/gpus.h"
 #include "test/simulation/world.h"
 
+enum { FIRST_DIAL_SECONDS = 30 }; /* half of plm_launch_timeout */
+
 static void on_exit_timer(void *host)
 {
     host_end(host, HOST_FINISHED);
@@ -13,6 +15,7 @@ static void on_daemon_finished(void *context, int status)
     if (host->known_jobs > 0 || host->live_processes > 0)
         world_violate(host->world, "daemon %u has finished with %u jobs and %u processes",
                       host->self, host->known_jobs, host->live_processes);
+    host->failure_is_news = status != 0;
     watch_trigger(host->exit);
 }
 
@@ -26,30 +29,12 @@ static void on_head_finished(void *host)
     on_daemon_finished(host, 0);
 }
 
-/* As a welcome would, it leaves out the other hosts if their list is long. */
-static void take_welcome(platform_t *host)
-{
-    const fleet_t *fleet = &host->world->fleet;
-    bytes_t *all =
-        host->world->options.irregular_names ? fleet_encode_hosts(fleet, 0, fleet->size) : NULL;
-    if (all && fleet_hosts_need_xcast(fleet, all->size)) {
-        frame_t frame = message_encode(&(message_t){MSG_WELCOME, .welcome.fleet = *fleet});
-        message_t welcome;
-        message_decode(span_of(frame.head), frame.tail, 0, &welcome);
-        host->own_fleet = welcome.welcome.fleet;
-        host->fleet = &host->own_fleet;
-        frame_unref(frame);
-    }
-    bytes_unref(all);
-}
-
 void host_start(platform_t *host, link_t *parent)
 {
     world_t *world = host->world;
     host->state = HOST_RUNNING;
     host->exit = watch_timer(host->clock.loop, on_exit_timer, host);
     if (parent) {
-        take_welcome(host);
         host->daemon =
             daemon_create(host, host->fleet, host->self, parent,
                           &(daemon_hooks_t){.finished = on_daemon_finished, .context = host});
@@ -60,11 +45,72 @@ void host_start(platform_t *host, link_t *parent)
     }
 }
 
-void host_connect(platform_t *host, platform_t *ancestor, link_t *links[2])
+/* Hosts share the world's description of the fleet, as 500 copies would take too long. A daemon
+ * keeps its own only if the welcome has left out the other hosts. */
+static void on_welcome(void *context, message_t *message)
 {
-    cable_t *cable = cable_create(&ancestor->clock, &host->clock, links, &ancestor->sent);
+    platform_t *host = context;
+    welcome_t *welcome = &message->welcome;
+    if (message->type != MSG_WELCOME || welcome->daemon != host->self)
+        world_violate(host->world, "daemon %u has had no welcome", host->self);
+    if (host->world->options.irregular_names &&
+        fleet_decode_hosts(&welcome->fleet, welcome->hosts)) {
+        host->own_fleet = welcome->fleet;
+        host->fleet = &host->own_fleet;
+        welcome->fleet = (fleet_t){0};
+    }
+    link_t *link = host->first_link;
+    host->first_link = NULL;
+    host_start(host, link);
+}
+
+static void on_unwelcome(void *context, const char *why)
+{
+    platform_t *host = context;
+    host->failure_is_news = true;
+    host_end(host, HOST_FINISHED);
+}
+
+static platform_t *parent_of(const platform_t *host)
+{
+    return &host->world->hosts[tree_parent(tree_of(&host->world->fleet), host->self)];
+}
+
+static void dial_parent(void *context)
+{
+    static const link_handlers_t handlers = {.message = on_welcome, .closed = on_unwelcome};
+    platform_t *host = context, *parent = parent_of(host);
+    bool has_firewall = host->world->options.has_firewall;
+    if (host->refuses_daemon)
+        host_end(host, HOST_KILLED);
+    else if (!has_firewall && !network_reaches(host, parent) &&
+             loop_now(host->clock.loop) < FIRST_DIAL_SECONDS)
+        timer_set(host->booter, TCP_RETRY_SECONDS);
+    else if ((host->first_link = has_firewall && host->agent && !parent->clock.is_frozen
+                                     ? agent_offer_link(host->agent)
+                                     : network_dial(host, parent)))
+        link_listen(host->first_link, SIZE_MAX, &handlers, host);
+    else
+        on_unwelcome(host, NULL);
+}
+
+void host_boot(platform_t *host, agent_t *agent)
+{
+    host->state = HOST_BOOTING;
+    host->agent = agent;
+    host->booter = watch_timer(host->clock.loop, dial_parent, host);
+    timer_set(host->booter, timeline_delay(host->clock.timeline));
+}
+
+cable_t *host_connect(platform_t *host, platform_t *ancestor, link_t *links[2], bool is_dialled)
+{
+    cable_t *cable =
+        cable_create(&ancestor->clock, &host->clock, links, &ancestor->sent, !is_dialled);
     *APPEND(host->connections, host->connection_count) =
-        (connection_record_t){cable, ancestor->self};
+        (connection_record_t){.cable = cable, .ancestor = ancestor->self};
+    link_seal(links[0], NULL, is_dialled);
+    link_seal(links[1], NULL, is_dialled);
+    return cable;
 }
 
 bool host_is_cut_off(const platform_t *host)
@@ -72,35 +118,74 @@ bool host_is_cut_off(const platform_t *host)
     return host->world->timeline.agenda.now < host->cut_off_until;
 }
 
-/* A process that is killed resets its connections only if they have something unread. */
+bool host_has_ended(const platform_t *host)
+{
+    return host->state == HOST_FINISHED || host->state == HOST_KILLED;
+}
+
+/* A daemon cannot reconnect before its welcome, so a link fault spares that one message. */
+void host_break_links(const platform_t *host, void (*how)(cable_t *cable))
+{
+    const world_t *world = host->world;
+    for (const platform_t *lower = host; lower < world->hosts + world->fleet.size; lower++)
+        for (size_t i = 0; lower->state != HOST_BOOTING && i < lower->connection_count; i++)
+            if (lower == host || lower->connections[i].ancestor == host->self)
+                how(lower->connections[i].cable);
+}
+
 static void close_cable(cable_t *cable)
 {
     cable_end(cable, LINK_CLOSED);
 }
 
-void host_end(platform_t *host, unsigned state)
+static void take_apart(platform_t *host)
 {
-    world_t *world = host->world;
-    if (host->state != HOST_RUNNING)
-        return;
-    host->state = state;
-    if (state == HOST_KILLED) /* what it says as it is taken apart must not arrive */
-        world_break_uplink(world, host->self,
-                           world->timeline.steps % 4 ? close_cable : cable_reset);
     if (host->daemon) {
         daemon_destroy(host->daemon);
-        launcher_note_exit(world->hosts[tree_parent(tree_of(&world->fleet), host->self)].launcher,
-                           host->self);
     } else {
-        head_destroy(world->head);
-        world->is_admitting = false;
+        head_destroy(host->world->head);
+        host->world->is_admitting = false;
     }
     launcher_destroy(host->launcher);
-    host->launcher = NULL;
     pmi_destroy(host->pmi);
     transport_drop_packets(host);
     watch_destroy(host->exit);
     fleet_clear(&host->own_fleet);
+}
+
+/* What a killed daemon says while it is taken apart must not arrive. The kernel resets a killed
+ * process's connections if they have unread data, and otherwise closes them. */
+void host_end(platform_t *host, unsigned state)
+{
+    if (host->state == HOST_IDLE || host_has_ended(host))
+        return;
+    bool was_running = host->state == HOST_RUNNING;
+    host->state = state;
+    host->failure_is_news |= state == HOST_KILLED;
+    if (state == HOST_KILLED)
+        host_break_links(host, host->world->timeline.steps % 4 ? close_cable : cable_reset);
+    if (was_running)
+        take_apart(host);
+    link_destroy(host->first_link);
+    watch_destroy(host->booter);
+    agents_note_exit(host);
+}
+
+/* Only ssh gives a daemon a stdin of its own to watch, and only if that is not the link. */
+bool platform_agent_has_gone(const platform_t *platform)
+{
+    const world_options_t *options = &platform->world->options;
+    return !options->under_scheduler && !options->has_firewall && !platform->agent &&
+           !host_is_cut_off(platform) && !host_is_cut_off(parent_of(platform));
+}
+
+launcher_t *platform_launch_children(platform_t *platform, const launcher_handlers_t *handlers,
+                                     void *context)
+{
+    static char *no_variables[] = {NULL};
+    static const strv_t env = {.items = no_variables};
+    return platform->launcher = launcher_create(platform->clock.loop, platform->fleet,
+                                                platform->self, &env, handlers, context);
 }
 
 typedef struct {

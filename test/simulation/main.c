@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <malloc.h>
 
-enum { MOST_REPORTED = 10 };
+enum { MOST_REPORTED = 20 };
 
 /* AddressSanitizer has it. */
 size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));

@@ -98,7 +98,7 @@ mpirun_t *mpirun_ask(world_t *world, const message_t *request)
         return mpirun;
     process_clock_t *head_clock = &world->hosts[DAEMON_HEAD].clock;
     link_t *links[2];
-    cable_release(cable_create(&world->outside, head_clock, links, NULL));
+    cable_release(cable_create(&world->outside, head_clock, links, NULL, false));
     reader_t *reader = NEW(reader_t);
     *reader = (reader_t){{.add = add_write, .is_idle = is_idle, .destroy = destroy_reader},
                          mpirun,

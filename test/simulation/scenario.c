@@ -96,6 +96,8 @@ static void plan_world(scenario_t *scenario)
     options->head_has_ranks = one_in(scenario, 2);
     options->standing = one_in(scenario, 3);
     options->under_scheduler = one_in(scenario, 4);
+    options->has_firewall = !options->under_scheduler && one_in(scenario, 4);
+    options->names_port = one_in(scenario, 4);
     options->only_relays = one_in(scenario, 3);
     options->irregular_names = options->hosts >= 100 && options->hosts < 200;
     options->algorithm = algorithms[below(scenario, COUNT_OF(algorithms))];
@@ -375,11 +377,13 @@ char *scenario_run(uint64_t seed, FILE *story)
     for (uint32_t i = 0; i < scenario.job_count; i++)
         plan_job(&scenario, &scenario.jobs[i]);
     if (story)
-        fprintf(story, "seed %" PRIu64 ": %u hosts, radix %u, %s%s%s%s%s\n", seed, options->hosts,
-                options->radix, options->algorithm,
+        fprintf(story, "seed %" PRIu64 ": %u hosts, radix %u, %s%s%s%s%s%s%s\n", seed,
+                options->hosts, options->radix, options->algorithm,
                 options->head_has_ranks ? ", ranks on the launch host" : "",
                 options->standing ? ", standing" : "",
                 options->under_scheduler ? ", under a scheduler" : "",
+                options->has_firewall ? ", over ssh" : "",
+                options->names_port ? ", on a named port" : "",
                 options->only_relays ? ", relayed" : "");
     uint64_t steps = 0;
     char *violation = play(&scenario, 0, &steps);

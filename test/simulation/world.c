@@ -15,6 +15,16 @@ void world_load_components(void)
     strv_clear(&for_ranks);
 }
 
+static world_t *current; /* there is one at a time */
+
+platform_t *host_of_loop(const loop_t *loop)
+{
+    platform_t *host = current->hosts;
+    while (host->clock.loop != loop)
+        host++;
+    return host;
+}
+
 static void plan_hosts(world_t *world)
 {
     const world_options_t *options = &world->options;
@@ -36,7 +46,10 @@ static void describe_fleet(world_t *world)
     const world_options_t *options = &world->options;
     fleet_t *fleet = &world->fleet;
     *fleet =
-        (fleet_t){.style = options->under_scheduler ? PLM_CENTRAL : PLM_TREE,
+        (fleet_t){.id.text = "simulated",
+                  .plm = xstrdup(options->under_scheduler ? "slurm" : "ssh"),
+                  .daemon_path = xstrdup("rollcalld"),
+                  .style = options->under_scheduler ? PLM_CENTRAL : PLM_TREE,
                   .grpcomm = xstrdup(options->algorithm ? options->algorithm : "direct"),
                   .standing = options->standing,
                   .settings = {.heartbeat_timeout = 30,
@@ -52,7 +65,7 @@ static void describe_fleet(world_t *world)
 
 world_t *world_create_headless(const world_options_t *options)
 {
-    world_t *world = NEW(world_t);
+    world_t *world = current = NEW(world_t);
     *world = (world_t){*options, .allocation = {ALLOCATION_RUNNING, SCHEDULER_GRACE}};
     timeline_init(&world->timeline, options->seed, options->slowest > 0 ? options->slowest : 0.01);
     process_clock_init(&world->outside, &world->timeline);
@@ -62,6 +75,8 @@ world_t *world_create_headless(const world_options_t *options)
     component_t *component = component_find("grpcomm", world->fleet.grpcomm, &problem);
     if (!component || !grpcomm_choice_load(component, &world->choice, &problem))
         exit(problem_report(&problem));
+    component_find("plm", "slurm", &problem)->module = &simulated_srun;
+    putenv(options->names_port ? "PORT=7000" : "PORT=");
     world->hosts = NEW_ARRAY(platform_t, world->fleet.size);
     for (uint32_t daemon = 0; daemon < world->fleet.size; daemon++) {
         world->hosts[daemon] = (platform_t){world, daemon, .fleet = &world->fleet};
@@ -122,7 +137,7 @@ void world_kill_daemon(world_t *world, uint32_t daemon)
 void world_break_uplink(world_t *world, uint32_t daemon, void (*how)(cable_t *cable))
 {
     const platform_t *host = &world->hosts[daemon];
-    for (size_t i = 0; i < host->connection_count; i++)
+    for (size_t i = 0; host->state != HOST_BOOTING && i < host->connection_count; i++)
         how(host->connections[i].cable);
 }
 
@@ -130,10 +145,7 @@ void world_cut_off(world_t *world, uint32_t daemon, double seconds)
 {
     world->hosts[daemon].cut_off_until =
         MAX(world->hosts[daemon].cut_off_until, world->timeline.agenda.now + seconds);
-    for (const platform_t *host = world->hosts; host < world->hosts + world->fleet.size; host++)
-        for (size_t i = 0; i < host->connection_count; i++)
-            if (host->self == daemon || host->connections[i].ancestor == daemon)
-                cable_stall(host->connections[i].cable);
+    host_break_links(&world->hosts[daemon], cable_stall);
 }
 
 void world_signal_daemon(world_t *world, uint32_t daemon, int number, pid_t sender)
@@ -148,6 +160,8 @@ void world_cancel(world_t *world)
     world->allocation.state = ALLOCATION_ENDING;
     for (uint32_t daemon = 1; daemon < world->fleet.size; daemon++) {
         world->hosts[daemon].refuses_daemon = true;
+        if (world->hosts[daemon].state == HOST_BOOTING)
+            host_end(&world->hosts[daemon], HOST_KILLED);
         world_signal_daemon(world, daemon, SIGTERM, SCHEDULER_PID);
     }
 }

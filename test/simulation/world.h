@@ -1,16 +1,19 @@
 /* The whole runtime in one process: the real head and daemons, on simulated hosts, links and time,
  * with stand-ins for ranks and for mpirun. A run depends on its options alone.
  *
- * host.c, launcher.c, transport.c and ranks.c take the place of orte/platform/, the launcher and
- * the PMI servers when it is linked. This header has all their state, for tests to look at.
+ * host.c, agents.c, network.c, transport.c and ranks.c take the place of orte/platform/, the launch
+ * agents, TCP, UCX and the PMI servers when the program is linked. This header has all their state,
+ * for tests to look at.
  */
 #pragma once
 
 #include "orte/daemon/daemon.h"
 #include "orte/head/head.h"
+#include "orte/mca/plm/base/agent.h"
+#include "orte/net/listener.h"
 #include "test/simulation/cable.h"
 
-enum { SCHEDULER_PID = 1, SCHEDULER_GRACE = 20, FIRST_PID = 1000 };
+enum { SCHEDULER_PID = 1, SCHEDULER_GRACE = 20, FIRST_PID = 1000, TCP_RETRY_SECONDS = 1 };
 
 typedef struct {
     uint64_t seed;
@@ -19,6 +22,8 @@ typedef struct {
     uint32_t radix;    /* 0 for a flat tree */
     bool head_has_ranks, standing, under_scheduler, only_relays;
     bool irregular_names;  /* which no range can stand for */
+    bool has_firewall;     /* which drops all but ssh, so links run over the agents */
+    bool names_port;       /* so that it is closed after the launch */
     const char *algorithm; /* NULL for direct */
     uint64_t park_limit;   /* 0 for plenty */
     double slowest;        /* 0 for a hundredth of a second */
@@ -35,8 +40,13 @@ typedef struct {
 struct platform {
     world_t *world;
     uint32_t self;
-    enum { HOST_IDLE, HOST_RUNNING, HOST_FINISHED, HOST_KILLED } state;
+    enum { HOST_IDLE, HOST_BOOTING, HOST_RUNNING, HOST_FINISHED, HOST_KILLED } state;
     bool refuses_daemon;
+    bool failure_is_news; /* to the scheduler's agent */
+    agent_t *agent;       /* the ssh that started the daemon, while that runs */
+    watch_t *booter;      /* until the daemon has a link */
+    link_t *first_link;   /* from then until its welcome */
+    listener_t *listener;
     process_clock_t clock;
     fleet_t *fleet, own_fleet;
     daemon_t *daemon;                 /* NULL at the head */
@@ -85,6 +95,7 @@ struct world {
     fleet_t fleet;
     platform_t *hosts; /* by daemon */
     head_t *head;
+    agent_t *agents;
     bool is_admitting;
     mpirun_t *clients;
     uint32_t client_count;
@@ -121,13 +132,23 @@ void mpirun_kill(mpirun_t *mpirun);
 bool mpirun_has_said(const mpirun_t *mpirun, const char *words);
 
 /* Between the stand-ins */
+extern const plm_module_t simulated_srun;
+platform_t *host_of_loop(const loop_t *loop);
+/* A rollcalld has read its invitation. `agent` is NULL in a scheduler's step. */
+void host_boot(platform_t *host, agent_t *agent);
 void host_start(platform_t *host, link_t *parent);
 void host_end(platform_t *host, unsigned state);
-/* The first link is the ancestor's. */
-void host_connect(platform_t *host, platform_t *ancestor, link_t *links[2]);
+bool host_has_ended(const platform_t *host);
+/* The first link is the ancestor's. The cable belongs to the host. */
+cable_t *host_connect(platform_t *host, platform_t *ancestor, link_t *links[2], bool is_dialled);
 bool host_is_cut_off(const platform_t *host);
-void launcher_note_exit(launcher_t *launcher, uint32_t daemon);
-void launcher_destroy(launcher_t *launcher);
+/* Applies `how` to the host's links to its ancestors and to its descendants. */
+void host_break_links(const platform_t *host, void (*how)(cable_t *cable));
+bool network_reaches(const platform_t *from, const platform_t *to);
+/* Both return the daemon's end of a new link. The first may fail, with NULL. */
+link_t *network_dial(platform_t *from, platform_t *to);
+link_t *agent_offer_link(agent_t *agent);
+void agents_note_exit(const platform_t *host);
 void pmi_destroy(pmi_t *pmi);
 void transport_drop_packets(platform_t *host);
 void mpirun_destroy(mpirun_t *mpirun);

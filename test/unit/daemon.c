@@ -40,7 +40,7 @@ static void start(bool under_scheduler)
         &(world_options_t){.hosts = 2, .under_scheduler = under_scheduler, .only_relays = true});
     host = &world->hosts[1];
     link_t *links[2];
-    host_connect(host, &world->hosts[DAEMON_HEAD], links);
+    host_connect(host, &world->hosts[DAEMON_HEAD], links, true);
     link_listen(link_down = links[0], SIZE_MAX, &handlers, NULL);
     host_start(host, links[1]);
 }
@@ -156,7 +156,7 @@ START_TEST(an_orphan_ends_its_ranks_and_exits)
     launch(1, "trap sleep=1000", 1);
     expect_after(1, "");
     world->allocation.state = ALLOCATION_ENDING;
-    world_break_uplink(world, 1, cable_reset);
+    cable_end(host->connections->cable, _i ? LINK_CLOSED : LINK_BROKEN);
     expect_after(_i ? SCHEDULER_GRACE : 3.4, "closed");
     ck_assert_uint_eq(host->live_processes, 2);
     expect_after(5, "");

@@ -114,7 +114,7 @@ START_TEST(standing_daemons_lose_only_the_jobs_on_a_lost_host)
     wait_for(5);
     const mpirun_t *later = mpirun_start(world, "n1", "", NULL);
     wait_for(1);
-    expect(on_it, STATUS_RUNTIME, "lost the daemon on n1: it was killed");
+    expect(on_it, STATUS_RUNTIME, "lost the daemon on n1: rollcalld was killed by SIGKILL");
     expect(below, 0, "");
     expect(later, STATUS_RUNTIME,
            "the daemon on n1 has been lost; leave that host out, or start the daemons again");

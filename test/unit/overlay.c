@@ -60,7 +60,7 @@ static void attach(uint32_t child, uint32_t parent)
 {
     link_t *links[2];
     cable_release(nodes[child].uplink);
-    nodes[child].uplink = cable_create(&process, &process, links, NULL);
+    nodes[child].uplink = cable_create(&process, &process, links, NULL, false);
     overlay_attach_child(nodes[parent].overlay, child, links[0]);
     overlay_attach_parent(nodes[child].overlay, parent, links[1]);
 }

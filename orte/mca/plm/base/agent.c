@@ -183,6 +183,8 @@ agent_t *agent_start(loop_t *loop, const strv_t *argv, const strv_t *env,
 
 void agent_destroy(agent_t *agent)
 {
+    if (!agent)
+        return;
     output_close(&agent->out);
     output_close(&agent->err);
     link_destroy(agent->input);

@@ -16,7 +16,7 @@ typedef struct {
 
 agent_t *agent_start(loop_t *loop, const strv_t *argv, const strv_t *env,
                      const agent_handlers_t *handlers, void *context, problem_t *problem);
-/* Only after `exited`. */
+/* Only after `exited`, or as the process ends. */
 void agent_destroy(agent_t *agent);
 
 void agent_send(agent_t *agent, frame_t frame);
@@ -30,7 +30,7 @@ const char *agent_name(const agent_t *agent);
 
 /* "ssh exited with status 255". Caller frees. */
 char *agent_describe_exit(const agent_t *agent, int wait_status);
-/* Whether it says by that status that there is no rollcalld to run. */
+/* Whether an agent says by that status that there is no rollcalld to run. */
 bool agent_lacks_daemon(int wait_status);
 /* Its last few lines joined into one, or "". Caller frees. */
 char *agent_last_words(const agent_t *agent);

@@ -1,3 +1,6 @@
+/* A scheduler starts all daemons at once, before any parent but the head listens. So each daemon
+ * waits on the stdin that they all share, until the head has passed on the invitation of its
+ * parent. The tree thus forms from the top, though the processes start together. */
 #include "orte/mca/plm/base/central.h"
 
 #include "opal/util/containers.h"
@@ -62,7 +65,7 @@ static void report(const step_t *step, const char *why)
          *words = step->agent ? agent_last_words(step->agent) : xstrdup("");
     char *text = xasprintf("%s has started no daemon on %s: %s%s%s\n  it was run as: %s", agent,
                            missing, why, *words ? ": " : "", words, step->command);
-    fail(step->central, (failure_t){FAILURE_LAUNCH, .detail = text});
+    fail(step->central, (failure_t){.kind = FAILURE_LAUNCH, .detail = text});
     free(text);
     free(words);
     free(agent);
@@ -98,7 +101,7 @@ static void on_said(void *context, const char *line)
     agent_news_t news = step->central->module->read_news(line, &nodes);
     log_verbose("%s: %s", agent_name(step->agent), line);
     if (news != NEWS_NONE && is_incomplete(step))
-        report(step, "one has died"); /* its own words come before this line */
+        report(step, "one has died"); /* the daemon's last words came before this line */
     else if (news == NEWS_DAEMON_KILLED && !agent_is_stopping(step->agent))
         log_notice("a daemon has died of a signal: %s", line);
     pass_on_deaths(step, &nodes, line);
@@ -125,7 +128,8 @@ static void on_exited(void *context, int wait_status)
 
 void central_run(central_t *central, const uint32_t *daemons, size_t count, const strv_t *argv)
 {
-    static const agent_handlers_t handlers = {on_said, on_offers_link, on_exited};
+    static const agent_handlers_t handlers = {
+        .said = on_said, .offers_link = on_offers_link, .exited = on_exited};
     if (central->stopped)
         return;
     step_t *step = NEW(step_t);
@@ -183,10 +187,33 @@ central_t *central_create(loop_t *loop, const fleet_t *fleet, const plm_module_t
                           const strv_t *env, const launcher_handlers_t *handlers, void *context)
 {
     central_t *central = NEW(central_t);
-    *central =
-        (central_t){loop, fleet, module, handlers, context, .is_up = NEW_ARRAY(bool, fleet->size)};
+    *central = (central_t){.loop = loop,
+                           .fleet = fleet,
+                           .module = module,
+                           .handlers = handlers,
+                           .context = context,
+                           .is_up = NEW_ARRAY(bool, fleet->size)};
     for (size_t i = 0; i < env->count; i++)
         if (module->passes_on(env, env->items[i]))
             strv_add(&central->env, env->items[i]);
     return central;
+}
+
+void central_destroy(central_t *central)
+{
+    if (!central)
+        return;
+    step_t *step, *next;
+    DL_FOREACH_SAFE (central->steps, step, next) {
+        agent_destroy(step->agent);
+        free(step->command);
+        free(step->daemons);
+        free(step);
+    }
+    for (size_t i = 0; i < central->invitation_count; i++)
+        bytes_unref(central->invitations[i]);
+    strv_clear(&central->env);
+    free(central->invitations);
+    free(central->is_up);
+    free(central);
 }

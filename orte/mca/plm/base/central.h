@@ -5,11 +5,12 @@
 
 typedef struct central central_t;
 
-/* Borrows all. Of the handlers it calls `failed`, `news` and `agent_exited`. */
+/* Borrows its arguments. Calls the handlers `failed`, `news` and `agent_exited`. */
 central_t *central_create(loop_t *loop, const fleet_t *fleet, const plm_module_t *module,
                           const strv_t *env, const launcher_handlers_t *handlers, void *context);
+void central_destroy(central_t *central);
 void central_run(central_t *central, const uint32_t *daemons, size_t count, const strv_t *argv);
-/* Every agent gets it, also those that start later. */
+/* Sends the invitation to every agent, including those that start later. */
 void central_invite(central_t *central, span_t invitation);
 void central_note_up(central_t *central, uint32_t daemon);
 const strv_t *central_env(const central_t *central);

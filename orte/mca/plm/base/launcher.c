@@ -1,3 +1,11 @@
+/* Starts one daemon's children, and later is the way back for every daemon below it.
+ *
+ * A child is started with an invitation, dials the control port or offers its agent's stdio, and is
+ * sent a welcome. The fleet's style says who runs the agents: each parent for its own children
+ * (here), the head for all daemons (central.c), or somebody else (joiners.c).
+ *
+ * Until the welcome, the end of an agent fails the launch. After it only the control link counts,
+ * since a daemon may outlive its agent, and what the agent says is passed on as evidence. */
 #include "orte/mca/plm/base/launcher.h"
 
 #include <sys/wait.h>
@@ -47,7 +55,7 @@ struct launcher {
     central_t *central; /* at the head, if PLM_CENTRAL */
     joiners_t *joiners; /* if PLM_EXTERNAL */
     reconnects_t *reconnects;
-    uint32_t *expected; /* to reconnect */
+    uint32_t *expected; /* the daemons that may reconnect */
     size_t expected_count;
 
     strv_t endpoints;
@@ -65,6 +73,7 @@ static child_t *find_child(const launcher_t *launcher, uint32_t daemon)
     return index < launcher->child_count ? &launcher->children[index] : NULL;
 }
 
+/* The ranks may need a port that the user has named, so it is held only while a daemon may dial. */
 static void release_named_port(launcher_t *launcher)
 {
     bool is_launching = !launcher->stopped && launcher->arrived < launcher->child_count;
@@ -149,7 +158,7 @@ static void send_welcome(launcher_t *launcher, uint32_t daemon, link_t *link)
                          ? fleet_encode_hosts(fleet, daemon, 1)
                          : bytes_ref(launcher->hosts);
     link_send(link, &(message_t){
-                        MSG_WELCOME,
+                        .type = MSG_WELCOME,
                         .welcome = {.daemon = daemon, .fleet = *fleet, .hosts = span_of(hosts)}});
     bytes_unref(hosts);
 }
@@ -189,7 +198,7 @@ static bool is_on_its_host(launcher_t *launcher, uint32_t daemon, const char *re
         launcher->module->check_host(fleet_name(launcher->fleet, daemon), reported, &problem))
         return true;
     find_child(launcher, daemon)->state = FAILED;
-    fail(launcher, (failure_t){FAILURE_NO_DAEMON, .host = daemon, .detail = problem.text});
+    fail(launcher, (failure_t){.kind = FAILURE_NO_DAEMON, .host = daemon, .detail = problem.text});
     return false;
 }
 
@@ -207,8 +216,8 @@ static void on_admitted(void *context, const handshake_t *claim, const char *hos
         welcome(launcher, claim->daemon, link);
 }
 
-/* PORT may be meant for some other program. Daemons that we start are told our port, unless it is
- * one that they know already. */
+/* PORT may be meant for another program, so any free port will do if that one is taken. The
+ * exceptions are a port that the user has set for us, and one that other daemons know already. */
 static bool needs_named_port(const launcher_t *launcher)
 {
     return launcher->has_named_port || launcher->fleet->style == PLM_EXTERNAL ||
@@ -217,21 +226,20 @@ static bool needs_named_port(const launcher_t *launcher)
 
 static bool open_port(launcher_t *launcher, problem_t *problem)
 {
-    static const listener_handlers_t handlers = {expects, on_admitted};
+    static const listener_handlers_t handlers = {.expects = expects, .admitted = on_admitted};
     uint16_t named = 0;
     strv_clear(&launcher->endpoints);
     if (!network_check_settings(&named, problem))
         return false;
-    int fd = network_listen(named, &launcher->endpoints, problem);
-    if (fd < 0 && named != 0 && !needs_named_port(launcher)) {
+    launcher->listener = listener_create(launcher->loop, named, &launcher->endpoints,
+                                         launcher->fleet, &handlers, launcher, problem);
+    if (!launcher->listener && named != 0 && !needs_named_port(launcher)) {
         log_verbose("%s", problem->text);
-        fd = network_listen(named = 0, &launcher->endpoints, problem);
+        launcher->listener = listener_create(launcher->loop, named = 0, &launcher->endpoints,
+                                             launcher->fleet, &handlers, launcher, problem);
     }
     launcher->has_named_port = named != 0;
-    if (fd >= 0)
-        launcher->listener =
-            listener_create(launcher->loop, fd, launcher->fleet, &handlers, launcher);
-    return fd >= 0;
+    return launcher->listener != NULL;
 }
 
 void launcher_expect_return(launcher_t *launcher, uint32_t daemon)
@@ -286,7 +294,8 @@ static void report(child_t *child, const char *why)
 {
     char *text = add_last_words(child, why);
     child->state = FAILED;
-    fail(child->launcher, (failure_t){FAILURE_NO_DAEMON, .host = child->daemon, .detail = text});
+    fail(child->launcher,
+         (failure_t){.kind = FAILURE_NO_DAEMON, .host = child->daemon, .detail = text});
     free(text);
 }
 
@@ -337,7 +346,8 @@ static void on_exited(void *context, int wait_status)
 
 void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv)
 {
-    static const agent_handlers_t handlers = {on_said, on_offers_link, on_exited};
+    static const agent_handlers_t handlers = {
+        .said = on_said, .offers_link = on_offers_link, .exited = on_exited};
     child_t *child = find_child(launcher, daemon);
     if (!child || child->state != STARTING) {
         reconnects_run(launcher->reconnects, daemon, argv);
@@ -475,13 +485,13 @@ launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const s
         env = &launcher->trimmed_env;
     }
     *launcher =
-        (launcher_t){loop,
-                     fleet,
-                     self,
-                     env,
-                     trimmed,
-                     handlers,
-                     context,
+        (launcher_t){.loop = loop,
+                     .fleet = fleet,
+                     .self = self,
+                     .env = env,
+                     .trimmed_env = trimmed,
+                     .handlers = handlers,
+                     .context = context,
                      .first_child = tree_first_child(tree_of(fleet), self),
                      .child_count = tree_child_count(tree_of(fleet), self),
                      .reconnects = reconnects_create(loop, fleet, self, env, handlers, context),
@@ -494,6 +504,29 @@ launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const s
     if (launcher->child_count > 0)
         timer_set(launcher->beginning, 0);
     return launcher;
+}
+
+void launcher_destroy(launcher_t *launcher)
+{
+    for (uint32_t i = 0; i < launcher->child_count; i++) {
+        child_t *child = &launcher->children[i];
+        agent_destroy(child->agent);
+        withdraw_invitation(child);
+        watch_destroy(child->retry);
+        free(child->last_failure);
+    }
+    central_destroy(launcher->central);
+    joiners_destroy(launcher->joiners);
+    reconnects_destroy(launcher->reconnects);
+    listener_destroy(launcher->listener);
+    watch_destroy(launcher->beginning);
+    watch_destroy(launcher->deadline);
+    bytes_unref(launcher->hosts);
+    strv_clear(&launcher->endpoints);
+    strv_clear(&launcher->trimmed_env);
+    free(launcher->expected);
+    free(launcher->children);
+    free(launcher);
 }
 
 /* An agent may be the daemon itself, which needs the time to end its ranks. */

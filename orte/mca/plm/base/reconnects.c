@@ -6,7 +6,8 @@
 #include "orte/mca/plm/base/agent.h"
 #include "orte/mca/plm/base/invitation.h"
 
-/* A login may take several ticks, and one that began in an outage may never end. */
+/* A login may take several ticks, and a login that began in an outage may never end. So a new one
+ * starts at each tick beside the earlier ones, up to this many for a daemon. */
 enum { MOST_TRYING = 4 };
 
 typedef struct attempt {
@@ -50,17 +51,21 @@ static void on_offers_link(void *context, link_t *link)
     attempt->all->handlers->reconnected(attempt->all->context, attempt->daemon, link);
 }
 
-static void on_exited(void *context, int wait_status)
+static void attempt_destroy(attempt_t *attempt)
 {
-    attempt_t *attempt = context;
-    reconnects_t *all = attempt->all;
-    DL_DELETE(all->attempts, attempt);
+    DL_DELETE(attempt->all->attempts, attempt);
     agent_destroy(attempt->agent);
     free(attempt);
+}
+
+static void on_exited(void *context, int wait_status)
+{
+    const reconnects_t *all = ((attempt_t *) context)->all;
+    attempt_destroy(context);
     all->handlers->agent_exited(all->context);
 }
 
-/* The oldest is spared, in case logins are just slow. */
+/* Ends the second oldest login. The oldest is spared, in case logins are only slow. */
 static void make_room(const reconnects_t *all, uint32_t daemon)
 {
     const attempt_t *oldest = NULL, *second = NULL;
@@ -87,9 +92,10 @@ void reconnects_stop(reconnects_t *all, uint32_t daemon, bool with_links)
 
 void reconnects_run(reconnects_t *all, uint32_t daemon, const strv_t *argv)
 {
-    static const agent_handlers_t handlers = {on_said, on_offers_link, on_exited};
+    static const agent_handlers_t handlers = {
+        .said = on_said, .offers_link = on_offers_link, .exited = on_exited};
     make_room(all, daemon);
-    attempt_t *attempt = xmemdup(&(attempt_t){all, .daemon = daemon}, sizeof *attempt);
+    attempt_t *attempt = xmemdup(&(attempt_t){.all = all, .daemon = daemon}, sizeof *attempt);
     if (!(attempt->agent =
               agent_start(all->loop, argv, all->env, &handlers, attempt, &(problem_t){0}))) {
         free(attempt);
@@ -97,7 +103,8 @@ void reconnects_run(reconnects_t *all, uint32_t daemon, const strv_t *argv)
     }
     DL_PREPEND(all->attempts, attempt);
     frame_t invitation = message_encode(&(message_t){
-        MSG_INVITATION, .source = all->self,
+        .type = MSG_INVITATION,
+        .source = all->self,
         .invitation = {
             .first = daemon, .running = all->fleet->id, .parent_key = handshake_own_key()}});
     agent_send(attempt->agent, invitation);
@@ -113,6 +120,19 @@ reconnects_t *reconnects_create(loop_t *loop, const fleet_t *fleet, uint32_t sel
                                 const strv_t *env, const launcher_handlers_t *handlers,
                                 void *context)
 {
-    return xmemdup(&(reconnects_t){loop, fleet, self, env, handlers, .context = context},
+    return xmemdup(&(reconnects_t){.loop = loop,
+                                   .fleet = fleet,
+                                   .self = self,
+                                   .env = env,
+                                   .handlers = handlers,
+                                   .context = context},
                    sizeof(reconnects_t));
+}
+
+void reconnects_destroy(reconnects_t *all)
+{
+    attempt_t *attempt, *next;
+    DL_FOREACH_SAFE (all->attempts, attempt, next)
+        attempt_destroy(attempt);
+    free(all);
 }
