@@ -32,6 +32,8 @@ core_sources = \
 	orte/daemon/signals.h \
 	orte/daemon/trials.c \
 	orte/daemon/trials.h \
+	orte/daemon/unconfirmed_exits.c \
+	orte/daemon/unconfirmed_exits.h \
 	orte/daemon/uplink.c \
 	orte/daemon/uplink.h \
 	orte/hardware/fabric.c \
@@ -176,6 +178,18 @@ platform_sources = \
 	orte/iof/stdin_passing.h \
 	orte/mca/plm/base/agent.c \
 	orte/net/listener.c \
+	orte/libraries/guesses.c \
+	orte/libraries/guesses.h \
+	orte/libraries/linkage.c \
+	orte/libraries/linkage.h \
+	orte/libraries/mpi_use.c \
+	orte/libraries/mpi_use.h \
+	orte/libraries/open_mpi.c \
+	orte/libraries/open_mpi.h \
+	orte/libraries/segments.c \
+	orte/libraries/segments.h \
+	orte/libraries/shortcuts.c \
+	orte/libraries/shortcuts.h \
 	orte/odls/cleaner.c \
 	orte/odls/cleaner.h \
 	orte/odls/deaths.c \
@@ -188,26 +202,16 @@ platform_sources = \
 	orte/odls/leftovers.h \
 	orte/odls/limits.c \
 	orte/odls/limits.h \
-	orte/odls/linkage.c \
-	orte/odls/linkage.h \
 	orte/odls/memory.c \
 	orte/odls/memory.h \
-	orte/odls/open_mpi.c \
-	orte/odls/open_mpi.h \
 	orte/odls/preloaded.c \
 	orte/odls/preloaded.h \
 	orte/odls/copy_list.c \
 	orte/odls/copy_list.h \
 	orte/odls/term_handlers.c \
 	orte/odls/term_handlers.h \
-	orte/odls/mpi_use.c \
-	orte/odls/mpi_use.h \
 	orte/odls/process.c \
 	orte/odls/process.h \
-	orte/odls/segments.c \
-	orte/odls/segments.h \
-	orte/odls/shortcuts.c \
-	orte/odls/shortcuts.h \
 	orte/odls/stacks.c \
 	orte/odls/stacks.h \
 	orte/odls/strays.c \
@@ -222,7 +226,6 @@ platform_sources = \
 	orte/platform/tasks.c \
 	orte/platform/tasks.h \
 	orte/pmi/backend.h \
-	orte/pmi/compat/client.h \
 	orte/pmi/compat/descriptors.h \
 	orte/pmi/compat/handshake.c \
 	orte/pmi/compat/handshake.h \

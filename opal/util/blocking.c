@@ -1,27 +1,30 @@
 /* One lock guards the queue and the state of every call. Whichever comes last, the end of the work
- * or the owner's letting go, frees the call. Threads never exit, because the kernel sends a child
- * its parent-death signal when the thread that made the child ends. */
+ * or the owner's letting go, frees the call. A call's trace takes no lock, because a child
+ * that shares our memory writes to the trace too, and may be killed at any instruction. */
 #include "opal/util/blocking.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "opal/util/containers.h"
 
-enum { STACK_BYTES = 4 << 20 };
+enum { STACK_BYTES = 4 << 20, MOST_IDLE_THREADS = 8, CHECKS_PER_LIMIT = 8 };
 
 struct call {
     const call_type_t *type;
     void *data, *owner;
-    watch_t *finisher;
-    pid_t thread; /* 0 until one has taken the call */
+    loop_t *loop;
+    watch_t *finisher, *limiter;
+    double limit;
+    gave_up_fn *gave_up;
     bool is_over, is_abandoned;
-    char path[PATH_MAX];
+    trace_t trace;
     call_t *prev, *next;
 };
 
@@ -32,7 +35,8 @@ static struct {
     size_t idle; /* threads, less the calls in the queue */
 } pool;
 
-static _Thread_local call_t *current;
+static _Thread_local trace_t *own_trace;
+static _Thread_local bool is_parent;
 
 static void destroy(call_t *call)
 {
@@ -44,11 +48,10 @@ static void destroy(call_t *call)
 static void run(call_t *call)
 {
     DL_DELETE(pool.queue, call);
-    call->thread = (pid_t) syscall(SYS_gettid);
     pthread_mutex_unlock(&lock);
-    current = call;
+    trace_this_thread(&call->trace);
     call->type->work(call->data);
-    current = NULL;
+    trace_this_thread(NULL);
     pthread_mutex_lock(&lock);
     call->is_over = true;
     pthread_cond_broadcast(&pool.has_result);
@@ -62,15 +65,24 @@ static void run(call_t *call)
     pool.idle++;
 }
 
-static _Noreturn void *serve(void *unused)
+static void *serve(void *unused)
 {
+    pthread_setname_np(pthread_self(), "rollcall-call");
     pthread_mutex_lock(&lock);
-    for (;;) {
+    while (pool.queue || is_parent || pool.idle <= MOST_IDLE_THREADS) {
         if (pool.queue)
             run(pool.queue);
         else
             pthread_cond_wait(&pool.has_work, &lock);
     }
+    pool.idle--;
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+void call_keep_thread(void)
+{
+    is_parent = true;
 }
 
 static void lock_pool(void)
@@ -134,7 +146,7 @@ call_t *call_start(loop_t *loop, const call_type_t *type, void *data, void *owne
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_pool);
     call_t *call = NEW(call_t);
-    *call = (call_t){.type = type, .data = data, .owner = owner};
+    *call = (call_t){.type = type, .data = data, .owner = owner, .loop = loop};
     lock_pool();
     int error = pool.idle > 0 ? 0 : add_thread();
     if (!error) {
@@ -156,6 +168,7 @@ void call_abandon(call_t *call)
 {
     if (!call)
         return;
+    watch_destroy(call->limiter);
     lock_pool();
     watch_destroy(call->finisher);
     call->finisher = NULL;
@@ -166,56 +179,102 @@ void call_abandon(call_t *call)
         destroy(call);
 }
 
+static void check_limit(void *context)
+{
+    call_t *call = context;
+    const char *path = call_stuck_path(call, call->limit);
+    if (!path) {
+        timer_set(call->limiter, call->limit / CHECKS_PER_LIMIT);
+        return;
+    }
+    call->gave_up(call->owner, path);
+    call_abandon(call);
+}
+
+void call_limit(call_t *call, double seconds, gave_up_fn *gave_up)
+{
+    if (call->limiter)
+        return;
+    call->limit = seconds;
+    call->gave_up = gave_up;
+    call->limiter = watch_timer(call->loop, check_limit, call);
+    timer_set(call->limiter, seconds / CHECKS_PER_LIMIT);
+}
+
 bool call_wait(call_t *call, double seconds)
 {
     double until = monotonic_seconds() + seconds;
     struct timespec deadline = {.tv_sec = (time_t) until};
     deadline.tv_nsec = (long) ((until - (double) deadline.tv_sec) * 1e9);
     lock_pool();
-    while (!call->is_over && pthread_cond_timedwait(&pool.has_result, &lock, &deadline) == 0)
+    while (!call->is_over && seconds > 0 &&
+           pthread_cond_timedwait(&pool.has_result, &lock, &deadline) == 0)
         continue;
     bool is_over = call->is_over;
     unlock_pool();
     return is_over;
 }
 
-static bool is_asleep(const call_t *call)
-{
-    char path[64], stat[128] = "";
-    lock_pool();
-    pid_t thread = call->thread;
-    unlock_pool();
-    snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_runnable = fd >= 0 && read(fd, stat, sizeof stat - 1) > 0 && strstr(stat, ") R ");
-    fd_close(&fd);
-    return thread && !is_runnable;
-}
-
 bool call_wait_unless_stuck(call_t *call, double seconds)
 {
     int times_asleep = 0; /* once could be a short wait for a lock */
     while (times_asleep < 2 && !call_wait(call, seconds / 2))
-        times_asleep = is_asleep(call) ? times_asleep + 1 : 0;
+        times_asleep = call_stuck_path(call, 0) ? times_asleep + 1 : 0;
     return call_wait(call, 0);
+}
+
+void trace_this_thread(trace_t *trace)
+{
+    own_trace = trace;
+    call_note_path("");
 }
 
 void call_note_path(const char *path)
 {
-    if (!current)
+    if (!own_trace)
         return;
-    lock_pool();
-    snprintf(current->path, sizeof current->path, "%s", path);
-    unlock_pool();
+    own_trace->since = monotonic_seconds();
+    own_trace->task = (pid_t) syscall(SYS_gettid);
+    for (size_t i = 0; i < PATH_MAX - 1 && (i == 0 || path[i - 1]); i++)
+        atomic_store_explicit(&own_trace->path[i], path[i], memory_order_relaxed);
 }
 
-const char *call_path(const call_t *call)
+static bool is_asleep(pid_t task)
 {
-    static char path[PATH_MAX];
-    lock_pool();
-    memcpy(path, call->path, strlen(call->path) + 1);
-    unlock_pool();
-    return path;
+    char path[32], status[128] = "";
+    snprintf(path, sizeof path, "/proc/%d/status", task);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_known = fd >= 0 && read(fd, status, sizeof status - 1) > 0;
+    fd_close(&fd);
+    return !is_known || strstr(status, "State:\tS") || strstr(status, "State:\tD");
+}
+
+const char *trace_stuck_path(const trace_t *trace, double seconds)
+{
+    static _Thread_local char path[PATH_MAX];
+    double since = trace->since;
+    if (!trace->task || monotonic_seconds() - since < seconds || !is_asleep(trace->task))
+        return NULL;
+    for (size_t i = 0; i == 0 || path[i - 1]; i++)
+        path[i] = trace->path[i];
+    return trace->since == since ? path : NULL;
+}
+
+const char *call_stuck_path(const call_t *call, double seconds)
+{
+    const char *path = call ? trace_stuck_path(&call->trace, seconds) : NULL;
+    return path && !call_wait((call_t *) call, 0) ? path : NULL;
+}
+
+bool fd_identify(int fd, struct stat *status)
+{
+    struct statx cached;
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &cached) != 0)
+        return fstat(fd, status) == 0; /* before Linux 4.11 */
+    *status = (struct stat){.st_mode = cached.stx_mode,
+                            .st_dev = makedev(cached.stx_dev_major, cached.stx_dev_minor),
+                            .st_ino = cached.stx_ino};
+    return true;
 }
 
 static void close_descriptor(void *fd)
@@ -227,7 +286,9 @@ static void close_descriptor(void *fd)
 void fd_close_later(int *fd)
 {
     static const call_type_t closing = {.work = close_descriptor, .release = free};
-    call_t *call = *fd < 0 ? NULL : call_start(NULL, &closing, xmemdup(fd, sizeof *fd), NULL);
+    struct stat status;
+    bool is_file = *fd >= 0 && fd_identify(*fd, &status) && S_ISREG(status.st_mode);
+    call_t *call = is_file ? call_start(NULL, &closing, xmemdup(fd, sizeof *fd), NULL) : NULL;
     if (call)
         *fd = -1;
     call_abandon(call);

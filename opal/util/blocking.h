@@ -6,6 +6,9 @@
  * to, and its work must touch nothing else: not the log, and not the environment. */
 #pragma once
 
+#include <limits.h>
+#include <sys/stat.h>
+
 #include "opal/util/loop.h"
 
 typedef struct call call_t;
@@ -22,6 +25,9 @@ typedef struct {
 call_t *call_start(loop_t *loop, const call_type_t *type, void *data, void *owner);
 /* `done` will not run, though the work does. Accepts NULL. */
 void call_abandon(call_t *call);
+/* Abandons the call, and runs `gave_up` in place of `done`, if it is ever stuck for this long. */
+typedef void gave_up_fn(void *owner, const char *path);
+void call_limit(call_t *call, double seconds, gave_up_fn *gave_up);
 
 /* True if the work is over within this time. The caller may then use the data. */
 bool call_wait(call_t *call, double seconds);
@@ -29,10 +35,28 @@ bool call_wait(call_t *call, double seconds);
 bool call_wait_unless_stuck(call_t *call, double seconds);
 
 /* Work names each path before it touches it, as the functions of files.h do. Outside a call, this
- * does nothing. */
+ * does nothing. Async-signal-safe. */
 void call_note_path(const char *path);
-/* The latest such path, or "". Valid until this function is called again. */
-const char *call_path(const call_t *call);
+/* The latest such path, if the call came to it at least so long ago and is asleep in the kernel;
+ * otherwise NULL. Accepts NULL. The text lasts until this thread asks again. */
+const char *call_stuck_path(const call_t *call, double seconds);
 
-/* Closes *fd on the pool unless it is -1, and sets it to -1. Closing a file flushes it. */
+/* For work that makes a child: the kernel sends a child its parent-death signal when the thread
+ * that made the child ends, so this thread will never end. */
+void call_keep_thread(void);
+
+/* Where call_note_path writes. A reader may see parts of two paths, unless the writer is stuck. */
+typedef struct {
+    _Atomic pid_t task;
+    _Atomic double since;
+    _Atomic char path[PATH_MAX];
+} trace_t;
+
+/* For work that is outside the pool: has this thread note its paths there, or with NULL nowhere. */
+void trace_this_thread(trace_t *trace);
+const char *trace_stuck_path(const trace_t *trace, double seconds);
+
+/* As fstat, but without asking a file server. Only the type, the device and the inode are set. */
+bool fd_identify(int fd, struct stat *status);
+/* As fd_close, for what may be a user's file. Closing a file flushes it, so the pool does that. */
 void fd_close_later(int *fd);

@@ -1,9 +1,13 @@
+/* The loop's thread reaps every child, whichever thread made it, and nothing else may wait for one.
+ * So a pid that is watched before the loop's next turn cannot have been reaped or reused. */
 #include "opal/util/children.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -22,7 +26,9 @@
 #define SYS_close_range 436
 #endif
 
-enum { MAX_PASSED_FDS = 4, EXPECTED_FDS = 2048, CLOSE_RANGE_AT_EXEC = 1 << 2 };
+enum { MAX_PASSED_FDS = 4, EXPECTED_FDS = 2048 };
+/* How long child_spawn waits for an exec that is asleep. */
+#define SPAWN_PATIENCE 0.05
 
 typedef struct {
     pid_t pid;
@@ -173,27 +179,29 @@ pid_t *children_strays(size_t *count)
     return strays;
 }
 
-/* It allocates nothing, so that it is safe between fork and exec. */
-static void close_descriptors_from(int first, bool at_exec)
+/* The lowest are taken first, so the search from the top is short. */
+bool fds_are_free(size_t wanted)
 {
-    if (syscall(SYS_close_range, first, ~0U, at_exec ? CLOSE_RANGE_AT_EXEC : 0) == 0)
+    for (size_t fd = MIN(children_file_limit(), INT_MAX); wanted > 0 && fd-- > 0;)
+        wanted -= fcntl((int) fd, F_GETFD) < 0;
+    return wanted == 0;
+}
+
+void fd_close_from(int first)
+{
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
         return;
-    int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC); /* before Linux 5.11 */
+    int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC); /* before Linux 5.9 */
     _Alignas(struct dirent64) char entries[4096];
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size; at += ((struct dirent64 *) (entries + at))->d_reclen) {
             const char *name = ((struct dirent64 *) (entries + at))->d_name;
             int fd = *name == '.' ? -1 : (int) strtol(name, NULL, 10);
             if (fd >= first && fd != folder)
-                (void) (at_exec ? fcntl(fd, F_SETFD, FD_CLOEXEC) : close(fd));
+                close(fd);
         }
     }
     fd_close(&folder);
-}
-
-void fd_close_from(int first)
-{
-    close_descriptors_from(first, false);
 }
 
 static void arrange_descriptors(const int *fds, int count)
@@ -203,7 +211,7 @@ static void arrange_descriptors(const int *fds, int count)
         moved[i] = fcntl(fds[i] >= 0 ? fds[i] : open("/dev/null", O_RDWR), F_DUPFD_CLOEXEC, count);
     for (int i = 0; i < count; i++)
         dup2(moved[i], i);
-    close_descriptors_from(count, true);
+    fd_close_from(count); /* now, or a child that is stuck would hold other jobs' pipes open */
 }
 
 void children_keep_session(void)
@@ -256,41 +264,153 @@ pid_t child_start(callback_fn *become, void *context)
 }
 
 typedef struct {
-    char *const *argv, *const *env;
-    const int *fds;
-    pid_t parent;
+    const call_type_t *type;
+    void *data;
+    _Atomic pid_t pid; /* -1 if there is no child, for `error` */
     int error;
+    sem_t has_pid;
+} birth_t;
+
+static void begin_as_child(void *data)
+{
+    birth_t *birth = data;
+    call_note_path("a file that its daemon has open");
+    birth->pid = getpid();
+    sem_post(&birth->has_pid);
+    birth->type->work(birth->data);
+}
+
+static void give_birth(void *data)
+{
+    birth_t *birth = data;
+    call_keep_thread();
+    pid_t pid = child_start(begin_as_child, birth);
+    if (birth->pid == 0) {
+        birth->error = errno;
+        birth->pid = pid;
+    }
+    sem_post(&birth->has_pid); /* in case the child did not get so far */
+}
+
+static void report_birth(void *owner, void *data)
+{
+    const birth_t *birth = data;
+    birth->type->done(owner, birth->data);
+}
+
+static void release_birth(void *data)
+{
+    birth_t *birth = data;
+    birth->type->release(birth->data);
+    free(birth);
+}
+
+call_t *child_start_call(loop_t *loop, const call_type_t *type, void *data, void *owner, pid_t *pid)
+{
+    static const call_type_t births = {
+        .work = give_birth, .done = report_birth, .release = release_birth};
+    birth_t *birth = xmemdup(&(birth_t){.type = type, .data = data}, sizeof *birth);
+    sem_init(&birth->has_pid, 0, 0);
+    call_t *call = call_start(loop, &births, birth, owner);
+    if (!call)
+        return NULL;
+    while (sem_wait(&birth->has_pid) != 0)
+        continue;
+    if ((*pid = birth->pid) > 0)
+        return call;
+    int error = birth->error;
+    call_abandon(call);
+    errno = error;
+    return NULL;
+}
+
+/* Like a shell, execvpe runs a script without a #! line with sh. */
+static int try_exec(const char *path, char *const *argv, char *const *env)
+{
+    call_note_path(path);
+    execvpe(path, argv, env);
+    int error = errno;
+    return error == ENOENT && access(path, F_OK) == 0 ? MISSING_INTERPRETER : error;
+}
+
+int child_exec(char *const *argv, char *const *env, const char *folders, bool tries_here)
+{
+    if (strchr(*argv, '/'))
+        return try_exec(*argv, argv, env);
+    int worst = ENOENT;
+    for (folders = folders ? folders : "/usr/bin:/bin"; **argv && folders;) {
+        char path[PATH_MAX];
+        int length = (int) strcspn(folders, ":");
+        snprintf(path, sizeof path, "%.*s/%s", length ? length : 1, length ? folders : ".", *argv);
+        folders = folders[length] ? folders + length + 1 : tries_here && length ? "" : NULL;
+        int error = try_exec(path, argv, env);
+        worst = access(path, F_OK) == 0 ? error : worst;
+    }
+    return worst;
+}
+
+typedef struct {
+    strv_t argv, env;
+    char *folders;
+    int fds[3];
+    pid_t parent;
+    _Atomic int
+        outcome; /* the child's errno, or -1 if the parent has gone on; whichever is first */
 } helper_t;
 
-static void become_helper(void *context)
+static void become_helper(void *data)
 {
-    helper_t *helper = context;
+    helper_t *helper = data;
     child_prepare(helper->fds, 3, helper->parent, SIGTERM);
-    execvpe(helper->argv[0], helper->argv, helper->env);
-    helper->error = errno;
+    int error = child_exec(helper->argv.items, helper->env.items, helper->folders, false);
+    char line[256];
+    if (atomic_exchange(&helper->outcome, error == MISSING_INTERPRETER ? ENOENT : error) < 0)
+        write_fully(
+            STDERR_FILENO, line,
+            (size_t) snprintf(line, sizeof line, "cannot run %.200s\n", *helper->argv.items));
+}
+
+static void release_helper(void *data)
+{
+    helper_t *helper = data;
+    strv_clear(&helper->argv);
+    strv_clear(&helper->env);
+    free(helper->folders);
+    free(helper);
 }
 
 pid_t child_spawn(char *const *argv, char *const *env, const int fds[3])
 {
-    helper_t helper = {argv, env ? env : environ, fds, getpid(), 0};
-    pid_t pid = child_start(become_helper, &helper);
-    if (!helper.error)
+    static const call_type_t type = {.work = become_helper, .release = release_helper};
+    helper_t *helper = NEW(helper_t);
+    *helper = (helper_t){.fds = {fds[0], fds[1], fds[2]}, .parent = getpid()};
+    strv_extend(&helper->argv, argv);
+    strv_extend(&helper->env, env ? env : environ);
+    replace_text(&helper->folders, getenv("PATH"));
+    pid_t pid;
+    call_t *call = child_start_call(NULL, &type, helper, NULL, &pid);
+    if (!call)
+        return -1;
+    call_wait_unless_stuck(call, SPAWN_PATIENCE);
+    int error = atomic_exchange(&helper->outcome, -1);
+    call_abandon(call);
+    if (!error)
         return pid;
-    waitpid(pid, NULL, 0);
-    errno = helper.error;
+    child_watch(pid, NULL, NULL);
+    errno = error;
     return -1;
 }
 
 bool child_program_exists(const char *program, const char *path)
 {
     if (strchr(program, '/'))
-        return access(program, X_OK) == 0;
+        return file_allows(program, X_OK);
 
     strv_t folders = strv_split(path ? path : "/usr/bin:/bin", ":");
     bool found = false;
     for (size_t i = 0; i < folders.count && !found; i++) {
         char *file = xasprintf("%s/%s", folders.items[i], program);
-        found = access(file, X_OK) == 0;
+        found = file_allows(file, X_OK);
         free(file);
     }
     strv_clear(&folders);

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
-#include "opal/util/loop.h"
+#include "opal/util/blocking.h"
 #include "opal/util/strv.h"
 
 typedef void child_exit_fn(void *context, int wait_status);
@@ -39,18 +39,31 @@ pid_t *children_strays(size_t *count);
  * returned. It must be async-signal-safe, and may leave word of a failure in `context`. */
 pid_t child_start(callback_fn *become, void *context);
 
+/* As child_start on a thread of the pool, where a hung file system stops no loop: the call's work
+ * runs in the child, and the call is done when the child has called exec or has exited. This
+ * returns as soon as the child exists, and has its own copies of our descriptors. Otherwise as
+ * call_start. */
+call_t *child_start_call(loop_t *loop, const call_type_t *type, void *data, void *owner,
+                         pid_t *pid);
+
+/* As execvpe, with these folders for PATH. With `tries_here`, the current folder comes last.
+ * Returns the errno that says most. Async-signal-safe. */
+int child_exec(char *const *argv, char *const *env, const char *folders, bool tries_here);
+#define MISSING_INTERPRETER ELIBACC /* the program exists, but exec gave ENOENT */
+
 /* Leaves the process group and the controlling terminal, by starting a session. After
  * children_keep_session, it does both within the present session. Async-signal-safe. */
 void process_detach(void);
 void children_keep_session(void);
 
 /* To be called by `become`. Detaches it, undoes the runtime's signal settings and file
- * limit, puts fds[i] at descriptor i (-1 for /dev/null), and closes the rest at exec. The child
+ * limit, puts fds[i] at descriptor i (-1 for /dev/null), and closes the rest. The child
  * gets `death_signal` when its parent dies. Async-signal-safe. */
 void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal);
 
 /* Starts a helper program found on PATH, with `fds` as its stdin, stdout and stderr, and `env` as
- * its environment unless that is NULL. Returns -1 with errno set if it could not be started. */
+ * its environment unless that is NULL. Returns -1 with errno set if it could not be started. If
+ * that is not known within a moment, the child says so on its stderr and exits with 127. */
 pid_t child_spawn(char *const *argv, char *const *env, const int fds[3]);
 
 /* Whether the program would be found on this PATH, which may be NULL. */
@@ -62,5 +75,8 @@ typedef void capture_fn(void *context, const char *output);
 void child_capture(char *const *argv, char *const *env, double seconds, capture_fn *callback,
                    void *context);
 
-/* Closes this descriptor, and all above it. */
+/* Whether so many more descriptors could be opened. */
+bool fds_are_free(size_t wanted);
+
+/* Closes this descriptor, and all above it. Async-signal-safe. */
 void fd_close_from(int first);

@@ -7,6 +7,7 @@
 #include <glob.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "opal/util/blocking.h"
@@ -236,10 +237,79 @@ strv_t find_files(char *pattern)
     return names;
 }
 
+typedef struct {
+    char *path, *contents;
+    size_t size;
+} reading_t;
+
+static void read_on_thread(void *data)
+{
+    reading_t *reading = data;
+    reading->contents = file_read(reading->path, &reading->size);
+}
+
+static void release_reading(void *data)
+{
+    reading_t *reading = data;
+    free(reading->path);
+    free(reading->contents);
+    free(reading);
+}
+
+/* Reads of /proc that have not returned. While a process has one, no other is tried. */
+static struct {
+    pthread_mutex_t lock;
+    struct {
+        pid_t pid;
+        call_t *call;
+    } * items;
+    size_t count;
+} stuck = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool is_stuck(pid_t pid)
+{
+    for (size_t i = stuck.count; i-- > 0;) {
+        if (call_wait(stuck.items[i].call, 0)) {
+            call_abandon(stuck.items[i].call);
+            stuck.items[i] = stuck.items[--stuck.count];
+        } else if (stuck.items[i].pid == pid) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A hung file system stops many processes at once, so only the first gets much patience. */
+static char *read_unless_stuck(pid_t pid, const char *path, size_t *size)
+{
+    static const call_type_t type = {.work = read_on_thread, .release = release_reading};
+    reading_t *reading = xmemdup(&(reading_t){.path = xstrdup(path)}, sizeof *reading);
+    call_t *call = call_start(NULL, &type, reading, NULL);
+    if (!call)
+        return file_read(path, size);
+    if (!call_wait_unless_stuck(call, stuck.count == 0 ? 0.2 : 0.01)) {
+        APPEND(stuck.items, stuck.count)->pid = pid;
+        stuck.items[stuck.count - 1].call = call;
+        return NULL;
+    }
+    char *contents = reading->contents;
+    reading->contents = NULL;
+    *size = reading->size;
+    call_abandon(call);
+    return contents;
+}
+
+/* All but two of the files need a lock that a process holds while it pages or calls exec. */
 char *proc_file_read(pid_t pid, const char *name, size_t *size)
 {
-    char *path = xasprintf("/proc/%d/%s", pid, name), *contents = file_read(path, size);
-    free(path);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    if (same_text(name, "status") || same_text(name, "comm"))
+        return file_read(path, size);
+    pthread_mutex_lock(&stuck.lock);
+    char *contents =
+        is_stuck(pid) ? NULL : read_unless_stuck(pid, path, size ? size : &(size_t){0});
+    pthread_mutex_unlock(&stuck.lock);
     return contents;
 }
 

@@ -56,7 +56,8 @@ char *absolute_path(const char *base, const char *path);
 /* The paths that match. Takes the pattern. */
 strv_t find_files(char *pattern);
 
-/* As file_read, for /proc/PID/NAME. */
+/* As file_read, for /proc/PID/NAME. Also NULL, within a moment, if the process is so stuck that
+ * the kernel would make us wait. */
 char *proc_file_read(pid_t pid, const char *name, size_t *size);
 
 typedef struct {

@@ -1,15 +1,19 @@
+/* The table `life` is the whole of a job's life on this host. A job can always end, for two
+ * reasons. Nothing here waits for a file: the tasks prepare and start away from the loop, and can
+ * be dropped at any point. And every ending state but the last has a deadline that leads towards
+ * SIGKILL. MSG_DONE is sent once, from the only row that leads to DONE, and only after
+ * local_job_review has found no rank, no stray and no unsent output. */
 #include "orte/daemon/local_job.h"
 
 #include "opal/util/machine.h"
-#include "orte/daemon/local_ranks.h"
+#include "orte/daemon/unconfirmed_exits.h"
 
 /* For helpers such as `> >(gzip >log)` to finish, after the last rank has. */
 #define LINGER_SECONDS 1.0
 /* How often it looks whether ranks are still handling SIGTERM. */
 #define HANDLER_CHECK_SECONDS 0.5
-/* How often, and for how long, it looks whether libpmix has read a rank's last messages. */
-enum { READ_CHECKS = 1000 };
-#define READ_CHECK_SECONDS 0.001
+/* A start that has waited so long for one path counts as stuck. */
+#define STUCK_SECONDS 1.0
 /* A job that is over sooner has no table of processes for debuggers, and pays for none. */
 #define PIDS_AFTER_SECONDS 0.1
 
@@ -35,12 +39,6 @@ enum {
     NOTHING_LEFT = 1 << 6,
 };
 
-/* A rank that has exited with 0, and may have finalized. */
-typedef struct {
-    uint32_t index;
-    bool is_read; /* what libpmix has made of that reaches us by the next check */
-} doubted_t;
-
 struct local_job {
     local_job_needs_t needs;
     job_t *description;
@@ -48,10 +46,8 @@ struct local_job {
     machine_t life;
     local_ranks_t *ranks;
     tasks_t *tasks; /* NULL once it is done */
-    watch_t *starter, *reviewer, *deadline, *pid_reporter, *read_checker, *sweep_waiter;
-    doubted_t *doubted;
-    size_t doubted_count;
-    unsigned read_checks; /* that are left */
+    watch_t *starter, *reviewer, *deadline, *pid_reporter, *reminder, *sweep_waiter;
+    unconfirmed_exits_t *exits;
     double scheduler_grace;
     double handlers_have_until; /* 0 unless the ending is patient */
     sigset_t warnings;          /* that its ranks have been sent under a scheduler */
@@ -74,9 +70,33 @@ static void report_progress(local_job_t *job, progress_t progress)
     job->reported[progress] = true;
 }
 
+const char *local_job_stuck_path(const local_job_t *job)
+{
+    return job->tasks ? tasks_stuck_path(job->tasks, STUCK_SECONDS) : NULL;
+}
+
+static void warn_if_stuck(local_job_t *job)
+{
+    const char *path = local_job_stuck_path(job);
+    if (!path)
+        return;
+    char *text =
+        xasprintf("the ranks cannot start until %s answers; is its file system hung?", path);
+    local_job_warn(job, text);
+    free(text);
+}
+
+static void on_reminder(void *context)
+{
+    local_job_t *job = context;
+    warn_if_stuck(job);
+    timer_set(job->reminder, STUCK_SECONDS);
+}
+
 static void announce_start(void *context)
 {
     local_job_t *job = context;
+    timer_cancel(job->reminder);
     note_time(job, TIME_STARTED);
     if (job->description->parent.job)
         report_progress(job, PROGRESS_STARTED);
@@ -98,6 +118,8 @@ static void linger(void *context)
 static void end_ranks(local_job_t *job, ending_t ending)
 {
     timer_cancel(job->starter);
+    timer_cancel(job->reminder);
+    warn_if_stuck(job);
     tasks_end_debuggers(job->tasks);
     local_ranks_end(job->ranks, job->tasks, ending, job->needs.signals,
                     sigismember(&job->warnings, SIGTERM));
@@ -248,8 +270,9 @@ static uint32_t rank_at(const local_job_t *job, uint32_t index)
     return roster_ranks(&job->description->roster, overlay_self(job->needs.overlay))[index];
 }
 
-static void take_exit(local_job_t *job, uint32_t index, int wait_status)
+static void take_exit(void *context, uint32_t index, int wait_status)
 {
+    local_job_t *job = context;
     const job_t *description = job->description;
     local_ranks_take_exit(job->ranks, job->tasks, index, wait_status);
     local_job_review(job);
@@ -261,50 +284,33 @@ static void take_exit(local_job_t *job, uint32_t index, int wait_status)
                                                            .rank = rank_at(job, index)});
 }
 
-static bool is_in_mpi(const local_job_t *job, uint32_t index)
-{
-    return local_job_describe_rank(job, rank_at(job, index)).state == RANK_JOINED;
-}
-
-static void check_reads(void *context)
-{
-    local_job_t *job = context;
-    size_t kept = 0;
-    job->read_checks--;
-    for (size_t i = 0; i < job->doubted_count; i++) {
-        uint32_t index = job->doubted[i].index;
-        proc_t proc = {job->description->id, rank_at(job, index)};
-        if (job->doubted[i].is_read || job->read_checks == 0 || !is_in_mpi(job, index))
-            take_exit(job, index, 0);
-        else
-            job->doubted[kept++] = (doubted_t){index, !pmi_is_reading(job->needs.pmi, proc)};
-    }
-    if ((job->doubted_count = kept) > 0)
-        timer_set(job->read_checker, READ_CHECK_SECONDS);
-}
-
 static void on_exited(void *context, uint32_t index, int wait_status)
 {
-    local_job_t *job = context;
-    if (wait_status != 0 || !is_in_mpi(job, index)) {
-        take_exit(job, index, wait_status);
-        return;
-    }
-    *APPEND(job->doubted, job->doubted_count) = (doubted_t){.index = index};
-    job->read_checks = READ_CHECKS;
-    timer_set(job->read_checker, 0);
+    const local_job_t *job = context;
+    unconfirmed_exits_take(job->exits,
+                           (proc_t){.job = job->description->id, .rank = rank_at(job, index)},
+                           index, wait_status);
 }
 
 static void start_some(void *context)
 {
     local_job_t *job = context;
-    if (!machine_is_in(&job->life, STARTING))
-        return;
-    start_result_t result = local_ranks_start_some(job->ranks, job->tasks);
-    if (result == SOME_STARTED)
-        timer_set(job->starter, 0);
-    else if (result == ALL_STARTED)
+    if (machine_is_in(&job->life, STARTING) && local_ranks_start_some(job->ranks, job->tasks))
         machine_raise(&job->life, LAST_RANK_STARTED);
+}
+
+static void on_started(void *context, uint32_t index, const problem_t *problem)
+{
+    local_job_t *job = context;
+    local_ranks_take_start(job->ranks, index, problem);
+    start_some(job);
+    if (problem)
+        watch_trigger(job->reviewer);
+}
+
+static void on_warning(void *job, const char *text)
+{
+    local_job_warn(job, text);
 }
 
 static void report_pids(void *job)
@@ -314,13 +320,16 @@ static void report_pids(void *job)
 
 void local_job_start(local_job_t *job)
 {
-    static const tasks_handlers_t handlers = {on_exited, on_review};
+    static const tasks_handlers_t handlers = {
+        .started = on_started, .exited = on_exited, .output_closed = on_review, .warn = on_warning};
     if (local_job_is_done(job))
         return;
     job->tasks = tasks_create(job->needs.platform, job->needs.pmi, job->description, job->facts,
                               &handlers, job);
-    if (tasks_prepare(job->tasks, job->starter))
-        start_some(job);
+    tasks_prepare(job->tasks, job->starter);
+    double warn_after = overlay_fleet(job->needs.overlay)->settings.warn_after;
+    if (warn_after > 0)
+        timer_set(job->reminder, warn_after);
 }
 
 local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description,
@@ -329,18 +338,19 @@ local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description
     loop_t *loop = overlay_loop(needs->overlay);
     bool has_ranks = roster_count(&description->roster, overlay_self(needs->overlay)) > 0;
     local_job_t *job = NEW(local_job_t);
-    *job = (local_job_t){*needs,
-                         description,
-                         facts,
-                         {life, job, has_ranks ? STARTING : DONE},
-                         local_ranks_create(needs->overlay, description),
+    *job = (local_job_t){.needs = *needs,
+                         .description = description,
+                         .facts = facts,
+                         .life = {life, job, has_ranks ? STARTING : DONE},
+                         .ranks = local_ranks_create(needs->overlay, description),
                          .starter = watch_timer(loop, start_some, job),
                          .reviewer = watch_timer(loop, on_review, job),
                          .deadline = watch_timer(loop, on_deadline, job),
                          .pid_reporter = watch_timer(loop, report_pids, job),
-                         .read_checker = watch_timer(loop, check_reads, job),
+                         .reminder = watch_timer(loop, on_reminder, job),
                          .sweep_waiter = watch_timer(loop, on_sweep_over, job),
                          .launched_at = loop_now(loop)};
+    job->exits = unconfirmed_exits_create(loop, needs->pmi, job->ranks, take_exit, job);
     return job;
 }
 
@@ -352,9 +362,9 @@ void local_job_destroy(local_job_t *job)
     watch_destroy(job->reviewer);
     watch_destroy(job->deadline);
     watch_destroy(job->pid_reporter);
-    watch_destroy(job->read_checker);
+    watch_destroy(job->reminder);
     watch_destroy(job->sweep_waiter);
-    free(job->doubted);
+    unconfirmed_exits_destroy(job->exits);
     job_destroy(job->description);
     strv_clear(&job->told);
     free(job);
@@ -406,7 +416,9 @@ void local_job_obey(local_job_t *job, const message_t *order)
 
 void local_job_take_event(local_job_t *job, const rank_event_t *event)
 {
-    if (event->kind == EVENT_SAYS) {
+    if (event->kind == EVENT_WARNING) {
+        local_job_warn(job, event->text);
+    } else if (event->kind == EVENT_SAYS) {
         if (job->tasks && local_job_describe_rank(job, event->rank).state != RANK_UNKNOWN)
             tasks_insert_output(job->tasks, event->rank, event->text);
     } else if (local_ranks_take_event(job->ranks, event)) {

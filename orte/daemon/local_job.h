@@ -26,6 +26,9 @@ local_facts_t local_job_facts(const local_job_t *job);
 /* Whether it is being ended, and has a rank that is handling SIGTERM within its time. */
 bool local_job_awaits_handlers(const local_job_t *job);
 bool local_job_is_done(const local_job_t *job);
+/* The path for which its start has been waiting for a second or more, or NULL. The text lasts until
+ * the next call. */
+const char *local_job_stuck_path(const local_job_t *job);
 /* RANK_UNKNOWN for one that is not on this host. */
 rank_report_t local_job_describe_rank(const local_job_t *job, uint32_t rank);
 

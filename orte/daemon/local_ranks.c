@@ -1,10 +1,15 @@
+/* Ranks get their processes in order, a few at a time, and each process then starts its program or
+ * fails to. Only the lowest rank that fails is reported, once no start is under way, so the report
+ * does not depend on which process was quickest. A rank that we have signalled to end is excused:
+ * its exit is no failure, and so never hides the failure that caused the ending. */
 #include "orte/daemon/local_ranks.h"
 
 #include "opal/util/numbers.h"
 
 #include <sys/wait.h>
 
-enum { FORKS_PER_TURN = 16 };
+/* Each takes a thread. The loop goes on between them, and with it heartbeats and output. */
+enum { STARTS_AT_ONCE = 2 };
 
 typedef struct {
     rank_state_t stage; /* how far it got before it ended */
@@ -24,14 +29,20 @@ struct local_ranks {
     const uint32_t *numbers; /* rising */
     local_rank_t *items;
     uint32_t count, started, running;
+    uint32_t starting;       /* of the started, those that have yet to call exec */
+    uint32_t failed_rank;    /* the lowest that could not be started, or RANK_ALL for the host */
+    problem_t start_failure; /* whose status is 0 if there is none */
 };
 
 local_ranks_t *local_ranks_create(overlay_t *overlay, const job_t *job)
 {
     uint32_t self = overlay_self(overlay), count = roster_count(&job->roster, self);
     local_ranks_t *ranks = NEW(local_ranks_t);
-    *ranks = (local_ranks_t){overlay, job->id, roster_ranks(&job->roster, self),
-                             NEW_ARRAY(local_rank_t, count), .count = count};
+    *ranks = (local_ranks_t){.overlay = overlay,
+                             .job = job->id,
+                             .numbers = roster_ranks(&job->roster, self),
+                             .items = NEW_ARRAY(local_rank_t, count),
+                             .count = count};
     for (uint32_t i = 0; i < count; i++)
         ranks->items[i].stage = RANK_STARTED;
     return ranks;
@@ -51,27 +62,51 @@ static void report(const local_ranks_t *ranks, uint32_t rank, failure_t failure)
     overlay_report_failure(ranks->overlay, failure);
 }
 
-start_result_t local_ranks_start_some(local_ranks_t *ranks, tasks_t *tasks)
+/* `problem` is NULL if there is no new failure. */
+static void review_starts(local_ranks_t *ranks, uint32_t rank, const problem_t *problem)
+{
+    if (problem && (!ranks->start_failure.status || rank < ranks->failed_rank)) {
+        ranks->start_failure = *problem;
+        ranks->failed_rank = rank;
+    }
+    if (ranks->start_failure.status && ranks->starting == 0)
+        report(ranks, ranks->failed_rank,
+               failure_of_problem(FAILURE_NOT_STARTED, &ranks->start_failure));
+}
+
+static void start_next(local_ranks_t *ranks, tasks_t *tasks)
 {
     problem_t problem;
+    local_rank_t *rank = &ranks->items[ranks->started];
+    rank->started_at = loop_now(overlay_loop(ranks->overlay));
     if (ranks->started == 0 && !tasks_check_host(tasks, &problem)) {
-        report(ranks, RANK_ALL, failure_of_problem(FAILURE_NOT_STARTED, &problem));
-        return START_FAILED;
-    }
-    for (uint32_t end = MIN(ranks->started + FORKS_PER_TURN, ranks->count); ranks->started < end;
-         ranks->started++) {
-        local_rank_t *rank = &ranks->items[ranks->started];
-        rank->started_at = loop_now(overlay_loop(ranks->overlay));
-        if (!tasks_start(tasks, ranks->started, &problem)) {
-            report(ranks, ranks->numbers[ranks->started],
-                   failure_of_problem(FAILURE_NOT_STARTED, &problem));
-            return START_FAILED;
-        }
+        review_starts(ranks, RANK_ALL, &problem);
+    } else if (!tasks_start(tasks, ranks->started, &problem)) {
+        review_starts(ranks, ranks->numbers[ranks->started], &problem);
+    } else {
         rank->process = ALIVE;
-        rank->pid = tasks_pid(tasks, ranks->started);
+        rank->pid = tasks_pid(tasks, ranks->started++);
+        ranks->starting++;
         ranks->running++;
     }
-    return ranks->started == ranks->count ? ALL_STARTED : SOME_STARTED;
+}
+
+bool local_ranks_start_some(local_ranks_t *ranks, tasks_t *tasks)
+{
+    while (!ranks->start_failure.status && ranks->started < ranks->count &&
+           ranks->starting < STARTS_AT_ONCE)
+        start_next(ranks, tasks);
+    return !ranks->start_failure.status && ranks->starting == 0;
+}
+
+void local_ranks_take_start(local_ranks_t *ranks, uint32_t index, const problem_t *problem)
+{
+    ranks->starting--;
+    if (problem) {
+        ranks->items[index].process = UNSTARTED;
+        ranks->running--;
+    }
+    review_starts(ranks, ranks->numbers[index], problem);
 }
 
 uint32_t local_ranks_running(const local_ranks_t *ranks)
@@ -119,10 +154,8 @@ void local_ranks_take_exit(local_ranks_t *ranks, const tasks_t *tasks, uint32_t 
     if (rank->is_excused || (wait_status == 0 && !in_mpi))
         return;
     failure_t failure = failure_of_process(kind, wait_status);
-    char *explanation = tasks_explain_death(tasks, index, wait_status);
-    failure.detail = explanation;
+    failure.detail = tasks_explain_death(tasks, index, wait_status);
     report(ranks, ranks->numbers[index], failure);
-    free(explanation);
 }
 
 /* `first` is SIGSTOP if they are to make no more before they are ended, and otherwise 0. */
@@ -197,6 +230,8 @@ void local_ranks_report_accounts(const local_ranks_t *ranks, const tasks_t *task
 {
     message_t message = {MSG_ACCOUNTS, .job = ranks->job};
     for (uint32_t i = 0; i < ranks->started; i++) {
+        if (ranks->items[i].process == UNSTARTED)
+            continue;
         account_t *account = APPEND(message.accounts.items, message.accounts.count);
         *account = tasks_account(tasks, i);
         account->rank = ranks->numbers[i];

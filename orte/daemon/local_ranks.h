@@ -11,9 +11,11 @@ typedef struct local_ranks local_ranks_t;
 local_ranks_t *local_ranks_create(overlay_t *overlay, const job_t *job);
 void local_ranks_destroy(local_ranks_t *ranks);
 
-typedef enum { SOME_STARTED, ALL_STARTED, START_FAILED } start_result_t;
-/* A few at a time, so that heartbeats and output go on. */
-start_result_t local_ranks_start_some(local_ranks_t *ranks, tasks_t *tasks);
+/* Starts a few more, unless one has failed to start. True when all have started their programs. */
+bool local_ranks_start_some(local_ranks_t *ranks, tasks_t *tasks);
+/* For the tasks' `started`. */
+void local_ranks_take_start(local_ranks_t *ranks, uint32_t index, const problem_t *problem);
+/* Those that are still starting count too. */
 uint32_t local_ranks_running(const local_ranks_t *ranks);
 
 /* For joining, finalizing and aborting. True if the rank has joined for the first time. */

@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <time.h>
 
 #include "opal/util/files.h"
@@ -40,35 +39,50 @@ oom_kills_t oom_kills_count(void)
     return kills;
 }
 
-static char *explain_kill(oom_kills_t before)
+static oom_kills_t later_of(oom_kills_t a, oom_kills_t b)
 {
-    oom_kills_t now = oom_kills_count();
-    if (now.in_cgroup > before.in_cgroup)
-        return xstrdup("the kernel killed it, out of memory");
-    return now.on_host > before.on_host
-               ? xstrdup(
-                     "probably out of memory, as the kernel has killed a process there for that")
-               : NULL;
+    return (oom_kills_t){.in_cgroup = MAX(a.in_cgroup, b.in_cgroup),
+                         .on_host = MAX(a.on_host, b.on_host)};
+}
+
+void oom_sample(oom_ledger_t *ledger, oom_kills_t count(void), double now)
+{
+    if (now - ledger->sampled_at >= OOM_SAMPLE_SECONDS)
+        *ledger = (oom_ledger_t){.spent = later_of(ledger->spent, ledger->sampled),
+                                 .sampled = count(),
+                                 .sampled_at = now};
+}
+
+const char *oom_claim(oom_ledger_t *ledger, oom_kills_t before, oom_kills_t now)
+{
+    oom_kills_t spent = later_of(ledger->spent, before);
+    bool in_cgroup = now.in_cgroup > spent.in_cgroup, on_host = now.on_host > spent.on_host;
+    if (!in_cgroup && !on_host)
+        return NULL;
+    ledger->spent =
+        (oom_kills_t){.in_cgroup = spent.in_cgroup + in_cgroup, .on_host = spent.on_host + on_host};
+    return in_cgroup ? "the kernel killed it, out of memory"
+                     : "probably out of memory, as the kernel has killed a process there for that";
 }
 
 /* Of the kernel's specifiers only the pid is filled in; the others match anything. */
-static char *core_glob(const char *pattern, const death_t *death)
+static char *core_glob(const char *pattern, pid_t pid, const char *wdir)
 {
     char *uses_pid = file_read("/proc/sys/kernel/core_uses_pid", NULL);
     draft_t draft;
     FILE *out = draft_open(&draft);
-    for (const char *at = *pattern == '/' ? "" : death->wdir; *at; at++)
+    for (const char *at = *pattern == '/' ? "" : wdir; *at; at++)
         fprintf(out, "%s%c%s", strchr("*?[\\", *at) ? "\\" : "", *at, at[1] ? "" : "/");
     for (const char *at = pattern; *at; at++) {
         if (*at != '%' || !at[1])
             fputc(*at, out);
         else if (*++at == 'p')
-            fprintf(out, "%d", death->pid);
+            fprintf(out, "%d", pid);
         else
             fputc('*', out);
     }
     if (uses_pid && *uses_pid == '1' && !strstr(pattern, "%p"))
-        fprintf(out, ".%d", death->pid);
+        fprintf(out, ".%d", pid);
     free(uses_pid);
     return draft_close(&draft);
 }
@@ -88,11 +102,11 @@ static const char *newest_of(const strv_t *paths)
     return newest;
 }
 
-static char *locate_core(const death_t *death)
+char *core_locate(pid_t pid, const char *wdir)
 {
     char *text = file_read("/proc/sys/kernel/core_pattern", NULL), *words;
     const char *pattern = text ? trim(text) : "core";
-    strv_t paths = *pattern == '|' ? (strv_t){0} : find_files(core_glob(pattern, death));
+    strv_t paths = *pattern == '|' ? (strv_t){0} : find_files(core_glob(pattern, pid, wdir));
     if (*pattern == '|')
         words =
             xasprintf("its core was handed to %.*s", (int) strcspn(pattern + 1, " "), pattern + 1);
@@ -107,25 +121,8 @@ static char *locate_core(const death_t *death)
     return words;
 }
 
-static bool dumps_core(int number)
+bool signal_is_fault(int number)
 {
     return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
            number == SIGABRT || number == SIGTRAP || number == SIGSYS;
-}
-
-/* A wrapper script passes the SIGKILL of its program on as a status. */
-char *death_explain(const death_t *death)
-{
-    int status = death->wait_status;
-    if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL
-                            : WEXITSTATUS(status) == STATUS_SIGNAL_BASE + SIGKILL)
-        return explain_kill(death->kills_before);
-    if (!WIFSIGNALED(status))
-        return NULL;
-    if (WCOREDUMP(status))
-        return locate_core(death);
-    return !dumps_core(WTERMSIG(status))
-               ? NULL
-               : xstrdup(death->core_limit == 0 ? "no core was dumped (ulimit -c is 0)"
-                                                : "no core was dumped");
 }

@@ -9,8 +9,8 @@
 #include "opal/util/bounds.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/libraries/segments.h"
 #include "orte/odls/copy_list.h"
-#include "orte/odls/segments.h"
 #include "orte/odls/strays.h"
 
 enum { MOST_JOBS = 1024, MOST_FOLDERS = 64, NSPACE_BYTES = 48 };

@@ -3,5 +3,5 @@
 
 #include "orte/job/job.h"
 
-/* Warns of each that the host forbids. */
-soft_limits_t limits_for_ranks(const job_options_t *options);
+/* Adds a warning for each that the host forbids. */
+soft_limits_t limits_for_ranks(const job_options_t *options, strv_t *warnings);

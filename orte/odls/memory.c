@@ -1,30 +1,28 @@
 #include "orte/odls/memory.h"
 
-#include <errno.h>
+#include <limits.h>
+#include <linux/mempolicy.h>
 #include <strings.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "opal/util/text.h"
 #include "orte/hardware/topology.h"
 
-enum { FLAGS = HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET };
-
 typedef struct {
-    hwloc_membind_policy_t kind;
+    int kind;
     hwloc_nodeset_t nodes; /* NULL for those beside the rank's cpus */
 } binding_t;
-
-static binding_t earlier;
 
 static bool parse(const char *policy, binding_t *binding)
 {
     static const struct {
         const char *name;
-        hwloc_membind_policy_t kind;
+        int kind;
         bool takes_nodes;
-    } known[] = {
-        {"none", HWLOC_MEMBIND_DEFAULT, false}, {"firsttouch", HWLOC_MEMBIND_FIRSTTOUCH, false},
-        {"local", HWLOC_MEMBIND_BIND, false},   {"local_only", HWLOC_MEMBIND_BIND, false},
-        {"bind", HWLOC_MEMBIND_BIND, true},     {"interleave", HWLOC_MEMBIND_INTERLEAVE, true}};
+    } known[] = {{"none", MPOL_DEFAULT, false}, {"firsttouch", MPOL_LOCAL, false},
+                 {"local", MPOL_BIND, false},   {"local_only", MPOL_BIND, false},
+                 {"bind", MPOL_BIND, true},     {"interleave", MPOL_INTERLEAVE, true}};
     size_t length = strcspn(policy, ":");
     const char *list = policy + length + (policy[length] == ':');
     for (size_t i = 0; i < COUNT_OF(known); i++) {
@@ -51,11 +49,9 @@ bool memory_check_policy(const char *policy, problem_t *problem)
                         policy);
 }
 
-/* Linux's first touch takes no nodes, which hwloc has as all of them. */
-static hwloc_nodeset_t nodes_beside(hwloc_topology_t hwloc, const char *cpus,
-                                    hwloc_membind_policy_t kind)
+static hwloc_nodeset_t nodes_beside(hwloc_topology_t hwloc, const char *cpus)
 {
-    hwloc_cpuset_t own = kind == HWLOC_MEMBIND_FIRSTTOUCH ? NULL : cpuset_from_text(cpus);
+    hwloc_cpuset_t own = cpuset_from_text(cpus);
     hwloc_nodeset_t nodes = hwloc_bitmap_dup(hwloc_topology_get_topology_nodeset(hwloc));
     if (own)
         hwloc_cpuset_to_nodeset(hwloc, own, nodes);
@@ -63,50 +59,43 @@ static hwloc_nodeset_t nodes_beside(hwloc_topology_t hwloc, const char *cpus,
     return nodes;
 }
 
-static bool bind_thread(hwloc_topology_t hwloc, const binding_t *binding, const char *policy,
+static bool check_nodes(hwloc_topology_t hwloc, hwloc_nodeset_t nodes, const char *policy,
                         problem_t *problem)
 {
     hwloc_const_nodeset_t existing = hwloc_topology_get_topology_nodeset(hwloc);
-    if (!hwloc_bitmap_isincluded(binding->nodes, existing)) {
-        char *list = cpuset_to_text(existing);
-        problem_set(problem, STATUS_REFUSED,
-                    "cannot have --membind %s: that host's NUMA nodes are %s", policy, list);
-        free(list);
-        return false;
-    }
-    earlier.nodes = hwloc_bitmap_alloc();
-    return (hwloc_get_membind(hwloc, earlier.nodes, &earlier.kind, FLAGS) == 0 &&
-            hwloc_set_membind(hwloc, binding->nodes, binding->kind, FLAGS | HWLOC_MEMBIND_STRICT) ==
-                0) ||
-           fail_with(problem, STATUS_RUNTIME, "cannot have --membind %s: %s; leave that out",
-                     policy, strerror(errno));
+    if (hwloc_bitmap_isincluded(nodes, existing))
+        return true;
+    char *list = cpuset_to_text(existing);
+    problem_set(problem, STATUS_REFUSED, "cannot have --membind %s: that host's NUMA nodes are %s",
+                policy, list);
+    free(list);
+    return false;
 }
 
-bool memory_enter_policy(const char *policy, const char *cpus, problem_t *problem)
+bool memory_choose_policy(const char *policy, const char *cpus, memory_policy_t *chosen,
+                          problem_t *problem)
 {
     binding_t binding = {0};
-    if (!policy || !parse(policy, &binding) || binding.kind == HWLOC_MEMBIND_DEFAULT)
+    if (!policy || !parse(policy, &binding) || binding.kind == MPOL_DEFAULT)
         return true;
     hwloc_topology_t hwloc = hardware_discover(false);
     if (hwloc && !binding.nodes)
-        binding.nodes = nodes_beside(hwloc, cpus, binding.kind);
+        binding.nodes = nodes_beside(hwloc, cpus);
     bool ok =
         hwloc && hwloc_topology_is_thissystem(hwloc)
-            ? bind_thread(hwloc, &binding, policy, problem)
+            ? check_nodes(hwloc, binding.nodes, policy, problem)
             : fail_with(problem, STATUS_RUNTIME,
                         "cannot have --membind %s: hwloc does not read that host's own topology",
                         policy);
+    chosen->mode = binding.kind;
+    if (ok && binding.kind != MPOL_LOCAL) /* which takes no nodes */
+        hwloc_bitmap_to_ulongs(binding.nodes, COUNT_OF(chosen->nodes), chosen->nodes);
     hwloc_bitmap_free(binding.nodes);
     return ok;
 }
 
-void memory_leave_policy(void)
+bool memory_adopt_policy(const memory_policy_t *policy)
 {
-    /* hwloc reports the default as first touch. */
-    if (earlier.nodes)
-        hwloc_set_membind(
-            hardware_discover(false), earlier.nodes,
-            earlier.kind == HWLOC_MEMBIND_FIRSTTOUCH ? HWLOC_MEMBIND_DEFAULT : earlier.kind, FLAGS);
-    hwloc_bitmap_free(earlier.nodes);
-    earlier.nodes = NULL;
+    return policy->mode == MPOL_DEFAULT || syscall(SYS_set_mempolicy, policy->mode, policy->nodes,
+                                                   sizeof policy->nodes * CHAR_BIT) == 0;
 }

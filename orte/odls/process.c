@@ -1,8 +1,15 @@
+/* A rank's process is made by vfork on a thread of the pool, and enters its folder and calls exec
+ * while the loop goes on. The end of that call and the reaping of the child can come in either
+ * order; `review` waits for both, so its owner always hears `started` first and `exited` second.
+ *
+ * Until exec, the child shares the daemon's memory. Before Linux 5.16 a core dump kills all who
+ * share it, so signals that dump core are kept for the program. A child that even SIGKILL cannot
+ * wake is reported as dead, which is safe: the signal stays pending, so the child will never run
+ * the program. */
 #include "orte/odls/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -12,22 +19,26 @@
 
 #include "opal/util/text.h"
 #include "orte/hardware/topology.h"
+#include "orte/odls/deaths.h"
 #include "orte/odls/memory.h"
 
-/* What a child that cannot become the program tells its parent. */
-typedef struct {
-    enum { NO_ERROR, AT_WDIR, AT_BINDING, AT_EXEC, AT_INTERPRETER } stage;
-    int error;
-} error_report_t;
+/* How long a killed child, and the search for a core, may be stuck. */
+#define KILL_PATIENCE 0.5
+#define CORE_PATIENCE 2.0
 
 struct process {
     loop_t *loop;
     pid_t pid;
+    call_t *start;      /* NULL once the child has called exec, or has failed to */
+    problem_t *failure; /* or NULL */
+    char *wdir, *core;
+    call_t *core_search;
+    sigset_t deferred;
     bool reaped;
     int wait_status;
     struct rusage usage;
     int death_pipe[2];
-    child_exit_fn *exited;
+    const process_handlers_t *handlers;
     void *context;
 };
 
@@ -49,39 +60,18 @@ static affinity_t make_affinity(const char *list)
     return affinity;
 }
 
-/* Like a shell, this runs a script without a #! line with sh. */
-static error_report_t try_exec(const char *path, const process_spec_t *spec)
-{
-    execvpe(path, spec->program->argv.items, spec->env->items);
-    int error = errno;
-    return (error_report_t){error == ENOENT && access(path, F_OK) == 0 ? AT_INTERPRETER : AT_EXEC,
-                            error};
-}
-
-/* A bare name is looked for on the rank's own PATH, and then in its folder. */
-static error_report_t exec_program(const process_spec_t *spec)
-{
-    const char *name = spec->program->argv.items[0], *folders = env_get(spec->env, "PATH");
-    if (strchr(name, '/'))
-        return try_exec(name, spec);
-    error_report_t worst = {AT_EXEC, ENOENT};
-    for (folders = folders ? folders : "/usr/bin:/bin"; folders && *name;) {
-        char path[PATH_MAX];
-        int length = (int) strcspn(folders, ":");
-        snprintf(path, sizeof path, "%.*s/%s", length ? length : 1, length ? folders : ".", name);
-        folders = !*folders ? NULL : folders + length + (folders[length] == ':');
-        error_report_t error_report = try_exec(path, spec);
-        if (access(path, F_OK) == 0)
-            worst = error_report;
-    }
-    return worst;
-}
-
+/* All that the child reads, and what it leaves there if it cannot become the program. */
 typedef struct {
-    const process_spec_t *spec;
+    strv_t argv, env;
+    char *membind;
+    int fds[PROCESS_FDS];
+    uint32_t umask;
+    soft_limits_t limits;
     affinity_t affinity;
+    memory_policy_t memory;
     pid_t parent;
-    error_report_t error_report;
+    enum { NOT_FAILED, AT_WDIR, AT_BINDING, AT_MEMORY, AT_EXEC } failed;
+    int error;
 } start_t;
 
 static void set_soft_limit(int resource, uint64_t value)
@@ -92,35 +82,54 @@ static void set_soft_limit(int resource, uint64_t value)
     setrlimit(resource, &limit);
 }
 
-static void become_rank(void *context)
+static void become_rank(void *data)
 {
-    start_t *start = context;
-    const process_spec_t *spec = start->spec;
-    child_prepare(spec->fds, PROCESS_FDS, start->parent, SIGKILL);
+    start_t *start = data;
+    const char *wdir = env_get(&start->env, "PWD");
+    child_prepare(start->fds, PROCESS_FDS, start->parent, SIGKILL);
     prctl(PR_SET_PTRACER, start->parent); /* so that our helpers may take its stack */
-    umask(spec->umask);
-    set_soft_limit(RLIMIT_CORE, spec->limits.core);
-    set_soft_limit(RLIMIT_STACK, spec->limits.stack);
-    if (chdir(spec->wdir) != 0)
-        start->error_report = (error_report_t){AT_WDIR, errno};
-    else if (start->affinity.set &&
-             sched_setaffinity(0, start->affinity.size, start->affinity.set) != 0)
-        start->error_report = (error_report_t){AT_BINDING, errno};
-    else
-        start->error_report = exec_program(spec);
+    umask(start->umask);
+    set_soft_limit(RLIMIT_CORE, start->limits.core);
+    set_soft_limit(RLIMIT_STACK, start->limits.stack);
+    call_note_path(wdir);
+    if (chdir(wdir) != 0) {
+        start->failed = AT_WDIR;
+    } else if (start->affinity.set &&
+               sched_setaffinity(0, start->affinity.size, start->affinity.set) != 0) {
+        start->failed = AT_BINDING;
+    } else if (!memory_adopt_policy(&start->memory)) {
+        start->failed = AT_MEMORY;
+    } else {
+        errno = child_exec(start->argv.items, start->env.items, env_get(&start->env, "PATH"), true);
+        start->failed = AT_EXEC;
+    }
+    start->error = errno;
 }
 
-static void explain(const program_t *program, error_report_t error_report, problem_t *problem)
+static void release_start(void *data)
 {
-    const char *name = program->argv.items[0], *why = strerror(error_report.error);
-    bool is_missing = error_report.error == ENOENT || error_report.error == ENOTDIR;
-    if (error_report.stage == AT_WDIR)
-        problem_set(problem, STATUS_REFUSED, "cannot enter %s: %s; check -wdir", program->wdir,
-                    why);
-    else if (error_report.stage == AT_BINDING)
+    start_t *start = data;
+    strv_clear(&start->argv);
+    strv_clear(&start->env);
+    free(start->membind);
+    free(start->affinity.set);
+    free(start);
+}
+
+static void explain(const start_t *start, problem_t *problem)
+{
+    const char *name = start->argv.items[0], *why = child_error_text(start->error);
+    bool is_missing = start->error == ENOENT || start->error == ENOTDIR;
+    if (start->failed == AT_WDIR)
+        problem_set(problem, STATUS_REFUSED, "cannot enter %s: %s; check -wdir",
+                    env_get(&start->env, "PWD"), why);
+    else if (start->failed == AT_BINDING)
         problem_set(problem, STATUS_RUNTIME, "cannot be bound to its cpus: %s; try --bind-to none",
                     why);
-    else if (error_report.stage == AT_INTERPRETER)
+    else if (start->failed == AT_MEMORY)
+        problem_set(problem, STATUS_RUNTIME, "cannot have --membind %s: %s; leave that out",
+                    start->membind, why);
+    else if (start->error == MISSING_INTERPRETER)
         problem_set(problem, STATUS_NOT_EXECUTABLE,
                     "cannot run %s: its interpreter is missing; check its #! line", name);
     else if (is_missing && name[strcspn(name, "=/")] == '=')
@@ -135,10 +144,62 @@ static void explain(const program_t *program, error_report_t error_report, probl
                     "cannot run %s: %s", name, why);
 }
 
-static void announce_exit(void *context)
+static void announce_end(void *context)
+{
+    const process_t *process = context;
+    if (process->failure)
+        process->handlers->started(process->context, process->failure);
+    else
+        process->handlers->exited(process->context, process->wait_status);
+}
+
+typedef struct {
+    pid_t pid;
+    char *wdir, *words;
+} core_search_t;
+
+static void search_for_core(void *data)
+{
+    core_search_t *search = data;
+    search->words = core_locate(search->pid, search->wdir);
+}
+
+static void release_search(void *data)
+{
+    core_search_t *search = data;
+    free(search->wdir);
+    free(search->words);
+    free(search);
+}
+
+static void end_search(void *context, const char *stuck_path)
 {
     process_t *process = context;
-    process->exited(process->context, process->wait_status);
+    process->core_search = NULL;
+    loop_post(process->loop, announce_end, process);
+}
+
+static void on_core_found(void *context, void *search)
+{
+    ((process_t *) context)->core = xstrdup(((core_search_t *) search)->words);
+    end_search(context, NULL);
+}
+
+static void review(process_t *process)
+{
+    static const call_type_t type = {
+        .work = search_for_core, .done = on_core_found, .release = release_search};
+    if (!process->reaped || process->start)
+        return;
+    if (WIFSIGNALED(process->wait_status) && WCOREDUMP(process->wait_status)) {
+        core_search_t search = {.pid = process->pid, .wdir = xstrdup(process->wdir)};
+        process->core_search =
+            call_start(process->loop, &type, xmemdup(&search, sizeof search), process);
+    }
+    if (process->core_search)
+        call_limit(process->core_search, CORE_PATIENCE, end_search);
+    else
+        end_search(process, NULL);
 }
 
 static void on_reaped(void *context, int wait_status)
@@ -147,7 +208,35 @@ static void on_reaped(void *context, int wait_status)
     process->reaped = true;
     process->wait_status = wait_status;
     process->usage = *child_usage();
-    loop_post(process->loop, announce_exit, process);
+    review(process);
+}
+
+static void on_started(void *context, void *data)
+{
+    process_t *process = context;
+    const start_t *start = data;
+    process->start = NULL;
+    review(process);
+    if (start->failed != NOT_FAILED) {
+        explain(start, process->failure = NEW(problem_t));
+        return;
+    }
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&process->deferred, number) == 1)
+            process_signal(process, number);
+    process->handlers->started(process->context, NULL);
+}
+
+static void let_go(void *context, const char *path)
+{
+    process_t *process = context;
+    if (!process->reaped) {
+        child_signal(process->pid, SIGKILL);
+        child_watch(process->pid, NULL, NULL);
+        process->reaped = true;
+        process->wait_status = SIGKILL;
+    }
+    on_started(process, &(start_t){0});
 }
 
 /* The parent-death signal reaches only the rank itself. But when one end of a pipe closes, the
@@ -164,28 +253,43 @@ static void tie_group_to_daemon(process_t *process)
     }
 }
 
-process_t *process_start(loop_t *loop, const process_spec_t *spec, child_exit_fn *exited,
-                         void *context, problem_t *problem)
+static start_t *copy_spec(const process_spec_t *spec, const memory_policy_t *memory)
 {
-    start_t start = {spec, make_affinity(spec->cpus), getpid(), {NO_ERROR, 0}};
-    pid_t pid = -1;
-    if (memory_enter_policy(spec->membind, spec->cpus, problem) &&
-        (pid = child_start(become_rank, &start)) < 0)
-        problem_set(problem, STATUS_RUNTIME, "cannot be started: %s", child_error_text(errno));
-    memory_leave_policy();
-    free(start.affinity.set);
-    if (start.error_report.stage != NO_ERROR) {
-        explain(spec->program, start.error_report, problem);
-        waitpid(pid, NULL, 0);
-    }
-    if (pid < 0 || start.error_report.stage != NO_ERROR)
+    start_t *start = NEW(start_t);
+    *start = (start_t){.umask = spec->umask,
+                       .limits = spec->limits,
+                       .affinity = make_affinity(spec->cpus),
+                       .memory = *memory,
+                       .parent = getpid()};
+    strv_extend(&start->argv, spec->argv->items);
+    strv_extend(&start->env, spec->env->items);
+    replace_text(&start->membind, spec->membind);
+    memcpy(start->fds, spec->fds, sizeof start->fds);
+    return start;
+}
+
+process_t *process_start(loop_t *loop, const process_spec_t *spec,
+                         const process_handlers_t *handlers, void *context, problem_t *problem)
+{
+    static const call_type_t type = {
+        .work = become_rank, .done = on_started, .release = release_start};
+    memory_policy_t memory = {0};
+    if (!memory_choose_policy(spec->membind, spec->cpus, &memory, problem))
         return NULL;
     process_t *process = NEW(process_t);
-    *process = (process_t){
-        .loop = loop, .pid = pid, .death_pipe = {-1, -1}, .exited = exited, .context = context};
+    *process =
+        (process_t){.loop = loop, .death_pipe = {-1, -1}, .handlers = handlers, .context = context};
+    process->start =
+        child_start_call(loop, &type, copy_spec(spec, &memory), process, &process->pid);
+    if (!process->start) {
+        problem_set(problem, STATUS_RUNTIME, "cannot be started: %s", child_error_text(errno));
+        free(process);
+        return NULL;
+    }
+    process->wdir = xstrdup(env_get(spec->env, "PWD"));
     if (spec->dies_with_daemon)
         tie_group_to_daemon(process);
-    child_watch(pid, on_reaped, process);
+    child_watch(process->pid, on_reaped, process);
     return process;
 }
 
@@ -193,9 +297,21 @@ void process_destroy(process_t *process)
 {
     if (!process)
         return;
+    call_abandon(process->start);
+    call_abandon(process->core_search);
+    if (!process->reaped)
+        child_watch(process->pid, NULL, NULL);
     fd_close(&process->death_pipe[0]);
     fd_close(&process->death_pipe[1]);
+    free(process->failure);
+    free(process->wdir);
+    free(process->core);
     free(process);
+}
+
+const char *process_stuck_path(const process_t *process, double seconds)
+{
+    return process ? call_stuck_path(process->start, seconds) : NULL;
 }
 
 pid_t process_pid(const process_t *process)
@@ -208,15 +324,25 @@ const struct rusage *process_usage(const process_t *process)
     return &process->usage;
 }
 
+const char *process_core(const process_t *process)
+{
+    return process->core ? process->core : "its core was dumped";
+}
+
 bool process_group_lives(const process_t *process)
 {
     return process && kill(-process->pid, 0) == 0;
 }
 
-bool process_signal(const process_t *process, int number)
+bool process_signal(process_t *process, int number)
 {
     if (!process || process->reaped)
         return false;
-    child_signal(process->pid, number);
+    if (process->start && (number == SIGTERM || number == SIGKILL))
+        call_limit(process->start, KILL_PATIENCE, let_go);
+    if (process->start && (signal_is_fault(number) || number == SIGQUIT || number == SIGXCPU))
+        sigaddset(&process->deferred, number);
+    else
+        child_signal(process->pid, number);
     return true;
 }

@@ -9,7 +9,7 @@
 
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
-#include "orte/odls/linkage.h"
+#include "orte/libraries/linkage.h"
 
 enum {
     ENOUGH_FILES = 4096,    /* for a few hundred ranks */

@@ -1,106 +1,160 @@
+/* A program is prepared in two blocking calls. The first touches only what its ranks need anyway,
+ * their folder and their program, so it is waited for without limit. The second makes guesses from
+ * files that the ranks may never open, so it is given up when it is stuck. Each call works on its
+ * own copies, and only the loop changes the local_program_t. */
 #include "orte/platform/programs.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "opal/util/files.h"
-#include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/odls/linkage.h"
-#include "orte/odls/mpi_use.h"
+#include "orte/libraries/guesses.h"
+#include "orte/libraries/linkage.h"
 #include "orte/odls/preloaded.h"
-#include "orte/odls/shortcuts.h"
-#include "orte/pmi/compat/client.h"
+
+enum { GUESS_SECONDS = 3 };
+
+typedef struct {
+    strv_t argv, env;
+    strv_t folders; /* in which the ranks may start, the best first */
+    size_t chosen;
+    wanted_guesses_t wanted;
+    guesses_t guesses;
+} inspection_t;
+
+static inspection_t *inspection_create(const local_program_t *local)
+{
+    inspection_t *inspection = NEW(inspection_t);
+    strv_extend(&inspection->argv, local->program.argv.items);
+    strv_extend(&inspection->env, local->env.items);
+    return inspection;
+}
+
+static void inspection_destroy(void *data)
+{
+    inspection_t *inspection = data;
+    strv_clear(&inspection->argv);
+    strv_clear(&inspection->env);
+    strv_clear(&inspection->folders);
+    guesses_clear(&inspection->guesses);
+    free(inspection);
+}
+
+static bool begin(local_program_t *local, const call_type_t *type, inspection_t *inspection)
+{
+    if ((local->call = call_start(local->needs.loop, type, inspection, local)))
+        return true;
+    local->needs.prepared(local->needs.context, errno);
+    return false;
+}
+
+static void make_guesses(void *data)
+{
+    inspection_t *inspection = data;
+    inspection->guesses = guesses_make(&inspection->argv, &inspection->env, inspection->wanted);
+}
+
+static void on_guessed(void *context, void *data)
+{
+    local_program_t *local = context;
+    const guesses_t *guesses = &((inspection_t *) data)->guesses;
+    const rank_setting_t *setting = local->needs.setting;
+    const job_t *job = setting->job;
+    local->call = NULL;
+    local->has_terminal = job->options.stdout_kind == STDOUT_TERMINAL || guesses->needs_terminal;
+    local->expects_pmix = guesses->expects_pmix;
+    local->may_use_pmix = guesses->may_use_pmix;
+    local->lacks_ulfm = guesses->lacks_ulfm;
+    guesses_apply(guesses, &job->options, local->needs.is_crowded,
+                  !setting->fleet->standing && !job->parent.job, &local->env);
+    local->needs.prepared(local->needs.context, 0);
+}
+
+static void do_without_guesses(void *context, const char *path)
+{
+    strv_addf(((local_program_t *) context)->needs.warnings,
+              "%s does not answer, so the ranks start without it; is its file system hung?", path);
+    on_guessed(context, &(inspection_t){0});
+}
+
+static void set_environment(local_program_t *local, const char *wdir)
+{
+    const char *preloads = preloaded_folder(local->needs.setting->job->numbering.session);
+    strv_clear(&local->env);
+    local->env = environment_for_program(local->needs.setting, &local->program, wdir);
+    if (preloads)
+        env_set(&local->env, "ROLLCALL_PRELOAD_DIR", preloads);
+}
+
+static void find_needs(void *data)
+{
+    inspection_t *inspection = data;
+    const strv_t *folders = &inspection->folders;
+    while (!file_allows(folders->items[inspection->chosen], X_OK) &&
+           inspection->chosen + 1 < folders->count)
+        inspection->chosen++;
+    free(linkage_find_program(inspection->argv.items[0], folders->items[inspection->chosen],
+                              &inspection->env));
+}
+
+static void on_needs_found(void *context, void *data)
+{
+    static const call_type_t type = {
+        .work = make_guesses, .done = on_guessed, .release = inspection_destroy};
+    local_program_t *local = context;
+    const inspection_t *found = data;
+    const job_options_t *options = &local->needs.setting->job->options;
+    const char *wdir = found->folders.items[found->chosen];
+    if (found->chosen > 0)
+        set_environment(local, wdir);
+    if (found->chosen > 0 && local->program.wdir)
+        strv_addf(local->needs.warnings,
+                  "there is no %s, so ranks start in %s; -wdir chooses another folder",
+                  local->program.wdir, wdir);
+    inspection_t *next = inspection_create(local);
+    next->wanted = (wanted_guesses_t){.terminal = options->stdout_kind == STDOUT_TERMINAL_FOR_MPI,
+                                      .ulfm = options->outlives_ranks};
+    if (begin(local, &type, next))
+        call_limit(local->call, GUESS_SECONDS, do_without_guesses);
+}
 
 /* mpirun's own folder need not exist on every host. */
-static const char *choose_wdir(const char *home, const char *preloads, const program_t *program)
+static strv_t list_folders(const program_t *program, const char *preloads, const char *home)
 {
-    if (preloads && program->starts_among_preloads)
-        return preloads;
-    if (program->wdir && (program->wdir_given || access(program->wdir, X_OK) == 0))
-        return program->wdir;
-    home = home && access(home, X_OK) == 0 ? home : "/";
-    if (program->wdir)
-        log_notice("there is no %s, so ranks start in %s; -wdir chooses another folder",
-                   program->wdir, home);
-    return home;
+    strv_t folders = {0};
+    bool among_preloads = preloads && program->starts_among_preloads;
+    if (among_preloads || program->wdir)
+        strv_add(&folders, among_preloads ? preloads : program->wdir);
+    if (among_preloads || (program->wdir && program->wdir_given))
+        return folders;
+    if (home)
+        strv_add(&folders, home);
+    strv_add(&folders, "/");
+    return folders;
 }
 
-/* An Open MPI that is loaded later, as by Python, gets no terminal, and is asked to flush its lines
- * instead. */
-static void set_open_mpi_defaults(const job_t *job, bool is_crowded, const char *library,
-                                  strv_t *env)
+void local_program_prepare(local_program_t *local, const program_t *given,
+                           const program_needs_t *needs)
 {
-    open_mpi_settings_t settings = open_mpi_read_settings(library, env);
-    if (is_crowded) {
-        open_mpi_default(&settings, env, "OMPI_MCA_mpi_oversubscribe", "1");
-        open_mpi_default(&settings, env, "OMPI_MCA_mpi_yield_when_idle", "1");
-    }
-    if (!library && job->options.stdout_kind == STDOUT_TERMINAL_FOR_MPI) {
-        open_mpi_default(&settings, env, "OMPI_MCA_ess_base_stream_buffering", "1");
-        open_mpi_default(&settings, env, "OMPI_MCA_ompi_stream_buffering", "1");
-    }
-    if (job->options.shortcuts)
-        shortcuts_apply(&settings, env);
-    open_mpi_settings_clear(&settings);
-}
-
-static bool may_meet_other_jobs(const rank_setting_t *setting, const linkage_t *linkage)
-{
-    return setting->fleet->standing || setting->job->parent.job ||
-           linkage_mentions(linkage, "PMIx_Spawn");
-}
-
-static program_t localize(const program_t *program, const char *preloads)
-{
-    program_t local = *program;
-    local.argv = (strv_t){0};
-    if (preloads && program->is_preloaded)
-        strv_take(&local.argv, absolute_path(preloads, basename(program->argv.items[0])));
-    strv_extend(&local.argv, program->argv.items + local.argv.count);
-    return local;
-}
-
-static void adapt_to_libraries(local_program_t *local, const rank_setting_t *setting,
-                               const char *wdir, bool is_crowded)
-{
-    const job_t *job = setting->job;
-    linkage_t linkage = linkage_of_command(&local->program.argv, wdir, &local->env);
-    char *library = linkage_find(&linkage, OPEN_MPI_SONAME, wdir, &local->env);
-    stdout_kind_t kind = job->options.stdout_kind;
-    local->has_terminal =
-        kind == STDOUT_TERMINAL ||
-        (kind == STDOUT_TERMINAL_FOR_MPI &&
-         (library || command_needs_terminal(&local->program.argv, wdir, &local->env)));
-    if (kind == STDOUT_TERMINAL_FOR_MPI)
-        env_default(&local->env, "PYTHONUNBUFFERED", "1");
-    local->expects_pmix = linkage_has_pmix(&linkage);
-    local->may_use_pmix = !linkage_lacks_pmix(&linkage, local->program.argv.count);
-    local->lacks_ulfm = job->options.outlives_ranks && library && !open_mpi_has_ulfm(library);
-    set_open_mpi_defaults(job, is_crowded, library, &local->env);
-    if (!may_meet_other_jobs(setting, &linkage)) {
-        char *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, &local->env);
-        client_work_around(pmix, &local->env);
-        free(pmix);
-    }
-    free(library);
-    linkage_clear(&linkage);
-}
-
-local_program_t local_program_prepare(const program_t *given, const rank_setting_t *setting,
-                                      const char *home, bool is_crowded)
-{
-    const char *preloads = preloaded_folder(setting->job->numbering.session),
-               *wdir = choose_wdir(home, preloads, given);
-    local_program_t local = {.program = localize(given, preloads)};
-    local.env = environment_for_program(setting, &local.program, wdir);
-    if (preloads)
-        env_set(&local.env, "ROLLCALL_PRELOAD_DIR", preloads);
-    adapt_to_libraries(&local, setting, wdir, is_crowded);
-    return local;
+    static const call_type_t type = {
+        .work = find_needs, .done = on_needs_found, .release = inspection_destroy};
+    const char *preloads = preloaded_folder(needs->setting->job->numbering.session);
+    *local = (local_program_t){.needs = *needs, .program = *given};
+    strv_t *argv = &local->program.argv, folders = list_folders(given, preloads, needs->home);
+    *argv = (strv_t){0};
+    if (preloads && given->is_preloaded)
+        strv_take(argv, absolute_path(preloads, basename(given->argv.items[0])));
+    strv_extend(argv, given->argv.items + argv->count);
+    set_environment(local, folders.items[0]);
+    inspection_t *inspection = inspection_create(local);
+    inspection->folders = folders;
+    begin(local, &type, inspection);
 }
 
 void local_program_clear(local_program_t *local)
 {
+    call_abandon(local->call);
     strv_clear(&local->program.argv);
     strv_clear(&local->env);
 }

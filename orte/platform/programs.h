@@ -2,17 +2,33 @@
  * suits the libraries that it is linked with. */
 #pragma once
 
+#include "opal/util/blocking.h"
 #include "orte/odls/environment.h"
 
+/* The program's owner sets all of this. What it points to is borrowed. */
 typedef struct {
+    loop_t *loop;
+    const rank_setting_t *setting;
+    const char *home; /* may be NULL */
+    bool is_crowded;  /* the host has more ranks than cores */
+    strv_t *warnings; /* for the job's user */
+    /* `error` is 0, or the errno of a thread that could not be made. */
+    void (*prepared)(void *context, int error);
+    void *context;
+} program_needs_t;
+
+typedef struct {
+    program_needs_t needs;
     program_t program; /* the job's, with an argv of its own */
-    strv_t env;        /* never empty, once prepared */
+    call_t *call;      /* NULL once it is prepared */
+    strv_t env;
     bool has_terminal; /* as its stdout */
     bool expects_pmix, may_use_pmix;
     bool lacks_ulfm; /* although the job asks for it */
 } local_program_t;
 
-/* `home` may be NULL. A crowded host has more ranks than cores. */
-local_program_t local_program_prepare(const program_t *given, const rank_setting_t *setting,
-                                      const char *home, bool is_crowded);
+/* Fills in `local`, and then calls `prepared`: perhaps at once, and perhaps never. */
+void local_program_prepare(local_program_t *local, const program_t *given,
+                           const program_needs_t *needs);
+/* At any time. Accepts one that is zero. */
 void local_program_clear(local_program_t *local);

@@ -1,18 +1,18 @@
 #include "orte/platform/tasks.h"
 
 #include "opal/util/files.h"
-#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/iof/feed.h"
 #include "orte/iof/sources.h"
+#include "orte/libraries/segments.h"
 #include "orte/odls/deaths.h"
 #include "orte/odls/debuggers.h"
+#include "orte/odls/descendants.h"
 #include "orte/odls/environment.h"
 #include "orte/odls/leftovers.h"
 #include "orte/odls/limits.h"
 #include "orte/odls/preloaded.h"
 #include "orte/odls/process.h"
-#include "orte/odls/segments.h"
 #include "orte/odls/strays.h"
 #include "orte/odls/term_handlers.h"
 #include "orte/platform/host.h"
@@ -21,12 +21,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     FILES_PER_RANK = 4, /* stdout, stderr, PMI-1 and PMIx */
     FILES_TO_DIE_WITH_DAEMON = 2,
     FILES_FOR_THE_DAEMON = 64,
+    FILES_LEFT_FREE = 16, /* for the jobs that are running, and for `rollcall ps` */
     FILES_PER_CHILD_DAEMON = 6,
 };
 
@@ -34,7 +36,11 @@ typedef struct {
     tasks_t *all;
     uint32_t rank;
     process_t *process;
+    bool had_our_kill;
+    const char *oom_words;
 } task_t;
+
+static oom_ledger_t oom_ledger; /* the kernel counts for the whole daemon */
 
 struct tasks {
     platform_t *platform;
@@ -48,7 +54,12 @@ struct tasks {
     uint32_t count;
     local_facts_t facts;
     local_program_t *programs;
-    bool expects_pmix, may_use_pmix;
+    size_t unprepared; /* of those */
+    int thread_error;
+    watch_t *ready;
+    strv_t warnings;
+    bool die_with_daemon;
+    watch_t *oom_sampler;
     sources_t *sources;
     feed_t *feed;
     strays_t strays;
@@ -70,27 +81,35 @@ static const char *nspace_of(const tasks_t *tasks)
     return strchr(tasks->marker, '=') + 1;
 }
 
+static void sample_oom_kills(void *context)
+{
+    const tasks_t *tasks = context;
+    oom_sample(&oom_ledger, oom_kills_count, monotonic_seconds());
+    timer_set(tasks->oom_sampler, OOM_SAMPLE_SECONDS / 2.0);
+}
+
 tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
                       const tasks_handlers_t *handlers, void *context)
 {
     tasks_t *tasks = NEW(tasks_t);
-    *tasks = (tasks_t){platform,
-                       pmi,
-                       job,
-                       handlers,
-                       context,
+    *tasks = (tasks_t){.platform = platform,
+                       .pmi = pmi,
+                       .job = job,
+                       .handlers = handlers,
+                       .context = context,
                        .share = platform_admit_job(platform, job),
                        .facts = facts,
-                       .earlier_kills = {UINT64_MAX, UINT64_MAX}};
+                       .oom_sampler = watch_timer(platform_loop(platform), sample_oom_kills, tasks),
+                       .earlier_kills = {.in_cgroup = UINT64_MAX, .on_host = UINT64_MAX}};
     overlay_t *overlay = tasks->share.overlay;
     uint32_t self = overlay_self(overlay);
-    tasks->setting =
-        (rank_setting_t){job,
-                         self,
-                         overlay_fleet(overlay),
-                         &tasks->share.env,
-                         tasks->share.gpus,
-                         job_first_node_rank(job, roster_position(&job->roster, self))};
+    tasks->setting = (rank_setting_t){
+        .job = job,
+        .self = self,
+        .fleet = overlay_fleet(overlay),
+        .inherited = &tasks->share.env,
+        .gpus = tasks->share.gpus,
+        .first_node_rank = job_first_node_rank(job, roster_position(&job->roster, self))};
     tasks->count = roster_count(&job->roster, self);
     tasks->items = NEW_ARRAY(task_t, tasks->count);
     for (uint32_t i = 0; i < tasks->count; i++)
@@ -99,7 +118,7 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
     tasks->sources = sources_create(overlay, job, handlers->output_closed, context);
     tasks->feed = feed_create(overlay, job->id);
     tasks->debuggers = debuggers_create(overlay, job->id, &tasks->share.env);
-    tasks->limits = limits_for_ranks(&job->options);
+    tasks->limits = limits_for_ranks(&job->options, &tasks->warnings);
     tasks->marker =
         xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT, overlay_fleet(overlay)->id.text, job->id);
     leftovers_note_job(nspace_of(tasks), host_name(tasks));
@@ -119,6 +138,8 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     debuggers_destroy(tasks->debuggers);
     sources_destroy(tasks->sources);
     feed_destroy(tasks->feed);
+    watch_destroy(tasks->oom_sampler);
+    strv_clear(&tasks->warnings);
     strays_clear(&tasks->strays);
     free(tasks->term_handlers.items);
     platform_release_job(tasks->platform, tasks->job, &tasks->share);
@@ -128,6 +149,8 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     free(tasks);
 }
 
+/* Ranks of other jobs may not have connected yet, so their descriptors are reckoned, not counted.
+ */
 static size_t files_needed(const tasks_t *tasks, size_t per_rank)
 {
     uint32_t children = tree_child_count(tree_of(tasks->setting.fleet), tasks->setting.self);
@@ -135,46 +158,87 @@ static size_t files_needed(const tasks_t *tasks, size_t per_rank)
            per_rank * platform_rank_count(tasks->platform);
 }
 
-bool tasks_check_host(const tasks_t *tasks, problem_t *problem)
+static bool has_files(const tasks_t *tasks, size_t per_rank)
+{
+    return files_needed(tasks, per_rank) <= children_file_limit() &&
+           fds_are_free(FILES_LEFT_FREE + per_rank * tasks->count);
+}
+
+bool tasks_check_host(tasks_t *tasks, problem_t *problem)
 {
     size_t needed = files_needed(tasks, FILES_PER_RANK);
     const char *failure = preloaded_failure(tasks->job->numbering.session);
     if (failure) /* a spawned job may be the first to use this host's copies */
         return fail_with(problem, STATUS_RUNTIME, "cannot preload to %s: %s", host_name(tasks),
                          failure);
-    return needed <= children_file_limit() ||
-           fail_with(problem, STATUS_RUNTIME,
-                     "%u rank%s on %s need%s %zu open files, but the hard limit there is %zu; "
-                     "raise it (ulimit -Hn), or use more hosts",
-                     tasks->count, plural(tasks->count), host_name(tasks),
-                     tasks->count == 1 ? "s" : "", needed, children_file_limit());
+    if (needed > children_file_limit())
+        return fail_with(problem, STATUS_RUNTIME,
+                         "%u rank%s on %s need%s %zu open files, but the hard limit there is %zu; "
+                         "raise it (ulimit -Hn), or use more hosts",
+                         tasks->count, plural(tasks->count), host_name(tasks),
+                         tasks->count == 1 ? "s" : "", needed, children_file_limit());
+    tasks->die_with_daemon = has_files(tasks, FILES_PER_RANK + FILES_TO_DIE_WITH_DAEMON + 1);
+    bool fits = tasks->die_with_daemon || has_files(tasks, FILES_PER_RANK);
+    return (fits && !tasks->thread_error) ||
+           fail_with(problem, STATUS_RUNTIME, "cannot start ranks on %s: %s", host_name(tasks),
+                     child_error_text(fits ? tasks->thread_error : EMFILE));
 }
 
-static void prepare_program(tasks_t *tasks, uint32_t number)
+static void on_prepared(void *context, int error)
 {
+    tasks_t *tasks = context;
     const job_t *job = tasks->job;
-    local_program_t *local = &tasks->programs[number];
-    *local = local_program_prepare(&job->programs[number], &tasks->setting, tasks->share.home,
-                                   tasks->facts.crowded);
-    tasks->expects_pmix |= local->expects_pmix;
-    tasks->may_use_pmix |= local->may_use_pmix;
-    if (local->lacks_ulfm)
-        overlay_tell_head(tasks->share.overlay,
-                          &(message_t){MSG_PROGRESS, job->id, .progress = PROGRESS_LACKS_ULFM});
-}
-
-bool tasks_prepare(tasks_t *tasks, watch_t *ready)
-{
-    const job_t *job = tasks->job;
-    for (uint32_t i = 0; i < tasks->count; i++) {
-        uint32_t number = job->map.program[tasks->items[i].rank];
-        if (tasks->programs[number].env.count == 0)
-            prepare_program(tasks, number);
+    tasks->thread_error = error ? error : tasks->thread_error;
+    for (size_t i = 0; i < tasks->warnings.count; i++)
+        tasks->handlers->warn(tasks->context, tasks->warnings.items[i]);
+    strv_clear(&tasks->warnings);
+    if (--tasks->unprepared > 0)
+        return;
+    bool may_use_pmix = false, lacks_ulfm = false;
+    for (size_t i = 0; i < job->program_count; i++) {
+        may_use_pmix |= tasks->programs[i].may_use_pmix;
+        lacks_ulfm |= tasks->programs[i].lacks_ulfm;
     }
-    bool needs_store = tasks->may_use_pmix && job_shares_store(job);
-    if (needs_store)
-        pmi_open_store(tasks->pmi, job->id, ready);
-    return !needs_store;
+    if (lacks_ulfm)
+        overlay_tell_head(
+            tasks->share.overlay,
+            &(message_t){.type = MSG_PROGRESS, .job = job->id, .progress = PROGRESS_LACKS_ULFM});
+    if (may_use_pmix && job_shares_store(job))
+        pmi_open_store(tasks->pmi, job->id, tasks->ready);
+    else
+        watch_trigger(tasks->ready);
+}
+
+/* This function counts as one of the unprepared, so the count cannot reach 0 while it runs. */
+void tasks_prepare(tasks_t *tasks, watch_t *ready)
+{
+    program_needs_t needs = {.loop = platform_loop(tasks->platform),
+                             .setting = &tasks->setting,
+                             .home = tasks->share.home,
+                             .is_crowded = tasks->facts.crowded,
+                             .warnings = &tasks->warnings,
+                             .prepared = on_prepared,
+                             .context = tasks};
+    tasks->ready = ready;
+    tasks->unprepared = 1;
+    for (uint32_t i = 0; i < tasks->count; i++) {
+        uint32_t number = tasks->job->map.program[tasks->items[i].rank];
+        if (tasks->programs[number].env.count == 0) {
+            tasks->unprepared++;
+            local_program_prepare(&tasks->programs[number], &tasks->job->programs[number], &needs);
+        }
+    }
+    on_prepared(tasks, 0);
+}
+
+const char *tasks_stuck_path(const tasks_t *tasks, double seconds)
+{
+    const char *path = NULL;
+    for (size_t i = 0; !path && i < tasks->job->program_count; i++)
+        path = call_stuck_path(tasks->programs[i].call, seconds);
+    for (uint32_t i = 0; !path && i < tasks->count; i++)
+        path = process_stuck_path(tasks->items[i].process, seconds);
+    return path;
 }
 
 static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds[PROCESS_FDS])
@@ -209,52 +273,73 @@ static void report_binding(const tasks_t *tasks, uint32_t rank)
     free(line);
 }
 
-static void on_exited(void *context, int wait_status)
+static void on_started(void *context, const problem_t *problem)
 {
     const task_t *task = context;
     tasks_t *tasks = task->all;
-    pmi_rank_exited(tasks->pmi, (proc_t){tasks->job->id, task->rank});
+    if (tasks->job->options.is_held && !problem && !task->had_our_kill)
+        process_signal(task->process, SIGSTOP);
+    tasks->handlers->started(tasks->context, (uint32_t) (task - tasks->items), problem);
+}
+
+/* A wrapper script passes the SIGKILL of its program on as a status. */
+static bool died_of_sigkill(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == SIGKILL
+                                    : WEXITSTATUS(wait_status) == STATUS_SIGNAL_BASE + SIGKILL;
+}
+
+/* A death claims its kill even if nobody will ask, so that no other death is blamed on it. */
+static void on_exited(void *context, int wait_status)
+{
+    task_t *task = context;
+    tasks_t *tasks = task->all;
+    if (died_of_sigkill(wait_status) && !task->had_our_kill)
+        task->oom_words = oom_claim(&oom_ledger, tasks->earlier_kills, oom_kills_count());
+    pmi_rank_exited(tasks->pmi, (proc_t){.job = tasks->job->id, .rank = task->rank});
     tasks->handlers->exited(tasks->context, (uint32_t) (task - tasks->items), wait_status);
 }
 
 bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
 {
+    static const process_handlers_t handlers = {.started = on_started, .exited = on_exited};
     const job_t *job = tasks->job;
     task_t *task = &tasks->items[index];
     uint32_t number = job->map.program[task->rank];
     strv_t env = {0};
     strv_extend(&env, tasks->programs[number].env.items);
     environment_add_rank(&tasks->setting, index, &env);
-    size_t files = files_needed(tasks, FILES_PER_RANK + FILES_TO_DIE_WITH_DAEMON + 1);
-    process_spec_t spec = {&tasks->programs[number].program,
-                           env_get(&env, "PWD"),
-                           &env,
-                           map_cpus(&job->map, task->rank),
-                           job->options.membind,
-                           {-1, -1, -1, -1},
-                           job->options.umask,
-                           tasks->limits,
-                           files <= children_file_limit()};
+    process_spec_t spec = {.argv = &tasks->programs[number].program.argv,
+                           .env = &env,
+                           .cpus = map_cpus(&job->map, task->rank),
+                           .membind = job->options.membind,
+                           .fds = {-1, -1, -1, -1},
+                           .umask = job->options.umask,
+                           .limits = tasks->limits,
+                           .dies_with_daemon = tasks->die_with_daemon};
     if (job->options.report_bindings)
         report_binding(tasks, task->rank);
     if (open_descriptors(tasks, task->rank, &env, spec.fds))
         task->process =
-            process_start(platform_loop(tasks->platform), &spec, on_exited, task, problem);
+            process_start(platform_loop(tasks->platform), &spec, &handlers, task, problem);
     else
         problem_set(problem, STATUS_RUNTIME, "cannot be started: %s", child_error_text(errno));
+    fd_close_later(&spec.fds[STDIN_FILENO]);
     for (size_t i = 0; i < PROCESS_FDS; i++)
         fd_close(&spec.fds[i]);
     strv_clear(&env);
-    if (job->options.is_held)
-        process_signal(task->process, SIGSTOP);
     return task->process != NULL;
 }
 
 void tasks_note_all_started(tasks_t *tasks)
 {
     tasks->earlier_kills = oom_kills_count();
+    timer_set(tasks->oom_sampler, OOM_SAMPLE_SECONDS / 2.0);
     feed_start(tasks->feed);
-    if (tasks->expects_pmix)
+    bool expects_pmix = false;
+    for (size_t i = 0; i < tasks->job->program_count; i++)
+        expects_pmix |= tasks->programs[i].expects_pmix;
+    if (expects_pmix)
         pmi_expect_clients(tasks->pmi, tasks->job->id);
 }
 
@@ -265,7 +350,10 @@ uint32_t tasks_pid(const tasks_t *tasks, uint32_t index)
 
 bool tasks_signal(tasks_t *tasks, uint32_t index, int number)
 {
-    return process_signal(tasks->items[index].process, number);
+    task_t *task = &tasks->items[index];
+    bool lives = process_signal(task->process, number);
+    task->had_our_kill |= lives && number == SIGKILL;
+    return lives;
 }
 
 bool tasks_group_lives(const tasks_t *tasks, uint32_t index)
@@ -273,9 +361,14 @@ bool tasks_group_lives(const tasks_t *tasks, uint32_t index)
     return process_group_lives(tasks->items[index].process);
 }
 
+/* The MPI program may run under a wrapper script. */
 void tasks_note_segments(tasks_t *tasks, uint32_t index)
 {
-    segments_note(process_pid(tasks->items[index].process), &tasks->segments);
+    size_t count;
+    pid_t *pids = descendants_list(process_pid(tasks->items[index].process), &count);
+    for (size_t i = 0; i < count; i++)
+        segments_note(pids[i], &tasks->segments);
+    free(pids);
 }
 
 void tasks_spare_group(tasks_t *tasks, uint32_t index)
@@ -298,11 +391,15 @@ static const char *wdir_of(const tasks_t *tasks, const task_t *task)
     return env_get(&tasks->programs[tasks->job->map.program[task->rank]].env, "PWD");
 }
 
-char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
+const char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
 {
     const task_t *task = &tasks->items[index];
-    return death_explain(&(death_t){process_pid(task->process), wait_status, wdir_of(tasks, task),
-                                    tasks->limits.core, tasks->earlier_kills});
+    if (WIFSIGNALED(wait_status) && WCOREDUMP(wait_status))
+        return process_core(task->process);
+    if (WIFSIGNALED(wait_status) && signal_is_fault(WTERMSIG(wait_status)))
+        return tasks->limits.core == 0 ? "no core was dumped (ulimit -c is 0)"
+                                       : "no core was dumped";
+    return task->oom_words;
 }
 
 void tasks_debug(tasks_t *tasks, const message_t *order)

@@ -8,9 +8,12 @@
 typedef struct tasks tasks_t;
 
 typedef struct {
+    /* Follows tasks_start. With a problem, the program never ran, and `exited` does not follow. */
+    void (*started)(void *context, uint32_t index, const problem_t *problem);
     /* All that it said to its PMI server has been passed on. */
     void (*exited)(void *context, uint32_t index, int wait_status);
     callback_fn *output_closed;
+    void (*warn)(void *context, const char *text);
 } tasks_handlers_t;
 
 /* Borrows the job. */
@@ -20,12 +23,14 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
  * shared memory. */
 void tasks_destroy(tasks_t *tasks, bool unfinalized);
 
-/* False if none may start until `ready` is triggered. That must last until the job is forgotten. */
-bool tasks_prepare(tasks_t *tasks, watch_t *ready);
+/* Triggers `ready` when they may be started. That must last until the job is forgotten. */
+void tasks_prepare(tasks_t *tasks, watch_t *ready);
 /* Whether the host's limits allow them all. */
-bool tasks_check_host(const tasks_t *tasks, problem_t *problem);
-/* The problem completes "rank 2 on n3 ...". */
+bool tasks_check_host(tasks_t *tasks, problem_t *problem);
+/* Makes the process. The problem, like that of `started`, completes "rank 2 on n3 ...". */
 bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem);
+/* The path for which their preparation or a start has waited so long, or NULL. */
+const char *tasks_stuck_path(const tasks_t *tasks, double seconds);
 void tasks_note_all_started(tasks_t *tasks);
 
 /* These are for a task that has been started. */
@@ -40,8 +45,8 @@ void tasks_spare_group(tasks_t *tasks, uint32_t index);
 
 /* These two are for one that has exited. The first gives only what it has used. */
 account_t tasks_account(const tasks_t *tasks, uint32_t index);
-/* As death_explain. */
-char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status);
+/* Words to follow "was killed by SIGSEGV", or NULL. */
+const char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status);
 
 /* For MSG_ATTACH to a rank that is running, MSG_KEYS and MSG_HANG_UP. */
 void tasks_debug(tasks_t *tasks, const message_t *order);

@@ -49,6 +49,13 @@ static inline void host_notify(const pmi_host_t *host, proc_t proc, rank_event_t
     host->notify(host->context, proc.job, &event);
 }
 
+/* Tells one job's user, and no other. Takes the text. */
+static inline void host_warn(const pmi_host_t *host, proc_t proc, char *text)
+{
+    host_notify(host, proc, (rank_event_t){.kind = EVENT_WARNING, .text = text});
+    free(text);
+}
+
 static inline void host_fail_job(const pmi_host_t *host, uint32_t job, const problem_t *problem)
 {
     host_notify(

@@ -1,7 +1,6 @@
 #include "orte/pmi/pmi.h"
 
 #include "opal/util/containers.h"
-#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/pmi/contact.h"
 #include "orte/pmi/embedded.h"
@@ -95,16 +94,19 @@ void pmi_open_store(pmi_t *pmi, uint32_t job, watch_t *ready)
 }
 
 /* The kernel tells us who each client is, so no other way of asking is offered. */
-static void choose_security(strv_t *env, bool may_tell)
+static void choose_security(const pmi_host_t *host, proc_t proc, strv_t *env)
 {
     const char *wanted = env_get(env, "PMIX_MCA_psec");
     bool is_served =
         !wanted || (*wanted == '^' ? !strstr(wanted, "native")
                                    : strstr(wanted, "native") || strstr(wanted, "none"));
-    if (!is_served && may_tell)
-        log_notice("PMIX_MCA_psec=%s has no effect: ranks use native, and the kernel vouches for "
-                   "their user",
-                   wanted);
+    if (!is_served && proc.rank == 0)
+        host_warn(
+            host, proc,
+            xasprintf(
+                "PMIX_MCA_psec=%s has no effect: ranks use native, and the kernel vouches for "
+                "their user",
+                wanted));
     if (!is_served)
         env_unset(env, "PMIX_MCA_psec");
     env_set(env, "PMIX_SECURITY_MODE", "native,none");
@@ -125,7 +127,7 @@ static void set_pmix_variables(const pmi_t *pmi, const job_t *job, uint32_t rank
     env_setf(env, "PMIX_RANK", "%u", rank);
     env_set(env, "PMIX_HOSTNAME", fleet_name(host->fleet, host->self));
     env_default(env, "PMIX_VERSION", ROLLCALL_PMIX_VERSION);
-    choose_security(env, rank == 0);
+    choose_security(host, (proc_t){.job = job->id, .rank = rank}, env);
     env_set(env, "PMIX_GDS_MODULE", "hash");
     env_set(env, "PMIX_BFROP_BUFFER_TYPE", "PMIX_BFROP_BUFFER_NON_DESC");
     env_merge(env, &find(pmi, job->id)->store_variables);

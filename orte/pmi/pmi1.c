@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "opal/util/log.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/pmi/pmi1_wire.h"
@@ -314,7 +313,8 @@ static void do_spawn(client_t *client, const strv_t *fields)
     const job_t *job = client->space->job;
     if (!pmi1_parse_spawn(fields, job->programs[job->map.program[client->proc.rank]].wdir,
                           &client->spawning, &problem)) {
-        log_notice("rank %u cannot spawn: %s", client->proc.rank, problem.text);
+        host_warn(client->space->host, client->proc,
+                  xasprintf("rank %u cannot spawn: %s", client->proc.rank, problem.text));
         client->spawn_failed = true;
     }
     if (!same_text(field(fields, "spawnssofar"), field(fields, "totspawns")))

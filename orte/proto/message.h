@@ -214,6 +214,7 @@ typedef struct {
         EVENT_FINALIZED,
         EVENT_ABORTED,       /* with `code` */
         EVENT_SAYS,          /* `text`, to be shown as its own stderr */
+        EVENT_WARNING,       /* `text`, for the job's user */
         EVENT_SERVER_FAILED, /* the job cannot go on: `code` is a status, and `text` says why */
         EVENT_KINDS
     } kind;

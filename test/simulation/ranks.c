@@ -23,7 +23,7 @@ typedef struct {
     uint32_t number;
     enum { UNBORN, BUSY, IN_FENCE, IN_CALL, READING, DYING, DEAD } state;
     size_t next_word;
-    bool traps_term, has_had_term;
+    bool has_started, traps_term, has_had_term;
     int wait_status;
     watch_t *timer;
 } rank_t;
@@ -289,6 +289,10 @@ static void on_timer(void *context)
 {
     rank_t *rank = context;
     tasks_t *tasks = rank->tasks;
+    if (!rank->has_started) {
+        rank->has_started = true;
+        tasks->handlers->started(tasks->context, (uint32_t) (rank - tasks->ranks), NULL);
+    }
     if (rank->state == DYING) {
         rank->state = DEAD;
         tasks->host->live_processes--;
@@ -365,15 +369,17 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
     free(tasks);
 }
 
-bool tasks_prepare(tasks_t *tasks, watch_t *ready)
+void tasks_prepare(tasks_t *tasks, watch_t *ready)
 {
-    bool is_ready = tasks->job->map.size % 4 != 0;
-    if (!is_ready)
-        timer_set(ready, timeline_delay(tasks->host->clock.timeline));
-    return is_ready;
+    timer_set(ready, tasks->job->map.size % 4 ? 0 : timeline_delay(tasks->host->clock.timeline));
 }
 
-bool tasks_check_host(const tasks_t *tasks, problem_t *problem)
+const char *tasks_stuck_path(const tasks_t *tasks, double seconds)
+{
+    return NULL;
+}
+
+bool tasks_check_host(tasks_t *tasks, problem_t *problem)
 {
     return true;
 }
@@ -424,7 +430,7 @@ account_t tasks_account(const tasks_t *tasks, uint32_t index)
     return (account_t){.cpu_seconds = 1, .max_rss_kb = 1024};
 }
 
-char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
+const char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
 {
     return NULL;
 }

@@ -36,7 +36,7 @@ START_TEST(a_stuck_call_names_its_path_and_delays_no_other)
     int first[2], second[2];
     call_t *stuck = start_reading(loop, first);
     ck_assert(!call_wait_unless_stuck(stuck, 0.02));
-    ck_assert_str_eq(call_path(stuck), "/nfs/file");
+    ck_assert_str_eq(call_stuck_path(stuck, 0), "/nfs/file");
     start_reading(loop, second);
     ck_assert_int_eq(write(second[1], "", 1), 1);
     loop_run(loop);

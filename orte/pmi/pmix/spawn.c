@@ -1,7 +1,6 @@
 /* The upcall that spawns a job, and what its keys mean. */
 #include <stdlib.h>
 
-#include "opal/util/log.h"
 #include "opal/util/mem.h"
 #include "opal/util/text.h"
 #include "orte/pmi/pmix/calls.h"
@@ -14,7 +13,7 @@
 typedef struct {
     pmix_spawn_cbfunc_t callback;
     void *callback_data;
-    uint32_t rank;
+    proc_t asker;
     problem_t refusal;
     strv_t ignored; /* keys */
 } spawn_t;
@@ -116,8 +115,9 @@ static void finish(void *context, const reply_t *reply)
     bool has_started = reply->status == REPLY_OK;
     pmix_proc_t job = proc_to_pmix((proc_t){reply->spawned, RANK_ALL});
     for (size_t i = 0; has_started && i < spawn->ignored.count; i++)
-        log_notice("the key %s has no effect on the job that rank %u spawns",
-                   spawn->ignored.items[i], spawn->rank);
+        host_warn(site.host, spawn->asker,
+                  xasprintf("the key %s has no effect on the job that rank %u spawns",
+                            spawn->ignored.items[i], spawn->asker.rank));
     registry_add(reply->spawned);
     spawn->callback(has_started ? PMIX_SUCCESS : PMIX_ERR_JOB_FAILED_TO_LAUNCH,
                     has_started ? job.nspace : NULL, spawn->callback_data);
@@ -128,7 +128,8 @@ static void finish(void *context, const reply_t *reply)
 static void on_refused(void *context)
 {
     const spawn_t *spawn = context;
-    log_notice("rank %u cannot spawn: %s", spawn->rank, spawn->refusal.text);
+    host_warn(site.host, spawn->asker,
+              xasprintf("rank %u cannot spawn: %s", spawn->asker.rank, spawn->refusal.text));
     finish(context, &(reply_t){.status = REPLY_FAILED});
 }
 
@@ -139,7 +140,8 @@ static pmix_status_t spawn_job(const pmix_proc_t *proc, const pmix_info_t info[]
     proc_t asker = proc_from_pmix(proc);
     if (asker.job == 0)
         return PMIX_ERR_NOT_SUPPORTED;
-    spawn_t *spawn = xmemdup(&(spawn_t){callback, data, .rank = asker.rank}, sizeof *spawn);
+    spawn_t *spawn = xmemdup(
+        &(spawn_t){.callback = callback, .callback_data = data, .asker = asker}, sizeof *spawn);
     request_t request = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < app_count; i++) {

@@ -8,7 +8,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/job/hostfile.h"
-#include "orte/odls/linkage.h"
+#include "orte/libraries/linkage.h"
 #include "orte/rmaps/rmaps.h"
 #include "orte/runtime/foreign.h"
 

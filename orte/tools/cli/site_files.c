@@ -4,8 +4,8 @@
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
-#include "orte/odls/linkage.h"
-#include "orte/odls/open_mpi.h"
+#include "orte/libraries/linkage.h"
+#include "orte/libraries/open_mpi.h"
 
 /* False if the command has some other MPI. */
 static bool find_library(const strv_t *argv, const strv_t *env, char **library)

@@ -1,4 +1,4 @@
-#include "orte/odls/segments.h"
+#include "orte/libraries/segments.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -6,7 +6,6 @@
 #include "opal/util/containers.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
-#include "orte/odls/descendants.h"
 
 #define FOLDER "/dev/shm/"
 
@@ -44,13 +43,8 @@ static void note_open(pid_t pid, strv_t *paths)
 
 void segments_note(pid_t pid, strv_t *paths)
 {
-    size_t count;
-    pid_t *family = descendants_list(pid, &count);
-    for (size_t i = 0; i < count; i++) {
-        note_open(family[i], paths);
-        note_mapped(family[i], paths);
-    }
-    free(family);
+    note_open(pid, paths);
+    note_mapped(pid, paths);
 }
 
 static void note_matching(char *pattern, strv_t *paths)

@@ -1,4 +1,4 @@
-#include "orte/odls/open_mpi.h"
+#include "orte/libraries/open_mpi.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,7 +44,7 @@ char *open_mpi_site_folder(const char *library, const strv_t *env)
         return xstrdup(PACKAGED_FOLDER);
     char *folder = xasprintf("%.*s/../etc", (int) (strrchr(library, '/') - library), library),
          *file = absolute_path(folder, OPEN_MPI_SITE_FILE);
-    if (access(file, F_OK) != 0 &&
+    if (!file_allows(file, F_OK) &&
         (after_prefix(library, "/usr/lib/") || after_prefix(library, "/lib/")))
         replace_text(&folder, PACKAGED_FOLDER);
     free(file);
@@ -93,7 +93,7 @@ void open_mpi_default(const open_mpi_settings_t *settings, strv_t *env, const ch
                       const char *value)
 {
     if (!env_get(&settings->values, name))
-        env_set(env, name, value);
+        env_default(env, name, value);
 }
 
 bool open_mpi_has_ulfm(const char *library)

@@ -5,8 +5,7 @@
 
 #include "opal/util/strv.h"
 
-/* Adds the paths of those that a living process has open or mapped, or its descendants have:
- * the MPI program may run under a wrapper script. */
+/* Adds the paths of those that a living process has open or mapped. */
 void segments_note(pid_t pid, strv_t *paths);
 
 /* Adds the paths of those whose names show that they are this PMIx namespace's. */

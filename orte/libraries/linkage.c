@@ -1,4 +1,4 @@
-#include "orte/odls/linkage.h"
+#include "orte/libraries/linkage.h"
 
 #include <fnmatch.h>
 #include <link.h>
@@ -20,7 +20,7 @@ static char *search(const char *folders, const char *name, const char *wdir, con
         char *relative =
             xasprintf("%s%s/%s", rest ? origin : "", rest ? rest : list.items[i], name);
         char *path = absolute_path(wdir, relative);
-        found = access(path, F_OK) == 0 ? realpath(path, NULL) : NULL;
+        found = file_allows(path, F_OK) ? realpath(path, NULL) : NULL;
         free(path);
         free(relative);
     }
@@ -85,8 +85,9 @@ linkage_t linkage_of_file(const char *path)
 {
     bytes_t *sections[2];
     elf_read_sections(path, (const char *[]){".dynamic", ".dynstr"}, sections, 2);
-    return (linkage_t){xstrndup(path, (size_t) (strrchr(path, '/') - path)), sections[0],
-                       sections[1]};
+    return (linkage_t){.folder = xstrndup(path, (size_t) (strrchr(path, '/') - path)),
+                       .entries = sections[0],
+                       .strings = sections[1]};
 }
 
 /* Takes the path, which may be NULL. */

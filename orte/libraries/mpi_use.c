@@ -1,4 +1,4 @@
-#include "orte/odls/mpi_use.h"
+#include "orte/libraries/mpi_use.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -7,7 +7,7 @@
 #include "opal/util/files.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
-#include "orte/odls/linkage.h"
+#include "orte/libraries/linkage.h"
 
 /* Each name costs a search of PATH, which may be on a shared file system. */
 enum { MOST_NAMES = 48, MOST_WORDS = 12, SCRIPT_BYTES = 16 << 10 };
@@ -38,7 +38,7 @@ static void add_name(search_t *search, const char *word, bool is_run)
     for (size_t i = 0; i < search->count; i++)
         is_new &= !same_text(search->names[i].text, name);
     if (is_new)
-        search->names[search->count++] = (name_t){name, is_run};
+        search->names[search->count++] = (name_t){.text = name, .is_run = is_run};
     else
         free(name);
 }
@@ -137,7 +137,7 @@ static bool may_be_mpi_program(search_t *search, name_t name)
 
 bool command_needs_terminal(const strv_t *argv, const char *wdir, const strv_t *env)
 {
-    search_t search = {wdir, env, .has_filter = runs_filter(argv->items)};
+    search_t search = {.wdir = wdir, .env = env, .has_filter = runs_filter(argv->items)};
     bool needs_one = false;
     for (size_t i = 0; i < MIN(argv->count, MOST_WORDS) && argv->items[i]; i++) {
         const char *word = argv->items[i], *next = argv->items[i + 1];
