@@ -272,12 +272,23 @@ void uplink_note_closed(uplink_t *uplink, link_ending_t ending, const char *why)
     uplink->search.parent_has_closed = ending == LINK_CLOSED;
 }
 
+/* A daemon whose link runs over ssh may be unable to dial an ancestor and hear "not yet". If that
+ * link has stalled, the daemon allows for all its ancestors being frozen. */
+static uint32_t allowed_silence(const uplink_t *uplink)
+{
+    uint32_t parent = overlay_parent(uplink->overlay);
+    const link_t *link = neighbours_link(neighbours_of(uplink), parent);
+    if (parent == DAEMON_HEAD)
+        return TICKS_PER_TIMEOUT;
+    return ORPHAN_TICKS * (link && !link_was_dialled(link) && uplink->search.deferred_at == 0
+                               ? tree_depth(tree_of(overlay_fleet(uplink->overlay)), parent)
+                               : 1);
+}
+
 void uplink_note_missed(uplink_t *uplink)
 {
     machine_raise(&uplink->life, PARENT_MISSING);
-    uint32_t allowed =
-        overlay_parent(uplink->overlay) == DAEMON_HEAD ? TICKS_PER_TIMEOUT : ORPHAN_TICKS;
-    if (parent_silence(uplink) >= uplink->search.deferred_at + allowed)
+    if (parent_silence(uplink) >= uplink->search.deferred_at + allowed_silence(uplink))
         give_up(uplink, DETACHED_ALONE,
                 "nothing heard for errmgr_heartbeat_timeout; it is frozen or cut off");
 }

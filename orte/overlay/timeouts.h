@@ -20,7 +20,9 @@
  * - ORPHAN_TICKS is above 20: a grandparent admits a child only after the parent between them has
  *   been declared lost, which takes T. And it is well below 40, so that the child's own children
  *   are released in time to be adopted. Each ancestor that answers "not yet" starts this count
- *   again, as the ancestor may be waiting for several lost daemons in turn.
+ *   again, as the ancestor may be waiting for several lost daemons in turn. No such answer can
+ *   come where only ssh gets through, so a stalled link over ssh gets ORPHAN_TICKS for each
+ *   ancestor below the head.
  * - GRACE_SECONDS is above the first few pauses, so that a child whose link was reset dials before
  *   its parent spends a login on it.
  * - Closed ports at all ancestors mean that the head is dead, but only after the time that a live
