@@ -47,6 +47,7 @@ core_sources = \
 	orte/hardware/topology.c \
 	orte/hardware/topology.h \
 	orte/iof/iof.h \
+	orte/iof/outlet.h \
 	orte/job/hostfile.c \
 	orte/job/hostfile.h \
 	orte/job/hosts.c \

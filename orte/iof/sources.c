@@ -1,3 +1,9 @@
+/* Reads the pipes of one job's ranks, and sends what they print in whole lines, so that the head
+ * can mix ranks without mixing their lines. The start of a line is sent alone only if it looks like
+ * a prompt, or is too long to hold.
+ *
+ * Without credit the pipes are not read. They fill, and the ranks block in write(), so nothing is
+ * dropped and the daemon's memory stays bounded. */
 #include "orte/iof/sources.h"
 
 #include <errno.h>
@@ -7,6 +13,7 @@
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
+#include "orte/iof/outlet.h"
 
 /* How long the start of a line is held back, in case the rest follows. */
 #define PROMPT_SECONDS 0.05
@@ -22,7 +29,7 @@ typedef struct source {
     packer_t pending; /* what has been read of an unfinished line */
     uint64_t total;
     bool mid_line; /* the head has the start of a line, and others may be waiting for its end */
-    bool was_busy; /* so a larger pipe has been asked for */
+    bool was_busy; /* the pipe has been full, and a larger one has been asked for */
     struct source *prev, *next;
 } source_t;
 
@@ -30,24 +37,15 @@ struct sources {
     overlay_t *overlay;
     const job_t *job;
     source_t *open;
-    int64_t credit;
-    bool draining, abandoned;
+    outlet_t outlet;
+    bool draining;
     callback_fn *all_closed;
     void *context;
 };
 
-static void send_output(sources_t *sources, uint32_t rank, stream_t stream, span_t data)
-{
-    if (sources->abandoned)
-        return;
-    sources->credit -= (int64_t) output_cost(data.size);
-    overlay_tell_head(sources->overlay,
-                      &(message_t){MSG_OUTPUT, sources->job->id, .output = {rank, stream, data}});
-}
-
 void sources_insert(sources_t *sources, uint32_t rank, const char *text)
 {
-    send_output(sources, rank, STREAM_STDERR, span_of_text(text));
+    outlet_send(&sources->outlet, rank, STREAM_STDERR, span_of_text(text));
 }
 
 static size_t pending_size(const source_t *source)
@@ -70,7 +68,7 @@ static void send_pending(source_t *source, size_t size)
     pack_space(&rest, 0);
     source->mid_line = pending_data(source)[size - 1] != '\n';
     timer_cancel(source->prompt);
-    send_output(source->all, source->rank, source->stream,
+    outlet_send(&source->all->outlet, source->rank, source->stream,
                 (span_t){source->pending.bytes, pending_data(source), size});
     bytes_unref(source->pending.bytes);
     source->pending = rest;
@@ -99,12 +97,13 @@ static void finish(source_t *source)
     sources_t *sources = source->all;
     send_pending(source, pending_size(source));
     if (source->mid_line)
-        send_output(sources, source->rank, source->stream, (span_t){0});
+        outlet_send(&sources->outlet, source->rank, source->stream, (span_t){0});
     uint32_t rank = source->rank;
     source_destroy(source);
     if (sources->job->options.outlives_ranks && !has_open_stream(sources, rank))
-        overlay_tell_head(sources->overlay,
-                          &(message_t){MSG_OUTPUT_ENDED, sources->job->id, .rank = rank});
+        overlay_tell_head(
+            sources->overlay,
+            &(message_t){.type = MSG_OUTPUT_ENDED, .job = sources->job->id, .rank = rank});
     if (!sources->open)
         sources->all_closed(sources->context);
 }
@@ -132,12 +131,6 @@ static void pass_on(source_t *source, size_t fresh)
         timer_set(source->prompt, PROMPT_SECONDS);
 }
 
-/* Finishing a line may overdraw the credit, since the head may be holding the rest of it back. */
-static bool may_send(const source_t *source)
-{
-    return source->all->credit > (source->mid_line ? -(int64_t) MAX_LINE_BYTES : 0);
-}
-
 static size_t bytes_waiting(const source_t *source)
 {
     int waiting = 0;
@@ -148,7 +141,7 @@ static size_t bytes_waiting(const source_t *source)
 static void on_prompt(void *context)
 {
     source_t *source = context;
-    if (may_send(source) &&
+    if (outlet_is_open(&source->all->outlet, source->mid_line) &&
         (bytes_waiting(source) == 0 || memchr(pending_data(source), '\r', pending_size(source))))
         send_pending(source, pending_size(source));
     else
@@ -158,7 +151,8 @@ static void on_prompt(void *context)
 static void on_readable(void *context)
 {
     source_t *source = context;
-    if (!may_send(source) && bytes_waiting(source) > 0) { /* its end needs no credit */
+    if (!outlet_is_open(&source->all->outlet, source->mid_line) &&
+        bytes_waiting(source) > 0) { /* end of file needs no credit */
         watch_enable(source->readable, false);
         return;
     }
@@ -179,7 +173,7 @@ static void on_readable(void *context)
     }
 }
 
-/* Programs buffer by lines only when they write to a terminal. This one changes no bytes. */
+/* Programs buffer by lines only when they write to a terminal. This terminal changes no bytes. */
 static bool open_terminal(int ends[2])
 {
     ends[0] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -232,9 +226,7 @@ static void resume(sources_t *sources)
 
 void sources_grant(sources_t *sources, size_t credit)
 {
-    bool was_paused = sources->credit <= 0;
-    sources->credit += (int64_t) credit;
-    if (was_paused)
+    if (outlet_grant(&sources->outlet, credit))
         resume(sources);
 }
 
@@ -247,8 +239,8 @@ void sources_drain(sources_t *sources)
 
 void sources_abandon(sources_t *sources)
 {
-    sources->abandoned = true;
-    sources_grant(sources, INT32_MAX);
+    sources->outlet.is_abandoned = true;
+    resume(sources);
 }
 
 bool sources_are_closed(const sources_t *sources)
@@ -262,7 +254,7 @@ sources_t *sources_create(overlay_t *overlay, const job_t *job, callback_fn *all
     sources_t *sources = NEW(sources_t);
     *sources = (sources_t){.overlay = overlay,
                            .job = job,
-                           .credit = (int64_t) output_window(job->roster.host_count),
+                           .outlet = outlet_for(overlay, job),
                            .all_closed = all_closed,
                            .context = context};
     return sources;
