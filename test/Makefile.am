@@ -11,7 +11,8 @@ simulated_sources = $(opal_sources) $(core_sources) $(head_sources) orte/sim/age
 check_PROGRAMS = test/simulate
 TESTS = $(check_PROGRAMS)
 test_simulate_SOURCES = $(simulated_sources) \
-	test/simulation/main.c test/simulation/scenario.c test/simulation/scenario.h
+	test/simulation/main.c test/simulation/promises.c test/simulation/promises.h \
+	test/simulation/scenario.c test/simulation/scenario.h
 test_simulate_LDADD = $(runtime_libs)
 
 if HAVE_CHECK

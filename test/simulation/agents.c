@@ -6,7 +6,6 @@
 
 #include <sys/wait.h>
 
-#define STEP_NEWS "a task has failed on "
 enum { SSH_FAILED = 255 };
 
 struct agent {
@@ -16,7 +15,7 @@ struct agent {
     void *context;
     watch_t *timer;
     cable_t *cable; /* that its stdin and stdout carry, or NULL */
-    char last_line[128];
+    char last_words[128];
     bool reconnects, has_logged_in, lacks_input, is_stopping;
     struct agent *prev, *next;
 };
@@ -86,9 +85,14 @@ static void run_step(agent_t *agent)
             timer_set(agent->timer, TCP_RETRY_SECONDS);
         } else if (host->failure_is_news) {
             host->failure_is_news = false;
-            snprintf(agent->last_line, sizeof agent->last_line, STEP_NEWS "%s",
-                     fleet_name(&world->fleet, host->self));
-            agent->handlers->said(agent->context, agent->last_line);
+            if (host->state == HOST_FINISHED && !host->daemon)
+                snprintf(
+                    agent->last_words, sizeof agent->last_words, "cannot join the job on %s",
+                    fleet_name(&world->fleet, tree_parent(tree_of(&world->fleet), host->self)));
+            else
+                snprintf(agent->last_words, sizeof agent->last_words, "a task has failed on %s",
+                         fleet_name(&world->fleet, host->self));
+            agent->handlers->said(agent->context, fleet_name(&world->fleet, host->self));
         }
     }
     if (is_over)
@@ -182,7 +186,7 @@ bool agent_lacks_daemon(int wait_status)
 
 char *agent_last_words(const agent_t *agent)
 {
-    return xstrdup(agent->last_line);
+    return xstrdup(agent->last_words);
 }
 
 /* A scheduler's plm component. The real ones run commands to learn about the allocation. */
@@ -204,7 +208,7 @@ static void start_step(launcher_t *launcher, const fleet_t *fleet, const strv_t 
 
 static agent_news_t read_news(const char *line, strv_t *nodes)
 {
-    strv_add(nodes, line + strlen(STEP_NEWS));
+    strv_add(nodes, line);
     return NEWS_DAEMON_GONE;
 }
 

@@ -21,7 +21,12 @@ static void on_daemon_finished(void *context, int status)
 
 static void on_head_exiting(void *context)
 {
-    ((platform_t *) context)->world->is_admitting = false;
+    const platform_t *head = context;
+    world_t *world = head->world;
+    world->is_admitting = false;
+    for (uint32_t daemon = 0; daemon < world->fleet.size; daemon++)
+        world->hosts[daemon].was_lost =
+            membership_is_lost(overlay_membership(head->overlay), daemon);
 }
 
 static void on_head_finished(void *host)

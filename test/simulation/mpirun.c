@@ -11,6 +11,7 @@ typedef struct {
     mpirun_t *mpirun;
     watch_t *timer;
     pending_write_t *queue;
+    size_t held; /* bytes */
 } reader_t;
 
 static void free_write(pending_write_t *pending)
@@ -27,8 +28,10 @@ static void on_read(void *context)
     DL_DELETE(reader->queue, first);
     if (reader->queue)
         timer_set(reader->timer, reader->mpirun->write_seconds);
-    for (size_t i = 0; i < first->write.data.size; i++)
-        reader->mpirun->lines_read += first->write.data.data[i] == '\n';
+    span_t data = first->write.data;
+    reader->held -= data.size;
+    reader->mpirun->lines_read +=
+        data.size > 0 && data.data[data.size - 1] == '\n'; /* a write has one line at most */
     reader->base.written(reader->base.context, &first->write, 0);
     free_write(first);
 }
@@ -38,6 +41,8 @@ static void add_write(writer_t *base, const write_t *write)
     reader_t *reader = (reader_t *) base;
     pending_write_t *pending = xmemdup(&(pending_write_t){.write = *write}, sizeof *pending);
     bytes_ref(write->data.owner);
+    reader->held += write->data.size;
+    reader->mpirun->most_held = MAX(reader->mpirun->most_held, reader->held);
     if (!reader->queue)
         timer_set(reader->timer, reader->mpirun->write_seconds);
     DL_APPEND(reader->queue, pending);
@@ -114,8 +119,9 @@ mpirun_t *mpirun_start(world_t *world, const char *hosts, const char *script,
                        const submission_t *options)
 {
     submission_t submission = options ? *options : (submission_t){0};
-    segment_t segment = {.bind_to =
-                             xstrdup(submission.request.hwthread_cpus ? "hwthread" : "none")};
+    segment_t segment = {
+        .count = submission.request.segments ? submission.request.segments->count : 0,
+        .bind_to = xstrdup(submission.request.hwthread_cpus ? "hwthread" : "none")};
     strv_t words = strv_split(script, " ");
     strv_add(&segment.program.argv, "program");
     strv_extend(&segment.program.argv, words.items);
@@ -162,5 +168,6 @@ void mpirun_destroy(mpirun_t *mpirun)
     link_destroy(mpirun->link);
     strv_clear(&mpirun->notices);
     free(mpirun->report);
+    free(mpirun->ranks);
     free(mpirun);
 }

@@ -2,16 +2,19 @@
  * of the form [RANK:]VERB[=NUMBER], which each rank, or that one, carries out with delays in
  * between.
  *
- *   join, finalize, abort=CODE     tell the server
- *   fence[=BYTES], fetch           check what comes back (BYTES is a multiple of 8), and exit with
- * 1 if the call fails spawn=RANKS, publish, lookup   the same; the children join, fence, print and
- * finalize print, read                    a line; stdin, to its end exit=STATUS, crash=SIGNAL end
- * here sleep=SECONDS, trap, stray     wait; ignore SIGTERM from now on; leave a process behind
- *   first                          the next word holds only for the first attempt
- *   missing                        the program cannot be started
+ *   join, finalize, abort=CODE    tell the server
+ *   fence[=BYTES], fetch          check the result, and exit with 1 if the call fails; BYTES is a
+ *                                 multiple of 8
+ *   spawn=RANKS, publish, lookup  likewise; the children join, fence, print and finalize
+ *   print, flood=LINES            write a short line, or so many of 64 kB, as credit allows
+ *   read                          read stdin to its end
+ *   exit=STATUS, crash=SIGNAL     end here
+ *   sleep=SECONDS, trap, stray    wait; ignore SIGTERM from now on; leave a process behind
+ *   first                         the next word holds only for the first attempt
+ *   missing                       the program cannot be started
  */
 #include "opal/util/text.h"
-#include "orte/iof/iof.h"
+#include "orte/iof/outlet.h"
 #include "orte/platform/tasks.h"
 #include "orte/sim/random.h"
 #include "test/simulation/world.h"
@@ -21,8 +24,10 @@
 typedef struct {
     tasks_t *tasks;
     uint32_t number;
-    enum { UNBORN, BUSY, IN_FENCE, IN_CALL, READING, DYING, DEAD } state;
+    enum { UNBORN, BUSY, IN_FENCE, IN_CALL, READING, WRITING, DYING, DEAD } state;
     size_t next_word;
+    span_t line; /* that it is writing, so many more times */
+    int lines_left;
     bool has_started, traps_term, has_had_term;
     int wait_status;
     watch_t *timer;
@@ -45,7 +50,8 @@ struct tasks {
     rank_t *ranks;
     uint32_t count, fences_done, fence_bytes;
     bool is_fencing; /* the daemon has been called */
-    bool has_stray, input_has_ended, is_abandoned;
+    bool has_stray, input_has_ended;
+    outlet_t outlet;
     watch_t *stray_exit;
 };
 
@@ -70,10 +76,27 @@ static void die(rank_t *rank, int wait_status)
     rank->wait_status = wait_status;
 }
 
+/* A lost host may still run ranks of an earlier attempt. Those and spawned ranks have no record. */
+static bool is_latest_attempt(const mpirun_t *mpirun, const job_t *job)
+{
+    return !job->parent.job && job->numbering.restart_count == mpirun->restarts_seen;
+}
+
+static rank_record_t *record_of(const rank_t *rank)
+{
+    static rank_record_t unused;
+    const job_t *job = rank->tasks->job;
+    const mpirun_t *mpirun = mpirun_of(rank->tasks->host->world, job);
+    return is_latest_attempt(mpirun, job) ? &mpirun->ranks[rank->number] : &unused;
+}
+
 static void note_fault(const rank_t *rank, int status)
 {
     const platform_t *host = rank->tasks->host;
     mpirun_t *mpirun = mpirun_of(host->world, rank->tasks->job);
+    if (!is_latest_attempt(mpirun, rank->tasks->job))
+        return;
+    record_of(rank)->has_failed = true;
     if (!mpirun->rank_faults)
         snprintf(mpirun->first_fault, sizeof mpirun->first_fault, "rank %u on %s ", rank->number,
                  fleet_name(&host->world->fleet, host->self));
@@ -214,14 +237,36 @@ static void use_name(rank_t *rank, message_type_t type)
         (message_t){type, .names = {rank->number, &(name_t){.key = key}, 1, .waits = true}});
 }
 
-static void do_print(rank_t *rank, int unused)
+static void write_lines(rank_t *rank)
 {
-    const tasks_t *tasks = rank->tasks;
-    mpirun_of(tasks->host->world, tasks->job)->lines_printed++;
-    if (!tasks->is_abandoned)
-        overlay_tell_head(tasks->host->overlay, &(message_t){MSG_OUTPUT, tasks->job->id,
-                                                             .output = {rank->number, STREAM_STDOUT,
-                                                                        span_of_text("line\n")}});
+    tasks_t *tasks = rank->tasks;
+    for (; rank->lines_left > 0 && outlet_is_open(&tasks->outlet, false); rank->lines_left--) {
+        mpirun_of(tasks->host->world, tasks->job)->lines_printed++;
+        outlet_send(&tasks->outlet, rank->number, STREAM_STDOUT, rank->line);
+    }
+    rank->state = WRITING;
+    if (rank->lines_left == 0)
+        go_on(rank, 0);
+}
+
+static void resume_writers(tasks_t *tasks)
+{
+    for (uint32_t i = 0; i < tasks->count; i++)
+        if (tasks->ranks[i].state == WRITING)
+            write_lines(&tasks->ranks[i]);
+}
+
+static void do_print(rank_t *rank, int long_lines)
+{
+    static bytes_t *long_line;
+    if (!long_line) {
+        long_line = bytes_create(FLOOD_LINE_BYTES);
+        memset(long_line->data, 'x', FLOOD_LINE_BYTES);
+        long_line->data[FLOOD_LINE_BYTES - 1] = '\n';
+    }
+    rank->line = long_lines ? span_of(long_line) : span_of_text("line\n");
+    rank->lines_left = MAX(long_lines, 1);
+    write_lines(rank);
 }
 
 static void end_here(rank_t *rank, const char *verb, int number)
@@ -238,13 +283,17 @@ static void carry_out(rank_t *rank, const char *verb, int number)
     static const struct {
         const char *verb;
         void (*action)(rank_t *rank, int number);
-    } actions[] = {
-        {"fence", do_fence}, {"fetch", do_fetch}, {"spawn", do_spawn}, {"print", do_print}};
+    } actions[] = {{"fence", do_fence},
+                   {"fetch", do_fetch},
+                   {"spawn", do_spawn},
+                   {"print", do_print},
+                   {"flood", do_print}};
     tasks_t *tasks = rank->tasks;
     for (size_t i = 0; i < COUNT_OF(actions); i++)
         if (same_text(verb, actions[i].verb))
             actions[i].action(rank, number);
     if (same_text(verb, "join") || same_text(verb, "finalize")) {
+        record_of(rank)->has_joined = true;
         notify(rank, EVENT_APPROACHING, 0);
         notify(rank, *verb == 'j' ? EVENT_JOINED_BY_PMIX : EVENT_FINALIZED, 0);
     } else if (same_text(verb, "publish") || same_text(verb, "lookup")) {
@@ -280,8 +329,9 @@ static const char *next_word(rank_t *rank)
 
 static void finish(rank_t *rank)
 {
-    mpirun_of(rank->tasks->host->world, rank->tasks->job)->ranks_finished +=
-        !rank->tasks->job->parent.job;
+    mpirun_t *mpirun = mpirun_of(rank->tasks->host->world, rank->tasks->job);
+    mpirun->ranks_finished += is_latest_attempt(mpirun, rank->tasks->job);
+    record_of(rank)->has_finished = true;
     die(rank, 0);
 }
 
@@ -297,7 +347,7 @@ static void on_timer(void *context)
         rank->state = DEAD;
         tasks->host->live_processes--;
         review_fence(tasks);
-        if (tasks->job->options.outlives_ranks && !tasks->is_abandoned)
+        if (tasks->job->options.outlives_ranks && !tasks->outlet.is_abandoned)
             overlay_tell_head(tasks->host->overlay,
                               &(message_t){MSG_OUTPUT_ENDED, tasks->job->id, .rank = rank->number});
         tasks->handlers->exited(tasks->context, (uint32_t) (rank - tasks->ranks),
@@ -321,11 +371,16 @@ static void on_stray_exit(void *context)
     tasks->host->handlers->stray_exited(tasks->host->context);
 }
 
-static void note_attempt(mpirun_t *mpirun, uint32_t restart_count)
+static void note_attempt(const world_t *world, const job_t *job)
 {
-    if (restart_count <= mpirun->restarts_seen)
+    mpirun_t *mpirun = mpirun_of(world, job);
+    if (mpirun->ranks && job->numbering.restart_count <= mpirun->restarts_seen)
         return;
-    mpirun->restarts_seen = restart_count;
+    free(mpirun->ranks);
+    mpirun->ranks = NEW_ARRAY(rank_record_t, job->map.size);
+    for (uint32_t i = 0; i < job->map.size; i++)
+        mpirun->ranks[i].host = &world->hosts[job->map.host[i]];
+    mpirun->restarts_seen = job->numbering.restart_count;
     mpirun->ranks_finished = 0;
     mpirun->rank_faults = 0;
 }
@@ -341,12 +396,13 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
                        context,
                        NEW_ARRAY(rank_t, count),
                        count,
+                       .outlet = outlet_for(platform->overlay, job),
                        .stray_exit = watch_timer(platform->clock.loop, on_stray_exit, tasks)};
     for (uint32_t i = 0; i < count; i++)
         tasks->ranks[i] =
             (rank_t){tasks, roster_ranks(&job->roster, platform->self)[i],
                      .timer = watch_timer(platform->clock.loop, on_timer, &tasks->ranks[i])};
-    note_attempt(mpirun_of(platform->world, job), job->numbering.restart_count);
+    note_attempt(platform->world, job);
     if (!same_text(fleet_name(platform->fleet, platform->fleet->size - 1),
                    fleet_name(&platform->world->fleet, platform->fleet->size - 1)))
         world_violate(platform->world, "daemon %u does not know the other hosts", platform->self);
@@ -486,11 +542,14 @@ void tasks_insert_output(tasks_t *tasks, uint32_t rank, const char *text)
 
 void tasks_grant_output(tasks_t *tasks, size_t credit)
 {
+    if (outlet_grant(&tasks->outlet, credit))
+        resume_writers(tasks);
 }
 
 void tasks_abandon_output(tasks_t *tasks)
 {
-    tasks->is_abandoned = true;
+    tasks->outlet.is_abandoned = true;
+    resume_writers(tasks);
 }
 
 bool tasks_drain_output(tasks_t *tasks)

@@ -1,11 +1,13 @@
+/* Turns a seed into a fleet, its jobs and their faults. promises.c judges each job. */
 #include "test/simulation/scenario.h"
 
 #include "opal/util/text.h"
-#include "test/simulation/world.h"
+#include "test/simulation/promises.h"
 
 #include <inttypes.h>
 
 enum { MOST_JOBS = 4, MOST_FAULTS = 4, HANG_SECONDS = 600 };
+#define SLOW_READ_SECONDS 0.02
 
 typedef enum {
     KILL_DAEMON,
@@ -20,6 +22,7 @@ typedef enum {
     INTERRUPT,
     KILL_MPIRUN,
     ASK_STATUS,
+    KILL_HEAD,
     CANCEL,
     FAULT_KINDS
 } fault_kind_t;
@@ -35,20 +38,8 @@ static const char *const fault_names[] = {"kill daemon",
                                           "SIGINT to mpirun",
                                           "kill mpirun",
                                           "ps, beside mpirun",
+                                          "kill the head of mpirun",
                                           "cancel the allocation of mpirun"};
-
-typedef struct {
-    char *hosts, *script;
-    submission_t options;
-    uint32_t first, count; /* its hosts, from 0 */
-    uint32_t size;
-    bool spawns;
-    mpirun_t *mpirun;
-    uint64_t allowed; /* statuses that faults from outside have earned it, as in rank_faults */
-    bool must_fail, was_killed;
-    unsigned faults;
-    uint32_t lost_daemon;
-} planned_job_t;
 
 typedef struct {
     uint64_t random;
@@ -57,6 +48,7 @@ typedef struct {
     uint32_t job_count;
     world_t *world;
     FILE *story;
+    unsigned strikes;
     double link_fault_at; /* of the last one, or 0 */
 } scenario_t;
 
@@ -75,11 +67,6 @@ static uint32_t below(scenario_t *scenario, uint32_t limit)
 static bool one_in(scenario_t *scenario, uint32_t count)
 {
     return below(scenario, count) == 0;
-}
-
-static uint64_t bit(int status)
-{
-    return UINT64_C(1) << status % 64;
 }
 
 static void plan_world(scenario_t *scenario)
@@ -122,6 +109,8 @@ static char *plan_script(scenario_t *scenario, planned_job_t *job, uint32_t size
             strv_add(&words, steps[step]);
         taken |= 1U << step;
     }
+    if (job->count <= 40 && one_in(scenario, 16))
+        strv_add(&words, "flood=20"); /* more than a window */
     if ((job->spawns = scenario->job_count == 1 && !outlives && one_in(scenario, 5)))
         strv_add(&words, "0:spawn=1");
     strv_add(&words, "fence finalize");
@@ -130,11 +119,10 @@ static char *plan_script(scenario_t *scenario, planned_job_t *job, uint32_t size
         bool is_missing = word == words.items && one_in(scenario, 3);
         uint32_t rank = below(scenario, size),
                  ending = below(scenario, COUNT_OF(endings) - (size == 1));
-        *word =
-            xasprintf("%s%u:%s %s", job->options.restarts && one_in(scenario, 2) ? "first " : "",
-                      rank, is_missing ? "missing" : endings[ending], healthy);
-        /* No job outlives a rank that others are waiting for in their start-up. */
-        job->allowed |= outlives && word == words.items ? bit(STATUS_UNFINISHED) : 0;
+        bool is_once = job->options.restarts && one_in(scenario, 2);
+        job->flaw = is_missing ? CANNOT_START : is_once ? FAILS_ONCE : FAILS_ALWAYS;
+        *word = xasprintf("%s%u:%s %s", is_once ? "first " : "", rank,
+                          is_missing ? "missing" : endings[ending], healthy);
         free(healthy);
     }
     char *script = strv_join(&words, " ");
@@ -145,42 +133,25 @@ static char *plan_script(scenario_t *scenario, planned_job_t *job, uint32_t size
 static void plan_job(scenario_t *scenario, planned_job_t *job)
 {
     const world_options_t *options = &scenario->options;
-    uint32_t per_host = 1 + below(scenario, 3);
-    job->count = options->standing ? 1 + below(scenario, options->hosts) : options->hosts;
-    job->first = below(scenario, options->hosts - job->count + 1);
+    job->per_host = 1 + below(scenario, 3);
+    job->count = options->standing || one_in(scenario, 3) ? 1 + below(scenario, options->hosts)
+                                                          : options->hosts;
+    uint32_t first = below(scenario, options->hosts - job->count + 1);
+    job->first = first + (options->under_scheduler || !options->head_has_ranks);
     job->hosts = xasprintf(options->irregular_names
                                ? "worker-[%u-%u].a-job-with-a-long-name.svc.cluster.local:%u"
                                : "n[%u-%u]:%u",
-                           job->first + 1, job->first + job->count, per_host);
-    job->size = job->count * per_host;
+                           first + 1, first + job->count, job->per_host);
     job->options.options.outlives_ranks = one_in(scenario, 3);
     job->options.restarts =
         !job->options.options.outlives_ranks && one_in(scenario, 3) ? 1 + below(scenario, 2) : 0;
     job->options.request.oversubscribe = job->options.restarts && one_in(scenario, 2);
+    uint32_t spare_hosts = job->options.restarts ? below(scenario, MIN(job->count, 3)) : 0;
+    job->size = job->segment.count = (job->count - spare_hosts) * job->per_host;
+    job->options.request.segments = &job->segment;
     job->script = plan_script(scenario, job, job->size);
     job->options.options.stdin_rank = one_in(scenario, 2) ? RANK_ALL : 0;
     job->options.request.hwthread_cpus = one_in(scenario, 20); /* which takes a survey */
-}
-
-static uint32_t daemon_of(const world_t *world, uint32_t host)
-{
-    return host + !plan_own_host(&world->plan, world->fleet.style);
-}
-
-/* A job that has processes on a host which is lost cannot succeed, unless it was asked to outlive
- * that. One that has no ranks there must not suffer, if the daemons stand and were all up. */
-static void note_host_fault(scenario_t *scenario, planned_job_t *job, const platform_t *host,
-                            bool was_ready)
-{
-    uint32_t first = daemon_of(scenario->world, job->first);
-    bool has_ranks = host->self >= first && host->self < first + job->count,
-         is_exposed = has_ranks || !was_ready || job->spawns;
-    job->must_fail |= has_ranks && scenario->job_count == 1 && host->live_processes > 0 &&
-                      !host->clock.is_frozen && !host_is_cut_off(host) &&
-                      !job->options.options.outlives_ranks && !job->options.restarts;
-    job->allowed |= is_exposed ? bit(STATUS_RUNTIME) : 0;
-    job->faults += is_exposed;
-    job->lost_daemon = is_exposed ? host->self : job->lost_daemon;
 }
 
 static void strike_host(scenario_t *scenario, fault_kind_t kind, uint32_t daemon)
@@ -189,13 +160,16 @@ static void strike_host(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
     platform_t *host = &world->hosts[daemon];
     if (kind != KILL_DAEMON && host->state != HOST_RUNNING)
         return;
-    bool was_ready = scenario->options.standing && world->clients->status == 0;
-    for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++) {
-        note_host_fault(scenario, job, host, was_ready);
-        job->allowed |= kind == STOP_DAEMON && scenario->options.under_scheduler
-                            ? bit(STATUS_SIGNAL_BASE + SIGTERM)
-                            : 0;
-    }
+    bool gives_143 = kind == STOP_DAEMON && scenario->options.under_scheduler;
+    /* The fleet outlives a host once it is ready, or for a single mpirun once the job has started.
+     */
+    world->may_stop |=
+        scenario->options.standing ? world->clients->status != 0 : !world->clients->ranks;
+    for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++)
+        promises_note_host_fault(job, host,
+                                 status_bit(STATUS_RUNTIME) |
+                                     (gives_143 ? status_bit(STATUS_SIGNAL_BASE + SIGTERM) : 0));
+    host->is_struck = true;
     if (kind == KILL_DAEMON)
         world_kill_daemon(world, daemon);
     else if (kind == FREEZE_DAEMON)
@@ -223,6 +197,22 @@ static void strike_link(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
     }
 }
 
+static void strike_fleet(scenario_t *scenario, fault_kind_t kind)
+{
+    scenario->world->may_stop = true;
+    for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++) {
+        job->faults.cut_off_verdict |= kind == KILL_HEAD;
+        job->faults.fatal |=
+            kind == CANCEL ? status_bit(STATUS_SIGNAL_BASE + SIGTERM) | status_bit(STATUS_RUNTIME)
+                           : 0;
+        job->faults.count += 2;
+    }
+    if (kind == CANCEL)
+        world_cancel(scenario->world);
+    else
+        world_kill_daemon(scenario->world, DAEMON_HEAD);
+}
+
 static void strike(scenario_t *scenario)
 {
     world_t *world = scenario->world;
@@ -232,6 +222,7 @@ static void strike(scenario_t *scenario)
     planned_job_t *job = &scenario->jobs[number];
     if (kind < HOST_FAULTS && daemon == DAEMON_HEAD)
         return;
+    scenario->strikes++;
     if (scenario->story)
         fprintf(scenario->story, "at %.4f s: %s %u\n", world->timeline.agenda.now,
                 fault_names[kind], kind <= BREAK_TRANSPORT ? daemon : number);
@@ -244,21 +235,17 @@ static void strike(scenario_t *scenario)
             world->timeline.agenda.now + (one_in(scenario, 2) ? 15 : 1e9);
     } else if (kind == INTERRUPT) {
         mpirun_signal(job->mpirun, MSG_INTERRUPT, SIGINT);
-        job->allowed |= bit(STATUS_SIGNAL_BASE + SIGINT);
-        job->faults++;
+        job->faults.fatal |= status_bit(STATUS_SIGNAL_BASE + SIGINT);
+        job->faults.count++;
     } else if (kind == KILL_MPIRUN) {
-        job->was_killed = true;
+        job->faults.cut_off_verdict = true;
         mpirun_kill(job->mpirun);
     } else if (kind == ASK_STATUS) {
         mpirun_ask(world,
                    &(message_t){MSG_STATUS, .inquiry = {one_in(scenario, 2),
                                                         .kind = below(scenario, INQUIRIES)}});
     } else {
-        world_cancel(world);
-        for (job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++) {
-            job->allowed |= bit(STATUS_SIGNAL_BASE + SIGTERM) | bit(STATUS_RUNTIME);
-            job->faults += 2;
-        }
+        strike_fleet(scenario, kind);
     }
 }
 
@@ -270,64 +257,44 @@ static bool is_waiting(const scenario_t *scenario)
     return false;
 }
 
-static void check_verdict(const scenario_t *scenario, const planned_job_t *job, uint32_t number)
-{
-    world_t *world = scenario->world;
-    const mpirun_t *mpirun = job->mpirun;
-    char host[80];
-    snprintf(host, sizeof host, " on %s", fleet_name(&world->fleet, job->lost_daemon));
-    int status = mpirun->status;
-    bool outlives = job->options.options.outlives_ranks,
-         is_exact = job->faults == 0 || (!outlives && !job->options.restarts);
-    uint64_t survivable = outlives ? bit(STATUS_SIGNAL_BASE + SIGSEGV) | bit(STATUS_UNFINISHED) : 0;
-    /* A daemon that is told to stop may end a rank before it has joined, and no job outlives that.
-     */
-    uint64_t allowed = job->allowed | mpirun->rank_faults;
-    if (outlives && mpirun_has_said(mpirun, "killed by SIGTERM before joining") && job->faults > 0)
-        allowed |= bit(STATUS_UNFINISHED);
-    if (status < 0)
-        world_violate(world, "mpirun %u got no verdict", number);
-    else if (status == 0 &&
-             mpirun->ranks_finished < (outlives ? !strstr(job->script, "exit=0 join") : job->size))
-        world_violate(world, "mpirun %u succeeded with %u ranks", number, mpirun->ranks_finished);
-    else if (status == STATUS_RUNTIME && outlives && mpirun_has_said(mpirun, "goes on with") &&
-             !mpirun_has_said(mpirun, "no rank is left"))
-        world_violate(world, "mpirun %u did not outlive a host", number);
-    else if (status == 0 && (job->must_fail || (is_exact && mpirun->rank_faults & ~survivable)))
-        world_violate(world, "mpirun %u succeeded, and should have failed", number);
-    else if (status == 0 && is_exact && mpirun->lines_read != mpirun->lines_printed)
-        world_violate(world, "mpirun %u wrote %zu of %zu lines", number, mpirun->lines_read,
-                      mpirun->lines_printed);
-    else if (status != 0 && !(allowed & bit(status)))
-        world_violate(world, "mpirun %u ended with %d, for which there is no cause", number,
-                      status);
-    else if (status != 0 && job->faults == 0 && !mpirun_has_said(mpirun, mpirun->first_fault))
-        world_violate(world, "mpirun %u did not name %s", number, mpirun->first_fault);
-    else if (status == STATUS_RUNTIME && job->faults == 1 && !scenario->options.standing &&
-             !mpirun_has_said(mpirun, host))
-        world_violate(world, "mpirun %u did not say that it lost the daemon%s", number, host);
-}
-
+/* Only a host that was struck may be lost: every other must have reconnected. */
 static void check_hosts(world_t *world, bool have_exited)
 {
     for (const platform_t *host = world->hosts; host < world->hosts + world->fleet.size; host++) {
-        if (host->state != HOST_RUNNING || host->clock.is_frozen)
-            continue;
-        if (have_exited)
+        bool is_running = host->state == HOST_RUNNING && !host->clock.is_frozen;
+        if (!world->may_stop && !host->is_struck && (have_exited ? host->was_lost : !is_running))
+            world_violate(world, "daemon %u was lost without a cause", host->self);
+        else if (is_running && have_exited)
             world_violate(world, "daemon %u is still running", host->self);
-        else if (host->known_jobs > 0 || host->live_processes > 0)
+        else if (is_running && world->is_admitting &&
+                 (host->known_jobs > 0 || host->live_processes > 0))
             world_violate(world, "standing daemon %u still has %u jobs and %u processes",
                           host->self, host->known_jobs, host->live_processes);
     }
+}
+
+/* A dead head's children notice within a second, if their links are TCP and they have ssh to watch.
+ * The rest take their timeouts, which check_hosts waits for. */
+static void check_head_death(const scenario_t *scenario)
+{
+    world_t *world = scenario->world;
+    if (world->hosts->state != HOST_KILLED || scenario->strikes > 1 ||
+        scenario->options.has_firewall || scenario->options.under_scheduler)
+        return;
+    timeline_run_for(&world->timeline, 1 + world->fleet.settings.sigkill_timeout);
+    for (const platform_t *host = world->hosts + 1; host < world->hosts + world->fleet.size; host++)
+        if (host->live_processes > 0)
+            world_violate(world, "ranks of daemon %u have outlived the head", host->self);
 }
 
 static void tell_outcome(const scenario_t *scenario)
 {
     for (uint32_t i = 0; scenario->story && i < scenario->job_count; i++) {
         const planned_job_t *job = &scenario->jobs[i];
-        fprintf(scenario->story, "mpirun %u%s --restarts %u -H %s %s: status %d\n", i,
+        fprintf(scenario->story, "mpirun %u%s --restarts %u -n %u%s -H %s %s: status %d\n", i,
                 job->options.options.outlives_ranks ? " --with-ft ulfm" : "", job->options.restarts,
-                job->hosts, job->script, job->mpirun->status);
+                job->size, job->options.request.oversubscribe ? " --oversubscribe" : "", job->hosts,
+                job->script, job->mpirun->status);
         for (size_t j = 0; j < job->mpirun->notices.count; j++)
             fprintf(scenario->story, "  %s\n", job->mpirun->notices.items[j]);
     }
@@ -341,8 +308,10 @@ static char *play(scenario_t *scenario, uint32_t fault_count, uint64_t *steps)
     timeline_t *timeline = &world->timeline;
     if (scenario->options.standing)
         mpirun_ask(world, &(message_t){.type = MSG_AWAIT});
-    for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++)
+    for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++) {
         job->mpirun = mpirun_start(world, job->hosts, job->script, &job->options);
+        job->mpirun->write_seconds = strstr(job->script, "flood") ? SLOW_READ_SECONDS : 0;
+    }
     jobs_run += scenario->job_count;
     uint64_t next = fault_count ? below(scenario, (uint32_t) *steps + 1) : 0;
     while (is_waiting(scenario) && timeline->agenda.now < HANG_SECONDS && timeline_step(timeline)) {
@@ -355,12 +324,13 @@ static char *play(scenario_t *scenario, uint32_t fault_count, uint64_t *steps)
     *steps = timeline->steps;
     tell_outcome(scenario);
     for (uint32_t i = 0; i < scenario->job_count; i++)
-        if (!scenario->jobs[i].was_killed)
-            check_verdict(scenario, &scenario->jobs[i], i);
+        promises_check_job(&scenario->jobs[i], i);
+    check_head_death(scenario);
     if (scenario->options.standing) {
-        timeline_run_for(timeline, 3 * world->fleet.settings.heartbeat_timeout);
-        if (world->is_admitting)
-            check_hosts(world, false);
+        uint32_t depth = tree_depth(tree_of(&world->fleet), world->fleet.size - 1),
+                 waits = scenario->options.has_firewall && scenario->strikes ? MAX(depth, 2) : 2;
+        timeline_run_for(timeline, 1.5 * waits * world->fleet.settings.heartbeat_timeout);
+        check_hosts(world, false);
         mpirun_ask(world, &(message_t){.type = MSG_STOP});
     }
     timeline_run_for(timeline, HANG_SECONDS);

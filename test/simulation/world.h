@@ -14,6 +14,7 @@
 #include "test/simulation/cable.h"
 
 enum { SCHEDULER_PID = 1, SCHEDULER_GRACE = 20, FIRST_PID = 1000, TCP_RETRY_SECONDS = 1 };
+enum { FLOOD_LINE_BYTES = 64 << 10 };
 
 typedef struct {
     uint64_t seed;
@@ -42,6 +43,8 @@ struct platform {
     uint32_t self;
     enum { HOST_IDLE, HOST_BOOTING, HOST_RUNNING, HOST_FINISHED, HOST_KILLED } state;
     bool refuses_daemon;
+    bool is_struck;       /* by a fault for which the head may declare it lost */
+    bool was_lost;        /* so the head has declared, by the time of its exit */
     bool failure_is_news; /* to the scheduler's agent */
     agent_t *agent;       /* the ssh that started the daemon, while that runs */
     watch_t *booter;      /* until the daemon has a link */
@@ -68,6 +71,11 @@ struct platform {
     packet_t *packets; /* on their way here */
 };
 
+typedef struct {
+    const platform_t *host;
+    bool has_joined, has_finished, has_failed; /* by its script */
+} rank_record_t;
+
 /* What a test asks of one mpirun, and what came of it. */
 typedef struct mpirun {
     world_t *world;
@@ -79,7 +87,9 @@ typedef struct mpirun {
     strv_t notices;
     char *report; /* for MSG_STATUS */
     size_t lines_printed, lines_read;
+    size_t most_held;        /* bytes of output that the head has had waiting for the reader */
     uint32_t restarts_seen;  /* by its ranks; the fields below are of the last attempt */
+    rank_record_t *ranks;    /* NULL until a host has started the job */
     uint32_t ranks_finished; /* that came to the end of their script */
     uint64_t rank_faults;    /* bit N: a rank has failed by itself, with a status of N modulo 64 */
     char first_fault[64];    /* "rank 2 on n3" */
@@ -97,6 +107,7 @@ struct world {
     head_t *head;
     agent_t *agents;
     bool is_admitting;
+    bool may_stop; /* a fault has given the whole fleet cause to */
     mpirun_t *clients;
     uint32_t client_count;
     allocation_state_t allocation;
@@ -123,7 +134,8 @@ void world_signal_daemon(world_t *world, uint32_t daemon, int number, pid_t send
 void world_cancel(world_t *world);
 
 /* A job on `hosts`, such as "n1:2,n3:1", or with NULL on all slots. `script` is as in ranks.c, and
- * `options` may be NULL. Each returns a client that belongs to the world. */
+ * `options` may be NULL, or have one segment with a count. Each returns a client that belongs to
+ * the world. */
 mpirun_t *mpirun_start(world_t *world, const char *hosts, const char *script,
                        const submission_t *options);
 mpirun_t *mpirun_ask(world_t *world, const message_t *request);

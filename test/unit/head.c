@@ -151,15 +151,15 @@ END_TEST
 /* n1, n3 and n7 are a chain. */
 START_TEST(the_tree_is_repaired_round_a_loss_during_a_repair)
 {
-    start((world_options_t){.hosts = 8, .radix = 2});
+    start((world_options_t){.hosts = 8, .radix = 2, .has_firewall = _i});
     const mpirun_t *mpirun =
         mpirun_start(world, "n[1-8]:1", "join fence sleep=2 fence print finalize",
                      &(submission_t){.options.outlives_ranks = true});
     wait_for(1);
     world->hosts[1].clock.is_frozen = true;
-    wait_for(20);
+    wait_for(_i ? 5 : 20);
     world->hosts[3].clock.is_frozen = true;
-    wait_for(45);
+    wait_for(_i ? 60 : 45);
     ck_assert_int_eq(mpirun->status, 0);
     ck_assert_uint_eq(mpirun->lines_read, 6);
     finish();
@@ -223,6 +223,25 @@ START_TEST(an_interrupt_waits_for_no_frozen_host)
     wait_for(6);
     expect(mpirun, 130,
            "got SIGINT, so the job was ended; n2 has not confirmed that its ranks have ended");
+    finish();
+}
+END_TEST
+
+/* Each rank prints 40 lines of 64 kB, and a host's window of 1 MB is 16 of them. */
+START_TEST(a_slow_reader_stalls_its_own_job_alone)
+{
+    start((world_options_t){.hosts = 3, .radix = 1, .standing = true});
+    mpirun_t *slow = mpirun_start(world, "n[1-3]:1", "flood=40", NULL);
+    slow->write_seconds = 100;
+    const mpirun_t *other = mpirun_start(world, "n[1-3]:1", "sleep=1 flood=40", NULL);
+    wait_for(10);
+    expect(other, 0, "");
+    ck_assert_uint_eq(other->lines_read, 120);
+    ck_assert_uint_eq(slow->lines_printed, 48);
+    slow->write_seconds = 0;
+    wait_for(100);
+    expect(slow, 0, "");
+    ck_assert_uint_eq(slow->lines_read, 120);
     finish();
 }
 END_TEST
@@ -313,10 +332,11 @@ void add_head_tests(TCase *tests)
     tcase_add_loop_test(tests, each_ending_has_its_verdict, 0, COUNT_OF(verdicts));
     tcase_add_test(tests, a_tolerated_exit_sets_the_status_and_hides_nothing);
     tcase_add_test(tests, jobs_wait_their_turn);
+    tcase_add_test(tests, a_slow_reader_stalls_its_own_job_alone);
     tcase_add_test(tests, passing_the_parking_limit_ends_one_job);
     tcase_add_test(tests, standing_daemons_lose_only_the_jobs_on_a_lost_host);
     tcase_add_loop_test(tests, survivors_make_the_status, 0, COUNT_OF(survivals));
-    tcase_add_test(tests, the_tree_is_repaired_round_a_loss_during_a_repair);
+    tcase_add_loop_test(tests, the_tree_is_repaired_round_a_loss_during_a_repair, 0, 2);
     tcase_add_test(tests, a_host_that_comes_back_too_late_ends_its_ranks);
     tcase_add_loop_test(tests, nothing_starts_again_after_the_timeout, 0, 5);
     tcase_add_test(tests, a_restart_that_does_not_fit_keeps_the_status);
