@@ -261,80 +261,80 @@ platform_sources = \
 head_sources = \
 	opal/util/json.c \
 	opal/util/json.h \
-	orte/head/accounts.c \
-	orte/head/accounts.h \
-	orte/head/attachments.c \
-	orte/head/attachments.h \
-	orte/head/bad_hosts.c \
-	orte/head/bad_hosts.h \
-	orte/head/bench.c \
-	orte/head/bench.h \
+	orte/features/record/accounts.c \
+	orte/features/record/accounts.h \
+	orte/features/attach/head.c \
+	orte/features/attach/head.h \
+	orte/head/fleet/bad_hosts.c \
+	orte/head/fleet/bad_hosts.h \
+	orte/features/bench/head.c \
+	orte/features/bench/head.h \
 	orte/head/clients.c \
 	orte/head/clients.h \
 	orte/head/connection.c \
 	orte/head/connection.h \
-	orte/head/diagnosis.c \
-	orte/head/diagnosis.h \
-	orte/head/errmgr.c \
-	orte/head/errmgr.h \
-	orte/head/family.c \
-	orte/head/family.h \
+	orte/features/doctor/head.c \
+	orte/features/doctor/head.h \
+	orte/head/session/errmgr.c \
+	orte/head/session/errmgr.h \
+	orte/head/session/family.c \
+	orte/head/session/family.h \
 	orte/head/head.c \
 	orte/head/head.h \
-	orte/head/host_warnings.c \
-	orte/head/host_warnings.h \
-	orte/head/inquiries.c \
-	orte/head/inquiries.h \
-	orte/head/inventory.c \
-	orte/head/inventory.h \
-	orte/head/jobs.c \
-	orte/head/jobs.h \
-	orte/head/names.c \
-	orte/head/names.h \
-	orte/head/notifications.c \
-	orte/head/notifications.h \
-	orte/head/numbering.c \
-	orte/head/numbering.h \
+	orte/head/session/host_warnings.c \
+	orte/head/session/host_warnings.h \
+	orte/head/report/inquiries.c \
+	orte/head/report/inquiries.h \
+	orte/head/fleet/inventory.c \
+	orte/head/fleet/inventory.h \
+	orte/head/fleet/jobs.c \
+	orte/head/fleet/jobs.h \
+	orte/head/fleet/names.c \
+	orte/head/fleet/names.h \
+	orte/head/fleet/notifications.c \
+	orte/head/fleet/notifications.h \
+	orte/head/fleet/numbering.c \
+	orte/head/fleet/numbering.h \
 	orte/head/parts.h \
 	orte/head/plan.h \
-	orte/head/outcome.c \
-	orte/head/outcome.h \
-	orte/head/preload.c \
-	orte/head/preload.h \
-	orte/head/process_table.c \
-	orte/head/process_table.h \
-	orte/head/queue.c \
-	orte/head/queue.h \
-	orte/head/record.c \
-	orte/head/record.h \
-	orte/head/record_file.c \
-	orte/head/record_file.h \
-	orte/head/roll.c \
-	orte/head/roll.h \
-	orte/head/session.c \
-	orte/head/session.h \
-	orte/head/spawn.c \
-	orte/head/spawn.h \
-	orte/head/spread.c \
-	orte/head/spread.h \
-	orte/head/stacks.c \
-	orte/head/stacks.h \
-	orte/head/status_json.c \
-	orte/head/status_json.h \
-	orte/head/status.c \
-	orte/head/status.h \
-	orte/head/streams.c \
-	orte/head/streams.h \
-	orte/head/teardown.c \
-	orte/head/teardown.h \
-	orte/head/timing.c \
-	orte/head/timing.h \
-	orte/head/torch.c \
-	orte/head/torch.h \
-	orte/head/verdict.c \
-	orte/head/verdict.h \
-	orte/head/watchdog.c \
-	orte/head/watchdog.h \
+	orte/features/record/head.c \
+	orte/features/record/head.h \
+	orte/features/files/head.c \
+	orte/features/files/head.h \
+	orte/features/mpir/head.c \
+	orte/features/mpir/head.h \
+	orte/head/fleet/queue.c \
+	orte/head/fleet/queue.h \
+	orte/features/record/document.c \
+	orte/features/record/document.h \
+	orte/features/record/file.c \
+	orte/features/record/file.h \
+	orte/head/report/roll.c \
+	orte/head/report/roll.h \
+	orte/head/session/session.c \
+	orte/head/session/session.h \
+	orte/head/session/spawn.c \
+	orte/head/session/spawn.h \
+	orte/head/report/spread.c \
+	orte/head/report/spread.h \
+	orte/features/stacks/head.c \
+	orte/features/stacks/head.h \
+	orte/head/report/status_json.c \
+	orte/head/report/status_json.h \
+	orte/head/report/status.c \
+	orte/head/report/status.h \
+	orte/head/session/streams.c \
+	orte/head/session/streams.h \
+	orte/head/session/teardown.c \
+	orte/head/session/teardown.h \
+	orte/head/report/timing.c \
+	orte/head/report/timing.h \
+	orte/features/torch/head.c \
+	orte/features/torch/head.h \
+	orte/head/session/verdict.c \
+	orte/head/session/verdict.h \
+	orte/head/session/watchdog.c \
+	orte/head/session/watchdog.h \
 	orte/iof/console.c \
 	orte/iof/console.h \
 	orte/iof/label.c \

@@ -2,10 +2,10 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
-#include "orte/head/attachments.h"
-#include "orte/head/bench.h"
-#include "orte/head/diagnosis.h"
-#include "orte/head/inquiries.h"
+#include "orte/features/attach/head.h"
+#include "orte/features/bench/head.h"
+#include "orte/features/doctor/head.h"
+#include "orte/head/report/inquiries.h"
 
 enum { FIRST_CLIENT = 1 };
 

@@ -3,7 +3,7 @@
  * head. */
 #pragma once
 
-#include "orte/head/session.h"
+#include "orte/head/session/session.h"
 
 typedef struct clients clients_t;
 

@@ -3,7 +3,7 @@
 #include "opal/util/machine.h"
 #include "opal/util/text.h"
 #include "orte/daemon/daemon.h"
-#include "orte/head/bad_hosts.h"
+#include "orte/head/fleet/bad_hosts.h"
 #include "orte/head/clients.h"
 
 enum { NOTICES_REMEMBERED = 16 };

@@ -2,7 +2,7 @@
  * own life, which is the fleet's. */
 #pragma once
 
-#include "orte/head/streams.h"
+#include "orte/head/session/streams.h"
 
 typedef struct head head_t;
 

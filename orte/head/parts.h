@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "orte/head/names.h"
-#include "orte/head/queue.h"
+#include "orte/head/fleet/names.h"
+#include "orte/head/fleet/queue.h"
 #include "orte/platform/platform.h"
 
 typedef void failure_fn(void *context, const failure_t *failure);

@@ -8,7 +8,7 @@
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/head/inventory.h"
+#include "orte/head/fleet/inventory.h"
 #include "orte/mca/dataplane/base/transport.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/mca/grpcomm/base/choice.h"

@@ -1,4 +1,4 @@
-#include "orte/head/errmgr.h"
+#include "orte/head/session/errmgr.h"
 #include "test/unit/suites.h"
 
 #include <signal.h>

@@ -12,8 +12,8 @@
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/head/record.h"
-#include "orte/head/record_file.h"
+#include "orte/features/record/document.h"
+#include "orte/features/record/file.h"
 #include "orte/net/network.h"
 
 /* It stays within one part of the path, and is neither "." nor "..". */

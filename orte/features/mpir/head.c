@@ -1,0 +1,77 @@
+#include "orte/features/mpir/head.h"
+
+#include "opal/util/files.h"
+
+struct process_table {
+    uint32_t *pids;   /* by rank; NULL until a host has reported */
+    bool *is_awaited; /* by daemon */
+    size_t awaited_count;
+};
+
+/* A debugger does not know the rank's folder. */
+static void send_table(const process_table_t *table, const running_job_t *job)
+{
+    const job_t *description = job->description;
+    strv_t paths = {0};
+    for (const program_t *program = description->programs;
+         program < description->programs + description->program_count; program++) {
+        const char *name = program->argv.items[0];
+        strv_take(&paths, strchr(name, '/') ? absolute_path(program->wdir, name) : xstrdup(name));
+    }
+    debugged_process_t *processes = NEW_ARRAY(debugged_process_t, description->map.size);
+    for (uint32_t rank = 0; paths.count > 0 && rank < description->map.size; rank++)
+        processes[rank] =
+            (debugged_process_t){job_host_name(job, rank),
+                                 paths.items[description->map.program[rank]], table->pids[rank]};
+    connection_send(
+        job->owner->connection,
+        &(message_t){MSG_PROCESS_TABLE, .process_table = {processes, description->map.size}});
+    free(processes);
+    strv_clear(&paths);
+}
+
+void process_table_note_done(process_table_t *table, const running_job_t *job, uint32_t daemon)
+{
+    if (job->number != 1 || !table->pids || !table->is_awaited[daemon])
+        return;
+    table->is_awaited[daemon] = false;
+    if (--table->awaited_count == 0)
+        send_table(table, job);
+}
+
+static void begin(process_table_t *table, const running_job_t *job)
+{
+    const roster_t *roster = &job->description->roster;
+    uint32_t highest = 0;
+    for (size_t i = 0; i < roster->host_count; i++)
+        highest = MAX(highest, roster->hosts[i]);
+    table->pids = NEW_ARRAY(uint32_t, job->description->map.size);
+    table->is_awaited = NEW_ARRAY(bool, highest + 1);
+    for (size_t i = 0; i < roster->host_count; i++)
+        table->awaited_count += table->is_awaited[roster->hosts[i]] =
+            job_is_busy_on(job, roster->hosts[i]);
+}
+
+void process_table_take(process_table_t *table, const running_job_t *job, const message_t *report)
+{
+    const roster_t *roster = &job->description->roster;
+    if (job->number != 1 || !job_is_busy_on(job, report->source))
+        return;
+    if (!table->pids)
+        begin(table, job);
+    for (uint32_t i = 0; i < MIN(report->pids.count, roster_count(roster, report->source)); i++)
+        table->pids[roster_ranks(roster, report->source)[i]] = report->pids.items[i];
+    process_table_note_done(table, job, report->source);
+}
+
+process_table_t *process_table_create(void)
+{
+    return NEW(process_table_t);
+}
+
+void process_table_destroy(process_table_t *table)
+{
+    free(table->pids);
+    free(table->is_awaited);
+    free(table);
+}

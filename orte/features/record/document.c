@@ -1,0 +1,101 @@
+#include "orte/features/record/document.h"
+
+#include <time.h>
+
+#include "opal/util/text.h"
+
+enum { RECORD_VERSION = 1 };
+
+static const char *const kind_names[FAILURE_KINDS] = {
+    [FAILURE_NOT_STARTED] = "not_started",
+    [FAILURE_EXIT] = "exit",
+    [FAILURE_EXIT_IN_MPI] = "exit_without_finalize",
+    [FAILURE_EXIT_IN_DOUBT] = "exit_without_finalize",
+    [FAILURE_SIGNAL] = "signal",
+    [FAILURE_ABORT] = "abort",
+    [FAILURE_ABSENT] = "absent",
+    [FAILURE_SERVICE] = "service",
+    [FAILURE_REQUEST] = "request",
+    [FAILURE_STUCK] = "stuck",
+    [FAILURE_OUTPUT] = "output",
+    [FAILURE_TIMEOUT] = "timeout",
+    [FAILURE_NO_DAEMON] = "no_daemon",
+    [FAILURE_HOST_LOST] = "host_lost",
+    [FAILURE_DAEMON_STOPPED] = "daemon_stopped",
+    [FAILURE_LAUNCH] = "launch",
+    [FAILURE_INTERRUPT] = "interrupt",
+    [FAILURE_CLIENT_GONE] = "mpirun_gone",
+    [FAILURE_DVM_STOPPED] = "dvm_stopped",
+    [FAILURE_REVOKED] = "revoked",
+};
+
+static json_t *number_if(bool is_known, json_int_t number)
+{
+    return is_known ? json_integer(number) : json_null();
+}
+
+static json_t *failure_as_json(const record_t *record)
+{
+    const failure_t *failure = record->failure;
+    const fleet_t *fleet = record->fleet ? record->fleet : &(fleet_t){0};
+    if (!failure)
+        return json_null();
+    bool has_rank = failure->kind <= FAILURE_ABSENT && failure->rank != RANK_ALL,
+         has_host = (failure->kind <= FAILURE_SERVICE || failure_is_of_host(failure)) &&
+                    failure->host < fleet->size;
+    char *message = failure_describe(failure, fleet, record->failed_job);
+    json_t *json = json_pack("{ss so so so so si so}", "kind", kind_names[failure->kind], "job",
+                             number_if(has_rank, record->failed_job), "rank",
+                             number_if(has_rank, failure->rank), "host",
+                             json_from_text(has_host ? fleet_name(fleet, failure->host) : NULL),
+                             "signal", number_if(failure->signal, failure->signal), "status",
+                             failure_exit_status(failure), "message", json_from_text(message));
+    free(message);
+    return json;
+}
+
+static json_t *phases_as_json(const record_t *record)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; record->phases && i < record->phases->count; i++) {
+        const phase_t *phase = &record->phases->items[i];
+        json_array_append_new(list, json_pack("{ss sf so}", "name", phase->name, "seconds",
+                                              phase->seconds, "slowest_host",
+                                              json_from_text(phase->slowest_host)));
+    }
+    return list;
+}
+
+static json_t *hosts_as_json(const json_t *ranks)
+{
+    json_t *list = json_array(), *seen = json_object();
+    for (size_t i = 0; i < json_array_size(ranks); i++) {
+        json_t *host = json_object_get(json_array_get(ranks, i), "host");
+        if (!json_object_get(seen, json_string_value(host)))
+            json_array_append(list, host);
+        json_object_set(seen, json_string_value(host), host);
+    }
+    json_decref(seen);
+    return list;
+}
+
+char *record_encode(const record_t *record)
+{
+    const submission_t *submission = record->submission;
+    json_t *programs = json_array(), *ranks = record->ranks ? record->ranks : json_array();
+    for (size_t i = 0; i < submission->commands.count; i++)
+        json_array_append_new(programs, json_from_strv(&submission->commands.items[i]));
+    char started[32];
+    time_t when = time(NULL) - (time_t) record->seconds;
+    strftime(started, sizeof started, "%FT%TZ", gmtime_r(&when, &(struct tm){0}));
+    json_t *command =
+               json_array_size(programs) ? json_incref(json_array_get(programs, 0)) : json_array(),
+           *hosts = hosts_as_json(ranks);
+    return json_encode(json_pack(
+        "{si so so so so si so ss sf si si so so so so}", "version", RECORD_VERSION, "command",
+        command, "programs", programs, "name", json_from_text(submission->name), "launch_host",
+        json_from_text(record->launch_host), "pid", submission->pid, "scheduler_job",
+        json_from_text(submission->scheduler_job), "started", started, "seconds", record->seconds,
+        "status", record->status, "restarts", record->restarts, "failure", failure_as_json(record),
+        "hosts", hosts, "phases", phases_as_json(record), "ranks", ranks));
+}

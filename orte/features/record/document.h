@@ -1,0 +1,22 @@
+/* The document that --record writes. It is a stored format: docs/record.md describes it, and fields
+ * are only ever added. */
+#pragma once
+
+#include "opal/util/json.h"
+#include "orte/head/report/timing.h"
+
+typedef struct {
+    const submission_t *submission;
+    const char *launch_host;
+    int status;
+    double seconds;
+    const failure_t *failure; /* or NULL */
+    /* The rest is zero in the record of a job that no head has seen to its end. */
+    uint32_t failed_job, restarts;
+    const fleet_t *fleet;
+    const phases_t *phases;
+    json_t *ranks; /* which is taken */
+} record_t;
+
+/* Caller frees. */
+char *record_encode(const record_t *record);

@@ -1,0 +1,407 @@
+#include "orte/head/fleet/inventory.h"
+
+#include "opal/util/text.h"
+#include "orte/net/network.h"
+#include "orte/odls/environment.h"
+#include "orte/rmaps/rmaps.h"
+
+typedef struct {
+    const host_entry_t *entry; /* NULL if it runs no ranks, as the launch host need not */
+    bool is_up;                /* or was, before it was lost */
+    bool is_leaving;           /* its daemon has been told to stop */
+    topology_t *topology;      /* shared */
+    uint32_t cores;            /* if known without it */
+    char *switch_name;         /* as its daemon says */
+    gpus_t gpus;
+} host_t;
+
+struct inventory {
+    head_plan_t *plan;
+    const fleet_t *fleet;
+    const membership_t *membership;
+    reducer_t *reducer;
+    const jobs_t *jobs;
+    host_t *hosts;        /* by daemon */
+    uint32_t *fill_order; /* daemons, by position in the pool */
+    uint32_t coming;
+    loop_t *loop;
+    milestone_t all_up;
+    topology_t **topologies;
+    size_t topology_count;
+    detail_t detail, surveying;
+    watch_t *surveyed;
+    strv_t gpu_overrides; /* with which the hosts' GPUs were surveyed */
+};
+
+static uint32_t *number_pool(const head_plan_t *plan, const fleet_t *fleet)
+{
+    uint32_t *daemons = NEW_ARRAY(uint32_t, fleet->size);
+    for (uint32_t i = 0, next = 1; i < plan->pool.hosts.count; i++)
+        daemons[i] =
+            plan->pool.hosts.items[i] == plan_own_host(plan, fleet->style) ? DAEMON_HEAD : next++;
+    return daemons;
+}
+
+void inventory_number_hosts(const head_plan_t *plan, const char *own_name, fleet_t *fleet)
+{
+    const pool_t *pool = &plan->pool;
+    fleet->size = plan->joiners + (uint32_t) pool->hosts.count + !plan_own_host(plan, fleet->style);
+    fleet->hosts = NEW_ARRAY(fleet_host_t, fleet->size);
+    uint32_t *daemons = number_pool(plan, fleet);
+    for (size_t i = 0; i < pool->hosts.count; i++) {
+        const host_entry_t *entry = pool->hosts.items[i];
+        fleet_host_t *host = &fleet->hosts[daemons[i]];
+        *host = (fleet_host_t){.name = xstrdup(entry->name), .port = entry->port};
+        replace_text(&host->user, entry->user);
+        replace_text(&host->gpus, entry->gpus);
+        fleet->launch_daemon = entry == pool->local ? daemons[i] : fleet->launch_daemon;
+    }
+    default_text(&fleet->hosts[DAEMON_HEAD].name, own_name);
+    free(daemons);
+}
+
+inventory_t *inventory_create(head_plan_t *plan, overlay_t *overlay, reducer_t *reducer,
+                              const jobs_t *jobs)
+{
+    const fleet_t *fleet = overlay_fleet(overlay);
+    inventory_t *inventory = NEW(inventory_t);
+    *inventory = (inventory_t){plan,
+                               fleet,
+                               overlay_membership(overlay),
+                               reducer,
+                               jobs,
+                               NEW_ARRAY(host_t, fleet->size),
+                               number_pool(plan, fleet),
+                               fleet->size,
+                               .loop = overlay_loop(overlay)};
+    for (size_t i = 0; i < plan->pool.hosts.count; i++)
+        inventory->hosts[inventory->fill_order[i]].entry = plan->pool.hosts.items[i];
+    inventory->hosts[DAEMON_HEAD].cores = plan->own_cores;
+    return inventory;
+}
+
+void inventory_destroy(inventory_t *inventory)
+{
+    for (uint32_t daemon = 0; daemon < inventory->fleet->size; daemon++) {
+        gpus_clear(&inventory->hosts[daemon].gpus);
+        free(inventory->hosts[daemon].switch_name);
+    }
+    for (size_t i = 0; i < inventory->topology_count; i++)
+        topology_destroy(inventory->topologies[i]);
+    strv_clear(&inventory->gpu_overrides);
+    free(inventory->topologies);
+    free(inventory->hosts);
+    free(inventory->fill_order);
+    free(inventory);
+}
+
+bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *switch_name)
+{
+    if (inventory->hosts[daemon].is_up)
+        return false;
+    inventory->hosts[daemon].is_up = true;
+    default_text(&inventory->hosts[daemon].switch_name, switch_name);
+    if (--inventory->coming > 0)
+        return false;
+    inventory->all_up = (milestone_t){loop_now(inventory->loop), daemon};
+    for (uint32_t joiner = 1; joiner <= inventory->plan->joiners; joiner++) {
+        host_entry_t entry = inventory->plan->pool.bare;
+        entry.name = inventory->fleet->hosts[joiner].name;
+        inventory->hosts[joiner].entry = hosts_add(&inventory->plan->pool.hosts, &entry);
+        inventory->fill_order[joiner - 1] = joiner;
+    }
+    return true;
+}
+
+/* The host file has the last word. Switches are numbered as they first appear, and hosts whose
+ * switch is not known count as under one. */
+uint32_t *inventory_number_switches(const inventory_t *inventory)
+{
+    typedef struct {
+        uint32_t number;
+        UT_hash_handle hh;
+    } switch_t;
+    switch_t *switches = NULL, *found;
+    uint32_t *numbers = NEW_ARRAY(uint32_t, inventory->fleet->size);
+    for (uint32_t daemon = 0; daemon < inventory->fleet->size; daemon++) {
+        const host_t *host = &inventory->hosts[daemon];
+        if (!host->entry)
+            continue;
+        const char *name = host->entry->switch_name ? host->entry->switch_name
+                           : host->switch_name      ? host->switch_name
+                                                    : "";
+        HASH_FIND_STR(switches, name, found);
+        if (!found) {
+            found = xmemdup(&(switch_t){.number = HASH_COUNT(switches)}, sizeof *found);
+            HASH_ADD_KEYPTR(hh, switches, name, strlen(name), found);
+        }
+        numbers[daemon] = found->number;
+    }
+    if (HASH_COUNT(switches) < 2) {
+        free(numbers);
+        numbers = NULL;
+    }
+    HASH_DESTROY(switches, free);
+    return numbers;
+}
+
+milestone_t inventory_all_up(const inventory_t *inventory)
+{
+    return inventory->all_up;
+}
+
+static bool is_lost(const inventory_t *inventory, uint32_t daemon)
+{
+    return membership_is_lost(inventory->membership, daemon) ||
+           inventory_is_leaving(inventory, daemon);
+}
+
+void inventory_note_leaving(inventory_t *inventory, uint32_t daemon)
+{
+    inventory->hosts[daemon].is_leaving = true;
+}
+
+bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon)
+{
+    return inventory->hosts[daemon].is_leaving;
+}
+
+char *inventory_describe_coming(const inventory_t *inventory)
+{
+    const fleet_t *fleet = inventory->fleet;
+    uint32_t *late = NULL;
+    size_t count = 0;
+    for (uint32_t daemon = 1; daemon < fleet->size; daemon++)
+        if (!inventory->hosts[daemon].is_up && !is_lost(inventory, daemon) &&
+            inventory->hosts[tree_parent(tree_of(fleet), daemon)].is_up)
+            *APPEND(late, count) = daemon;
+    char *hosts = count == 0                 ? NULL
+                  : inventory->plan->joiners ? xstrdup("the hosts that are to join")
+                                             : fleet_describe(fleet, late, count);
+    free(late);
+    return hosts;
+}
+
+strv_t inventory_list_hosts(const inventory_t *inventory, bool lost)
+{
+    strv_t names = {0};
+    for (uint32_t daemon = 0; daemon < inventory->fleet->size; daemon++)
+        if (inventory->hosts[daemon].entry && is_lost(inventory, daemon) == lost)
+            strv_add(&names, fleet_name(inventory->fleet, daemon));
+    return names;
+}
+
+typedef struct {
+    const inventory_t *inventory;
+    uint32_t asker;
+    strv_t own_names; /* looked up when first needed */
+} naming_t;
+
+static const char *pool_name(void *context, const char *name)
+{
+    naming_t *naming = context;
+    const pool_t *pool = &naming->inventory->plan->pool;
+    if (naming->asker != DAEMON_HEAD && same_text(name, "localhost"))
+        return fleet_name(naming->inventory->fleet, naming->asker);
+    if (!pool->local || hosts_find(&pool->hosts, name))
+        return name;
+    if (naming->own_names.count == 0)
+        naming->own_names = network_own_names();
+    return network_is_own_name(&naming->own_names, name) ? pool->local->name : name;
+}
+
+void inventory_adopt_names(const inventory_t *inventory, request_t *request, uint32_t asker)
+{
+    naming_t naming = {inventory, .asker = asker};
+    for (size_t i = 0; i < request->segment_count; i++)
+        hosts_rename(&request->segments[i].hosts, pool_name, &naming);
+    for (size_t i = 0; i < request->pin_count; i++)
+        replace_text(&request->pins[i].host, pool_name(&naming, request->pins[i].host));
+    strv_clear(&naming.own_names);
+}
+
+static const char *unless_lost(void *lost, const char *name)
+{
+    return strv_contains(lost, name) ? NULL : name;
+}
+
+void inventory_drop_lost_hosts(const inventory_t *inventory, request_t *request)
+{
+    strv_t lost = inventory_list_hosts(inventory, true);
+    for (size_t i = 0; i < request->segment_count && lost.count > 0; i++) {
+        hosts_t *named = &request->segments[i].hosts;
+        bool any_left = false;
+        for (size_t j = 0; j < named->count; j++)
+            any_left |= !strv_contains(&lost, named->items[j]->name);
+        if (any_left)
+            hosts_rename(named, unless_lost, &lost);
+    }
+    strv_clear(&lost);
+}
+
+static void on_survey(void *context, answer_t *answer)
+{
+    inventory_t *inventory = context;
+    size_t first = inventory->topology_count;
+    for (size_t i = 0; i < answer->topology_count; i++)
+        *APPEND(inventory->topologies, inventory->topology_count) =
+            topology_from_xml(answer->topologies[i].xml);
+    for (size_t i = 0; i < answer->host_count; i++) {
+        const surveyed_host_t *surveyed = &answer->hosts[i];
+        host_t *host = &inventory->hosts[surveyed->daemon];
+        for (size_t j = 0; j < answer->topology_count; j++)
+            if (answer->topologies[j].signature == surveyed->signature)
+                host->topology = inventory->topologies[first + j];
+        gpus_clear(&host->gpus);
+        host->gpus = gpus_unpack(&(unpacker_t){.rest = span_of(surveyed->gpus)});
+    }
+    inventory->detail = inventory->surveying;
+    inventory->surveying = DETAIL_NONE;
+    watch_trigger(inventory->surveyed);
+}
+
+/* A survey is kept, so under standing daemons no one job may shape it. */
+static void begin_survey(inventory_t *inventory, detail_t detail, const request_t *request)
+{
+    if (detail == DETAIL_GPUS && !inventory->fleet->standing)
+        inventory->gpu_overrides = rmaps_gpu_overrides(request);
+    question_t question = {QUESTION_SURVEY, .detail = detail,
+                           .head_has_ranks = inventory->hosts[DAEMON_HEAD].entry != NULL,
+                           .gpu_overrides = inventory->gpu_overrides,
+                           .launch_host_env =
+                               env_select(&inventory->plan->env, launch_host_variables)};
+    inventory->surveying = detail;
+    reducer_ask(inventory->reducer, &question, on_survey, inventory);
+    strv_clear(&question.launch_host_env);
+}
+
+static bool check_lost_hosts(const inventory_t *inventory, const request_t *request,
+                             problem_t *problem)
+{
+    bool any_left = false;
+    for (size_t i = 0; i < inventory->plan->pool.hosts.count; i++) {
+        const char *name = inventory->plan->pool.hosts.items[i]->name;
+        bool lost = is_lost(inventory, inventory->fill_order[i]);
+        any_left |= !lost;
+        for (size_t j = 0; lost && j < request->segment_count; j++)
+            if (hosts_find(&request->segments[j].hosts, name))
+                return fail_with(problem, STATUS_RUNTIME,
+                                 "the daemon on %s has been lost; leave that host out, or start "
+                                 "the daemons again",
+                                 name);
+    }
+    return any_left || fail_with(problem, STATUS_RUNTIME,
+                                 "every host's daemon has been lost; start the daemons again");
+}
+
+static bool find_detail_needed(const inventory_t *inventory, const request_t *request,
+                               detail_t *detail, problem_t *problem)
+{
+    if (!check_lost_hosts(inventory, request, problem) || !rmaps_detail(request, detail, problem))
+        return false;
+    if (inventory->detail == DETAIL_GPUS && !inventory->fleet->standing &&
+        !rmaps_check_gpu_overrides(request, &inventory->gpu_overrides, problem))
+        return false;
+    for (size_t i = 0; i < inventory->plan->pool.hosts.count; i++) {
+        const host_t *host = &inventory->hosts[inventory->fill_order[i]];
+        if (host->entry->slots == 0 && host->cores == 0)
+            *detail = MAX(*detail, DETAIL_CPUS);
+        if (*detail > DETAIL_NONE && inventory->detail >= *detail &&
+            !is_lost(inventory, inventory->fill_order[i]) && !host->topology)
+            return fail_with(
+                problem, STATUS_RUNTIME,
+                "hwloc cannot read the topology of %s; give its slots, and pass --bind-to none",
+                host->entry->name);
+    }
+    return true;
+}
+
+readiness_t inventory_prepare(inventory_t *inventory, const request_t *request, watch_t *surveyed,
+                              problem_t *problem)
+{
+    detail_t detail = DETAIL_NONE;
+    if (!find_detail_needed(inventory, request, &detail, problem))
+        return HOSTS_UNFIT;
+    if (detail <= inventory->detail)
+        return HOSTS_KNOWN;
+    inventory->surveyed = surveyed;
+    begin_survey(inventory, detail, request);
+    return HOSTS_BEING_SURVEYED;
+}
+
+void inventory_learn_slots(inventory_t *inventory, watch_t *surveyed)
+{
+    const request_t request = {.segments = &(segment_t){.bind_to = "none"}, .segment_count = 1};
+    inventory_prepare(inventory, &request, surveyed, &(problem_t){0});
+}
+
+bool inventory_is_surveying(const inventory_t *inventory)
+{
+    return inventory->surveying != DETAIL_NONE;
+}
+
+static void mark_busy(map_host_t *host, const running_job_t *job, uint32_t rank)
+{
+    const map_t *map = &job->description->map;
+    if (job_rank_has_ended(job, rank))
+        return;
+    host->busy_slots++;
+    hwloc_cpuset_t cpus = job->owns_cpus ? cpuset_from_text(map_cpus(map, rank)) : NULL;
+    if (cpus)
+        hwloc_bitmap_or(host->busy_cpus, host->busy_cpus, cpus);
+    hwloc_bitmap_free(cpus);
+    strv_t ids = strv_split(map_gpus(map, rank), ",");
+    for (unsigned i = 0; ids.count > 0 && i < host->gpus->count; i++)
+        if (strv_contains(&ids, host->gpus->items[i].id))
+            hwloc_bitmap_set(host->busy_gpus, i);
+    strv_clear(&ids);
+}
+
+static map_host_t view_host(const inventory_t *inventory, uint32_t daemon, rival_fn *is_rival,
+                            const void *context)
+{
+    const host_t *host = &inventory->hosts[daemon];
+    map_host_t view = {daemon, host->entry,          host->topology,       &host->gpus,
+                       0,      hwloc_bitmap_alloc(), hwloc_bitmap_alloc(), host->cores};
+    FOR_EACH_RUNNING (job, inventory->jobs, NULL) {
+        const roster_t *roster = &job->description->roster;
+        if (job_is_busy_on(job, daemon) && (!is_rival || is_rival(context, job)))
+            for (uint32_t i = 0; i < roster_count(roster, daemon); i++)
+                mark_busy(&view, job, roster_ranks(roster, daemon)[i]);
+    }
+    return view;
+}
+
+slots_t inventory_count_slots(const inventory_t *inventory, uint32_t daemon)
+{
+    if (!inventory->hosts[daemon].entry || is_lost(inventory, daemon))
+        return (slots_t){0};
+    map_host_t view = view_host(inventory, daemon, NULL, NULL);
+    uint32_t total = rmaps_slots(&view, false);
+    hwloc_bitmap_free(view.busy_cpus);
+    hwloc_bitmap_free(view.busy_gpus);
+    return (slots_t){total, total - MIN(total, view.busy_slots)};
+}
+
+bool inventory_place(const inventory_t *inventory, const request_t *request, rival_fn *is_rival,
+                     const void *context, placement_t *placement, problem_t *problem)
+{
+    size_t count = inventory->plan->pool.hosts.count;
+    map_host_t *hosts = NEW_ARRAY(map_host_t, count);
+    map_pool_t pool = {hosts, 0, inventory->fleet->standing, &inventory->plan->pool.hosts};
+    uint64_t slots = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_lost(inventory, inventory->fill_order[i])) {
+            hosts[pool.count] = view_host(inventory, inventory->fill_order[i], is_rival, context);
+            slots += rmaps_slots(&hosts[pool.count++], request->hwthread_cpus);
+        }
+    }
+    placement->all_slots = (uint32_t) MIN(slots, INT32_MAX);
+    bool ok = rmaps_place(request, &pool, &placement->map, problem);
+    for (size_t i = 0; i < pool.count; i++) {
+        hwloc_bitmap_free(hosts[i].busy_cpus);
+        hwloc_bitmap_free(hosts[i].busy_gpus);
+    }
+    free(hosts);
+    return ok;
+}

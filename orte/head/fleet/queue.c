@@ -1,0 +1,242 @@
+#include "orte/head/fleet/queue.h"
+#include "orte/job/soft.h"
+
+/* The ranks of an earlier spawn may have disconnected, and be about to give their slots back. */
+#define SPAWN_PATIENCE_SECONDS 5.0
+
+typedef struct entry {
+    order_t order; /* first, so that it leads back here */
+    queue_t *queue;
+    const order_handlers_t *handlers;
+    void *context;
+    bool is_vetted; /* it would fit, were the hosts idle */
+    bool is_overdue;
+    watch_t *patience;
+    struct entry *prev, *next;
+} entry_t;
+
+struct queue {
+    loop_t *loop;
+    inventory_t *inventory;
+    const jobs_t *jobs;
+    bool is_open;
+    entry_t *entries;
+    watch_t *scheduler;
+};
+
+static void entry_destroy(entry_t *entry)
+{
+    watch_destroy(entry->patience);
+    request_clear(&entry->order.request);
+    free(entry);
+}
+
+/* A job whose end the order cannot wait for. */
+static bool is_lasting(const void *context, const running_job_t *job)
+{
+    const order_t *order = context;
+    return order_is_spawn(order) && job->owner == order->owner &&
+           (job->number == 1 || job->description->id == order->spawner.proc.job);
+}
+
+static bool is_idle(const queue_t *queue)
+{
+    return !jobs_next(queue->jobs, NULL, NULL);
+}
+
+/* A job that takes "all slots" is to get as many as on idle hosts, however long it must wait. */
+static bool vet(entry_t *entry, problem_t *problem)
+{
+    request_t *request = &entry->order.request;
+    placement_t idle;
+    if (entry->is_vetted || is_idle(entry->queue))
+        return true;
+    if (!inventory_place(entry->queue->inventory, request, is_lasting, &entry->order, &idle,
+                         problem))
+        return false;
+    request_fix_counts(request, &idle.map);
+    map_clear(&idle.map);
+    return entry->is_vetted = true;
+}
+
+static bool fits_now(const entry_t *entry)
+{
+    placement_t placement = {0};
+    bool fits = inventory_place(entry->queue->inventory, &entry->order.request, NULL, NULL,
+                                &placement, &(problem_t){0});
+    map_clear(&placement.map);
+    return fits;
+}
+
+/* Gives a segment the largest of its soft counts that fits, or else the smallest. */
+static void settle_count(const entry_t *entry, segment_t *segment)
+{
+    uint32_t best = 0, smallest = segment->count;
+    for (uint32_t low = 1, high = segment->count; low <= high;) {
+        uint32_t middle = high - (high - low) / 2;
+        segment->count = soft_round_down(segment->soft, middle);
+        if (segment->count == 0 || fits_now(entry)) {
+            best = segment->count;
+            low = middle + 1;
+        } else {
+            smallest = segment->count;
+            high = segment->count - 1;
+        }
+    }
+    segment->count = best ? best : smallest;
+}
+
+/* The first segments are served first. */
+static void settle_counts(entry_t *entry)
+{
+    request_t *request = &entry->order.request;
+    for (size_t i = request->segment_count; i-- > 0;) {
+        if (request->segments[i].soft)
+            settle_count(entry, &request->segments[i]);
+        replace_text(&request->segments[i].soft, NULL);
+    }
+}
+
+typedef enum { PLACED, REFUSED, WAITS } outcome_t;
+
+static outcome_t attempt(entry_t *entry, bool is_its_turn, placement_t *placement,
+                         problem_t *problem)
+{
+    const queue_t *queue = entry->queue;
+    const order_t *order = &entry->order;
+    if (order->owner->restart_count > 0 && !order_is_spawn(order))
+        inventory_drop_lost_hosts(queue->inventory, &entry->order.request);
+    readiness_t readiness = entry->is_vetted ? HOSTS_KNOWN
+                                             : inventory_prepare(queue->inventory, &order->request,
+                                                                 queue->scheduler, problem);
+    if (readiness != HOSTS_KNOWN)
+        return readiness == HOSTS_UNFIT ? REFUSED : WAITS;
+    settle_counts(entry);
+    if (!vet(entry, problem))
+        return REFUSED;
+    bool is_dry = order->owner->submission->dry_run,
+         may_run = order_is_spawn(order) || is_its_turn || is_dry;
+    if (may_run && inventory_place(queue->inventory, &order->request, is_dry ? is_lasting : NULL,
+                                   order, placement, problem))
+        return is_dry || entry->handlers->is_prepared(entry->context, &placement->map,
+                                                      queue->scheduler)
+                   ? PLACED
+                   : WAITS;
+    if ((may_run && is_idle(queue)) || (order_is_spawn(order) && entry->is_overdue))
+        return REFUSED;
+    if (entry->is_overdue && order->owner->submission->warn_after > 0)
+        connection_tell(order->owner->connection,
+                        "waiting for other jobs to free their slots; `rollcall ps` shows them");
+    entry->is_overdue = false;
+    return WAITS;
+}
+
+/* A handler may cancel other orders, so the queue is gone through afresh after each. */
+static void schedule(void *context)
+{
+    queue_t *queue = context;
+    bool is_its_turn = true;
+    for (entry_t *entry = queue->entries;
+         entry && queue->is_open && !inventory_is_surveying(queue->inventory);
+         entry = entry->next) {
+        placement_t placement = {0};
+        problem_t problem;
+        outcome_t outcome = attempt(entry, is_its_turn, &placement, &problem);
+        is_its_turn &= order_is_spawn(&entry->order);
+        if (outcome == WAITS) {
+            map_clear(&placement.map);
+            continue;
+        }
+        DL_DELETE(queue->entries, entry);
+        if (outcome == PLACED)
+            entry->handlers->placed(entry->context, &entry->order, &placement);
+        else
+            entry->handlers->refused(entry->context, &entry->order, &problem);
+        map_clear(&placement.map);
+        entry_destroy(entry);
+        watch_trigger(queue->scheduler);
+        return;
+    }
+}
+
+queue_t *queue_create(loop_t *loop, inventory_t *inventory, const jobs_t *jobs)
+{
+    queue_t *queue = NEW(queue_t);
+    *queue = (queue_t){loop, inventory, jobs, .scheduler = watch_timer(loop, schedule, queue)};
+    return queue;
+}
+
+void queue_destroy(queue_t *queue)
+{
+    watch_destroy(queue->scheduler);
+    free(queue);
+}
+
+void queue_open(queue_t *queue)
+{
+    queue->is_open = true;
+    watch_trigger(queue->scheduler);
+}
+
+bool queue_is_open(const queue_t *queue)
+{
+    return queue->is_open;
+}
+
+static void on_overdue(void *context)
+{
+    entry_t *entry = context;
+    entry->is_overdue = true;
+    watch_trigger(entry->queue->scheduler);
+}
+
+void queue_add(queue_t *queue, order_t *order, const order_handlers_t *handlers, void *context)
+{
+    entry_t *entry = NEW(entry_t);
+    *entry = (entry_t){*order, queue, handlers, context,
+                       .patience = watch_timer(queue->loop, on_overdue, entry)};
+    order->request = (request_t){0};
+    inventory_adopt_names(queue->inventory, &entry->order.request, order->spawner.requester.daemon);
+    DL_APPEND(queue->entries, entry);
+    timer_set(entry->patience, order_is_spawn(order) ? SPAWN_PATIENCE_SECONDS
+                                                     : order->owner->submission->warn_after);
+    watch_trigger(queue->scheduler);
+}
+
+void queue_cancel(queue_t *queue, const owner_t *owner)
+{
+    entry_t *entry, *next;
+    DL_FOREACH_SAFE (queue->entries, entry, next) {
+        if (entry->order.owner == owner) {
+            DL_DELETE(queue->entries, entry);
+            entry_destroy(entry);
+        }
+    }
+    watch_trigger(queue->scheduler);
+}
+
+const order_t *queue_next(const queue_t *queue, const owner_t *owner, const order_t *previous)
+{
+    const entry_t *entry = previous ? ((const entry_t *) previous)->next : queue->entries;
+    while (entry && owner && entry->order.owner != owner)
+        entry = entry->next;
+    return entry ? &entry->order : NULL;
+}
+
+void queue_note_free_slots(queue_t *queue)
+{
+    watch_trigger(queue->scheduler);
+}
+
+void queue_note_lost_hosts(queue_t *queue)
+{
+    for (entry_t *entry = queue->entries; entry; entry = entry->next)
+        entry->is_vetted = false;
+    watch_trigger(queue->scheduler);
+}
+
+void queue_learn_slots(queue_t *queue)
+{
+    if (queue->is_open && !inventory_is_surveying(queue->inventory))
+        inventory_learn_slots(queue->inventory, queue->scheduler);
+}

@@ -1,7 +1,0 @@
-/* Numbers a new job's ranks among those of the jobs that are running. */
-#pragma once
-
-#include "orte/head/jobs.h"
-
-/* The job has its roster, and is not yet among the others. */
-numbering_t number_job(const jobs_t *jobs, owner_t *owner, const job_t *job);

@@ -1,0 +1,189 @@
+#include "orte/head/report/roll.h"
+
+#include "opal/util/numbers.h"
+#include "opal/util/text.h"
+
+#define ANSWER_SECONDS 2.0
+#define STACK_SECONDS 25.0
+
+void roll_call_in_detail(reducer_t *reducer, bool with_usage, uint32_t stacks_of,
+                         answer_fn *answered, void *context)
+{
+    double seconds = stacks_of ? STACK_SECONDS : ANSWER_SECONDS + with_usage;
+    reducer_ask(reducer,
+                &(question_t){QUESTION_ROLL_CALL, seconds, .with_usage = with_usage,
+                              .stacks_of = stacks_of},
+                answered, context);
+}
+
+void roll_call(reducer_t *reducer, answer_fn *answered, void *context)
+{
+    roll_call_in_detail(reducer, false, 0, answered, context);
+}
+
+/* A report starts with its proc. */
+roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, answer_t *answer)
+{
+    if (answer->rank_count > 0)
+        qsort(answer->ranks, answer->rank_count, sizeof *answer->ranks, proc_compare);
+    return (roll_t){fleet, jobs, answer};
+}
+
+rank_report_t roll_find_rank(const roll_t *roll, proc_t proc)
+{
+    const answer_t *answer = roll->answer;
+    const rank_report_t *found =
+        answer->rank_count
+            ? bsearch(&proc, answer->ranks, answer->rank_count, sizeof *found, proc_compare)
+            : NULL;
+    const running_job_t *job = found ? NULL : jobs_find(roll->jobs, proc.job);
+    if (job && job_rank_is_dead(job, proc.rank)) /* with its host */
+        return (rank_report_t){proc, .state = RANK_ENDED, .has_joined = true,
+                               .wait_status = SIGKILL};
+    return found ? *found : (rank_report_t){.proc = proc};
+}
+
+/* A host begins a fence only when all its ranks have, and libpmix does not say which have not.
+ * Those that are not connected cannot have; failing any such, all of the host's are suspects. */
+static void list_missing(const roll_t *roll, const fence_report_t *fence, const bool *has_begun,
+                         wait_t *wait)
+{
+    proc_t *suspects = NULL;
+    size_t count = 0;
+    uint32_t *on_host = NEW_ARRAY(uint32_t, roll->fleet->size);
+    bool one_each = true;
+    for (const proc_t *proc = fence->procs; proc < fence->procs + fence->proc_count; proc++) {
+        const running_job_t *job = jobs_find(roll->jobs, proc->job);
+        wait->outlived |= !job;
+        uint32_t size = job ? job->description->map.size : 0;
+        for (uint32_t rank = proc->rank == RANK_ALL ? 0 : proc->rank;
+             rank < size && rank <= proc->rank; rank++) {
+            if (has_begun[job->description->map.host[rank]] ||
+                (proc->rank == RANK_ALL && job_rank_is_dead(job, rank)))
+                continue;
+            rank_report_t report = roll_find_rank(roll, (proc_t){proc->job, rank});
+            one_each &= on_host[job->description->map.host[rank]]++ == 0;
+            *APPEND(suspects, count) = report.proc;
+            if (report.state != RANK_JOINED && report.state != RANK_UNKNOWN)
+                *APPEND(wait->missing, wait->missing_count) = report.proc;
+        }
+    }
+    wait->certain = wait->missing_count > 0 || one_each;
+    if (wait->missing_count == 0) {
+        wait->missing = suspects;
+        wait->missing_count = count;
+    } else {
+        free(suspects);
+    }
+    free(on_host);
+}
+
+static wait_t examine_fence(const roll_t *roll, const fence_report_t *fence)
+{
+    bool *has_begun = NEW_ARRAY(bool, roll->fleet->size);
+    for (size_t i = 0; i < roll->answer->group_count; i++) {
+        const group_report_t *report = &roll->answer->groups[i];
+        if (report->started > fence->sequence &&
+            grpcomm_is_same_group(&report->group, &fence->group))
+            for (size_t j = 0; j < report->daemon_count; j++)
+                has_begun[report->daemons[j]] = true;
+    }
+    wait_t wait = {fence->purpose, .awaited = xmemdup(fence->awaited, fence->awaited_count *
+                                                                          sizeof *fence->awaited)};
+    wait.awaited_count = numbers_sort_unique(wait.awaited, fence->awaited_count);
+    list_missing(roll, fence, has_begun, &wait);
+    free(has_begun);
+    return wait;
+}
+
+static bool involves(const fence_report_t *fence, uint32_t job)
+{
+    for (size_t i = 0; i < fence->proc_count; i++)
+        if (fence->procs[i].job == job)
+            return true;
+    return false;
+}
+
+/* A fence within one host never reaches its daemon, but a rank in MPI_Init waits for all. */
+static void infer_start_up(findings_t *findings)
+{
+    if (findings->wait_count > 0 || findings_count(findings, RANK_JOINED) == 0 ||
+        findings_count(findings, RANK_STARTED) == 0)
+        return;
+    wait_t *wait = APPEND(findings->waits, findings->wait_count);
+    *wait = (wait_t){.purpose = "start-up", .certain = true};
+    for (uint32_t rank = 0; rank < findings->size; rank++)
+        if (findings->ranks[rank].state == RANK_STARTED)
+            *APPEND(wait->missing, wait->missing_count) = findings->ranks[rank].proc;
+}
+
+findings_t roll_examine(const roll_t *roll, const running_job_t *job)
+{
+    uint32_t id = job->description->id, size = job->description->map.size;
+    findings_t findings = {job, NEW_ARRAY(rank_report_t, size), .size = size};
+    for (uint32_t rank = 0; rank < size; rank++)
+        findings.ranks[rank] = roll_find_rank(roll, (proc_t){id, rank});
+    for (size_t i = 0; i < roll->answer->fence_count; i++)
+        if (involves(&roll->answer->fences[i], id))
+            *APPEND(findings.waits, findings.wait_count) =
+                examine_fence(roll, &roll->answer->fences[i]);
+    infer_start_up(&findings);
+    return findings;
+}
+
+void findings_clear(findings_t *findings)
+{
+    for (size_t i = 0; i < findings->wait_count; i++) {
+        free(findings->waits[i].missing);
+        free(findings->waits[i].awaited);
+    }
+    free(findings->waits);
+    free(findings->ranks);
+}
+
+size_t findings_count(const findings_t *findings, rank_state_t state)
+{
+    size_t count = 0;
+    for (uint32_t rank = 0; rank < findings->size; rank++)
+        count += findings->ranks[rank].state == state;
+    return count;
+}
+
+char *findings_describe(const findings_t *findings, rank_state_t state)
+{
+    uint32_t *ranks = NULL;
+    size_t count = 0;
+    for (uint32_t rank = 0; rank < findings->size; rank++)
+        if (findings->ranks[rank].state == state)
+            *APPEND(ranks, count) = rank;
+    char *text = job_describe_ranks(findings->job, ranks, count);
+    free(ranks);
+    return text;
+}
+
+char *wait_describe(const roll_t *roll, const wait_t *wait)
+{
+    if (wait->missing_count == 0) {
+        char *hosts = fleet_describe(roll->fleet, wait->awaited, wait->awaited_count);
+        char *text = wait->outlived
+                         ? xstrdup("a job that has ended")
+                         : xasprintf("messages from %s; every rank has entered it", hosts);
+        free(hosts);
+        return text;
+    }
+    strv_t parts = {0};
+    uint32_t *ranks = NEW_ARRAY(uint32_t, wait->missing_count);
+    for (size_t first = 0, end = 0; first < wait->missing_count; first = end) {
+        for (; end < wait->missing_count && wait->missing[end].job == wait->missing[first].job;
+             end++)
+            ranks[end] = wait->missing[end].rank;
+        strv_take(&parts, job_describe_ranks(jobs_find(roll->jobs, wait->missing[first].job),
+                                             ranks + first, end - first));
+    }
+    char *list = strv_join(&parts, " and "),
+         *text = xasprintf("%s%s", wait->certain ? "" : "one or more of ", list);
+    free(list);
+    free(ranks);
+    strv_clear(&parts);
+    return text;
+}

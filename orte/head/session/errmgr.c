@@ -1,0 +1,116 @@
+#include "orte/head/session/errmgr.h"
+
+#include "orte/daemon/signals.h"
+
+static bool is_tolerated(const failure_t *failure, const job_options_t *options)
+{
+    return failure->kind == FAILURE_EXIT && options->keep_going;
+}
+
+static bool is_harmless(const failure_t *failure, const job_options_t *options)
+{
+    return (failure->kind == FAILURE_EXIT_IN_MPI || failure->kind == FAILURE_EXIT_IN_DOUBT) &&
+           failure->status == 0 && options->loose;
+}
+
+static bool comes_from_outside(const failure_t *failure)
+{
+    return failure->kind >= FAILURE_INTERRUPT || failure->kind == FAILURE_TIMEOUT;
+}
+
+/* A scheduler sends these to what is left of a batch script, or kills it. */
+static bool may_be_scheduler(const failure_t *failure)
+{
+    return failure->kind == FAILURE_CLIENT_GONE ||
+           (failure->kind == FAILURE_INTERRUPT &&
+            (failure->signal == SIGTERM || failure->signal == SIGHUP));
+}
+
+static bool is_death(const failure_t *failure)
+{
+    return failure->kind == FAILURE_EXIT || failure->kind == FAILURE_EXIT_IN_MPI ||
+           failure->kind == FAILURE_SIGNAL || failure->kind == FAILURE_ABORT ||
+           failure_is_of_host(failure);
+}
+
+bool errmgr_is_termination(const failure_t *failure)
+{
+    return (failure->kind == FAILURE_INTERRUPT || failure->kind == FAILURE_DAEMON_STOPPED) &&
+           failure->signal == SIGTERM;
+}
+
+bool errmgr_spoils_survival(const failure_t *failure)
+{
+    return !failure_is_of_host(failure) && failure->status != 0;
+}
+
+bool errmgr_merits_restart(const failure_t *failure, bool was_signalled)
+{
+    if (failure_exit_status(failure) == 0 || (was_signalled && errmgr_lets_others_save(failure)))
+        return false;
+    return is_death(failure) || failure->kind == FAILURE_ABSENT || failure->kind == FAILURE_STUCK ||
+           failure->kind == FAILURE_SERVICE;
+}
+
+decision_t errmgr_decide(const failure_t *failure, const situation_t *situation)
+{
+    if (situation->fleet_is_stopping)
+        return (decision_t){REACT_ABORT, SWEEP_SECONDS};
+    if (comes_from_outside(failure))
+        return (decision_t){REACT_ABORT,
+                            may_be_scheduler(failure) ? SAME_SIGNAL_SECONDS : SWEEP_SECONDS};
+    if (situation->stage == JOB_REFUSED || is_harmless(failure, situation->options))
+        return (decision_t){.reaction = REACT_IGNORE};
+    if (failure->kind == FAILURE_EXIT_IN_DOUBT)
+        return (decision_t){.reaction = REACT_WATCH};
+    if (situation->stage == JOB_SPAWNING && failure->kind == FAILURE_NOT_STARTED)
+        return (decision_t){.reaction = REACT_REFUSE_SPAWN};
+    if (situation->can_outlive_ranks && situation->stage == JOB_RUNNING && is_death(failure))
+        return (decision_t){.reaction = REACT_SURVIVE};
+    return (decision_t){is_tolerated(failure, situation->options) ? REACT_TOLERATE : REACT_END,
+                        SWEEP_SECONDS};
+}
+
+/* These two follow from another rank's end more often than they cause one. */
+static bool is_consequence(const failure_t *failure)
+{
+    return failure->signal == SIGABRT || failure->signal == SIGPIPE;
+}
+
+bool errmgr_lets_others_save(const failure_t *failure)
+{
+    sigset_t requests = signals_catchable(false);
+    return failure->kind == FAILURE_EXIT || failure->kind == FAILURE_EXIT_IN_MPI ||
+           (failure->kind == FAILURE_SIGNAL && !is_consequence(failure) &&
+            sigismember(&requests, failure->signal));
+}
+
+static bool is_crash(const failure_t *failure, bool under_scheduler)
+{
+    return failure->kind == FAILURE_SIGNAL && !is_consequence(failure) &&
+           !(under_scheduler && errmgr_lets_others_save(failure));
+}
+
+/* A crash or a lost host often makes other ranks abort, and their news can be the first to arrive.
+ * And when a scheduler signals everything at once, the daemons may be gone before we hear of the
+ * signal. */
+bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool under_scheduler)
+{
+    int terminated = STATUS_SIGNAL_BASE + SIGTERM, earlier_status = failure_exit_status(earlier);
+    if (later->kind == FAILURE_REVOKED)
+        return true;
+    if (later->kind >= FAILURE_SERVICE && failure_exit_status(later) == terminated)
+        return earlier_status == STATUS_RUNTIME || earlier_status == terminated;
+    if (later->kind == FAILURE_HOST_LOST)
+        return earlier->kind == FAILURE_ABORT ||
+               (earlier->kind == FAILURE_SIGNAL && is_consequence(earlier));
+    return is_crash(later, under_scheduler) && earlier->kind == FAILURE_ABORT;
+}
+
+/* Before its launch, a job that takes all slots would silently get fewer. */
+fleet_decision_t errmgr_decide_for_fleet(const failure_t *failure, fleet_situation_t situation)
+{
+    bool is_of_one_host = failure_is_of_host(failure);
+    bool can_go_on = situation.is_ready && (situation.is_standing || situation.has_launched);
+    return (fleet_decision_t){!is_of_one_host || !can_go_on, is_of_one_host};
+}

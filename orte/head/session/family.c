@@ -1,0 +1,507 @@
+#include "orte/head/session/family.h"
+
+#include "opal/util/text.h"
+#include "orte/head/session/host_warnings.h"
+#include "orte/head/fleet/notifications.h"
+#include "orte/head/fleet/numbering.h"
+#include "orte/features/files/head.h"
+#include "orte/features/mpir/head.h"
+#include "orte/head/session/spawn.h"
+#include "orte/features/torch/head.h"
+#include "orte/head/session/watchdog.h"
+#include "orte/odls/environment.h"
+#include "orte/rmaps/rmaps.h"
+
+struct family {
+    const head_parts_t *head;
+    owner_t owner;
+    const family_handlers_t *handlers;
+    void *context;
+    streams_t *streams;
+    preload_t *preload;
+    host_warnings_t *warnings;
+    segment_t inherited; /* the placement options that spawned jobs take over */
+    /* These four are made afresh for each attempt. */
+    watchdog_t *watchdog;
+    torch_t *torch;
+    accounts_t *accounts;
+    process_table_t *process_table;
+    timing_t timing;
+    bool has_warned_of_binding;
+    ending_t ending;      /* the last that gave the ranks time */
+    bool awaits_handlers; /* some host is giving its ranks longer than that */
+    request_t request;    /* of the first job, with its counts fixed, if that may start again */
+};
+
+static void fail(void *context, const failure_t *failure)
+{
+    const family_t *family = context;
+    family->handlers->failed(family->context, failure, jobs_find(family->head->jobs, failure->job));
+}
+
+static void note_change(void *context)
+{
+    const family_t *family = context;
+    family->handlers->changed(family->context);
+}
+
+static void begin_attempt(family_t *family)
+{
+    family->watchdog = watchdog_create(family->head, &family->owner, fail, family);
+    family->torch = torch_create(family->head, &family->owner);
+    family->accounts = accounts_create();
+    family->process_table = process_table_create();
+    family->awaits_handlers = false;
+    family->timing = (timing_t){family->timing.began, .submitted = family->timing.submitted};
+}
+
+static void end_attempt(const family_t *family)
+{
+    watchdog_destroy(family->watchdog);
+    torch_destroy(family->torch);
+    accounts_destroy(family->accounts);
+    process_table_destroy(family->process_table);
+}
+
+family_t *family_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
+                        const family_handlers_t *handlers, void *context)
+{
+    static const streams_handlers_t streams_handlers = {fail, note_change};
+    family_t *family = NEW(family_t);
+    *family = (family_t){head, *owner, handlers, context,
+                         .timing = {owner->submission->began, .submitted = loop_now(head->loop)}};
+    family->streams = streams_create(head, &family->owner, stdio, &streams_handlers, family);
+    family->preload = preload_create(head, &family->owner, fail, family);
+    family->warnings = host_warnings_create(head, owner->connection);
+    begin_attempt(family);
+    return family;
+}
+
+void family_destroy(family_t *family)
+{
+    const head_parts_t *head = family->head;
+    queue_cancel(head->queue, &family->owner);
+    end_attempt(family);
+    streams_destroy(family->streams);
+    for (running_job_t *job; (job = jobs_next(head->jobs, &family->owner, NULL));)
+        jobs_remove(head->jobs, job);
+    names_forget_session(head->names, family->owner.session);
+    preload_destroy(family->preload);
+    host_warnings_destroy(family->warnings);
+    segment_clear(&family->inherited);
+    request_clear(&family->request);
+    free(family);
+}
+
+const owner_t *family_owner(const family_t *family)
+{
+    return &family->owner;
+}
+
+streams_t *family_streams(const family_t *family)
+{
+    return family->streams;
+}
+
+const timing_t *family_timing(const family_t *family)
+{
+    return &family->timing;
+}
+
+const accounts_t *family_accounts(const family_t *family)
+{
+    return family->accounts;
+}
+
+/* From an order to a job */
+
+/* Takes the order's programs, and the map. */
+static job_t *describe(const family_t *family, order_t *order, placement_t *placement)
+{
+    request_t *request = &order->request;
+    const submission_t *submission = family->owner.submission;
+    uint32_t universe_size =
+        submission->universe_size ? submission->universe_size : placement->all_slots;
+    job_t *job = NEW(job_t);
+    *job = (job_t){.parent = order->spawner.proc,
+                   .universe_size = MAX(universe_size, placement->map.size),
+                   .programs = NEW_ARRAY(program_t, request->segment_count),
+                   .program_count = request->segment_count,
+                   .preput = request->preput,
+                   .options = job_options_copy(&submission->options),
+                   .map = placement->map,
+                   .roster = roster_create(&placement->map, family->head->fleet->size),
+                   .launch_host_env = env_select(&submission->env, launch_host_variables)};
+    /* What came with the daemons is not sent again, so whatever a host has made of it stands. */
+    strv_extend(&job->forwarded, submission->forwarded.items);
+    env_subtract(&job->forwarded, launcher_carried_env(family->head->launcher));
+    for (size_t i = 0; i < request->segment_count; i++) {
+        job->programs[i] = request->segments[i].program;
+        request->segments[i].program = (program_t){0};
+    }
+    request->preput = (strv_t){0};
+    placement->map = (map_t){0};
+    job->options.frees_slots_early =
+        job->parent.job || family->head->fleet->standing || job->options.outlives_ranks;
+    /* A scheduler's launcher has passed on those that its site allows. */
+    job->options.has_limits &=
+        family->head->fleet->style != PLM_CENTRAL || family->head->fleet->standing;
+    job->options.is_held &= !job->parent.job;
+    if (job->parent.job)
+        job->options.stdin_rank = RANK_NONE;
+    torch_describe(family->torch, job);
+    return job;
+}
+
+static running_job_t *add_job(family_t *family, order_t *order, placement_t *placement)
+{
+    const request_t *request = &order->request;
+    running_job_t job = {describe(family, order, placement),
+                         &family->owner,
+                         ++family->owner.jobs_launched,
+                         order->spawner,
+                         .owns_cpus = family->head->fleet->standing || request->pin_count > 0,
+                         .wraps = request->wraps};
+    job.description->numbering = number_job(family->head->jobs, &family->owner, job.description);
+    for (size_t i = 0; i < request->segment_count; i++) {
+        job.owns_cpus |= request->segments[i].bind_to || request->segments[i].width;
+        job.may_oversubscribe |= rmaps_may_oversubscribe(request, &request->segments[i]);
+    }
+    return jobs_add(family->head->jobs, &job);
+}
+
+static void launch(family_t *family, order_t *order, placement_t *placement)
+{
+    const head_parts_t *head = family->head;
+    const running_job_t *job = add_job(family, order, placement);
+    job_t *description = job->description;
+    if (job->number == 1)
+        family->timing.launched = loop_now(head->loop);
+    if (head->fleet->settings.verbose)
+        connection_tell(family->owner.connection, "starting %u rank%s on %zu host%s",
+                        description->map.size, plural(description->map.size),
+                        description->roster.host_count, plural(description->roster.host_count));
+    streams_connect(family->streams, job);
+    if (job_is_busy_on(job, DAEMON_HEAD))
+        platform_lend_environment(head->platform, description->id, &family->owner.submission->env);
+    job_tell(job, DAEMON_ALL, (message_t){MSG_LAUNCH, .launch.job = description});
+    family->handlers->launched(family->context);
+}
+
+static void show_map(const family_t *family, const request_t *request, const map_t *map,
+                     char *const *names)
+{
+    draft_t draft;
+    if (family->owner.submission->show_map == SHOW_JSON)
+        map_print_json(draft_open(&draft), map, names);
+    else
+        map_print_table(draft_open(&draft), map, names, request);
+    streams_print(family->streams, draft_close(&draft));
+    free(draft.text);
+}
+
+/* One warning is enough, as a program may spawn thousands of jobs. */
+static void tell_of_map(family_t *family, const request_t *request, const map_t *map)
+{
+    const fleet_t *fleet = family->head->fleet;
+    char **names = NEW_ARRAY(char *, fleet->size);
+    for (uint32_t daemon = 0; daemon < fleet->size; daemon++)
+        names[daemon] = fleet->hosts[daemon].name;
+    char *warning =
+        family->has_warned_of_binding ? NULL : map_describe_unbound(map, names, request);
+    if (warning)
+        connection_tell(family->owner.connection, "%s", warning);
+    family->has_warned_of_binding |= warning != NULL;
+    if (family->owner.submission->show_map != SHOW_NOTHING)
+        show_map(family, request, map, names);
+    free(warning);
+    free(names);
+}
+
+static void on_refused(void *context, order_t *order, const problem_t *problem)
+{
+    family_t *family = context;
+    failure_t failure = failure_of_problem(FAILURE_REQUEST, problem);
+    if (order_is_spawn(order))
+        spawn_refuse(family->head->overlay, &family->owner, &order->spawner, problem->text);
+    else
+        fail(family, &failure);
+    note_change(family);
+}
+
+static void on_placed(void *context, order_t *order, placement_t *placement)
+{
+    family_t *family = context;
+    const submission_t *submission = family->owner.submission;
+    uint32_t reader = submission->options.stdin_rank, size = placement->map.size;
+    if (!order_is_spawn(order) && reader < RANK_NONE && reader >= size) {
+        problem_t problem;
+        problem_set(&problem, STATUS_REFUSED, "--stdin names rank %u, but the ranks are 0-%u",
+                    reader, size - 1);
+        on_refused(family, order, &problem);
+        return;
+    }
+    if (submission->restarts > 0 && family->request.segment_count == 0) {
+        family->request = request_copy(&order->request);
+        request_fix_counts(&family->request, &placement->map);
+    }
+    tell_of_map(family, &order->request, &placement->map);
+    if (!submission->dry_run)
+        launch(family, order, placement);
+    note_change(family);
+}
+
+static bool is_prepared(void *context, const map_t *map, watch_t *wake)
+{
+    const family_t *family = context;
+    return preload_ensure(family->preload, map, wake) && torch_ensure(family->torch, wake);
+}
+
+static void enqueue(family_t *family, request_t *request, spawner_t spawner)
+{
+    static const order_handlers_t handlers = {is_prepared, on_placed, on_refused};
+    strv_t overrides = family->head->fleet->standing ? rmaps_gpu_overrides(request) : (strv_t){0};
+    for (size_t i = 0; i < overrides.count; i++)
+        connection_tell(family->owner.connection,
+                        "-x %s has no effect on ranks that ask standing daemons for GPUs; they are "
+                        "given those that are free",
+                        overrides.items[i]);
+    strv_clear(&overrides);
+    queue_add(family->head->queue, &(order_t){&family->owner, *request, spawner}, &handlers,
+              family);
+    *request = (request_t){0};
+}
+
+void family_submit(family_t *family, request_t *request)
+{
+    if (rmaps_is_inherited(request, request->segments))
+        spawn_inherit_placement(&family->inherited, request->segments);
+    enqueue(family, request, (spawner_t){0});
+}
+
+void family_restart(family_t *family)
+{
+    owner_t *owner = &family->owner;
+    *owner = (owner_t){owner->session, owner->submission, owner->connection,
+                       .restart_count = owner->restart_count + 1};
+    names_forget_session(family->head->names, owner->session);
+    streams_restart(family->streams);
+    end_attempt(family);
+    family->timing.began = family->timing.submitted = loop_now(family->head->loop);
+    begin_attempt(family);
+    request_t request = request_copy(&family->request);
+    family_submit(family, &request);
+}
+
+/* What the daemons report */
+
+static void take_spawn(family_t *family, const running_job_t *job, message_t *message)
+{
+    spawner_t spawner = {{message->job, message->spawn.rank}, {message->source, message->request}};
+    problem_t problem = {STATUS_RUNTIME, "there is no such rank"};
+    for (size_t i = 0; i < message->spawn.request.segment_count; i++)
+        spawn_inherit_placement(&message->spawn.request.segments[i], &family->inherited);
+    if (spawner.proc.rank >= job->description->map.size ||
+        !spawn_complete(&message->spawn.request, job, spawner.proc.rank,
+                        family->head->fleet->standing, &problem))
+        spawn_refuse(family->head->overlay, &family->owner, &spawner, problem.text);
+    else if (!family->owner.is_ending)
+        enqueue(family, &message->spawn.request, spawner);
+}
+
+void family_refuse_spawn(family_t *family, running_job_t *job, const failure_t *failure)
+{
+    char *why = failure_describe(failure, family->head->fleet, job->number);
+    spawn_refuse(family->head->overlay, &family->owner, &job->spawner, why);
+    free(why);
+    job_refuse(job);
+}
+
+void family_watch_after(family_t *family, const running_job_t *job, const failure_t *exit)
+{
+    watchdog_note_doubt(family->watchdog, job, exit);
+}
+
+static void retire(family_t *family, running_job_t *job)
+{
+    const head_parts_t *head = family->head;
+    host_warnings_flush(family->warnings);
+    char *killed = job_describe_killed(job);
+    if (killed && family->awaits_handlers)
+        connection_tell(family->owner.connection,
+                        "%s had ignored SIGTERM, or not ended %g s after it, and got SIGKILL; "
+                        "odls_base_sigkill_timeout sets that time",
+                        killed, family_grace(family));
+    else if (killed)
+        connection_tell(family->owner.connection,
+                        "%s had not ended %g s after SIGTERM, and got SIGKILL; "
+                        "odls_base_sigkill_timeout sets that time",
+                        killed, family_grace(family));
+    free(killed);
+    /* mpirun's only job goes with its daemons. */
+    if (head->fleet->standing || family->owner.jobs_launched > 1 ||
+        family->owner.submission->restarts > 0 || queue_next(head->queue, NULL, NULL))
+        job_tell(job, DAEMON_ALL, (message_t){.type = MSG_FORGET});
+    if (job->description->options.keeps_accounts)
+        accounts_close_job(family->accounts, job);
+    watchdog_note_end(family->watchdog, job);
+    jobs_remove(head->jobs, job);
+    note_change(family);
+}
+
+void family_write_off_host(family_t *family, running_job_t *job, uint32_t daemon)
+{
+    if (!job_is_busy_on(job, daemon))
+        return;
+    process_table_note_done(family->process_table, job, daemon);
+    queue_note_free_slots(family->head->queue);
+    if (job_note_host_done(job, daemon) > 0)
+        watchdog_note_progress(family->watchdog, job, daemon, PROGRESS_LEFT);
+    else
+        retire(family, job);
+}
+
+bool family_lose_host(family_t *family, const failure_t *why)
+{
+    bool had_ranks = false;
+    for (running_job_t *job = jobs_next(family->head->jobs, &family->owner, NULL), *next; job;
+         job = next) {
+        next = jobs_next(family->head->jobs, &family->owner, job);
+        streams_lose_host(family->streams, job, why->host);
+        if (!job_is_busy_on(job, why->host)) {
+            job_excuse_host(job, why->host);
+            continue;
+        }
+        had_ranks = true;
+        family->handlers->failed(family->context, why, job);
+        family_write_off_host(family, job, why->host);
+    }
+    return had_ranks;
+}
+
+static void note_lack_of_ulfm(const family_t *family, running_job_t *job)
+{
+    if (job_can_outlive_ranks(job))
+        connection_tell(family->owner.connection,
+                        "--with-ft has no effect on this program: only Open MPI 5 can recover, so "
+                        "a death ends the job");
+    job_note_lack_of_ulfm(job);
+}
+
+static void await_handlers(family_t *family)
+{
+    if (family->awaits_handlers)
+        return;
+    family->awaits_handlers = true;
+    connection_tell(family->owner.connection,
+                    "waiting up to %g s for the ranks that are handling SIGTERM; "
+                    "SIGINT or SIGQUIT kills them now",
+                    family_grace(family));
+}
+
+static void take_progress(family_t *family, running_job_t *job, const message_t *report)
+{
+    if (report->progress == PROGRESS_HANDLES_TERM)
+        await_handlers(family);
+    if (report->progress == PROGRESS_STARTED)
+        job_note_host_started(job);
+    if (report->progress == PROGRESS_JOINED_BY_PMI1 || report->progress == PROGRESS_LACKS_ULFM)
+        note_lack_of_ulfm(family, job);
+    watchdog_note_progress(family->watchdog, job, report->source, report->progress);
+}
+
+void family_take_report(family_t *family, running_job_t *job, message_t *report)
+{
+    switch (report->type) {
+    case MSG_OUTPUT:
+    case MSG_INPUT_TAKEN:
+        streams_take_report(family->streams, job, report);
+        break;
+    case MSG_PROGRESS:
+        take_progress(family, job, report);
+        break;
+    case MSG_RANK_ENDED:
+        job_note_rank_ended(job, report->rank);
+        queue_note_free_slots(family->head->queue);
+        break;
+    case MSG_OUTPUT_ENDED:
+        job_note_output_ended(job, report->rank);
+        break;
+    case MSG_KILLED:
+        for (size_t i = 0; i < report->ranks.count; i++)
+            job_note_killed(job, report->ranks.items[i]);
+        break;
+    case MSG_PIDS:
+        process_table_take(family->process_table, job, report);
+        break;
+    case MSG_ACCOUNTS:
+        accounts_take(family->accounts, job, report);
+        break;
+    case MSG_WARNING:
+        host_warnings_add(family->warnings, report->source, report->text);
+        break;
+    case MSG_FAILURE:
+        family->handlers->failed(family->context, &report->failure, job);
+        break;
+    case MSG_DONE:
+        if (job->number == 1)
+            timing_add(&family->timing, report->source, &report->times);
+        family_write_off_host(family, job, report->source);
+        break;
+    case MSG_SPAWN:
+        take_spawn(family, job, report);
+        break;
+    case MSG_PUBLISH:
+    case MSG_LOOKUP:
+    case MSG_UNPUBLISH:
+        names_handle(family->head->names, family->owner.session, report);
+        break;
+    case MSG_NOTIFY:
+        notification_relay(family->head, job, report);
+        break;
+    case MSG_TIMED_OUT:
+        job_tell(job, DAEMON_ALL, (message_t){MSG_CANCEL, .collective = report->collective});
+        break;
+    default:
+        break;
+    }
+}
+
+void family_close(family_t *family)
+{
+    family->owner.is_ending = true;
+    queue_cancel(family->head->queue, &family->owner);
+    note_change(family);
+}
+
+void family_signal(family_t *family, int number)
+{
+    FOR_EACH_RUNNING (job, family->head->jobs, &family->owner)
+        job_tell(job, DAEMON_ALL, (message_t){MSG_SIGNAL, .signal = number});
+}
+
+void family_end(family_t *family, ending_t ending)
+{
+    if (ending.manner != END_WITH_KILL)
+        family->ending = ending;
+    FOR_EACH_RUNNING (job, family->head->jobs, &family->owner)
+        job_tell(job, DAEMON_ALL, (message_t){MSG_END, .ending = ending});
+}
+
+double family_grace(const family_t *family)
+{
+    const job_options_t *options = &family->owner.submission->options;
+    return MAX(ending_grace(family->ending, options),
+               family->awaits_handlers ? handler_grace(options) : 0);
+}
+
+bool family_has_work(const family_t *family)
+{
+    return jobs_next(family->head->jobs, &family->owner, NULL) ||
+           queue_next(family->head->queue, &family->owner, NULL);
+}
+
+bool family_remove_files(family_t *family, watch_t *done)
+{
+    return preload_remove(family->preload, done);
+}

@@ -1,0 +1,80 @@
+#include "orte/head/session/host_warnings.h"
+
+#include "opal/util/text.h"
+
+#define GATHERING_SECONDS 5.0
+
+typedef struct {
+    char *text;
+    bool *has_said; /* by daemon */
+    uint32_t *untold;
+    size_t untold_count;
+} warning_t;
+
+struct host_warnings {
+    const fleet_t *fleet;
+    connection_t *connection;
+    watch_t *deadline;
+    warning_t *items;
+    size_t count;
+};
+
+void host_warnings_flush(host_warnings_t *warnings)
+{
+    timer_cancel(warnings->deadline);
+    for (size_t i = 0; i < warnings->count; i++) {
+        warning_t *warning = &warnings->items[i];
+        if (warning->untold_count == 0)
+            continue;
+        char *hosts = fleet_describe(warnings->fleet, warning->untold, warning->untold_count);
+        connection_tell(warnings->connection, "%s: %s", hosts, warning->text);
+        free(hosts);
+        warning->untold_count = 0;
+    }
+}
+
+static warning_t *find_or_add(host_warnings_t *warnings, const char *text)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        if (same_text(warnings->items[i].text, text))
+            return &warnings->items[i];
+    warning_t *warning = APPEND(warnings->items, warnings->count);
+    *warning = (warning_t){xstrdup(text), .has_said = NEW_ARRAY(bool, warnings->fleet->size)};
+    return warning;
+}
+
+void host_warnings_add(host_warnings_t *warnings, uint32_t daemon, const char *text)
+{
+    warning_t *warning = find_or_add(warnings, text);
+    if (warning->has_said[daemon])
+        return;
+    warning->has_said[daemon] = true;
+    *APPEND(warning->untold, warning->untold_count) = daemon;
+    if (!timer_is_set(warnings->deadline))
+        timer_set(warnings->deadline, GATHERING_SECONDS);
+}
+
+static void on_deadline(void *warnings)
+{
+    host_warnings_flush(warnings);
+}
+
+host_warnings_t *host_warnings_create(const head_parts_t *head, connection_t *connection)
+{
+    host_warnings_t *warnings = NEW(host_warnings_t);
+    *warnings = (host_warnings_t){head->fleet, connection,
+                                  .deadline = watch_timer(head->loop, on_deadline, warnings)};
+    return warnings;
+}
+
+void host_warnings_destroy(host_warnings_t *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++) {
+        free(warnings->items[i].text);
+        free(warnings->items[i].has_said);
+        free(warnings->items[i].untold);
+    }
+    free(warnings->items);
+    watch_destroy(warnings->deadline);
+    free(warnings);
+}

@@ -1,0 +1,446 @@
+#include "orte/head/session/session.h"
+
+#include "opal/util/machine.h"
+#include "opal/util/text.h"
+#include "orte/daemon/signals.h"
+#include "orte/features/record/head.h"
+#include "orte/head/report/roll.h"
+#include "orte/head/report/status.h"
+#include "orte/head/session/teardown.h"
+
+enum {
+    QUEUED = 1 << 0,
+    RUNNING = 1 << 1,
+    CONSULTING = 1 << 2, /* it has failed, and is asking whether the scheduler is the cause */
+    SAVING = 1 << 3,     /* a rank has ended after a warning, and the others are left to finish */
+    ENDING = 1 << 4,     /* we are ending the ranks */
+    REVOKED = 1 << 5,    /* the scheduler is */
+    FINISHED = 1 << 6,
+    FAILING = CONSULTING | SAVING | ENDING,
+};
+
+enum {
+    LAUNCHED = 1 << 0,
+    FAILED = 1 << 1,
+    ABORTED = 1 << 2,
+    ALLOCATION_GOES_ON = 1 << 3,
+    OTHERS_MAY_SAVE = 1 << 4,
+    TIME_TO_SAVE_UP = 1 << 5,
+    ALLOCATION_ENDS = 1 << 6,
+    NOTHING_LEFT = 1 << 7,
+    ATTEMPT_FAILED = 1 << 8, /* nothing is left, and it may start again */
+};
+
+struct session {
+    const head_parts_t *head;
+    const session_handlers_t *handlers;
+    void *context;
+    submission_t submission;
+    connection_t *connection;
+    machine_t life;
+    family_t *family;
+    verdict_t *verdict;
+    teardown_t *teardown;
+    watch_t *reviewer, *timeout, *save_deadline;
+    double signalled_at; /* when the ranks were last passed a signal, or 0 */
+    int earlier_status;  /* of the attempt before this one */
+    bool lacks_input;    /* for the next */
+    bool was_terminated; /* mpirun or a daemon has had SIGTERM from outside */
+    struct {
+        state_query_t *query; /* NULL without one */
+        double delay;         /* before the next question */
+        double grace;
+        int warning;    /* the last signal that the ranks were sent, or 0 */
+        bool sent_term; /* to mpirun or to a daemon */
+        bool owes_term; /* mpirun got it, and the ranks may not have */
+    } scheduler;
+};
+
+static void end_ranks(void *context)
+{
+    const session_t *session = context;
+    timer_cancel(session->save_deadline);
+    teardown_begin(session->teardown,
+                   (ending_t){END_WITH_TERM, .is_patient = session->was_terminated});
+}
+
+/* A scheduler that is ending the job signals the ranks itself. */
+static void consult_scheduler(void *context)
+{
+    session_t *session = context;
+    family_close(session->family);
+    if (session->scheduler.query)
+        state_query_request(session->scheduler.query, session->scheduler.delay);
+    else
+        machine_raise(&session->life, ALLOCATION_GOES_ON);
+}
+
+static void let_others_save(void *context)
+{
+    const session_t *session = context;
+    double seconds = session->submission.options.save_timeout;
+    verdict_announce(session->verdict);
+    connection_tell(
+        session->connection,
+        "the ranks have had %s, so the others have %g s to finish (errmgr_save_timeout)",
+        signal_name(session->scheduler.warning), seconds);
+    timer_set(session->save_deadline, seconds);
+}
+
+static void await_scheduler(void *context)
+{
+    const session_t *session = context;
+    timer_cancel(session->save_deadline);
+    teardown_begin(session->teardown,
+                   (ending_t){END_BY_SCHEDULER, .scheduler_grace = session->scheduler.grace});
+}
+
+static void conclude(void *context)
+{
+    const session_t *session = context;
+    outcome_report(session->head, session->family, session->verdict);
+    verdict_announce(session->verdict);
+    if (session->lacks_input)
+        connection_tell(session->connection,
+                        "the job is not started again, as its input cannot be replayed: %s; "
+                        "give it a file for stdin",
+                        streams_input_loss(family_streams(session->family)));
+    session->handlers->finished(session->context, verdict_status(session->verdict));
+}
+
+static void restart(void *context)
+{
+    session_t *session = context;
+    verdict_announce(session->verdict);
+    session->earlier_status = verdict_status(session->verdict);
+    session->was_terminated = false;
+    verdict_reset(session->verdict);
+    teardown_cancel(session->teardown);
+    timer_cancel(session->save_deadline);
+    family_restart(session->family);
+    connection_tell(session->connection, "starting the job again (restart %u of %u)",
+                    family_owner(session->family)->restart_count, session->submission.restarts);
+}
+
+/* clang-format off */
+static const transition_t life[] = {
+    {QUEUED,                     LAUNCHED,                  NULL,              RUNNING},
+    {QUEUED,                     FAILED | ABORTED,          end_ranks,         ENDING},
+    {RUNNING,                    FAILED | ABORTED,          consult_scheduler, CONSULTING},
+    {CONSULTING,                 ALLOCATION_GOES_ON,        end_ranks,         ENDING},
+    {CONSULTING,                 OTHERS_MAY_SAVE,           let_others_save,   SAVING},
+    {SAVING,                     TIME_TO_SAVE_UP | ABORTED, end_ranks,         ENDING},
+    {QUEUED | RUNNING | FAILING, ALLOCATION_ENDS,           await_scheduler,   REVOKED},
+    {RUNNING | FAILING,          ATTEMPT_FAILED,            restart,           QUEUED},
+    {~FINISHED,                  NOTHING_LEFT,              conclude,          FINISHED},
+    {0},
+};
+/* clang-format on */
+
+static uint32_t job_number(const session_t *session, uint32_t id)
+{
+    const running_job_t *job = jobs_find(session->head->jobs, id);
+    return job ? job->number : 1;
+}
+
+/* When all processes get the signal at once, a rank's death may be the first news. */
+static void note_termination(session_t *session)
+{
+    bool is_late_news = !session->was_terminated && machine_is_in(&session->life, ENDING);
+    session->was_terminated = true;
+    if (is_late_news)
+        end_ranks(session);
+}
+
+static void carry_out(session_t *session, decision_t decision, const failure_t *failure,
+                      running_job_t *job)
+{
+    if (decision.reaction == REACT_TOLERATE) {
+        verdict_tolerate(session->verdict, failure, job_number(session, failure->job));
+    } else if (decision.reaction == REACT_SURVIVE) {
+        verdict_survive(session->verdict, failure, job);
+    } else if (decision.reaction == REACT_WATCH) {
+        family_watch_after(session->family, job, failure);
+    } else if (decision.reaction == REACT_REFUSE_SPAWN) {
+        family_refuse_spawn(session->family, job, failure);
+    } else if (decision.reaction != REACT_IGNORE) {
+        verdict_consider(session->verdict, failure, job_number(session, failure->job));
+        if (errmgr_is_termination(failure))
+            note_termination(session);
+        if (decision.reaction == REACT_ABORT)
+            teardown_hurry(session->teardown);
+        session->scheduler.delay = decision.consult_delay;
+        machine_raise(&session->life, decision.reaction == REACT_ABORT ? ABORTED : FAILED);
+    }
+}
+
+static void fail(void *context, const failure_t *failure, running_job_t *job)
+{
+    session_t *session = context;
+    situation_t situation = {&session->submission.options,
+                             .stage = job ? job_stage(job) : JOB_RUNNING,
+                             .can_outlive_ranks = job && job_can_outlive_ranks(job) &&
+                                                  machine_is_in(&session->life, RUNNING)};
+    failure_t refined = *failure;
+    if (failure->kind == FAILURE_REQUEST && session->earlier_status) /* this attempt never ran */
+        refined.status = session->earlier_status;
+    carry_out(session, errmgr_decide(&refined, &situation), &refined, job);
+}
+
+void session_stop(session_t *session, const failure_t *why)
+{
+    situation_t situation = {&session->submission.options, JOB_RUNNING, .fleet_is_stopping = true};
+    if (!machine_is_in(&session->life, REVOKED))
+        carry_out(session, errmgr_decide(why, &situation), why, NULL);
+}
+
+void session_revoke(session_t *session, const failure_t *why, double grace)
+{
+    if (machine_is_in(&session->life, REVOKED))
+        return;
+    verdict_consider(session->verdict, why, 1);
+    session->scheduler.grace = grace;
+    machine_raise(&session->life, ALLOCATION_ENDS);
+}
+
+void session_lose_host(session_t *session, const failure_t *why)
+{
+    if (family_lose_host(session->family, why) || session->head->fleet->standing ||
+        inventory_is_leaving(session->head->inventory, why->host) ||
+        !machine_is_in(&session->life, QUEUED | RUNNING))
+        return;
+    char *text = failure_describe(why, session->head->fleet, 1);
+    connection_tell(session->connection, "%s; no rank was running there, so the job goes on", text);
+    free(text);
+}
+
+/* Signals, and the scheduler */
+
+static void on_allocation_state(void *context, allocation_state_t allocation)
+{
+    session_t *session = context;
+    bool seems_ending = allocation.state == ALLOCATION_UNKNOWN && session->scheduler.sent_term &&
+                        machine_is_in(&session->life, FAILING);
+    bool owed_term = session->scheduler.owes_term;
+    session->scheduler.owes_term = false;
+    session_review(session);
+    if (allocation.state == ALLOCATION_ENDING || seems_ending) {
+        session->handlers->revoked(session->context, &allocation);
+        return;
+    }
+    if (owed_term)
+        family_signal(session->family, SIGTERM);
+    bool may_save = session->scheduler.warning && verdict_lets_others_save(session->verdict) &&
+                    !teardown_is_hurried(session->teardown) && family_has_work(session->family);
+    machine_raise(&session->life, may_save ? OTHERS_MAY_SAVE : ALLOCATION_GOES_ON);
+}
+
+static void note_signal_time(session_t *session, int number)
+{
+    if (signal_is_warning(number))
+        session->signalled_at = loop_now(session->head->loop);
+}
+
+void session_note_signal(session_t *session, int number)
+{
+    note_signal_time(session, number);
+    if (session->scheduler.query && signal_is_warning(number))
+        session->scheduler.warning = number;
+    session->scheduler.sent_term |= number == SIGTERM;
+}
+
+static void interrupt(session_t *session, int number)
+{
+    bool is_repeated =
+        number == SIGINT && (teardown_is_hurried(session->teardown) || session->was_terminated);
+    fail(session, &(failure_t){FAILURE_INTERRUPT, .signal = number}, NULL);
+    if (is_repeated || number == SIGQUIT || number == SIGKILL)
+        family_end(session->family, (ending_t){.manner = END_WITH_KILL});
+}
+
+/* A scheduler's SIGTERM is a warning, unless it is ending the job, and then the ranks get their
+ * own. */
+static void pass_signal(session_t *session, int number)
+{
+    session_note_signal(session, number);
+    if (signal_asks_to_end(number) &&
+        (!session->scheduler.query || family_owner(session->family)->jobs_launched == 0)) {
+        interrupt(session, number);
+    } else if (number == SIGTERM) {
+        session->scheduler.owes_term = true;
+        state_query_request(session->scheduler.query, 0);
+    } else {
+        family_signal(session->family, number);
+    }
+}
+
+void session_kill(session_t *session, int number)
+{
+    if (signal_asks_to_end(number)) {
+        interrupt(session, number);
+    } else {
+        note_signal_time(session, number);
+        family_signal(session->family, signal_for_ranks(number));
+    }
+}
+
+void session_take_request(session_t *session, const message_t *message)
+{
+    if (message->type == MSG_INTERRUPT)
+        interrupt(session, message->signal);
+    else if (message->type == MSG_PASS_SIGNAL)
+        pass_signal(session, message->signal);
+    else if (message->type == MSG_STDIN)
+        streams_take_input(family_streams(session->family), message);
+}
+
+void session_note_client_gone(session_t *session)
+{
+    fail(session, &(failure_t){.kind = FAILURE_CLIENT_GONE}, NULL);
+    streams_discard(family_streams(session->family));
+}
+
+void session_take_report(session_t *session, running_job_t *job, message_t *report)
+{
+    family_take_report(session->family, job, report);
+}
+
+/* Timers */
+
+static failure_t timeout_failure(const session_t *session, char detail[static 32])
+{
+    snprintf(detail, 32, "%g s", session->submission.timeout);
+    return (failure_t){FAILURE_TIMEOUT, .detail = detail};
+}
+
+static void on_timeout_roll(void *context, answer_t *answer)
+{
+    session_t *session = context;
+    char *report = status_as_text(session->head, answer,
+                                  &(inquiry_t){.session = family_owner(session->family)->session}),
+         detail[32];
+    if (*report)
+        connection_tell(session->connection, "%s", trim(report));
+    free(report);
+    failure_t failure = timeout_failure(session, detail);
+    fail(session, &failure, NULL);
+}
+
+/* The ranks are ended only when they have been looked at, but from now on the verdict stands. */
+static void on_timeout(void *context)
+{
+    session_t *session = context;
+    char detail[32];
+    failure_t failure = timeout_failure(session, detail);
+    verdict_consider(session->verdict, &failure, 1);
+    roll_call_in_detail(session->head->reducer, true,
+                        session->submission.stack_traces ? family_owner(session->family)->session
+                                                         : 0,
+                        on_timeout_roll, session);
+}
+
+static void on_save_deadline(void *context)
+{
+    machine_raise(&((session_t *) context)->life, TIME_TO_SAVE_UP);
+}
+
+static void start_timeout(const session_t *session)
+{
+    if (session->submission.timeout > 0)
+        timer_set(session->timeout, session->submission.timeout);
+}
+
+static void on_launched(void *context)
+{
+    session_t *session = context;
+    if (machine_raise(&session->life, LAUNCHED) && session->head->fleet->standing &&
+        family_owner(session->family)->restart_count == 0)
+        start_timeout(session);
+}
+
+/* Ranks that end after a user's signal or a scheduler's warning have done as they were asked. */
+static bool may_restart(const session_t *session)
+{
+    const failure_t *failure = verdict_failure(session->verdict);
+    bool was_asked =
+        session->scheduler.warning ||
+        (session->signalled_at > 0 && loop_now(session->head->loop) - session->signalled_at <=
+                                          session->submission.options.save_timeout);
+    bool has_time = session->submission.timeout == 0 || timer_is_set(session->timeout);
+    return failure && has_time && machine_is_in(&session->life, RUNNING | FAILING) &&
+           family_owner(session->family)->restart_count < session->submission.restarts &&
+           !teardown_is_hurried(session->teardown) && errmgr_merits_restart(failure, was_asked);
+}
+
+static void on_review(void *context)
+{
+    session_t *session = context;
+    bool is_consulting = state_query_is_pending(session->scheduler.query) ||
+                         session->handlers->is_consulting(session->context);
+    if (is_consulting || family_has_work(session->family) ||
+        !streams_flush(family_streams(session->family)))
+        return;
+    session->lacks_input =
+        may_restart(session) && streams_input_loss(family_streams(session->family));
+    if (may_restart(session) && !session->lacks_input)
+        machine_raise(&session->life, ATTEMPT_FAILED);
+    else if (family_remove_files(session->family, session->reviewer))
+        machine_raise(&session->life, NOTHING_LEFT);
+}
+
+void session_review(session_t *session)
+{
+    watch_trigger(session->reviewer);
+}
+
+static void on_changed(void *session)
+{
+    session_review(session);
+}
+
+session_t *session_create(const head_parts_t *head, owner_t owner, submission_t *submission,
+                          client_stdio_t *stdio, const session_handlers_t *handlers, void *context)
+{
+    static const family_handlers_t family_handlers = {on_launched, fail, on_changed};
+    session_t *session = NEW(session_t);
+    *session = (session_t){head,
+                           handlers,
+                           context,
+                           *submission,
+                           owner.connection,
+                           {life, session, QUEUED},
+                           .verdict = verdict_create(owner.connection, head->fleet),
+                           .reviewer = watch_timer(head->loop, on_review, session),
+                           .timeout = watch_timer(head->loop, on_timeout, session),
+                           .save_deadline = watch_timer(head->loop, on_save_deadline, session)};
+    *submission = (submission_t){0};
+    owner.submission = &session->submission;
+    session->family = family_create(head, &owner, stdio, &family_handlers, session);
+    session->teardown = teardown_create(head, session->family, session->verdict);
+    const scheduler_t *scheduler = platform_scheduler(head->platform);
+    if (scheduler)
+        session->scheduler.query =
+            state_query_create(head->loop, scheduler, on_allocation_state, session);
+    return session;
+}
+
+void session_start(session_t *session)
+{
+    if (!session->head->fleet->standing) /* there, time in the queue does not count */
+        start_timeout(session);
+    family_submit(session->family, &session->submission.request);
+}
+
+void session_destroy(session_t *session)
+{
+    reducer_cancel(session->head->reducer, session);
+    state_query_destroy(session->scheduler.query);
+    teardown_destroy(session->teardown);
+    family_destroy(session->family);
+    verdict_destroy(session->verdict);
+    watch_destroy(session->reviewer);
+    watch_destroy(session->timeout);
+    watch_destroy(session->save_deadline);
+    submission_clear(&session->submission);
+    free(session);
+}

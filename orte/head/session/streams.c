@@ -1,0 +1,239 @@
+#include "orte/head/session/streams.h"
+
+#include <unistd.h>
+
+#include "orte/iof/console.h"
+
+struct streams {
+    const head_parts_t *head;
+    const owner_t *owner;
+    const streams_handlers_t *handlers;
+    void *context;
+    console_t *console;
+    bool has_moved;
+    int input;
+    off_t input_start;     /* -1 unless it is a file */
+    uint64_t input_offset; /* of the next chunk, in this attempt */
+    bool has_asked;        /* for that */
+    char *input_loss;      /* why it cannot be read again, or NULL */
+    uint32_t fed_job;      /* whose ranks get a copy of the input, or 0 */
+    bool *owes_receipt;    /* by daemon: it has not taken the last chunk */
+    size_t receipts_owed;
+    bool input_wanted;
+};
+
+void client_stdio_close(client_stdio_t *stdio)
+{
+    if (stdio->writer)
+        stdio->writer->destroy(stdio->writer);
+    stdio->writer = NULL;
+    fd_close(&stdio->input);
+}
+
+static void on_disposed(void *context, uint32_t id, uint32_t daemon, size_t cost)
+{
+    streams_t *streams = context;
+    running_job_t *job = jobs_find(streams->head->jobs, id);
+    streams->has_moved = true;
+    if (job)
+        job_return_credit(job, daemon, cost);
+    else
+        streams->handlers->written(streams->context);
+}
+
+static void on_failed(void *context, const problem_t *problem)
+{
+    const streams_t *streams = context;
+    failure_t failure = failure_of_problem(FAILURE_OUTPUT, problem);
+    streams->handlers->failed(streams->context, &failure);
+}
+
+static void on_moved(void *context, const char *folder)
+{
+    connection_tell(((streams_t *) context)->owner->connection,
+                    "an earlier job's output has been moved to %s", folder);
+}
+
+streams_t *streams_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
+                          const streams_handlers_t *handlers, void *context)
+{
+    static const console_handlers_t console_handlers = {on_disposed, on_failed, on_moved};
+    streams_t *streams = NEW(streams_t);
+    *streams = (streams_t){head,
+                           owner,
+                           handlers,
+                           context,
+                           console_create(head->loop, stdio->writer, &owner->submission->console,
+                                          &console_handlers, streams),
+                           .input = stdio->input,
+                           .input_start = lseek(stdio->input, 0, SEEK_CUR),
+                           .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
+    *stdio = (client_stdio_t){NULL, -1};
+    return streams;
+}
+
+void streams_destroy(streams_t *streams)
+{
+    console_destroy(streams->console);
+    fd_close(&streams->input);
+    free(streams->input_loss);
+    free(streams->owes_receipt);
+    free(streams);
+}
+
+static origin_t origin_of(const running_job_t *job, uint32_t rank, stream_t stream)
+{
+    const map_t *map = &job->description->map;
+    return (origin_t){job->number,
+                      map->size,
+                      rank,
+                      map->host[rank],
+                      job_host_name(job, rank),
+                      stream,
+                      job->description->numbering.restart_count};
+}
+
+static void ask_for_input(streams_t *streams)
+{
+    if (!streams->has_asked)
+        connection_send(streams->owner->connection,
+                        &(message_t){MSG_WANT_STDIN, .input.offset = streams->input_offset});
+    streams->has_asked = true;
+}
+
+const char *streams_input_loss(const streams_t *streams)
+{
+    return streams->input_loss;
+}
+
+void streams_restart(streams_t *streams)
+{
+    console_resume(streams->console);
+    memset(streams->owes_receipt, 0, streams->head->fleet->size * sizeof *streams->owes_receipt);
+    streams->fed_job = 0;
+    streams->receipts_owed = 0;
+    streams->input_offset = 0;
+    streams->has_asked = false;
+    if (streams->input_start >= 0) /* for a rank that inherits it */
+        lseek(streams->input, streams->input_start, SEEK_SET);
+}
+
+static void move_earlier_output(const streams_t *streams)
+{
+    const fleet_t *fleet = streams->head->fleet;
+    earlier_t *earlier = NEW(earlier_t);
+    for (size_t i = 0; i < STREAMS; i++)
+        if (streams->owner->submission->console.files[i])
+            strv_add(&earlier->patterns, streams->owner->submission->console.files[i]);
+    for (uint32_t daemon = 0; earlier->patterns.count > 0 && daemon < fleet->size; daemon++)
+        strv_add(&earlier->hosts, fleet_name(fleet, daemon));
+    console_move_earlier(streams->console, earlier);
+}
+
+void streams_connect(streams_t *streams, const running_job_t *job)
+{
+    job_t *description = job->description;
+    if (job->number == 1 && description->numbering.restart_count == 0)
+        move_earlier_output(streams);
+    for (uint32_t rank = 0; rank < description->map.size; rank++) {
+        for (stream_t stream = 0; stream < STREAMS; stream++) {
+            origin_t origin = origin_of(job, rank, stream);
+            console_prepare(streams->console, &origin);
+        }
+    }
+    job_options_t *options = &description->options;
+    options->stdin_inherited =
+        options->stdin_inherited && options->stdin_rank < RANK_NONE &&
+        (streams->owner->submission->restarts == 0 || streams->input_start >= 0) &&
+        description->map.host[options->stdin_rank] == streams->head->fleet->launch_daemon &&
+        platform_lend_stdin(streams->head->platform, description->id, streams->input);
+    if (options->stdin_rank != RANK_NONE && !options->stdin_inherited) {
+        streams->fed_job = description->id;
+        ask_for_input(streams);
+    }
+    if (streams->owner->submission->restarts == 0)
+        fd_close(&streams->input);
+}
+
+void streams_print(streams_t *streams, const char *text)
+{
+    console_print(streams->console, STREAM_STDOUT, text);
+}
+
+static void take_receipt(streams_t *streams, const running_job_t *job, uint32_t daemon,
+                         bool wants_more)
+{
+    if (job->description->id != streams->fed_job || !streams->owes_receipt[daemon])
+        return;
+    streams->owes_receipt[daemon] = false;
+    streams->input_wanted |= wants_more;
+    if (--streams->receipts_owed == 0 && streams->input_wanted)
+        ask_for_input(streams);
+}
+
+void streams_lose_host(streams_t *streams, const running_job_t *job, uint32_t daemon)
+{
+    take_receipt(streams, job, daemon, false);
+}
+
+static void await_receipt(streams_t *streams, uint32_t daemon)
+{
+    streams->owes_receipt[daemon] =
+        !membership_is_lost(overlay_membership(streams->head->overlay), daemon);
+    streams->receipts_owed += streams->owes_receipt[daemon];
+}
+
+void streams_take_report(streams_t *streams, const running_job_t *job, const message_t *report)
+{
+    if (report->type == MSG_INPUT_TAKEN) {
+        take_receipt(streams, job, report->source, report->wants_more);
+    } else if (report->output.rank < job->description->map.size) {
+        origin_t origin = origin_of(job, report->output.rank, report->output.stream);
+        console_write(streams->console, report->job, &origin, report->output.data);
+    }
+}
+
+/* A chunk that an earlier attempt asked for is dropped, unless this one needs the same. */
+void streams_take_input(streams_t *streams, const message_t *message)
+{
+    const running_job_t *job = jobs_find(streams->head->jobs, streams->fed_job);
+    span_t chunk = message->input.data;
+    if (!job || !streams->has_asked || message->input.offset != streams->input_offset)
+        return;
+    streams->has_asked = false;
+    streams->input_offset += chunk.size;
+    default_text(&streams->input_loss, message->input.loss);
+    const job_t *description = job->description;
+    bool to_all = description->options.stdin_rank == RANK_ALL;
+    uint32_t reader = to_all ? DAEMON_ALL : description->map.host[description->options.stdin_rank];
+    job_tell(job, reader, (message_t){MSG_INPUT, .data = chunk});
+    for (size_t i = 0; i < (to_all ? description->roster.host_count : 1); i++)
+        await_receipt(streams, to_all ? description->roster.hosts[i] : reader);
+    streams->input_wanted = false;
+}
+
+bool streams_flush(streams_t *streams)
+{
+    console_flush(streams->console);
+    return console_is_idle(streams->console);
+}
+
+bool streams_are_writing(const streams_t *streams)
+{
+    return !console_is_idle(streams->console);
+}
+
+bool streams_have_moved(streams_t *streams)
+{
+    bool has_moved = streams->has_moved;
+    streams->has_moved = false;
+    return has_moved;
+}
+
+void streams_discard(streams_t *streams)
+{
+    console_discard(streams->console);
+    FOR_EACH_RUNNING (job, streams->head->jobs, streams->owner)
+        job_tell(job, DAEMON_ALL, (message_t){MSG_CREDIT, .bytes = INT32_MAX});
+    streams->handlers->written(streams->context);
+}

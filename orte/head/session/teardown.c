@@ -1,0 +1,136 @@
+#include "orte/head/session/teardown.h"
+
+#define TICK_SECONDS 0.5
+/* Beyond what the ranks are allowed, before a host that has not confirmed is named. */
+#define SLACK_SECONDS 2.0
+
+/* The scheduler's SIGKILL may take the head along with the ranks, so it is announced this long
+ * before. */
+#define NOTICE_SECONDS 2.0
+
+struct teardown {
+    const head_parts_t *head;
+    family_t *family;
+    verdict_t *verdict;
+    watch_t *ticker;
+    ending_t ending;
+    double began;
+    bool is_hurried, has_named_hosts, has_warned_of_kill;
+    bool was_writing; /* at the last tick */
+};
+
+/* The caller frees the array. */
+static uint32_t *list_busy_hosts(const running_job_t *job, size_t *count)
+{
+    const roster_t *roster = &job->description->roster;
+    uint32_t *busy = NULL;
+    *count = 0;
+    for (size_t i = 0; i < roster->host_count; i++)
+        if (job_is_busy_on(job, roster->hosts[i]))
+            *APPEND(busy, *count) = roster->hosts[i];
+    return busy;
+}
+
+static void warn_of_kill(teardown_t *teardown)
+{
+    const head_parts_t *head = teardown->head;
+    const scheduler_t *scheduler = platform_scheduler(head->platform);
+    FOR_EACH_RUNNING (job, head->jobs, family_owner(teardown->family)) {
+        size_t count;
+        uint32_t *slow = list_busy_hosts(job, &count);
+        char *hosts = fleet_describe(head->fleet, slow, count);
+        connection_tell(
+            job->owner->connection,
+            "the ranks on %s have not ended, and %s is about to kill them; its %s allows them %g s",
+            hosts, scheduler->title, scheduler->grace_setting, teardown->ending.scheduler_grace);
+        free(hosts);
+        free(slow);
+    }
+    teardown->has_warned_of_kill = true;
+}
+
+static void name_slow_hosts(const teardown_t *teardown, running_job_t *job)
+{
+    size_t count;
+    uint32_t *slow = list_busy_hosts(job, &count);
+    char *hosts = fleet_describe(teardown->head->fleet, slow, count);
+    connection_tell(job->owner->connection, "%s has not confirmed that its ranks have ended%s",
+                    hosts, teardown->is_hurried ? "" : "; still waiting");
+    for (size_t i = 0; teardown->is_hurried && i < count; i++)
+        family_write_off_host(teardown->family, job, slow[i]);
+    free(hosts);
+    free(slow);
+}
+
+static void name_all_slow_hosts(teardown_t *teardown)
+{
+    const owner_t *owner = family_owner(teardown->family);
+    for (running_job_t *job = jobs_next(teardown->head->jobs, owner, NULL), *next; job;
+         job = next) {
+        next = jobs_next(teardown->head->jobs, owner, job);
+        name_slow_hosts(teardown, job);
+    }
+    teardown->has_named_hosts = true;
+}
+
+static void on_tick(void *context)
+{
+    teardown_t *teardown = context;
+    streams_t *streams = family_streams(teardown->family);
+    double allowed = family_grace(teardown->family) + SLACK_SECONDS;
+    double waited = loop_now(teardown->head->loop) - teardown->began,
+           grace = teardown->ending.scheduler_grace;
+    bool is_late = waited > allowed;
+    bool is_writing = streams_are_writing(streams), has_moved = streams_have_moved(streams);
+    verdict_announce(teardown->verdict);
+    if (teardown->ending.manner == END_BY_SCHEDULER && !teardown->has_warned_of_kill &&
+        waited > MAX(grace - NOTICE_SECONDS, grace / 2))
+        warn_of_kill(teardown);
+    bool is_stuck = teardown->was_writing && !has_moved;
+    teardown->was_writing = is_writing;
+    if (teardown->is_hurried && is_writing && (is_late || is_stuck))
+        streams_discard(streams);
+    else if (is_late && !is_writing && !has_moved &&
+             (teardown->is_hurried || !teardown->has_named_hosts))
+        name_all_slow_hosts(teardown);
+    timer_set(teardown->ticker, TICK_SECONDS);
+}
+
+teardown_t *teardown_create(const head_parts_t *head, family_t *family, verdict_t *verdict)
+{
+    teardown_t *teardown = NEW(teardown_t);
+    *teardown =
+        (teardown_t){head, family, verdict, .ticker = watch_timer(head->loop, on_tick, teardown)};
+    return teardown;
+}
+
+void teardown_destroy(teardown_t *teardown)
+{
+    watch_destroy(teardown->ticker);
+    free(teardown);
+}
+
+void teardown_begin(teardown_t *teardown, ending_t ending)
+{
+    teardown->ending = ending;
+    teardown->began = loop_now(teardown->head->loop);
+    family_close(teardown->family);
+    family_end(teardown->family, ending);
+    timer_set(teardown->ticker, TICK_SECONDS);
+}
+
+void teardown_cancel(teardown_t *teardown)
+{
+    timer_cancel(teardown->ticker);
+    teardown->has_named_hosts = false;
+}
+
+void teardown_hurry(teardown_t *teardown)
+{
+    teardown->is_hurried = true;
+}
+
+bool teardown_is_hurried(const teardown_t *teardown)
+{
+    return teardown->is_hurried;
+}

@@ -1,7 +1,0 @@
-/* A head's jobs as JSON, for `rollcall`. */
-#pragma once
-
-#include "orte/head/status.h"
-
-/* Sorts the answer. Caller frees. */
-char *status_as_json(const head_parts_t *head, answer_t *answer, const inquiry_t *inquiry);
