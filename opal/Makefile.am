@@ -18,6 +18,8 @@ opal_sources = \
 	opal/util/files.h \
 	opal/util/hostlist.c \
 	opal/util/hostlist.h \
+	opal/util/idset.c \
+	opal/util/idset.h \
 	opal/util/library.c \
 	opal/util/library.h \
 	opal/util/log.c \

@@ -1,37 +1,30 @@
 # The runtime, its programs and its plugins.
 core_sources = \
-	orte/daemon/answers.c \
-	orte/daemon/answers.h \
 	orte/daemon/collectives.c \
 	orte/daemon/collectives.h \
 	orte/daemon/daemon.c \
 	orte/daemon/daemon.h \
 	orte/daemon/downlinks.c \
 	orte/daemon/downlinks.h \
-	orte/daemon/echo.c \
-	orte/daemon/echo.h \
 	orte/daemon/fences.c \
 	orte/daemon/fences.h \
 	orte/daemon/fetches.c \
 	orte/daemon/fetches.h \
 	orte/daemon/groups.c \
 	orte/daemon/groups.h \
-	orte/daemon/health.c \
-	orte/daemon/health.h \
 	orte/daemon/job_table.c \
 	orte/daemon/job_table.h \
 	orte/daemon/local_job.c \
 	orte/daemon/local_job.h \
 	orte/daemon/local_ranks.c \
 	orte/daemon/local_ranks.h \
+	orte/daemon/parts.h \
 	orte/daemon/roll_calls.c \
 	orte/daemon/roll_calls.h \
 	orte/daemon/services.c \
 	orte/daemon/services.h \
 	orte/daemon/signals.c \
 	orte/daemon/signals.h \
-	orte/daemon/trials.c \
-	orte/daemon/trials.h \
 	orte/daemon/unconfirmed_exits.c \
 	orte/daemon/unconfirmed_exits.h \
 	orte/daemon/uplink.c \
@@ -143,6 +136,14 @@ core_sources = \
 	orte/overlay/tree.h \
 	orte/proto/answer.c \
 	orte/proto/answer.h \
+	orte/proto/bodies.c \
+	orte/proto/dispatcher.c \
+	orte/proto/dispatcher.h \
+	orte/proto/message_table.h \
+	orte/proto/question.c \
+	orte/proto/question.h \
+	orte/proto/survey.c \
+	orte/proto/survey.h \
 	orte/proto/envelope.c \
 	orte/proto/envelope.h \
 	orte/proto/failure.c \
@@ -154,12 +155,14 @@ core_sources = \
 	orte/proto/requests.c \
 	orte/proto/requests.h \
 	orte/proto/route.h \
-	orte/proto/trial.c \
-	orte/proto/trial.h \
 	orte/proto/secret.c \
 	orte/proto/secret.h \
 	orte/runtime/foreign.c \
 	orte/runtime/foreign.h \
+	orte/runtime/features.c \
+	orte/runtime/features.h \
+	orte/hooks/hooks.c \
+	orte/hooks/hooks.h \
 	orte/runtime/forwarding.c \
 	orte/runtime/forwarding.h \
 	orte/runtime/tune.c \
@@ -213,12 +216,8 @@ platform_sources = \
 	orte/odls/term_handlers.h \
 	orte/odls/process.c \
 	orte/odls/process.h \
-	orte/odls/stacks.c \
-	orte/odls/stacks.h \
 	orte/odls/strays.c \
 	orte/odls/strays.h \
-	orte/platform/checks.c \
-	orte/platform/checks.h \
 	orte/platform/host.c \
 	orte/platform/host.h \
 	orte/platform/platform.h \
@@ -261,20 +260,12 @@ platform_sources = \
 head_sources = \
 	opal/util/json.c \
 	opal/util/json.h \
-	orte/features/record/accounts.c \
-	orte/features/record/accounts.h \
-	orte/features/attach/head.c \
-	orte/features/attach/head.h \
 	orte/head/fleet/bad_hosts.c \
 	orte/head/fleet/bad_hosts.h \
-	orte/features/bench/head.c \
-	orte/features/bench/head.h \
 	orte/head/clients.c \
 	orte/head/clients.h \
 	orte/head/connection.c \
 	orte/head/connection.h \
-	orte/features/doctor/head.c \
-	orte/features/doctor/head.h \
 	orte/head/session/errmgr.c \
 	orte/head/session/errmgr.h \
 	orte/head/session/family.c \
@@ -297,28 +288,22 @@ head_sources = \
 	orte/head/fleet/numbering.h \
 	orte/head/parts.h \
 	orte/head/plan.h \
-	orte/features/record/head.c \
-	orte/features/record/head.h \
-	orte/features/files/head.c \
-	orte/features/files/head.h \
-	orte/features/mpir/head.c \
-	orte/features/mpir/head.h \
 	orte/head/fleet/queue.c \
 	orte/head/fleet/queue.h \
-	orte/features/record/document.c \
-	orte/features/record/document.h \
-	orte/features/record/file.c \
-	orte/features/record/file.h \
 	orte/head/report/roll.c \
 	orte/head/report/roll.h \
 	orte/head/session/session.c \
 	orte/head/session/session.h \
+	orte/head/session/sessions.c \
+	orte/head/session/sessions.h \
+	orte/head/fleet/file_calls.c \
+	orte/head/fleet/file_calls.h \
+	orte/head/report/report.c \
+	orte/head/report/report.h \
 	orte/head/session/spawn.c \
 	orte/head/session/spawn.h \
 	orte/head/report/spread.c \
 	orte/head/report/spread.h \
-	orte/features/stacks/head.c \
-	orte/features/stacks/head.h \
 	orte/head/report/status_json.c \
 	orte/head/report/status_json.h \
 	orte/head/report/status.c \
@@ -329,8 +314,6 @@ head_sources = \
 	orte/head/session/teardown.h \
 	orte/head/report/timing.c \
 	orte/head/report/timing.h \
-	orte/features/torch/head.c \
-	orte/features/torch/head.h \
 	orte/head/session/verdict.c \
 	orte/head/session/verdict.h \
 	orte/head/session/watchdog.c \
@@ -383,12 +366,20 @@ command_sources = \
 	orte/tools/cli/options.c \
 	orte/tools/cli/options.h \
 	orte/tools/cli/parse.c \
-	orte/tools/cli/preloads.c \
-	orte/tools/cli/preloads.h \
 	orte/tools/cli/resolve.c \
 	orte/tools/cli/setters.c \
 	orte/tools/cli/setters.h \
 	orte/tools/cli/unsupported.c
+
+# Each feature adds its files to the lists above.
+include orte/features/attach/Makefile.am
+include orte/features/bench/Makefile.am
+include orte/features/doctor/Makefile.am
+include orte/features/files/Makefile.am
+include orte/features/mpir/Makefile.am
+include orte/features/record/Makefile.am
+include orte/features/stacks/Makefile.am
+include orte/features/torch/Makefile.am
 
 sim_sources = \
 	orte/sim/agenda.c \
@@ -426,7 +417,6 @@ mpirun_SOURCES = $(runtime) $(head_sources) $(command_sources) \
 	orte/tools/mpirun/input.c \
 	orte/tools/mpirun/input.h \
 	orte/tools/mpirun/main.c \
-	orte/tools/mpirun/mpir.c \
 	orte/tools/mpirun/mpir.h \
 	orte/tools/mpirun/outputs.c \
 	orte/tools/mpirun/outputs.h \

@@ -135,3 +135,37 @@ void code_series(codec_t *codec, uint32_t **values, uint32_t count, size_t limit
     else
         free(*values);
 }
+
+bytes_t *payload_encode(const payload_type_t *type, const void *value)
+{
+    codec_t codec = {.mode = ENCODING};
+    if (type->code)
+        type->code(&codec, (void *) value);
+    return packer_finish(&codec.out);
+}
+
+void *payload_decode(const payload_type_t *type, span_t encoded, uint32_t hosts)
+{
+    codec_t codec = {.mode = DECODING, .in.rest = encoded, .hosts = hosts};
+    void *value = xcalloc(1, type->size);
+    if (type->code)
+        type->code(&codec, value);
+    if (!codec.in.failed)
+        return value;
+    payload_destroy(type, value);
+    return NULL;
+}
+
+void payload_clear(const payload_type_t *type, void *value)
+{
+    if (!value || !type->code)
+        return;
+    type->code(RELEASER, value);
+    memset(value, 0, type->size);
+}
+
+void payload_destroy(const payload_type_t *type, void *value)
+{
+    payload_clear(type, value);
+    free(value);
+}

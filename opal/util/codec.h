@@ -73,3 +73,19 @@ void code_required_string(codec_t *codec, char **text);
             free(items);                                                                           \
     } while (0)
 size_t code_count(codec_t *codec, size_t count);
+
+/* A struct that a module passes on without knowing it. Zero stands for one that has no fields. */
+typedef struct {
+    size_t size;
+    void (*code)(codec_t *codec, void *value);
+} payload_type_t;
+
+#define PAYLOAD(type, code_it) {sizeof(type), code_it}
+
+bytes_t *payload_encode(const payload_type_t *type, const void *value);
+/* A new value, or NULL if the bytes are damaged. */
+void *payload_decode(const payload_type_t *type, span_t encoded, uint32_t hosts);
+/* Frees what the value owns, and zeroes it. */
+void payload_clear(const payload_type_t *type, void *value);
+/* Frees the value too. NULL is ignored. */
+void payload_destroy(const payload_type_t *type, void *value);

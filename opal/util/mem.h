@@ -20,6 +20,16 @@
 #define APPEND(array, count)                                                                       \
     ((array) = grow_array(array, count, sizeof *(array)), &(array)[(count)++])
 
+/* Appends all elements of one such array to another, and leaves the first empty. */
+#define MOVE_ALL(to, to_count, from, from_count) \
+    do { \
+        for (size_t i_ = 0; i_ < (from_count); i_++) \
+            *APPEND(to, to_count) = (from)[i_]; \
+        free(from); \
+        (from) = NULL; \
+        (from_count) = 0; \
+    } while (0)
+
 _Noreturn void out_of_memory(void);
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));

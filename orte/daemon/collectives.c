@@ -1,19 +1,17 @@
 #include "orte/daemon/collectives.h"
 
+#include "orte/daemon/parts.h"
+
 #include <inttypes.h>
 
 struct collectives {
-    overlay_t *overlay;
-    dataplane_t *plane;
-    const job_table_t *jobs;
+    const daemon_parts_t *daemon;
     grpcomm_t *base;
     meter_t *meter; /* or NULL */
     struct {
         uint32_t *daemons; /* NULL unless it is under way */
-        fleet_t *fleet;
-        callback_fn *done;
-        void *context;
-    } sharing;
+        asking_t asking;   /* the latest, as the head may ask again */
+    } sharing;             /* the xcast of the fleet's hosts */
 };
 
 static void count(meter_t *meter, bool is_sent, const grpcomm_envelope_t *envelope, uint64_t bytes)
@@ -32,26 +30,15 @@ static void send_step(void *context, uint32_t peer, const grpcomm_envelope_t *en
     const collectives_t *collectives = context;
     problem_t problem;
     if (!payload_check_size(blocks_encoded_size(blocks), &problem)) {
-        overlay_report_problem(collectives->overlay, envelope->group.scope, &problem);
+        overlay_report_problem(collectives->daemon->overlay, envelope->group.scope, &problem);
         return;
     }
-    dataplane_send(collectives->plane, peer,
+    dataplane_send(collectives->daemon->plane, peer,
                    &(message_t){MSG_STEP, .step = {*envelope, blocks_encode(blocks)}});
     count(collectives->meter, true, envelope, blocks_encoded_size(blocks));
-    local_job_t *job = job_table_find(collectives->jobs, envelope->group.scope);
+    local_job_t *job = job_table_find(collectives->daemon->jobs, envelope->group.scope);
     if (job)
         local_job_count_message(job, GRPCOMM_ENVELOPE_BYTES + blocks_encoded_size(blocks));
-}
-
-collectives_t *collectives_create(overlay_t *overlay, dataplane_t *plane, const job_table_t *jobs,
-                                  const grpcomm_choice_t *choice)
-{
-    collectives_t *collectives = NEW(collectives_t);
-    *collectives =
-        (collectives_t){overlay, plane, jobs,
-                        .base = grpcomm_create(choice, overlay_fleet(overlay)->settings.park_limit,
-                                               send_step, collectives)};
-    return collectives;
 }
 
 void collectives_destroy(collectives_t *collectives)
@@ -68,13 +55,14 @@ grpcomm_t *collectives_base(const collectives_t *collectives)
 
 static bool is_over(const collectives_t *collectives, uint32_t scope)
 {
-    return scope != FLEET_SCOPE && !job_table_is_yet_to_come(collectives->jobs, scope) &&
-           !job_table_find(collectives->jobs, scope);
+    return scope != FLEET_SCOPE && !job_table_is_yet_to_come(collectives->daemon->jobs, scope) &&
+           !job_table_find(collectives->daemon->jobs, scope);
 }
 
-void collectives_take_step(collectives_t *collectives, const message_t *message)
+static void on_step(void *context, message_t *message)
 {
-    const fleet_t *fleet = overlay_fleet(collectives->overlay);
+    const collectives_t *collectives = context;
+    const fleet_t *fleet = collectives->daemon->fleet;
     const grpcomm_envelope_t *envelope = &message->step.envelope;
     blocks_t *blocks = NULL;
     problem_t problem = {0};
@@ -89,7 +77,7 @@ void collectives_take_step(collectives_t *collectives, const message_t *message)
                     " MB of collective messages have come early; raise grpcomm_park_limit",
                     fleet->settings.park_limit >> 20);
     if (problem.status)
-        overlay_report_problem(collectives->overlay, envelope->group.scope, &problem);
+        overlay_report_problem(collectives->daemon->overlay, envelope->group.scope, &problem);
     blocks_unref(blocks);
 }
 
@@ -98,25 +86,32 @@ static void on_hosts_shared(void *context, const blocks_t *result, const char *f
     collectives_t *collectives = context;
     free(collectives->sharing.daemons);
     collectives->sharing.daemons = NULL;
-    bool is_head = overlay_self(collectives->overlay) == DAEMON_HEAD;
+    bool is_head = collectives->daemon->self == DAEMON_HEAD;
     if (!failure &&
-        (is_head || fleet_decode_hosts(collectives->sharing.fleet, blocks_payloads(result)))) {
-        collectives->sharing.done(collectives->sharing.context);
+        (is_head || fleet_decode_hosts(collectives->daemon->fleet, blocks_payloads(result)))) {
+        reducer_answer(collectives->sharing.asking, NULL);
         return;
     }
     problem_t problem;
     problem_set(&problem, STATUS_RUNTIME, "the list of hosts did not arrive: %s",
                 failure ? failure : "it is damaged");
-    overlay_report_problem(collectives->overlay, FLEET_SCOPE, &problem);
+    overlay_report_problem(collectives->daemon->overlay, FLEET_SCOPE, &problem);
 }
 
-void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callback_fn *done,
-                             void *context)
+static void share_hosts(void *context, asking_t asking, const void *question)
 {
-    uint32_t self = overlay_self(collectives->overlay), *daemons = NEW_ARRAY(uint32_t, fleet->size);
+    collectives_t *collectives = context;
+    const fleet_t *fleet = collectives->daemon->fleet;
+    bool has_begun = collectives->sharing.asking.id != 0;
+    collectives->sharing.asking = asking;
+    if (has_begun && !collectives->sharing.daemons)
+        reducer_answer(asking, NULL);
+    if (has_begun)
+        return;
+    uint32_t self = collectives->daemon->self, *daemons = NEW_ARRAY(uint32_t, fleet->size);
     for (uint32_t daemon = 0; daemon < fleet->size; daemon++)
         daemons[daemon] = daemon;
-    collectives->sharing = (__typeof__(collectives->sharing)){daemons, fleet, done, context};
+    collectives->sharing.daemons = daemons;
     bytes_t *hosts = self == DAEMON_HEAD ? fleet_encode_hosts(fleet, 0, fleet->size) : NULL;
     grpcomm_start(collectives->base, &(grpcomm_request_t){{.scope = FLEET_SCOPE},
                                                           GRPCOMM_XCAST,
@@ -130,11 +125,6 @@ void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callbac
     bytes_unref(hosts);
 }
 
-bool collectives_are_sharing_hosts(const collectives_t *collectives)
-{
-    return collectives->sharing.daemons != NULL;
-}
-
 void collectives_meter(collectives_t *collectives, meter_t *meter)
 {
     collectives->meter = meter;
@@ -142,5 +132,24 @@ void collectives_meter(collectives_t *collectives, meter_t *meter)
 
 bool collectives_serve_fleet(const collectives_t *collectives)
 {
-    return collectives_are_sharing_hosts(collectives) || collectives->meter;
+    return collectives->sharing.daemons || collectives->meter;
+}
+
+static void on_lost(void *context, message_t *message)
+{
+    grpcomm_daemon_lost(((collectives_t *) context)->base, message->lost);
+}
+
+collectives_t *collectives_create(const daemon_parts_t *daemon, const grpcomm_choice_t *choice)
+{
+    static const handler_t from_peers[] = {{MSG_STEP, on_step}, {0}},
+                           from_head[] = {{MSG_LOST, on_lost}, {0}};
+    collectives_t *collectives = NEW(collectives_t);
+    *collectives =
+        (collectives_t){daemon, .base = grpcomm_create(choice, daemon->fleet->settings.park_limit,
+                                                       send_step, collectives)};
+    dataplane_listen(daemon->plane, from_peers, collectives);
+    overlay_listen(daemon->overlay, from_head, collectives);
+    reducer_respond(daemon->reducer, &hosts_question, share_hosts, collectives);
+    return collectives;
 }

@@ -11,20 +11,17 @@ enum { FLEET_SCOPE = 0 };
 
 typedef struct collectives collectives_t;
 
-/* Borrows all. */
-collectives_t *collectives_create(overlay_t *overlay, dataplane_t *plane, const job_table_t *jobs,
+struct daemon_parts;
+
+/* Borrows both. */
+collectives_t *collectives_create(const struct daemon_parts *daemon,
                                   const grpcomm_choice_t *choice);
 void collectives_destroy(collectives_t *collectives);
 grpcomm_t *collectives_base(const collectives_t *collectives);
 
-/* For MSG_STEP. */
-void collectives_take_step(collectives_t *collectives, const message_t *message);
-
-/* Takes part in the xcast of the head's list of hosts, and fills in the fleet's. `done` is not
- * called if that fails, which ends the launch. */
-void collectives_share_hosts(collectives_t *collectives, fleet_t *fleet, callback_fn *done,
-                             void *context);
-bool collectives_are_sharing_hosts(const collectives_t *collectives);
+typedef struct {
+    uint64_t messages, bytes;
+} traffic_t;
 
 /* What this daemon has sent and received for one group of the fleet's own. */
 typedef struct {

@@ -1,8 +1,10 @@
 #include "orte/daemon/daemon.h"
 
 #include "opal/util/machine.h"
-#include "orte/daemon/answers.h"
 #include "orte/daemon/downlinks.h"
+#include "orte/daemon/roll_calls.h"
+#include "orte/daemon/services.h"
+#include "orte/hooks/hooks.h"
 
 /* Beyond what the ranks are allowed, before the daemons below are no longer waited for. */
 #define EXIT_SLACK_SECONDS 2.0
@@ -27,34 +29,30 @@ enum {
 };
 
 struct daemon {
-    platform_t *platform;
-    const fleet_t *fleet;
-    uint32_t self;
-    daemon_hooks_t hooks;
+    daemon_parts_t parts;
+    daemon_handlers_t handlers;
     machine_t life;
-    overlay_t *overlay;
     uplink_t *uplink;
     downlinks_t *downlinks;
-    signals_t *signals;
     services_t *services;
-    answers_t *answers;
+    roll_calls_t *roll_calls;
+    features_t features;
     state_query_t *orphan_query; /* NULL unless the scheduler started the daemons */
-    watch_t *deadline, *tidier;
+    watch_t *deadline;
     int stop_signal, exit_status;
     ending_t ending;
 };
 
 #define FOR_EACH_JOB(job, daemon)                                                                  \
-    for (local_job_t * (job) = NULL;                                                               \
-         ((job) = job_table_next(services_jobs((daemon)->services), job));)
+    for (local_job_t * (job) = NULL; ((job) = job_table_next((daemon)->parts.jobs, job));)
 
 static void start_exit_clock(const daemon_t *daemon)
 {
     double grace = daemon->ending.manner == END_BY_SCHEDULER
                        ? daemon->ending.scheduler_grace + EXIT_SLACK_SECONDS
-                       : daemon->fleet->settings.sigkill_timeout;
+                       : daemon->parts.fleet->settings.sigkill_timeout;
     timer_set(daemon->deadline, grace + EXIT_SLACK_SECONDS);
-    watch_trigger(daemon->tidier);
+    watch_trigger(daemon->parts.settled);
 }
 
 static void abandon_output(const daemon_t *daemon)
@@ -69,7 +67,7 @@ static void begin_exit(void *context)
     uplink_stop(daemon->uplink);
     downlinks_dismiss(daemon->downlinks);
     abandon_output(daemon);
-    job_table_close(services_jobs(daemon->services), daemon->ending);
+    job_table_close(daemon->parts.jobs, daemon->ending);
     start_exit_clock(daemon);
 }
 
@@ -84,7 +82,8 @@ static void take_exit(daemon_t *daemon, int status, ending_t ending)
 
 static void shut_down(daemon_t *daemon, int status, ending_t ending)
 {
-    overlay_send(daemon->overlay, DAEMON_ALL, &(message_t){MSG_EXIT, .exit = {status, ending}});
+    overlay_send(daemon->parts.overlay, DAEMON_ALL,
+                 &(message_t){MSG_EXIT, .exit = {status, ending}});
     take_exit(daemon, status, ending);
 }
 
@@ -96,10 +95,11 @@ void daemon_shut_down(daemon_t *daemon, int status)
 /* For one job, or with 0 for the fleet. */
 static void report_stop(const daemon_t *daemon, uint32_t job)
 {
-    int status = daemon->fleet->style == PLM_CENTRAL ? STATUS_SIGNAL_BASE + daemon->stop_signal
-                                                     : STATUS_RUNTIME;
-    overlay_report_failure(daemon->overlay,
-                           (failure_t){FAILURE_DAEMON_STOPPED, job, .host = daemon->self,
+    int status = daemon->parts.fleet->style == PLM_CENTRAL
+                     ? STATUS_SIGNAL_BASE + daemon->stop_signal
+                     : STATUS_RUNTIME;
+    overlay_report_failure(daemon->parts.overlay,
+                           (failure_t){FAILURE_DAEMON_STOPPED, job, .host = daemon->parts.self,
                                        .status = status, .signal = daemon->stop_signal});
 }
 
@@ -107,7 +107,7 @@ static void report_stop(const daemon_t *daemon, uint32_t job)
 static void fail_jobs(void *context)
 {
     const daemon_t *daemon = context;
-    pmi_remove_files(services_pmi(daemon->services));
+    pmi_remove_files(daemon->parts.pmi);
     FOR_EACH_JOB (job, daemon)
         if (!local_job_is_done(job))
             report_stop(daemon, local_job_description(job)->id);
@@ -137,9 +137,9 @@ static void ask_scheduler(void *context)
 static void on_orphan_answer(void *context, allocation_state_t allocation)
 {
     daemon_t *daemon = context;
-    bool is_ending =
-        allocation.state == ALLOCATION_ENDING ||
-        (allocation.state == ALLOCATION_UNKNOWN && signals_scheduler_sent_term(daemon->signals));
+    bool is_ending = allocation.state == ALLOCATION_ENDING ||
+                     (allocation.state == ALLOCATION_UNKNOWN &&
+                      signals_scheduler_sent_term(daemon->parts.signals));
     shut_down(daemon, STATUS_RUNTIME,
               (ending_t){is_ending ? END_BY_SCHEDULER : END_WITH_TERM,
                          .scheduler_grace = allocation.grace});
@@ -149,17 +149,16 @@ static void force_exit(void *context)
 {
     const daemon_t *daemon = context;
     downlinks_force(daemon->downlinks);
-    watch_trigger(daemon->tidier);
+    watch_trigger(daemon->parts.settled);
 }
 
 static void finish(void *context)
 {
     const daemon_t *daemon = context;
     timer_cancel(daemon->deadline);
-    pmi_remove_files(services_pmi(daemon->services));
-    link_flush(
-        neighbours_link(overlay_neighbours(daemon->overlay), overlay_parent(daemon->overlay)));
-    daemon->hooks.finished(daemon->hooks.context, daemon->exit_status);
+    pmi_remove_files(daemon->parts.pmi);
+    link_flush(overlay_parent_link(daemon->parts.overlay));
+    daemon->handlers.finished(daemon->handlers.context, daemon->exit_status);
 }
 
 /* clang-format off */
@@ -178,16 +177,15 @@ static const transition_t life[] = {
 static bool has_nothing_left(const daemon_t *daemon)
 {
     bool at_once = machine_is_in(&daemon->life, FORCING);
-    return pmi_wind_up(services_pmi(daemon->services), at_once) &&
-           downlinks_are_gone(daemon->downlinks) &&
-           platform_signal_strays(daemon->platform, at_once ? SIGKILL : SIGTERM) == 0;
+    return pmi_wind_up(daemon->parts.pmi, at_once) && downlinks_are_gone(daemon->downlinks) &&
+           platform_signal_strays(daemon->parts.platform, at_once ? SIGKILL : SIGTERM) == 0;
 }
 
 static void tidy(void *context)
 {
     daemon_t *daemon = context;
-    job_table_tidy(services_jobs(daemon->services));
-    if (job_table_next(services_jobs(daemon->services), NULL))
+    job_table_tidy(daemon->parts.jobs);
+    if (job_table_next(daemon->parts.jobs, NULL))
         return;
     machine_raise(&daemon->life, NO_JOBS_LEFT);
     if (machine_is_in(&daemon->life, EXITING | FORCING) && has_nothing_left(daemon))
@@ -211,7 +209,7 @@ static void on_deadline(void *context)
 static void on_detached(void *context, detachment_t detachment, const char *why)
 {
     daemon_t *daemon = context;
-    platform_detach(daemon->platform, why);
+    platform_detach(daemon->parts.platform, why);
     if (detachment == DETACHED_ALONE)
         downlinks_release(daemon->downlinks);
     machine_raise(&daemon->life, PARENT_LOST);
@@ -220,18 +218,18 @@ static void on_detached(void *context, detachment_t detachment, const char *why)
 static void on_link_closed(void *context, uint32_t neighbour, link_ending_t ending, const char *why)
 {
     const daemon_t *daemon = context;
-    if (neighbour > daemon->self)
+    if (neighbour > daemon->parts.self)
         downlinks_note_closed(daemon->downlinks, neighbour, ending, why);
     else if (machine_is_in(&daemon->life, IN_SERVICE))
         uplink_note_closed(daemon->uplink, ending, why);
     else
-        platform_detach(daemon->platform, NULL);
+        platform_detach(daemon->parts.platform, NULL);
 }
 
 static void on_missed(void *context, uint32_t neighbour)
 {
     const daemon_t *daemon = context;
-    if (neighbour > daemon->self)
+    if (neighbour > daemon->parts.self)
         downlinks_note_missed(daemon->downlinks, neighbour);
     else
         uplink_note_missed(daemon->uplink);
@@ -240,34 +238,45 @@ static void on_missed(void *context, uint32_t neighbour)
 static void on_back(void *context, uint32_t neighbour)
 {
     const daemon_t *daemon = context;
-    if (neighbour > daemon->self)
+    if (neighbour > daemon->parts.self)
         downlinks_note_back(daemon->downlinks, neighbour);
 }
 
-static void follow_tree(const daemon_t *daemon, const message_t *message)
+/* Messages and questions */
+
+static void on_lost(void *context, message_t *message)
 {
-    if (message->type == MSG_LOST)
-        downlinks_note_lost(daemon->downlinks, message->lost);
-    if (message->type == MSG_LOST || message->type == MSG_ADMISSION || message->type == MSG_UNHEARD)
-        uplink_handle(daemon->uplink, message);
-    if (message->type == MSG_LOST || message->type == MSG_REROUTED)
-        reducer_restart(daemon_reducer(daemon));
+    const daemon_t *daemon = context;
+    downlinks_note_lost(daemon->downlinks, message->lost);
+    uplink_handle(daemon->uplink, message);
 }
 
-static void on_message(void *context, message_t *message)
+static void on_word_from_parent(void *context, message_t *message)
 {
-    daemon_t *daemon = context;
-    follow_tree(daemon, message);
-    if (message->type == MSG_ASK || message->type == MSG_ANSWER) {
-        reducer_handle(daemon_reducer(daemon), message);
-    } else if (message->type == MSG_EXIT) {
-        take_exit(daemon, message->exit.status, message->exit.ending);
-    } else if (machine_is_in(&daemon->life, IN_SERVICE) || message->type == MSG_END) {
-        if (message->type == MSG_LAUNCH && machine_is_in(&daemon->life, DRAINING) &&
-            roster_count(&message->launch.job->roster, daemon->self) > 0)
-            report_stop(daemon, message->launch.job->id);
-        services_handle(daemon->services, message);
-    }
+    uplink_handle(((daemon_t *) context)->uplink, message);
+}
+
+static void on_exit_message(void *daemon, message_t *message)
+{
+    take_exit(daemon, message->exit.status, message->exit.ending);
+}
+
+/* The head sent it before it heard that this daemon is stopping. */
+static void on_launch(void *context, message_t *message)
+{
+    const daemon_t *daemon = context;
+    if (machine_is_in(&daemon->life, DRAINING) &&
+        roster_count(&message->launch.job->roster, daemon->parts.self) > 0)
+        report_stop(daemon, message->launch.job->id);
+}
+
+static void answer_survey(void *context, asking_t asking, const void *survey)
+{
+    const daemon_t *daemon = context;
+    survey_answer_t answer = {0};
+    if (fleet_may_run_ranks_on(daemon->parts.fleet, daemon->parts.self))
+        platform_survey(daemon->parts.platform, survey, &answer);
+    reducer_answer(asking, &answer);
 }
 
 /* Signals and children */
@@ -277,12 +286,12 @@ static void on_child_exited(void *context)
     const daemon_t *daemon = context;
     FOR_EACH_JOB (job, daemon)
         local_job_review(job);
-    watch_trigger(daemon->tidier);
+    watch_trigger(daemon->parts.settled);
 }
 
 static void on_signal(void *context, signal_t signal)
 {
-    signals_take(((daemon_t *) context)->signals, signal);
+    signals_take(((daemon_t *) context)->parts.signals, signal);
 }
 
 static void on_scheduler_signal(void *context, int number)
@@ -290,7 +299,7 @@ static void on_scheduler_signal(void *context, int number)
     const daemon_t *daemon = context;
     FOR_EACH_JOB (job, daemon)
         local_job_note_signal(job, number);
-    overlay_tell_head(daemon->overlay, &(message_t){MSG_SIGNALLED, .signal = number});
+    overlay_tell_head(daemon->parts.overlay, &(message_t){MSG_SIGNALLED, .signal = number});
 }
 
 static void deliver_signal(void *context, uint32_t id, int number)
@@ -305,8 +314,8 @@ static void on_termination(void *context, int number)
 {
     daemon_t *daemon = context;
     daemon->stop_signal = daemon->stop_signal ? daemon->stop_signal : number;
-    if (daemon->hooks.terminated)
-        daemon->hooks.terminated(daemon->hooks.context, number);
+    if (daemon->handlers.terminated)
+        daemon->handlers.terminated(daemon->handlers.context, number);
     else
         machine_raise(&daemon->life, TOLD_TO_STOP);
 }
@@ -315,42 +324,55 @@ static void report_up(const daemon_t *daemon)
 {
     problem_t problem;
     if (services_open(daemon->services, &problem)) {
-        char *switch_name = platform_switch_name(daemon->platform);
-        overlay_tell_head(daemon->overlay, &(message_t){MSG_UP, .text = switch_name});
+        char *switch_name = platform_switch_name(daemon->parts.platform);
+        overlay_tell_head(daemon->parts.overlay, &(message_t){MSG_UP, .text = switch_name});
         free(switch_name);
     } else {
         problem.status = STATUS_RUNTIME;
-        overlay_report_problem(daemon->overlay, 0, &problem);
+        overlay_report_problem(daemon->parts.overlay, 0, &problem);
     }
 }
 
-daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, link_t *parent,
-                        const daemon_hooks_t *hooks)
+static void create_modules(daemon_t *daemon)
 {
-    static const overlay_handlers_t overlay_handlers = {on_message, on_link_closed, on_missed,
-                                                        on_back};
-
     static const signals_handlers_t signals_handlers = {on_scheduler_signal, deliver_signal,
                                                         on_termination};
+    daemon_parts_t *parts = &daemon->parts;
+    parts->signals = signals_create(parts->platform, &signals_handlers, daemon);
+    daemon->uplink = uplink_create(parts->platform, parts->overlay, on_detached, daemon);
+    daemon->downlinks = downlinks_create(parts->platform, parts->overlay, on_child_exited, daemon);
+    parts->reducer = reducer_create(parts->overlay);
+    reducer_respond(parts->reducer, &survey_question, answer_survey, daemon);
+    daemon->services = services_create(parts);
+    daemon->roll_calls = roll_calls_create(parts);
+    FOR_EACH_HOOKS (hooks, daemon_hooks)
+        hooks_keep(&daemon->features, hooks, hooks->create(parts));
+}
+
+daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, link_t *parent,
+                        const daemon_handlers_t *handlers)
+{
+    static const overlay_handlers_t overlay_handlers = {on_link_closed, on_missed, on_back};
     static const platform_handlers_t platform_handlers = {on_signal, on_child_exited};
+    static const handler_t messages[] = {{MSG_LOST, on_lost},
+                                         {MSG_ADMISSION, on_word_from_parent},
+                                         {MSG_UNHEARD, on_word_from_parent},
+                                         {MSG_EXIT, on_exit_message},
+                                         {MSG_LAUNCH, on_launch},
+                                         {0}};
     loop_t *loop = platform_loop(platform);
     daemon_t *daemon = NEW(daemon_t);
-    *daemon = (daemon_t){platform,
-                         fleet,
-                         self,
-                         *hooks,
-                         {life, daemon, SERVING},
-                         overlay_create(loop, fleet, self, &overlay_handlers, daemon),
-                         .signals = signals_create(platform, &signals_handlers, daemon),
-                         .deadline = watch_timer(loop, on_deadline, daemon),
-                         .tidier = watch_timer(loop, tidy, daemon)};
+    overlay_t *overlay = overlay_create(loop, fleet, self, &overlay_handlers, daemon);
+    *daemon = (daemon_t){
+        {platform, fleet, self, loop, overlay, .settled = watch_timer(loop, tidy, daemon)},
+        *handlers,
+        {life, daemon, SERVING},
+        .deadline = watch_timer(loop, on_deadline, daemon)};
+    overlay_listen(overlay, messages, daemon);
     if (parent)
-        overlay_attach_parent(daemon->overlay, tree_parent(tree_of(fleet), self), parent);
-    platform_attach(platform, daemon->overlay, &platform_handlers, daemon);
-    daemon->uplink = uplink_create(platform, daemon->overlay, on_detached, daemon);
-    daemon->downlinks = downlinks_create(platform, daemon->overlay, on_child_exited, daemon);
-    daemon->services = services_create(platform, daemon->overlay, daemon->signals, daemon->tidier);
-    daemon->answers = answers_create(platform, daemon->overlay, fleet, daemon->services);
+        overlay_attach_parent(overlay, tree_parent(tree_of(fleet), self), parent);
+    platform_attach(platform, overlay, &platform_handlers, daemon);
+    create_modules(daemon);
     const scheduler_t *scheduler = platform_scheduler(platform);
     if (scheduler && fleet->style == PLM_CENTRAL)
         daemon->orphan_query = state_query_create(loop, scheduler, on_orphan_answer, daemon);
@@ -360,26 +382,24 @@ daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, lin
 
 void daemon_destroy(daemon_t *daemon)
 {
-    answers_destroy(daemon->answers);
+    RUN_HOOK(daemon->features, daemon_hooks_t, destroy);
+    free(daemon->features.items);
+    roll_calls_destroy(daemon->roll_calls);
     services_destroy(daemon->services);
-    signals_destroy(daemon->signals);
+    reducer_destroy(daemon->parts.reducer);
+    signals_destroy(daemon->parts.signals);
     uplink_destroy(daemon->uplink);
     downlinks_destroy(daemon->downlinks);
     state_query_destroy(daemon->orphan_query);
-    overlay_destroy(daemon->overlay);
+    overlay_destroy(daemon->parts.overlay);
     watch_destroy(daemon->deadline);
-    watch_destroy(daemon->tidier);
+    watch_destroy(daemon->parts.settled);
     free(daemon);
 }
 
-overlay_t *daemon_overlay(const daemon_t *daemon)
+const daemon_parts_t *daemon_parts(const daemon_t *daemon)
 {
-    return daemon->overlay;
-}
-
-reducer_t *daemon_reducer(const daemon_t *daemon)
-{
-    return answers_reducer(daemon->answers);
+    return &daemon->parts;
 }
 
 launcher_t *daemon_launcher(const daemon_t *daemon)

@@ -2,6 +2,7 @@
  * and shutting down. The head's process has a daemon too, number 0. */
 #pragma once
 
+#include "orte/daemon/parts.h"
 #include "orte/daemon/uplink.h"
 #include "orte/overlay/reduction.h"
 
@@ -14,16 +15,15 @@ typedef struct {
     /* It has shut down, and has left nothing behind. This must not destroy it. */
     void (*finished)(void *context, int status);
     void *context;
-} daemon_hooks_t;
+} daemon_handlers_t;
 
 /* Starts launching its children. Borrows the platform and the fleet, and takes the link to its
  * parent, which the head's daemon lacks. */
 daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, link_t *parent,
-                        const daemon_hooks_t *hooks);
+                        const daemon_handlers_t *handlers);
 void daemon_destroy(daemon_t *daemon);
 
-overlay_t *daemon_overlay(const daemon_t *daemon);
-reducer_t *daemon_reducer(const daemon_t *daemon);
+const daemon_parts_t *daemon_parts(const daemon_t *daemon);
 launcher_t *daemon_launcher(const daemon_t *daemon);
 uplink_t *daemon_uplink(const daemon_t *daemon);
 

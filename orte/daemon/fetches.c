@@ -13,13 +13,8 @@ struct fetches {
     dataplane_t *plane;
     pmi_t *pmi;
     const job_table_t *jobs;
-    fetch_t *early;
+    fetch_t *early; /* they have overtaken their job's launch */
 };
-
-fetches_t *fetches_create(dataplane_t *plane, pmi_t *pmi, const job_table_t *jobs)
-{
-    return xmemdup(&(fetches_t){plane, pmi, .jobs = jobs}, sizeof(fetches_t));
-}
 
 void fetches_destroy(fetches_t *fetches)
 {
@@ -57,18 +52,29 @@ static void serve(fetch_t *fetch)
         on_served(fetch, &(reply_t){.status = REPLY_NOT_FOUND});
 }
 
-void fetches_take(fetches_t *fetches, const message_t *request)
+static void on_fetch(void *fetches, message_t *request)
 {
-    serve(xmemdup(&(fetch_t){fetches,
-                             {request->source, request->request},
-                             .owner = {request->job, request->rank}},
-                  sizeof(fetch_t)));
+    serve(
+        xmemdup(&(fetch_t){fetches, requester_of(request), .owner = {request->job, request->rank}},
+                sizeof(fetch_t)));
 }
 
-void fetches_serve_early(fetches_t *fetches)
+static void on_launch(void *context, message_t *message)
 {
+    fetches_t *fetches = context;
     fetch_t *waiting = fetches->early, *fetch, *next;
     fetches->early = NULL;
     DL_FOREACH_SAFE (waiting, fetch, next)
         serve(fetch);
+}
+
+fetches_t *fetches_create(const daemon_parts_t *daemon)
+{
+    static const handler_t from_peers[] = {{MSG_FETCH, on_fetch}, {0}},
+                           from_head[] = {{MSG_LAUNCH, on_launch}, {0}};
+    fetches_t *fetches =
+        xmemdup(&(fetches_t){daemon->plane, daemon->pmi, .jobs = daemon->jobs}, sizeof *fetches);
+    dataplane_listen(daemon->plane, from_peers, fetches);
+    overlay_listen(daemon->overlay, from_head, fetches);
+    return fetches;
 }

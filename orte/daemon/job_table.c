@@ -5,9 +5,10 @@
 typedef struct {
     uint32_t id;
     local_job_t *job;
-    /* What the head has said of it. These are bits, as the two orders can come in either order. */
-    enum { WANTED = 0, DOOMED = 1, FORGOTTEN = 2, UNWANTED = DOOMED | FORGOTTEN } orders;
+    /* What the head has said of it. These are bits, as either message can come first. */
+    enum { WANTED = 0, DOOMED = 1, FORGOTTEN = 2, UNWANTED = DOOMED | FORGOTTEN } flags;
     bool *is_dead; /* by rank; NULL until one is */
+    dispatcher_t dispatcher;
     UT_hash_handle hh;
 } entry_t;
 
@@ -17,13 +18,8 @@ struct job_table {
     void *context;
     entry_t *entries;
     uint32_t last_launched;
+    bool is_closed;
 };
-
-job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_handlers_t *handlers,
-                              void *context)
-{
-    return xmemdup(&(job_table_t){*needs, handlers, .context = context}, sizeof(job_table_t));
-}
 
 static entry_t *find(const job_table_t *table, uint32_t id)
 {
@@ -53,38 +49,80 @@ bool job_table_is_yet_to_come(const job_table_t *table, uint32_t id)
 bool job_table_is_doomed(const job_table_t *table, uint32_t id)
 {
     const entry_t *entry = find(table, id);
-    return entry ? entry->orders & DOOMED : !job_table_is_yet_to_come(table, id);
+    return entry ? entry->flags & DOOMED : !job_table_is_yet_to_come(table, id);
 }
 
-static uint32_t count_ranks(const job_table_t *table, const job_t *job)
+static void on_order(void *job, message_t *message)
 {
-    return roster_count(&job->roster, overlay_self(table->needs.overlay));
+    local_job_obey(job, message);
 }
 
-void job_table_launch(job_table_t *table, job_t *description)
+static void on_launch(void *context, message_t *message)
 {
-    uint32_t count = count_ranks(table, description);
+    static const handler_t orders[] = {
+        {MSG_SIGNAL, on_order}, {MSG_CREDIT, on_order}, {MSG_INPUT, on_order}, {0}};
+    job_table_t *table = context;
+    job_t *description = message->launch.job;
+    if (table->is_closed || !job_table_is_yet_to_come(table, description->id))
+        return;
+    message->launch.job = NULL;
+    uint32_t count = roster_count(&description->roster, overlay_self(table->needs.overlay));
     local_facts_t facts = {count > 0 && platform_is_crowded_by(table->needs.platform, count)};
     entry_t *entry = NEW(entry_t);
     entry->id = table->last_launched = description->id;
     entry->job = local_job_create(&table->needs, description, facts);
     HASH_ADD(hh, table->entries, id, sizeof entry->id, entry);
+    dispatcher_add(&entry->dispatcher, orders, entry->job);
     pmi_learn_job(table->needs.pmi, description);
     local_job_start(entry->job);
 }
 
-void job_table_obey(job_table_t *table, const message_t *order)
+static void on_end(void *table, message_t *message)
 {
-    entry_t *entry = find(table, order->job);
-    if (entry && order->type == MSG_END) {
-        entry->orders |= DOOMED;
-        local_job_end(entry->job, order->ending);
-    } else if (entry && order->type == MSG_FORGET) {
-        entry->orders |= FORGOTTEN;
-        watch_trigger(table->needs.done);
-    } else if (entry) {
-        local_job_obey(entry->job, order);
-    }
+    entry_t *entry = find(table, message->job);
+    if (!entry)
+        return;
+    entry->flags |= DOOMED;
+    local_job_end(entry->job, message->ending);
+}
+
+static void on_forget(void *context, message_t *message)
+{
+    const job_table_t *table = context;
+    entry_t *entry = find(table, message->job);
+    if (entry)
+        entry->flags |= FORGOTTEN;
+    watch_trigger(table->needs.done);
+}
+
+static void on_debugger_order(void *table, message_t *message)
+{
+    local_job_t *job = job_table_find(table, message->job);
+    if (job)
+        local_job_obey(job, message);
+}
+
+static const dispatcher_t *find_dispatcher(void *table, uint32_t id)
+{
+    const entry_t *entry = find(table, id);
+    return entry ? &entry->dispatcher : NULL;
+}
+
+job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_handlers_t *handlers,
+                              void *context)
+{
+    static const handler_t messages[] = {{MSG_LAUNCH, on_launch},
+                                         {MSG_END, on_end},
+                                         {MSG_FORGET, on_forget},
+                                         {MSG_ATTACH, on_debugger_order},
+                                         {MSG_KEYS, on_debugger_order},
+                                         {MSG_HANG_UP, on_debugger_order},
+                                         {0}};
+    job_table_t *table =
+        xmemdup(&(job_table_t){*needs, handlers, .context = context}, sizeof *table);
+    overlay_listen(needs->overlay, messages, table);
+    overlay_route_by_job(needs->overlay, TO_LOCAL_JOB, find_dispatcher, table);
+    return table;
 }
 
 void job_table_note_deaths(job_table_t *table, uint32_t id, const uint32_t *ranks, size_t count)
@@ -114,19 +152,21 @@ bool job_table_has_live_rank(const job_table_t *table, const job_t *job, uint32_
 
 void job_table_close(job_table_t *table, ending_t ending)
 {
+    table->is_closed = true;
     for (entry_t *entry = table->entries; entry; entry = entry->hh.next) {
-        entry->orders = UNWANTED;
+        entry->flags = UNWANTED;
         local_job_end(entry->job, ending);
     }
 }
 
 static void drop(job_table_t *table, entry_t *entry)
 {
-    entry->orders = UNWANTED;
+    entry->flags = UNWANTED;
     table->handlers->dropping(table->context, entry->id);
     pmi_forget_job(table->needs.pmi, entry->id);
     HASH_DEL(table->entries, entry);
     local_job_destroy(entry->job);
+    dispatcher_clear(&entry->dispatcher);
     free(entry->is_dead);
     free(entry);
 }
@@ -136,8 +176,8 @@ void job_table_tidy(job_table_t *table)
     entry_t *entry, *next;
     HASH_ITER (hh, table->entries, entry, next)
         if (local_job_is_done(entry->job) &&
-            (entry->orders == UNWANTED || (entry->orders == FORGOTTEN &&
-                                           !table->handlers->is_in_use(table->context, entry->id))))
+            (entry->flags == UNWANTED ||
+             (entry->flags == FORGOTTEN && !table->handlers->is_in_use(table->context, entry->id))))
             drop(table, entry);
 }
 

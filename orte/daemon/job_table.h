@@ -17,15 +17,11 @@ job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_ha
                               void *context);
 void job_table_destroy(job_table_t *table);
 
-/* Takes the description, and starts the ranks. */
-void job_table_launch(job_table_t *table, job_t *description);
-/* For the head's other orders about a job. */
-void job_table_obey(job_table_t *table, const message_t *order);
 /* For MSG_DEATHS. */
 void job_table_note_deaths(job_table_t *table, uint32_t id, const uint32_t *ranks, size_t count);
 bool job_table_is_dead(const job_table_t *table, proc_t proc);
 bool job_table_has_live_rank(const job_table_t *table, const job_t *job, uint32_t daemon);
-/* Ends them all, and drops each when it is done. */
+/* Ends them all, drops each when it is done, and launches no more. */
 void job_table_close(job_table_t *table, ending_t ending);
 /* Drops those that are done and no longer wanted. */
 void job_table_tidy(job_table_t *table);

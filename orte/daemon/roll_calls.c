@@ -1,108 +1,34 @@
+/* CPU use is measured over this time. The kernel counts it in hundredths of a second. */
 #include "orte/daemon/roll_calls.h"
 
-#include "opal/util/containers.h"
-
-/* CPU use is measured over this time. The kernel counts it in hundredths of a second. */
 #define SAMPLE_SECONDS 0.2
 
-/* An answer in the making. */
+/* An answer that waits for its second sample. */
 typedef struct roll {
-    roll_calls_t *all; /* NULL once that has gone, and only the stacks are awaited */
-    uint32_t id;
-    question_t question; /* without its lists */
+    roll_calls_t *all;
+    asking_t asking;
     answer_t answer;
     watch_t *sampler;
     double sampled_at;
-    size_t *traced; /* into the answer's ranks */
-    size_t traced_count;
     struct roll *prev, *next;
 } roll_t;
 
 struct roll_calls {
-    platform_t *platform;
-    uint32_t self;
-    services_t *services;
-    reducer_t *reducer;
+    const daemon_parts_t *daemon;
     roll_t *open;
 };
 
-static void roll_destroy(roll_t *roll)
-{
-    if (roll->all)
-        DL_DELETE(roll->all->open, roll);
-    answer_clear(&roll->answer);
-    watch_destroy(roll->sampler);
-    free(roll->traced);
-    free(roll);
-}
-
 static void conclude(roll_t *roll)
 {
-    if (roll->all)
-        reducer_contribute(roll->all->reducer, roll->id, &roll->answer);
-    roll_destroy(roll);
-}
-
-/* All of a job's ranks here are in its fence, so one tells for all. */
-static void note_finalizing(answer_t *answer, uint32_t job, const char *stack)
-{
-    const char *word = strcasestr(stack, "finalize"); /* each language spells it otherwise */
-    bool is_finalizing = word && word < stack + strcspn(stack, "\t");
-    for (size_t i = 0; is_finalizing && i < answer->rank_count; i++)
-        answer->ranks[i].is_finalizing |=
-            answer->ranks[i].proc.job == job && answer->ranks[i].state == RANK_JOINED;
-}
-
-static void on_stacks(void *context, const strv_t *stacks)
-{
-    roll_t *roll = context;
-    for (size_t i = 0; i < roll->traced_count; i++) {
-        rank_report_t *rank = &roll->answer.ranks[roll->traced[i]];
-        if (roll->question.stacks_of)
-            answer_add_stack(&roll->answer, rank->proc, stacks->items[i]);
-        if (roll->all && fences_involve(services_fences(roll->all->services), rank->proc.job))
-            note_finalizing(&roll->answer, rank->proc.job, stacks->items[i]);
-    }
-    conclude(roll);
-}
-
-static bool needs_stack(const roll_t *roll, const rank_report_t *rank)
-{
-    const services_t *services = roll->all->services;
-    const local_job_t *job = job_table_find(services_jobs(services), rank->proc.job);
-    uint32_t wanted = roll->question.stacks_of;
-    if (!job || !rank->pid)
-        return false;
-    if (wanted)
-        return wanted == EVERY_SESSION || wanted == local_job_description(job)->numbering.session;
-    bool has_one =
-        roll->traced_count > 0 &&
-        roll->answer.ranks[roll->traced[roll->traced_count - 1]].proc.job == rank->proc.job;
-    return roll->question.with_usage && !has_one &&
-           fences_involve(services_fences(services), rank->proc.job);
-}
-
-/* Half of the head's patience is left for the way back. */
-static void take_stacks(roll_t *roll)
-{
-    uint32_t *pids = NEW_ARRAY(uint32_t, roll->answer.rank_count);
-    for (size_t i = 0; i < roll->answer.rank_count; i++) {
-        if (needs_stack(roll, &roll->answer.ranks[i])) {
-            pids[roll->traced_count] = roll->answer.ranks[i].pid;
-            *APPEND(roll->traced, roll->traced_count) = i;
-        }
-    }
-    if (roll->traced_count > 0)
-        platform_take_stacks(roll->all->platform, pids, roll->traced_count,
-                             roll->question.seconds / 2, on_stacks, roll);
-    else
-        conclude(roll);
-    free(pids);
+    reducer_answer(roll->asking, &roll->answer);
+    DL_DELETE(roll->all->open, roll);
+    watch_destroy(roll->sampler);
+    free(roll);
 }
 
 static void sample(roll_t *roll)
 {
-    platform_t *platform = roll->all->platform;
+    platform_t *platform = roll->all->daemon->platform;
     double now = loop_now(platform_loop(platform));
     for (rank_report_t *rank = roll->answer.ranks;
          rank < roll->answer.ranks + roll->answer.rank_count; rank++) {
@@ -119,49 +45,42 @@ static void sample(roll_t *roll)
 static void on_sampler(void *roll)
 {
     sample(roll);
-    take_stacks(roll);
+    conclude(roll);
 }
 
-void roll_calls_answer(roll_calls_t *all, uint32_t id, const question_t *question)
+static void respond(void *context, asking_t asking, const void *question)
 {
+    roll_calls_t *all = context;
+    const daemon_parts_t *daemon = all->daemon;
     roll_t *roll = NEW(roll_t);
-    *roll = (roll_t){all,
-                     id,
-                     {.seconds = question->seconds,
-                      .with_usage = question->with_usage,
-                      .stacks_of = question->stacks_of},
-                     .sampler = watch_timer(platform_loop(all->platform), on_sampler, roll)};
+    *roll = (roll_t){all, asking, .sampler = watch_timer(daemon->loop, on_sampler, roll)};
     DL_APPEND(all->open, roll);
-    for (const local_job_t *job = NULL;
-         (job = job_table_next(services_jobs(all->services), job));) {
+    for (const local_job_t *job = NULL; (job = job_table_next(daemon->jobs, job));) {
         const roster_t *roster = &local_job_description(job)->roster;
-        for (uint32_t i = 0; i < roster_count(roster, all->self); i++)
+        for (uint32_t i = 0; i < roster_count(roster, daemon->self); i++)
             *APPEND(roll->answer.ranks, roll->answer.rank_count) =
-                local_job_describe_rank(job, roster_ranks(roster, all->self)[i]);
+                local_job_describe_rank(job, roster_ranks(roster, daemon->self)[i]);
     }
-    fences_describe(services_fences(all->services), &roll->answer);
-    if (question->with_usage && roll->answer.rank_count > 0) {
+    fences_describe(daemon->fences, &roll->answer);
+    if (((const roll_call_t *) question)->with_usage && roll->answer.rank_count > 0) {
         sample(roll);
         timer_set(roll->sampler, SAMPLE_SECONDS);
     } else {
-        take_stacks(roll);
+        conclude(roll);
     }
 }
 
-roll_calls_t *roll_calls_create(platform_t *platform, uint32_t self, services_t *services,
-                                reducer_t *reducer)
+roll_calls_t *roll_calls_create(const daemon_parts_t *daemon)
 {
-    return xmemdup(&(roll_calls_t){platform, self, services, .reducer = reducer},
-                   sizeof(roll_calls_t));
+    roll_calls_t *all = xmemdup(&(roll_calls_t){.daemon = daemon}, sizeof *all);
+    reducer_respond(daemon->reducer, &roll_call_question, respond, all);
+    return all;
 }
 
 void roll_calls_destroy(roll_calls_t *all)
 {
     roll_t *roll, *next;
-    DL_FOREACH_SAFE (all->open, roll, next) {
-        roll->all = NULL;
-        if (roll->traced_count == 0)
-            roll_destroy(roll);
-    }
+    DL_FOREACH_SAFE (all->open, roll, next)
+        conclude(roll);
     free(all);
 }

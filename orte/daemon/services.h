@@ -1,26 +1,19 @@
-/* All that a daemon does for jobs. It takes what the PMI servers ask for, the head's orders and the
- * data plane's messages each to the module that deals with it, and tracks requests until they are
- * answered. */
+/* Connects the modules that serve a daemon's jobs: the table of jobs, the PMI servers, the fences
+ * and the data plane. It takes each request of a rank to the module or the daemon that can answer
+ * it, and tracks the request until then, so that no rank waits for a peer or a job that has gone.
+ */
 #pragma once
 
-#include "orte/daemon/fences.h"
+#include "orte/daemon/parts.h"
+#include "orte/proto/requests.h"
 
 typedef struct services services_t;
 
-/* Borrows all. `settled` is triggered when something has ended that the daemon may be waiting for.
- */
-services_t *services_create(platform_t *platform, overlay_t *overlay, signals_t *signals,
-                            watch_t *settled);
+/* Borrows the parts, and fills in the rest of them. */
+services_t *services_create(daemon_parts_t *daemon);
 void services_destroy(services_t *services);
+
 /* False if the collective algorithm cannot be loaded, and then no job may be launched. */
 bool services_open(services_t *services, problem_t *problem);
 
-job_table_t *services_jobs(const services_t *services);
-collectives_t *services_collectives(const services_t *services);
-fences_t *services_fences(const services_t *services);
-dataplane_t *services_dataplane(const services_t *services);
-pmi_t *services_pmi(const services_t *services);
-
-/* For the head's orders other than MSG_ASK, and for MSG_LINK_OFFER and MSG_RELAY. */
-void services_handle(services_t *services, message_t *message);
 void services_ask_head(services_t *services, const message_t *request, replier_t replier);

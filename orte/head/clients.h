@@ -1,35 +1,53 @@
-/* A head's clients. The first thing that each sends says what it is: an mpirun, which gets a
- * session, or `rollcall` with a query or a command. The first of all is the one that started the
- * head. */
+/* The clients that are connected to a head, and the news of the fleet's life that they wait for.
+ * The first client is the one that started the head: if that goes before its status, the fleet
+ * stops. */
 #pragma once
 
-#include "orte/head/session/session.h"
+#include "orte/head/connection.h"
+#include "orte/net/link.h"
+#include "orte/proto/dispatcher.h"
 
 typedef struct clients clients_t;
 
+enum { FIRST_CLIENT = 1 };
+
 typedef struct {
-    /* The fleet is to stop. */
-    void (*stop)(void *context, const failure_t *why);
-    callback_fn *changed; /* they may have become idle */
+    void (*stop)(void *context, const failure_t *why); /* the fleet is to stop */
+    callback_fn *changed;                              /* the clients may have become idle */
 } clients_handlers_t;
 
-clients_t *clients_create(const head_parts_t *head, const clients_handlers_t *handlers,
+clients_t *clients_create(loop_t *loop, const fleet_t *fleet, const clients_handlers_t *handlers,
                           void *context);
 void clients_destroy(clients_t *clients);
 
+/* Registers a module for the first messages of clients. A message's `source` is for clients_find.
+ */
+void clients_listen(clients_t *clients, const handler_t *handlers, void *context);
 /* Takes both. */
 void clients_admit(clients_t *clients, link_t *link, client_stdio_t stdio);
-/* Whether there is no session, and none to come from the first client. */
+/* NULL once it has been dropped. */
+connection_t *clients_find(const clients_t *clients, uint32_t id);
+
+/* False if the fleet can do no work for this client, which has then been told why: the fleet is
+ * stopping, or it is for its first client alone. */
+bool clients_accept(const clients_t *clients, connection_t *connection);
+/* As connection_set_role, for a role that waits for the daemons. They may be up already. */
+void clients_await_daemons(const clients_t *clients, connection_t *connection,
+                           const client_role_t *role, void *context);
+/* Stops the fleet, as the work that it was started for is done. */
+void clients_dismiss_fleet(const clients_t *clients);
+/* The handler for MSG_STOP. The client is answered when the daemons have gone. */
+void clients_take_stop(void *clients, message_t *message);
+
+/* Whether the first client has spoken, and no role outlasts its client. */
 bool clients_are_idle(const clients_t *clients);
 /* To all that have to do with the launch. */
 void clients_tell(const clients_t *clients, const char *line);
 
-/* For all that a daemon sends about a job, and for MSG_REPORT and MSG_SIGNALLED. */
-void clients_take_report(clients_t *clients, message_t *report);
-
 /* The fleet's life */
 void clients_note_ready(clients_t *clients);
 void clients_lose_host(clients_t *clients, const failure_t *why);
-/* Ends every session, and refuses new ones with the first reason that it is given. */
+/* From now on, work is refused with the first reason that this is given. */
 void clients_stop(clients_t *clients, const failure_t *why);
+bool clients_are_stopped(const clients_t *clients);
 void clients_note_exit(clients_t *clients);

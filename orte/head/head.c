@@ -3,8 +3,12 @@
 #include "opal/util/machine.h"
 #include "opal/util/text.h"
 #include "orte/daemon/daemon.h"
-#include "orte/head/fleet/bad_hosts.h"
 #include "orte/head/clients.h"
+#include "orte/head/fleet/bad_hosts.h"
+#include "orte/head/fleet/notifications.h"
+#include "orte/head/report/inquiries.h"
+#include "orte/head/session/sessions.h"
+#include "orte/hooks/hooks.h"
 
 enum { NOTICES_REMEMBERED = 16 };
 
@@ -19,11 +23,12 @@ enum {
 enum { ALL_UP = 1 << 0, HOSTS_KNOWN_TO_ALL = 1 << 1, TOLD_TO_STOP = 1 << 2, CLIENTS_IDLE = 1 << 3 };
 
 struct head {
-    head_hooks_t hooks;
+    head_handlers_t handlers;
     machine_t life;
     daemon_t *daemon;
     head_parts_t parts;
-    clients_t *clients;
+    sessions_t *sessions;
+    inquiries_t *inquiries;
     bad_hosts_t *bad_hosts;
     watch_t *reminder;
     char *notices[NOTICES_REMEMBERED];
@@ -33,16 +38,10 @@ struct head {
 void head_tell(head_t *head, const char *line)
 {
     if (!machine_is_in(&head->life, EXITING))
-        clients_tell(head->clients, line);
+        clients_tell(head->parts.clients, line);
 }
 
-static void tell_and_free(head_t *head, char *line)
-{
-    head_tell(head, line);
-    free(line);
-}
-
-static void on_hosts_shared(void *context, answer_t *answer)
+static void on_hosts_shared(void *context, void *answer)
 {
     machine_raise(&((head_t *) context)->life, HOSTS_KNOWN_TO_ALL);
 }
@@ -56,8 +55,7 @@ static void share_hosts(void *context)
     bool needs_xcast = fleet_hosts_need_xcast(fleet, hosts->size);
     bytes_unref(hosts);
     if (needs_xcast)
-        reducer_ask(head->parts.reducer, &(question_t){.kind = QUESTION_HOSTS}, on_hosts_shared,
-                    head);
+        reducer_ask(head->parts.reducer, &hosts_question, NULL, 0, on_hosts_shared, head);
     else
         machine_raise(&head->life, HOSTS_KNOWN_TO_ALL);
 }
@@ -67,21 +65,22 @@ static void take_jobs(void *context)
     head_t *head = context;
     const fleet_t *fleet = head->parts.fleet;
     if (fleet->settings.verbose)
-        tell_and_free(head, xasprintf("%u daemon%s up; collectives use %s", fleet->size,
-                                      fleet->size == 1 ? " is" : "s are", fleet->grpcomm));
+        head_tell(head, phrase_of("%u daemon%s up; collectives use %s", fleet->size,
+                                  fleet->size == 1 ? " is" : "s are", fleet->grpcomm)
+                            .text);
     uint32_t *switches = inventory_number_switches(head->parts.inventory);
     if (switches)
         overlay_send(head->parts.overlay, DAEMON_ALL,
                      &(message_t){MSG_SWITCHES, .switches = {switches, fleet->size}});
     free(switches);
     queue_open(head->parts.queue);
-    clients_note_ready(head->clients);
+    clients_note_ready(head->parts.clients);
 }
 
 static void shut_down(void *context)
 {
     const head_t *head = context;
-    head->hooks.exiting(head->hooks.context);
+    head->handlers.exiting(head->handlers.context);
     daemon_shut_down(head->daemon, 0);
 }
 
@@ -99,18 +98,21 @@ void head_stop(head_t *head, const failure_t *why)
 {
     bad_hosts_hurry(head->bad_hosts);
     machine_raise(&head->life, TOLD_TO_STOP);
-    clients_stop(head->clients, why);
+    clients_stop(head->parts.clients, why);
+    sessions_stop(head->sessions, why);
 }
 
 static void expel(head_t *head, const failure_t *why)
 {
-    clients_lose_host(head->clients, why);
+    clients_lose_host(head->parts.clients, why);
     overlay_expel(head->parts.overlay, why->host);
     queue_note_lost_hosts(head->parts.queue);
 }
 
-static void take_fleet_failure(head_t *head, const failure_t *failure)
+static void on_fleet_failure(void *context, message_t *message)
 {
+    head_t *head = context;
+    const failure_t *failure = &message->failure;
     const head_parts_t *parts = &head->parts;
     fleet_decision_t decision = errmgr_decide_for_fleet(
         failure, (fleet_situation_t){parts->fleet->standing, queue_is_open(parts->queue),
@@ -129,46 +131,39 @@ static void take_fleet_failure(head_t *head, const failure_t *failure)
         expel(head, failure);
 }
 
-/* A thousand hosts with the same complaint are one complaint. */
-static void take_notice(head_t *head, uint32_t daemon, const char *text)
+/* When many hosts log the same line, it is shown once. */
+static void on_log(void *context, message_t *message)
 {
+    head_t *head = context;
+    const char *text = message->text;
     for (size_t i = 0; i < NOTICES_REMEMBERED && !head->parts.fleet->settings.verbose; i++)
         if (head->notices[i] && same_text(head->notices[i], text))
             return;
     replace_text(&head->notices[head->notice_count++ % NOTICES_REMEMBERED], text);
-    tell_and_free(head, xasprintf("%s: %s", fleet_name(head->parts.fleet, daemon), text));
+    head_tell(head, phrase_of("%s: %s", fleet_name(head->parts.fleet, message->source), text).text);
 }
 
-static void on_message(void *context, message_t *message)
+static void on_up(void *context, message_t *message)
 {
     head_t *head = context;
-    if (message->type == MSG_UP) {
-        launcher_note_up(head->parts.launcher, message->source);
-        if (inventory_note_up(head->parts.inventory, message->source, message->text))
-            machine_raise(&head->life, ALL_UP);
-    } else if (message->type == MSG_INVITE) {
-        launcher_pass_on(head->parts.launcher, message->data);
-    } else if (message->type == MSG_LOG) {
-        take_notice(head, message->source, message->text);
-    } else if (message->type == MSG_FAILURE && message->job == 0) {
-        take_fleet_failure(head, &message->failure);
-    } else {
-        if (message->type == MSG_FAILURE && message->failure.kind == FAILURE_DAEMON_STOPPED) {
-            inventory_note_leaving(head->parts.inventory, message->source);
-            queue_note_lost_hosts(head->parts.queue);
-        }
-        clients_take_report(head->clients, message);
-    }
+    launcher_note_up(head->parts.launcher, message->source);
+    if (inventory_note_up(head->parts.inventory, message->source, message->text))
+        machine_raise(&head->life, ALL_UP);
+}
+
+static void on_invite(void *context, message_t *message)
+{
+    launcher_pass_on(((head_t *) context)->parts.launcher, message->data);
 }
 
 static void remind_of_daemons(void *context)
 {
     head_t *head = context;
-    char *hosts = inventory_describe_coming(head->parts.inventory);
-    if (hosts)
-        tell_and_free(head, xasprintf("after %g s, still waiting for a daemon to start on %s",
-                                      head->parts.fleet->settings.warn_after, hosts));
-    free(hosts);
+    phrase_t hosts = inventory_describe_coming(head->parts.inventory);
+    if (*hosts.text)
+        head_tell(head, phrase_of("after %g s, still waiting for a daemon to start on %s",
+                                  head->parts.fleet->settings.warn_after, hosts.text)
+                            .text);
 }
 
 static void on_stop(void *head, const failure_t *why)
@@ -184,7 +179,7 @@ static void on_bad_host(void *head, const char *line)
 static void on_clients_changed(void *context)
 {
     head_t *head = context;
-    if (clients_are_idle(head->clients))
+    if (clients_are_idle(head->parts.clients))
         machine_raise(&head->life, CLIENTS_IDLE);
 }
 
@@ -196,32 +191,56 @@ static void on_termination(void *head, int number)
 static void on_daemon_finished(void *context, int status)
 {
     const head_t *head = context;
-    clients_note_exit(head->clients);
-    head->hooks.finished(head->hooks.context);
+    clients_note_exit(head->parts.clients);
+    head->handlers.finished(head->handlers.context);
+}
+
+static void create_parts(head_t *head, head_plan_t *plan)
+{
+    static const clients_handlers_t handlers = {on_stop, on_clients_changed};
+    const daemon_parts_t *daemon = daemon_parts(head->daemon);
+    head_parts_t *parts = &head->parts;
+    *parts = (head_parts_t){plan,
+                            daemon->fleet,
+                            daemon->loop,
+                            daemon->platform,
+                            daemon->overlay,
+                            daemon->reducer,
+                            daemon_launcher(head->daemon),
+                            .jobs = jobs_create(daemon->overlay)};
+    parts->inventory = inventory_create(plan, parts->overlay, parts->reducer, parts->jobs);
+    parts->queue = queue_create(parts->loop, parts->inventory, parts->jobs);
+    parts->names = names_create(parts->overlay, parts->jobs);
+    parts->clients = clients_create(parts->loop, parts->fleet, &handlers, head);
+    notifications_listen(parts);
+    FOR_EACH_HOOKS (hooks, head_hooks) {
+        if (hooks->from_clients)
+            clients_listen(parts->clients, hooks->from_clients, parts);
+        if (hooks->from_daemons)
+            overlay_listen(parts->overlay, hooks->from_daemons, parts);
+    }
 }
 
 head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
-                    const head_hooks_t *hooks)
+                    const head_handlers_t *handlers)
 {
-    static const clients_handlers_t handlers = {on_stop, on_clients_changed};
     static const bad_hosts_handlers_t bad_hosts_handlers = {on_bad_host, on_stop};
+    static const handler_t messages[] = {{MSG_UP, on_up},
+                                         {MSG_INVITE, on_invite},
+                                         {MSG_LOG, on_log},
+                                         {MSG_FLEET_FAILURE, on_fleet_failure},
+                                         {0}};
     head_t *head = NEW(head_t);
-    daemon_t *daemon = daemon_create(platform, fleet, DAEMON_HEAD, NULL,
-                                     &(daemon_hooks_t){on_termination, on_daemon_finished, head});
-    loop_t *loop = platform_loop(platform);
-    overlay_t *overlay = daemon_overlay(daemon);
-    jobs_t *jobs = jobs_create(overlay);
-    inventory_t *inventory = inventory_create(plan, overlay, daemon_reducer(daemon), jobs);
-    *head = (head_t){*hooks,
+    *head = (head_t){*handlers,
                      {life, head, LAUNCHING},
-                     daemon,
-                     {plan, fleet, loop, platform, overlay, daemon_reducer(daemon),
-                      daemon_launcher(daemon), jobs, inventory, queue_create(loop, inventory, jobs),
-                      names_create(overlay)},
-                     .reminder = watch_timer(loop, remind_of_daemons, head)};
-    head->clients = clients_create(&head->parts, &handlers, head);
+                     daemon_create(platform, fleet, DAEMON_HEAD, NULL,
+                                   &(daemon_handlers_t){on_termination, on_daemon_finished, head}),
+                     .reminder = watch_timer(platform_loop(platform), remind_of_daemons, head)};
+    create_parts(head, plan);
+    head->sessions = sessions_create(&head->parts, on_stop, head);
+    head->inquiries = inquiries_create(&head->parts);
     head->bad_hosts = bad_hosts_create(&head->parts, &bad_hosts_handlers, head);
-    overlay_set_head(overlay, on_message, head);
+    overlay_listen(head->parts.overlay, messages, head);
     if (fleet->settings.warn_after > 0 && !plan->joiners)
         timer_set(head->reminder, fleet->settings.warn_after);
     return head;
@@ -229,7 +248,9 @@ head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
 
 void head_destroy(head_t *head)
 {
-    clients_destroy(head->clients);
+    clients_destroy(head->parts.clients);
+    sessions_destroy(head->sessions);
+    inquiries_destroy(head->inquiries);
     bad_hosts_destroy(head->bad_hosts);
     names_destroy(head->parts.names);
     queue_destroy(head->parts.queue);
@@ -244,5 +265,5 @@ void head_destroy(head_t *head)
 
 void head_admit(head_t *head, link_t *link, client_stdio_t stdio)
 {
-    clients_admit(head->clients, link, stdio);
+    clients_admit(head->parts.clients, link, stdio);
 }

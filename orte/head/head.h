@@ -10,11 +10,11 @@ typedef struct {
     callback_fn *exiting;  /* it admits no more clients */
     callback_fn *finished; /* all its daemons have gone. This must not destroy it. */
     void *context;
-} head_hooks_t;
+} head_handlers_t;
 
 /* Borrows the platform, the plan, and the fleet, which inventory_number_hosts has filled. */
 head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
-                    const head_hooks_t *hooks);
+                    const head_handlers_t *handlers);
 void head_destroy(head_t *head);
 
 /* Takes both. It does not exit before its first client has come. */

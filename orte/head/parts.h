@@ -2,13 +2,12 @@
  */
 #pragma once
 
+#include "orte/head/clients.h"
 #include "orte/head/fleet/names.h"
 #include "orte/head/fleet/queue.h"
 #include "orte/platform/platform.h"
 
-typedef void failure_fn(void *context, const failure_t *failure);
-
-typedef struct {
+typedef struct head_parts {
     const head_plan_t *plan;
     const fleet_t *fleet;
     loop_t *loop;
@@ -20,4 +19,5 @@ typedef struct {
     inventory_t *inventory;
     queue_t *queue;
     names_t *names;
+    clients_t *clients;
 } head_parts_t;

@@ -79,7 +79,7 @@ static _Noreturn void run(head_plan_t *plan, fleet_t *fleet, int client)
     plan->env = platform_prepare_process();
     process.loop = loop_create();
     process.head = head_create(platform_create(process.loop, fleet, DAEMON_HEAD, &plan->env), plan,
-                               fleet, &(head_hooks_t){on_exiting, on_finished, &process});
+                               fleet, &(head_handlers_t){on_exiting, on_finished, &process});
     char *label = plan->dvm_name ? xasprintf("dvm/%s", plan->dvm_name) : xstrdup("job");
     process.listener = client_listener_create(process.loop, label, &fleet->id, admit, &process);
     if (!rendezvous_receive_stdio(client, fds))

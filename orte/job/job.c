@@ -102,6 +102,7 @@ void code_job(codec_t *codec, job_t *job)
     code_strv(codec, &job->forwarded);
     code_strv(codec, &job->launch_host_env);
     code_job_options(codec, &job->options);
+code_features(codec, &job->features);
     code_numbering(codec, &job->numbering);
     code_map(codec, &job->map, job->program_count);
     if (codec->mode == DECODING && !codec->in.failed)

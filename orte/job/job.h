@@ -3,6 +3,7 @@
 
 #include "orte/job/map.h"
 #include "orte/job/request.h"
+#include "orte/runtime/features.h"
 
 #define RANK_ALL UINT32_MAX
 #define RANK_NONE (UINT32_MAX - 1)
@@ -75,6 +76,7 @@ typedef struct {
     size_t program_count;
     strv_t preput;
     job_options_t options;
+    features_t features; /* those whose daemon halves have work to do for it */
     map_t map;
     roster_t roster;
     numbering_t numbering;

@@ -12,47 +12,31 @@ typedef struct {
     bool files_only; /* what goes to a file is not printed as well */
 } console_options_t;
 
-/* A file or a folder that is sent to every host. A folder comes before what is in it. */
-typedef struct {
-    char *path; /* absolute, on the launch host */
-    char *name; /* relative, on the others */
-} preloaded_file_t;
-
 typedef enum { SHOW_NOTHING, SHOW_TABLE, SHOW_JSON, SHOW_KINDS } show_t;
 
 typedef struct {
     request_t request;
     job_options_t options;
     console_options_t console;
+    features_t features;
     strv_t env;       /* all of mpirun's, for ranks on the launch host */
     strv_t forwarded; /* the part of it that other hosts get unasked */
-    preloaded_file_t *preloads;
-    size_t preload_count;
+
     uint32_t universe_size; /* 0 for all the slots */
     uint32_t restarts;      /* at most */
     show_t show_map;
     bool dry_run;
     bool timing;
-    bool stack_traces;
-    bool summary;
-    struct {
-        strv_t *items; /* each segment's, if there is to be a record */
-        size_t count;
-    } commands;
-    char *name;                 /* or NULL */
-    char *record, *site_record; /* absolute paths, or NULL: of --record, and of record_file */
-    char *scheduler_job;        /* the id of the one that mpirun is in, or NULL */
-    double timeout;             /* 0 for none */
+
+    char *name; /* or NULL */
+
+    char *scheduler_job; /* the id of the one that mpirun is in, or NULL */
+    double timeout;      /* 0 for none */
     double warn_after;
 
     double began; /* by monotonic_seconds() */
     uint32_t pid;
 } submission_t;
-
-static inline bool submission_wants_record(const submission_t *submission)
-{
-    return submission->record || submission->site_record;
-}
 
 void code_submission(codec_t *codec, submission_t *submission);
 void submission_clear(submission_t *submission);

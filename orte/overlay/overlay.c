@@ -1,6 +1,7 @@
 #include "orte/overlay/overlay.h"
 
 #include "opal/util/containers.h"
+#include "opal/util/log.h"
 #include "orte/overlay/backlog.h"
 
 /* An acknowledgement waits this long, or for this much, so a short job sends none. */
@@ -22,14 +23,19 @@ typedef struct loopback {
     struct loopback *prev, *next;
 } loopback_t;
 
+typedef struct {
+    job_dispatcher_fn *find;
+    void *context;
+} job_route_t;
+
 struct overlay {
     loop_t *loop;
     const fleet_t *fleet;
     uint32_t self, parent;
     const overlay_handlers_t *handlers;
     void *context;
-    message_fn *for_head;
-    void *head;
+    dispatcher_t dispatcher;
+    job_route_t to_sessions, to_local_jobs;
     membership_t *membership;
     neighbours_t *neighbours;
     loopback_t *loopback;
@@ -176,8 +182,9 @@ static bool is_unacknowledged(void *acknowledged, const backlog_entry_t *entry)
     return entry->sequence > *(const uint64_t *) acknowledged;
 }
 
-static void take_ack(overlay_t *overlay, const message_t *ack)
+static void on_ack(void *context, message_t *ack)
 {
+    overlay_t *overlay = context;
     uint64_t sequence = ack->acknowledged;
     if (ack->source == DAEMON_HEAD) {
         backlog_filter(overlay->up, is_unacknowledged, &sequence);
@@ -204,8 +211,9 @@ static bool replay_entry(void *context, const backlog_entry_t *entry)
     return true;
 }
 
-static void resend_up(overlay_t *overlay)
+static void on_resend(void *context, message_t *message)
 {
+    overlay_t *overlay = context;
     backlog_filter(
         overlay->up, replay_entry,
         &(replay_t){tree_of(overlay->fleet), link_towards(overlay, DAEMON_HEAD), DAEMON_HEAD});
@@ -238,8 +246,9 @@ static void announce_reroute(void *overlay)
     overlay_send(overlay, DAEMON_ALL, &(message_t){.type = MSG_REROUTED});
 }
 
-static void announce_reroute_soon(overlay_t *overlay)
+static void on_reconnected(void *context, message_t *message)
 {
+    overlay_t *overlay = context;
     if (!timer_is_set(overlay->reroute_timer))
         timer_set(overlay->reroute_timer, REROUTE_SECONDS);
 }
@@ -252,22 +261,32 @@ static void take_loss(overlay_t *overlay, uint32_t daemon)
     ack_later(overlay);
 }
 
+static void on_lost(void *overlay, message_t *message)
+{
+    take_loss(overlay, message->lost);
+}
+
+/* A message about a job that has gone is dropped, and a rank that waits for its reply is failed. */
+static bool dispatch_by_job(overlay_t *overlay, const job_route_t *route, message_t *message)
+{
+    const dispatcher_t *dispatcher = route->find ? route->find(route->context, message->job) : NULL;
+    if (!dispatcher && message->request && message_is_for_head(message->type))
+        overlay_reply(overlay, requester_of(message), &(reply_t){.status = REPLY_FAILED});
+    return !dispatcher || dispatch(dispatcher, message);
+}
+
 static bool deliver(overlay_t *overlay, frame_t frame)
 {
     message_t message;
     bool is_sound = message_decode(span_of(frame.head), frame.tail, overlay->fleet->size, &message);
-    if (is_sound && message.type == MSG_LOST)
-        take_loss(overlay, message.lost);
-    if (is_sound && message.type == MSG_ACK)
-        take_ack(overlay, &message);
-    else if (is_sound && message.type == MSG_RESEND)
-        resend_up(overlay);
-    else if (is_sound && message.type == MSG_RECONNECTED)
-        announce_reroute_soon(overlay);
-    else if (is_sound && !message_is_for_head(message.type))
-        overlay->handlers->message(overlay->context, &message);
-    else if (is_sound && overlay->for_head)
-        overlay->for_head(overlay->head, &message);
+    if (is_sound && message.type->delivery == TO_SESSION)
+        is_sound = dispatch_by_job(overlay, &overlay->to_sessions, &message);
+    else if (is_sound && message.type->delivery == TO_LOCAL_JOB)
+        is_sound = dispatch_by_job(overlay, &overlay->to_local_jobs, &message);
+    else if (is_sound)
+        is_sound = dispatch(&overlay->dispatcher, &message);
+    if (!is_sound)
+        log_notice("a %s is damaged, or no module takes it", message.type->name);
     message_release(&message);
     return is_sound;
 }
@@ -374,7 +393,8 @@ void overlay_reply(overlay_t *overlay, requester_t requester, const reply_t *rep
 
 void overlay_report_failure(overlay_t *overlay, failure_t failure)
 {
-    overlay_tell_head(overlay, &(message_t){MSG_FAILURE, failure.job, .failure = failure});
+    overlay_tell_head(overlay, &(message_t){failure.job ? MSG_FAILURE : MSG_FLEET_FAILURE,
+                                            failure.job, .failure = failure});
 }
 
 void overlay_report_problem(overlay_t *overlay, uint32_t job, const problem_t *problem)
@@ -412,6 +432,11 @@ overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
                           const overlay_handlers_t *handlers, void *context)
 {
     static const neighbour_handlers_t own_handlers = {on_frame, on_closed, on_missed, on_back};
+    static const handler_t messages[] = {{MSG_ACK, on_ack},
+                                         {MSG_RESEND, on_resend},
+                                         {MSG_RECONNECTED, on_reconnected},
+                                         {MSG_LOST, on_lost},
+                                         {0}};
     overlay_t *overlay = NEW(overlay_t);
     *overlay =
         (overlay_t){loop,
@@ -427,6 +452,7 @@ overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
                     .reroute_timer = watch_timer(loop, announce_reroute, overlay),
                     .down = backlog_create(),
                     .up = backlog_create()};
+    overlay_listen(overlay, messages, overlay);
     return overlay;
 }
 
@@ -446,13 +472,20 @@ void overlay_destroy(overlay_t *overlay)
     watch_destroy(overlay->reroute_timer);
     neighbours_destroy(overlay->neighbours);
     membership_destroy(overlay->membership);
+    dispatcher_clear(&overlay->dispatcher);
     free(overlay);
 }
 
-void overlay_set_head(overlay_t *overlay, message_fn *message, void *context)
+void overlay_listen(overlay_t *overlay, const handler_t *handlers, void *context)
 {
-    overlay->for_head = message;
-    overlay->head = context;
+    dispatcher_add(&overlay->dispatcher, handlers, context);
+}
+
+void overlay_route_by_job(overlay_t *overlay, delivery_t delivery, job_dispatcher_fn *find,
+                          void *context)
+{
+    *(delivery == TO_SESSION ? &overlay->to_sessions : &overlay->to_local_jobs) =
+        (job_route_t){find, context};
 }
 
 loop_t *overlay_loop(const overlay_t *overlay)

@@ -17,12 +17,11 @@
 
 #include "orte/overlay/membership.h"
 #include "orte/overlay/neighbours.h"
+#include "orte/proto/dispatcher.h"
 
 typedef struct overlay overlay_t;
-typedef void message_fn(void *context, message_t *message);
 
 typedef struct {
-    message_fn *message;
     /* As in neighbour_handlers_t. */
     void (*closed)(void *context, uint32_t neighbour, link_ending_t ending, const char *why);
     void (*missed)(void *context, uint32_t neighbour);
@@ -33,8 +32,15 @@ typedef struct {
 overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
                           const overlay_handlers_t *handlers, void *context);
 void overlay_destroy(overlay_t *overlay);
-/* At daemon 0: who gets the messages that are for the head. */
-void overlay_set_head(overlay_t *overlay, message_fn *message, void *context);
+/* Registers a module for the messages that reach this daemon, or at daemon 0 the head. A message
+ * that no module takes counts as damaged. */
+void overlay_listen(overlay_t *overlay, const handler_t *handlers, void *context);
+
+/* The handlers for one job's messages, or NULL if the job has gone. */
+typedef const dispatcher_t *job_dispatcher_fn(void *context, uint32_t job);
+/* For TO_SESSION or TO_LOCAL_JOB. */
+void overlay_route_by_job(overlay_t *overlay, delivery_t delivery, job_dispatcher_fn *find,
+                          void *context);
 
 loop_t *overlay_loop(const overlay_t *overlay);
 const fleet_t *overlay_fleet(const overlay_t *overlay);
@@ -56,6 +62,11 @@ void overlay_tell_head(overlay_t *overlay, const message_t *message);
 typedef struct {
     uint32_t daemon, request;
 } requester_t;
+static inline requester_t requester_of(const message_t *message)
+{
+    return (requester_t){message->source, message->request};
+}
+
 void overlay_reply(overlay_t *overlay, requester_t requester, const reply_t *reply);
 void overlay_report_failure(overlay_t *overlay, failure_t failure);
 /* Tells the head that something on this host has failed the job; with 0, the launch. */
@@ -63,3 +74,9 @@ void overlay_report_problem(overlay_t *overlay, uint32_t job, const problem_t *p
 
 /* At the head: counts this daemon as lost, and tells the others with MSG_LOST. */
 void overlay_expel(overlay_t *overlay, uint32_t daemon);
+
+/* NULL at the head, and while the link is down. */
+static inline link_t *overlay_parent_link(const overlay_t *overlay)
+{
+    return neighbours_link(overlay_neighbours(overlay), overlay_parent(overlay));
+}

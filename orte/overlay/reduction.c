@@ -2,33 +2,42 @@
 
 #include "opal/util/containers.h"
 #include "opal/util/numbers.h"
+#include "opal/util/text.h"
 
 typedef struct reduction {
     reducer_t *reducer;
+    const question_type_t *type;
     uint32_t id;
-    answer_t answer;
+    void *answer;
     uint32_t *parties; /* this daemon and its children, rising */
     bool *is_heard;
     size_t party_count, awaited;
     watch_t *deadline;
-    frame_t asking;      /* at the head: its MSG_ASK */
+    bytes_t *question; /* at the head, to ask it again */
+    double seconds;
     answer_fn *answered; /* at the head, unless it was cancelled */
     void *context;
     struct reduction *prev, *next;
 } reduction_t;
 
+typedef struct {
+    const question_type_t *type;
+    responder_fn *respond;
+    void *context;
+} responder_t;
+
 struct reducer {
     overlay_t *overlay;
-    question_fn *asked;
-    void *context;
+    responder_t *responders;
+    size_t responder_count;
     reduction_t *open;
     uint32_t last_id;
 };
 
 static void reduction_destroy(reduction_t *reduction)
 {
-    answer_clear(&reduction->answer);
-    frame_unref(reduction->asking);
+    payload_destroy(&reduction->type->answer, reduction->answer);
+    bytes_unref(reduction->question);
     watch_destroy(reduction->deadline);
     free(reduction->parties);
     free(reduction->is_heard);
@@ -40,12 +49,14 @@ static void conclude(void *context)
     reduction_t *reduction = context;
     overlay_t *overlay = reduction->reducer->overlay;
     DL_DELETE(reduction->reducer->open, reduction);
-    if (reduction->answered)
-        reduction->answered(reduction->context, &reduction->answer);
-    else if (overlay_self(overlay) != DAEMON_HEAD)
-        overlay_send(
-            overlay, overlay_parent(overlay),
-            &(message_t){MSG_ANSWER, .request = reduction->id, .answer = reduction->answer});
+    if (reduction->answered) {
+        reduction->answered(reduction->context, reduction->answer);
+    } else if (overlay_self(overlay) != DAEMON_HEAD) {
+        bytes_t *answer = payload_encode(&reduction->type->answer, reduction->answer);
+        overlay_send(overlay, overlay_parent(overlay),
+                     &(message_t){MSG_ANSWER, .request = reduction->id, .data = span_of(answer)});
+        bytes_unref(answer);
+    }
     reduction_destroy(reduction);
 }
 
@@ -59,36 +70,39 @@ static double own_patience(const overlay_t *overlay, double seconds)
     return seconds - margin * depth / (height + 1);
 }
 
-static reduction_t *begin(reducer_t *reducer, uint32_t id, const question_t *question)
+static reduction_t *begin(reducer_t *reducer, const question_type_t *type, uint32_t id,
+                          double seconds)
 {
     overlay_t *overlay = reducer->overlay;
     size_t count;
     uint32_t *children =
         neighbours_below(overlay_neighbours(overlay), overlay_self(overlay), &count);
     reduction_t *reduction = NEW(reduction_t);
-    *reduction =
-        (reduction_t){reducer, id, .parties = xrealloc(children, (count + 1) * sizeof *children),
-                      .is_heard = NEW_ARRAY(bool, count + 1),
-                      .deadline = watch_timer(overlay_loop(overlay), conclude, reduction)};
+    *reduction = (reduction_t){reducer,
+                               type,
+                               id,
+                               xcalloc(1, type->answer.size),
+                               .seconds = seconds,
+                               .parties = xrealloc(children, (count + 1) * sizeof *children),
+                               .is_heard = NEW_ARRAY(bool, count + 1),
+                               .deadline = watch_timer(overlay_loop(overlay), conclude, reduction)};
     reduction->parties[count] = overlay_self(overlay);
     reduction->awaited = reduction->party_count =
         numbers_sort_unique(reduction->parties, count + 1);
-    if (question->seconds > 0)
-        timer_set(reduction->deadline, own_patience(overlay, question->seconds));
+    if (seconds > 0)
+        timer_set(reduction->deadline, own_patience(overlay, seconds));
     DL_APPEND(reducer->open, reduction);
     return reduction;
 }
 
-static void take_part(reduction_t *reduction, uint32_t daemon, answer_t *answer)
+static void take_part(reduction_t *reduction, uint32_t daemon, void *answer)
 {
-    const uint32_t *party =
-        reduction ? numbers_find(reduction->parties, reduction->party_count, daemon) : NULL;
-    if (!party || reduction->is_heard[party - reduction->parties]) {
-        answer_clear(answer);
+    const uint32_t *party = numbers_find(reduction->parties, reduction->party_count, daemon);
+    if (!party || reduction->is_heard[party - reduction->parties])
         return;
-    }
     reduction->is_heard[party - reduction->parties] = true;
-    answer_merge(&reduction->answer, answer);
+    if (answer && reduction->type->merge)
+        reduction->type->merge(reduction->answer, answer);
     if (--reduction->awaited == 0)
         timer_set(reduction->deadline, 0);
 }
@@ -100,14 +114,23 @@ static reduction_t *find(const reducer_t *reducer, uint32_t id)
     return reduction;
 }
 
-void reducer_ask(reducer_t *reducer, const question_t *question, answer_fn *answered, void *context)
+/* Takes the encoded question. */
+static void ask(reducer_t *reducer, const question_type_t *type, bytes_t *question, double seconds,
+                answer_fn *answered, void *context)
 {
-    reduction_t *reduction = begin(reducer, ++reducer->last_id, question);
+    reduction_t *reduction = begin(reducer, type, ++reducer->last_id, seconds);
+    reduction->question = question;
     reduction->answered = answered;
     reduction->context = context;
-    message_t asking = {MSG_ASK, .request = reduction->id, .question = *question};
-    reduction->asking = message_encode(&asking);
-    overlay_send(reducer->overlay, DAEMON_ALL, &asking);
+    overlay_send(reducer->overlay, DAEMON_ALL,
+                 &(message_t){MSG_ASK, .request = reduction->id,
+                              .question = {type->name, seconds, span_of(question)}});
+}
+
+void reducer_ask(reducer_t *reducer, const question_type_t *type, const void *question,
+                 double seconds, answer_fn *answered, void *context)
+{
+    ask(reducer, type, payload_encode(&type->question, question), seconds, answered, context);
 }
 
 void reducer_cancel(reducer_t *reducer, const void *context)
@@ -117,45 +140,88 @@ void reducer_cancel(reducer_t *reducer, const void *context)
             reduction->answered = NULL;
 }
 
-void reducer_contribute(reducer_t *reducer, uint32_t id, answer_t *answer)
+void reducer_respond(reducer_t *reducer, const question_type_t *type, responder_fn *respond,
+                     void *context)
 {
-    take_part(find(reducer, id), overlay_self(reducer->overlay), answer);
+    *APPEND(reducer->responders, reducer->responder_count) = (responder_t){type, respond, context};
 }
 
-void reducer_handle(reducer_t *reducer, message_t *message)
+void reducer_answer(asking_t asking, void *answer)
 {
-    if (message->type == MSG_ANSWER) {
-        take_part(find(reducer, message->request), message->source, &message->answer);
+    reduction_t *reduction = find(asking.reducer, asking.id);
+    if (reduction)
+        take_part(reduction, overlay_self(asking.reducer->overlay), answer);
+    payload_clear(&asking.type->answer, answer);
+}
+
+/* NULL if it is damaged or has no type, which fails the launch. */
+static void *decode(const reducer_t *reducer, const payload_type_t *type, span_t encoded,
+                    const char *name)
+{
+    void *value =
+        type ? payload_decode(type, encoded, overlay_fleet(reducer->overlay)->size) : NULL;
+    if (!value) {
+        problem_t problem;
+        problem_set(&problem, STATUS_RUNTIME,
+                    "the question \"%s\" is unknown or damaged, or an answer to it is", name);
+        overlay_report_problem(reducer->overlay, 0, &problem);
+    }
+    return value;
+}
+
+static void on_ask(void *context, message_t *message)
+{
+    reducer_t *reducer = context;
+    responder_t responder = {0};
+    for (size_t i = 0; i < reducer->responder_count; i++)
+        if (same_text(reducer->responders[i].type->name, message->question.name))
+            responder = reducer->responders[i];
+    const question_type_t *type = responder.type;
+    void *question = decode(reducer, type ? &type->question : NULL, message->question.payload,
+                            message->question.name);
+    if (!type || !question)
         return;
-    }
     if (overlay_self(reducer->overlay) != DAEMON_HEAD)
-        begin(reducer, message->request, &message->question);
-    reducer->asked(reducer->context, message->request, &message->question);
+        begin(reducer, type, message->request, message->question.seconds);
+    responder.respond(responder.context,
+                      (asking_t){reducer, type, message->request, message->question.seconds},
+                      question);
+    payload_destroy(&type->question, question);
 }
 
-static void ask_again(const reduction_t *reduction)
+static void on_answer(void *reducer, message_t *message)
 {
-    message_t asking;
-    message_decode(span_of(reduction->asking.head), reduction->asking.tail, 0, &asking);
-    reducer_ask(reduction->reducer, &asking.question, reduction->answered, reduction->context);
-    message_release(&asking);
+    reduction_t *reduction = find(reducer, message->request);
+    if (!reduction)
+        return;
+    void *answer = decode(reducer, &reduction->type->answer, message->data, reduction->type->name);
+    take_part(reduction, message->source, answer);
+    payload_destroy(&reduction->type->answer, answer);
 }
 
-void reducer_restart(reducer_t *reducer)
+static void on_tree_changed(void *context, message_t *message)
 {
-    reduction_t *stale = reducer->open, *reduction, *next;
+    reducer_t *reducer = context;
+    reduction_t *stale = reducer->open, *old, *next;
     reducer->open = NULL;
-    DL_FOREACH_SAFE (stale, reduction, next) {
-        if (reduction->answered)
-            ask_again(reduction);
-        reduction_destroy(reduction);
+    DL_FOREACH_SAFE (stale, old, next) {
+        if (old->answered)
+            ask(reducer, old->type, bytes_ref(old->question), old->seconds, old->answered,
+                old->context);
+        reduction_destroy(old);
     }
 }
 
-reducer_t *reducer_create(overlay_t *overlay, question_fn *asked, void *context)
+reducer_t *reducer_create(overlay_t *overlay)
 {
-    return xmemdup(&(reducer_t){.overlay = overlay, .asked = asked, .context = context},
-                   sizeof(reducer_t));
+    static const handler_t messages[] = {{MSG_ASK, on_ask},
+                                         {MSG_ANSWER, on_answer},
+                                         {MSG_LOST, on_tree_changed},
+                                         {MSG_REROUTED, on_tree_changed},
+                                         {0}};
+    reducer_t *reducer = xmemdup(&(reducer_t){.overlay = overlay}, sizeof *reducer);
+    overlay_listen(overlay, messages, reducer);
+    return reducer;
 }
 
 void reducer_destroy(reducer_t *reducer)
@@ -163,5 +229,6 @@ void reducer_destroy(reducer_t *reducer)
     reduction_t *reduction, *next;
     DL_FOREACH_SAFE (reducer->open, reduction, next)
         reduction_destroy(reduction);
+    free(reducer->responders);
     free(reducer);
 }

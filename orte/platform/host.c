@@ -10,7 +10,6 @@
 #include "orte/odls/descendants.h"
 #include "orte/odls/preloaded.h"
 #include "orte/odls/strays.h"
-#include "orte/platform/checks.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -222,17 +221,17 @@ char *platform_switch_name(const platform_t *platform)
                : NULL;
 }
 
-static const strv_t *gpu_environment(const platform_t *platform, const question_t *question)
+static const strv_t *gpu_environment(const platform_t *platform, const survey_t *survey)
 {
-    if (question->gpu_overrides.count > 0)
-        return &question->gpu_overrides;
-    return platform->self == platform->fleet->launch_daemon ? &question->launch_host_env
+    if (survey->gpu_overrides.count > 0)
+        return &survey->gpu_overrides;
+    return platform->self == platform->fleet->launch_daemon ? &survey->launch_host_env
                                                             : platform->env;
 }
 
-void platform_survey(platform_t *platform, const question_t *question, answer_t *answer)
+void platform_survey(platform_t *platform, const survey_t *survey, survey_answer_t *answer)
 {
-    bool with_gpus = question->detail == DETAIL_GPUS;
+    bool with_gpus = survey->detail == DETAIL_GPUS;
     if (!platform->topology || with_gpus) {
         topology_destroy(platform->topology);
         platform->topology = topology_of_this_host(with_gpus);
@@ -242,7 +241,7 @@ void platform_survey(platform_t *platform, const question_t *question, answer_t 
     if (with_gpus) {
         gpus_clear(&platform->gpus);
         platform->gpus =
-            gpus_find(gpu_environment(platform, question),
+            gpus_find(gpu_environment(platform, survey),
                       platform->fleet->hosts[platform->self].gpus, platform->topology->hwloc);
     }
     packer_t gpus = {0};
@@ -252,46 +251,6 @@ void platform_survey(platform_t *platform, const question_t *question, answer_t 
         (surveyed_topology_t){signature, hardware_to_xml(platform->topology->hwloc)};
     *APPEND(answer->hosts, answer->host_count) =
         (surveyed_host_t){platform->self, signature, packer_finish(&gpus)};
-}
-
-/* NULL at the head. */
-static const link_t *link_to_parent(const platform_t *platform)
-{
-    return platform->self == DAEMON_HEAD ? NULL
-                                         : neighbours_link(overlay_neighbours(platform->overlay),
-                                                           overlay_parent(platform->overlay));
-}
-
-void platform_check_host(platform_t *platform, const question_t *question, answer_t *answer)
-{
-    checks_make(&(checked_host_t){platform->self, platform->env, link_to_parent(platform)},
-                question, answer);
-}
-
-void platform_find_port(platform_t *platform, answer_t *answer)
-{
-    const link_t *link = link_to_parent(platform);
-    free_port_t *found = APPEND(answer->ports, answer->port_count);
-    *found = (free_port_t){platform->self, .port = network_find_free_port()};
-    if (link)
-        network_addresses_of(link_fd(link), &found->address, &found->parent_address);
-}
-
-void platform_take_file(platform_t *platform, const file_piece_t *piece)
-{
-    if (platform->self != DAEMON_HEAD || piece->is_for_head)
-        preloaded_write(piece, env_get(platform->env, "TMPDIR"));
-}
-
-void platform_answer_for_files(platform_t *platform, const question_t *question, answer_t *answer)
-{
-    char *text = NULL;
-    if (question->kind == QUESTION_REMOVAL)
-        text = preloaded_remove(question->session);
-    else
-        default_text(&text, preloaded_failure(question->session));
-    if (text)
-        *APPEND(answer->complaints, answer->complaint_count) = (complaint_t){platform->self, text};
 }
 
 /* The topology is read only if the answer depends on it. */
@@ -305,10 +264,9 @@ bool platform_is_crowded_by(platform_t *platform, uint32_t ranks)
     return platform->topology && ranks > platform->topology->counts[LEVEL_CORE];
 }
 
-void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t count, double seconds,
-                          stacks_fn *callback, void *context)
+const strv_t *platform_environment(const platform_t *platform)
 {
-    stacks_take(pids, count, seconds, callback, context);
+    return platform->env;
 }
 
 usage_t platform_measure(platform_t *platform, uint32_t pid)

@@ -15,6 +15,8 @@ _Noreturn void platform_exit_process(int status);
 
 /* Borrows the fleet and `env`. */
 platform_t *platform_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env);
+/* The environment that this process was started with. */
+const strv_t *platform_environment(const platform_t *platform);
 /* Takes the stdin that a launch agent has given this daemon, if it is not the control link. */
 void platform_watch_agent(platform_t *platform, int input);
 

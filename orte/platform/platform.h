@@ -9,9 +9,9 @@
 #include "orte/mca/plm/base/launcher.h"
 #include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/dialer.h"
-#include "orte/odls/stacks.h"
 #include "orte/overlay/overlay.h"
 #include "orte/pmi/pmi.h"
+#include "orte/proto/survey.h"
 
 typedef struct platform platform_t;
 
@@ -53,19 +53,10 @@ void platform_prepare_for_threads(platform_t *platform);
 /* As the scheduler says, or NULL. Caller frees. */
 char *platform_switch_name(const platform_t *platform);
 /* Adds this host's processors and GPUs, if they can be read. */
-void platform_survey(platform_t *platform, const question_t *question, answer_t *answer);
-/* For QUESTION_HEALTH: all but the data plane. */
-void platform_check_host(platform_t *platform, const question_t *question, answer_t *answer);
-/* Adds a free port of this host's. */
-void platform_find_port(platform_t *platform, answer_t *answer);
-void platform_take_file(platform_t *platform, const file_piece_t *piece);
-/* For QUESTION_FILES and QUESTION_REMOVAL. Adds a complaint, if there is one. */
-void platform_answer_for_files(platform_t *platform, const question_t *question, answer_t *answer);
+void platform_survey(platform_t *platform, const survey_t *survey, survey_answer_t *answer);
 /* Whether so many more ranks would outnumber the cores. */
 bool platform_is_crowded_by(platform_t *platform, uint32_t ranks);
-/* As stacks_take and descendants_measure. */
-void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t count, double seconds,
-                          stacks_fn *callback, void *context);
+/* As descendants_measure. */
 usage_t platform_measure(platform_t *platform, uint32_t pid);
 
 /* Whether this signal has reached the daemon's descendants too. */

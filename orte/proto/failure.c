@@ -6,6 +6,42 @@
 #include "opal/util/text.h"
 #include "orte/job/job.h"
 
+static const struct {
+    const char *name;
+    subject_t subject;
+} kinds[FAILURE_KINDS] = {
+    [FAILURE_NOT_STARTED] = {"not_started", SUBJECT_RANK},
+    [FAILURE_EXIT] = {"exit", SUBJECT_RANK},
+    [FAILURE_EXIT_IN_MPI] = {"exit_without_finalize", SUBJECT_RANK},
+    [FAILURE_EXIT_IN_DOUBT] = {"exit_without_finalize", SUBJECT_RANK},
+    [FAILURE_SIGNAL] = {"signal", SUBJECT_RANK},
+    [FAILURE_ABORT] = {"abort", SUBJECT_RANK},
+    [FAILURE_ABSENT] = {"absent", SUBJECT_RANK},
+    [FAILURE_SERVICE] = {"service", SUBJECT_JOB_ON_HOST},
+    [FAILURE_REQUEST] = {"request", SUBJECT_JOB},
+    [FAILURE_STUCK] = {"stuck", SUBJECT_JOB},
+    [FAILURE_OUTPUT] = {"output", SUBJECT_JOB},
+    [FAILURE_TIMEOUT] = {"timeout", SUBJECT_JOB},
+    [FAILURE_NO_DAEMON] = {"no_daemon", SUBJECT_HOST},
+    [FAILURE_HOST_LOST] = {"host_lost", SUBJECT_HOST},
+    [FAILURE_DAEMON_STOPPED] = {"daemon_stopped", SUBJECT_HOST},
+    [FAILURE_LAUNCH] = {"launch", SUBJECT_FLEET},
+    [FAILURE_INTERRUPT] = {"interrupt", SUBJECT_OUTSIDE},
+    [FAILURE_CLIENT_GONE] = {"mpirun_gone", SUBJECT_OUTSIDE},
+    [FAILURE_DVM_STOPPED] = {"dvm_stopped", SUBJECT_OUTSIDE},
+    [FAILURE_REVOKED] = {"revoked", SUBJECT_OUTSIDE},
+};
+
+subject_t failure_subject(const failure_t *failure)
+{
+    return kinds[failure->kind].subject;
+}
+
+const char *failure_kind_name(const failure_t *failure)
+{
+    return kinds[failure->kind].name;
+}
+
 failure_t failure_of_process(failure_kind_t kind, int wait_status)
 {
     return WIFSIGNALED(wait_status) ? (failure_t){kind, .signal = WTERMSIG(wait_status)}
@@ -103,22 +139,24 @@ static void describe_other(FILE *out, const failure_t *failure, const char *host
     }
 }
 
-char *failure_describe(const failure_t *failure, const fleet_t *fleet, uint32_t job_number)
+phrase_t failure_describe(const failure_t *failure, const fleet_t *fleet, uint32_t job_number)
 {
     const char *host = failure->host < fleet->size ? fleet_name(fleet, failure->host) : "a host";
     draft_t draft;
     FILE *out = draft_open(&draft);
-    if (job_number > 1 && failure->kind <= FAILURE_SERVICE && failure->kind != FAILURE_ABSENT)
+    bool is_of_rank = failure_subject(failure) == SUBJECT_RANK;
+    if (job_number > 1 && (is_of_rank || failure->kind == FAILURE_SERVICE) &&
+        failure->kind != FAILURE_ABSENT)
         fprintf(out, "in spawned job %u, ", job_number);
     if (job_number > 1 && failure->kind == FAILURE_ABSENT)
         fprintf(out, "rank %u of spawned job %u on %s ", failure->rank, job_number, host);
-    else if (failure->kind <= FAILURE_ABSENT && failure->rank != RANK_ALL)
+    else if (is_of_rank && failure->rank != RANK_ALL)
         fprintf(out, "rank %u on %s ", failure->rank, host);
-    if (failure->kind <= FAILURE_ABSENT)
+    if (is_of_rank)
         describe_rank(out, failure);
     else
         describe_other(out, failure, host);
-    return draft_close(&draft);
+    return phrase_take(draft_close(&draft));
 }
 
 void code_failure(codec_t *codec, failure_t *failure)

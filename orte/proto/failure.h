@@ -47,6 +47,8 @@ typedef struct {
     const char *detail; /* borrowed; may be NULL */
 } failure_t;
 
+typedef void failure_fn(void *context, const failure_t *failure);
+
 /* Sets `status` or `signal`. */
 failure_t failure_of_process(failure_kind_t kind, int wait_status);
 /* Borrows the problem's text. */
@@ -56,14 +58,27 @@ failure_t failure_of_problem(failure_kind_t kind, const problem_t *problem);
 failure_t failure_copy(const failure_t *failure);
 void failure_clear(failure_t *failure);
 
+typedef enum {
+    SUBJECT_RANK,
+    SUBJECT_JOB_ON_HOST,
+    SUBJECT_JOB,
+    SUBJECT_HOST,
+    SUBJECT_FLEET,
+    SUBJECT_OUTSIDE, /* somebody has ended the job */
+} subject_t;
+
+/* What has failed. */
+subject_t failure_subject(const failure_t *failure);
+/* As a job's record names it. */
+const char *failure_kind_name(const failure_t *failure);
+
 static inline bool failure_is_of_host(const failure_t *failure)
 {
-    return failure->kind == FAILURE_NO_DAEMON || failure->kind == FAILURE_HOST_LOST ||
-           failure->kind == FAILURE_DAEMON_STOPPED;
+    return failure_subject(failure) == SUBJECT_HOST;
 }
 
 int failure_exit_status(const failure_t *failure);
-/* `job_number` counts the jobs of one mpirun from 1. Caller frees. */
-char *failure_describe(const failure_t *failure, const fleet_t *fleet, uint32_t job_number);
+/* `job_number` counts the jobs of one mpirun from 1. */
+phrase_t failure_describe(const failure_t *failure, const fleet_t *fleet, uint32_t job_number);
 
 void code_failure(codec_t *codec, failure_t *failure);

@@ -31,6 +31,7 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
     CODE_ENUM(codec, fleet->style, PLM_STYLES);
     code_string(codec, &fleet->scheduler);
     code_below(codec, &fleet->launch_daemon, fleet->size);
+    code_bool(codec, &fleet->head_has_ranks);
     code_string(codec, &fleet->grpcomm);
     code_string(codec, &fleet->all_grpcomm);
     CODE_ARRAY(codec, fleet->component_files, fleet->component_file_count, code_bytes);
@@ -154,3 +155,17 @@ char *fleet_describe(const fleet_t *fleet, const uint32_t *daemons, size_t count
     free(sorted);
     return text;
 }
+
+phrase_t fleet_phrase(const fleet_t *fleet, idset_t daemons)
+{
+    idset_sort(&daemons);
+    strv_t names = {0};
+    for (size_t i = 0; i < daemons.count; i++)
+        strv_add(&names, fleet_name(fleet, daemons.items[i]));
+    phrase_t phrase = phrase_take(hostlist_compress(&names));
+    strv_clear(&names);
+    idset_clear(&daemons);
+    return phrase;
+}
+
+const question_type_t hosts_question = {.name = "hosts"};

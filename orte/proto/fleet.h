@@ -2,7 +2,9 @@
 #pragma once
 
 #include "opal/util/codec.h"
+#include "opal/util/idset.h"
 #include "orte/job/hosts.h"
+#include "orte/proto/question.h"
 #include "orte/proto/secret.h"
 
 /* Daemons are numbered from 0, the head's. */
@@ -47,6 +49,7 @@ typedef struct {
     plm_style_t style;
     char *scheduler;           /* the ras component whose allocation this is, or NULL */
     uint32_t launch_daemon;    /* that runs the launch host's ranks, if it has any */
+    bool head_has_ranks;       /* or would have, in a job that used every host */
     char *grpcomm;             /* names, with commas: each takes what the one before declines */
     char *all_grpcomm;         /* likewise all that were selected, though no job gets past those */
     bytes_t **component_files; /* of those that the user named by their files */
@@ -76,6 +79,8 @@ bool fleet_decode_hosts(fleet_t *fleet, span_t encoded);
  * xcast. Each welcome then has only the daemon's own host. */
 bool fleet_hosts_need_xcast(const fleet_t *fleet, size_t encoded_size);
 
+/* For messages, such as "n[3-4]". Takes the set. */
+phrase_t fleet_phrase(const fleet_t *fleet, idset_t daemons);
 /* For messages, such as "n[3-4]". The daemons may be in any order, and repeated. Caller frees. */
 char *fleet_describe(const fleet_t *fleet, const uint32_t *daemons, size_t count);
 
@@ -83,3 +88,11 @@ static inline const char *fleet_name(const fleet_t *fleet, uint32_t daemon)
 {
     return fleet->hosts[daemon].name ? fleet->hosts[daemon].name : "an unnamed host";
 }
+
+static inline bool fleet_may_run_ranks_on(const fleet_t *fleet, uint32_t daemon)
+{
+    return daemon != DAEMON_HEAD || fleet->head_has_ranks;
+}
+
+/* Has every daemon take part in the xcast of the hosts, and answer when that is over. */
+extern const question_type_t hosts_question;

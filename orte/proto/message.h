@@ -1,121 +1,49 @@
-/* Every message that the head, the daemons, their PMIx servers and their clients exchange.
- *
- * A frame is a 16-byte header (body size, version, type, source, destination) and a body. Each
- * type's comment names its member of message_t's union; message.c has its one description on the
- * wire.
- */
+/* The messages that the head, the daemons, their PMIx servers and their clients exchange.
+ * message_table.h lists the types, and dispatcher.h takes a message to its handlers. */
 #pragma once
 
 #include "orte/job/submission.h"
 #include "orte/proto/answer.h"
 #include "orte/proto/failure.h"
+#include "orte/proto/fleet.h"
 #include "orte/proto/route.h"
 
-enum { PROTOCOL_VERSION = 1, FRAME_HEADER_BYTES = 16 };
+typedef struct message message_t;
 
+/* Where overlay.h takes a message. All but the first arrive once and in order, whatever links come
+ * and go. */
 typedef enum {
-    /* These keep their numbers and first fields in every release, so that two releases can tell
-     * their user that they differ, and standing daemons can be listed and stopped after an upgrade.
-     */
-    MSG_INVITATION = 0, /* invitation; arrives on a new daemon's stdin */
-    MSG_HELLO = 1,      /* handshake */
-    MSG_CHALLENGE = 2,  /* handshake */
-    MSG_PROOF = 3,      /* handshake */
-    MSG_WELCOME = 4,    /* welcome */
-    MSG_HEARTBEAT = 5,
-    MSG_NOTICE = 21,   /* text, for a client to print */
-    MSG_STATUS = 33,   /* inquiry */
-    MSG_SUBMIT = 36,   /* submit */
-    MSG_AWAIT = 38,    /* until the daemons are ready */
-    MSG_STOP = 39,     /* the standing daemons */
-    MSG_FINISHED = 41, /* finished */
+    UNNUMBERED,   /* to the handlers of whoever it is sent to; lost if a link is */
+    TO_DAEMONS,   /* from the head */
+    TO_LOCAL_JOB, /* from the head, to the handlers of one job on a host */
+    TO_HEAD,      /* from a daemon */
+    TO_SESSION,   /* from a daemon, to the handlers of the session that owns the job */
+} delivery_t;
 
-    /* Between mpirun and the head */
-    MSG_INTERRUPT = 48, /* signal */
-    MSG_PASS_SIGNAL,    /* signal */
-    MSG_WANT_STDIN,     /* input: only its offset */
-    MSG_STDIN,          /* input */
-    MSG_PROCESS_TABLE,  /* process_table */
-    MSG_RECORD,         /* text */
-    MSG_DIAGNOSE,       /* from `rollcall doctor`, which has started this head for it */
-    MSG_KILL,           /* kill; from `rollcall` */
-    MSG_BENCH,          /* from `rollcall bench`, which has started this head for it */
-    MSG_BENCH_READY,    /* daemons: how many will take part */
-    MSG_TRIAL,          /* trial */
-    MSG_TRIED,          /* tried */
+typedef struct message_row {
+    const char *name;
+    delivery_t delivery;
+    void (*code_body)(codec_t *codec, message_t *message); /* or NULL */
+    bool is_fixed;
+    uint32_t number; /* on the wire: a hash of the name, unless it is fixed */
+} message_row_t;
 
-    /* From the head to daemons: applied once, and in order */
-    MSG_ASK,      /* question */
-    MSG_SWITCHES, /* switches: a number for each daemon's; before the first launch */
-    MSG_LAUNCH,   /* launch */
-    MSG_SIGNAL,   /* signal */
-    MSG_END,      /* ending */
-    MSG_FORGET,
-    MSG_CREDIT, /* bytes of output */
-    MSG_INPUT,  /* data; none at the end */
-    MSG_REPLY,  /* reply; also from a peer or a server */
-    MSG_EVENT,  /* notification, with its targets listed; also to a server */
-    MSG_CANCEL, /* collective, which has timed out somewhere */
-    MSG_ATTACH, /* attach; like the next, also from `rollcall`, whose client is the `request` */
-    MSG_KEYS,   /* data for its debugger; none at the end */
-    MSG_HANG_UP,
-    MSG_FILE,     /* file: a piece of one that is preloaded */
-    MSG_DEATHS,   /* ranks, that their job is to outlive */
-    MSG_REROUTED, /* a link is back, and what is not numbered may have been lost with it */
-    MSG_LOST,     /* lost */
+typedef const message_row_t *message_type_t;
 
-    /* From daemons to the head: likewise */
-    MSG_UP, /* text: the name of its switch, if it knows */
-    MSG_RECONNECTED,
-    MSG_INVITE,       /* data: an invitation for the head to pass on */
-    MSG_LOG,          /* text */
-    MSG_WARNING,      /* text, for the job's user */
-    MSG_FAILURE,      /* failure */
-    MSG_SIGNALLED,    /* signal, which the scheduler has sent */
-    MSG_OUTPUT,       /* output */
-    MSG_INPUT_TAKEN,  /* wants_more */
-    MSG_PROGRESS,     /* progress */
-    MSG_RANK_ENDED,   /* rank */
-    MSG_OUTPUT_ENDED, /* rank, of a job that outlives ranks: all of its output has been sent */
-    MSG_KILLED,       /* ranks, that outlasted their grace time */
-    MSG_PIDS,         /* pids, of its ranks in order */
-    MSG_ACCOUNTS,     /* accounts */
-    MSG_SCREEN,       /* data from a debugger; also on to `rollcall` */
-    MSG_DETACHED,     /* finished: its status, and why if it was ended */
-    MSG_DONE,         /* times */
-    MSG_SPAWN,        /* spawn */
-    MSG_PUBLISH,      /* names */
-    MSG_LOOKUP,       /* names */
-    MSG_UNPUBLISH,    /* names; none for all of the rank's */
-    MSG_NOTIFY,       /* notification */
-    MSG_TIMED_OUT,    /* collective */
-    MSG_PROCESSES,    /* of the job; the reply's data is an answer_t */
-    MSG_REPORT,       /* inquiry, from `rollcall` on that host */
+/* A table of messages is given these two in turn. Each type is an array of one row, so that its
+ * bare name is its address. */
+#define DECLARE_MESSAGE(type, ...) extern message_row_t type[1];
+#define DEFINE_MESSAGE(type, how, code) DEFINE_MESSAGE_ROW(type, .delivery = (how), .code_body = (code))
 
-    /* The overlay's own, and between any two daemons */
-    MSG_ANSWER,     /* answer, for the sender's subtree */
-    MSG_ADMISSION,  /* admission: the first on a link that is made again, or the last on any */
-    MSG_UNHEARD,    /* to a child: its link has stalled on the way up */
-    MSG_ACK,        /* acknowledged */
-    MSG_RESEND,     /* the way to the head has changed */
-    MSG_EXIT,       /* exit, for the sender's subtree */
-    MSG_LINK_OFFER, /* offer, of the data plane's */
-    MSG_RELAY,      /* relay: a data plane message */
+#define DEFINE_MESSAGE_ROW(type, ...) \
+    message_row_t type[1] = {{.name = #type, __VA_ARGS__}}; \
+    __attribute__((constructor)) static void register_##type(void) { message_type_register(type); }
 
-    /* On the data plane */
-    MSG_STEP,  /* step */
-    MSG_FETCH, /* rank: what it has committed; also from and to a server */
-
-    /* Between a daemon and its PMI servers, which also make the requests above */
-    MSG_SERVER_OPEN,   /* welcome */
-    MSG_SERVER_JOB,    /* launch */
-    MSG_SERVER_EXPECT, /* clients of the job */
-    MSG_SERVER_STORE,  /* for the job; the reply's data is its ranks' variables, as a list */
-    MSG_RANK_EVENT,    /* event */
-    MSG_FENCE,         /* fence */
-
-    MESSAGE_TYPES
-} message_type_t;
+#define ROW DECLARE_MESSAGE
+#define FIXED_ROW DECLARE_MESSAGE
+#include "orte/proto/message_table.h"
+#undef ROW
+#undef FIXED_ROW
 
 /* A new daemon's number, the secret, and where its parent listens. */
 typedef struct {
@@ -234,18 +162,19 @@ typedef struct {
     double seconds;         /* after which it times out, or 0 */
 } fence_request_t;
 
-/* What `rollcall` asks. The answer is a text. */
+/* What `rollcall` asks about the jobs. The answer is a report, as text. */
 typedef struct {
     bool as_json;
     enum {
         INQUIRY_RANKS,
-        INQUIRY_JOBS, /* as JSON, and at once: no daemon is asked */
-        INQUIRY_STACKS,
+        INQUIRY_JOBS,     /* as JSON, and at once: no daemon is asked */
+        INQUIRY_FEATURES, /* each job's title, and what the features below add to it */
         INQUIRY_SLOTS,
         INQUIRIES
     } kind;
     uint32_t session; /* 0 for all */
     bool lists_all;   /* ranks, however many */
+    features_t features;
 } inquiry_t;
 
 typedef struct {
@@ -255,15 +184,7 @@ typedef struct {
     uint32_t session, job_number; /* for the head */
 } attach_t;
 
-/* A file's pieces come in order, and one file after another. A folder is one empty piece. */
-typedef struct {
-    uint32_t session;
-    const char *name;
-    uint32_t mode; /* as stat has it */
-    uint64_t size, offset;
-    span_t data;
-    bool is_for_head; /* too, as it may run ranks */
-} file_piece_t;
+
 
 /* How a rank has ended, and what it has used. */
 typedef struct {
@@ -273,10 +194,7 @@ typedef struct {
     uint64_t max_rss_kb;
 } account_t;
 
-typedef struct {
-    const char *host, *program;
-    uint32_t pid; /* 0 if it has ended */
-} debugged_process_t;
+
 
 /* A PMIx event. */
 typedef struct {
@@ -291,12 +209,13 @@ typedef struct {
 
 /* A message that is being sent borrows all that it points to. One that was decoded is valid until
  * it is released; its receiver may take an owned part, and leave zeroes. */
-typedef struct {
-    message_type_t type;
+struct message {
+ message_type_t type;
     uint32_t job;     /* that it is about, or 0 */
     uint32_t request; /* pairs a reply or an answer with what was asked */
     uint32_t source, destination;
     uint64_t sequence; /* the overlay's */
+ void *payload; /* the body of a feature's message, if no member below suits it */
     union {
         invitation_t invitation;
         handshake_step_t handshake;
@@ -320,13 +239,9 @@ typedef struct {
             account_t *items;
             size_t count;
         } accounts;
-        struct {
-            debugged_process_t *items; /* by rank */
-            size_t count;
-        } process_table;
+        
         int signal;
-        uint32_t rank, bytes, lost, daemons;
-        file_piece_t file;
+        uint32_t rank, bytes, lost;
         uint64_t acknowledged;
         struct {
             const char *version;
@@ -336,13 +251,11 @@ typedef struct {
             int status;
             span_t output;
         } finished;
-        trial_t trial;
         struct {
-            trial_result_t result;
-            const char *failure; /* empty if there is none */
-        } tried;
-        question_t question;
-        answer_t answer;
+const char *name;
+double seconds;
+span_t payload;
+} question;
         struct {
             job_t *job;
             local_facts_t facts; /* these two are for a server */
@@ -387,7 +300,37 @@ typedef struct {
             uint64_t sequence;
         } collective;
     };
-} message_t;
+};
+
+/* Bodies for the features' tables. */
+void code_text_body(codec_t *codec, message_t *message);
+void code_data_body(codec_t *codec, message_t *message);
+void code_finished(codec_t *codec, message_t *message);
+/* For a function that describes the body in `payload`. When decoding, this allocates the body. */
+void *message_payload(const codec_t *codec, message_t *message, size_t size);
+
+void message_type_register(message_row_t *row);
+/* NULL if there is none. */
+message_type_t message_type_numbered(uint32_t number);
+/* Counts through all types, and gives NULL after the last. */
+message_type_t message_type_at(size_t index);
+
+static inline bool message_is_from_head(message_type_t type)
+{
+    return type->delivery == TO_DAEMONS || type->delivery == TO_LOCAL_JOB;
+}
+
+static inline bool message_is_for_head(message_type_t type)
+{
+    return type->delivery == TO_HEAD || type->delivery == TO_SESSION;
+}
+
+
+
+/* On the wire */
+
+/* A frame is a 16-byte header (body size, version, type, source, destination) and a body. */
+enum { PROTOCOL_VERSION = 1, FRAME_HEADER_BYTES = 16 };
 
 /* An encoded message. Its last field stays in its own buffer, if it has one and is long. */
 typedef struct {
@@ -402,17 +345,6 @@ void message_release(message_t *message);
 /* For what a rank has asked for: one that is too large would end a link that other jobs share. */
 bool message_check_size(const message_t *message, problem_t *problem);
 bool payload_check_size(uint64_t size, problem_t *problem);
-
-/* Whether the overlay numbers it, and keeps it until it is acknowledged. */
-static inline bool message_is_from_head(message_type_t type)
-{
-    return type >= MSG_ASK && type <= MSG_LOST;
-}
-
-static inline bool message_is_for_head(message_type_t type)
-{
-    return type >= MSG_UP && type <= MSG_REPORT;
-}
 
 frame_t frame_ref(frame_t frame);
 void frame_unref(frame_t frame);

@@ -89,13 +89,11 @@ static void decode_sealed(unpacker_t *in)
 
 static void seed_frames(packer_t *out)
 {
-    message_t message;
-    for (message_type_t type = 0; type < MESSAGE_TYPES; type++) {
-        if (sample_message(type, &message)) {
-            frame_t frame = message_encode(&message);
-            pack_raw(out, frame.head->data, frame.head->size);
-            frame_unref(frame);
-        }
+    for (size_t i = 0; message_type_at(i); i++) {
+        message_t message = sample_message(message_type_at(i));
+        frame_t frame = message_encode(&message);
+        pack_raw(out, frame.head->data, frame.head->size);
+        frame_unref(frame);
     }
 }
 
@@ -107,6 +105,30 @@ static void decode_messages(unpacker_t *in)
         size_t size = MIN(FRAME_HEADER_BYTES + (size_t) load_u32(in->rest.data), in->rest.size);
         message_decode(unpack_span(in, size), (span_t){0}, SAMPLE_HOSTS, &message);
         message_release(&message);
+    }
+}
+
+static void decode_questions(unpacker_t *in)
+{
+    for (const question_sample_t *sample = question_samples; sample->type; sample++) {
+        const payload_type_t *types[] = {&sample->type->question, &sample->type->answer};
+        for (size_t i = 0; i < COUNT_OF(types); i++)
+            payload_destroy(types[i], payload_decode(types[i], unpack_blob(in), SAMPLE_HOSTS));
+    }
+}
+
+static void pack_payload(packer_t *out, const payload_type_t *type, const void *value)
+{
+    bytes_t *encoded = payload_encode(type, value);
+    pack_blob(out, encoded->data, encoded->size);
+    bytes_unref(encoded);
+}
+
+static void seed_questions(packer_t *out)
+{
+    for (const question_sample_t *sample = question_samples; sample->type; sample++) {
+        pack_payload(out, &sample->type->question, sample->question);
+        pack_payload(out, &sample->type->answer, sample->answer);
     }
 }
 
@@ -213,6 +235,7 @@ static void seed_elf(packer_t *out)
 const target_t decoders[] = {{"frames", decode_frames, seed_frames, NULL},
                              {"sealed", decode_sealed, seed_frames, NULL},
                              {"messages", decode_messages, seed_frames, NULL},
+                             {"questions", decode_questions, seed_questions, NULL},
                              {"hosts", decode_hosts, seed_hosts, NULL},
                              {"collective", decode_collective, seed_collective, NULL},
                              {"gpus-and-stamp", decode_gpus_and_stamp, seed_gpus_and_stamp, NULL},

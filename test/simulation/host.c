@@ -1,4 +1,5 @@
 /* A simulated host: stands in for orte/platform/host.c. */
+#include "orte/features/stacks/unwind.h"
 #include "orte/hardware/gpus.h"
 #include "test/simulation/world.h"
 
@@ -42,10 +43,10 @@ void host_start(platform_t *host, link_t *parent)
     if (parent) {
         host->daemon =
             daemon_create(host, host->fleet, host->self, parent,
-                          &(daemon_hooks_t){.finished = on_daemon_finished, .context = host});
+                          &(daemon_handlers_t){.finished = on_daemon_finished, .context = host});
     } else {
         world->head = head_create(host, &world->plan, host->fleet,
-                                  &(head_hooks_t){on_head_exiting, on_head_finished, host});
+                                  &(head_handlers_t){on_head_exiting, on_head_finished, host});
         world->is_admitting = true;
     }
 }
@@ -260,7 +261,7 @@ void platform_prepare_for_threads(platform_t *platform)
 {
 }
 
-void platform_survey(platform_t *platform, const question_t *question, answer_t *answer)
+void platform_survey(platform_t *platform, const survey_t *survey, survey_answer_t *answer)
 {
     static char *xml;
     if (!xml) {
@@ -286,8 +287,8 @@ bool platform_is_crowded_by(platform_t *platform, uint32_t ranks)
     return false;
 }
 
-void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t count, double seconds,
-                          stacks_fn *callback, void *context)
+void stacks_take(const uint32_t *pids, size_t count, double seconds, stacks_fn *callback,
+                 void *context)
 {
     strv_t stacks = {0};
     for (size_t i = 0; i < count; i++)
@@ -295,22 +296,6 @@ void platform_take_stacks(platform_t *platform, const uint32_t *pids, size_t cou
                   pids[i] == FIRST_PID + 1 ? "compute" : "MPI_Barrier");
     callback(context, &stacks);
     strv_clear(&stacks);
-}
-
-void platform_check_host(platform_t *platform, const question_t *question, answer_t *answer)
-{
-}
-
-void platform_find_port(platform_t *platform, answer_t *answer)
-{
-}
-
-void platform_take_file(platform_t *platform, const file_piece_t *piece)
-{
-}
-
-void platform_answer_for_files(platform_t *platform, const question_t *question, answer_t *answer)
-{
 }
 
 /* Rank 1 is the odd one, here and above. */

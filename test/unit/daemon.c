@@ -8,21 +8,27 @@ static link_t *link_down;
 static uint64_t last_sequence;
 static strv_t heard; /* what it has told the head, in short */
 
+static void note_answer(span_t encoded)
+{
+    answer_t *answer = payload_decode(&roll_call_question.answer, encoded, world->fleet.size);
+    strv_addf(&heard, "%zu ranks, %zu fences", answer->rank_count, answer->fence_count);
+    payload_destroy(&roll_call_question.answer, answer);
+}
+
 static bool on_frame(void *context, frame_t frame)
 {
     message_t message;
     ck_assert(message_decode(span_of(frame.head), frame.tail, world->fleet.size, &message));
     if (message.type == MSG_HEARTBEAT)
         link_send(link_down, &message);
-    else if (message.type == MSG_FAILURE)
-        strv_take(&heard, failure_describe(&message.failure, &world->fleet, 1));
+    else if (message.type == MSG_FAILURE || message.type == MSG_FLEET_FAILURE)
+        strv_add(&heard, failure_describe(&message.failure, &world->fleet, 1).text);
     else if (message.type == MSG_DONE)
         strv_addf(&heard, "job %u done", message.job);
     else if (message.type == MSG_KILLED)
         strv_addf(&heard, "%zu killed", message.ranks.count);
     else if (message.type == MSG_ANSWER)
-        strv_addf(&heard, "%zu ranks, %zu fences", message.answer.rank_count,
-                  message.answer.fence_count);
+        note_answer(message.data);
     message_release(&message);
     return true;
 }
@@ -140,7 +146,8 @@ START_TEST(a_lost_peer_fails_what_waits_for_it)
     start(false);
     launch(1, _i ? "fence" : "fetch", 2);
     expect_after(1, "");
-    order((message_t){MSG_ASK, .question.kind = QUESTION_ROLL_CALL});
+    order((message_t){MSG_ASK, .question = {roll_call_question.name,
+                                            .payload = {.data = (uint8_t[]){false}, .size = 1}}});
     expect_after(1, _i ? "1 ranks, 1 fences" : "1 ranks, 0 fences");
     order((message_t){MSG_LOST, .lost = 2});
     expect_after(1, _i ? "on n1: a fence failed in the direct algorithm: member 1 was lost; rank 0 "

@@ -36,7 +36,7 @@ static bool sends(uint32_t from, uint32_t to)
 static void report_if_finished(void)
 {
     if (me.awaited == 0)
-        overlay_tell_head(me.overlay, &(message_t){.type = MSG_DONE});
+        overlay_tell_head(me.overlay, &(message_t){.type = MSG_UP});
 }
 
 static void on_deliver(void *context, message_t *message)
@@ -71,15 +71,15 @@ static transport_choice_t choose(void *context, problem_t *problem)
     return choice;
 }
 
-static void on_message(void *context, message_t *message)
+static void on_exit_message(void *context, message_t *message)
 {
-    if (message->type == MSG_EXIT) {
-        loop_stop(overlay_loop(me.overlay));
-    } else if (message->type != MSG_DONE) {
-        dataplane_handle(me.plane, message);
-    } else if (++me.finished == DAEMONS) {
+    loop_stop(overlay_loop(me.overlay));
+}
+
+static void on_finished(void *context, message_t *message)
+{
+    if (++me.finished == DAEMONS)
         overlay_send(me.overlay, DAEMON_ALL, &(message_t){.type = MSG_EXIT});
-    }
 }
 
 static void on_closed(void *context, uint32_t daemon, link_ending_t ending, const char *why)
@@ -105,20 +105,24 @@ static void send_all(void)
 
 static void run_daemon(int ends[DAEMONS][2])
 {
-    static const overlay_handlers_t overlay_handlers = {on_message, .closed = on_closed};
-    static const dataplane_handlers_t plane_handlers = {on_deliver, on_fault, on_complaint, choose};
+    static const overlay_handlers_t overlay_handlers = {.closed = on_closed};
+    static const handler_t by_tree[] = {{MSG_EXIT, on_exit_message}, {MSG_UP, on_finished}, {0}},
+                           by_plane[] = {{MSG_REPLY, on_deliver}, {0}};
+    static const dataplane_handlers_t plane_handlers = {on_fault, on_complaint, choose};
     static fleet_host_t hosts[DAEMONS];
     static fleet_t fleet = {
         .size = DAEMONS, .radix = DAEMONS, .hosts = hosts, .settings.link_timeout = 60};
     fleet.settings.seals_payloads = me.pattern == GATHER;
     loop_t *loop = loop_create();
     me.overlay = overlay_create(loop, &fleet, me.self, &overlay_handlers, NULL);
-    overlay_set_head(me.overlay, on_message, NULL);
+
     if (me.self != DAEMON_HEAD)
         overlay_attach_parent(me.overlay, DAEMON_HEAD, stream_link(loop, ends[me.self][1]));
     for (uint32_t child = 1; me.self == DAEMON_HEAD && child < DAEMONS; child++)
         overlay_attach_child(me.overlay, child, stream_link(loop, ends[child][0]));
     me.plane = dataplane_create(me.overlay, &plane_handlers, NULL);
+    overlay_listen(me.overlay, by_tree, NULL);
+    dataplane_listen(me.plane, by_plane, NULL);
     send_all();
     report_if_finished();
     loop_run(loop);

@@ -1,4 +1,5 @@
 /* A head, with its daemons on simulated hosts. */
+#include "orte/features/stacks/stacks.h"
 #include "test/simulation/world.h"
 #include "test/unit/suites.h"
 
@@ -295,8 +296,10 @@ END_TEST
 START_TEST(a_timeout_shows_where_the_ranks_are)
 {
     start((world_options_t){.hosts = 2});
-    const mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", "join 1:sleep=100 fence",
-                                          &(submission_t){.timeout = 2, .stack_traces = true});
+    const mpirun_t *mpirun = mpirun_start(
+        world, "n[1-2]:1", "join 1:sleep=100 fence",
+        &(submission_t){.timeout = 2,
+                        .features = {&(struct feature_entry){.type = &stacks_feature}, 1}});
     wait_for(3);
     ck_assert(
         mpirun_has_said(mpirun, "fence: waiting for rank 1 on n2") &&

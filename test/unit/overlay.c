@@ -8,6 +8,7 @@ enum { SIZE = 15, ROUNDS = 40 };
 typedef struct {
     overlay_t *overlay;
     reducer_t *reducer;
+    dispatcher_t of_job;
     cable_t *uplink;
     uint32_t next_from_head, next_at_head;
     bool is_mute;
@@ -19,22 +20,25 @@ static const fleet_t fleet = {.size = SIZE, .radix = 2};
 static node_t nodes[SIZE];
 static size_t answers_merged;
 
-static void on_message(void *context, message_t *message)
+static void on_credit(void *context, message_t *message)
 {
     node_t *node = context;
-    if (message->type == MSG_CREDIT)
-        ck_assert_uint_eq(message->bytes, node->next_from_head++);
-    else if (message->type == MSG_ASK || message->type == MSG_ANSWER)
-        reducer_handle(node->reducer, message);
-    else if (message->type == MSG_REROUTED)
-        reducer_restart(node->reducer);
-    else if (message->type == MSG_LOST)
-        neighbours_drop(overlay_neighbours(node->overlay), message->lost);
+    ck_assert_uint_eq(message->bytes, node->next_from_head++);
 }
 
-static void on_message_for_head(void *context, message_t *message)
+static void on_lost(void *context, message_t *message)
+{
+    neighbours_drop(overlay_neighbours(((node_t *) context)->overlay), message->lost);
+}
+
+static void on_rank_ended(void *context, message_t *message)
 {
     ck_assert_uint_eq(message->rank, nodes[message->source].next_at_head++);
+}
+
+static const dispatcher_t *find_job(void *context, uint32_t job)
+{
+    return &((node_t *) context)->of_job;
 }
 
 static void on_closed(void *context, uint32_t neighbour, link_ending_t ending, const char *why)
@@ -45,7 +49,7 @@ static void on_tick(void *context, uint32_t neighbour)
 {
 }
 
-static void on_question(void *context, uint32_t id, const question_t *question)
+static void on_question(void *context, asking_t asking, const void *question)
 {
     const node_t *node = context;
     answer_t answer = {0};
@@ -53,7 +57,7 @@ static void on_question(void *context, uint32_t id, const question_t *question)
         return;
     group_report_t *report = APPEND(answer.groups, answer.group_count);
     *APPEND(report->daemons, report->daemon_count) = overlay_self(node->overlay);
-    reducer_contribute(node->reducer, id, &answer);
+    reducer_answer(asking, &answer);
 }
 
 static void attach(uint32_t child, uint32_t parent)
@@ -67,16 +71,23 @@ static void attach(uint32_t child, uint32_t parent)
 
 static void build(uint64_t seed)
 {
-    static const overlay_handlers_t handlers = {on_message, on_closed, on_tick, on_tick};
+    static const handler_t of_fleet[] = {{MSG_LOST, on_lost}, {0}},
+                           of_job[] = {
+                               {MSG_CREDIT, on_credit}, {MSG_RANK_ENDED, on_rank_ended}, {0}};
+    static const overlay_handlers_t handlers = {on_closed, on_tick, on_tick};
     timeline_init(&timeline, seed, 0.2);
     process_clock_init(&process, &timeline);
     for (uint32_t i = 0; i < SIZE; i++) {
         nodes[i].overlay = overlay_create(process.loop, &fleet, i, &handlers, &nodes[i]);
-        nodes[i].reducer = reducer_create(nodes[i].overlay, on_question, &nodes[i]);
+        nodes[i].reducer = reducer_create(nodes[i].overlay);
+        reducer_respond(nodes[i].reducer, &roll_call_question, on_question, &nodes[i]);
+        overlay_listen(nodes[i].overlay, of_fleet, &nodes[i]);
+        dispatcher_add(&nodes[i].of_job, of_job, &nodes[i]);
+        overlay_route_by_job(nodes[i].overlay, TO_LOCAL_JOB, find_job, &nodes[i]);
+        overlay_route_by_job(nodes[i].overlay, TO_SESSION, find_job, &nodes[i]);
         if (i != DAEMON_HEAD)
             attach(i, tree_parent(tree_of(&fleet), i));
     }
-    overlay_set_head(nodes[DAEMON_HEAD].overlay, on_message_for_head, NULL);
 }
 
 static void lose(uint32_t lost)
@@ -138,8 +149,9 @@ START_TEST(messages_are_applied_once_and_in_order_whatever_links_do)
 }
 END_TEST
 
-static void on_answer(void *context, answer_t *answer)
+static void on_answer(void *context, void *merged)
 {
+    const answer_t *answer = merged;
     ck_assert_uint_eq(answer->group_count, 1);
     answers_merged = answer->groups[0].daemon_count;
 }
@@ -149,8 +161,8 @@ START_TEST(answers_merge_and_a_slow_daemon_hides_no_other)
     build(1);
     nodes[1].is_mute = true;
     cable_reset(nodes[6].uplink); /* with 13 and 14 below it */
-    reducer_ask(nodes[DAEMON_HEAD].reducer, &(question_t){QUESTION_ROLL_CALL, .seconds = 20},
-                on_answer, NULL);
+    reducer_ask(nodes[DAEMON_HEAD].reducer, &roll_call_question, &(roll_call_t){0}, 20, on_answer,
+                NULL);
     timeline_run_for(&timeline, 21);
     ck_assert_uint_eq(answers_merged, SIZE - 4);
 }
@@ -160,7 +172,7 @@ START_TEST(a_question_is_asked_again_when_a_link_is_back)
 {
     build(1);
     cable_reset(nodes[6].uplink);
-    reducer_ask(nodes[DAEMON_HEAD].reducer, &(question_t){.kind = QUESTION_SURVEY}, on_answer,
+    reducer_ask(nodes[DAEMON_HEAD].reducer, &roll_call_question, &(roll_call_t){0}, 0, on_answer,
                 NULL);
     timeline_run_for(&timeline, 10);
     ck_assert_uint_eq(answers_merged, 0);

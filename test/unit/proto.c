@@ -7,14 +7,12 @@
 
 START_TEST(every_message_comes_back_as_it_was)
 {
-    message_t sample, decoded;
-    for (message_type_t type = 0; type < MESSAGE_TYPES; type++) {
-        if (!sample_message(type, &sample)) {
-            ck_assert_int_lt(type, MSG_INTERRUPT);
-            continue;
-        }
+    message_type_t type;
+    for (size_t i = 0; (type = message_type_at(i)); i++) {
+        message_t sample = sample_message(type), decoded;
         frame_t first = message_encode(&sample);
         ck_assert(message_decode(span_of(first.head), first.tail, SAMPLE_HOSTS, &decoded));
+        ck_assert_ptr_eq(decoded.type, type);
         frame_t second = message_encode(&decoded);
         ck_assert_uint_eq(first.head->size, second.head->size);
         ck_assert_mem_eq(first.head->data, second.head->data, first.head->size);
@@ -27,11 +25,10 @@ END_TEST
 
 START_TEST(a_cut_message_is_refused)
 {
-    static const message_type_t types[] = {MSG_INVITATION, MSG_SUBMIT, MSG_LAUNCH, MSG_ANSWER,
+    static const message_type_t types[] = {MSG_INVITATION, MSG_SUBMIT, MSG_LAUNCH, MSG_STATUS,
                                            MSG_SPAWN,      MSG_LOOKUP, MSG_FAILURE};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        message_t message;
-        sample_message(types[i], &message);
+        message_t message = sample_message(types[i]);
         frame_t frame = message_encode(&message);
         for (size_t size = 0; size < frame.head->size; size++) {
             ck_assert(!message_decode((span_t){frame.head, frame.head->data, size}, (span_t){0},
@@ -39,6 +36,30 @@ START_TEST(a_cut_message_is_refused)
             message_release(&message);
         }
         frame_unref(frame);
+    }
+}
+END_TEST
+
+static void check_payload(const payload_type_t *type, const void *value)
+{
+    bytes_t *first = payload_encode(type, value);
+    for (size_t size = 0; size < first->size; size++)
+        ck_assert_ptr_null(payload_decode(type, (span_t){first, first->data, size}, SAMPLE_HOSTS));
+    void *decoded = payload_decode(type, span_of(first), SAMPLE_HOSTS);
+    ck_assert_ptr_nonnull(decoded);
+    bytes_t *second = payload_encode(type, decoded);
+    ck_assert_uint_eq(first->size, second->size);
+    ck_assert_mem_eq(first->data, second->data, first->size);
+    payload_destroy(type, decoded);
+    bytes_unref(first);
+    bytes_unref(second);
+}
+
+START_TEST(questions_and_answers_come_back_whole_or_not_at_all)
+{
+    for (const question_sample_t *sample = question_samples; sample->type; sample++) {
+        check_payload(&sample->type->question, sample->question);
+        check_payload(&sample->type->answer, sample->answer);
     }
 }
 END_TEST
@@ -85,8 +106,8 @@ static const struct {
 START_TEST(failures_have_words_and_a_status)
 {
     fleet_t fleet = {.size = 2, .hosts = (fleet_host_t[]){{.name = "head"}, {.name = "n1"}}};
-    assert_text(failure_describe(&failures[_i].failure, &fleet, failures[_i].job_number),
-                failures[_i].words);
+    ck_assert_str_eq(failure_describe(&failures[_i].failure, &fleet, failures[_i].job_number).text,
+                     failures[_i].words);
     ck_assert_int_eq(failure_exit_status(&failures[_i].failure), failures[_i].status);
 }
 END_TEST
@@ -205,6 +226,7 @@ void add_proto_tests(TCase *tests)
     tcase_add_test(tests, only_payloads_are_ever_left_clear);
     tcase_add_test(tests, every_message_comes_back_as_it_was);
     tcase_add_test(tests, a_cut_message_is_refused);
+    tcase_add_test(tests, questions_and_answers_come_back_whole_or_not_at_all);
     tcase_add_test(tests, a_range_of_hosts_takes_the_space_of_one);
     tcase_add_loop_test(tests, failures_have_words_and_a_status, 0, COUNT_OF(failures));
     tcase_add_test(tests, every_request_is_answered_once);

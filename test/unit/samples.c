@@ -1,5 +1,12 @@
 #include "test/unit/samples.h"
 
+#include "orte/features/bench/bench.h"
+#include "orte/features/doctor/doctor.h"
+#include "orte/features/files/files.h"
+#include "orte/features/mpir/mpir.h"
+#include "orte/features/stacks/stacks.h"
+#include "orte/odls/preloaded.h"
+
 #include <signal.h>
 
 static char *word_items[] = {"app", "A=1", NULL};
@@ -27,81 +34,84 @@ static submission_t submission = {.request = {&segment, 1, &pin, .pin_count = 1}
 static surveyed_topology_t topology = {1, "<xml>"};
 static surveyed_host_t surveyed = {1, 1, NULL};
 static rank_report_t rank = {{1, 2}, 3, RANK_JOINED, .usage = {ACTIVITY_RUNNING, 1, 2, 3}};
-static stack_report_t stack = {1, "main", rising, 3};
+static stack_report_t stack = {1, "main", {rising, 3}};
+static struct feature_entry stacks_on = {.type = &stacks_feature};
+static host_note_t note = {1, "full"};
+static trial_t trial = {"direct", GRPCOMM_XCAST, 1, 2, 3};
 static account_t account = {1, 2, 3, 4};
 static debugged_process_t process = {"a", "app", 5};
 static group_report_t group = {.started = 1, .daemons = rising, .daemon_count = 3};
 static fence_report_t fence = {
     .purpose = "fence", .procs = &proc, .proc_count = 1, .awaited = rising, .awaited_count = 2};
 
-static const message_t samples[MESSAGE_TYPES] = {
-    [MSG_INVITATION] = {.invitation = {.endpoints = WORDS,
-                                       .node_variable = "NODE",
-                                       .nodes = WORDS}},
-    [MSG_PROOF] = {.handshake.host_name = "a"},
-    [MSG_WELCOME] =
-        {.welcome = {.daemon = 1,
-                     .fleet = {.size = 2, .radix = 2, .grpcomm = "direct", .params = WORDS},
-                     .hosts = TEXT}},
-    [MSG_NOTICE] = {.text = "text"},
-    [MSG_SUBMIT] = {.submit.submission = &submission},
-    [MSG_FINISHED] = {.finished = {3, TEXT}},
-    [MSG_INTERRUPT] = {.signal = SIGINT},
-    [MSG_ASK] = {.question = {QUESTION_ROLL_CALL, 2, .gpu_overrides = WORDS}},
-    [MSG_LAUNCH] = {.job = 1, .launch.job = &job},
-    [MSG_END] = {.job = 1, .ending = {END_BY_SCHEDULER, 30, true}},
-    [MSG_INPUT] = {.data = TEXT},
-    [MSG_REPLY] = {.request = 7, .reply = {REPLY_NOT_FOUND, 2, 3, &name, 1, TEXT}},
-    [MSG_SWITCHES] = {.switches = {per_host, SAMPLE_HOSTS}},
-    [MSG_LOST] = {.lost = 2},
-    [MSG_FAILURE] = {.failure = {FAILURE_SIGNAL, 1, 2, 3, 0, SIGSEGV, "detail"}},
-    [MSG_OUTPUT] = {.output = {2, STREAM_STDERR, TEXT}},
-    [MSG_KILLED] = {.ranks = {rising, 3}},
-    [MSG_DONE] = {.times = {{1, 2}, 3, 4, 5}},
-    [MSG_SPAWN] = {.spawn = {1, {&segment, .segment_count = 1}}},
-    [MSG_LOOKUP] = {.names = {1, &name, 1, true, true, 2}},
-    [MSG_ANSWER] = {.answer = {&topology,
-                               1,
-                               &surveyed,
-                               1,
-                               &rank,
-                               1,
-                               &group,
-                               1,
-                               &fence,
-                               1,
-                               &stack,
-                               1,
-                               &(complaint_t){1, "full"},
-                               1,
-                               &(free_port_t){1, 29500, "10.0.0.1", NULL},
-                               1,
-                               &(check_t){1, CHECK_CLOCK, "late", "cure"},
-                               1,
-                               {.seconds = 1}}},
-    [MSG_STATUS] = {.inquiry = {true, INQUIRY_STACKS, .session = 2}},
-    [MSG_FILE] = {.file = {1, "in/a", 0644, 99, 3, TEXT, true}},
-    [MSG_ATTACH] = {.attach = {1, "xterm", 24, 80, 1, 1}},
-    [MSG_ACCOUNTS] = {.accounts = {&account, 1}},
-    [MSG_PROCESS_TABLE] = {.process_table = {&process, 1}},
-    [MSG_LINK_OFFER] = {.offer = {4, true, TEXT}},
-    [MSG_TRIAL] = {.trial = {"direct", GRPCOMM_XCAST, 1, 2, 3}},
-    [MSG_TRIED] = {.tried = {{1, {2, 3}, 4, 1, {5, 6}, 7}, "stuck"}},
-    [MSG_RELAY] = {.relay = {TEXT, TEXT}},
-    [MSG_STEP] = {.step = {{.terms.size = 9, .from = 3}, TEXT}},
-    [MSG_RANK_EVENT] = {.event = {EVENT_ABORTED, 1, 2, "text"}},
-    [MSG_NOTIFY] = {.notification = {-5, {1, 2}, RANGE_LISTED, &proc, 1, TEXT, false}},
-    [MSG_CANCEL] = {.collective = {.group.scope = 1, .sequence = 7}},
-    [MSG_FENCE] = {.fence = {"fence", &proc, 1, .contribution = TEXT}},
+static const message_t samples[] = {
+    {MSG_INVITATION, .invitation = {.endpoints = WORDS, .node_variable = "NODE", .nodes = WORDS}},
+    {MSG_PROOF, .handshake.host_name = "a"},
+    {MSG_WELCOME,
+     .welcome = {.daemon = 1,
+                 .fleet = {.size = 2, .radix = 2, .grpcomm = "direct", .params = WORDS},
+                 .hosts = TEXT}},
+    {MSG_NOTICE, .text = "text"},
+    {MSG_SUBMIT, .submit.submission = &submission},
+    {MSG_FINISHED, .finished = {3, TEXT}},
+    {MSG_INTERRUPT, .signal = SIGINT},
+    {MSG_ASK, .question = {"roll call", 2, TEXT}},
+    {MSG_LAUNCH, .job = 1, .launch.job = &job},
+    {MSG_END, .job = 1, .ending = {END_BY_SCHEDULER, 30, true}},
+    {MSG_INPUT, .data = TEXT},
+    {MSG_REPLY, .request = 7, .reply = {REPLY_NOT_FOUND, 2, 3, &name, 1, TEXT}},
+    {MSG_SWITCHES, .switches = {per_host, SAMPLE_HOSTS}},
+    {MSG_LOST, .lost = 2},
+    {MSG_FAILURE, .failure = {FAILURE_SIGNAL, 1, 2, 3, 0, SIGSEGV, "detail"}},
+    {MSG_OUTPUT, .output = {2, STREAM_STDERR, TEXT}},
+    {MSG_KILLED, .ranks = {rising, 3}},
+    {MSG_DONE, .times = {{1, 2}, 3, 4, 5}},
+    {MSG_SPAWN, .spawn = {1, {&segment, .segment_count = 1}}},
+    {MSG_LOOKUP, .names = {1, &name, 1, true, true, 2}},
+
+    {MSG_STATUS, .inquiry = {true, INQUIRY_FEATURES, .session = 2, .features = {&stacks_on, 1}}},
+    {MSG_FILE, .payload = &(file_piece_t){1, "in/a", 0644, 99, 3, TEXT}},
+    {MSG_ATTACH, .attach = {1, "xterm", 24, 80, 1, 1}},
+    {MSG_ACCOUNTS, .accounts = {&account, 1}},
+    {MSG_PROCESS_TABLE, .payload = &(debugged_processes_t){&process, 1}},
+    {MSG_LINK_OFFER, .offer = {4, true, TEXT}},
+    {MSG_TRIAL, .payload = &trial},
+    {MSG_TRIED, .payload = &(tried_t){{1, {2, 3}, 4, 1, {5, 6}, 7}, "stuck"}},
+    {MSG_RELAY, .relay = {TEXT, TEXT}},
+    {MSG_STEP, .step = {{.terms.size = 9, .from = 3}, TEXT}},
+    {MSG_RANK_EVENT, .event = {EVENT_ABORTED, 1, 2, "text"}},
+    {MSG_NOTIFY, .notification = {-5, {1, 2}, RANGE_LISTED, &proc, 1, TEXT, false}},
+    {MSG_CANCEL, .collective = {.group.scope = 1, .sequence = 7}},
+    {MSG_FENCE, .fence = {"fence", &proc, 1, .contribution = TEXT}},
 };
 
-bool sample_message(message_type_t type, message_t *message)
+message_t sample_message(message_type_t type)
 {
-    *message = samples[type == MSG_SERVER_OPEN  ? MSG_WELCOME
-                       : type == MSG_SERVER_JOB ? MSG_LAUNCH
-                                                : type];
-    message->type = type;
-    return frame_check_header(
-        (uint8_t[FRAME_HEADER_BYTES]){[4] = PROTOCOL_VERSION, [5] = (uint8_t) type}, 0,
-        &(size_t){0});
+    static uint64_t zeroed_payload[16];
+    message_type_t model = type == MSG_SERVER_OPEN  ? MSG_WELCOME
+                           : type == MSG_SERVER_JOB ? MSG_LAUNCH
+                                                    : type;
+    message_t message = {.payload = zeroed_payload};
+    for (size_t i = 0; i < COUNT_OF(samples); i++)
+        message = samples[i].type == model ? samples[i] : message;
+    message.type = type;
+    return message;
 }
+
+const question_sample_t question_samples[] = {
+    {&survey_question, &(survey_t){DETAIL_GPUS, .gpu_overrides = WORDS},
+     &(survey_answer_t){&topology, 1, &surveyed, 1}},
+    {&roll_call_question, &(roll_call_t){true},
+     &(answer_t){.ranks = &rank,
+                 .rank_count = 1,
+                 .groups = &group,
+                 .group_count = 1,
+                 .fences = &fence,
+                 .fence_count = 1}},
+    {&stacks_question, &(stacks_wanted_t){2, true}, &(stacks_t){&stack, 1}},
+    {&written_question, &(uint32_t){1}, &(host_notes_t){&note, 1}},
+    {&checkup_question, &(checkup_t){"/home", NULL, 1},
+     &(checks_t){&(check_t){1, CHECK_CLOCK, "late", "cure"}, 1}},
+    {&trial_question, &trial, &(trial_answer_t){.result.seconds = 1, .failures = {&note, 1}}},
+    {0},
+};

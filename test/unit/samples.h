@@ -5,5 +5,13 @@
 
 enum { SAMPLE_HOSTS = 4 };
 
-/* False for a number that is no type. The message is static, and must not be released. */
-bool sample_message(message_type_t type, message_t *message);
+/* The message is static, and must not be released. */
+message_t sample_message(message_type_t type);
+
+typedef struct {
+    const question_type_t *type;
+    const void *question, *answer;
+} question_sample_t;
+
+/* The last is all zero. */
+extern const question_sample_t question_samples[];

@@ -1,12 +1,13 @@
-#include "orte/features/files/head.h"
+/* Sends a session's files down the tree in windows, and has the copies removed at its end. */
+#include "opal/util/text.h"
+#include "orte/features/files/files.h"
+#include "orte/head/parts.h"
+#include "orte/hooks/hooks.h"
+#include "orte/odls/preloaded.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-#include "opal/util/children.h"
-#include "opal/util/text.h"
 
 /* After each window the head waits for every host to have written it. That bounds the memory of
  * each daemon on the way, and stops the transfer when a disk is full. */
@@ -14,183 +15,241 @@ enum { PIECE_BYTES = 256 << 10, WINDOW_BYTES = 4 << 20, COST_OF_A_FILE = 4 << 10
 /* A daemon that takes longer to remove them is not waited for. */
 enum { REMOVAL_SECONDS = 10, FOLDERS_SHOWN = 8 };
 
-struct preload {
+/* How far the reading has got. */
+typedef struct {
+    size_t file;
+    uint64_t offset, size; /* the size is as it was when the file's first piece was read */
+} position_t;
+
+typedef struct {
     const head_parts_t *head;
     const owner_t *owner;
-    failure_fn *failed;
-    void *context;
+    const files_options_t *options;
     enum { UNSENT, SENDING, DELIVERED, REMOVING } state;
-    watch_t *done;
+    watch_t *wake;
     bool *is_needed; /* by daemon: it has ranks of the first job */
-    size_t next_file;
-    int open_file;
-    file_piece_t piece; /* the next of that file */
-};
+    position_t position;
+} preload_t;
 
-preload_t *preload_create(const head_parts_t *head, const owner_t *owner, failure_fn *failed,
-                          void *context)
-{
-    return owner->submission->preload_count == 0
-               ? NULL
-               : xmemdup(&(preload_t){head, owner, failed, context, .open_file = -1},
-                         sizeof(preload_t));
-}
+/* One window's pieces, which are read off the loop. */
+typedef struct {
+    strv_t paths; /* of the files that may fit, from the one at the position */
+    position_t position;
+    file_piece_t *pieces;
+    size_t count;
+    problem_t problem;
+} window_t;
 
-void preload_destroy(preload_t *preload)
+static bool read_piece(window_t *window, const char *path, file_piece_t *piece)
 {
-    if (!preload)
-        return;
-    reducer_cancel(preload->head->reducer, preload);
-    fd_close(&preload->open_file);
-    free(preload->is_needed);
-    free(preload);
-}
-
-static bool open_next(preload_t *preload, const preloaded_file_t *file)
-{
+    position_t *at = &window->position;
     struct stat status;
-    preload->open_file = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (preload->open_file < 0 || fstat(preload->open_file, &status) != 0)
-        return false;
-    preload->piece = (file_piece_t){
-        preload->owner->session, file->name, status.st_mode,
-        .size = S_ISDIR(status.st_mode) ? 0 : (uint64_t) status.st_size,
-        .is_for_head = plan_own_host(preload->head->plan, preload->head->fleet->style) != NULL};
-    return true;
-}
-
-static bool send_piece(preload_t *preload, size_t *cost, problem_t *problem)
-{
-    const preloaded_file_t *file = &preload->owner->submission->preloads[preload->next_file];
-    file_piece_t *piece = &preload->piece;
-    if (preload->open_file < 0 && !open_next(preload, file))
-        return refuse(problem, "cannot preload %s: %s", file->path, strerror(errno));
-    bytes_t *data = bytes_create(MIN(piece->size - piece->offset, PIECE_BYTES));
-    ssize_t got = data->size > 0 ? read(preload->open_file, data->data, data->size) : 0;
-    bool ok = got > 0 || data->size == 0 ||
-              refuse(problem, "cannot preload %s: %s", file->path,
+    call_note_path(path);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is_open = fd >= 0 && fstat(fd, &status) == 0;
+    if (is_open && at->offset == 0)
+        at->size = S_ISDIR(status.st_mode) ? 0 : (uint64_t) status.st_size;
+    bytes_t *data = bytes_create(is_open ? MIN(at->size - at->offset, PIECE_BYTES) : 0);
+    ssize_t got = !is_open         ? -1
+                  : data->size > 0 ? pread(fd, data->data, data->size, (off_t) at->offset)
+                                   : 0;
+    bool ok = got > 0 || (got == 0 && data->size == 0) ||
+              refuse(&window->problem, "cannot preload %s: %s", path,
                      got < 0 ? strerror(errno) : "it has shrunk while it was being read");
-    if (ok) {
-        piece->data = (span_t){data, data->data, (size_t) got};
-        overlay_send(preload->head->overlay, DAEMON_ALL, &(message_t){MSG_FILE, .file = *piece});
-        piece->offset += (size_t) got;
-        *cost += (size_t) got + COST_OF_A_FILE;
-    }
-    bytes_unref(data);
-    if (piece->offset == piece->size) {
-        fd_close(&preload->open_file);
-        preload->next_file++;
-    }
+    *piece = (file_piece_t){.mode = is_open ? status.st_mode : 0,
+                            .size = at->size,
+                            .offset = at->offset,
+                            .data = {data, data->data, (size_t) MAX(got, 0)}};
+    fd_close(&fd);
     return ok;
 }
 
-static void report(const preload_t *preload, const problem_t *problem)
+static bool ends_file(const file_piece_t *piece)
 {
-    failure_t failure = failure_of_problem(FAILURE_REQUEST, problem);
-    preload->failed(preload->context, &failure);
+    return piece->offset + piece->data.size == piece->size;
 }
 
-/* False if none is from a host that matters. */
-static bool report_complaints(const preload_t *preload, const answer_t *answer)
+static void read_window(void *data)
 {
-    uint32_t *daemons = NULL;
-    size_t count = 0;
+    window_t *window = data;
+    for (size_t i = 0, cost = 0; i < window->paths.count && cost < WINDOW_BYTES;) {
+        file_piece_t *piece = APPEND(window->pieces, window->count);
+        if (!read_piece(window, window->paths.items[i], piece))
+            return;
+        cost += piece->data.size + COST_OF_A_FILE;
+        window->position.offset = ends_file(piece) ? 0 : piece->offset + piece->data.size;
+        i += ends_file(piece);
+    }
+}
+
+static void release_window(void *data)
+{
+    window_t *window = data;
+    for (size_t i = 0; i < window->count; i++)
+        bytes_unref(window->pieces[i].data.owner);
+    strv_clear(&window->paths);
+    free(window->pieces);
+    free(window);
+}
+
+static void fail(const preload_t *preload, const problem_t *problem)
+{
+    failure_t failure = failure_of_problem(FAILURE_REQUEST, problem);
+    owner_fail(preload->owner, &failure);
+}
+
+/* False if a host that matters could not write its copies, which fails the job. */
+static bool check_hosts(const preload_t *preload, const host_notes_t *notes)
+{
+    idset_t daemons = {0};
     const char *why = NULL;
-    for (const complaint_t *complaint = answer->complaints;
-         complaint < answer->complaints + answer->complaint_count; complaint++) {
-        if (preload->is_needed[complaint->daemon]) {
-            *APPEND(daemons, count) = complaint->daemon;
-            why = complaint->text;
+    for (size_t i = 0; i < notes->count; i++) {
+        if (preload->is_needed[notes->items[i].daemon]) {
+            idset_add(&daemons, notes->items[i].daemon);
+            why = notes->items[i].text;
         }
     }
-    if (count == 0)
-        return false;
-    char *hosts = fleet_describe(preload->head->fleet, daemons, count);
+    if (!why)
+        return true;
     problem_t problem;
     problem_set(
         &problem, STATUS_RUNTIME,
         "cannot preload to %s: %s; make room there, or set TMPDIR for logins to another folder",
-        hosts, why);
-    free(hosts);
-    free(daemons);
-    report(preload, &problem);
-    return true;
+        fleet_phrase(preload->head->fleet, daemons).text, why);
+    fail(preload, &problem);
+    return false;
 }
 
-static void on_written(void *context, answer_t *answer);
+static void on_written(void *context, void *notes);
 
 static void await_hosts(preload_t *preload)
 {
-    reducer_ask(preload->head->reducer,
-                &(question_t){QUESTION_FILES, .session = preload->owner->session}, on_written,
+    reducer_ask(preload->head->reducer, &written_question, &preload->owner->session, 0, on_written,
                 preload);
 }
 
-static void send_window(preload_t *preload)
+static void send_window(void *owner, void *data)
 {
-    problem_t problem;
-    for (size_t cost = 0;
-         cost < WINDOW_BYTES && preload->next_file < preload->owner->submission->preload_count;) {
-        if (!send_piece(preload, &cost, &problem)) {
-            report(preload, &problem);
-            return;
-        }
+    preload_t *preload = owner;
+    window_t *window = data;
+    if (window->problem.status) {
+        fail(preload, &window->problem);
+        return;
+    }
+    preload->position = window->position;
+    for (file_piece_t *piece = window->pieces; piece < window->pieces + window->count; piece++) {
+        piece->session = preload->owner->session;
+        piece->name = preload->options->files[preload->position.file].name;
+        overlay_send(preload->head->overlay, DAEMON_ALL, &(message_t){MSG_FILE, .payload = piece});
+        preload->position.file += ends_file(piece);
     }
     await_hosts(preload);
 }
 
-static void on_written(void *context, answer_t *answer)
+static void start_window(preload_t *preload)
+{
+    static const call_type_t reader = {read_window, send_window, release_window};
+    window_t *window = xmemdup(&(window_t){.position = preload->position}, sizeof *window);
+    size_t end =
+        MIN(preload->options->count, preload->position.file + WINDOW_BYTES / COST_OF_A_FILE);
+    for (size_t i = preload->position.file; i < end; i++)
+        strv_add(&window->paths, preload->options->files[i].path);
+    problem_t problem;
+    if (!file_calls_start(preload->owner->file_calls, &reader, window, preload, &problem))
+        fail(preload, &problem);
+}
+
+static void on_written(void *context, void *notes)
 {
     preload_t *preload = context;
-    if (preload->owner->is_ending || report_complaints(preload, answer))
+    if (preload->owner->is_ending || !check_hosts(preload, notes))
         return;
-    if (preload->next_file < preload->owner->submission->preload_count) {
-        send_window(preload);
+    if (preload->position.file < preload->options->count) {
+        start_window(preload);
     } else {
         preload->state = DELIVERED;
-        watch_trigger(preload->done);
+        watch_trigger(preload->wake);
     }
 }
 
 /* It starts with an empty window, so that no failure is reported from within this call. */
-bool preload_ensure(preload_t *preload, const map_t *map, watch_t *done)
+static bool prepare(void *state, const map_t *map, watch_t *wake)
 {
-    if (preload && preload->state == UNSENT) {
-        preload->is_needed = NEW_ARRAY(bool, preload->head->fleet->size);
+    preload_t *preload = state;
+    if (preload->state == UNSENT) {
         for (uint32_t rank = 0; rank < map->size; rank++)
             preload->is_needed[map->host[rank]] = true;
         preload->state = SENDING;
-        preload->done = done;
+        preload->wake = wake;
         await_hosts(preload);
     }
-    return !preload || preload->state == DELIVERED;
+    return preload->state == DELIVERED;
 }
 
-static void on_removed(void *context, answer_t *answer)
+/* A spawned job uses the copies as its parent does. */
+static void launch(void *state, const running_job_t *job)
+{
+    const job_t *child = job->description;
+    const running_job_t *spawner = jobs_find(((preload_t *) state)->head->jobs, child->parent.job);
+    for (size_t i = 0; spawner && i < child->program_count; i++) {
+        const job_t *elder = spawner->description;
+        const program_t *parent = &elder->programs[elder->map.program[child->parent.rank]];
+        program_t *program = &child->programs[i];
+        program->is_preloaded =
+            parent->is_preloaded && same_text(program->argv.items[0], parent->argv.items[0]);
+        program->starts_among_preloads = parent->starts_among_preloads && !program->wdir_given;
+    }
+}
+
+static void on_removed(void *context, void *answer)
 {
     preload_t *preload = context;
-    for (size_t i = 0; i < MIN(answer->complaint_count, FOLDERS_SHOWN); i++)
+    const host_notes_t *kept = answer;
+    for (size_t i = 0; i < MIN(kept->count, FOLDERS_SHOWN); i++)
         connection_tell(preload->owner->connection,
                         "what the ranks wrote beside the preloaded files is kept in %s:%s",
-                        fleet_name(preload->head->fleet, answer->complaints[i].daemon),
-                        answer->complaints[i].text);
-    if (answer->complaint_count > FOLDERS_SHOWN)
+                        fleet_name(preload->head->fleet, kept->items[i].daemon),
+                        kept->items[i].text);
+    if (kept->count > FOLDERS_SHOWN)
         connection_tell(preload->owner->connection, "and likewise on %zu more hosts",
-                        answer->complaint_count - FOLDERS_SHOWN);
+                        kept->count - FOLDERS_SHOWN);
     preload->state = UNSENT;
-    watch_trigger(preload->done);
+    watch_trigger(preload->wake);
 }
 
-bool preload_remove(preload_t *preload, watch_t *done)
+static bool clean_up(void *state, watch_t *wake)
 {
-    if (preload && (preload->state == SENDING || preload->state == DELIVERED)) {
+    preload_t *preload = state;
+    if (preload->state == SENDING || preload->state == DELIVERED) {
         reducer_cancel(preload->head->reducer, preload);
         preload->state = REMOVING;
-        preload->done = done;
-        reducer_ask(
-            preload->head->reducer,
-            &(question_t){QUESTION_REMOVAL, REMOVAL_SECONDS, .session = preload->owner->session},
-            on_removed, preload);
+        preload->wake = wake;
+        reducer_ask(preload->head->reducer, &removal_question, &preload->owner->session,
+                    REMOVAL_SECONDS, on_removed, preload);
     }
-    return !preload || preload->state == UNSENT;
+    return preload->state == UNSENT;
 }
+
+static void *create(const head_parts_t *head, const owner_t *owner)
+{
+    const files_options_t *options = features_find(&owner->submission->features, &files_feature);
+    if (!options || options->count == 0)
+        return NULL;
+    return xmemdup(
+        &(preload_t){head, owner, options, .is_needed = NEW_ARRAY(bool, head->fleet->size)},
+        sizeof(preload_t));
+}
+
+static void destroy(void *state)
+{
+    preload_t *preload = state;
+    reducer_cancel(preload->head->reducer, preload);
+    free(preload->is_needed);
+    free(preload);
+}
+
+HEAD_HOOKS(files, .session = {.create = create,
+                              .destroy = destroy,
+                              .prepare = prepare,
+                              .launch = launch,
+                              .clean_up = clean_up})

@@ -1,12 +1,16 @@
-#include "orte/features/mpir/head.h"
+/* Collects the pids of an mpirun's own job. */
+#include "orte/features/mpir/mpir.h"
+#include "orte/head/parts.h"
+#include "orte/hooks/hooks.h"
 
 #include "opal/util/files.h"
 
-struct process_table {
+typedef struct {
+    const jobs_t *jobs;
     uint32_t *pids;   /* by rank; NULL until a host has reported */
     bool *is_awaited; /* by daemon */
     size_t awaited_count;
-};
+} process_table_t;
 
 /* A debugger does not know the rank's folder. */
 static void send_table(const process_table_t *table, const running_job_t *job)
@@ -23,15 +27,17 @@ static void send_table(const process_table_t *table, const running_job_t *job)
         processes[rank] =
             (debugged_process_t){job_host_name(job, rank),
                                  paths.items[description->map.program[rank]], table->pids[rank]};
-    connection_send(
-        job->owner->connection,
-        &(message_t){MSG_PROCESS_TABLE, .process_table = {processes, description->map.size}});
+    connection_send(job->owner->connection,
+                    &(message_t){MSG_PROCESS_TABLE, .payload = &(debugged_processes_t){
+                                                        processes, description->map.size}});
     free(processes);
     strv_clear(&paths);
 }
 
-void process_table_note_done(process_table_t *table, const running_job_t *job, uint32_t daemon)
+/* A host that is done may never have reported any. */
+static void await_no_longer(void *state, const running_job_t *job, uint32_t daemon)
 {
+    process_table_t *table = state;
     if (job->number != 1 || !table->pids || !table->is_awaited[daemon])
         return;
     table->is_awaited[daemon] = false;
@@ -52,8 +58,10 @@ static void begin(process_table_t *table, const running_job_t *job)
             job_is_busy_on(job, roster->hosts[i]);
 }
 
-void process_table_take(process_table_t *table, const running_job_t *job, const message_t *report)
+static void on_pids(void *context, message_t *report)
 {
+    process_table_t *table = context;
+    const running_job_t *job = jobs_find(table->jobs, report->job);
     const roster_t *roster = &job->description->roster;
     if (job->number != 1 || !job_is_busy_on(job, report->source))
         return;
@@ -61,17 +69,32 @@ void process_table_take(process_table_t *table, const running_job_t *job, const 
         begin(table, job);
     for (uint32_t i = 0; i < MIN(report->pids.count, roster_count(roster, report->source)); i++)
         table->pids[roster_ranks(roster, report->source)[i]] = report->pids.items[i];
-    process_table_note_done(table, job, report->source);
+    await_no_longer(table, job, report->source);
 }
 
-process_table_t *process_table_create(void)
+static void *create(const head_parts_t *head, const owner_t *owner)
 {
-    return NEW(process_table_t);
+    static const handler_t messages[] = {{MSG_PIDS, on_pids}, {0}};
+    process_table_t *table = xmemdup(&(process_table_t){.jobs = head->jobs}, sizeof *table);
+    dispatcher_add(owner->reports, messages, table);
+    return table;
 }
 
-void process_table_destroy(process_table_t *table)
+static void forget_pids(void *state)
 {
+    process_table_t *table = state;
     free(table->pids);
     free(table->is_awaited);
+    *table = (process_table_t){.jobs = table->jobs};
+}
+
+static void destroy(void *table)
+{
+    forget_pids(table);
     free(table);
 }
+
+HEAD_HOOKS(mpir, .session = {.create = create,
+                             .destroy = destroy,
+                             .host_done = await_no_longer,
+                             .restart = forget_pids})

@@ -1,7 +1,10 @@
 #include "orte/features/record/accounts.h"
 
 #include "opal/util/containers.h"
+#include "orte/features/record/record.h"
 #include "orte/head/report/spread.h"
+
+#include <stdio.h>
 
 /* Spawned jobs may be many. */
 enum { MOST_JOBS_SUMMARIZED = 3 };
@@ -104,8 +107,7 @@ void accounts_close_job(accounts_t *accounts, const running_job_t *job)
     while (accounts->closed_count < job->number)
         *APPEND(accounts->closed, accounts->closed_count) = json_array();
     for (uint32_t rank = 0;
-         submission_wants_record(job->owner->submission) && rank < job->description->map.size;
-         rank++)
+         record_is_wanted(job->owner->submission) && rank < job->description->map.size; rank++)
         json_array_append_new(
             accounts->closed[job->number - 1],
             rank_as_json(job, rank, open->is_known[rank] ? &open->by_rank[rank] : NULL));

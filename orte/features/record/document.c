@@ -3,31 +3,9 @@
 #include <time.h>
 
 #include "opal/util/text.h"
+#include "orte/features/record/record.h"
 
 enum { RECORD_VERSION = 1 };
-
-static const char *const kind_names[FAILURE_KINDS] = {
-    [FAILURE_NOT_STARTED] = "not_started",
-    [FAILURE_EXIT] = "exit",
-    [FAILURE_EXIT_IN_MPI] = "exit_without_finalize",
-    [FAILURE_EXIT_IN_DOUBT] = "exit_without_finalize",
-    [FAILURE_SIGNAL] = "signal",
-    [FAILURE_ABORT] = "abort",
-    [FAILURE_ABSENT] = "absent",
-    [FAILURE_SERVICE] = "service",
-    [FAILURE_REQUEST] = "request",
-    [FAILURE_STUCK] = "stuck",
-    [FAILURE_OUTPUT] = "output",
-    [FAILURE_TIMEOUT] = "timeout",
-    [FAILURE_NO_DAEMON] = "no_daemon",
-    [FAILURE_HOST_LOST] = "host_lost",
-    [FAILURE_DAEMON_STOPPED] = "daemon_stopped",
-    [FAILURE_LAUNCH] = "launch",
-    [FAILURE_INTERRUPT] = "interrupt",
-    [FAILURE_CLIENT_GONE] = "mpirun_gone",
-    [FAILURE_DVM_STOPPED] = "dvm_stopped",
-    [FAILURE_REVOKED] = "revoked",
-};
 
 static json_t *number_if(bool is_known, json_int_t number)
 {
@@ -40,18 +18,16 @@ static json_t *failure_as_json(const record_t *record)
     const fleet_t *fleet = record->fleet ? record->fleet : &(fleet_t){0};
     if (!failure)
         return json_null();
-    bool has_rank = failure->kind <= FAILURE_ABSENT && failure->rank != RANK_ALL,
-         has_host = (failure->kind <= FAILURE_SERVICE || failure_is_of_host(failure)) &&
+    bool has_rank = failure_subject(failure) == SUBJECT_RANK && failure->rank != RANK_ALL,
+         has_host = (failure_subject(failure) == SUBJECT_RANK || failure->kind == FAILURE_SERVICE ||
+                     failure_is_of_host(failure)) &&
                     failure->host < fleet->size;
-    char *message = failure_describe(failure, fleet, record->failed_job);
-    json_t *json = json_pack("{ss so so so so si so}", "kind", kind_names[failure->kind], "job",
-                             number_if(has_rank, record->failed_job), "rank",
-                             number_if(has_rank, failure->rank), "host",
-                             json_from_text(has_host ? fleet_name(fleet, failure->host) : NULL),
-                             "signal", number_if(failure->signal, failure->signal), "status",
-                             failure_exit_status(failure), "message", json_from_text(message));
-    free(message);
-    return json;
+    return json_pack(
+        "{ss so so so so si so}", "kind", failure_kind_name(failure), "job",
+        number_if(has_rank, record->failed_job), "rank", number_if(has_rank, failure->rank), "host",
+        json_from_text(has_host ? fleet_name(fleet, failure->host) : NULL), "signal",
+        number_if(failure->signal, failure->signal), "status", failure_exit_status(failure),
+        "message", json_from_text(failure_describe(failure, fleet, record->failed_job).text));
 }
 
 static json_t *phases_as_json(const record_t *record)
@@ -83,8 +59,9 @@ char *record_encode(const record_t *record)
 {
     const submission_t *submission = record->submission;
     json_t *programs = json_array(), *ranks = record->ranks ? record->ranks : json_array();
-    for (size_t i = 0; i < submission->commands.count; i++)
-        json_array_append_new(programs, json_from_strv(&submission->commands.items[i]));
+    for (size_t i = 0; i < record_options(submission)->commands.count; i++)
+        json_array_append_new(programs,
+                              json_from_strv(&record_options(submission)->commands.items[i]));
     char started[32];
     time_t when = time(NULL) - (time_t) record->seconds;
     strftime(started, sizeof started, "%FT%TZ", gmtime_r(&when, &(struct tm){0}));

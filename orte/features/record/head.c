@@ -1,63 +1,138 @@
-#include "orte/features/record/head.h"
-
+/* Gathers the ranks' accounts, and at the end makes the summary and the record. */
 #include "opal/util/text.h"
+#include "orte/features/record/accounts.h"
 #include "orte/features/record/document.h"
 #include "orte/features/record/file.h"
+#include "orte/features/record/record.h"
 #include "orte/head/report/status.h"
+#include "orte/hooks/hooks.h"
 
-static void summarize(const head_parts_t *head, const family_t *family, const phases_t *phases,
-                      int status)
+typedef struct {
+    const head_parts_t *head;
+    const owner_t *owner;
+    accounts_t *accounts; /* of this attempt */
+} recorder_t;
+
+static void summarize(const recorder_t *recorder, const outcome_t *outcome)
 {
-    const owner_t *owner = family_owner(family);
+    const owner_t *owner = recorder->owner;
     const char *last_host = NULL;
-    for (size_t i = 0; i < phases->count; i++)
-        last_host =
-            same_text(phases->items[i].name, "run") ? phases->items[i].slowest_host : last_host;
+    for (size_t i = 0; i < outcome->phases.count; i++)
+        if (same_text(outcome->phases.items[i].name, "run"))
+            last_host = outcome->phases.items[i].slowest_host;
     connection_tell(owner->connection, "summary: %u rank%s, %.2f s, status %d%s%s",
-                    owner->ranks_launched, plural(owner->ranks_launched), owner_age(head, owner),
-                    status, last_host ? "; the last host to finish was " : "",
-                    last_host ? last_host : "");
-    const strv_t *lines = accounts_summary(family_accounts(family));
+                    owner->ranks_launched, plural(owner->ranks_launched),
+                    owner_age(recorder->head, owner), outcome->status,
+                    last_host ? "; the last host to finish was " : "", last_host ? last_host : "");
+    const strv_t *lines = accounts_summary(recorder->accounts);
     for (size_t i = 0; i < lines->count; i++)
         connection_tell(owner->connection, "summary: %s", lines->items[i]);
 }
 
-/* A stream could block, or be another job's. */
-static void write_records(const submission_t *submission, const char *text)
+/* A record whose mpirun has gone, as when a scheduler has killed it. */
+typedef struct {
+    char *text, *path, *site_path;
+    uint32_t mask;
+} orphan_t;
+
+/* A stream may be another job's by now. */
+static void write_orphan(void *data)
 {
-    uint32_t mask = submission->options.umask;
-    if (submission->record && !record_is_stream(submission->record))
-        record_write(submission->record, text, mask, &(problem_t){0});
-    if (submission->site_record && !record_is_stream(submission->site_record))
-        record_write_for_site(submission->site_record, text, mask, &(problem_t){0});
+    const orphan_t *orphan = data;
+    if (orphan->path && !record_is_stream(orphan->path))
+        record_write(orphan->path, orphan->text, orphan->mask, &(problem_t){0});
+    if (orphan->site_path && !record_is_stream(orphan->site_path))
+        record_write_for_site(orphan->site_path, orphan->text, orphan->mask, &(problem_t){0});
 }
 
-/* mpirun writes it, as that may block and can fail; but a scheduler may have killed mpirun. */
-static void deliver_record(const head_parts_t *head, const family_t *family, const phases_t *phases,
-                           const verdict_t *verdict)
+static void release_orphan(void *data)
 {
-    const owner_t *owner = family_owner(family);
-    const submission_t *submission = owner->submission;
+    orphan_t *orphan = data;
+    free(orphan->text);
+    free(orphan->path);
+    free(orphan->site_path);
+    free(orphan);
+}
+
+/* Standing daemons outlast the write, and have other jobs to serve. Any other head has nothing left
+ * to do but exit, which would cut the write short. */
+static void write_for_mpirun(const recorder_t *recorder, const char *text)
+{
+    enum { PATIENCE_SECONDS = 10 };
+    static const call_type_t writer = {.work = write_orphan, .release = release_orphan};
+    const submission_t *submission = recorder->owner->submission;
+    orphan_t *orphan =
+        xmemdup(&(orphan_t){xstrdup(text), .mask = submission->options.umask}, sizeof *orphan);
+    replace_text(&orphan->path, record_options(submission)->path);
+    replace_text(&orphan->site_path, record_options(submission)->site_path);
+    call_t *call = call_start(NULL, &writer, orphan, NULL);
+    if (call && (!recorder->head->fleet->standing || clients_are_stopped(recorder->head->clients)))
+        call_wait(call, PATIENCE_SECONDS);
+    call_abandon(call);
+}
+
+static void conclude(void *state, const outcome_t *outcome)
+{
+    const recorder_t *recorder = state;
+    const owner_t *owner = recorder->owner;
+    const fleet_t *fleet = recorder->head->fleet;
+    if (record_options(owner->submission)->summary)
+        summarize(recorder, outcome);
+    if (!record_is_wanted(owner->submission))
+        return;
     char *text = record_encode(&(record_t){
-        submission, fleet_name(head->fleet, DAEMON_HEAD), verdict_status(verdict),
-        owner_age(head, owner), verdict_failure(verdict), verdict_job_number(verdict),
-        owner->restart_count, head->fleet, phases, accounts_ranks(family_accounts(family))});
+        owner->submission, fleet_name(fleet, DAEMON_HEAD), outcome->status,
+        owner_age(recorder->head, owner), outcome->failure, outcome->failed_job,
+        owner->restart_count, fleet, &outcome->phases, accounts_ranks(recorder->accounts)});
     if (connection_is_open(owner->connection))
         connection_send(owner->connection, &(message_t){MSG_RECORD, .text = text});
     else
-        write_records(submission, text);
+        write_for_mpirun(recorder, text);
     free(text);
 }
 
-void outcome_report(const head_parts_t *head, const family_t *family, const verdict_t *verdict)
+static void on_accounts(void *context, message_t *report)
 {
-    const owner_t *owner = family_owner(family);
-    phases_t phases = timing_phases(family_timing(family), inventory_all_up(head->inventory),
-                                    loop_now(head->loop), head->fleet);
-    if (owner->submission->timing)
-        timing_report(family_timing(family), &phases, owner->connection);
-    if (owner->submission->summary)
-        summarize(head, family, &phases, verdict_status(verdict));
-    if (submission_wants_record(owner->submission))
-        deliver_record(head, family, &phases, verdict);
+    const recorder_t *recorder = context;
+    accounts_take(recorder->accounts, jobs_find(recorder->head->jobs, report->job), report);
 }
+
+static void launch(void *state, const running_job_t *job)
+{
+    job->description->options.keeps_accounts = true;
+}
+
+static void job_done(void *state, const running_job_t *job)
+{
+    accounts_close_job(((recorder_t *) state)->accounts, job);
+}
+
+static void restart(void *state)
+{
+    recorder_t *recorder = state;
+    accounts_destroy(recorder->accounts);
+    recorder->accounts = accounts_create();
+}
+
+static void *create(const head_parts_t *head, const owner_t *owner)
+{
+    static const handler_t messages[] = {{MSG_ACCOUNTS, on_accounts}, {0}};
+    if (!record_options(owner->submission))
+        return NULL;
+    recorder_t *recorder = xmemdup(&(recorder_t){head, owner, accounts_create()}, sizeof *recorder);
+    dispatcher_add(owner->reports, messages, recorder);
+    return recorder;
+}
+
+static void destroy(void *state)
+{
+    accounts_destroy(((recorder_t *) state)->accounts);
+    free(state);
+}
+
+HEAD_HOOKS(record, .session = {.create = create,
+                               .destroy = destroy,
+                               .launch = launch,
+                               .job_done = job_done,
+                               .restart = restart,
+                               .conclude = conclude})

@@ -1,48 +1,55 @@
-#include "orte/features/torch/head.h"
-
-#include "opal/util/text.h"
+/* Settles where the ranks meet. */
+#include "orte/features/torch/torch.h"
+#include "orte/head/parts.h"
+#include "orte/hooks/hooks.h"
 #include "orte/net/network.h"
 
-struct torch {
+typedef struct {
     const head_parts_t *head;
     const owner_t *owner;
     enum { UNASKED, ASKED, ANSWERED } state;
-    watch_t *done;
-    answer_t answer;
-};
+    watch_t *wake;
+    free_ports_t ports;
+} torch_t;
 
-torch_t *torch_create(const head_parts_t *head, const owner_t *owner)
+static void *create(const head_parts_t *head, const owner_t *owner)
 {
-    return owner->submission->options.for_torch
+    return features_find(&owner->submission->features, &torch_feature)
                ? xmemdup(&(torch_t){head, .owner = owner}, sizeof(torch_t))
                : NULL;
 }
 
-void torch_destroy(torch_t *torch)
+static void forget_ports(void *state)
 {
-    if (!torch)
-        return;
+    torch_t *torch = state;
     reducer_cancel(torch->head->reducer, torch);
-    answer_clear(&torch->answer);
+    payload_clear(&port_question.answer, &torch->ports);
+    torch->state = UNASKED;
+}
+
+static void destroy(void *torch)
+{
+    forget_ports(torch);
     free(torch);
 }
 
-static void on_ports(void *context, answer_t *answer)
+static void on_ports(void *context, void *ports)
 {
     torch_t *torch = context;
-    answer_merge(&torch->answer, answer);
+    port_question.merge(&torch->ports, ports);
     torch->state = ANSWERED;
-    watch_trigger(torch->done);
+    watch_trigger(torch->wake);
 }
 
-bool torch_ensure(torch_t *torch, watch_t *done)
+static bool prepare(void *state, const map_t *map, watch_t *wake)
 {
-    if (torch && torch->state == UNASKED) {
+    torch_t *torch = state;
+    if (torch->state == UNASKED) {
         torch->state = ASKED;
-        torch->done = done;
-        reducer_ask(torch->head->reducer, &(question_t){.kind = QUESTION_PORT}, on_ports, torch);
+        torch->wake = wake;
+        reducer_ask(torch->head->reducer, &port_question, NULL, 0, on_ports, torch);
     }
-    return !torch || torch->state == ANSWERED;
+    return torch->state == ANSWERED;
 }
 
 /* A host's name may be an alias that only ssh knows, or stand for loopback. The addresses of the
@@ -51,8 +58,8 @@ static const char *find_address(const torch_t *torch, uint32_t host)
 {
     const fleet_t *fleet = torch->head->fleet;
     const char *address = NULL;
-    for (const free_port_t *port = torch->answer.ports;
-         port < torch->answer.ports + torch->answer.port_count; port++) {
+    for (const free_port_t *port = torch->ports.items;
+         port < torch->ports.items + torch->ports.count; port++) {
         if (port->daemon == host && port->address)
             return port->address;
         if (!address && port->daemon != DAEMON_HEAD &&
@@ -66,17 +73,20 @@ static const char *find_address(const torch_t *torch, uint32_t host)
 static uint32_t find_port(const torch_t *torch, uint32_t host)
 {
     enum { TORCH_DEFAULT_PORT = 29500 };
-    for (size_t i = 0; i < torch->answer.port_count; i++)
-        if (torch->answer.ports[i].daemon == host && torch->answer.ports[i].port)
-            return torch->answer.ports[i].port;
+    for (size_t i = 0; i < torch->ports.count; i++)
+        if (torch->ports.items[i].daemon == host && torch->ports.items[i].port)
+            return torch->ports.items[i].port;
     return TORCH_DEFAULT_PORT;
 }
 
-void torch_describe(const torch_t *torch, job_t *job)
+/* Sets the variables that all ranks have in common, unless -x has. */
+static void launch(void *state, const running_job_t *running)
 {
-    job->options.for_torch &= !job->parent.job;
-    if (!job->options.for_torch)
+    const torch_t *torch = state;
+    job_t *job = running->description;
+    if (job->parent.job)
         return;
+    job->options.for_torch = true;
     uint32_t host = job->map.host[0];
     strv_t common = {0};
     env_set(&common, "MASTER_ADDR",
@@ -91,3 +101,9 @@ void torch_describe(const torch_t *torch, job_t *job)
         env_inherit(&job->programs[i].env, &common);
     strv_clear(&common);
 }
+
+HEAD_HOOKS(torch, .session = {.create = create,
+                              .destroy = destroy,
+                              .prepare = prepare,
+                              .launch = launch,
+                              .restart = forget_ports})

@@ -12,36 +12,29 @@ struct bad_hosts {
     void *context;
     failure_t shown[REASONS_SHOWN];
     size_t shown_count;
-    uint32_t *others;
-    size_t other_count;
+    idset_t others;
     double deadline;
     watch_t *reviewer; /* set while some are held back */
 };
-
-static void tell_and_free(const bad_hosts_t *bad, char *line)
-{
-    bad->handlers->tell(bad->context, line);
-    free(line);
-}
 
 static void tell_of_untried(const bad_hosts_t *bad)
 {
     const fleet_t *fleet = bad->head->fleet;
     bool *is_cut_off = NEW_ARRAY(bool, fleet->size);
-    uint32_t *daemons = NULL;
-    size_t count = 0;
+    idset_t untried = {0};
     for (uint32_t daemon = 1; daemon < fleet->size; daemon++) {
         uint32_t parent = tree_parent(tree_of(fleet), daemon);
         if ((is_cut_off[daemon] =
                  is_cut_off[parent] || inventory_is_leaving(bad->head->inventory, parent)))
-            *APPEND(daemons, count) = daemon;
+            idset_add(&untried, daemon);
     }
-    char *hosts = count ? fleet_describe(fleet, daemons, count) : NULL;
-    if (hosts)
-        tell_and_free(bad, xasprintf("%s %s not tried, as a bad host was to start %s", hosts,
-                                     count == 1 ? "was" : "were", count == 1 ? "it" : "them"));
-    free(hosts);
-    free(daemons);
+    bool is_one = untried.count == 1;
+    if (untried.count > 0)
+        bad->handlers->tell(bad->context,
+                            phrase_of("%s %s not tried, as a bad host was to start %s",
+                                      fleet_phrase(fleet, untried).text, is_one ? "was" : "were",
+                                      is_one ? "it" : "them")
+                                .text);
     free(is_cut_off);
 }
 
@@ -50,12 +43,12 @@ static void settle(bad_hosts_t *bad)
     const fleet_t *fleet = bad->head->fleet;
     timer_cancel(bad->reviewer);
     for (size_t i = 1; i < bad->shown_count; i++)
-        tell_and_free(bad, failure_describe(&bad->shown[i], fleet, 1));
-    if (bad->other_count > 0) {
-        char *hosts = fleet_describe(fleet, bad->others, bad->other_count);
-        tell_and_free(bad, xasprintf("no daemon could be started on %s either", hosts));
-        free(hosts);
-    }
+        bad->handlers->tell(bad->context, failure_describe(&bad->shown[i], fleet, 1).text);
+    if (bad->others.count > 0)
+        bad->handlers->tell(bad->context,
+                            phrase_of("no daemon could be started on %s either",
+                                      fleet_phrase(fleet, idset_take(&bad->others)).text)
+                                .text);
     tell_of_untried(bad);
     bad->handlers->settled(bad->context, bad->shown);
 }
@@ -63,12 +56,11 @@ static void settle(bad_hosts_t *bad)
 static void review(void *context)
 {
     bad_hosts_t *bad = context;
-    char *coming = inventory_describe_coming(bad->head->inventory);
-    if (coming && loop_now(bad->head->loop) < bad->deadline)
+    if (*inventory_describe_coming(bad->head->inventory).text &&
+        loop_now(bad->head->loop) < bad->deadline)
         timer_set(bad->reviewer, REVIEW_SECONDS);
     else
         settle(bad);
-    free(coming);
 }
 
 bad_hosts_t *bad_hosts_create(const head_parts_t *head, const bad_hosts_handlers_t *handlers,
@@ -84,7 +76,7 @@ void bad_hosts_destroy(bad_hosts_t *bad)
     for (size_t i = 0; i < bad->shown_count; i++)
         failure_clear(&bad->shown[i]);
     watch_destroy(bad->reviewer);
-    free(bad->others);
+    idset_clear(&bad->others);
     free(bad);
 }
 
@@ -100,7 +92,7 @@ void bad_hosts_add(bad_hosts_t *bad, const failure_t *failure)
     if (bad->shown_count < REASONS_SHOWN)
         bad->shown[bad->shown_count++] = failure_copy(failure);
     else
-        *APPEND(bad->others, bad->other_count) = failure->host;
+        idset_add(&bad->others, failure->host);
 }
 
 void bad_hosts_hurry(bad_hosts_t *bad)

@@ -3,6 +3,7 @@
 #include "opal/util/text.h"
 #include "orte/net/network.h"
 #include "orte/odls/environment.h"
+#include "orte/proto/survey.h"
 #include "orte/rmaps/rmaps.h"
 
 typedef struct {
@@ -45,7 +46,8 @@ static uint32_t *number_pool(const head_plan_t *plan, const fleet_t *fleet)
 void inventory_number_hosts(const head_plan_t *plan, const char *own_name, fleet_t *fleet)
 {
     const pool_t *pool = &plan->pool;
-    fleet->size = plan->joiners + (uint32_t) pool->hosts.count + !plan_own_host(plan, fleet->style);
+    fleet->head_has_ranks = plan_own_host(plan, fleet->style) != NULL;
+    fleet->size = plan->joiners + (uint32_t) pool->hosts.count + !fleet->head_has_ranks;
     fleet->hosts = NEW_ARRAY(fleet_host_t, fleet->size);
     uint32_t *daemons = number_pool(plan, fleet);
     for (size_t i = 0; i < pool->hosts.count; i++) {
@@ -166,20 +168,17 @@ bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon)
     return inventory->hosts[daemon].is_leaving;
 }
 
-char *inventory_describe_coming(const inventory_t *inventory)
+phrase_t inventory_describe_coming(const inventory_t *inventory)
 {
     const fleet_t *fleet = inventory->fleet;
-    uint32_t *late = NULL;
-    size_t count = 0;
+    idset_t late = {0};
     for (uint32_t daemon = 1; daemon < fleet->size; daemon++)
         if (!inventory->hosts[daemon].is_up && !is_lost(inventory, daemon) &&
             inventory->hosts[tree_parent(tree_of(fleet), daemon)].is_up)
-            *APPEND(late, count) = daemon;
-    char *hosts = count == 0                 ? NULL
-                  : inventory->plan->joiners ? xstrdup("the hosts that are to join")
-                                             : fleet_describe(fleet, late, count);
-    free(late);
-    return hosts;
+            idset_add(&late, daemon);
+    phrase_t hosts = fleet_phrase(fleet, late);
+    return *hosts.text && inventory->plan->joiners ? phrase_of("the hosts that are to join")
+                                                   : hosts;
 }
 
 strv_t inventory_list_hosts(const inventory_t *inventory, bool lost)
@@ -239,8 +238,9 @@ void inventory_drop_lost_hosts(const inventory_t *inventory, request_t *request)
     strv_clear(&lost);
 }
 
-static void on_survey(void *context, answer_t *answer)
+static void on_survey(void *context, void *answered)
 {
+    const survey_answer_t *answer = answered;
     inventory_t *inventory = context;
     size_t first = inventory->topology_count;
     for (size_t i = 0; i < answer->topology_count; i++)
@@ -265,14 +265,12 @@ static void begin_survey(inventory_t *inventory, detail_t detail, const request_
 {
     if (detail == DETAIL_GPUS && !inventory->fleet->standing)
         inventory->gpu_overrides = rmaps_gpu_overrides(request);
-    question_t question = {QUESTION_SURVEY, .detail = detail,
-                           .head_has_ranks = inventory->hosts[DAEMON_HEAD].entry != NULL,
-                           .gpu_overrides = inventory->gpu_overrides,
-                           .launch_host_env =
-                               env_select(&inventory->plan->env, launch_host_variables)};
+    survey_t survey = {.detail = detail,
+                       .gpu_overrides = inventory->gpu_overrides,
+                       .launch_host_env = env_select(&inventory->plan->env, launch_host_variables)};
     inventory->surveying = detail;
-    reducer_ask(inventory->reducer, &question, on_survey, inventory);
-    strv_clear(&question.launch_host_env);
+    reducer_ask(inventory->reducer, &survey_question, &survey, 0, on_survey, inventory);
+    strv_clear(&survey.launch_host_env);
 }
 
 static bool check_lost_hosts(const inventory_t *inventory, const request_t *request,

@@ -25,8 +25,8 @@ bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon);
 uint32_t *inventory_number_switches(const inventory_t *inventory);
 /* When the last daemon came up, and which it was; zero until then. */
 milestone_t inventory_all_up(const inventory_t *inventory);
-/* The hosts whose daemons are still being started, or NULL. Caller frees. */
-char *inventory_describe_coming(const inventory_t *inventory);
+/* The hosts whose daemons are still being started, or "". */
+phrase_t inventory_describe_coming(const inventory_t *inventory);
 /* The names of those that can run ranks, or could until they were lost. */
 strv_t inventory_list_hosts(const inventory_t *inventory, bool lost);
 

@@ -19,8 +19,7 @@ typedef struct {
     bool *has_ended, *is_dead, *output_has_ended; /* by rank */
     uint32_t dead_count;
     bool lacks_ulfm;
-    uint32_t *killed;
-    size_t killed_count;
+    idset_t killed;
     UT_hash_handle hh;
 } entry_t;
 
@@ -35,9 +34,17 @@ static entry_t *entry_of(const running_job_t *job)
     return (entry_t *) job;
 }
 
+static const dispatcher_t *find_reports(void *jobs, uint32_t id)
+{
+    const running_job_t *job = jobs_find(jobs, id);
+    return job ? job->owner->reports : NULL;
+}
+
 jobs_t *jobs_create(overlay_t *overlay)
 {
-    return xmemdup(&(jobs_t){.overlay = overlay}, sizeof(jobs_t));
+    jobs_t *jobs = xmemdup(&(jobs_t){.overlay = overlay}, sizeof *jobs);
+    overlay_route_by_job(overlay, TO_SESSION, find_reports, jobs);
+    return jobs;
 }
 
 void jobs_destroy(jobs_t *jobs)
@@ -75,7 +82,7 @@ void jobs_remove(jobs_t *jobs, running_job_t *job)
     free(entry->has_ended);
     free(entry->is_dead);
     free(entry->output_has_ended);
-    free(entry->killed);
+    idset_clear(&entry->killed);
     free(entry);
 }
 
@@ -157,19 +164,16 @@ void job_note_output_ended(running_job_t *job, uint32_t rank)
         entry_of(job)->output_has_ended[rank] = true;
 }
 
-char *job_describe_cut_output(const running_job_t *job, uint32_t daemon)
+idset_t job_list_cut_output(const running_job_t *job, uint32_t daemon)
 {
     const roster_t *roster = &job->description->roster;
-    uint32_t *cut = NULL;
-    size_t count = 0;
+    idset_t cut = {0};
     for (uint32_t i = 0; i < roster_count(roster, daemon); i++) {
         uint32_t rank = roster_ranks(roster, daemon)[i];
         if (entry_of(job)->has_ended[rank] && !entry_of(job)->output_has_ended[rank])
-            *APPEND(cut, count) = rank;
+            idset_add(&cut, rank);
     }
-    char *text = count ? job_describe_ranks(job, cut, count) : NULL;
-    free(cut);
-    return text;
+    return cut;
 }
 
 void job_note_lack_of_ulfm(running_job_t *job)
@@ -182,28 +186,27 @@ bool job_can_outlive_ranks(const running_job_t *job)
     return job->description->options.outlives_ranks && !entry_of(job)->lacks_ulfm;
 }
 
-uint32_t *job_note_deaths(running_job_t *job, const failure_t *failure, size_t *count)
+idset_t job_note_deaths(running_job_t *job, const failure_t *failure)
 {
     entry_t *entry = entry_of(job);
     const job_t *description = job->description;
     bool is_of_host = failure_is_of_host(failure);
     const uint32_t *ranks =
         is_of_host ? roster_ranks(&description->roster, failure->host) : &failure->rank;
-    uint32_t *dead = NULL;
-    *count = 0;
+    idset_t dead = {0};
     for (uint32_t i = 0; i < (is_of_host ? roster_count(&description->roster, failure->host) : 1);
          i++) {
         if (ranks[i] < description->map.size && !entry->is_dead[ranks[i]] &&
             !(is_of_host && entry->has_ended[ranks[i]])) {
             entry->is_dead[ranks[i]] = true;
-            *APPEND(dead, *count) = ranks[i];
+            idset_add(&dead, ranks[i]);
         }
     }
-    entry->dead_count += (uint32_t) *count;
+    entry->dead_count += (uint32_t) dead.count;
     if (is_of_host)
         job_excuse_host(job, failure->host);
-    else if (*count > 0)
-        job_tell(job, DAEMON_ALL, (message_t){MSG_DEATHS, .ranks = {dead, *count}});
+    else if (dead.count > 0)
+        job_tell(job, DAEMON_ALL, (message_t){MSG_DEATHS, .ranks = {dead.items, dead.count}});
     return dead;
 }
 
@@ -241,30 +244,28 @@ void job_note_killed(running_job_t *job, uint32_t rank)
 {
     entry_t *entry = entry_of(job);
     if (rank < job->description->map.size)
-        *APPEND(entry->killed, entry->killed_count) = rank;
+        idset_add(&entry->killed, rank);
 }
 
-char *job_describe_killed(running_job_t *job)
+idset_t job_take_killed(running_job_t *job)
 {
-    entry_t *entry = entry_of(job);
-    size_t count = numbers_sort_unique(entry->killed, entry->killed_count);
-    return count ? job_describe_ranks(job, entry->killed, count) : NULL;
+    return idset_take(&entry_of(job)->killed);
 }
 
-char *job_describe_ranks(const running_job_t *job, const uint32_t *ranks, size_t count)
+phrase_t job_describe_ranks(const running_job_t *job, idset_t ranks)
 {
-    uint32_t *daemons = NEW_ARRAY(uint32_t, count);
-    for (size_t i = 0; i < count; i++)
-        daemons[i] = job->description->map.host[ranks[i]];
-    char *numbers = numbers_compress(ranks, count);
-    char *hosts = fleet_describe(overlay_fleet(entry_of(job)->overlay), daemons, count);
-    char *text = job->number == 1 ? xasprintf("rank%s %s on %s", plural(count), numbers, hosts)
-                                  : xasprintf("rank%s %s of spawned job %u on %s", plural(count),
-                                              numbers, job->number, hosts);
-    free(hosts);
+    idset_t daemons = {0};
+    idset_sort(&ranks);
+    for (size_t i = 0; i < ranks.count; i++)
+        idset_add(&daemons, job->description->map.host[ranks.items[i]]);
+    phrase_t which =
+        job->number == 1 ? (phrase_t){""} : phrase_of(" of spawned job %u", job->number);
+    char *numbers = numbers_compress(ranks.items, ranks.count);
+    phrase_t phrase = phrase_of("rank%s %s%s on %s", plural(ranks.count), numbers, which.text,
+                                fleet_phrase(overlay_fleet(entry_of(job)->overlay), daemons).text);
     free(numbers);
-    free(daemons);
-    return text;
+    idset_clear(&ranks);
+    return phrase;
 }
 
 const char *job_host_name(const running_job_t *job, uint32_t rank)

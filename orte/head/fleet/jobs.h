@@ -2,18 +2,29 @@
 #pragma once
 
 #include "orte/head/connection.h"
+#include "orte/head/fleet/file_calls.h"
 #include "orte/head/session/errmgr.h"
 #include "orte/overlay/overlay.h"
 
 /* The mpirun that a job or an order is for. */
-typedef struct {
+typedef struct owner {
     uint32_t session;
     const submission_t *submission;
     connection_t *connection;
+    dispatcher_t *reports; /* for the TO_SESSION messages about its jobs */
+    file_calls_t *file_calls;
+    failure_fn *fail; /* for owner_fail */
+    void *context;
     uint32_t restart_count;
     uint32_t jobs_launched, ranks_launched; /* since the last restart */
     bool is_ending;
 } owner_t;
+
+/* errmgr.h decides what follows. */
+static inline void owner_fail(const owner_t *owner, const failure_t *failure)
+{
+    owner->fail(owner->context, failure);
+}
 
 /* The rank that asks for a job, and where its reply goes. Zero for mpirun's own job. */
 typedef struct {
@@ -22,7 +33,7 @@ typedef struct {
 } spawner_t;
 
 /* What is fixed at a job's launch. */
-typedef struct {
+typedef struct running_job {
     job_t *description;
     const owner_t *owner;
     uint32_t number; /* among its owner's, from 1 */
@@ -65,15 +76,15 @@ size_t job_note_host_done(running_job_t *job, uint32_t daemon);
 bool job_rank_has_ended(const running_job_t *job, uint32_t rank);
 void job_note_rank_ended(running_job_t *job, uint32_t rank);
 void job_note_output_ended(running_job_t *job, uint32_t rank);
-/* The ranks on that host that have ended, with output still to come; or NULL. Caller frees. */
-char *job_describe_cut_output(const running_job_t *job, uint32_t daemon);
+/* The ranks on that host that have ended, with output still to come. */
+idset_t job_list_cut_output(const running_job_t *job, uint32_t daemon);
 
 /* Some rank's MPI library would not act on the news of a death. */
 void job_note_lack_of_ulfm(running_job_t *job);
 bool job_can_outlive_ranks(const running_job_t *job);
-/* Tells the daemons that the failure's rank is dead, or all on its host are. Returns those of which
- * that is news, rising; the caller frees the array. */
-uint32_t *job_note_deaths(running_job_t *job, const failure_t *failure, size_t *count);
+/* Tells the daemons that the failure's rank is dead, or all on its host are. Returns the ranks
+ * that were not known to be dead. */
+idset_t job_note_deaths(running_job_t *job, const failure_t *failure);
 /* For a host that is lost after its ranks have ended: others may still be in their last fence. */
 void job_excuse_host(const running_job_t *job, uint32_t daemon);
 bool job_rank_is_dead(const running_job_t *job, uint32_t rank);
@@ -83,8 +94,9 @@ uint32_t job_count_survivors(const running_job_t *job);
 void job_return_credit(running_job_t *job, uint32_t daemon, size_t cost);
 
 void job_note_killed(running_job_t *job, uint32_t rank);
-/* Those that outlasted their grace time, as below; or NULL. */
-char *job_describe_killed(running_job_t *job);
-/* "rank 2 on n3", or "ranks 64-127 on n[3-4]". `ranks` rise. Caller frees. */
-char *job_describe_ranks(const running_job_t *job, const uint32_t *ranks, size_t count);
+/* The ranks that outlasted their grace time. The job forgets them. */
+idset_t job_take_killed(running_job_t *job);
+
+/* "rank 2 on n3", or "ranks 64-127 on n[3-4]". Takes the set. */
+phrase_t job_describe_ranks(const running_job_t *job, idset_t ranks);
 const char *job_host_name(const running_job_t *job, uint32_t rank);

@@ -26,14 +26,10 @@ typedef struct lookup {
 
 struct names {
     overlay_t *overlay;
+    const jobs_t *jobs;
     published_t *table;
     lookup_t *waiting;
 };
-
-names_t *names_create(overlay_t *overlay)
-{
-    return xmemdup(&(names_t){.overlay = overlay}, sizeof(names_t));
-}
 
 void names_destroy(names_t *names)
 {
@@ -94,11 +90,28 @@ static void on_deadline(void *lookup)
     end_lookup(lookup, &(reply_t){.status = REPLY_TIMED_OUT});
 }
 
-static void look_up(names_t *names, const asker_t *asker, const names_request_t *request)
+/* False if the rank's job has gone, and then its request has been failed. */
+static bool identify(const names_t *names, const message_t *message, asker_t *asker)
 {
+    const running_job_t *job = jobs_find(names->jobs, message->job);
+    if (job)
+        *asker = (asker_t){
+            requester_of(message), job->owner->session, {message->job, message->names.rank}};
+    else
+        overlay_reply(names->overlay, requester_of(message), &(reply_t){.status = REPLY_FAILED});
+    return job != NULL;
+}
+
+static void on_lookup(void *context, message_t *message)
+{
+    names_t *names = context;
+    const names_request_t *request = &message->names;
+    asker_t asker;
+    if (!identify(names, message, &asker))
+        return;
     lookup_t *lookup = NEW(lookup_t);
     *lookup = (lookup_t){
-        names, *asker, .deadline = watch_timer(overlay_loop(names->overlay), on_deadline, lookup)};
+        names, asker, .deadline = watch_timer(overlay_loop(names->overlay), on_deadline, lookup)};
     for (size_t i = 0; i < request->count; i++)
         strv_add(&lookup->keys, request->items[i].key);
     DL_APPEND(names->waiting, lookup);
@@ -107,8 +120,13 @@ static void look_up(names_t *names, const asker_t *asker, const names_request_t 
     try_lookup(lookup, request->waits);
 }
 
-static void publish(names_t *names, const asker_t *asker, const names_request_t *request)
+static void on_publish(void *context, message_t *message)
 {
+    names_t *names = context;
+    const names_request_t *request = &message->names;
+    asker_t asker;
+    if (!identify(names, message, &asker))
+        return;
     reply_t reply = {.status = REPLY_OK};
     for (size_t i = 0; i < request->count; i++) {
         const name_t *item = &request->items[i];
@@ -118,10 +136,10 @@ static void publish(names_t *names, const asker_t *asker, const names_request_t 
         }
         published_t *name = NEW(published_t);
         *name = (published_t){xstrdup(item->key), bytes_copy(item->value.data, item->value.size),
-                              *asker, .until_read = request->until_read};
+                              asker, .until_read = request->until_read};
         HASH_ADD_KEYPTR(hh, names->table, name->key, strlen(name->key), name);
     }
-    overlay_reply(names->overlay, asker->requester, &reply);
+    overlay_reply(names->overlay, asker.requester, &reply);
     lookup_t *lookup, *next;
     DL_FOREACH_SAFE (names->waiting, lookup, next)
         try_lookup(lookup, true);
@@ -135,29 +153,31 @@ static bool is_meant(const published_t *name, proc_t asker, const names_request_
     return is_named && name->publisher.proc.job == asker.job;
 }
 
-static void unpublish(names_t *names, const asker_t *asker, const names_request_t *request)
+static void on_unpublish(void *context, message_t *message)
 {
+    names_t *names = context;
+    const names_request_t *request = &message->names;
+    asker_t asker;
+    if (!identify(names, message, &asker))
+        return;
     reply_t reply = {.status = request->count == 0 ? REPLY_OK : REPLY_NOT_FOUND};
     published_t *name, *next;
     HASH_ITER (hh, names->table, name, next) {
-        if (is_meant(name, asker->proc, request)) {
+        if (is_meant(name, asker.proc, request)) {
             withdraw(names, name);
             reply.status = REPLY_OK;
         }
     }
-    overlay_reply(names->overlay, asker->requester, &reply);
+    overlay_reply(names->overlay, asker.requester, &reply);
 }
 
-void names_handle(names_t *names, uint32_t session, const message_t *request)
+names_t *names_create(overlay_t *overlay, const jobs_t *jobs)
 {
-    asker_t asker = {
-        {request->source, request->request}, session, {request->job, request->names.rank}};
-    if (request->type == MSG_PUBLISH)
-        publish(names, &asker, &request->names);
-    else if (request->type == MSG_LOOKUP)
-        look_up(names, &asker, &request->names);
-    else
-        unpublish(names, &asker, &request->names);
+    static const handler_t messages[] = {
+        {MSG_PUBLISH, on_publish}, {MSG_LOOKUP, on_lookup}, {MSG_UNPUBLISH, on_unpublish}, {0}};
+    names_t *names = xmemdup(&(names_t){.overlay = overlay, .jobs = jobs}, sizeof *names);
+    overlay_listen(overlay, messages, names);
+    return names;
 }
 
 void names_print_waiting(const names_t *names, uint32_t job, FILE *out)

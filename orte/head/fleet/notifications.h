@@ -3,6 +3,5 @@
 
 #include "orte/head/parts.h"
 
-/* Answers a MSG_NOTIFY from a rank of this job. */
-void notification_relay(const head_parts_t *head, const running_job_t *job,
-                        const message_t *request);
+/* Borrows the parts for good. */
+void notifications_listen(head_parts_t *head);

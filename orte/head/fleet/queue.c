@@ -97,9 +97,9 @@ static void settle_counts(entry_t *entry)
     }
 }
 
-typedef enum { PLACED, REFUSED, WAITS } outcome_t;
+typedef enum { PLACED, REFUSED, WAITS } attempt_t;
 
-static outcome_t attempt(entry_t *entry, bool is_its_turn, placement_t *placement,
+static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placement,
                          problem_t *problem)
 {
     const queue_t *queue = entry->queue;
@@ -141,7 +141,7 @@ static void schedule(void *context)
          entry = entry->next) {
         placement_t placement = {0};
         problem_t problem;
-        outcome_t outcome = attempt(entry, is_its_turn, &placement, &problem);
+        attempt_t outcome = attempt(entry, is_its_turn, &placement, &problem);
         is_its_turn &= order_is_spawn(&entry->order);
         if (outcome == WAITS) {
             map_clear(&placement.map);

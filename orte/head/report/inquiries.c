@@ -1,87 +1,96 @@
 #include "orte/head/report/inquiries.h"
 
-#include "orte/head/report/roll.h"
-#include "orte/head/report/status_json.h"
+#include "orte/head/report/report.h"
 
 typedef struct pending {
     inquiries_t *all;
-    inquiry_t inquiry;
-    uint32_t client; /* 0 for a daemon's */
-    requester_t requester;
-    uint32_t job; /* 0 unless it is a query */
+    requester_t requester; /* for a client, its id is in place of the daemon */
+    report_t *report;      /* NULL for a query, */
+    uint32_t job;          /* which is about this job */
     struct pending *prev, *next;
 } pending_t;
 
 struct inquiries {
     const head_parts_t *head;
-    report_fn *reported;
-    void *context;
     pending_t *pending;
 };
 
-static void answer_with_report(const pending_t *pending, answer_t *roll)
+static pending_t *add_pending(inquiries_t *all, const message_t *message)
 {
-    const inquiries_t *all = pending->all;
-    char *report = (pending->inquiry.as_json ? status_as_json : status_as_text)(all->head, roll,
-                                                                                &pending->inquiry);
-    if (pending->client)
-        all->reported(all->context, pending->client, report);
-    else
-        overlay_reply(all->head->overlay, pending->requester,
-                      &(reply_t){REPLY_OK, .data = span_of_text(report)});
-    free(report);
+    pending_t *pending =
+        xmemdup(&(pending_t){all, requester_of(message), .job = message->job}, sizeof *pending);
+    DL_APPEND(all->pending, pending);
+    return pending;
 }
 
-static void answer_with_processes(const pending_t *pending, const answer_t *roll)
+static void remove_pending(pending_t *pending)
 {
-    answer_t processes = {0};
-    for (size_t i = 0; i < roll->rank_count; i++)
-        if (roll->ranks[i].proc.job == pending->job)
-            *APPEND(processes.ranks, processes.rank_count) = roll->ranks[i];
-    codec_t codec = {.mode = ENCODING};
-    code_answer(&codec, &processes);
-    overlay_reply(pending->all->head->overlay, pending->requester,
-                  &(reply_t){REPLY_OK, .data = span_of(codec.out.bytes)});
-    bytes_unref(codec.out.bytes);
-    free(processes.ranks);
-}
-
-static void on_roll(void *context, answer_t *roll)
-{
-    pending_t *pending = context;
-    if (pending->job)
-        answer_with_processes(pending, roll);
-    else
-        answer_with_report(pending, roll);
     DL_DELETE(pending->all->pending, pending);
     free(pending);
 }
 
-void inquiries_take(inquiries_t *all, uint32_t client, const message_t *request)
+static void reply(pending_t *pending, span_t data)
 {
-    bool is_query = request->type == MSG_PROCESSES;
-    inquiry_t inquiry = is_query ? (inquiry_t){0} : request->inquiry;
-    pending_t *pending = NEW(pending_t);
-    *pending = (pending_t){all,
-                           inquiry,
-                           client,
-                           {request->source, request->request},
-                           .job = is_query ? request->job : 0};
-    DL_APPEND(all->pending, pending);
-    if (inquiry.kind == INQUIRY_JOBS) {
-        on_roll(pending, &(answer_t){0});
-        return;
-    }
-    if (all->head->plan->dvm_name) /* the survey's answers come before those of the roll call */
-        queue_learn_slots(all->head->queue);
-    uint32_t session = inquiry.session ? inquiry.session : EVERY_SESSION;
-    roll_call_in_detail(all->head->reducer, inquiry.kind == INQUIRY_RANKS && !is_query,
-                        inquiry.kind == INQUIRY_STACKS ? session : 0, on_roll, pending);
+    overlay_reply(pending->all->head->overlay, pending->requester,
+                  &(reply_t){REPLY_OK, .data = data});
+    remove_pending(pending);
 }
 
-inquiries_t *inquiries_create(const head_parts_t *head, report_fn *reported, void *context)
+static void answer_client(void *context, char *text)
 {
-    return xmemdup(&(inquiries_t){head, reported, .context = context}, sizeof(inquiries_t));
+    pending_t *pending = context;
+    connection_t *connection = clients_find(pending->all->head->clients, pending->requester.daemon);
+    if (connection)
+        connection_finish(connection, 0, text);
+    remove_pending(pending);
+}
+
+static void on_status(void *context, message_t *message)
+{
+    pending_t *pending = add_pending(context, message);
+    pending->report = report_start(pending->all->head, &message->inquiry, answer_client, pending);
+}
+
+static void answer_daemon(void *pending, char *text)
+{
+    reply(pending, span_of_text(text));
+}
+
+static void on_report(void *context, message_t *message)
+{
+    pending_t *pending = add_pending(context, message);
+    pending->report = report_start(pending->all->head, &message->inquiry, answer_daemon, pending);
+}
+
+static void answer_query(void *context, void *answer)
+{
+    pending_t *pending = context;
+    const answer_t *roll = answer;
+    answer_t processes = {0};
+    for (size_t i = 0; i < roll->rank_count; i++)
+        if (roll->ranks[i].proc.job == pending->job)
+            *APPEND(processes.ranks, processes.rank_count) = roll->ranks[i];
+    bytes_t *encoded = payload_encode(&roll_call_question.answer, &processes);
+    reply(pending, span_of(encoded));
+    bytes_unref(encoded);
+    free(processes.ranks);
+}
+
+static void on_processes(void *context, message_t *message)
+{
+    inquiries_t *all = context;
+    roll_call(all->head->reducer, false, answer_query, add_pending(all, message));
+}
+
+inquiries_t *inquiries_create(const head_parts_t *head)
+{
+    static const handler_t from_clients[] = {{MSG_STATUS, on_status}, {0}},
+                           from_daemons[] = {
+                               {MSG_REPORT, on_report}, {MSG_PROCESSES, on_processes}, {0}};
+    inquiries_t *all = xmemdup(&(inquiries_t){.head = head}, sizeof *all);
+    clients_listen(head->clients, from_clients, all);
+    overlay_listen(head->overlay, from_daemons, all);
+    return all;
 }
 
 void inquiries_destroy(inquiries_t *all)
@@ -89,6 +98,7 @@ void inquiries_destroy(inquiries_t *all)
     pending_t *pending, *next;
     DL_FOREACH_SAFE (all->pending, pending, next) {
         reducer_cancel(all->head->reducer, pending);
+        report_cancel(pending->report);
         free(pending);
     }
     free(all);

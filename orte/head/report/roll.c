@@ -4,21 +4,11 @@
 #include "opal/util/text.h"
 
 #define ANSWER_SECONDS 2.0
-#define STACK_SECONDS 25.0
 
-void roll_call_in_detail(reducer_t *reducer, bool with_usage, uint32_t stacks_of,
-                         answer_fn *answered, void *context)
+void roll_call(reducer_t *reducer, bool with_usage, answer_fn *answered, void *context)
 {
-    double seconds = stacks_of ? STACK_SECONDS : ANSWER_SECONDS + with_usage;
-    reducer_ask(reducer,
-                &(question_t){QUESTION_ROLL_CALL, seconds, .with_usage = with_usage,
-                              .stacks_of = stacks_of},
-                answered, context);
-}
-
-void roll_call(reducer_t *reducer, answer_fn *answered, void *context)
-{
-    roll_call_in_detail(reducer, false, 0, answered, context);
+    reducer_ask(reducer, &roll_call_question, &(roll_call_t){with_usage},
+                ANSWER_SECONDS + with_usage, answered, context);
 }
 
 /* A report starts with its proc. */
@@ -88,9 +78,7 @@ static wait_t examine_fence(const roll_t *roll, const fence_report_t *fence)
             for (size_t j = 0; j < report->daemon_count; j++)
                 has_begun[report->daemons[j]] = true;
     }
-    wait_t wait = {fence->purpose, .awaited = xmemdup(fence->awaited, fence->awaited_count *
-                                                                          sizeof *fence->awaited)};
-    wait.awaited_count = numbers_sort_unique(wait.awaited, fence->awaited_count);
+    wait_t wait = {fence->purpose, .awaited = idset_of(fence->awaited, fence->awaited_count)};
     list_missing(roll, fence, has_begun, &wait);
     free(has_begun);
     return wait;
@@ -135,7 +123,7 @@ void findings_clear(findings_t *findings)
 {
     for (size_t i = 0; i < findings->wait_count; i++) {
         free(findings->waits[i].missing);
-        free(findings->waits[i].awaited);
+        idset_clear(&findings->waits[i].awaited);
     }
     free(findings->waits);
     free(findings->ranks);
@@ -149,41 +137,31 @@ size_t findings_count(const findings_t *findings, rank_state_t state)
     return count;
 }
 
-char *findings_describe(const findings_t *findings, rank_state_t state)
+idset_t findings_list(const findings_t *findings, rank_state_t state)
 {
-    uint32_t *ranks = NULL;
-    size_t count = 0;
+    idset_t ranks = {0};
     for (uint32_t rank = 0; rank < findings->size; rank++)
         if (findings->ranks[rank].state == state)
-            *APPEND(ranks, count) = rank;
-    char *text = job_describe_ranks(findings->job, ranks, count);
-    free(ranks);
-    return text;
+            idset_add(&ranks, rank);
+    return ranks;
 }
 
-char *wait_describe(const roll_t *roll, const wait_t *wait)
+phrase_t wait_describe(const roll_t *roll, const wait_t *wait)
 {
-    if (wait->missing_count == 0) {
-        char *hosts = fleet_describe(roll->fleet, wait->awaited, wait->awaited_count);
-        char *text = wait->outlived
-                         ? xstrdup("a job that has ended")
-                         : xasprintf("messages from %s; every rank has entered it", hosts);
-        free(hosts);
-        return text;
-    }
-    strv_t parts = {0};
-    uint32_t *ranks = NEW_ARRAY(uint32_t, wait->missing_count);
+    if (wait->missing_count == 0 && wait->outlived)
+        return phrase_of("a job that has ended");
+    if (wait->missing_count == 0)
+        return phrase_of(
+            "messages from %s; every rank has entered it",
+            fleet_phrase(roll->fleet, idset_of(wait->awaited.items, wait->awaited.count)).text);
+    phrase_t whom = phrase_of("%s", wait->certain ? "" : "one or more of ");
     for (size_t first = 0, end = 0; first < wait->missing_count; first = end) {
-        for (; end < wait->missing_count && wait->missing[end].job == wait->missing[first].job;
-             end++)
-            ranks[end] = wait->missing[end].rank;
-        strv_take(&parts, job_describe_ranks(jobs_find(roll->jobs, wait->missing[first].job),
-                                             ranks + first, end - first));
+        idset_t ranks = {0};
+        uint32_t job = wait->missing[first].job;
+        for (; end < wait->missing_count && wait->missing[end].job == job; end++)
+            idset_add(&ranks, wait->missing[end].rank);
+        whom = phrase_of("%s%s%s", whom.text, first ? " and " : "",
+                         job_describe_ranks(jobs_find(roll->jobs, job), ranks).text);
     }
-    char *list = strv_join(&parts, " and "),
-         *text = xasprintf("%s%s", wait->certain ? "" : "one or more of ", list);
-    free(list);
-    free(ranks);
-    strv_clear(&parts);
-    return text;
+    return whom;
 }

@@ -6,15 +6,12 @@
 #include "orte/overlay/reduction.h"
 
 /* Calls back when every daemon has answered, or has had its time. */
-void roll_call(reducer_t *reducer, answer_fn *answered, void *context);
-/* The same for a user, with more in the answers, as question_t describes. */
-void roll_call_in_detail(reducer_t *reducer, bool with_usage, uint32_t stacks_of,
-                         answer_fn *answered, void *context);
+void roll_call(reducer_t *reducer, bool with_usage, answer_fn *answered, void *context);
 
 typedef struct {
     const fleet_t *fleet;
     const jobs_t *jobs;
-    const answer_t *answer;
+    answer_t *answer;
 } roll_t;
 
 /* Sorts the answer, and borrows all. */
@@ -27,10 +24,9 @@ typedef struct {
     const char *purpose;
     proc_t *missing; /* in order; empty if all have entered it */
     size_t missing_count;
-    bool certain;      /* all of those are missing, and not just some on each host */
-    uint32_t *awaited; /* daemons that its messages have not come from */
-    size_t awaited_count;
-    bool outlived; /* a job that takes part in it has ended */
+    bool certain;    /* all of those are missing, and not just some on each host */
+    idset_t awaited; /* daemons that its messages have not come from */
+    bool outlived;   /* a job that takes part in it has ended */
 } wait_t;
 
 /* What a roll says about one job. It borrows from the roll. */
@@ -45,7 +41,6 @@ typedef struct {
 findings_t roll_examine(const roll_t *roll, const running_job_t *job);
 void findings_clear(findings_t *findings);
 size_t findings_count(const findings_t *findings, rank_state_t state);
-/* As job_describe_ranks does. Caller frees. */
-char *findings_describe(const findings_t *findings, rank_state_t state);
-/* "rank 2 on n3". Caller frees. */
-char *wait_describe(const roll_t *roll, const wait_t *wait);
+idset_t findings_list(const findings_t *findings, rank_state_t state);
+/* Whom it waits for, such as "rank 2 on n3". */
+phrase_t wait_describe(const roll_t *roll, const wait_t *wait);

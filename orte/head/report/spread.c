@@ -34,13 +34,10 @@ static void name_outliers(FILE *out, const char *title, const running_job_t *job
 {
     if (count == 0)
         return;
-    uint32_t *ranks = NEW_ARRAY(uint32_t, count);
+    idset_t ranks = {0};
     for (size_t i = 0; i < count; i++)
-        ranks[i] = samples[i].rank;
-    char *who = job_describe_ranks(job, ranks, numbers_sort_unique(ranks, count));
-    fprintf(out, "; %s: %s", title, who);
-    free(who);
-    free(ranks);
+        idset_add(&ranks, samples[i].rank);
+    fprintf(out, "; %s: %s", title, job_describe_ranks(job, ranks).text);
 }
 
 char *spread_describe(const running_job_t *job, quantity_t quantity, sample_t *samples,

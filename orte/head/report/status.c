@@ -3,7 +3,7 @@
 #include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 #include "orte/head/report/spread.h"
-#include "orte/features/stacks/head.h"
+#include "orte/hooks/hooks.h"
 
 enum { MOST_RANKS_LISTED = 32 };
 
@@ -43,16 +43,13 @@ static void print_rank(FILE *out, const running_job_t *job, const rank_report_t 
 
 static void print_activity(FILE *out, const findings_t *findings, activity_t activity)
 {
-    uint32_t *ranks = NULL;
-    size_t count = 0;
+    idset_t ranks = {0};
     for (uint32_t rank = 0; rank < findings->size; rank++)
         if (findings->ranks[rank].usage.activity == activity)
-            *APPEND(ranks, count) = rank;
-    char *who = count > 0 ? job_describe_ranks(findings->job, ranks, count) : NULL;
-    if (who)
-        fprintf(out, "  %zu %s: %s\n", count, activity_name(activity), who);
-    free(who);
-    free(ranks);
+            idset_add(&ranks, rank);
+    if (ranks.count > 0)
+        fprintf(out, "  %zu %s: %s\n", ranks.count, activity_name(activity),
+                job_describe_ranks(findings->job, ranks).text);
 }
 
 static void print_spread(FILE *out, const findings_t *findings, quantity_t quantity)
@@ -74,12 +71,11 @@ static void print_spread(FILE *out, const findings_t *findings, quantity_t quant
 
 static void print_ranks_in_short(FILE *out, const findings_t *findings)
 {
-    for (rank_state_t state = 0; state < RANK_STATES; state++) {
-        char *ranks = findings_describe(findings, state);
+    for (rank_state_t state = 0; state < RANK_STATES; state++)
         if (findings_count(findings, state) > 0)
-            fprintf(out, "  %s: %s\n", ranks, rank_state_name(state));
-        free(ranks);
-    }
+            fprintf(out, "  %s: %s\n",
+                    job_describe_ranks(findings->job, findings_list(findings, state)).text,
+                    rank_state_name(state));
     for (activity_t activity = ACTIVITIES - 1; activity > ACTIVITY_UNKNOWN; activity--)
         print_activity(out, findings, activity);
     print_spread(out, findings, QUANTITY_CPU_PERCENT);
@@ -90,22 +86,18 @@ static void print_ranks_in_short(FILE *out, const findings_t *findings)
  * would blame ranks that are still working. */
 static bool print_finalizing(FILE *out, const findings_t *findings)
 {
-    uint32_t *ranks = NULL;
-    size_t count = 0;
+    idset_t ranks = {0};
     for (uint32_t rank = 0; rank < findings->size; rank++)
         if (findings->ranks[rank].is_finalizing)
-            *APPEND(ranks, count) = rank;
-    char *who = count > 0 && count < findings->size
-                    ? job_describe_ranks(findings->job, ranks, count)
-                    : NULL;
-    bool is_news = who != NULL;
-    if (who)
+            idset_add(&ranks, rank);
+    size_t count = ranks.count;
+    phrase_t who = job_describe_ranks(findings->job, ranks);
+    bool is_news = count > 0 && count < findings->size;
+    if (is_news)
         fprintf(
             out,
             "  %s %s run ahead into MPI_Finalize; `rollcall stacks` shows where the others are\n",
-            who, count == 1 ? "has" : "have");
-    free(who);
-    free(ranks);
+            who.text, count == 1 ? "has" : "have");
     return is_news;
 }
 
@@ -119,11 +111,9 @@ static void print_ranks(FILE *out, const head_parts_t *head, const roll_t *roll,
     else
         print_ranks_in_short(out, &findings);
     for (size_t i = print_finalizing(out, &findings) ? findings.wait_count : 0;
-         i < findings.wait_count; i++) {
-        char *missing = wait_describe(roll, &findings.waits[i]);
-        fprintf(out, "  %s: waiting for %s\n", findings.waits[i].purpose, missing);
-        free(missing);
-    }
+         i < findings.wait_count; i++)
+        fprintf(out, "  %s: waiting for %s\n", findings.waits[i].purpose,
+                wait_describe(roll, &findings.waits[i]).text);
     names_print_waiting(head->names, job->description->id, out);
     findings_clear(&findings);
 }
@@ -137,32 +127,37 @@ static void print_title(FILE *out, const head_parts_t *head, const owner_t *owne
             owner_age(head, owner), program->argv.items[0]);
 }
 
-static void print_job(FILE *out, const head_parts_t *head, const roll_t *roll,
-                      const running_job_t *job, const inquiry_t *inquiry)
+static void print_stuck_path(FILE *out, const head_parts_t *head, const owner_t *owner)
+{
+    const char *path = file_calls_stuck_path(owner->file_calls);
+    if (path)
+        fprintf(out, "  %s is stuck on %s\n", fleet_name(head->fleet, DAEMON_HEAD), path);
+}
+
+static void print_job(FILE *out, const report_t *report, const running_job_t *job)
 {
     const job_t *description = job->description;
-    char *hosts =
-        fleet_describe(head->fleet, description->roster.hosts, description->roster.host_count);
-    print_title(out, head, job->owner, job->number, &description->programs[0]);
-    fprintf(out, "%u rank%s on %s\n", description->map.size, plural(description->map.size), hosts);
-    free(hosts);
-    if (inquiry->kind == INQUIRY_RANKS)
-        print_ranks(out, head, roll, job, inquiry->lists_all);
-    if (inquiry->kind == INQUIRY_STACKS || roll->answer->stack_count > 0)
-        stacks_print(out, roll, job);
+    idset_t hosts = idset_of(description->roster.hosts, description->roster.host_count);
+    print_title(out, report->head, job->owner, job->number, &description->programs[0]);
+    fprintf(out, "%u rank%s on %s\n", description->map.size, plural(description->map.size),
+            fleet_phrase(report->head->fleet, hosts).text);
+    print_stuck_path(out, report->head, job->owner);
+    if (report->inquiry.kind == INQUIRY_RANKS)
+        print_ranks(out, report->head, &report->roll, job, report->inquiry.lists_all);
+    RUN_HOOK(report->features, report_hooks_t, print, job, out);
 }
 
 static void print_order(FILE *out, const head_parts_t *head, const order_t *order)
 {
-    char *hosts = inventory_describe_coming(head->inventory);
+    phrase_t hosts = inventory_describe_coming(head->inventory);
     print_title(out, head, order->owner, order->owner->jobs_launched + 1,
                 &order->request.segments[0].program);
     fprintf(out, "waiting for %s%s\n",
-            hosts                               ? "a daemon to start on "
+            *hosts.text                         ? "a daemon to start on "
             : jobs_next(head->jobs, NULL, NULL) ? "free slots"
                                                 : "its hosts to be prepared",
-            hosts ? hosts : "");
-    free(hosts);
+            hosts.text);
+    print_stuck_path(out, head, order->owner);
 }
 
 static void print_dvm(FILE *out, const head_parts_t *head)
@@ -201,18 +196,19 @@ static void print_slots(FILE *out, const head_parts_t *head)
     strv_clear(&with_room);
 }
 
-char *status_as_text(const head_parts_t *head, answer_t *answer, const inquiry_t *inquiry)
+char *status_as_text(const report_t *report)
 {
-    roll_t roll = roll_read(head->fleet, head->jobs, answer);
+    const head_parts_t *head = report->head;
+    const inquiry_t *inquiry = &report->inquiry;
     draft_t draft;
     FILE *out = draft_open(&draft);
-    if (head->plan->dvm_name && inquiry->session == 0 && inquiry->kind != INQUIRY_STACKS)
+    if (head->plan->dvm_name && inquiry->session == 0 && inquiry->kind != INQUIRY_FEATURES)
         print_dvm(out, head);
     if (inquiry->kind == INQUIRY_SLOTS)
         print_slots(out, head);
     FOR_EACH_RUNNING (job, head->jobs, NULL)
         if (inquiry_is_about(inquiry, job->owner))
-            print_job(out, head, &roll, job, inquiry);
+            print_job(out, report, job);
     for (const order_t *order = NULL; (order = queue_next(head->queue, NULL, order));)
         if (inquiry_is_about(inquiry, order->owner))
             print_order(out, head, order);

@@ -2,9 +2,18 @@
 #pragma once
 
 #include "orte/head/parts.h"
+#include "orte/head/report/roll.h"
 
-/* Sorts the answer. Caller frees. */
-char *status_as_text(const head_parts_t *head, answer_t *answer, const inquiry_t *inquiry);
+/* What has been found out for one inquiry. */
+typedef struct report {
+    const head_parts_t *head;
+    inquiry_t inquiry;
+    roll_t roll;
+    features_t features; /* the states of their report hooks */
+} report_t;
+
+/* Caller frees. */
+char *status_as_text(const report_t *report);
 
 const char *rank_state_name(rank_state_t state);
 const char *activity_name(activity_t activity);

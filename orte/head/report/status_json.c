@@ -1,6 +1,6 @@
 #include "orte/head/report/status_json.h"
 
-#include "orte/features/stacks/head.h"
+#include "orte/hooks/hooks.h"
 
 static json_t *proc_as_json(const roll_t *roll, proc_t proc)
 {
@@ -79,20 +79,23 @@ static json_t *dvm_as_json(const head_parts_t *head)
     return dvm;
 }
 
-static void add_entry(json_t *jobs, json_t *entry, const inquiry_t *inquiry, json_t *stacks)
+/* `job` is NULL for one that is queued. */
+static void add_entry(json_t *jobs, json_t *entry, const report_t *report, const running_job_t *job)
 {
-    if (inquiry->kind != INQUIRY_RANKS) {
+    if (report->inquiry.kind != INQUIRY_RANKS) {
         json_object_del(entry, "ranks");
         json_object_del(entry, "collectives");
+    } else if (job) {
+        add_findings(entry, &report->roll, job);
     }
-    if (inquiry->kind == INQUIRY_STACKS)
-        json_object_set_new(entry, "stacks", stacks ? stacks : json_array());
+    RUN_HOOK(report->features, report_hooks_t, add_json, job, entry);
     json_array_append_new(jobs, entry);
 }
 
-char *status_as_json(const head_parts_t *head, answer_t *answer, const inquiry_t *inquiry)
+char *status_as_json(const report_t *report)
 {
-    roll_t roll = roll_read(head->fleet, head->jobs, answer);
+    const head_parts_t *head = report->head;
+    const inquiry_t *inquiry = &report->inquiry;
     json_t *jobs = json_array(), *dvms = json_array();
     FOR_EACH_RUNNING (job, head->jobs, NULL) {
         if (!inquiry_is_about(inquiry, job->owner))
@@ -100,10 +103,7 @@ char *status_as_json(const head_parts_t *head, answer_t *answer, const inquiry_t
         json_t *entry = entry_as_json(head, job->owner, job->number,
                                       job->owner->is_ending ? "ending" : "running",
                                       &job->description->programs[0]);
-        if (inquiry->kind == INQUIRY_RANKS)
-            add_findings(entry, &roll, job);
-        add_entry(jobs, entry, inquiry,
-                  inquiry->kind == INQUIRY_STACKS ? stacks_as_json(&roll, job) : NULL);
+        add_entry(jobs, entry, report, job);
     }
     for (const order_t *order = NULL; (order = queue_next(head->queue, NULL, order));)
         if (inquiry_is_about(inquiry, order->owner))
@@ -111,7 +111,7 @@ char *status_as_json(const head_parts_t *head, answer_t *answer, const inquiry_t
                       entry_as_json(head, order->owner, order->owner->jobs_launched + 1,
                                     queue_is_open(head->queue) ? "queued" : "starting",
                                     &order->request.segments[0].program),
-                      inquiry, NULL);
+                      report, NULL);
     if (head->plan->dvm_name && inquiry->session == 0 && inquiry->kind != INQUIRY_JOBS)
         json_array_append_new(dvms, dvm_as_json(head));
     return json_encode(json_pack("{so so}", "jobs", jobs, "dvms", dvms));

@@ -3,5 +3,5 @@
 
 #include "orte/head/report/status.h"
 
-/* Sorts the answer. Caller frees. */
-char *status_as_json(const head_parts_t *head, answer_t *answer, const inquiry_t *inquiry);
+/* Caller frees. */
+char *status_as_json(const report_t *report);

@@ -33,3 +33,11 @@ typedef struct {
 phases_t timing_phases(const timing_t *timing, milestone_t all_up, double now,
                        const fleet_t *fleet);
 void timing_report(const timing_t *timing, const phases_t *phases, connection_t *connection);
+
+/* How an mpirun has ended. */
+typedef struct outcome {
+    int status;
+    const failure_t *failure; /* or NULL */
+    uint32_t failed_job;      /* by its number in the session */
+    phases_t phases;
+} outcome_t;

@@ -15,7 +15,7 @@ static bool is_harmless(const failure_t *failure, const job_options_t *options)
 
 static bool comes_from_outside(const failure_t *failure)
 {
-    return failure->kind >= FAILURE_INTERRUPT || failure->kind == FAILURE_TIMEOUT;
+    return failure_subject(failure) == SUBJECT_OUTSIDE || failure->kind == FAILURE_TIMEOUT;
 }
 
 /* A scheduler sends these to what is left of a batch script, or kills it. */
@@ -99,7 +99,7 @@ bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool unde
     int terminated = STATUS_SIGNAL_BASE + SIGTERM, earlier_status = failure_exit_status(earlier);
     if (later->kind == FAILURE_REVOKED)
         return true;
-    if (later->kind >= FAILURE_SERVICE && failure_exit_status(later) == terminated)
+    if (failure_subject(later) != SUBJECT_RANK && failure_exit_status(later) == terminated)
         return earlier_status == STATUS_RUNTIME || earlier_status == terminated;
     if (later->kind == FAILURE_HOST_LOST)
         return earlier->kind == FAILURE_ABORT ||

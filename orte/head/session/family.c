@@ -1,14 +1,12 @@
 #include "orte/head/session/family.h"
 
 #include "opal/util/text.h"
-#include "orte/head/session/host_warnings.h"
 #include "orte/head/fleet/notifications.h"
 #include "orte/head/fleet/numbering.h"
-#include "orte/features/files/head.h"
-#include "orte/features/mpir/head.h"
+#include "orte/head/session/host_warnings.h"
 #include "orte/head/session/spawn.h"
-#include "orte/features/torch/head.h"
 #include "orte/head/session/watchdog.h"
+#include "orte/hooks/hooks.h"
 #include "orte/odls/environment.h"
 #include "orte/rmaps/rmaps.h"
 
@@ -17,15 +15,13 @@ struct family {
     owner_t owner;
     const family_handlers_t *handlers;
     void *context;
+    watch_t *changed;
+    dispatcher_t reports;
     streams_t *streams;
-    preload_t *preload;
+    spawns_t *spawns;
     host_warnings_t *warnings;
-    segment_t inherited; /* the placement options that spawned jobs take over */
-    /* These four are made afresh for each attempt. */
-    watchdog_t *watchdog;
-    torch_t *torch;
-    accounts_t *accounts;
-    process_table_t *process_table;
+    features_t features;
+    watchdog_t *watchdog; /* a new one for each attempt */
     timing_t timing;
     bool has_warned_of_binding;
     ending_t ending;      /* the last that gave the ranks time */
@@ -39,60 +35,6 @@ static void fail(void *context, const failure_t *failure)
     family->handlers->failed(family->context, failure, jobs_find(family->head->jobs, failure->job));
 }
 
-static void note_change(void *context)
-{
-    const family_t *family = context;
-    family->handlers->changed(family->context);
-}
-
-static void begin_attempt(family_t *family)
-{
-    family->watchdog = watchdog_create(family->head, &family->owner, fail, family);
-    family->torch = torch_create(family->head, &family->owner);
-    family->accounts = accounts_create();
-    family->process_table = process_table_create();
-    family->awaits_handlers = false;
-    family->timing = (timing_t){family->timing.began, .submitted = family->timing.submitted};
-}
-
-static void end_attempt(const family_t *family)
-{
-    watchdog_destroy(family->watchdog);
-    torch_destroy(family->torch);
-    accounts_destroy(family->accounts);
-    process_table_destroy(family->process_table);
-}
-
-family_t *family_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
-                        const family_handlers_t *handlers, void *context)
-{
-    static const streams_handlers_t streams_handlers = {fail, note_change};
-    family_t *family = NEW(family_t);
-    *family = (family_t){head, *owner, handlers, context,
-                         .timing = {owner->submission->began, .submitted = loop_now(head->loop)}};
-    family->streams = streams_create(head, &family->owner, stdio, &streams_handlers, family);
-    family->preload = preload_create(head, &family->owner, fail, family);
-    family->warnings = host_warnings_create(head, owner->connection);
-    begin_attempt(family);
-    return family;
-}
-
-void family_destroy(family_t *family)
-{
-    const head_parts_t *head = family->head;
-    queue_cancel(head->queue, &family->owner);
-    end_attempt(family);
-    streams_destroy(family->streams);
-    for (running_job_t *job; (job = jobs_next(head->jobs, &family->owner, NULL));)
-        jobs_remove(head->jobs, job);
-    names_forget_session(head->names, family->owner.session);
-    preload_destroy(family->preload);
-    host_warnings_destroy(family->warnings);
-    segment_clear(&family->inherited);
-    request_clear(&family->request);
-    free(family);
-}
-
 const owner_t *family_owner(const family_t *family)
 {
     return &family->owner;
@@ -101,16 +43,6 @@ const owner_t *family_owner(const family_t *family)
 streams_t *family_streams(const family_t *family)
 {
     return family->streams;
-}
-
-const timing_t *family_timing(const family_t *family)
-{
-    return &family->timing;
-}
-
-const accounts_t *family_accounts(const family_t *family)
-{
-    return family->accounts;
 }
 
 /* From an order to a job */
@@ -149,7 +81,7 @@ static job_t *describe(const family_t *family, order_t *order, placement_t *plac
     job->options.is_held &= !job->parent.job;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
-    torch_describe(family->torch, job);
+
     return job;
 }
 
@@ -181,6 +113,7 @@ static void launch(family_t *family, order_t *order, placement_t *placement)
         connection_tell(family->owner.connection, "starting %u rank%s on %zu host%s",
                         description->map.size, plural(description->map.size),
                         description->roster.host_count, plural(description->roster.host_count));
+    RUN_HOOK(family->features, session_hooks_t, launch, job);
     streams_connect(family->streams, job);
     if (job_is_busy_on(job, DAEMON_HEAD))
         platform_lend_environment(head->platform, description->id, &family->owner.submission->env);
@@ -226,7 +159,7 @@ static void on_refused(void *context, order_t *order, const problem_t *problem)
         spawn_refuse(family->head->overlay, &family->owner, &order->spawner, problem->text);
     else
         fail(family, &failure);
-    note_change(family);
+    watch_trigger(family->changed);
 }
 
 static void on_placed(void *context, order_t *order, placement_t *placement)
@@ -248,17 +181,23 @@ static void on_placed(void *context, order_t *order, placement_t *placement)
     tell_of_map(family, &order->request, &placement->map);
     if (!submission->dry_run)
         launch(family, order, placement);
-    note_change(family);
+    watch_trigger(family->changed);
 }
 
 static bool is_prepared(void *context, const map_t *map, watch_t *wake)
 {
     const family_t *family = context;
-    return preload_ensure(family->preload, map, wake) && torch_ensure(family->torch, wake);
+    for (size_t i = 0; i < family->features.count; i++) {
+        const session_hooks_t *hooks = family->features.items[i].type;
+        if (hooks->prepare && !hooks->prepare(family->features.items[i].data, map, wake))
+            return false;
+    }
+    return true;
 }
 
-static void enqueue(family_t *family, request_t *request, spawner_t spawner)
+static void enqueue(void *context, request_t *request, spawner_t spawner)
 {
+    family_t *family = context;
     static const order_handlers_t handlers = {is_prepared, on_placed, on_refused};
     strv_t overrides = family->head->fleet->standing ? rmaps_gpu_overrides(request) : (strv_t){0};
     for (size_t i = 0; i < overrides.count; i++)
@@ -272,48 +211,29 @@ static void enqueue(family_t *family, request_t *request, spawner_t spawner)
     *request = (request_t){0};
 }
 
-void family_submit(family_t *family, request_t *request)
-{
-    if (rmaps_is_inherited(request, request->segments))
-        spawn_inherit_placement(&family->inherited, request->segments);
-    enqueue(family, request, (spawner_t){0});
-}
-
 void family_restart(family_t *family)
 {
     owner_t *owner = &family->owner;
-    *owner = (owner_t){owner->session, owner->submission, owner->connection,
-                       .restart_count = owner->restart_count + 1};
+    owner->restart_count++;
+    owner->jobs_launched = owner->ranks_launched = 0;
+    owner->is_ending = family->awaits_handlers = false;
     names_forget_session(family->head->names, owner->session);
     streams_restart(family->streams);
-    end_attempt(family);
-    family->timing.began = family->timing.submitted = loop_now(family->head->loop);
-    begin_attempt(family);
+    RUN_HOOK(family->features, session_hooks_t, restart);
+    watchdog_destroy(family->watchdog);
+    family->watchdog = watchdog_create(family->head, owner);
+    double now = loop_now(family->head->loop);
+    family->timing = (timing_t){.began = now, .submitted = now};
     request_t request = request_copy(&family->request);
-    family_submit(family, &request);
+    enqueue(family, &request, (spawner_t){0});
 }
 
 /* What the daemons report */
 
-static void take_spawn(family_t *family, const running_job_t *job, message_t *message)
-{
-    spawner_t spawner = {{message->job, message->spawn.rank}, {message->source, message->request}};
-    problem_t problem = {STATUS_RUNTIME, "there is no such rank"};
-    for (size_t i = 0; i < message->spawn.request.segment_count; i++)
-        spawn_inherit_placement(&message->spawn.request.segments[i], &family->inherited);
-    if (spawner.proc.rank >= job->description->map.size ||
-        !spawn_complete(&message->spawn.request, job, spawner.proc.rank,
-                        family->head->fleet->standing, &problem))
-        spawn_refuse(family->head->overlay, &family->owner, &spawner, problem.text);
-    else if (!family->owner.is_ending)
-        enqueue(family, &message->spawn.request, spawner);
-}
-
 void family_refuse_spawn(family_t *family, running_job_t *job, const failure_t *failure)
 {
-    char *why = failure_describe(failure, family->head->fleet, job->number);
-    spawn_refuse(family->head->overlay, &family->owner, &job->spawner, why);
-    free(why);
+    spawn_refuse(family->head->overlay, &family->owner, &job->spawner,
+                 failure_describe(failure, family->head->fleet, job->number).text);
     job_refuse(job);
 }
 
@@ -326,34 +246,29 @@ static void retire(family_t *family, running_job_t *job)
 {
     const head_parts_t *head = family->head;
     host_warnings_flush(family->warnings);
-    char *killed = job_describe_killed(job);
-    if (killed && family->awaits_handlers)
-        connection_tell(family->owner.connection,
-                        "%s had ignored SIGTERM, or not ended %g s after it, and got SIGKILL; "
-                        "odls_base_sigkill_timeout sets that time",
-                        killed, family_grace(family));
-    else if (killed)
-        connection_tell(family->owner.connection,
-                        "%s had not ended %g s after SIGTERM, and got SIGKILL; "
-                        "odls_base_sigkill_timeout sets that time",
-                        killed, family_grace(family));
-    free(killed);
+    idset_t killed = job_take_killed(job);
+    if (killed.count > 0)
+        connection_tell(
+            family->owner.connection,
+            "%s had %s %g s after %s, and got SIGKILL; odls_base_sigkill_timeout sets that time",
+            job_describe_ranks(job, killed).text,
+            family->awaits_handlers ? "ignored SIGTERM, or not ended" : "not ended",
+            family_grace(family), family->awaits_handlers ? "it" : "SIGTERM");
     /* mpirun's only job goes with its daemons. */
     if (head->fleet->standing || family->owner.jobs_launched > 1 ||
         family->owner.submission->restarts > 0 || queue_next(head->queue, NULL, NULL))
         job_tell(job, DAEMON_ALL, (message_t){.type = MSG_FORGET});
-    if (job->description->options.keeps_accounts)
-        accounts_close_job(family->accounts, job);
+    RUN_HOOK(family->features, session_hooks_t, job_done, job);
     watchdog_note_end(family->watchdog, job);
     jobs_remove(head->jobs, job);
-    note_change(family);
+    watch_trigger(family->changed);
 }
 
 void family_write_off_host(family_t *family, running_job_t *job, uint32_t daemon)
 {
     if (!job_is_busy_on(job, daemon))
         return;
-    process_table_note_done(family->process_table, job, daemon);
+    RUN_HOOK(family->features, session_hooks_t, host_done, job, daemon);
     queue_note_free_slots(family->head->queue);
     if (job_note_host_done(job, daemon) > 0)
         watchdog_note_progress(family->watchdog, job, daemon, PROGRESS_LEFT);
@@ -399,8 +314,15 @@ static void await_handlers(family_t *family)
                     family_grace(family));
 }
 
-static void take_progress(family_t *family, running_job_t *job, const message_t *report)
+static running_job_t *job_of(const family_t *family, const message_t *report)
 {
+    return jobs_find(family->head->jobs, report->job);
+}
+
+static void on_progress(void *context, message_t *report)
+{
+    family_t *family = context;
+    running_job_t *job = job_of(family, report);
     if (report->progress == PROGRESS_HANDLES_TERM)
         await_handlers(family);
     if (report->progress == PROGRESS_STARTED)
@@ -410,68 +332,63 @@ static void take_progress(family_t *family, running_job_t *job, const message_t 
     watchdog_note_progress(family->watchdog, job, report->source, report->progress);
 }
 
-void family_take_report(family_t *family, running_job_t *job, message_t *report)
+static void on_rank_ended(void *context, message_t *report)
 {
-    switch (report->type) {
-    case MSG_OUTPUT:
-    case MSG_INPUT_TAKEN:
-        streams_take_report(family->streams, job, report);
-        break;
-    case MSG_PROGRESS:
-        take_progress(family, job, report);
-        break;
-    case MSG_RANK_ENDED:
-        job_note_rank_ended(job, report->rank);
-        queue_note_free_slots(family->head->queue);
-        break;
-    case MSG_OUTPUT_ENDED:
-        job_note_output_ended(job, report->rank);
-        break;
-    case MSG_KILLED:
-        for (size_t i = 0; i < report->ranks.count; i++)
-            job_note_killed(job, report->ranks.items[i]);
-        break;
-    case MSG_PIDS:
-        process_table_take(family->process_table, job, report);
-        break;
-    case MSG_ACCOUNTS:
-        accounts_take(family->accounts, job, report);
-        break;
-    case MSG_WARNING:
-        host_warnings_add(family->warnings, report->source, report->text);
-        break;
-    case MSG_FAILURE:
-        family->handlers->failed(family->context, &report->failure, job);
-        break;
-    case MSG_DONE:
-        if (job->number == 1)
-            timing_add(&family->timing, report->source, &report->times);
-        family_write_off_host(family, job, report->source);
-        break;
-    case MSG_SPAWN:
-        take_spawn(family, job, report);
-        break;
-    case MSG_PUBLISH:
-    case MSG_LOOKUP:
-    case MSG_UNPUBLISH:
-        names_handle(family->head->names, family->owner.session, report);
-        break;
-    case MSG_NOTIFY:
-        notification_relay(family->head, job, report);
-        break;
-    case MSG_TIMED_OUT:
-        job_tell(job, DAEMON_ALL, (message_t){MSG_CANCEL, .collective = report->collective});
-        break;
-    default:
-        break;
-    }
+    const family_t *family = context;
+    job_note_rank_ended(job_of(family, report), report->rank);
+    queue_note_free_slots(family->head->queue);
 }
+
+static void on_output_ended(void *family, message_t *report)
+{
+    job_note_output_ended(job_of(family, report), report->rank);
+}
+
+static void on_killed(void *family, message_t *report)
+{
+    for (size_t i = 0; i < report->ranks.count; i++)
+        job_note_killed(job_of(family, report), report->ranks.items[i]);
+}
+
+static void on_failure(void *context, message_t *report)
+{
+    const family_t *family = context;
+    if (report->failure.kind == FAILURE_DAEMON_STOPPED) {
+        inventory_note_leaving(family->head->inventory, report->source);
+        queue_note_lost_hosts(family->head->queue);
+    }
+    family->handlers->failed(family->context, &report->failure, job_of(family, report));
+}
+
+static void on_done(void *context, message_t *report)
+{
+    family_t *family = context;
+    running_job_t *job = job_of(family, report);
+    if (job->number == 1)
+        timing_add(&family->timing, report->source, &report->times);
+    family_write_off_host(family, job, report->source);
+}
+
+static void on_timed_out(void *family, message_t *report)
+{
+    job_tell(job_of(family, report), DAEMON_ALL,
+             (message_t){MSG_CANCEL, .collective = report->collective});
+}
+
+static const handler_t reports[] = {
+    {MSG_PROGRESS, on_progress},         {MSG_RANK_ENDED, on_rank_ended},
+    {MSG_OUTPUT_ENDED, on_output_ended}, {MSG_KILLED, on_killed},
+    {MSG_FAILURE, on_failure},           {MSG_DONE, on_done},
+    {MSG_TIMED_OUT, on_timed_out},       {0}};
+
+/* The end */
 
 void family_close(family_t *family)
 {
     family->owner.is_ending = true;
+    file_calls_abandon(family->owner.file_calls);
     queue_cancel(family->head->queue, &family->owner);
-    note_change(family);
+    watch_trigger(family->changed);
 }
 
 void family_signal(family_t *family, int number)
@@ -501,7 +418,72 @@ bool family_has_work(const family_t *family)
            queue_next(family->head->queue, &family->owner, NULL);
 }
 
-bool family_remove_files(family_t *family, watch_t *done)
+bool family_clean_up(family_t *family)
 {
-    return preload_remove(family->preload, done);
+    bool is_clean = true;
+    for (size_t i = 0; i < family->features.count; i++) {
+        const session_hooks_t *hooks = family->features.items[i].type;
+        is_clean &=
+            !hooks->clean_up || hooks->clean_up(family->features.items[i].data, family->changed);
+    }
+    return is_clean;
+}
+
+void family_conclude(const family_t *family, const verdict_t *verdict)
+{
+    const head_parts_t *head = family->head;
+    outcome_t outcome = {verdict_status(verdict), verdict_failure(verdict),
+                         verdict_job_number(verdict),
+                         timing_phases(&family->timing, inventory_all_up(head->inventory),
+                                       loop_now(head->loop), head->fleet)};
+    if (family->owner.submission->timing)
+        timing_report(&family->timing, &outcome.phases, family->owner.connection);
+    RUN_HOOK(family->features, session_hooks_t, conclude, &outcome);
+}
+
+family_t *family_create(const head_parts_t *head, connection_t *connection,
+                        submission_t *submission, watch_t *changed,
+                        const family_handlers_t *handlers, void *context)
+{
+    family_t *family = NEW(family_t);
+    file_calls_t *calls = file_calls_create(head->loop, fleet_name(head->fleet, DAEMON_HEAD),
+                                            connection, submission->warn_after);
+    *family = (family_t){head,
+                         {connection_id(connection), submission, connection, &family->reports,
+                          calls, fail, .context = family},
+                         handlers,
+                         context,
+                         changed,
+                         .timing = {submission->began, .submitted = loop_now(head->loop)}};
+    const owner_t *owner = &family->owner;
+    dispatcher_add(&family->reports, reports, family);
+    family->streams = streams_create(head, owner, changed);
+    family->spawns = spawns_create(head, owner, &submission->request, enqueue, family);
+    family->warnings = host_warnings_create(head, connection);
+    host_warnings_listen(family->warnings, &family->reports);
+    family->watchdog = watchdog_create(head, owner);
+    FOR_EACH_HOOKS (hooks, head_hooks)
+        if (hooks->session.create)
+            hooks_keep(&family->features, &hooks->session, hooks->session.create(head, owner));
+    enqueue(family, &submission->request, (spawner_t){0});
+    return family;
+}
+
+void family_destroy(family_t *family)
+{
+    const head_parts_t *head = family->head;
+    queue_cancel(head->queue, &family->owner);
+    file_calls_destroy(family->owner.file_calls);
+    RUN_HOOK(family->features, session_hooks_t, destroy);
+    free(family->features.items);
+    watchdog_destroy(family->watchdog);
+    streams_destroy(family->streams);
+    for (running_job_t *job; (job = jobs_next(head->jobs, &family->owner, NULL));)
+        jobs_remove(head->jobs, job);
+    names_forget_session(head->names, family->owner.session);
+    host_warnings_destroy(family->warnings);
+    spawns_destroy(family->spawns);
+    dispatcher_clear(&family->reports);
+    request_clear(&family->request);
+    free(family);
 }

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "orte/features/record/accounts.h"
-#include "orte/head/session/streams.h"
 #include "orte/head/report/timing.h"
+#include "orte/head/session/streams.h"
+#include "orte/head/session/verdict.h"
 
 typedef struct family family_t;
 
@@ -12,24 +13,21 @@ typedef struct {
     callback_fn *launched;
     /* `job` is the one that has failed, or NULL. */
     void (*failed)(void *context, const failure_t *failure, running_job_t *job);
-    callback_fn *changed; /* it may have become over */
+
 } family_handlers_t;
 
-/* Takes `stdio`, and borrows the rest. */
-family_t *family_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
+/* Takes the request of the submission, and queues it. Borrows the rest. `changed` is triggered when
+ * the work may be over. */
+family_t *family_create(const head_parts_t *head, connection_t *connection,
+                        submission_t *submission, watch_t *changed,
                         const family_handlers_t *handlers, void *context);
 void family_destroy(family_t *family);
 const owner_t *family_owner(const family_t *family);
 streams_t *family_streams(const family_t *family);
-const timing_t *family_timing(const family_t *family);
-const accounts_t *family_accounts(const family_t *family);
 
-/* Takes the request. */
-void family_submit(family_t *family, request_t *request);
 /* When it has no work left: submits its first job again, with as many ranks as before. */
 void family_restart(family_t *family);
-/* For all that a daemon sends about one of its jobs. */
-void family_take_report(family_t *family, running_job_t *job, message_t *report);
+
 void family_refuse_spawn(family_t *family, running_job_t *job, const failure_t *failure);
 /* For an exit that is in doubt. */
 void family_watch_after(family_t *family, const running_job_t *job, const failure_t *exit);
@@ -46,5 +44,7 @@ void family_end(family_t *family, ending_t ending);
 double family_grace(const family_t *family);
 /* Whether any job is running or waiting. */
 bool family_has_work(const family_t *family);
-/* When it has no more work. As preload_remove. */
-bool family_remove_files(family_t *family, watch_t *done);
+/* When it has no more work. False while a feature is still cleaning up. */
+bool family_clean_up(family_t *family);
+/* Has --timing and the features report how it has ended. */
+void family_conclude(const family_t *family, const verdict_t *verdict);

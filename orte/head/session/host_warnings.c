@@ -2,13 +2,14 @@
 
 #include "opal/util/text.h"
 
-#define GATHERING_SECONDS 5.0
+/* How long a warning waits for other hosts to give it. Hosts find a bad route one after another. */
+#define GATHERING_SECONDS 0.5
+#define ROUTE_GATHERING_SECONDS 5.0
 
 typedef struct {
     char *text;
     bool *has_said; /* by daemon */
-    uint32_t *untold;
-    size_t untold_count;
+    idset_t untold;
 } warning_t;
 
 struct host_warnings {
@@ -24,12 +25,10 @@ void host_warnings_flush(host_warnings_t *warnings)
     timer_cancel(warnings->deadline);
     for (size_t i = 0; i < warnings->count; i++) {
         warning_t *warning = &warnings->items[i];
-        if (warning->untold_count == 0)
-            continue;
-        char *hosts = fleet_describe(warnings->fleet, warning->untold, warning->untold_count);
-        connection_tell(warnings->connection, "%s: %s", hosts, warning->text);
-        free(hosts);
-        warning->untold_count = 0;
+        if (warning->untold.count > 0)
+            connection_tell(warnings->connection, "%s: %s",
+                            fleet_phrase(warnings->fleet, idset_take(&warning->untold)).text,
+                            warning->text);
     }
 }
 
@@ -49,9 +48,31 @@ void host_warnings_add(host_warnings_t *warnings, uint32_t daemon, const char *t
     if (warning->has_said[daemon])
         return;
     warning->has_said[daemon] = true;
-    *APPEND(warning->untold, warning->untold_count) = daemon;
+    idset_add(&warning->untold, daemon);
+}
+
+static void gather(host_warnings_t *warnings, const message_t *message, double seconds)
+{
+    host_warnings_add(warnings, message->source, message->text);
     if (!timer_is_set(warnings->deadline))
-        timer_set(warnings->deadline, GATHERING_SECONDS);
+        timer_set(warnings->deadline, seconds);
+}
+
+static void on_warning(void *warnings, message_t *message)
+{
+    gather(warnings, message, GATHERING_SECONDS);
+}
+
+static void on_route_warning(void *warnings, message_t *message)
+{
+    gather(warnings, message, ROUTE_GATHERING_SECONDS);
+}
+
+void host_warnings_listen(host_warnings_t *warnings, dispatcher_t *reports)
+{
+    static const handler_t messages[] = {
+        {MSG_WARNING, on_warning}, {MSG_ROUTE_WARNING, on_route_warning}, {0}};
+    dispatcher_add(reports, messages, warnings);
 }
 
 static void on_deadline(void *warnings)
@@ -72,7 +93,7 @@ void host_warnings_destroy(host_warnings_t *warnings)
     for (size_t i = 0; i < warnings->count; i++) {
         free(warnings->items[i].text);
         free(warnings->items[i].has_said);
-        free(warnings->items[i].untold);
+        idset_clear(&warnings->items[i].untold);
     }
     free(warnings->items);
     watch_destroy(warnings->deadline);

@@ -3,7 +3,7 @@
 #include "opal/util/machine.h"
 #include "opal/util/text.h"
 #include "orte/daemon/signals.h"
-#include "orte/features/record/head.h"
+#include "orte/head/report/report.h"
 #include "orte/head/report/roll.h"
 #include "orte/head/report/status.h"
 #include "orte/head/session/teardown.h"
@@ -41,6 +41,7 @@ struct session {
     family_t *family;
     verdict_t *verdict;
     teardown_t *teardown;
+    report_t *timeout_report; /* while it is being made */
     watch_t *reviewer, *timeout, *save_deadline;
     double signalled_at; /* when the ranks were last passed a signal, or 0 */
     int earlier_status;  /* of the attempt before this one */
@@ -98,7 +99,7 @@ static void await_scheduler(void *context)
 static void conclude(void *context)
 {
     const session_t *session = context;
-    outcome_report(session->head, session->family, session->verdict);
+    family_conclude(session->family, session->verdict);
     verdict_announce(session->verdict);
     if (session->lacks_input)
         connection_tell(session->connection,
@@ -209,9 +210,8 @@ void session_lose_host(session_t *session, const failure_t *why)
         inventory_is_leaving(session->head->inventory, why->host) ||
         !machine_is_in(&session->life, QUEUED | RUNNING))
         return;
-    char *text = failure_describe(why, session->head->fleet, 1);
-    connection_tell(session->connection, "%s; no rank was running there, so the job goes on", text);
-    free(text);
+    connection_tell(session->connection, "%s; no rank was running there, so the job goes on",
+                    failure_describe(why, session->head->fleet, 1).text);
 }
 
 /* Signals, and the scheduler */
@@ -260,8 +260,10 @@ static void interrupt(session_t *session, int number)
 
 /* A scheduler's SIGTERM is a warning, unless it is ending the job, and then the ranks get their
  * own. */
-static void pass_signal(session_t *session, int number)
+static void on_pass_signal(void *context, message_t *message)
 {
+    session_t *session = context;
+    int number = message->signal;
     session_note_signal(session, number);
     if (signal_asks_to_end(number) &&
         (!session->scheduler.query || family_owner(session->family)->jobs_launched == 0)) {
@@ -284,25 +286,15 @@ void session_kill(session_t *session, int number)
     }
 }
 
-void session_take_request(session_t *session, const message_t *message)
+static void on_interrupt(void *session, message_t *message)
 {
-    if (message->type == MSG_INTERRUPT)
-        interrupt(session, message->signal);
-    else if (message->type == MSG_PASS_SIGNAL)
-        pass_signal(session, message->signal);
-    else if (message->type == MSG_STDIN)
-        streams_take_input(family_streams(session->family), message);
+    interrupt(session, message->signal);
 }
 
 void session_note_client_gone(session_t *session)
 {
     fail(session, &(failure_t){.kind = FAILURE_CLIENT_GONE}, NULL);
     streams_discard(family_streams(session->family));
-}
-
-void session_take_report(session_t *session, running_job_t *job, message_t *report)
-{
-    family_take_report(session->family, job, report);
 }
 
 /* Timers */
@@ -313,15 +305,13 @@ static failure_t timeout_failure(const session_t *session, char detail[static 32
     return (failure_t){FAILURE_TIMEOUT, .detail = detail};
 }
 
-static void on_timeout_roll(void *context, answer_t *answer)
+static void on_timeout_report(void *context, char *text)
 {
     session_t *session = context;
-    char *report = status_as_text(session->head, answer,
-                                  &(inquiry_t){.session = family_owner(session->family)->session}),
-         detail[32];
-    if (*report)
-        connection_tell(session->connection, "%s", trim(report));
-    free(report);
+    char detail[32];
+    session->timeout_report = NULL;
+    if (*text)
+        connection_tell(session->connection, "%s", trim(text));
     failure_t failure = timeout_failure(session, detail);
     fail(session, &failure, NULL);
 }
@@ -333,10 +323,10 @@ static void on_timeout(void *context)
     char detail[32];
     failure_t failure = timeout_failure(session, detail);
     verdict_consider(session->verdict, &failure, 1);
-    roll_call_in_detail(session->head->reducer, true,
-                        session->submission.stack_traces ? family_owner(session->family)->session
-                                                         : 0,
-                        on_timeout_roll, session);
+    inquiry_t inquiry = {.kind = INQUIRY_RANKS,
+                         .session = connection_id(session->connection),
+                         .features = session->submission.features};
+    session->timeout_report = report_start(session->head, &inquiry, on_timeout_report, session);
 }
 
 static void on_save_deadline(void *context)
@@ -380,11 +370,11 @@ static void on_review(void *context)
     if (is_consulting || family_has_work(session->family) ||
         !streams_flush(family_streams(session->family)))
         return;
-    session->lacks_input =
-        may_restart(session) && streams_input_loss(family_streams(session->family));
-    if (may_restart(session) && !session->lacks_input)
+    bool restarts = may_restart(session);
+    session->lacks_input = restarts && streams_input_loss(family_streams(session->family));
+    if (restarts && !session->lacks_input)
         machine_raise(&session->life, ATTEMPT_FAILED);
-    else if (family_remove_files(session->family, session->reviewer))
+    else if (family_clean_up(session->family))
         machine_raise(&session->life, NOTHING_LEFT);
 }
 
@@ -393,47 +383,41 @@ void session_review(session_t *session)
     watch_trigger(session->reviewer);
 }
 
-static void on_changed(void *session)
+session_t *session_create(const head_parts_t *head, connection_t *connection,
+                          submission_t *submission, const session_handlers_t *handlers,
+                          void *context)
 {
-    session_review(session);
-}
-
-session_t *session_create(const head_parts_t *head, owner_t owner, submission_t *submission,
-                          client_stdio_t *stdio, const session_handlers_t *handlers, void *context)
-{
-    static const family_handlers_t family_handlers = {on_launched, fail, on_changed};
+    static const family_handlers_t family_handlers = {on_launched, fail};
+    static const handler_t from_mpirun[] = {
+        {MSG_INTERRUPT, on_interrupt}, {MSG_PASS_SIGNAL, on_pass_signal}, {0}};
     session_t *session = NEW(session_t);
     *session = (session_t){head,
                            handlers,
                            context,
                            *submission,
-                           owner.connection,
+                           connection,
                            {life, session, QUEUED},
-                           .verdict = verdict_create(owner.connection, head->fleet),
+                           .verdict = verdict_create(connection, head->fleet),
                            .reviewer = watch_timer(head->loop, on_review, session),
                            .timeout = watch_timer(head->loop, on_timeout, session),
                            .save_deadline = watch_timer(head->loop, on_save_deadline, session)};
     *submission = (submission_t){0};
-    owner.submission = &session->submission;
-    session->family = family_create(head, &owner, stdio, &family_handlers, session);
+    dispatcher_add(connection_dispatcher(connection), from_mpirun, session);
+    session->family = family_create(head, connection, &session->submission, session->reviewer,
+                                    &family_handlers, session);
     session->teardown = teardown_create(head, session->family, session->verdict);
     const scheduler_t *scheduler = platform_scheduler(head->platform);
     if (scheduler)
         session->scheduler.query =
             state_query_create(head->loop, scheduler, on_allocation_state, session);
-    return session;
-}
-
-void session_start(session_t *session)
-{
-    if (!session->head->fleet->standing) /* there, time in the queue does not count */
+    if (!head->fleet->standing) /* there, time in the queue does not count */
         start_timeout(session);
-    family_submit(session->family, &session->submission.request);
+    return session;
 }
 
 void session_destroy(session_t *session)
 {
-    reducer_cancel(session->head->reducer, session);
+    report_cancel(session->timeout_report);
     state_query_destroy(session->scheduler.query);
     teardown_destroy(session->teardown);
     family_destroy(session->family);

@@ -15,19 +15,18 @@ typedef struct {
     void (*finished)(void *context, int status);
 } session_handlers_t;
 
-/* Takes `stdio` and the submission. `owner` has its number and its connection. */
-session_t *session_create(const head_parts_t *head, owner_t owner, submission_t *submission,
-                          client_stdio_t *stdio, const session_handlers_t *handlers, void *context);
+/* Takes the submission, and queues its job. */
+session_t *session_create(const head_parts_t *head, connection_t *connection,
+                          submission_t *submission, const session_handlers_t *handlers,
+                          void *context);
 void session_destroy(session_t *session);
-void session_start(session_t *session);
+
 void session_review(session_t *session);
 
-void session_take_request(session_t *session, const message_t *message);
 /* As if its user had sent mpirun the signal, which is never taken for a scheduler's. SIGKILL ends
  * the ranks at once. */
 void session_kill(session_t *session, int number);
 void session_note_client_gone(session_t *session);
-void session_take_report(session_t *session, running_job_t *job, message_t *report);
 
 /* The scheduler has sent this to a daemon. */
 void session_note_signal(session_t *session, int number);

@@ -1,13 +1,19 @@
-/* A rank's request for another job. */
+/* The requests of one mpirun's ranks for more jobs, until they are ready to be queued. */
 #pragma once
 
-#include "orte/head/fleet/jobs.h"
+#include "orte/head/parts.h"
 
-/* Completes it with what the new job inherits from the rank's own. */
-bool spawn_complete(request_t *request, const running_job_t *job, uint32_t rank, bool is_standing,
-                    problem_t *problem);
+typedef struct spawns spawns_t;
+
+/* Takes the request. */
+typedef void spawn_fn(void *context, request_t *request, spawner_t spawner);
+
+/* Borrows both. `first` is what the mpirun itself has asked for. */
+spawns_t *spawns_create(const head_parts_t *head, const owner_t *owner, const request_t *first,
+                        spawn_fn *ready, void *context);
+/* After the owner's file calls have been abandoned. */
+void spawns_destroy(spawns_t *spawns);
+
 /* Tells the user why, and fails the rank's call. */
 void spawn_refuse(overlay_t *overlay, const owner_t *owner, const spawner_t *spawner,
                   const char *why);
-/* For rmaps_base_inherit: fills in what the segment leaves unsaid. */
-void spawn_inherit_placement(segment_t *segment, const segment_t *first);

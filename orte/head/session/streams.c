@@ -7,8 +7,7 @@
 struct streams {
     const head_parts_t *head;
     const owner_t *owner;
-    const streams_handlers_t *handlers;
-    void *context;
+    watch_t *written;
     console_t *console;
     bool has_moved;
     int input;
@@ -22,14 +21,6 @@ struct streams {
     bool input_wanted;
 };
 
-void client_stdio_close(client_stdio_t *stdio)
-{
-    if (stdio->writer)
-        stdio->writer->destroy(stdio->writer);
-    stdio->writer = NULL;
-    fd_close(&stdio->input);
-}
-
 static void on_disposed(void *context, uint32_t id, uint32_t daemon, size_t cost)
 {
     streams_t *streams = context;
@@ -38,38 +29,20 @@ static void on_disposed(void *context, uint32_t id, uint32_t daemon, size_t cost
     if (job)
         job_return_credit(job, daemon, cost);
     else
-        streams->handlers->written(streams->context);
+        watch_trigger(streams->written);
 }
 
 static void on_failed(void *context, const problem_t *problem)
 {
     const streams_t *streams = context;
     failure_t failure = failure_of_problem(FAILURE_OUTPUT, problem);
-    streams->handlers->failed(streams->context, &failure);
+    owner_fail(streams->owner, &failure);
 }
 
 static void on_moved(void *context, const char *folder)
 {
     connection_tell(((streams_t *) context)->owner->connection,
                     "an earlier job's output has been moved to %s", folder);
-}
-
-streams_t *streams_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
-                          const streams_handlers_t *handlers, void *context)
-{
-    static const console_handlers_t console_handlers = {on_disposed, on_failed, on_moved};
-    streams_t *streams = NEW(streams_t);
-    *streams = (streams_t){head,
-                           owner,
-                           handlers,
-                           context,
-                           console_create(head->loop, stdio->writer, &owner->submission->console,
-                                          &console_handlers, streams),
-                           .input = stdio->input,
-                           .input_start = lseek(stdio->input, 0, SEEK_CUR),
-                           .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
-    *stdio = (client_stdio_t){NULL, -1};
-    return streams;
 }
 
 void streams_destroy(streams_t *streams)
@@ -183,19 +156,27 @@ static void await_receipt(streams_t *streams, uint32_t daemon)
     streams->receipts_owed += streams->owes_receipt[daemon];
 }
 
-void streams_take_report(streams_t *streams, const running_job_t *job, const message_t *report)
+static void on_input_taken(void *context, message_t *report)
 {
-    if (report->type == MSG_INPUT_TAKEN) {
-        take_receipt(streams, job, report->source, report->wants_more);
-    } else if (report->output.rank < job->description->map.size) {
-        origin_t origin = origin_of(job, report->output.rank, report->output.stream);
-        console_write(streams->console, report->job, &origin, report->output.data);
-    }
+    streams_t *streams = context;
+    take_receipt(streams, jobs_find(streams->head->jobs, report->job), report->source,
+                 report->wants_more);
+}
+
+static void on_output(void *context, message_t *report)
+{
+    const streams_t *streams = context;
+    const running_job_t *job = jobs_find(streams->head->jobs, report->job);
+    if (report->output.rank >= job->description->map.size)
+        return;
+    origin_t origin = origin_of(job, report->output.rank, report->output.stream);
+    console_write(streams->console, report->job, &origin, report->output.data);
 }
 
 /* A chunk that an earlier attempt asked for is dropped, unless this one needs the same. */
-void streams_take_input(streams_t *streams, const message_t *message)
+static void on_stdin(void *context, message_t *message)
 {
+    streams_t *streams = context;
     const running_job_t *job = jobs_find(streams->head->jobs, streams->fed_job);
     span_t chunk = message->input.data;
     if (!job || !streams->has_asked || message->input.offset != streams->input_offset)
@@ -235,5 +216,27 @@ void streams_discard(streams_t *streams)
     console_discard(streams->console);
     FOR_EACH_RUNNING (job, streams->head->jobs, streams->owner)
         job_tell(job, DAEMON_ALL, (message_t){MSG_CREDIT, .bytes = INT32_MAX});
-    streams->handlers->written(streams->context);
+    watch_trigger(streams->written);
+}
+
+streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_t *written)
+{
+    static const console_handlers_t console_handlers = {on_disposed, on_failed, on_moved};
+    static const handler_t from_daemons[] = {{MSG_OUTPUT, on_output},
+                                             {MSG_INPUT_TAKEN, on_input_taken},
+                                             {0}},
+                           from_mpirun[] = {{MSG_STDIN, on_stdin}, {0}};
+    client_stdio_t stdio = connection_take_stdio(owner->connection);
+    streams_t *streams = NEW(streams_t);
+    *streams = (streams_t){head,
+                           owner,
+                           written,
+                           console_create(head->loop, stdio.writer, &owner->submission->console,
+                                          &console_handlers, streams),
+                           .input = stdio.input,
+                           .input_start = lseek(stdio.input, 0, SEEK_CUR),
+                           .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
+    dispatcher_add(owner->reports, from_daemons, streams);
+    dispatcher_add(connection_dispatcher(owner->connection), from_mpirun, streams);
+    return streams;
 }

@@ -6,22 +6,9 @@
 
 typedef struct streams streams_t;
 
-/* What a client brings, and its session takes. */
-typedef struct {
-    writer_t *writer;
-    int input; /* may be -1 */
-} client_stdio_t;
-
-typedef struct {
-    void (*failed)(void *context, const failure_t *failure);
-    callback_fn *written; /* some output has been, or has been dropped */
-} streams_handlers_t;
-
-void client_stdio_close(client_stdio_t *stdio);
-
-/* Takes `stdio`, and borrows the rest. */
-streams_t *streams_create(const head_parts_t *head, const owner_t *owner, client_stdio_t *stdio,
-                          const streams_handlers_t *handlers, void *context);
+/* Takes the client's descriptors, and borrows the rest. `written` is triggered when the output of a
+ * job that has ended has been written or dropped. */
+streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_t *written);
 void streams_destroy(streams_t *streams);
 
 /* Before the job's launch is sent. Settles how its reader gets the input. */
@@ -31,11 +18,8 @@ const char *streams_input_loss(const streams_t *streams);
 /* For the next attempt, which reads the input from its start. */
 void streams_restart(streams_t *streams);
 void streams_print(streams_t *streams, const char *text);
-/* For MSG_OUTPUT and MSG_INPUT_TAKEN. */
-void streams_take_report(streams_t *streams, const running_job_t *job, const message_t *report);
+
 void streams_lose_host(streams_t *streams, const running_job_t *job, uint32_t daemon);
-/* For mpirun's MSG_STDIN. */
-void streams_take_input(streams_t *streams, const message_t *message);
 
 /* No more output is coming. True if all has been written. */
 bool streams_flush(streams_t *streams);

@@ -19,15 +19,13 @@ struct teardown {
     bool was_writing; /* at the last tick */
 };
 
-/* The caller frees the array. */
-static uint32_t *list_busy_hosts(const running_job_t *job, size_t *count)
+static idset_t list_busy_hosts(const running_job_t *job)
 {
     const roster_t *roster = &job->description->roster;
-    uint32_t *busy = NULL;
-    *count = 0;
+    idset_t busy = {0};
     for (size_t i = 0; i < roster->host_count; i++)
         if (job_is_busy_on(job, roster->hosts[i]))
-            *APPEND(busy, *count) = roster->hosts[i];
+            idset_add(&busy, roster->hosts[i]);
     return busy;
 }
 
@@ -35,31 +33,24 @@ static void warn_of_kill(teardown_t *teardown)
 {
     const head_parts_t *head = teardown->head;
     const scheduler_t *scheduler = platform_scheduler(head->platform);
-    FOR_EACH_RUNNING (job, head->jobs, family_owner(teardown->family)) {
-        size_t count;
-        uint32_t *slow = list_busy_hosts(job, &count);
-        char *hosts = fleet_describe(head->fleet, slow, count);
+    FOR_EACH_RUNNING (job, head->jobs, family_owner(teardown->family))
         connection_tell(
             job->owner->connection,
             "the ranks on %s have not ended, and %s is about to kill them; its %s allows them %g s",
-            hosts, scheduler->title, scheduler->grace_setting, teardown->ending.scheduler_grace);
-        free(hosts);
-        free(slow);
-    }
+            fleet_phrase(head->fleet, list_busy_hosts(job)).text, scheduler->title,
+            scheduler->grace_setting, teardown->ending.scheduler_grace);
     teardown->has_warned_of_kill = true;
 }
 
 static void name_slow_hosts(const teardown_t *teardown, running_job_t *job)
 {
-    size_t count;
-    uint32_t *slow = list_busy_hosts(job, &count);
-    char *hosts = fleet_describe(teardown->head->fleet, slow, count);
     connection_tell(job->owner->connection, "%s has not confirmed that its ranks have ended%s",
-                    hosts, teardown->is_hurried ? "" : "; still waiting");
-    for (size_t i = 0; teardown->is_hurried && i < count; i++)
-        family_write_off_host(teardown->family, job, slow[i]);
-    free(hosts);
-    free(slow);
+                    fleet_phrase(teardown->head->fleet, list_busy_hosts(job)).text,
+                    teardown->is_hurried ? "" : "; still waiting");
+    idset_t slow = list_busy_hosts(job); /* writing the last one off frees the job */
+    for (size_t i = 0; teardown->is_hurried && i < slow.count; i++)
+        family_write_off_host(teardown->family, job, slow.items[i]);
+    idset_clear(&slow);
 }
 
 static void name_all_slow_hosts(teardown_t *teardown)

@@ -9,9 +9,8 @@ struct verdict {
     enum { NONE, PENDING, ANNOUNCED, TOLERATED, TOLERATED_THEN_FAILED } state;
     failure_t failure;
     uint32_t job_number;
-    failure_t first_death;     /* its detail is NULL until there is one */
-    uint32_t *unstarted_hosts; /* others where ranks could not be started either */
-    size_t unstarted_count;
+    failure_t first_death;   /* its detail is NULL until there is one */
+    idset_t unstarted_hosts; /* others where ranks could not be started either */
 };
 
 verdict_t *verdict_create(connection_t *connection, const fleet_t *fleet)
@@ -19,18 +18,11 @@ verdict_t *verdict_create(connection_t *connection, const fleet_t *fleet)
     return xmemdup(&(verdict_t){connection, .fleet = fleet}, sizeof(verdict_t));
 }
 
-static void forget_unstarted(verdict_t *verdict)
-{
-    free(verdict->unstarted_hosts);
-    verdict->unstarted_hosts = NULL;
-    verdict->unstarted_count = 0;
-}
-
 void verdict_reset(verdict_t *verdict)
 {
     failure_clear(&verdict->failure);
     failure_clear(&verdict->first_death);
-    forget_unstarted(verdict);
+    idset_clear(&verdict->unstarted_hosts);
     verdict->state = NONE;
 }
 
@@ -42,9 +34,8 @@ void verdict_destroy(verdict_t *verdict)
 
 static void tell(const verdict_t *verdict, const failure_t *failure, uint32_t job_number)
 {
-    char *text = failure_describe(failure, verdict->fleet, job_number);
-    connection_tell(verdict->connection, "%s", text);
-    free(text);
+    connection_tell(verdict->connection, "%s",
+                    failure_describe(failure, verdict->fleet, job_number).text);
 }
 
 static void adopt(verdict_t *verdict, const failure_t *failure, uint32_t job_number, unsigned state)
@@ -70,7 +61,7 @@ void verdict_consider(verdict_t *verdict, const failure_t *failure, uint32_t job
     } else if (failure->kind == FAILURE_NOT_STARTED &&
                verdict->failure.kind == FAILURE_NOT_STARTED &&
                failure->host != verdict->failure.host) {
-        *APPEND(verdict->unstarted_hosts, verdict->unstarted_count) = failure->host;
+        idset_add(&verdict->unstarted_hosts, failure->host);
     }
 }
 
@@ -81,50 +72,37 @@ void verdict_tolerate(verdict_t *verdict, const failure_t *failure, uint32_t job
         adopt(verdict, failure, job_number, TOLERATED);
 }
 
-static char *describe_death(const verdict_t *verdict, const failure_t *failure,
-                            const running_job_t *job, const uint32_t *ranks, size_t count)
-{
-    char *what = failure_describe(failure, verdict->fleet, job->number),
-         *who = failure_is_of_host(failure) ? job_describe_ranks(job, ranks, count) : NULL;
-    char *text = xasprintf("%s%s%s", what, who ? ", and with it " : "", who ? who : "");
-    free(what);
-    free(who);
-    return text;
-}
-
 /* The others go on, but the job can no longer succeed. */
 static void check_output(verdict_t *verdict, const failure_t *loss, const running_job_t *job)
 {
-    char *who = job_describe_cut_output(job, loss->host);
-    if (!who)
+    idset_t cut = job_list_cut_output(job, loss->host);
+    if (cut.count == 0)
         return;
-    char *what = failure_describe(loss, verdict->fleet, job->number),
-         *text = xasprintf("%s, and with it the end of the output of %s", what, who);
+    phrase_t what = phrase_of("%s, and with it the end of the output of %s",
+                              failure_describe(loss, verdict->fleet, job->number).text,
+                              job_describe_ranks(job, cut).text);
     verdict_tolerate(verdict,
-                     &(failure_t){FAILURE_OUTPUT, .status = STATUS_RUNTIME, .detail = text},
+                     &(failure_t){FAILURE_OUTPUT, .status = STATUS_RUNTIME, .detail = what.text},
                      job->number);
-    free(text);
-    free(what);
-    free(who);
 }
 
 void verdict_survive(verdict_t *verdict, const failure_t *failure, running_job_t *job)
 {
     if (failure_is_of_host(failure))
         check_output(verdict, failure, job);
-    size_t count;
-    uint32_t *ranks = job_note_deaths(job, failure, &count);
-    if (count == 0)
+    idset_t dead = job_note_deaths(job, failure);
+    if (dead.count == 0)
         return;
     uint32_t left = job_count_survivors(job);
-    char *text = describe_death(verdict, failure, job, ranks, count);
+    phrase_t what = failure_describe(failure, verdict->fleet, job->number),
+             who = job_describe_ranks(job, dead);
+    if (failure_is_of_host(failure))
+        what = phrase_of("%s, and with it %s", what.text, who.text);
     if (left > 0)
-        connection_tell(verdict->connection, "%s; the job goes on with %u rank%s", text, left,
+        connection_tell(verdict->connection, "%s; the job goes on with %u rank%s", what.text, left,
                         plural(left));
     else
-        connection_tell(verdict->connection, "%s; no rank is left", text);
-    free(text);
-    free(ranks);
+        connection_tell(verdict->connection, "%s; no rank is left", what.text);
     if (!verdict->first_death.detail && job->number == 1)
         verdict->first_death = failure_copy(failure);
     if (verdict->state == NONE && errmgr_spoils_survival(failure))
@@ -144,13 +122,9 @@ void verdict_announce(verdict_t *verdict)
         tell(verdict, &verdict->failure, verdict->job_number);
         verdict->state = ANNOUNCED;
     }
-    if (verdict->unstarted_count == 0)
-        return;
-    char *hosts =
-        fleet_describe(verdict->fleet, verdict->unstarted_hosts, verdict->unstarted_count);
-    connection_tell(verdict->connection, "ranks could not be started on %s either", hosts);
-    free(hosts);
-    forget_unstarted(verdict);
+    if (verdict->unstarted_hosts.count > 0)
+        connection_tell(verdict->connection, "ranks could not be started on %s either",
+                        fleet_phrase(verdict->fleet, idset_take(&verdict->unstarted_hosts)).text);
 }
 
 int verdict_status(const verdict_t *verdict)

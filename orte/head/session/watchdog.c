@@ -25,8 +25,7 @@ typedef struct watched {
 struct watchdog {
     const head_parts_t *head;
     const owner_t *owner;
-    failure_fn *stuck;
-    void *context;
+
     watched_t *jobs;
     watch_t *timer, *reminder;
     enum { IDLE, PAUSING, CALLING } state;
@@ -52,7 +51,7 @@ static void blame(const watchdog_t *watchdog, const rank_report_t *rank, const c
     failure.host =
         jobs_find(watchdog->head->jobs, failure.job)->description->map.host[failure.rank];
     failure.detail = circumstance;
-    watchdog->stuck(watchdog->context, &failure);
+    owner_fail(watchdog->owner, &failure);
 }
 
 /* Without a fence as evidence, two roll calls in a row must agree: a joined rank that needs nobody
@@ -82,7 +81,7 @@ static void look_for_leaver(const watchdog_t *watchdog, uint32_t job, const roll
         loop_now(watchdog->head->loop) - watchdog->last_job_ended > OUTLIVED_SECONDS) {
         snprintf(text, sizeof text, "ranks are waiting in a %s for a job that has ended",
                  wait->purpose);
-        watchdog->stuck(watchdog->context, &(failure_t){FAILURE_STUCK, job, .detail = text});
+        owner_fail(watchdog->owner, &(failure_t){FAILURE_STUCK, job, .detail = text});
     }
     snprintf(text, sizeof text, "while others were waiting for it in a %s", wait->purpose);
     for (size_t i = 0; i < wait->missing_count && !watchdog->owner->is_ending; i++) {
@@ -109,7 +108,7 @@ static void pause_for(watchdog_t *watchdog, double seconds)
     timer_set(watchdog->timer, watchdog->pause = MIN(seconds, LONGEST_PAUSE_SECONDS));
 }
 
-static void on_watch_roll(void *context, answer_t *answer)
+static void on_watch_roll(void *context, void *answer)
 {
     watchdog_t *watchdog = context;
     roll_t roll = roll_read(watchdog->head->fleet, watchdog->head->jobs, answer);
@@ -132,7 +131,7 @@ static void on_timer(void *context)
     watchdog_t *watchdog = context;
     watchdog->state = CALLING;
     if (!watchdog->owner->is_ending)
-        roll_call(watchdog->head->reducer, on_watch_roll, watchdog);
+        roll_call(watchdog->head->reducer, false, on_watch_roll, watchdog);
 }
 
 /* Later fences may wait for hours with good reason, so only ranks that have not joined are named.
@@ -146,18 +145,19 @@ static void remind(const watchdog_t *watchdog, watched_t *watched, const roll_t 
                      (watched->job->number > 1 && job_stage(watched->job) != JOB_REFUSED);
     if (waiting > 0 && findings_count(&findings, state) > 0 &&
         loop_now(watchdog->head->loop) - watched->awaited_since >= warn_after) {
-        char *missing = findings_describe(&findings, state);
+
         connection_tell(watchdog->owner->connection,
                         "after %g s, %zu rank%s still waiting for %s%s", warn_after, waiting,
-                        waiting == 1 ? " is" : "s are", missing,
+                        waiting == 1 ? " is" : "s are",
+                        job_describe_ranks(watched->job, findings_list(&findings, state)).text,
                         state == RANK_STARTED ? " to join the job" : ", where no daemon answers");
-        free(missing);
+
         watched->has_reminded = true;
     }
     findings_clear(&findings);
 }
 
-static void on_reminder_roll(void *context, answer_t *answer)
+static void on_reminder_roll(void *context, void *answer)
 {
     const watchdog_t *watchdog = context;
     roll_t roll = roll_read(watchdog->head->fleet, watchdog->head->jobs, answer);
@@ -170,18 +170,13 @@ static void on_reminder_roll(void *context, answer_t *answer)
 static void on_reminder(void *context)
 {
     watchdog_t *watchdog = context;
-    roll_call(watchdog->head->reducer, on_reminder_roll, watchdog);
+    roll_call(watchdog->head->reducer, false, on_reminder_roll, watchdog);
 }
 
-watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner, failure_fn *stuck,
-                            void *context)
+watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner)
 {
     watchdog_t *watchdog = NEW(watchdog_t);
-    *watchdog = (watchdog_t){head,
-                             owner,
-                             stuck,
-                             context,
-                             .timer = watch_timer(head->loop, on_timer, watchdog),
+    *watchdog = (watchdog_t){head, owner, .timer = watch_timer(head->loop, on_timer, watchdog),
                              .reminder = watch_timer(head->loop, on_reminder, watchdog)};
     return watchdog;
 }
@@ -250,7 +245,7 @@ void watchdog_note_progress(watchdog_t *watchdog, const running_job_t *job, uint
         pause_for(watchdog, FIRST_CALL_SECONDS);
 }
 
-static void on_doubt_roll(void *context, answer_t *answer)
+static void on_doubt_roll(void *context, void *answer)
 {
     watched_t *watched = context;
     const watchdog_t *watchdog = watched->watchdog;
@@ -260,13 +255,13 @@ static void on_doubt_roll(void *context, answer_t *answer)
     findings_clear(&findings);
     watched->doubted.kind = FAILURE_EXIT_IN_MPI;
     if (is_needed && !watchdog->owner->is_ending)
-        watchdog->stuck(watchdog->context, &watched->doubted);
+        owner_fail(watchdog->owner, &watched->doubted);
 }
 
 static void on_doubt(void *context)
 {
     watched_t *watched = context;
-    roll_call(watched->watchdog->head->reducer, on_doubt_roll, watched);
+    roll_call(watched->watchdog->head->reducer, false, on_doubt_roll, watched);
 }
 
 void watchdog_note_doubt(watchdog_t *watchdog, const running_job_t *job, const failure_t *exit)
@@ -284,14 +279,11 @@ void watchdog_note_doubt(watchdog_t *watchdog, const running_job_t *job, const f
 static void blame_child(const watchdog_t *watchdog, const running_job_t *job)
 {
     const job_t *description = job->description;
-    char *who = job_describe_ranks(job, &(uint32_t){0}, 1);
-    char *text =
-        xasprintf("%s (%s) exited before joining the job; rank %u, which spawned it, was waiting",
-                  who, description->programs[0].argv.items[0], description->parent.rank);
-    watchdog->stuck(watchdog->context,
-                    &(failure_t){FAILURE_STUCK, description->id, .detail = text});
-    free(text);
-    free(who);
+    phrase_t why =
+        phrase_of("%s (%s) exited before joining the job; rank %u, which spawned it, was waiting",
+                  job_describe_ranks(job, idset_of(&(uint32_t){0}, 1)).text,
+                  description->programs[0].argv.items[0], description->parent.rank);
+    owner_fail(watchdog->owner, &(failure_t){FAILURE_STUCK, description->id, .detail = why.text});
 }
 
 void watchdog_note_end(watchdog_t *watchdog, const running_job_t *job)

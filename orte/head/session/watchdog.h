@@ -8,8 +8,7 @@
 typedef struct watchdog watchdog_t;
 
 /* Borrows both. It does nothing once the owner is ending. */
-watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner, failure_fn *stuck,
-                            void *context);
+watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner);
 void watchdog_destroy(watchdog_t *watchdog);
 
 /* PROGRESS_LEFT also stands for a host's being done. */

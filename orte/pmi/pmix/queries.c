@@ -126,12 +126,11 @@ static void on_processes(void *context, const reply_t *reply)
 {
     const item_t *item = context;
     const job_t *job = host_find_job(site.host, item->job);
-    codec_t codec = {.mode = DECODING, .in.rest = reply->data, .hosts = site.host->fleet->size};
-    answer_t roll = {0};
-    code_answer(&codec, &roll);
-    if (job && !codec.in.failed && roll.rank_count > 0)
-        add_process_table(item, job, &roll);
-    answer_clear(&roll);
+    const payload_type_t *type = &roll_call_question.answer;
+answer_t *roll = payload_decode(type, reply->data, site.host->fleet->size);
+if (job && roll && roll->rank_count > 0)
+add_process_table(item, job, roll);
+payload_destroy(type, roll);
     count_down(item->query);
 }
 

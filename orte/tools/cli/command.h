@@ -9,7 +9,7 @@
 typedef enum { HELP_NONE, HELP_SHORT, HELP_ALL, HELP_VERSION } help_t;
 
 /* Zero is an empty one. */
-typedef struct {
+typedef struct command {
     submission_t submission;
     head_plan_t plan;
     help_t help;
@@ -22,9 +22,9 @@ typedef struct {
     strv_t ignored; /* the lines that have said so of variables */
     strv_t mca;     /* NAME=value */
     strv_t env;     /* for every segment */
-    strv_t preload_paths;
+
     hosts_t files; /* the hosts of all host files */
-    char *rankfile, *appfile, *topology, *secret_file, *pid_file, *record, *output_folder;
+    char *rankfile, *appfile, *topology, *secret_file, *pid_file, *output_folder;
     const char *daemons_only; /* the subcommand that it is for, if that runs no job */
     char *dvm;                /* its name, if the job is to be submitted to one */
 } command_t;

@@ -1,5 +1,7 @@
 #include "orte/tools/cli/options.h"
 
+#include "opal/util/text.h"
+#include "orte/hooks/hooks.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/setters.h"
 
@@ -102,12 +104,8 @@ static const option_t options[] = {
      .daemons = true, .help = "read -x and --mca options, or NAME = VALUE, from files"},
     {"--fwd-environment", FLAG(forward_all),
      .help = "forward the whole environment, whatever odls_forward_env says"},
-    {"--torch", FLAG(submission.options.for_torch), .common = true,
-     .help = "give the ranks the variables that torchrun would"},
-    {"--preload-binary -s", "", set_preload_binary,
-     .help = "send the program to the hosts, and run that copy"},
-    {"--preload-files", "LIST", add_preload_files,
-     .help = "send these files to the hosts, and start the ranks beside them"},
+    
+    
     {"--initial-errhandler", "NAME", set_variable, .text = "OMPI_MCA_mpi_initial_errhandler=",
      .help = "Open MPI 5's first error handler"},
     {"--display-comm", "", set_variable, .text = "OMPI_MCA_ompi_display_comm=mpi_init",
@@ -148,14 +146,10 @@ static const option_t options[] = {
     HEADING("Launching and diagnosing"),
     {"--timeout", "SECONDS", set_timeout, .common = true,
      .help = "say who waits for whom, and end the job"},
-    {"--get-stack-traces", FLAG(submission.stack_traces),
-     .help = "at the timeout, add the ranks' stacks"},
+    
     {"--timing", FLAG(submission.timing), .common = true,
      .help = "print where the time went"},
-    {"--summary", FLAG(submission.summary),
-     .help = "print the spread of the ranks' CPU time and memory"},
-    {"--record", TEXT("FILE", record), .common = true,
-     .help = "write what the job did to a file, as JSON"},
+    
     {"--job-name", "NAME", set_job_name, offsetof(command_t, submission.name),
      .help = "name the job for `rollcall ps` and `rollcall kill`"},
     {"--dvm", "[=NAME]", set_dvm, .common = true,
@@ -229,10 +223,38 @@ static const option_t options[] = {
 };
 /* clang-format on */
 
+typedef struct {
+    option_t *items;
+    size_t count;
+} rows_t;
+
+static void add_rows(rows_t *all, const option_t *rows)
+{
+    for (; rows && rows->help; rows++)
+        *APPEND(all->items, all->count) = *rows;
+}
+
+/* Each feature's rows follow the last row under their heading. */
+static rows_t gather_rows(void)
+{
+    rows_t all = {0};
+    const char *heading = NULL;
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        *APPEND(all.items, all.count) = options[i];
+        heading = options[i].names ? heading : options[i].help;
+        if (i + 1 == COUNT_OF(options) || !options[i + 1].names)
+            FOR_EACH_HOOKS (hooks, command_hooks)
+                if (hooks->heading && heading && same_text(hooks->heading, heading))
+                    add_rows(&all, hooks->options);
+    }
+    add_rows(&all, unsupported_options);
+    return all;
+}
+
 const option_t *option_next(const option_t *previous)
 {
-    if (previous == &options[COUNT_OF(options) - 1])
-        return unsupported_options;
-    const option_t *next = previous ? previous + 1 : options;
-    return next->help ? next : NULL;
+    static rows_t all;
+    all = all.items ? all : gather_rows();
+    const option_t *next = previous ? previous + 1 : all.items;
+    return next < all.items + all.count ? next : NULL;
 }

@@ -1,9 +1,9 @@
-/* The table of mpirun's options. Private to the command line's parser. */
+/* The table of mpirun's options, to which features add rows of their own. */
 #pragma once
 
 #include "orte/tools/cli/command.h"
 
-typedef struct option option_t;
+typedef struct command_option option_t;
 
 /* One use of an option. */
 typedef struct {
@@ -15,12 +15,13 @@ typedef struct {
     problem_t *problem;
 } use_t;
 
-struct option {
+struct command_option {
     const char *names;  /* with blanks between; the first is shown first. NULL for a heading. */
     const char *values; /* "N", "NAME VALUE", "[=json]" for an optional one, or "" */
     bool (*apply)(const use_t *use);
-    size_t offset;    /* of the field that `apply` sets */
-    const char *text; /* what else `apply` needs */
+    size_t offset;            /* of the field that `apply` sets */
+    const char *text;         /* what else `apply` needs */
+    const feature_t *feature; /* that it belongs to, or NULL */
     const char *help;
     bool common;  /* shown by --help */
     bool daemons; /* it is not about one job, so `rollcall dvm start` takes it too */
@@ -31,6 +32,18 @@ struct option {
     {                                                                                              \
         .help = (title)                                                                            \
     }
+
+/* Turns the option's feature on, and returns that feature's options. */
+static inline void *feature_options(const use_t *use)
+{
+    return features_enable(&use->command->submission.features, use->option->feature);
+}
+
+/* The `apply` of an option that does no more than that. */
+static inline bool enable_feature(const use_t *use)
+{
+    return feature_options(use) != NULL;
+}
 
 /* In the order of the help, starting from NULL and ending with it. */
 const option_t *option_next(const option_t *previous);

@@ -170,10 +170,10 @@ void command_clear(command_t *command)
     strv_clear(&command->mca);
     strv_clear(&command->ignored);
     strv_clear(&command->env);
-    strv_clear(&command->preload_paths);
-    char *texts[] = {command->rankfile,    command->appfile,      command->topology,
-                     command->secret_file, command->pid_file,     command->dvm,
-                     command->record,      command->output_folder};
+
+    char *texts[] = {command->rankfile,     command->appfile,  command->topology,
+                     command->secret_file,  command->pid_file, command->dvm,
+                     command->output_folder};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
 }

@@ -1,4 +1,5 @@
 /* From what was typed to what is meant: defaults, parameters, the environment and the hosts. */
+#include <strings.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/hooks/hooks.h"
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
@@ -19,7 +21,6 @@
 #include "orte/tools/cli/environment.h"
 #include "orte/tools/cli/hydra.h"
 #include "orte/tools/cli/intel.h"
-#include "orte/tools/cli/preloads.h"
 #include "orte/tools/cli/site_files.h"
 
 /* Placement options of the first segment hold for the others too, except those that count that
@@ -256,7 +257,8 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
               gather_common_env(command, mca_for_ranks, &env, problem);
     for (size_t i = 0; i < request->segment_count; i++)
         complete_segment(&request->segments[i], request, &env, here);
-    ok = ok && preloads_resolve(command, here, problem);
+    FOR_EACH_HOOKS (hooks, command_hooks)
+        ok = ok && (!hooks->resolve || hooks->resolve(command, problem));
     adopt_pmix_store(submission);
     adopt_fault_tolerance(submission);
     complete_console(command, here);

@@ -174,21 +174,6 @@ bool add_tune_files(const use_t *use)
     return true;
 }
 
-bool set_preload_binary(const use_t *use)
-{
-    return use->segment->program.is_preloaded = true;
-}
-
-bool add_preload_files(const use_t *use)
-{
-    strv_t paths = strv_split(use->values[0], ",");
-    bool any = paths.count > 0;
-    strv_extend(&use->command->preload_paths, paths.items);
-    strv_clear(&paths);
-    return any ||
-           refuse(use->problem, "%s needs the names of files, with commas between", use->spelling);
-}
-
 /* For what only the MPI library reads. `text` is NAME=, or NAME=value. */
 bool set_variable(const use_t *use)
 {

@@ -18,8 +18,7 @@ bool add_hostfile(const use_t *use);
 bool set_map_by(const use_t *use);
 bool set_pattern(const use_t *use);
 bool add_tune_files(const use_t *use);
-bool set_preload_binary(const use_t *use);
-bool add_preload_files(const use_t *use);
+
 bool set_variable(const use_t *use);
 bool set_stream_buffering(const use_t *use);
 bool set_per_package(const use_t *use);

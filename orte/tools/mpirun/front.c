@@ -11,6 +11,7 @@
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/daemon/signals.h"
+#include "orte/hooks/hooks.h"
 #include "orte/iof/iof.h"
 #include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/network.h"
@@ -18,7 +19,6 @@
 #include "orte/net/stream.h"
 #include "orte/odls/leftovers.h"
 #include "orte/tools/mpirun/input.h"
-#include "orte/tools/mpirun/mpir.h"
 #include "orte/tools/mpirun/outputs.h"
 
 /* After a second Ctrl-C. The head goes on cleaning up if it needs longer. */
@@ -27,8 +27,9 @@
 #define FOREGROUND_CHECK_SECONDS 0.1
 
 typedef struct {
+    front_t shared;
     loop_t *loop;
-    link_t *link;
+    dispatcher_t dispatcher;
     const scheduler_t *scheduler; /* or NULL */
     pid_t head;
     int status; /* -1 until the head gives one */
@@ -39,190 +40,198 @@ typedef struct {
     int interrupts, first_signal;
     watch_t *hurry, *ticker;
     unsigned silent_ticks;
-    bool is_held;
-    char *record;         /* from the head, or NULL */
-    problem_t last_words; /* for a record of our own */
-} front_t;
 
-static void send_signal(const front_t *front, message_type_t type, int number)
+    problem_t last_words; /* for a record of our own */
+} mpirun_t;
+
+static void send_signal(const mpirun_t *self, message_type_t type, int number)
 {
-    link_send(front->link, &(message_t){type, .signal = number});
+    link_send(self->shared.link, &(message_t){type, .signal = number});
 }
 
 /* Reading a terminal from the background would stop us. */
 static void review_input(void *context)
 {
-    const front_t *front = context;
+    const mpirun_t *self = context;
     bool in_background =
         isatty(STDIN_FILENO) && tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
-    watch_enable(front->readable, front->input_wanted && !in_background);
-    if (front->input_wanted && in_background)
-        timer_set(front->foreground_check, FOREGROUND_CHECK_SECONDS);
+    watch_enable(self->readable, self->input_wanted && !in_background);
+    if (self->input_wanted && in_background)
+        timer_set(self->foreground_check, FOREGROUND_CHECK_SECONDS);
 }
 
 static void send_input(void *context)
 {
-    front_t *front = context;
-    uint64_t offset = front->input_offset;
-    bytes_t *chunk = input_read(&front->input, offset);
+    mpirun_t *self = context;
+    uint64_t offset = self->input_offset;
+    bytes_t *chunk = input_read(&self->input, offset);
     if (!chunk && (errno == EAGAIN || errno == EINTR))
         return;
     if (!chunk && errno != EBADF) { /* nohup leaves a stdin that cannot be read */
         log_notice("cannot read stdin, so the job's input is cut short: %s", strerror(errno));
-        front->input_failed = true;
+        self->input_failed = true;
     }
-    link_send(front->link,
-              &(message_t){MSG_STDIN, .input = {offset, input_loss(&front->input, offset),
+    link_send(self->shared.link,
+              &(message_t){MSG_STDIN, .input = {offset, input_loss(&self->input, offset),
                                                 chunk ? span_of(chunk) : (span_t){0}}});
     bytes_unref(chunk);
-    front->input_wanted = false;
-    review_input(front);
+    self->input_wanted = false;
+    review_input(self);
+}
+
+static void on_notice(void *context, message_t *message)
+{
+    log_notice("%s", message->text);
+    problem_set(&((mpirun_t *) context)->last_words, 0, "%s", message->text);
+}
+
+static void on_want_stdin(void *context, message_t *message)
+{
+    mpirun_t *self = context;
+    self->input_wanted = true;
+    self->input_offset = message->input.offset;
+    if (input_is_at_hand(&self->input, self->input_offset))
+        send_input(self);
+    review_input(self);
+}
+
+static void on_finished(void *context, message_t *message)
+{
+    mpirun_t *self = context;
+    self->status = message->finished.status;
+    self->input_wanted = false;
+    review_input(self);
+    if (!self->head)
+        loop_stop(self->loop);
 }
 
 static void on_message(void *context, message_t *message)
 {
-    front_t *front = context;
-    if (message->type == MSG_NOTICE) {
-        log_notice("%s", message->text);
-        problem_set(&front->last_words, 0, "%s", message->text);
-    } else if (message->type == MSG_RECORD) {
-        replace_text(&front->record, message->text);
-    } else if (message->type == MSG_PROCESS_TABLE) {
-        mpir_publish(message->process_table.items, message->process_table.count);
-        if (front->is_held)
-            send_signal(front, MSG_PASS_SIGNAL, SIGCONT);
-    } else if (message->type == MSG_WANT_STDIN) {
-        front->input_wanted = true;
-        front->input_offset = message->input.offset;
-        if (input_is_at_hand(&front->input, front->input_offset))
-            send_input(front);
-        review_input(front);
-    } else if (message->type == MSG_FINISHED) {
-        front->status = message->finished.status;
-        front->input_wanted = false;
-        review_input(front);
-        if (!front->head)
-            loop_stop(front->loop);
-    }
+    dispatch(&((mpirun_t *) context)->dispatcher, message);
 }
 
-static void give_up(front_t *front, const char *why)
+static void give_up(mpirun_t *self, const char *why)
 {
-    if (front->status < 0) {
-        problem_set(&front->last_words, STATUS_RUNTIME,
-                    "lost the daemon on %s, the launch host: %s", network_host_name(), why);
-        front->status = problem_report(&front->last_words);
+    if (self->status < 0) {
+        problem_set(&self->last_words, STATUS_RUNTIME, "lost the daemon on %s, the launch host: %s",
+                    network_host_name(), why);
+        self->status = problem_report(&self->last_words);
         leftovers_remove();
     }
-    loop_stop(front->loop);
+    loop_stop(self->loop);
 }
 
 static void on_closed(void *context, const char *why)
 {
-    front_t *front = context;
+    mpirun_t *self = context;
     int wait_status = 0;
-    if (front->head)
-        waitpid(front->head, &wait_status, 0);
+    if (self->head)
+        waitpid(self->head, &wait_status, 0);
     char *death = xasprintf("it %s", describe_wait_status(wait_status));
-    give_up(front, WIFSIGNALED(wait_status) ? death : why);
+    give_up(self, WIFSIGNALED(wait_status) ? death : why);
     free(death);
 }
 
 static void on_tick(void *context)
 {
-    front_t *front = context;
-    front->silent_ticks = link_was_heard(front->link) ? 1 : front->silent_ticks + 1;
-    if (front->silent_ticks > TICKS_PER_TIMEOUT) {
-        if (front->head && kill(front->head, SIGKILL) == 0)
-            waitpid(front->head, NULL, 0);
-        give_up(front, "it has not answered for errmgr_heartbeat_timeout");
+    mpirun_t *self = context;
+    self->silent_ticks = link_was_heard(self->shared.link) ? 1 : self->silent_ticks + 1;
+    if (self->silent_ticks > TICKS_PER_TIMEOUT) {
+        if (self->head && kill(self->head, SIGKILL) == 0)
+            waitpid(self->head, NULL, 0);
+        give_up(self, "it has not answered for errmgr_heartbeat_timeout");
     }
-    link_send(front->link, &(message_t){.type = MSG_HEARTBEAT});
-    timer_set(front->ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
+    link_send(self->shared.link, &(message_t){.type = MSG_HEARTBEAT});
+    timer_set(self->ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
 }
 
 static void on_hurry(void *context)
 {
-    front_t *front = context;
-    front->status = front->status < 0 ? STATUS_SIGNAL_BASE + front->first_signal : front->status;
-    loop_stop(front->loop);
+    mpirun_t *self = context;
+    self->status = self->status < 0 ? STATUS_SIGNAL_BASE + self->first_signal : self->status;
+    loop_stop(self->loop);
 }
 
-static void interrupt(front_t *front, int number)
+static void interrupt(mpirun_t *self, int number)
 {
-    front->first_signal = front->interrupts++ ? front->first_signal : number;
-    send_signal(front, MSG_INTERRUPT, number);
-    if (front->interrupts > 1 && number == SIGINT && !timer_is_set(front->hurry))
-        timer_set(front->hurry, HURRY_SECONDS);
+    self->first_signal = self->interrupts++ ? self->first_signal : number;
+    send_signal(self, MSG_INTERRUPT, number);
+    if (self->interrupts > 1 && number == SIGINT && !timer_is_set(self->hurry))
+        timer_set(self->hurry, HURRY_SECONDS);
 }
 
 /* What the scheduler sends is meant for the ranks. What the kernel raises, such as SIGWINCH, is
  * not. */
 static void on_signal(void *context, signal_t signal)
 {
-    front_t *front = context;
+    mpirun_t *self = context;
     int number = signal.number;
-    bool for_ranks = scheduler_has_sent(front->scheduler, signal);
+    bool for_ranks = scheduler_has_sent(self->scheduler, signal);
     if (signal_asks_to_end(number) && !for_ranks) {
-        interrupt(front, number);
+        interrupt(self, number);
     } else if (number == SIGTSTP && !for_ranks) {
-        send_signal(front, MSG_PASS_SIGNAL, signal_for_ranks(number));
+        send_signal(self, MSG_PASS_SIGNAL, signal_for_ranks(number));
         raise(SIGSTOP);
     } else if (for_ranks || signal.sender >= 0 || number == SIGCONT || number == SIGALRM) {
-        send_signal(front, MSG_PASS_SIGNAL, number);
+        send_signal(self, MSG_PASS_SIGNAL, number);
     }
-    review_input(front);
+    review_input(self);
 }
 
-static void watch_signals(front_t *front)
+static void watch_signals(mpirun_t *self)
 {
-    sigset_t numbers = signals_catchable(front->scheduler != NULL);
+    sigset_t numbers = signals_catchable(self->scheduler != NULL);
     sigdelset(&numbers, SIGTTIN);
     sigdelset(&numbers, SIGTTOU);
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN) /* nohup */
         sigdelset(&numbers, SIGHUP);
-    loop_on_signals(front->loop, &numbers, on_signal, front);
+    loop_on_signals(self->loop, &numbers, on_signal, self);
 }
 
-static int conclude(const front_t *front, const submission_t *submission)
+static int conclude(const mpirun_t *self, const submission_t *submission)
 {
-    bool spoils_success = front->status == 0 && front->input_failed;
-    int status = spoils_success ? STATUS_RUNTIME : front->status;
+    bool spoils_success = self->status == 0 && self->input_failed;
+    int status = spoils_success ? STATUS_RUNTIME : self->status;
     failure_t failure =
-        front->first_signal && status == STATUS_SIGNAL_BASE + front->first_signal
-            ? (failure_t){FAILURE_INTERRUPT, .signal = front->first_signal}
+        self->first_signal && status == STATUS_SIGNAL_BASE + self->first_signal
+            ? (failure_t){FAILURE_INTERRUPT, .signal = self->first_signal}
             : (failure_t){spoils_success ? FAILURE_OUTPUT : FAILURE_LAUNCH, .status = status,
                           .detail =
-                              spoils_success ? "stdin could not be read" : front->last_words.text};
-    return outputs_write_record(submission, spoils_success ? NULL : front->record, &failure,
-                                status);
+                              spoils_success ? "stdin could not be read" : self->last_words.text};
+    return outputs_write_record(submission, NULL, &failure, status);
 }
 
 int front_run(int fd, pid_t head, const submission_t *submission)
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
-    static front_t front;
+    static mpirun_t self;
     rendezvous_send_stdio(fd);
     loop_t *loop = loop_create_for_files();
-    front = (front_t){.loop = loop,
-                      .link = stream_link(loop, fd),
+    self = (mpirun_t){.loop = loop,
+                      .shared = {stream_link(loop, fd), submission},
                       .scheduler = scheduler_named(submission->options.scheduler),
                       .head = head,
                       .status = -1,
-                      .is_held = submission->options.is_held,
+
                       .input.may_repeat = submission->restarts > 0,
-                      .readable = watch_fd(loop, STDIN_FILENO, EV_READ, send_input, &front),
-                      .foreground_check = watch_timer(loop, review_input, &front),
-                      .hurry = watch_timer(loop, on_hurry, &front),
-                      .ticker = watch_timer(loop, on_tick, &front)};
-    watch_enable(front.readable, false);
-    watch_signals(&front);
-    link_send(front.link,
+                      .readable = watch_fd(loop, STDIN_FILENO, EV_READ, send_input, &self),
+                      .foreground_check = watch_timer(loop, review_input, &self),
+                      .hurry = watch_timer(loop, on_hurry, &self),
+                      .ticker = watch_timer(loop, on_tick, &self)};
+    static const handler_t messages[] = {
+        {MSG_NOTICE, on_notice}, {MSG_WANT_STDIN, on_want_stdin}, {MSG_FINISHED, on_finished}, {0}};
+    dispatcher_add(&self.dispatcher, messages, &self);
+    FOR_EACH_HOOKS (hooks, command_hooks)
+        if (hooks->from_head)
+            dispatcher_add(&self.dispatcher, hooks->from_head, &self.shared);
+    watch_enable(self.readable, false);
+    watch_signals(&self);
+    link_send(self.shared.link,
               &(message_t){MSG_SUBMIT, .submit.submission = (submission_t *) submission});
-    link_listen(front.link, MAX_FRAME_BYTES, &handlers, &front);
+    link_listen(self.shared.link, MAX_FRAME_BYTES, &handlers, &self);
     if (param_seconds("errmgr_heartbeat_timeout") > 0)
-        timer_set(front.ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
+        timer_set(self.ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
     loop_run(loop);
-    return conclude(&front, submission);
+    return conclude(&self, submission);
 }

@@ -5,5 +5,3 @@
 
 /* Whether a debugger has started this mpirun, and wants the ranks held until it has found them. */
 bool mpir_is_being_debugged(void);
-/* Fills in the table, and stops in a debugger that is waiting for it. */
-void mpir_publish(const debugged_process_t *processes, size_t count);

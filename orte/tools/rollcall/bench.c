@@ -7,6 +7,7 @@
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
+#include "orte/features/bench/bench.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/rollcall/commands.h"
 #include "orte/tools/rollcall/quantities.h"
@@ -76,13 +77,15 @@ static bool run_trial(bench_t *bench, const trial_t *trial, int done, sample_t *
 {
     *sample = (sample_t){.rounds = trial->rounds};
     show_progress(bench, trial, done);
-    client_send_more(bench->head, &(message_t){MSG_TRIAL, .trial = *trial});
+    client_send_more(bench->head, &(message_t){MSG_TRIAL, .payload = (trial_t *) trial});
     message_t reply;
     bytes_t *frame = await_message(bench, MSG_TRIED, &reply);
     if (!frame)
         return false;
-    sample->result = reply.tried.result;
-    snprintf(sample->failure, sizeof sample->failure, "%s", reply.tried.failure);
+    const tried_t *tried = reply.payload;
+    sample->result = tried->result;
+    snprintf(sample->failure, sizeof sample->failure, "%s", tried->failure);
+    message_release(&reply);
     bytes_unref(frame);
     return !*sample->failure;
 }
@@ -290,10 +293,12 @@ static int run_on_daemons(int head, plan_t *plan, results_t *results)
     int status = bench.status;
     if (frame)
         status = plan_components(plan, &problem) &&
-                         plan_results(plan, ready.daemons, results, &problem) &&
+                         plan_results(plan, *(uint32_t *) ready.payload, results, &problem) &&
                          results_open(results, &problem)
                      ? results_close(results, run_all(&bench, results))
                      : problem_report(&problem);
+    if (frame)
+        message_release(&ready);
     bytes_unref(frame);
     client_send_more(head, &(message_t){.type = MSG_STOP});
     client_await_exit(head);

@@ -3,6 +3,7 @@
 
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/features/doctor/doctor.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/rollcall/commands.h"
 

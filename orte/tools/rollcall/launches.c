@@ -10,14 +10,14 @@
 #include "orte/net/rendezvous.h"
 #include "orte/tools/cli/client.h"
 
-enum { PATIENCE_SECONDS = 6, PATIENCE_FOR_STACKS = 30 };
+enum { PATIENCE_SECONDS = 8, PATIENCE_FOR_STACKS = 32 };
 
 int target_ask(const target_t *target, const message_t *request, char **output)
 {
     int fd = rendezvous_connect(target->socket);
     if (fd < 0)
         return -1;
-    bool is_slow = request->type == MSG_STATUS && request->inquiry.kind == INQUIRY_STACKS;
+    bool is_slow = request->type == MSG_STATUS && request->inquiry.kind == INQUIRY_FEATURES;
     struct ucred peer = {0};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO,

@@ -5,6 +5,7 @@
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/features/stacks/stacks.h"
 #include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/rendezvous.h"
 #include "orte/tools/rollcall/commands.h"
@@ -58,8 +59,8 @@ static void print_report(char *report, const target_t *target, const char *owner
 
 static int show(const targets_t *targets, inquiry_t inquiry)
 {
-    json_t *all = inquiry.kind == INQUIRY_STACKS ? json_pack("{s[]}", "jobs")
-                                                 : json_pack("{s[] s[]}", "jobs", "dvms");
+    json_t *all = inquiry.kind == INQUIRY_FEATURES ? json_pack("{s[]}", "jobs")
+                                                   : json_pack("{s[] s[]}", "jobs", "dvms");
     bool any = false, is_incomplete = false;
     for (const target_t *target = targets->items; target < targets->items + targets->count;
          target++) {
@@ -119,7 +120,11 @@ static int look(const char *command, char **words, const char *usage, unsigned k
         ask_inside_job(command, job, flags, words);
     if (job && targets.count == 0 && !targets_check(&targets, job, false, &problem))
         return problem_report(&problem);
-    int status = show(&targets, (inquiry_t){json, kind, .lists_all = all});
+    inquiry_t inquiry = {json, kind, .lists_all = all};
+    if (kind == INQUIRY_FEATURES)
+        features_enable(&inquiry.features, &stacks_feature);
+    int status = show(&targets, inquiry);
+    features_clear(&inquiry.features);
     targets_clear(&targets);
     return status;
 }
@@ -131,5 +136,5 @@ int ps_main(char **words)
 
 int stacks_main(char **words)
 {
-    return look("stacks", words, stacks_usage, INQUIRY_STACKS);
+    return look("stacks", words, stacks_usage, INQUIRY_FEATURES);
 }

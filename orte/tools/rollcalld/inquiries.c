@@ -34,7 +34,7 @@ static void take_lent_stdio(command_client_t *client, const message_t *request)
         link_send(client->link, &(message_t){.type = MSG_FINISHED});
         return;
     }
-    uplink_offer(uplink, stdio_link_open(overlay_loop(daemon_overlay(client->daemon)),
+    uplink_offer(uplink, stdio_link_open(overlay_loop(daemon_parts(client->daemon)->overlay),
                                          client->fds[STDIN_FILENO], client->fds[STDOUT_FILENO],
                                          request->invitation.parent_key));
     client->fds[STDIN_FILENO] = client->fds[STDOUT_FILENO] = -1;
@@ -42,8 +42,9 @@ static void take_lent_stdio(command_client_t *client, const message_t *request)
 
 static void refer_to_head(const command_client_t *client)
 {
-    char *text = xasprintf("run this on %s, where the job was started",
-                           fleet_name(overlay_fleet(daemon_overlay(client->daemon)), DAEMON_HEAD));
+    char *text =
+        xasprintf("run this on %s, where the job was started",
+                  fleet_name(overlay_fleet(daemon_parts(client->daemon)->overlay), DAEMON_HEAD));
     link_send(client->link, &(message_t){MSG_NOTICE, .text = text});
     link_send(client->link, &(message_t){MSG_FINISHED, .finished.status = STATUS_REFUSED});
     free(text);
@@ -84,7 +85,7 @@ static void on_client(void *daemon, link_t *link, int fds[RENDEZVOUS_FDS])
 
 client_listener_t *inquiries_listen(daemon_t *daemon)
 {
-    const overlay_t *overlay = daemon_overlay(daemon);
+    const overlay_t *overlay = daemon_parts(daemon)->overlay;
     char *label = daemon_socket_label(overlay_self(overlay));
     client_listener_t *listener = client_listener_create(
         overlay_loop(overlay), label, &overlay_fleet(overlay)->id, on_client, daemon);

@@ -118,7 +118,7 @@ static void on_welcome(void *context, message_t *message)
     platform_t *platform = platform_create(self->loop, fleet, welcome->daemon, &self->env);
     platform_watch_agent(platform, self->agent_input);
     self->daemon = daemon_create(platform, fleet, welcome->daemon, self->link,
-                                 &(daemon_hooks_t){.finished = on_finished});
+                                 &(daemon_handlers_t){.finished = on_finished});
     self->inquiries = inquiries_listen(self->daemon);
 }
 

@@ -33,7 +33,8 @@ struct dataplane {
     uint32_t self;
     const dataplane_handlers_t *handlers;
     void *context;
-    transport_host_t host;
+    dispatcher_t dispatcher;
+transport_host_t host;
     stamp_key_t key;
     payloads_t *payloads;
     transport_choice_t choice;
@@ -231,13 +232,10 @@ static void deliver(dataplane_t *plane, const peer_t *peer, span_t head, span_t 
 {
     message_t message;
     bool is_all_body = head.size == 0;
-    if (message_decode(is_all_body ? tail : head, is_all_body ? head : tail, plane->fleet->size,
-                       &message)) {
-        message.source = peer->daemon;
-        plane->handlers->deliver(plane->context, &message);
-    } else {
-        report_damage(plane, peer);
-    }
+    bool is_sound = message_decode(is_all_body ? tail : head, is_all_body ? head : tail, plane->fleet->size, &message);
+message.source = peer->daemon;
+if (!is_sound || !dispatch(&plane->dispatcher, &message))
+report_damage(plane, peer);
     message_release(&message);
 }
 
@@ -337,19 +335,29 @@ static void on_broken(void *context, uint32_t daemon, const char *why)
                                                                              why);
 }
 
-void dataplane_handle(dataplane_t *plane, const message_t *message)
+/* What comes over the control tree */
+
+static void on_relay(void *plane, message_t *message)
 {
-    if (peer_get(plane, message->source)->is_gone)
+    if (dataplane_is_gone(plane, message->source))
         return;
     dataplane_warm_up(plane);
-    if (message->type == MSG_RELAY)
-        take_packet(plane, message->relay.head, message->relay.body, true);
-    else
-        links_take_offer(plane->links, message->source, &message->offer);
+    take_packet(plane, message->relay.head, message->relay.body, true);
 }
 
-void dataplane_resend(dataplane_t *plane)
+static void on_link_offer(void *context, message_t *message)
 {
+    dataplane_t *plane = context;
+    if (dataplane_is_gone(plane, message->source))
+        return;
+    dataplane_warm_up(plane);
+    links_take_offer(plane->links, message->source, &message->offer);
+}
+
+/* Repeats what has gone by the control tree, and may not have arrived. */
+static void on_rerouted(void *context, message_t *message)
+{
+dataplane_t *plane = context;
     if (!plane->links)
         return;
     links_repeat_offers(plane->links);
@@ -390,11 +398,12 @@ static void drop_packets(peer_t *peer)
         packet_remove(&peer->ahead, peer->ahead);
 }
 
-void dataplane_forget(dataplane_t *plane, uint32_t daemon)
+static void on_lost(void *context, message_t *message)
 {
-    peer_t *peer = peer_get(plane, daemon);
+dataplane_t *plane = context;
+peer_t *peer = peer_get(plane, message->lost);
     if (plane->links)
-        links_forget(plane->links, daemon);
+        links_forget(plane->links, message->lost);
     peer->is_gone = true;
     drop_packets(peer);
 }
@@ -446,7 +455,8 @@ uint64_t dataplane_carried(const dataplane_t *plane, route_t route)
 dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *handlers,
                               void *context)
 {
-    const fleet_t *fleet = overlay_fleet(overlay);
+    static const handler_t messages[] = {{MSG_RELAY, on_relay}, {MSG_LINK_OFFER, on_link_offer}, {MSG_REROUTED, on_rerouted}, {MSG_LOST, on_lost}, {0}};
+const fleet_t *fleet = overlay_fleet(overlay);
     dataplane_t *plane = NEW(dataplane_t);
     *plane = (dataplane_t){
         .overlay = overlay,
@@ -458,7 +468,13 @@ dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *ha
         .key = stamp_key_derive(&fleet->key),
         .payloads = payloads_create(&plane->key),
         .ticker = watch_timer(overlay_loop(overlay), on_tick, plane)};
-    return plane;
+overlay_listen(overlay, messages, plane);
+return plane;
+}
+
+void dataplane_listen(dataplane_t *plane, const handler_t *handlers, void *context)
+{
+dispatcher_add(&plane->dispatcher, handlers, context);
 }
 
 void dataplane_destroy(dataplane_t *plane)
@@ -470,5 +486,6 @@ void dataplane_destroy(dataplane_t *plane)
         drop_packets(peer);
     HASH_DESTROY(plane->peers, free);
     watch_destroy(plane->ticker);
+dispatcher_clear(&plane->dispatcher);
     free(plane);
 }

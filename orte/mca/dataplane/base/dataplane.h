@@ -14,8 +14,7 @@
 typedef struct dataplane dataplane_t;
 
 typedef struct {
-    /* `source` is the peer. It may send. */
-    message_fn *deliver;
+    
     /* Messages cannot get through to this peer, or from it, for now. It must not send. */
     void (*fault)(void *context, uint32_t peer, const problem_t *problem);
     /* dataplane_complaints may have more to say. It must not send. */
@@ -29,22 +28,18 @@ dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *ha
                               void *context);
 void dataplane_destroy(dataplane_t *plane);
 
+/* Registers a module for messages from peers. A message's `source` is the peer. */
+void dataplane_listen(dataplane_t *plane, const handler_t *handlers, void *context);
+
 /* Starts to open the transport, so that the first message need not wait for that. */
 void dataplane_warm_up(dataplane_t *plane);
 
 /* Its tail may have up to MAX_PAYLOAD_BYTES. */
 void dataplane_send(dataplane_t *plane, uint32_t peer, const message_t *message);
 
-/* For MSG_LINK_OFFER and MSG_RELAY. */
-void dataplane_handle(dataplane_t *plane, const message_t *message);
 
-/* For MSG_REROUTED: repeats what has gone by the control tree, and may not have arrived. */
-void dataplane_resend(dataplane_t *plane);
 
-/* Drops all that is kept for a daemon that was lost. */
-void dataplane_forget(dataplane_t *plane, uint32_t peer);
-
-/* Whether it has been forgotten. What is sent to it is dropped. */
+/* Whether the peer has been lost. What is sent to it is dropped. */
 bool dataplane_is_gone(dataplane_t *plane, uint32_t peer);
 
 #define BLOCKED_RDMA_CURE                                                                          \

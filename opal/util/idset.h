@@ -1,0 +1,29 @@
+/* A set of ranks or daemons. Most are collected only to be named in a message. */
+#pragma once
+
+#include "opal/util/mem.h"
+
+/* Zero is the empty set. The ids are in any order, and may be repeated, until idset_sort. */
+typedef struct {
+    uint32_t *items;
+    size_t count;
+} idset_t;
+
+/* A copy. */
+idset_t idset_of(const uint32_t *ids, size_t count);
+void idset_add(idset_t *set, uint32_t id);
+/* Leaves the ids rising, without repeats. */
+void idset_sort(idset_t *set);
+/* Moves the ids to the result, and leaves the set empty. */
+idset_t idset_take(idset_t *set);
+void idset_clear(idset_t *set);
+
+/* Part of a message. It is passed by value, so that nobody has to free it. */
+typedef struct {
+    char text[2048];
+} phrase_t;
+
+phrase_t phrase_of(const char *format, ...) PRINTF_LIKE(1);
+
+/* Frees the text. */
+phrase_t phrase_take(char *text);

@@ -1,0 +1,1 @@
+head_sources += %D%/head.c

@@ -1,0 +1,29 @@
+/* --preload-files and --preload-binary: copies files to the hosts before the job starts, and
+ * removes the copies after it. */
+#pragma once
+
+#include "orte/proto/message.h"
+#include "orte/proto/question.h"
+#include "orte/runtime/features.h"
+
+/* A file or a folder that is sent to every host. A folder comes before what is in it. */
+typedef struct {
+    char *path; /* absolute, on the launch host */
+    char *name; /* relative, on the others */
+} preloaded_file_t;
+
+typedef struct {
+    strv_t given; /* the paths of --preload-files; not on the wire */
+    preloaded_file_t *files;
+    size_t count;
+} files_options_t;
+
+extern const feature_t files_feature;
+
+#define FILES_MESSAGES(ROW) ROW(MSG_FILE, TO_DAEMONS, code_piece) /* a file_piece_t */
+FILES_MESSAGES(DECLARE_MESSAGE)
+
+/* Both ask about a session, by its number, and are answered with host_notes_t. A note on the first
+ * says why the pieces so far could not be written. The second removes the copies, and a note is a
+ * folder that has been kept. */
+extern const question_type_t written_question, removal_question;

@@ -1,0 +1,3 @@
+core_sources += %D%/mpir.c %D%/mpir.h
+head_sources += %D%/head.c
+command_sources += %D%/command.c

@@ -1,0 +1,16 @@
+#include "orte/features/mpir/mpir.h"
+
+static void code_process(codec_t *codec, debugged_process_t *process)
+{
+    code_text(codec, &process->host);
+    code_text(codec, &process->program);
+    code_u32(codec, &process->pid);
+}
+
+static void code_table(codec_t *codec, message_t *message)
+{
+    debugged_processes_t *table = message_payload(codec, message, sizeof *table);
+    CODE_ARRAY(codec, table->items, table->count, code_process);
+}
+
+MPIR_MESSAGES(DEFINE_MESSAGE)

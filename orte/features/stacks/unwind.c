@@ -1,0 +1,45 @@
+#include "orte/features/stacks/unwind.h"
+
+#include "opal/util/children.h"
+#include "opal/util/files.h"
+#include "opal/util/text.h"
+#include "orte/odls/descendants.h"
+
+typedef struct {
+    size_t count;
+    stacks_fn *callback;
+    void *context;
+} stacks_request_t;
+
+static void on_output(void *context, const char *output)
+{
+    stacks_request_t *request = context;
+    const char *excuse = output
+                             ? "rollcall-unwind did not get to it"
+                             : "rollcall-unwind cannot be run; was Rollcall built without libdw?";
+    strv_t stacks = {0};
+    for (const char *end; output && stacks.count < request->count && (end = strstr(output, "\n\n"));
+         output = end + 2)
+        strv_take(&stacks, xstrndup(output, (size_t) (end - output)));
+    /* Such as the dynamic loader's, on a host that lacks libdw. */
+    char *complaint =
+        output && *output && !strchr(output, '\t') ? xstrndup(output, strcspn(output, "\n")) : NULL;
+    while (stacks.count < request->count)
+        strv_add(&stacks, complaint ? complaint : excuse);
+    free(complaint);
+    request->callback(request->context, &stacks);
+    strv_clear(&stacks);
+    free(request);
+}
+
+void stacks_take(const uint32_t *pids, size_t count, double seconds, stacks_fn *callback,
+                 void *context)
+{
+    strv_t argv = {0};
+    strv_take(&argv, installed_path(ROLLCALL_PLUGIN_FOLDER "/rollcall-unwind"));
+    for (size_t i = 0; i < count; i++)
+        strv_addf(&argv, "%d", descendants_find_program((pid_t) pids[i]));
+    child_capture(argv.items, NULL, seconds, on_output,
+                  xmemdup(&(stacks_request_t){count, callback, context}, sizeof(stacks_request_t)));
+    strv_clear(&argv);
+}
