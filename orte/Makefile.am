@@ -194,6 +194,8 @@ platform_sources = \
 	orte/libraries/segments.h \
 	orte/libraries/shortcuts.c \
 	orte/libraries/shortcuts.h \
+	orte/libraries/site_files.c \
+	orte/libraries/site_files.h \
 	orte/odls/cleaner.c \
 	orte/odls/cleaner.h \
 	orte/odls/deaths.c \
@@ -360,8 +362,6 @@ command_sources = \
 	orte/tools/cli/hydra.h \
 	orte/tools/cli/intel.c \
 	orte/tools/cli/intel.h \
-	orte/tools/cli/site_files.c \
-	orte/tools/cli/site_files.h \
 	orte/tools/cli/help.c \
 	orte/tools/cli/options.c \
 	orte/tools/cli/options.h \
@@ -561,6 +561,7 @@ rollcall_pmix_so_SOURCES = \
 	orte/pmi/compat/imports.h \
 	orte/pmi/compat/sockets.c \
 	orte/pmi/compat/sockets.h \
+	orte/pmi/compat/threads.h \
 	orte/pmi/pmix/clients.c \
 	orte/pmi/pmix/collectives.c \
 	orte/pmi/pmix/description.c \

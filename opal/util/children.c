@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -182,7 +183,9 @@ pid_t *children_strays(size_t *count)
 /* The lowest are taken first, so the search from the top is short. */
 bool fds_are_free(size_t wanted)
 {
-    for (size_t fd = MIN(children_file_limit(), INT_MAX); wanted > 0 && fd-- > 0;)
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    for (size_t fd = MIN(limit.rlim_cur, INT_MAX); wanted > 0 && fd-- > 0;)
         wanted -= fcntl((int) fd, F_GETFD) < 0;
     return wanted == 0;
 }
@@ -191,7 +194,8 @@ void fd_close_from(int first)
 {
     if (syscall(SYS_close_range, first, ~0U, 0) == 0)
         return;
-    int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC); /* before Linux 5.9 */
+    int folder =
+        open("/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC); /* before Linux 5.9 */
     _Alignas(struct dirent64) char entries[4096];
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size; at += ((struct dirent64 *) (entries + at))->d_reclen) {
@@ -204,7 +208,7 @@ void fd_close_from(int first)
     fd_close(&folder);
 }
 
-static void arrange_descriptors(const int *fds, int count)
+void fds_keep_only(const int *fds, int count)
 {
     int moved[MAX_PASSED_FDS]; /* out of the way first, since sources and targets may overlap */
     for (int i = 0; i < count; i++)
@@ -212,6 +216,15 @@ static void arrange_descriptors(const int *fds, int count)
     for (int i = 0; i < count; i++)
         dup2(moved[i], i);
     fd_close_from(count); /* now, or a child that is stuck would hold other jobs' pipes open */
+}
+
+bool fds_unshare(void)
+{
+#ifdef __SANITIZE_THREAD__ /* which takes descriptors with the same number for the same file */
+    return false;
+#else
+    return fds_are_free(2 * (size_t) MAX_PASSED_FDS) && unshare(CLONE_FILES) == 0;
+#endif
 }
 
 void children_keep_session(void)
@@ -240,7 +253,7 @@ void child_prepare(const int *fds, int fd_count, pid_t parent, int death_signal)
     prctl(PR_SET_PDEATHSIG, death_signal);
     if (getppid() != parent)
         _exit(STATUS_RUNTIME);
-    arrange_descriptors(fds, fd_count);
+    fds_keep_only(fds, fd_count);
     if (children.original_files.rlim_max > 0)
         setrlimit(RLIMIT_NOFILE, &children.original_files);
     static const int often_ignored[] = {SIGPIPE, SIGHUP,  SIGINT, SIGQUIT,

@@ -78,5 +78,11 @@ void child_capture(char *const *argv, char *const *env, double seconds, capture_
 /* Whether so many more descriptors could be opened. */
 bool fds_are_free(size_t wanted);
 
+/* Gives this thread its own copy of the table of descriptors. False where that is not allowed. */
+bool fds_unshare(void);
+/* Puts fds[i] at descriptor i (-1 for /dev/null), for up to 4, and closes all others. It may block,
+ * as closing a file flushes it. Async-signal-safe. */
+void fds_keep_only(const int *fds, int count);
+
 /* Closes this descriptor, and all above it. Async-signal-safe. */
 void fd_close_from(int first);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "opal/util/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
@@ -224,6 +225,8 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
 
 void console_move_earlier(console_t *console, earlier_t *earlier)
 {
+    if (console->writer) /* a job that has begun must not fail later for want of a thread */
+        console->writer->add(console->writer, &(write_t){.stream = STREAM_STDOUT});
     if (console->writer && earlier->patterns.count > 0)
         console->writer->add(console->writer, &(write_t){.earlier = earlier});
     else
@@ -255,13 +258,13 @@ static void on_written(void *context, const write_t *write, int error)
                        : write->stream == STREAM_STDOUT ? "stdout"
                                                         : "stderr";
     problem_t problem;
-    if (error && write->earlier)
+    if (error == EEXIST && write->earlier)
         problem = write->earlier->problem;
     else if (error == EPIPE)
         problem_set(&problem, STATUS_SIGNAL_BASE + SIGPIPE, "the reader of %s has gone away", name);
     else if (error)
         problem_set(&problem, STATUS_RUNTIME, "cannot write the job's output to %s: %s", name,
-                    strerror(error));
+                    child_error_text(error));
     if (error)
         console->handlers->failed(console->context, &problem);
     for (size_t i = 0; write->earlier && i < write->earlier->folders.count; i++)

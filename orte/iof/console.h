@@ -25,7 +25,8 @@ console_t *console_create(loop_t *loop, writer_t *writer, const console_options_
                           const console_handlers_t *handlers, void *context);
 void console_destroy(console_t *console);
 
-/* Takes it. It is done before anything that is asked for later. */
+/* For the launch, when the writer gets its thread. Takes `earlier`, whose files are moved
+ * before anything that is asked for later. */
 void console_move_earlier(console_t *console, earlier_t *earlier);
 /* Makes the files for this rank and stream, if there are to be any. */
 void console_prepare(console_t *console, const origin_t *origin);

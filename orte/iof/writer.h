@@ -34,7 +34,8 @@ struct writer {
 };
 
 /* Takes the descriptors. They are shared with the user's shell, so they must not be made
- * non-blocking, and a file can block whatever its flags: so it writes on a thread of its own. One
- * that is stuck in a write when it is destroyed stays, with the descriptors, until the reader moves
- * or goes. */
+ * non-blocking, and a file can block whatever its flags: so it writes on a thread of its own, from
+ * its first write on. If there can be no thread, writes fail with the errno that says why. A thread
+ * that is stuck when the writer is destroyed stays, with the descriptors, until the reader moves or
+ * goes. */
 writer_t *thread_writer_create(loop_t *loop, const int fds[STREAMS]);

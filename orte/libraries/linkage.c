@@ -17,12 +17,13 @@ static char *search(const char *folders, const char *name, const char *wdir, con
     for (size_t i = 0; i < list.count && !found; i++) {
         const char *rest = after_prefix(list.items[i], "$ORIGIN");
         rest = rest ? rest : after_prefix(list.items[i], "${ORIGIN}");
-        char *relative =
-            xasprintf("%s%s/%s", rest ? origin : "", rest ? rest : list.items[i], name);
-        char *path = absolute_path(wdir, relative);
+        char *folder = xasprintf("%s%s", rest ? origin : "", rest ? rest : list.items[i]),
+             *relative = same_text(folder, ".") ? xstrdup(name) : absolute_path(folder, name),
+             *path = absolute_path(wdir, relative);
         found = file_allows(path, F_OK) ? realpath(path, NULL) : NULL;
         free(path);
         free(relative);
+        free(folder);
     }
     strv_clear(&list);
     return found;
@@ -74,7 +75,7 @@ static const char *first_text(const linkage_t *linkage, long tag)
 char *linkage_find_program(const char *name, const char *wdir, const strv_t *env)
 {
     char *path = strchr(name, '/') ? NULL : search(env_get(env, "PATH"), name, wdir, "");
-    path = path ? path : search(*name == '/' ? "/" : ".", name, wdir, "");
+    path = path ? path : search(".", name, wdir, "");
     struct stat status;
     if (path && (stat(path, &status) != 0 || !S_ISREG(status.st_mode)))
         replace_text(&path, NULL);

@@ -40,12 +40,11 @@ static void on_readable(void *context)
 acceptor_t *acceptor_create(loop_t *loop, int fd, accepted_fn *accepted, void *context)
 {
     acceptor_t *acceptor = NEW(acceptor_t);
-    *acceptor = (acceptor_t){fd,
-                             watch_fd(loop, fd, EV_READ, on_readable, acceptor),
-                             watch_timer(loop, on_rested, acceptor),
-                             accepted,
-                             context,
-                             false};
+    *acceptor = (acceptor_t){.fd = fd,
+                             .readable = watch_fd(loop, fd, EV_READ, on_readable, acceptor),
+                             .rest = watch_timer(loop, on_rested, acceptor),
+                             .accepted = accepted,
+                             .context = context};
     return acceptor;
 }
 

@@ -5,18 +5,20 @@
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
+#include "opal/util/children.h"
 #include "opal/util/containers.h"
-#include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/net/network.h"
 #include "orte/net/stream.h"
 
-/* A parent that has accepted the connection is there, though it may be slow to answer. */
+/* A parent that has accepted the connection is there, though it may be slow to answer. So may a
+ * name service be. */
 enum { ANSWER_PATIENCE = 5 };
 
 typedef struct attempt {
     dialer_t *dialer;
     char *endpoint;
+    call_t *lookup; /* of its name; until that is over, there is no link */
     link_t *link;
     handshake_t handshake;
     struct attempt *prev, *next;
@@ -39,6 +41,7 @@ struct dialer {
 static void abandon(attempt_t *attempt)
 {
     DL_DELETE(attempt->dialer->attempts, attempt);
+    call_abandon(attempt->lookup);
     link_destroy(attempt->link);
     free(attempt->endpoint);
     free(attempt);
@@ -131,9 +134,11 @@ static void on_deadline(void *context)
     bool connected = false;
     for (const attempt_t *attempt = dialer->attempts; attempt; attempt = attempt->next) {
         struct sockaddr_storage peer;
-        connected |= getpeername(link_fd(attempt->link), (struct sockaddr *) &peer,
-                                 &(socklen_t){sizeof peer}) == 0;
-        note_failure(dialer, STATUS_RUNTIME, attempt->endpoint, "no answer");
+        connected |=
+            attempt->lookup || getpeername(link_fd(attempt->link), (struct sockaddr *) &peer,
+                                           &(socklen_t){sizeof peer}) == 0;
+        note_failure(dialer, STATUS_RUNTIME, attempt->endpoint,
+                     attempt->lookup ? "the name service does not answer" : "no answer");
     }
     if (connected && dialer->extensions++ < ANSWER_PATIENCE)
         timer_set(dialer->deadline, dialer->seconds);
@@ -163,28 +168,73 @@ static void start_attempt(dialer_t *dialer, const char *endpoint, const struct a
     link_listen(attempt->link, MAX_STRANGER_BYTES, &handlers, attempt);
 }
 
+typedef struct {
+    char *host, service[8];
+    int flags, status;
+    struct addrinfo *addresses;
+} lookup_t;
+
+static void look_up(void *data)
+{
+    lookup_t *lookup = data;
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM,
+                             .ai_flags = AI_NUMERICSERV | lookup->flags};
+    lookup->status = getaddrinfo(lookup->host, lookup->service, &hints, &lookup->addresses);
+}
+
+static void release_lookup(void *data)
+{
+    lookup_t *lookup = data;
+    if (lookup->addresses)
+        freeaddrinfo(lookup->addresses);
+    free(lookup->host);
+    free(lookup);
+}
+
+static void start_attempts(dialer_t *dialer, const char *endpoint, const lookup_t *lookup)
+{
+    if (lookup->status != 0)
+        note_failure(dialer, STATUS_RUNTIME, endpoint, gai_strerror(lookup->status));
+    for (const struct addrinfo *address = lookup->addresses; address; address = address->ai_next)
+        start_attempt(dialer, endpoint, address);
+}
+
+static void on_looked_up(void *context, void *lookup)
+{
+    attempt_t *attempt = context;
+    dialer_t *dialer = attempt->dialer;
+    attempt->lookup = NULL;
+    start_attempts(dialer, attempt->endpoint, lookup);
+    abandon(attempt);
+    if (!dialer->attempts)
+        conclude(dialer, NULL);
+}
+
+/* An address needs no name service, and so no thread. */
 static void dial_endpoint(dialer_t *dialer, const char *endpoint)
 {
-    char *host, service[8];
+    static const call_type_t type = {
+        .work = look_up, .done = on_looked_up, .release = release_lookup};
+    char *host;
     uint16_t port;
     if (!endpoint_parse(endpoint, &host, &port))
         return;
-    snprintf(service, sizeof service, "%u", port);
-    struct addrinfo *addresses;
-    int status = getaddrinfo(
-        host, service,
-        &(struct addrinfo){.ai_socktype = SOCK_STREAM,
-                           .ai_flags = AI_NUMERICSERV |
-                                       (dialer->claim.is_reconnecting ? AI_NUMERICHOST : 0)},
-        &addresses);
-    free(host);
-    if (status != 0) {
-        note_failure(dialer, STATUS_RUNTIME, endpoint, gai_strerror(status));
+    lookup_t *lookup = xmemdup(&(lookup_t){.host = host, .flags = AI_NUMERICHOST}, sizeof *lookup);
+    snprintf(lookup->service, sizeof lookup->service, "%u", port);
+    look_up(lookup);
+    if (lookup->status != EAI_NONAME || dialer->claim.is_reconnecting) {
+        start_attempts(dialer, endpoint, lookup);
+        release_lookup(lookup);
         return;
     }
-    for (const struct addrinfo *address = addresses; address; address = address->ai_next)
-        start_attempt(dialer, endpoint, address);
-    freeaddrinfo(addresses);
+    lookup->flags = 0;
+    attempt_t *attempt = NEW(attempt_t);
+    *attempt = (attempt_t){.dialer = dialer, .endpoint = xstrdup(endpoint)};
+    DL_APPEND(dialer->attempts, attempt);
+    if ((attempt->lookup = call_start(dialer->loop, &type, lookup, attempt)))
+        return;
+    note_failure(dialer, STATUS_RUNTIME, endpoint, child_error_text(errno));
+    abandon(attempt);
 }
 
 dialer_t *dial(loop_t *loop, const dial_request_t *request, dialed_fn *dialed, void *context)

@@ -116,27 +116,38 @@ static struct msghdr make_header(struct iovec *byte, control_t *control)
                            .msg_controllen = sizeof *control};
 }
 
-bool rendezvous_send_stdio(int fd)
-{
-    return rendezvous_send_fds(fd, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
-}
-
-bool rendezvous_send_fds(int fd, const int fds[RENDEZVOUS_FDS])
+static bool send_first_byte(int fd, const int fds[RENDEZVOUS_FDS], bool brings_job)
 {
     size_t size = RENDEZVOUS_FDS * sizeof *fds;
     control_t control = {.space = {0}};
     control.header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), fds, size);
-    struct iovec byte = {&(char){0}, 1};
+    struct iovec byte = {.iov_base = &brings_job, .iov_len = 1};
     struct msghdr header = make_header(&byte, &control);
     return sendmsg(fd, &header, MSG_NOSIGNAL) == 1;
+}
+
+bool rendezvous_send_stdio(int fd)
+{
+    return send_first_byte(fd, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, true);
+}
+
+bool rendezvous_send_fds(int fd, const int fds[RENDEZVOUS_FDS])
+{
+    return send_first_byte(fd, fds, false);
+}
+
+bool rendezvous_brings_job(int fd)
+{
+    char byte;
+    return recv(fd, &byte, 1, MSG_PEEK) == 1 && byte;
 }
 
 bool rendezvous_receive_stdio(int fd, int fds[RENDEZVOUS_FDS])
 {
     control_t control = {.space = {0}};
-    struct iovec byte = {&(char){0}, 1};
+    struct iovec byte = {.iov_base = &(char){0}, .iov_len = 1};
     struct msghdr header = make_header(&byte, &control);
     if (recvmsg(fd, &header, MSG_CMSG_CLOEXEC) != 1 || !CMSG_FIRSTHDR(&header) ||
         control.header.cmsg_type != SCM_RIGHTS)

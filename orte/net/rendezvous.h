@@ -32,8 +32,11 @@ uid_t rendezvous_owner(const char *name);
 /* Whether the other end of a socket is this user's, or root's. */
 bool rendezvous_may_admit(int fd);
 
-/* A client's first byte carries its stdin, stdout and stderr. */
+/* A client's first byte carries its stdin, stdout and stderr, and says whether a job follows. The
+ * first of these is for a job. */
 bool rendezvous_send_stdio(int fd);
 bool rendezvous_send_fds(int fd, const int fds[RENDEZVOUS_FDS]);
+/* Looks at that byte, and leaves it. */
+bool rendezvous_brings_job(int fd);
 /* The descriptors are the caller's if this succeeds. */
 bool rendezvous_receive_stdio(int fd, int fds[RENDEZVOUS_FDS]);

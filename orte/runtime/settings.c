@@ -63,8 +63,8 @@ static bool read_line(void *context, char *line, size_t number, problem_t *probl
 
 static bool read_file(settings_t *settings, char *path, bool is_ours, problem_t *problem)
 {
-    bool ok = access(path, F_OK) != 0 || lines_read(path, "parameter file", read_line,
-                                                    &(file_t){settings, path, is_ours}, problem);
+    bool ok = !file_allows(path, F_OK) || lines_read(path, "parameter file", read_line,
+                                                     &(file_t){settings, path, is_ours}, problem);
     free(path);
     return ok;
 }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "opal/util/blocking.h"
+#include "orte/odls/deaths.h"
 #include "test/unit/suites.h"
 
 /* A call that is stuck until a byte is written to its pipe. */
@@ -46,7 +47,45 @@ START_TEST(a_stuck_call_names_its_path_and_delays_no_other)
 }
 END_TEST
 
+static oom_kills_t kills;
+
+static oom_kills_t count_kills(void)
+{
+    return kills;
+}
+
+START_TEST(a_kill_for_memory_explains_one_death)
+{
+    oom_ledger_t ledger = {0};
+    oom_kills_t before = {.in_cgroup = 3, .on_host = 10}, now = {.in_cgroup = 5, .on_host = 12};
+    ck_assert_ptr_null(oom_claim(&ledger, before, before));
+    for (int death = 0; death < 2; death++)
+        ck_assert_str_eq(oom_claim(&ledger, before, now), "the kernel killed it, out of memory");
+    ck_assert_ptr_null(oom_claim(&ledger, before, now));
+    now.on_host++;
+    ck_assert_ptr_null(oom_claim(&ledger, now, now)); /* that job started after the kill */
+    const char *words = oom_claim(&ledger, before, now);
+    ck_assert_contains(words, "probably");
+    ck_assert_ptr_null(oom_claim(&ledger, before, now));
+}
+END_TEST
+
+START_TEST(a_kill_for_memory_explains_only_a_recent_death)
+{
+    oom_ledger_t ledger = {0};
+    kills = (oom_kills_t){.in_cgroup = 1, .on_host = 1};
+    for (int second = 0; second <= 2 * OOM_SAMPLE_SECONDS; second++) {
+        oom_sample(&ledger, count_kills, 100 + second);
+        oom_ledger_t copy = ledger;
+        ck_assert_int_eq(oom_claim(&copy, (oom_kills_t){0}, kills) != NULL,
+                         second < OOM_SAMPLE_SECONDS);
+    }
+}
+END_TEST
+
 void add_isolation_tests(TCase *tests)
 {
     tcase_add_test(tests, a_stuck_call_names_its_path_and_delays_no_other);
+    tcase_add_test(tests, a_kill_for_memory_explains_one_death);
+    tcase_add_test(tests, a_kill_for_memory_explains_only_a_recent_death);
 }

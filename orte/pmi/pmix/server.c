@@ -1,8 +1,10 @@
 /* Starts libpmix, and gives it its clients. */
+#include "opal/util/children.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
 #include "orte/pmi/compat/events.h"
 #include "orte/pmi/compat/sockets.h"
+#include "orte/pmi/compat/threads.h"
 #include "orte/pmi/pmix/module.h"
 #include "orte/pmi/pmix/upcalls.h"
 
@@ -67,13 +69,15 @@ static bool start(const pmi_host_t *host, const char *folder, const char *stores
     pmix_info_t *lent = APPEND(settings.items, settings.count); /* loading it would copy it */
     *lent =
         (pmix_info_t){.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}};
+    threads_watch();
     events_run_at_once(true);
     pmix_status_t status = PMIx_server_init(upcalls(), settings.items, settings.count--);
     events_run_at_once(false);
     infos_clear(&settings);
-    if (status != PMIX_SUCCESS)
+    if (status != PMIX_SUCCESS || threads_error)
         return fail_with(problem, STATUS_RUNTIME, "the PMIx server did not start: %s",
-                         PMIx_Error_string(status));
+                         threads_error ? child_error_text(threads_error)
+                                       : PMIx_Error_string(status));
     return sockets_are_intercepted() || refuse_library(problem);
 }
 

@@ -8,7 +8,6 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/job/hostfile.h"
-#include "orte/libraries/linkage.h"
 #include "orte/rmaps/rmaps.h"
 #include "orte/runtime/foreign.h"
 
@@ -166,27 +165,11 @@ static bool apply_host_file(command_t *command, problem_t *problem)
            refuse(problem, "I_MPI_HYDRA_HOST_FILE: %s", problem->text);
 }
 
-/* A site's module may set the variables for all its users. */
-static bool is_for_open_mpi(const program_t *program)
-{
-    strv_t env = {0};
-    strv_extend(&env, environ);
-    strv_t intels = env_select(&env, (const char *[]){"I_MPI_*", NULL});
-    linkage_t linkage = intels.count > 0 && program->argv.count > 0
-                            ? linkage_of_command(&program->argv, NULL, &env)
-                            : (linkage_t){0};
-    bool is_linked = linkage_mentions(&linkage, OPEN_MPI_SONAME);
-    linkage_clear(&linkage);
-    strv_clear(&intels);
-    strv_clear(&env);
-    return is_linked;
-}
-
-bool intel_apply_variables(command_t *command, problem_t *problem)
+bool intel_apply_variables(command_t *command, bool is_open_mpi, problem_t *problem)
 {
     request_t *request = &command->submission.request;
     adopt_global_variables(&command->env);
-    if (is_for_open_mpi(&request->segments->program))
+    if (is_open_mpi) /* a site's module may set the variables for all its users */
         return true;
     name_the_others(command, environ);
     bool is_chosen = command->rankfile || chooses_cpus(request->segments);

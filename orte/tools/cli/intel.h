@@ -5,4 +5,4 @@
 
 /* Before the parameters are loaded, as some are among those. It names the variables that have no
  * effect. */
-bool intel_apply_variables(command_t *command, problem_t *problem);
+bool intel_apply_variables(command_t *command, bool is_open_mpi, problem_t *problem);

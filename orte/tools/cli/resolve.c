@@ -12,6 +12,7 @@
 #include "orte/hooks/hooks.h"
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
+#include "orte/libraries/site_files.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/odls/memory.h"
 #include "orte/rmaps/rmaps.h"
@@ -21,7 +22,6 @@
 #include "orte/tools/cli/environment.h"
 #include "orte/tools/cli/hydra.h"
 #include "orte/tools/cli/intel.h"
-#include "orte/tools/cli/site_files.h"
 
 /* Placement options of the first segment hold for the others too, except those that count that
  * segment's own GPUs or hosts. */
@@ -367,8 +367,9 @@ static bool find_hosts(command_t *command, problem_t *problem)
 static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *problem)
 {
     hydra_spread_options(command);
-    strv_t site_files = site_files_find(&command->submission.request);
-    bool ok = intel_apply_variables(command, problem) &&
+    bool is_open_mpi;
+    strv_t site_files = site_files_find(&command->submission.request, &is_open_mpi);
+    bool ok = intel_apply_variables(command, is_open_mpi, problem) &&
               settings_load(&command->mca, &site_files, mca_for_ranks, problem);
     strv_clear(&site_files);
     return ok;

@@ -1,11 +1,14 @@
 /* mpirun, also installed as mpiexec. */
 #include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "opal/util/blocking.h"
 #include "opal/util/files.h"
 #include "opal/util/log.h"
-#include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/mpirun/front.h"
@@ -28,6 +31,7 @@ static bool check_programs(const command_t *command, problem_t *problem)
 static bool report_pid(const char *where, problem_t *problem)
 {
     FILE *standard = same_text(where, "-") ? stdout : same_text(where, "+") ? stderr : NULL;
+    call_note_path(where);
     FILE *out = standard ? standard : fopen(where, "we");
     if (out)
         fprintf(out, "%d\n", getpid());
@@ -63,6 +67,44 @@ static bool prepare(command_t *command, problem_t *problem)
            (!command->pid_file || report_pid(command->pid_file, problem));
 }
 
+/* Until the head starts, mpirun waits for the files that it needs, and a thread names the one that
+ * hangs. No signal handler could, as none runs while a file system holds the thread. */
+static struct {
+    trace_t trace;
+    sem_t is_over;
+    pthread_t thread;
+    bool has_thread;
+} watcher;
+
+static void *name_stuck_path(void *unused)
+{
+    enum { STUCK_SECONDS = 3 };
+    const char *path = NULL;
+    while (!path || !*path) {
+        if (sem_timedwait(&watcher.is_over, &(struct timespec){.tv_sec = time(NULL) + 2}) == 0)
+            return NULL;
+        path = trace_stuck_path(&watcher.trace, STUCK_SECONDS);
+    }
+    log_notice("the job cannot start until %s answers; is its file system hung?", path);
+    return NULL;
+}
+
+static void start_watching(void)
+{
+    sem_init(&watcher.is_over, 0, 0);
+    trace_this_thread(&watcher.trace);
+    watcher.has_thread = pthread_create(&watcher.thread, NULL, name_stuck_path, NULL) == 0;
+}
+
+/* The thread is joined, because the head is forked next. */
+static void stop_watching(void)
+{
+    sem_post(&watcher.is_over);
+    if (watcher.has_thread)
+        pthread_join(watcher.thread, NULL);
+    trace_this_thread(NULL);
+}
+
 static int run_job(command_t *command, problem_t *problem)
 {
     pid_t head = 0;
@@ -80,13 +122,17 @@ static int run_job(command_t *command, problem_t *problem)
 static int run(command_t *command, char **words)
 {
     problem_t problem;
-    if (!command_parse(command, words, &problem))
+    start_watching();
+    bool is_parsed = command_parse(command, words, &problem),
+         is_prepared = is_parsed && command->help == HELP_NONE && prepare(command, &problem);
+    stop_watching();
+    if (!is_parsed)
         return problem_report(&problem);
     if (command->help != HELP_NONE) {
         command_print_help(stdout, command->help);
         return fflush(stdout) == 0 ? 0 : STATUS_RUNTIME;
     }
-    if (!prepare(command, &problem))
+    if (!is_prepared)
         return refuse_job(command, &problem);
     if (command->show_pool)
         preview_print_pool(command);

@@ -1,8 +1,8 @@
 #include <getopt.h>
 
 #include "opal/util/text.h"
+#include "orte/libraries/site_files.h"
 #include "orte/runtime/settings.h"
-#include "orte/tools/cli/site_files.h"
 #include "orte/tools/rollcall/commands.h"
 
 enum { MOST_FLAGS = 32, FIRST_FLAG = 256 /* above every letter that getopt may return */ };
@@ -51,7 +51,7 @@ static bool refuse_unknown(const char *word, const flag_t *flags, problem_t *pro
 bool read_flags(char **words, const flag_t *flags, const char *usage, const char **operands,
                 size_t most, const char *const *algorithms, problem_t *problem)
 {
-    strv_t mca = {0}, for_ranks = {0}, site_files = site_files_find(NULL);
+    strv_t mca = {0}, for_ranks = {0}, site_files = site_files_find(NULL, NULL);
     bool ok = take_flags(words, flags, usage, problem);
     for (size_t count = 0; ok && *words; words++) {
         if (is_mca(*words) && words[1] && words[2]) {

@@ -49,8 +49,8 @@ int stdio_link_lend(const message_t *invitation)
         return STATUS_RUNTIME;
     }
     frame_t request = message_encode(invitation);
-    bool is_lent =
-        rendezvous_send_stdio(fd) && write_fully(fd, request.head->data, request.head->size);
+    bool is_lent = rendezvous_send_fds(fd, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) &&
+                   write_fully(fd, request.head->data, request.head->size);
     frame_unref(request);
     close(STDIN_FILENO);
     close(STDOUT_FILENO);

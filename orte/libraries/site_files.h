@@ -1,0 +1,14 @@
+/* The parameter files of the Open MPI that a job will use, which its own launcher would read. That
+ * is the Open MPI which the first program is linked with; or else, unless the program has another
+ * MPI, the one whose ompi_info is on PATH.
+ *
+ * Needed by: Open MPI 4.1 and 5.0, whose sites put their defaults for mpirun in those files.
+ * Test: habits.settings_that_change_placement_are_honoured
+ */
+#pragma once
+
+#include "orte/job/request.h"
+
+/* The weakest file comes first. `is_open_mpi` tells whether the program is linked with Open MPI.
+ * Both arguments may be NULL. If a file system hangs, this warns, and finds nothing. */
+strv_t site_files_find(const request_t *request, bool *is_open_mpi);

@@ -1,0 +1,213 @@
+"""One job's trouble is that job's alone: its hung files, its limits and its warnings."""
+import os
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness import Running, case, job_processes, launcher, on, probe, ps, sh, shell, skip, tool, until, wait_for
+
+QUICK = "--mca errmgr_warn_after 1 --mca errmgr_heartbeat_timeout 20"
+STUCK, GUESS = "cannot start until {} answers", "{} does not answer"
+
+
+def standing(options, before=""):
+    """Returns the command that submits a job. BEFORE goes in front of each command."""
+    shell(f"{before} {tool('rollcall')} dvm start --mca plm_rsh_agent $CLUSTER_RSH {options}").expect()
+    return f"exec {launcher(None)} --dvm"
+
+
+def stop_standing():
+    shell(f"{tool('rollcall')} dvm stop").expect()
+    wait_for(lambda: "rollcalld" not in job_processes().values(), "the daemons' exit")
+
+
+@contextmanager
+def file_server(host):
+    """Mounts nfs/ on HOST, with the program `true` in it. Yields that folder, and a function that makes it hang."""
+    shell("mkdir source nfs; cp /bin/true source").expect()
+    if not Path(os.environ["TEST_PROGRAMS"], "file_server").exists():
+        skip("libfuse3 is not installed")
+    mount = f"{probe('file_server')} {Path.cwd()}/source {Path.cwd()}/nfs"
+    if shell(mount if host == "head" else f"$CLUSTER_RSH {host} {mount}").status != 0:
+        skip("FUSE is not allowed here")
+    server, = (pid for pid, name in job_processes(host).items() if name == "file_server")
+    try:
+        yield Path("nfs").absolute(), lambda: os.kill(server, signal.SIGSTOP)
+    finally:
+        os.kill(server, signal.SIGKILL)
+
+
+def stuck_requests(nfs):
+    """Each request, and the path for which its ranks must wait."""
+    return ((f"{nfs}/true", f"{nfs}/true"), (f"-wdir {nfs}/folder true", f"{nfs}/folder"), (f"-x PATH={nfs}/bin:/usr/bin true", f"{nfs}/bin/true"),
+            ("./script", f"{Path.cwd()}/script"))
+
+
+def end_stuck_jobs(submit, nfs):
+    """The script's interpreter is found only by exec."""
+    Path("script").write_text(f"#!{nfs}/true\n")
+    Path("script").chmod(0o755)
+    jobs = [(Running(f"{submit} -n 3 {request}"), path) for request, path in stuck_requests(nfs)]
+    for job, path in jobs:
+        job.await_error(STUCK.format("./script" if path.endswith("script") else path))
+    for job, _ in jobs:
+        job.process.send_signal(signal.SIGINT)
+        assert "lost" not in job.finish().expect(130).err
+
+
+def run_without_guesses(submit, nfs):
+    word = Running(f"{submit} -n 1 echo {nfs}/word")
+    home = Running(f"{submit} -n 1 -x HOME={nfs} echo up")
+    word.finish().expect(0, [f"{nfs}/word"], names=[GUESS.format(f"{nfs}/word")])
+    home.finish().expect(0, ["up"], names=[GUESS.format(f"{nfs}/.openmpi/mca-params.conf")])
+
+
+def hang_under_standing_daemons(host):
+    with file_server(host) as (nfs, hang):
+        submit = standing(f"{QUICK} -H {host}:20,n2:1") + f" -H {host}:20"
+        bystander = Running(f"{submit},n2 --map-by node -n 2 {sh('echo up; ' + until('go'))}").await_lines(2)
+        hang()
+        end_stuck_jobs(submit, nfs)
+        run_without_guesses(submit, nfs)
+        shell(f"{submit} -n 1 --timeout 3 {nfs}/true").expect(124, names=[host, STUCK.format(f"{nfs}/true")])
+        Path("go").touch()
+        assert bystander.finish().expect(0).err == ""
+        stop_standing()
+
+
+@case(hosts=2)
+def a_hung_mount_on_another_host():
+    hang_under_standing_daemons("n1")
+
+
+@case(hosts=2)
+def a_hung_mount_on_the_launch_host():
+    hang_under_standing_daemons("head")
+
+
+@case(hosts=1)
+def a_hung_mount_without_standing_daemons():
+    with file_server("n1") as (nfs, hang):
+        hang()
+        submit = f"exec {launcher()} {QUICK} -H n1:3"
+        end_stuck_jobs(submit, nfs)
+        run_without_guesses(submit, nfs)
+
+
+@case()
+def mpirun_names_a_hung_file_that_it_needs():
+    with file_server("head") as (nfs, hang):
+        hang()
+        shell(f"{launcher()} -n 1 echo {nfs}/word").expect(0, [f"{nfs}/word"], names=[GUESS.format(f"{nfs}/word")])
+        for words, path in ((f"HOME={nfs} exec {launcher()}", nfs), (f"exec {launcher()} --hostfile {nfs}/hosts", f"{nfs}/hosts")):
+            job = Running(f"{words} true").await_error(f"cannot start until {path}")
+            job.process.terminate()
+            job.finish().expect(-signal.SIGTERM)
+
+
+@case(hosts=1)
+def a_rank_that_hangs_on_its_libraries_can_be_ended():
+    with file_server("n1") as (nfs, hang):
+        submit = standing("-H n1:2")
+        hang()
+        job = Running(f"{submit} -n 1 -x LD_LIBRARY_PATH={nfs} {probe('wireup')} 1 1")
+        wait_for(lambda: "wireup" in job_processes("n1").values(), "the rank")
+        assert len(ps()) == 1
+        shell(f"{tool('rollcall')} kill {job.process.pid}").expect()
+        assert job.finish().status != 0
+        shell(f"{submit} -n 2 true").expect()
+
+
+@case()
+def hung_output_stops_no_other_rank():
+    if "libtsan" in shell(f"ldd {tool('mpirun')}").out:
+        skip("under TSan a writer has no descriptors of its own")
+    with file_server("head") as (nfs, hang):
+        submit = standing("-H head:4")
+        rank = sh(f"touch up; {until('hung')}; echo more; touch printed; {until('go')}")
+        jobs = [Running(f"{submit} -n 1 {rank} >{nfs}/log"), Running(f"{submit} -n 1 --output-filename {nfs}/out {rank}")]
+        wait_for(lambda: len(ps()) == 2 and Path("up").exists(), "both jobs")
+        hang()
+        Path("hung").touch()
+        wait_for(Path("printed").exists, "their output")
+        shell(f"{submit} -n 2 echo free").expect(0, ["free"] * 2)
+    Path("go").touch()
+    for job in jobs:
+        job.finish()
+
+
+@case(hosts=2)
+def a_warning_goes_to_its_own_job_every_time():
+    submit = standing("-H n1:1,n2:1", "ulimit -Hc 0;")
+    bystander = Running(f"{submit} -H n2 {sh('echo up; ' + until('go'))}").await_lines(1)
+    for _ in range(2):
+        shell(f"mkdir -p /tmp/only-here; cd /tmp/only-here; {submit} -H n1 -x PMIX_MCA_psec=munge true").expect(names=["only-here", "munge"])
+    Path("go").touch()
+    assert bystander.finish().expect().err == ""
+
+
+def as_nobody():
+    """Root has no limit on processes. Each case has a user of its own, as the kernel counts by user."""
+    Path.cwd().chmod(0o777)
+    uid = 50000 + Path.cwd().stat().st_ino % 10000
+    user = f"setpriv --reuid {uid} --regid {uid} --clear-groups env HOME={Path.cwd()}"
+    if shell(f"{user} {tool('mpirun')} --version").status != 0:
+        skip("there is no other user who can run this installation")
+    return user
+
+
+GREEDY = """import os, threading, time
+try:
+    while True:
+        threading.Thread(target=time.sleep, args=(1000,), daemon=True).start()
+except RuntimeError:
+    print("full", flush=True)
+while not os.path.exists("go"):
+    time.sleep(0.05)
+"""
+
+
+@case()
+def the_limit_on_processes_fails_only_new_jobs():
+    user = as_nobody()
+    shell(f"{user} prlimit --nproc=40 {tool('rollcall')} dvm start -H head:8").expect()
+    submit = f"{user} {launcher(None)} --dvm -n 1"
+    Path("greedy.py").write_text(GREEDY)
+    Path("quiet.py").write_text("import os, time\nopen('up', 'w')\nwhile not os.path.exists('speak'):\n    time.sleep(0.05)\nprint('late')\n")
+    quiet = Running(f"set -o pipefail; {submit} /usr/bin/python3 quiet.py 2>&1 | cat")
+    wait_for(Path("up").exists, "the quiet job")
+    greedy = Running(f"{submit} /usr/bin/python3 greedy.py").await_lines(1)
+    for command in ("true", f"{probe('wireup')} 1 1"):
+        shell(f"set -o pipefail; {submit} {command} 2>&1 | cat >&2").expect(125, names=["ulimit -u"])
+    Path("speak").touch()
+    quiet.finish().expect(0, ["late"])
+    Path("go").touch()
+    greedy.finish().expect(0, ["full"])
+    shell(f"{submit} {probe('wireup')} 1 1").expect()
+
+
+@case()
+def every_limit_on_processes_is_named():
+    user = as_nobody()
+    for limit in range(1, 16):
+        for command in ("echo up", f"{probe('wireup')} 1 1"):
+            result = shell(f"{user} prlimit --nproc={limit} {launcher()} --oversubscribe -n 2 {command}")
+            is_ranks_own = "wireup: init" in result.err  # its libpmix could not make a thread, and has said so
+            assert result.status == 0 or "ulimit -u" in result.err or is_ranks_own, (limit, command, result)
+    result.expect(0)
+
+
+@case()
+def the_limit_on_descriptors_turns_new_jobs_away():
+    submit = standing("-H head:1", "ulimit -n 128;") + " -n 1"
+    first = Running(f"{submit} {sh('echo up; ' + until('go'))}").await_lines(1)
+    jobs = [Running(f"{submit} true") for _ in range(30)]
+    wait_for(lambda: any(job.process.poll() is not None for job in jobs), "a refusal")
+    assert ps()
+    Path("go").touch()
+    first.finish().expect(0, ["up"])
+    results = [job.finish() for job in jobs]
+    assert any(result.status == 0 for result in results)
+    for result in results:
+        assert result.status == 0 or result.expect(125, names=["ulimit -Hn"])
+    stop_standing()
