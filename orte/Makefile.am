@@ -120,6 +120,8 @@ core_sources = \
 	orte/net/seal.h \
 	orte/net/stream.c \
 	orte/net/stream.h \
+	orte/libraries/variables.c \
+	orte/libraries/variables.h \
 	orte/odls/environment.c \
 	orte/odls/environment.h \
 	orte/overlay/backlog.c \

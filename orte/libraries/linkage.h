@@ -1,4 +1,10 @@
-/* What the dynamic linker would load for a program, worked out without running either. */
+/* What the dynamic linker would load for a program, worked out without running either. A library's
+ * soname tells which MPI a program uses. These functions read the user's files, so they may block.
+ *
+ * Versions: libmpi.so.40 is Open MPI 4.1 and 5.0. libmpi.so.12 and libmpich.so.12 are MPICH 4 and
+ * 5, and Intel MPI, which has MPICH's binary interface.
+ * Tests: libraries.last_words_reach_the_log, libraries.keys_of_every_rank
+ */
 #pragma once
 
 #include "opal/util/wire.h"

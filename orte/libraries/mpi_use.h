@@ -1,6 +1,9 @@
 /* Whether a command runs an MPI program, as far as its words and files tell. Such a rank needs a
- * terminal for its stdout, or the C library holds its lines back. A filter such as gzip refuses
- * one.
+ * terminal for its stdout, or the C library holds its lines back, and a crash loses them. No plain
+ * rule will do: a filter such as gzip refuses a terminal, and bulk output is slower through one.
+ *
+ * Needed by: every MPI.
+ * Tests: defaults.printed_lines_outlive_an_mpi_rank, defaults.filters_still_get_a_pipe
  */
 #pragma once
 

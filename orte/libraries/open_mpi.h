@@ -1,5 +1,9 @@
 /* What a rank's Open MPI will read from its parameter files. A variable replaces a value there, so
- * ours are set only where the files are silent. */
+ * ours are set only where the files are silent. Reading them may block.
+ *
+ * Needed by: Open MPI 4.1 and 5.0.
+ * Test: libraries.files_beat_our_defaults
+ */
 #pragma once
 
 #include "opal/util/strv.h"

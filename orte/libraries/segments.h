@@ -1,4 +1,11 @@
-/* Shared memory that an MPI library would have removed, had its rank not been ended. */
+/* Shared memory that an MPI library would have removed, had its rank not been ended. The files are
+ * known by their names.
+ *
+ * Needed by: MPICH 4 and 5, and UCX, which tell nobody of their files; Open MPI 4.1 and 5.0, for a
+ * rank that dies before it has told libpmix.
+ * Tests: faults.shared_memory_in_the_making_is_removed_but_not_the_users,
+ * faults.shared_memory_that_open_mpi_4_never_announced_is_removed
+ */
 #pragma once
 
 #include <sys/types.h>

@@ -1,6 +1,5 @@
-/* Merely loading the PSM libraries takes 200 ms, and closing an OFI component that failed takes a
- * second. A variable replaces the value in Open MPI's parameter files, so their exclusions must be
- * found and kept: dropping one could change the transport. When in doubt, nothing is done. */
+/* A variable replaces the value in Open MPI's parameter files, so their exclusions must be found
+ * and kept: dropping one could change the transport. When in doubt, nothing is done. */
 #include "orte/libraries/shortcuts.h"
 
 #include <unistd.h>

@@ -1,4 +1,9 @@
-/* Spares Open MPI's ranks their search for fabrics that this host does not have. */
+/* Spares Open MPI's ranks their search for fabrics that this host does not have. Merely loading the
+ * PSM libraries takes 200 ms, and closing an OFI component that failed takes a second.
+ *
+ * Needed by: Open MPI 4.1 and 5.0, where they are built with PSM or OFI.
+ * Test: core.shortcuts_keep_the_users_exclusions
+ */
 #pragma once
 
 #include "orte/libraries/open_mpi.h"

@@ -3,7 +3,7 @@
  * MPI, the one whose ompi_info is on PATH.
  *
  * Needed by: Open MPI 4.1 and 5.0, whose sites put their defaults for mpirun in those files.
- * Test: habits.settings_that_change_placement_are_honoured
+ * Test: placement.the_sites_open_mpi_file
  */
 #pragma once
 

@@ -1,37 +1,17 @@
 #include "orte/odls/environment.h"
 
 #include "opal/util/text.h"
+#include "orte/libraries/variables.h"
 #include "orte/mca/ras/base/scheduler.h"
 
 /* Those of a launcher around us, which describe some other process. */
-static const char *const stale[] = {"PMIX_NAMESPACE",
-                                    "PMIX_RANK",
-                                    "PMIX_ID",
-                                    "PMIX_VERSION",
-                                    "PMIX_SERVER_*",
-                                    "PMIX_SYSTEM_TMPDIR",
-                                    "PMIX_DSTORE_*",
-                                    "PMIX_PTL_MODULE",
-                                    "PMI_FD",
-                                    "PMI_PORT",
-                                    "PMI_ID",
-                                    "PMI_RANK",
-                                    "PMI_SIZE",
-                                    "PMI_SPAWNED",
-                                    "PMI_JOBID",
-                                    "OMPI_COMM_WORLD_*",
-                                    "OMPI_MCA_orte_launch",
-                                    "OMPI_MCA_orte_hnp_uri",
-                                    "OMPI_MCA_orte_local_daemon_uri",
-                                    "OMPI_MCA_ess",
-                                    "OMPI_MCA_ess_base_jobid",
-                                    "OMPI_MCA_ess_base_vpid",
-                                    "OMPI_MCA_ess_base_num_procs",
-                                    "OMPI_MCA_pmix",
-                                    "OMPI_MCA_orte_ess_*",
-                                    "OMPI_MCA_orte_top_session_dir",
-                                    "OMPI_MCA_orte_jobfam_session_dir",
-                                    NULL};
+/* clang-format off */
+static const char *const stale[] = {
+    "PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_VERSION", "PMIX_SERVER_*", "PMIX_SYSTEM_TMPDIR",
+    "PMIX_DSTORE_*", "PMIX_PTL_MODULE",
+    "PMI_FD", "PMI_PORT", "PMI_ID", "PMI_RANK", "PMI_SIZE", "PMI_SPAWNED", "PMI_JOBID",
+    OPEN_MPI_LAUNCHER_VARIABLES, NULL};
+/* clang-format on */
 
 const char *const launch_host_variables[] = {"PORT",
                                              "ROCR_VISIBLE_DEVICES",
@@ -91,30 +71,6 @@ static strv_t inherit(const rank_setting_t *setting, const program_t *program)
     return env;
 }
 
-/* Open MPI 4 fills MPI_INFO_ENV from these. */
-static void describe_command(strv_t *env, const job_t *job, const program_t *program,
-                             const char *wdir)
-{
-    enum { LONGEST_ARGV = 4096 };
-    char *arguments = strv_join(&(strv_t){program->argv.items + 1, program->argv.count - 1}, " ");
-    env_setf(env, "OMPI_ARGV", "%.*s", LONGEST_ARGV, arguments);
-    free(arguments);
-    env_set(env, "OMPI_COMMAND", basename(program->argv.items[0]));
-    env_set(env, "OMPI_MCA_initial_wdir", wdir);
-    env_setf(env, "OMPI_NUM_APP_CTX", "%zu", job->program_count);
-    env_setf(env, "OMPI_MCA_orte_ess_num_procs", "%u", job->map.size);
-}
-
-static void steer_open_mpi(strv_t *env, const rank_setting_t *setting)
-{
-    env_set(env, "OMPI_MCA_schizo", "ompi");            /* or each 4.1 rank runs alone, unawares */
-    env_set(env, "OMPI_MCA_orte_bound_at_launch", "1"); /* or it binds itself */
-    if (setting->job->options.outlives_ranks)
-        env_set(env, "OMPI_MCA_mpi_ft_enable", "1");
-    env_setf(env, "OMPI_MCA_orte_precondition_transports", "%s-%s", setting->fleet->id.text,
-             setting->fleet->id.text);
-}
-
 /* The head has added where the ranks meet. */
 static void describe_for_torch(strv_t *env, const job_t *job, uint32_t self)
 {
@@ -159,8 +115,7 @@ strv_t environment_for_program(const rank_setting_t *setting, const program_t *p
     env_setf(&env, "ROLLCALL_HOST_INDEX", "%u", roster_position(&job->roster, setting->self));
     env_setf(&env, "ROLLCALL_HOST_COUNT", "%zu", job->roster.host_count);
     env_setf(&env, "ROLLCALL_RESTART_COUNT", "%u", job->numbering.restart_count);
-    describe_command(&env, job, program, wdir);
-    steer_open_mpi(&env, setting);
+    open_mpi_set_variables(job, program, setting->fleet->id.text, &env);
     if (job->options.for_torch)
         describe_for_torch(&env, job, setting->self);
     return env;

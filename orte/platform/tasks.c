@@ -1,3 +1,6 @@
+/* Joins odls/, iof/ and pmi/ for one job. Its programs are prepared first, away from the loop, and
+ * then each rank gets its descriptors and its process. Whatever may be stuck is a blocking call
+ * with its own data, so the tasks can be destroyed at any point. */
 #include "orte/platform/tasks.h"
 
 #include "opal/util/files.h"
