@@ -188,13 +188,13 @@ static void dial_ancestors(void *context)
     double seconds =
         MIN(MAX(neighbours_tick_seconds(neighbours_of(uplink)) / 2, LEAST_DIAL_SECONDS),
             MOST_DIAL_SECONDS);
-    drop_old_candidates(uplink);
     for (size_t i = 0; i < uplink->ancestor_count; i++) {
         ancestor_t *ancestor = &uplink->ancestors[i];
         if (is_worth_dialling(uplink, ancestor))
             ancestor->dialer =
                 platform_dial(uplink->platform, ancestor->daemon, seconds, on_dialed, ancestor);
     }
+    drop_old_candidates(uplink);
     uplink->search.pause = MIN(2 * uplink->search.pause, seconds);
     timer_set(uplink->round, uplink->search.pause);
 }

@@ -68,8 +68,9 @@ static void send_pending(source_t *source, size_t size)
     pack_space(&rest, 0);
     source->mid_line = pending_data(source)[size - 1] != '\n';
     timer_cancel(source->prompt);
-    outlet_send(&source->all->outlet, source->rank, source->stream,
-                (span_t){source->pending.bytes, pending_data(source), size});
+    outlet_send(
+        &source->all->outlet, source->rank, source->stream,
+        (span_t){.owner = source->pending.bytes, .data = pending_data(source), .size = size});
     bytes_unref(source->pending.bytes);
     source->pending = rest;
 }

@@ -60,7 +60,7 @@ static double now(void *clock)
 static void *schedule(void *context, watch_t *watch, double due)
 {
     const process_clock_t *clock = context;
-    timer_entry_t *entry = xmemdup(&(timer_entry_t){clock, watch}, sizeof *entry);
+    timer_entry_t *entry = xmemdup(&(timer_entry_t){.clock = clock, .watch = watch}, sizeof *entry);
     agenda_add(&clock->timeline->agenda, due, entry);
     return entry;
 }
@@ -73,5 +73,7 @@ static void cancel(void *clock, void *entry)
 void process_clock_init(process_clock_t *clock, timeline_t *timeline)
 {
     *clock = (process_clock_t){
-        timeline, .loop = loop_create_on(&(loop_clock_t){clock, now, schedule, cancel})};
+        .timeline = timeline,
+        .loop = loop_create_on(
+            &(loop_clock_t){.context = clock, .now = now, .schedule = schedule, .cancel = cancel})};
 }

@@ -82,7 +82,8 @@ static void send_to_peer(const transport_host_t *transport, uint32_t peer, span_
     pack_raw(&whole, head.data, head.size);
     pack_raw(&whole, body.data, body.size);
     packet_t *packet = NEW(packet_t);
-    *packet = (packet_t){to, packer_finish(&whole),
+    *packet = (packet_t){.to = to,
+                         .bytes = packer_finish(&whole),
                          .arrival = watch_timer(to->clock.loop, on_arrival, packet)};
     from->sent += packet->bytes->size;
     DL_APPEND(to->packets, packet);

@@ -66,7 +66,8 @@ static void describe_fleet(world_t *world)
 world_t *world_create_headless(const world_options_t *options)
 {
     world_t *world = current = NEW(world_t);
-    *world = (world_t){*options, .allocation = {ALLOCATION_RUNNING, SCHEDULER_GRACE}};
+    *world = (world_t){.options = *options,
+                       .allocation = {.state = ALLOCATION_RUNNING, .grace = SCHEDULER_GRACE}};
     timeline_init(&world->timeline, options->seed, options->slowest > 0 ? options->slowest : 0.01);
     process_clock_init(&world->outside, &world->timeline);
     plan_hosts(world);
@@ -79,7 +80,7 @@ world_t *world_create_headless(const world_options_t *options)
     putenv(options->names_port ? "PORT=7000" : "PORT=");
     world->hosts = NEW_ARRAY(platform_t, world->fleet.size);
     for (uint32_t daemon = 0; daemon < world->fleet.size; daemon++) {
-        world->hosts[daemon] = (platform_t){world, daemon, .fleet = &world->fleet};
+        world->hosts[daemon] = (platform_t){.world = world, .self = daemon, .fleet = &world->fleet};
         process_clock_init(&world->hosts[daemon].clock, &world->timeline);
     }
     return world;
@@ -152,7 +153,7 @@ void world_signal_daemon(world_t *world, uint32_t daemon, int number, pid_t send
 {
     const platform_t *host = &world->hosts[daemon];
     if (host->state == HOST_RUNNING && !host->clock.is_frozen)
-        host->handlers->signalled(host->context, (signal_t){number, .sender = sender});
+        host->handlers->signalled(host->context, (signal_t){.number = number, .sender = sender});
 }
 
 void world_cancel(world_t *world)

@@ -18,10 +18,14 @@ static frame_t encode(const fleet_t *fleet, const strv_t *endpoints, uint32_t fi
     strv_t nodes = {0};
     for (uint32_t i = 0; node_variable && i < count; i++)
         strv_add(&nodes, fleet_name(fleet, first + i));
-    frame_t frame = message_encode(
-        &(message_t){MSG_INVITATION,
-                     .invitation = {NULL, fleet->secret, *endpoints, seconds, first, node_variable,
-                                    .nodes = nodes, .parent_key = handshake_own_key()}});
+    frame_t frame = message_encode(&(message_t){.type = MSG_INVITATION,
+                                                .invitation = {.secret = fleet->secret,
+                                                               .endpoints = *endpoints,
+                                                               .dial_seconds = seconds,
+                                                               .first = first,
+                                                               .node_variable = node_variable,
+                                                               .nodes = nodes,
+                                                               .parent_key = handshake_own_key()}});
     strv_clear(&nodes);
     return frame;
 }
