@@ -32,6 +32,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     pthread_cond_t has_work, has_result;
     call_t *queue;
+    size_t threads;
     size_t idle; /* threads, less the calls in the queue */
 } pool;
 
@@ -76,6 +77,7 @@ static void *serve(void *unused)
             pthread_cond_wait(&pool.has_work, &lock);
     }
     pool.idle--;
+    pool.threads--;
     pthread_mutex_unlock(&lock);
     return NULL;
 }
@@ -95,6 +97,14 @@ static void unlock_pool(void)
     pthread_mutex_unlock(&lock);
 }
 
+bool calls_are_running(void)
+{
+    lock_pool();
+    bool any = pool.idle < pool.threads;
+    unlock_pool();
+    return any;
+}
+
 /* Also for the child of a fork, which has none of the threads. */
 static void empty_pool(void)
 {
@@ -105,7 +115,7 @@ static void empty_pool(void)
     pthread_cond_init(&pool.has_result, &monotonic);
     pthread_condattr_destroy(&monotonic);
     pool.queue = NULL;
-    pool.idle = 0;
+    pool.threads = pool.idle = 0;
     unlock_pool();
 }
 
@@ -130,6 +140,7 @@ static int add_thread(void)
     int error = pthread_create(&thread, &attributes, serve, NULL);
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pool.threads += error == 0;
     pool.idle += error == 0;
     return error;
 }
@@ -183,12 +194,18 @@ static void check_limit(void *context)
 {
     call_t *call = context;
     const char *path = call_stuck_path(call, call->limit);
-    if (!path) {
+    if (!path || call->trace.is_essential) {
         timer_set(call->limiter, call->limit / CHECKS_PER_LIMIT);
         return;
     }
     call->gave_up(call->owner, path);
     call_abandon(call);
+}
+
+void call_set_essential(bool is_essential)
+{
+    call_note_path("");
+    own_trace->is_essential = is_essential;
 }
 
 void call_limit(call_t *call, double seconds, gave_up_fn *gave_up)

@@ -28,6 +28,8 @@ void call_abandon(call_t *call);
 /* Abandons the call, and runs `gave_up` in place of `done`, if it is ever stuck for this long. */
 typedef void gave_up_fn(void *owner, const char *path);
 void call_limit(call_t *call, double seconds, gave_up_fn *gave_up);
+/* For work of which a part is worth any wait: the limit does not apply while this is set. */
+void call_set_essential(bool is_essential);
 
 /* True if the work is over within this time. The caller may then use the data. */
 bool call_wait(call_t *call, double seconds);
@@ -41,6 +43,9 @@ void call_note_path(const char *path);
  * otherwise NULL. Accepts NULL. The text lasts until this thread asks again. */
 const char *call_stuck_path(const call_t *call, double seconds);
 
+/* Whether any call is under way. A leak check at exit would wait for one that is stuck. */
+bool calls_are_running(void);
+
 /* For work that makes a child: the kernel sends a child its parent-death signal when the thread
  * that made the child ends, so this thread will never end. */
 void call_keep_thread(void);
@@ -48,6 +53,7 @@ void call_keep_thread(void);
 /* Where call_note_path writes. A reader may see parts of two paths, unless the writer is stuck. */
 typedef struct {
     _Atomic pid_t task;
+    _Atomic bool is_essential;
     _Atomic double since;
     _Atomic char path[PATH_MAX];
 } trace_t;

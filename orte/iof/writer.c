@@ -35,7 +35,7 @@ typedef struct {
     size_t unreported;
     bool *was_destroyed; /* for a report that is under way */
     sem_t has_table;
-    bool has_own_table;
+    bool has_own_table, is_settled; /* the second once the loop has waited for the first */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t has_work;
@@ -163,11 +163,17 @@ static int start_thread(thread_writer_t *writer)
     }
     pthread_detach(thread);
     writer->bell_watch = watch_fd(writer->loop, writer->fds[BELL], EV_READ, report_done, writer);
+    return 0;
+}
+
+/* Leaves the streams open only in the thread's table, if it has one. */
+static void hand_over_streams(thread_writer_t *writer)
+{
     while (sem_wait(&writer->has_table) != 0)
         continue;
+    writer->is_settled = true;
     for (size_t i = 0; writer->has_own_table && i < STREAMS; i++)
         fd_close_later(&writer->fds[i]);
-    return 0;
 }
 
 static void add(writer_t *base, const write_t *write)
@@ -199,6 +205,8 @@ static void destroy(writer_t *base)
         return;
     }
     watch_destroy(writer->bell_watch);
+    if (!writer->is_settled)
+        hand_over_streams(writer);
     pthread_mutex_lock(&writer->lock);
     if (writer->has_own_table)
         fd_close(&writer->fds[BELL]);
@@ -226,7 +234,7 @@ writer_t *thread_writer_create(loop_t *loop, const int fds[STREAMS])
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER};
     sem_init(&writer->has_table, 0, 0);
-    if (S_ISREG(out.st_mode) || S_ISREG(err.st_mode)) /* even while the job waits */
-        start_thread(writer);
+    if ((S_ISREG(out.st_mode) || S_ISREG(err.st_mode)) && start_thread(writer) == 0)
+        hand_over_streams(writer);
     return &writer->base;
 }

@@ -85,10 +85,10 @@ void platform_exit_process(int status)
 {
     preloaded_remove_all();
 #ifdef ROLLCALL_INSTRUMENTED /* the leak check and coverage counts are destructors too */
-    exit(status);
-#else
-    _exit(status);
+    if (!calls_are_running())
+        exit(status);
 #endif
+    _exit(status);
 }
 
 platform_t *platform_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env)

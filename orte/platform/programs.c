@@ -1,7 +1,7 @@
-/* A program is prepared in two blocking calls. The first touches only what its ranks need anyway,
- * their folder and their program, so it is waited for without limit. The second makes guesses from
- * files that the ranks may never open, so it is given up when it is stuck. Each call works on its
- * own copies, and only the loop changes the local_program_t. */
+/* A program is prepared in one blocking call. Its first part touches only what the ranks need
+ * anyway, their folder and their program, so it is waited for without limit. The second makes
+ * guesses from files that the ranks may never open, so it is given up when it is stuck. The call
+ * works on its own copies, and only the loop changes the local_program_t. */
 #include "orte/platform/programs.h"
 
 #include <errno.h>
@@ -15,21 +15,13 @@
 
 enum { GUESS_SECONDS = 3 };
 
-typedef struct {
+typedef struct inspection {
     strv_t argv, env;
     strv_t folders; /* in which the ranks may start, the best first */
     size_t chosen;
     wanted_guesses_t wanted;
     guesses_t guesses;
 } inspection_t;
-
-static inspection_t *inspection_create(const local_program_t *local)
-{
-    inspection_t *inspection = NEW(inspection_t);
-    strv_extend(&inspection->argv, local->program.argv.items);
-    strv_extend(&inspection->env, local->env.items);
-    return inspection;
-}
 
 static void inspection_destroy(void *data)
 {
@@ -41,41 +33,19 @@ static void inspection_destroy(void *data)
     free(inspection);
 }
 
-static bool begin(local_program_t *local, const call_type_t *type, inspection_t *inspection)
-{
-    if ((local->call = call_start(local->needs.loop, type, inspection, local)))
-        return true;
-    local->needs.prepared(local->needs.context, errno);
-    return false;
-}
-
-static void make_guesses(void *data)
+static void inspect(void *data)
 {
     inspection_t *inspection = data;
+    const strv_t *folders = &inspection->folders;
+    call_set_essential(true);
+    while (!file_allows(folders->items[inspection->chosen], X_OK) &&
+           inspection->chosen + 1 < folders->count)
+        inspection->chosen++;
+    const char *wdir = folders->items[inspection->chosen];
+    env_set(&inspection->env, "PWD", wdir);
+    free(linkage_find_program(inspection->argv.items[0], wdir, &inspection->env));
+    call_set_essential(false);
     inspection->guesses = guesses_make(&inspection->argv, &inspection->env, inspection->wanted);
-}
-
-static void on_guessed(void *context, void *data)
-{
-    local_program_t *local = context;
-    const guesses_t *guesses = &((inspection_t *) data)->guesses;
-    const rank_setting_t *setting = local->needs.setting;
-    const job_t *job = setting->job;
-    local->call = NULL;
-    local->has_terminal = job->options.stdout_kind == STDOUT_TERMINAL || guesses->needs_terminal;
-    local->expects_pmix = guesses->expects_pmix;
-    local->may_use_pmix = guesses->may_use_pmix;
-    local->lacks_ulfm = guesses->lacks_ulfm;
-    guesses_apply(guesses, &job->options, local->needs.is_crowded,
-                  !setting->fleet->standing && !job->parent.job, &local->env);
-    local->needs.prepared(local->needs.context, 0);
-}
-
-static void do_without_guesses(void *context, const char *path)
-{
-    strv_addf(((local_program_t *) context)->needs.warnings,
-              "%s does not answer, so the ranks start without it; is its file system hung?", path);
-    on_guessed(context, &(inspection_t){0});
 }
 
 static void set_environment(local_program_t *local, const char *wdir)
@@ -87,36 +57,60 @@ static void set_environment(local_program_t *local, const char *wdir)
         env_set(&local->env, "ROLLCALL_PRELOAD_DIR", preloads);
 }
 
-static void find_needs(void *data)
+static void move_to(local_program_t *local, const char *wdir)
 {
-    inspection_t *inspection = data;
-    const strv_t *folders = &inspection->folders;
-    while (!file_allows(folders->items[inspection->chosen], X_OK) &&
-           inspection->chosen + 1 < folders->count)
-        inspection->chosen++;
-    free(linkage_find_program(inspection->argv.items[0], folders->items[inspection->chosen],
-                              &inspection->env));
-}
-
-static void on_needs_found(void *context, void *data)
-{
-    static const call_type_t type = {
-        .work = make_guesses, .done = on_guessed, .release = inspection_destroy};
-    local_program_t *local = context;
-    const inspection_t *found = data;
-    const job_options_t *options = &local->needs.setting->job->options;
-    const char *wdir = found->folders.items[found->chosen];
-    if (found->chosen > 0)
-        set_environment(local, wdir);
-    if (found->chosen > 0 && local->program.wdir)
+    set_environment(local, wdir);
+    if (local->program.wdir)
         strv_addf(local->needs.warnings,
                   "there is no %s, so ranks start in %s; -wdir chooses another folder",
                   local->program.wdir, wdir);
-    inspection_t *next = inspection_create(local);
-    next->wanted = (wanted_guesses_t){.terminal = options->stdout_kind == STDOUT_TERMINAL_FOR_MPI,
-                                      .ulfm = options->outlives_ranks};
-    if (begin(local, &type, next))
+}
+
+static void conclude(local_program_t *local, const guesses_t *guesses)
+{
+    const rank_setting_t *setting = local->needs.setting;
+    const job_t *job = setting->job;
+    if (local->inspection->chosen > 0)
+        move_to(local, local->inspection->folders.items[local->inspection->chosen]);
+    local->call = NULL;
+    local->has_terminal = job->options.stdout_kind == STDOUT_TERMINAL || guesses->needs_terminal;
+    local->expects_pmix = guesses->expects_pmix;
+    local->may_use_pmix = guesses->may_use_pmix;
+    local->lacks_ulfm = guesses->lacks_ulfm;
+    guesses_apply(guesses, &job->options, local->needs.is_crowded,
+                  !setting->fleet->standing && !job->parent.job, &local->env);
+    local->needs.prepared(local->needs.context, 0);
+}
+
+static void on_inspected(void *local, void *inspection)
+{
+    conclude(local, &((inspection_t *) inspection)->guesses);
+}
+
+static void do_without_guesses(void *local, const char *path)
+{
+    strv_addf(((local_program_t *) local)->needs.warnings,
+              "%s does not answer, so the ranks start without it; is its file system hung?", path);
+    conclude(local, &(guesses_t){0});
+}
+
+static void start_inspection(local_program_t *local, strv_t folders)
+{
+    static const call_type_t type = {
+        .work = inspect, .done = on_inspected, .release = inspection_destroy};
+    const job_options_t *options = &local->needs.setting->job->options;
+    inspection_t *inspection = NEW(inspection_t);
+    *inspection =
+        (inspection_t){.folders = folders,
+                       .wanted = {.terminal = options->stdout_kind == STDOUT_TERMINAL_FOR_MPI,
+                                  .ulfm = options->outlives_ranks}};
+    strv_extend(&inspection->argv, local->program.argv.items);
+    strv_extend(&inspection->env, local->env.items);
+    local->inspection = inspection;
+    if ((local->call = call_start(local->needs.loop, &type, inspection, local)))
         call_limit(local->call, GUESS_SECONDS, do_without_guesses);
+    else
+        local->needs.prepared(local->needs.context, errno);
 }
 
 /* mpirun's own folder need not exist on every host. */
@@ -137,8 +131,6 @@ static strv_t list_folders(const program_t *program, const char *preloads, const
 void local_program_prepare(local_program_t *local, const program_t *given,
                            const program_needs_t *needs)
 {
-    static const call_type_t type = {
-        .work = find_needs, .done = on_needs_found, .release = inspection_destroy};
     const char *preloads = preloaded_folder(needs->setting->job->numbering.session);
     *local = (local_program_t){.needs = *needs, .program = *given};
     strv_t *argv = &local->program.argv, folders = list_folders(given, preloads, needs->home);
@@ -147,9 +139,7 @@ void local_program_prepare(local_program_t *local, const program_t *given,
         strv_take(argv, absolute_path(preloads, basename(given->argv.items[0])));
     strv_extend(argv, given->argv.items + argv->count);
     set_environment(local, folders.items[0]);
-    inspection_t *inspection = inspection_create(local);
-    inspection->folders = folders;
-    begin(local, &type, inspection);
+    start_inspection(local, folders);
 }
 
 void local_program_clear(local_program_t *local)

@@ -19,8 +19,9 @@ typedef struct {
 
 typedef struct {
     program_needs_t needs;
-    program_t program; /* the job's, with an argv of its own */
-    call_t *call;      /* NULL once it is prepared */
+    program_t program;                   /* the job's, with an argv of its own */
+    call_t *call;                        /* NULL once it is prepared */
+    const struct inspection *inspection; /* that call's data */
     strv_t env;
     bool has_terminal; /* as its stdout */
     bool expects_pmix, may_use_pmix;

@@ -37,19 +37,25 @@ def file_server(host):
         os.kill(server, signal.SIGKILL)
 
 
+def is_under_tsan():
+    return "libtsan" in shell(f"ldd {tool('mpirun')}").out
+
+
 def stuck_requests(nfs):
     """Each request, and the path for which its ranks must wait."""
-    return ((f"{nfs}/true", f"{nfs}/true"), (f"-wdir {nfs}/folder true", f"{nfs}/folder"), (f"-x PATH={nfs}/bin:/usr/bin true", f"{nfs}/bin/true"),
-            ("./script", f"{Path.cwd()}/script"))
+    yield f"{nfs}/true", f"{nfs}/true"
+    yield f"-wdir {nfs}/folder true", f"{nfs}/folder"
+    yield f"-x PATH={nfs}/bin:/usr/bin true", f"{nfs}/bin/true"
+    if not is_under_tsan():  # which turns vfork into fork, so that a child can tell its daemon nothing
+        Path("script").write_text(f"#!{nfs}/true\n")  # only exec comes to the interpreter
+        Path("script").chmod(0o755)
+        yield "./script", "./script"
 
 
 def end_stuck_jobs(submit, nfs):
-    """The script's interpreter is found only by exec."""
-    Path("script").write_text(f"#!{nfs}/true\n")
-    Path("script").chmod(0o755)
     jobs = [(Running(f"{submit} -n 3 {request}"), path) for request, path in stuck_requests(nfs)]
     for job, path in jobs:
-        job.await_error(STUCK.format("./script" if path.endswith("script") else path))
+        job.await_error(STUCK.format(path))
     for job, _ in jobs:
         job.process.send_signal(signal.SIGINT)
         assert "lost" not in job.finish().expect(130).err
@@ -118,9 +124,36 @@ def a_rank_that_hangs_on_its_libraries_can_be_ended():
         shell(f"{submit} -n 2 true").expect()
 
 
+STRAY = """import ctypes, mmap, os, sys, time
+libc = ctypes.CDLL(None)
+libc.getenv.restype = ctypes.c_size_t
+page = (libc.getenv(b"PADDING") // mmap.PAGESIZE + 1) * mmap.PAGESIZE
+MAP_FIXED = 0x10
+libc.mmap(ctypes.c_size_t(page), mmap.PAGESIZE, mmap.PROT_READ, mmap.MAP_PRIVATE | MAP_FIXED, os.open(sys.argv[1], os.O_RDONLY), 0)
+print("mapped", flush=True)
+time.sleep(1000)
+"""
+
+
+@case(hosts=1)
+def a_process_whose_memory_hangs_stops_no_daemon():
+    """A part of the stray's environment is a page of a file, so reading /proc/PID/environ waits for the server."""
+    with file_server("n1") as (nfs, hang):
+        submit = standing(f"{QUICK} -H n1:3") + " -n 1"
+        bystander = Running(f"{submit} {sh('echo up; ' + until('go'))}").await_lines(1)
+        Path("stray.py").write_text(STRAY)
+        job = Running(f"{submit} -x PADDING=$(printf %0100000d 0) " + sh(f"setsid /usr/bin/python3 stray.py {nfs}/true & {until('hung')}")).await_lines(1)
+        hang()
+        Path("hung").touch()
+        job.finish().expect(0)
+        shell(f"{submit} echo free").expect(0, ["free"])
+    Path("go").touch()
+    bystander.finish().expect(0, ["up"])
+
+
 @case()
 def hung_output_stops_no_other_rank():
-    if "libtsan" in shell(f"ldd {tool('mpirun')}").out:
+    if is_under_tsan():
         skip("under TSan a writer has no descriptors of its own")
     with file_server("head") as (nfs, hang):
         submit = standing("-H head:4")
@@ -138,7 +171,7 @@ def hung_output_stops_no_other_rank():
 
 @case(hosts=2)
 def a_warning_goes_to_its_own_job_every_time():
-    submit = standing("-H n1:1,n2:1", "ulimit -Hc 0;")
+    submit = standing("-H n1:1,n2:1")
     bystander = Running(f"{submit} -H n2 {sh('echo up; ' + until('go'))}").await_lines(1)
     for _ in range(2):
         shell(f"mkdir -p /tmp/only-here; cd /tmp/only-here; {submit} -H n1 -x PMIX_MCA_psec=munge true").expect(names=["only-here", "munge"])
