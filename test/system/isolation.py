@@ -4,7 +4,7 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import Running, case, job_processes, launcher, on, probe, ps, sh, shell, skip, tool, until, wait_for
+from harness import Running, case, job_processes, launcher, probe, ps, sh, shell, skip, tool, until, wait_for
 
 QUICK = "--mca errmgr_warn_after 1 --mca errmgr_heartbeat_timeout 20"
 STUCK, GUESS = "cannot start until {} answers", "{} does not answer"
@@ -219,14 +219,23 @@ def the_limit_on_processes_fails_only_new_jobs():
     shell(f"{submit} {probe('wireup')} 1 1").expect()
 
 
-@case()
+def expect_success_or_the_limit(result):
+    is_ranks_own = "wireup: init" in result.err  # its libpmix could not make a thread, and has said so
+    assert result.status == 0 or "ulimit -u" in result.err or is_ranks_own, result
+    assert "lost" not in result.err, result
+    return result
+
+
+@case(hosts=1)
 def every_limit_on_processes_is_named():
-    user = as_nobody()
+    """Each limit leaves a different thread unmade: a writer's, the pool's, libpmix's or UCX's."""
+    user, wireup = as_nobody(), f"{probe('wireup')} 1 1"
     for limit in range(1, 16):
-        for command in ("echo up", f"{probe('wireup')} 1 1"):
-            result = shell(f"{user} prlimit --nproc={limit} {launcher()} --oversubscribe -n 2 {command}")
-            is_ranks_own = "wireup: init" in result.err  # its libpmix could not make a thread, and has said so
-            assert result.status == 0 or "ulimit -u" in result.err or is_ranks_own, (limit, command, result)
+        limited = f"{user} prlimit --nproc={limit}"
+        for command in ("echo up", wireup):
+            result = expect_success_or_the_limit(shell(f"{limited} {launcher()} --oversubscribe -n 2 {command}"))
+        if limit > 1:
+            expect_success_or_the_limit(shell(f"{launcher()} --launch-agent '{limited} {tool('rollcalld')}' -H n1,head {wireup}"))
     result.expect(0)
 
 

@@ -5,6 +5,7 @@
 #include <ucs/debug/log_def.h>
 #include <unistd.h>
 
+#include "opal/util/library.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/mca/dataplane/base/ucx_switches.h"
@@ -12,6 +13,7 @@
 #include "orte/mca/dataplane/ucx/listener.h"
 
 enum { MOST_ERRORS = 200, EXIT_PATIENCE_SECONDS = 5 };
+#define NO_THREAD "the limit on processes (ulimit -u) leaves no thread for UCX"
 
 static struct {
     loop_t *loop;
@@ -48,17 +50,32 @@ static void show_log_line(void *line)
     free(line);
 }
 
+static _Noreturn void fail_and_sleep(void)
+{
+    fail(this_thread.worker, NULL);
+    loop_post(process.loop, this_thread.worker->on_opened, this_thread.worker);
+    for (;;)
+        pause();
+}
+
+/* UCX 1.13 aborts the process when it cannot make its own thread, so it never hears of that. */
+static int create_ucx_thread(pthread_t *thread, const pthread_attr_t *attributes,
+                             void *(*run)(void *), void *argument)
+{
+    int error = pthread_create(thread, attributes, run, argument);
+    if (!error || !this_thread.worker)
+        return error;
+    replace_text(&this_thread.first_error, NO_THREAD);
+    fail_and_sleep();
+}
+
 /* UCX tries some steps of its start-up again for ever, such as pinning memory, with an error each
  * time. It holds no lock here that another worker needs, so the thread is left asleep. */
 static void note_error(const char *line)
 {
     default_text(&this_thread.first_error, line);
-    if (++this_thread.error_count < MOST_ERRORS)
-        return;
-    fail(this_thread.worker, NULL);
-    loop_post(process.loop, this_thread.worker->on_opened, this_thread.worker);
-    for (;;)
-        pause();
+    if (++this_thread.error_count >= MOST_ERRORS)
+        fail_and_sleep();
 }
 
 /* UCX would print on stdout, from any of its threads. */
@@ -216,6 +233,8 @@ void worker_open(worker_t *worker)
     if (!process.loop) {
         process.loop = worker->host->loop;
         process.guards_listener = listener_guard();
+        library_redirect((const void *) (uintptr_t) ucs_status_string, "pthread_create",
+                         (import_t *) create_ucx_thread);
         ucs_log_push_handler(on_log);
     }
     if (may_open(worker)) {
@@ -223,7 +242,7 @@ void worker_open(worker_t *worker)
             process.thread_count++;
             return;
         }
-        worker->opening.detail = "the limit on processes (ulimit -u) leaves no thread for UCX";
+        worker->opening.detail = NO_THREAD;
     }
     loop_post(process.loop, worker->on_opened, worker);
 }
