@@ -46,7 +46,7 @@ struct local_job {
     machine_t life;
     local_ranks_t *ranks;
     tasks_t *tasks; /* NULL once it is done */
-    watch_t *starter, *reviewer, *deadline, *pid_reporter, *reminder, *sweep_waiter;
+    watch_t *starter, *reviewer, *deadline, *pid_reporter, *reminder, *sweep_waiter, *first_try;
     unconfirmed_exits_t *exits;
     double scheduler_grace;
     double handlers_have_until; /* 0 unless the ending is patient */
@@ -249,6 +249,20 @@ static void on_sweep_over(void *context)
     raise_ending(job, TOLD_TO_TERMINATE);
 }
 
+static void on_first_try_over(void *job)
+{
+    raise_ending(job, TOLD_TO_TERMINATE);
+}
+
+/* Each host tries one rank before it obeys an ending, so that the user hears of every host that
+ * lacks the program. A start that is stuck is not waited for. */
+static double time_for_first_try(const local_job_t *job)
+{
+    return machine_is_in(&job->life, STARTING) && job->tasks && !local_ranks_have_tried(job->ranks)
+               ? job->launched_at + STUCK_SECONDS - loop_now(overlay_loop(job->needs.overlay))
+               : 0;
+}
+
 void local_job_end(local_job_t *job, ending_t ending)
 {
     job->scheduler_grace = ending.scheduler_grace;
@@ -261,6 +275,8 @@ void local_job_end(local_job_t *job, ending_t ending)
     }
     if (ending.is_patient && signals_may_sweep_session(job->needs.signals))
         timer_set(job->sweep_waiter, SWEEP_SECONDS);
+    else if (ending.manner == END_WITH_TERM && !ending.is_patient && time_for_first_try(job) > 0)
+        timer_set(job->first_try, MAX(time_for_first_try(job), 0));
     else
         raise_ending(job, 1U << ending.manner);
 }
@@ -297,6 +313,8 @@ static void start_some(void *context)
     local_job_t *job = context;
     if (machine_is_in(&job->life, STARTING) && local_ranks_start_some(job->ranks, job->tasks))
         machine_raise(&job->life, LAST_RANK_STARTED);
+    if (timer_is_set(job->first_try) && local_ranks_have_tried(job->ranks))
+        timer_set(job->first_try, 0);
 }
 
 static void on_started(void *context, uint32_t index, const problem_t *problem)
@@ -347,6 +365,7 @@ local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description
                          .reviewer = watch_timer(loop, on_review, job),
                          .deadline = watch_timer(loop, on_deadline, job),
                          .pid_reporter = watch_timer(loop, report_pids, job),
+                         .first_try = watch_timer(loop, on_first_try_over, job),
                          .reminder = watch_timer(loop, on_reminder, job),
                          .sweep_waiter = watch_timer(loop, on_sweep_over, job),
                          .launched_at = loop_now(loop)};
@@ -363,6 +382,7 @@ void local_job_destroy(local_job_t *job)
     watch_destroy(job->deadline);
     watch_destroy(job->pid_reporter);
     watch_destroy(job->reminder);
+    watch_destroy(job->first_try);
     watch_destroy(job->sweep_waiter);
     unconfirmed_exits_destroy(job->exits);
     job_destroy(job->description);

@@ -109,6 +109,11 @@ void local_ranks_take_start(local_ranks_t *ranks, uint32_t index, const problem_
     review_starts(ranks, ranks->numbers[index], problem);
 }
 
+bool local_ranks_have_tried(const local_ranks_t *ranks)
+{
+    return ranks->start_failure.status || ranks->started > ranks->starting;
+}
+
 uint32_t local_ranks_running(const local_ranks_t *ranks)
 {
     return ranks->running;

@@ -15,6 +15,8 @@ void local_ranks_destroy(local_ranks_t *ranks);
 bool local_ranks_start_some(local_ranks_t *ranks, tasks_t *tasks);
 /* For the tasks' `started`. */
 void local_ranks_take_start(local_ranks_t *ranks, uint32_t index, const problem_t *problem);
+/* Whether any has started its program, or has failed to. */
+bool local_ranks_have_tried(const local_ranks_t *ranks);
 /* Those that are still starting count too. */
 uint32_t local_ranks_running(const local_ranks_t *ranks);
 
