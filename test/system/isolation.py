@@ -234,7 +234,7 @@ def every_limit_on_processes_is_named():
         limited = f"{user} prlimit --nproc={limit}"
         for command in ("echo up", wireup):
             result = expect_success_or_the_limit(shell(f"{limited} {launcher()} --oversubscribe -n 2 {command}"))
-        if limit > 1:
+        if limit > 1 and not is_under_tsan():  # which reports UCX's opening thread, as only exit joins that
             expect_success_or_the_limit(shell(f"{launcher()} --launch-agent '{limited} {tool('rollcalld')}' -H n1,head {wireup}"))
     result.expect(0)
 
