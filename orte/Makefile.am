@@ -202,8 +202,6 @@ platform_sources = \
 	orte/odls/cleaner.h \
 	orte/odls/deaths.c \
 	orte/odls/deaths.h \
-	orte/odls/debuggers.c \
-	orte/odls/debuggers.h \
 	orte/odls/descendants.c \
 	orte/odls/descendants.h \
 	orte/odls/leftovers.c \
@@ -212,8 +210,6 @@ platform_sources = \
 	orte/odls/limits.h \
 	orte/odls/memory.c \
 	orte/odls/memory.h \
-	orte/odls/preloaded.c \
-	orte/odls/preloaded.h \
 	orte/odls/copy_list.c \
 	orte/odls/copy_list.h \
 	orte/odls/term_handlers.c \
@@ -419,7 +415,6 @@ mpirun_SOURCES = $(runtime) $(head_sources) $(command_sources) \
 	orte/tools/mpirun/input.c \
 	orte/tools/mpirun/input.h \
 	orte/tools/mpirun/main.c \
-	orte/tools/mpirun/mpir.h \
 	orte/tools/mpirun/outputs.c \
 	orte/tools/mpirun/outputs.h \
 	orte/tools/mpirun/preview.c \

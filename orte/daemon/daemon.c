@@ -244,18 +244,6 @@ static void on_back(void *context, uint32_t neighbour)
 
 /* Messages and questions */
 
-static void on_lost(void *context, message_t *message)
-{
-    const daemon_t *daemon = context;
-    downlinks_note_lost(daemon->downlinks, message->lost);
-    uplink_handle(daemon->uplink, message);
-}
-
-static void on_word_from_parent(void *context, message_t *message)
-{
-    uplink_handle(((daemon_t *) context)->uplink, message);
-}
-
 static void on_exit_message(void *daemon, message_t *message)
 {
     take_exit(daemon, message->exit.status, message->exit.ending);
@@ -339,14 +327,16 @@ static void create_modules(daemon_t *daemon)
                                                         on_termination};
     daemon_parts_t *parts = &daemon->parts;
     parts->signals = signals_create(parts->platform, &signals_handlers, daemon);
-    daemon->uplink = uplink_create(parts->platform, parts->overlay, on_detached, daemon);
+
     daemon->downlinks = downlinks_create(parts->platform, parts->overlay, on_child_exited, daemon);
+    daemon->uplink = uplink_create(parts->platform, parts->overlay, on_detached, daemon);
     parts->reducer = reducer_create(parts->overlay);
     reducer_respond(parts->reducer, &survey_question, answer_survey, daemon);
     daemon->services = services_create(parts);
     daemon->roll_calls = roll_calls_create(parts);
     FOR_EACH_HOOKS (hooks, daemon_hooks)
-        hooks_keep(&daemon->features, hooks, hooks->create(parts));
+        if (hooks->create)
+            hooks_keep(&daemon->features, hooks, hooks->create(parts));
 }
 
 daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, link_t *parent,
@@ -354,12 +344,7 @@ daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, lin
 {
     static const overlay_handlers_t overlay_handlers = {on_link_closed, on_missed, on_back};
     static const platform_handlers_t platform_handlers = {on_signal, on_child_exited};
-    static const handler_t messages[] = {{MSG_LOST, on_lost},
-                                         {MSG_ADMISSION, on_word_from_parent},
-                                         {MSG_UNHEARD, on_word_from_parent},
-                                         {MSG_EXIT, on_exit_message},
-                                         {MSG_LAUNCH, on_launch},
-                                         {0}};
+    static const handler_t messages[] = {{MSG_EXIT, on_exit_message}, {MSG_LAUNCH, on_launch}, {0}};
     loop_t *loop = platform_loop(platform);
     daemon_t *daemon = NEW(daemon_t);
     overlay_t *overlay = overlay_create(loop, fleet, self, &overlay_handlers, daemon);

@@ -282,8 +282,11 @@ void downlinks_note_back(downlinks_t *all, uint32_t child)
         machine_raise(&suspect->life, HEARD_AGAIN);
 }
 
-void downlinks_note_lost(downlinks_t *all, uint32_t daemon)
+/* Adopts the children of the lost daemon, if this is their nearest ancestor that is left. */
+static void on_lost(void *context, message_t *message)
 {
+    downlinks_t *all = context;
+    uint32_t daemon = message->lost;
     if (daemon <= overlay_self(all->overlay) || all->state != SERVING)
         return;
     const membership_t *membership = overlay_membership(all->overlay);
@@ -414,12 +417,14 @@ downlinks_t *downlinks_create(platform_t *platform, overlay_t *overlay, callback
                                                  .invites = on_invitation,
                                                  .news = on_news,
                                                  .agent_exited = on_agent_exited};
+    static const handler_t messages[] = {{MSG_LOST, on_lost}, {0}};
     downlinks_t *all = NEW(downlinks_t);
     *all = (downlinks_t){.overlay = overlay,
                          .neighbours = overlay_neighbours(overlay),
                          .changed = changed,
                          .context = context,
                          .launcher = platform_launch_children(platform, &handlers, all)};
+    overlay_listen(overlay, messages, all);
     /* A head outside the scheduler's job keeps ticking while the job is suspended, so it asks the
      * scheduler before it holds a silence against a child. */
     const scheduler_t *scheduler = platform_scheduler(platform);

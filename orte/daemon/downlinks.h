@@ -18,8 +18,6 @@ void downlinks_note_closed(downlinks_t *downlinks, uint32_t child, link_ending_t
                            const char *why);
 void downlinks_note_missed(downlinks_t *downlinks, uint32_t child);
 void downlinks_note_back(downlinks_t *downlinks, uint32_t child);
-/* For MSG_LOST. */
-void downlinks_note_lost(downlinks_t *downlinks, uint32_t daemon);
 
 /* The children have been told to exit, so a link that ends is no longer a failure. */
 void downlinks_dismiss(downlinks_t *downlinks);

@@ -67,31 +67,9 @@ struct fences {
     fence_t *open;
 };
 
-fences_t *fences_create(overlay_t *overlay, grpcomm_t *base, const job_table_t *jobs,
-                        watch_t *settled)
-{
-    return xmemdup(&(fences_t){.overlay = overlay,
-                               .base = base,
-                               .jobs = jobs,
-                               .settled = settled,
-                               .groups = groups_create(jobs)},
-                   sizeof(fences_t));
-}
-
-void fences_destroy(fences_t *fences)
-{
-    groups_destroy(fences->groups);
-    free(fences);
-}
-
 const uint32_t *fences_switches(const fences_t *fences)
 {
     return groups_switches(fences->groups);
-}
-
-void fences_set_switches(fences_t *fences, uint32_t *switches)
-{
-    groups_set_switches(fences->groups, switches);
 }
 
 static const reply_t failed = {.status = REPLY_FAILED}, timed_out = {.status = REPLY_TIMED_OUT},
@@ -276,13 +254,23 @@ static void start_deadline(fence_t *fence, double seconds)
     timer_set(fence->deadline, seconds);
 }
 
-void fences_cancel(fences_t *fences, const grpcomm_group_t *group, uint64_t sequence)
+/* The fence has timed out on some host. */
+static void on_cancel(void *context, message_t *message)
 {
+    fences_t *fences = context;
+    const grpcomm_group_t *group = &message->collective.group;
+    uint64_t sequence = message->collective.sequence;
     for (fence_t *fence = fences->open; fence; fence = fence->next)
         if (fence->sequence == sequence && grpcomm_is_same_group(&fence->group->id, group))
             raise_with_reply(fence, CANCELLED, &timed_out);
     if (job_table_find(fences->jobs, group->scope))
         grpcomm_cancel(fences->base, group, sequence);
+}
+
+static void on_switches(void *fences, message_t *message)
+{
+    groups_set_switches(((fences_t *) fences)->groups, message->switches.items);
+    message->switches.items = NULL;
 }
 
 static bool find_own_place(fence_t *fence)
@@ -440,4 +428,24 @@ void fences_describe(const fences_t *fences, answer_t *roll)
     for (const fence_t *fence = fences->open; fence; fence = fence->next)
         if (machine_is_in(&fence->life, GATHERING | UNDER_WAY))
             *APPEND(roll->fences, roll->fence_count) = describe_fence(fence);
+}
+
+fences_t *fences_create(overlay_t *overlay, grpcomm_t *base, const job_table_t *jobs,
+                        watch_t *settled)
+{
+    static const handler_t messages[] = {{MSG_SWITCHES, on_switches}, {MSG_CANCEL, on_cancel}, {0}};
+    fences_t *fences = NEW(fences_t);
+    *fences = (fences_t){.overlay = overlay,
+                         .base = base,
+                         .jobs = jobs,
+                         .settled = settled,
+                         .groups = groups_create(jobs)};
+    overlay_listen(overlay, messages, fences);
+    return fences;
+}
+
+void fences_destroy(fences_t *fences)
+{
+    groups_destroy(fences->groups);
+    free(fences);
 }

@@ -12,8 +12,6 @@ fences_t *fences_create(overlay_t *overlay, grpcomm_t *base, const job_table_t *
 /* After every job has been forgotten. */
 void fences_destroy(fences_t *fences);
 
-/* As groups_set_switches. */
-void fences_set_switches(fences_t *fences, uint32_t *switches);
 const uint32_t *fences_switches(const fences_t *fences);
 void fences_start(fences_t *fences, const fence_request_t *request, replier_t replier);
 /* Whether a fence that is under way needs the job's description. */
@@ -24,5 +22,3 @@ void fences_note_deaths(fences_t *fences, uint32_t job);
 void fences_forget_job(fences_t *fences, uint32_t job);
 /* For a roll call: how far each group has got, and which fences are open. */
 void fences_describe(const fences_t *fences, answer_t *roll);
-/* For MSG_CANCEL. */
-void fences_cancel(fences_t *fences, const grpcomm_group_t *group, uint64_t sequence);

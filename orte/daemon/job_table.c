@@ -8,7 +8,6 @@ typedef struct {
     /* What the head has said of it. These are bits, as either message can come first. */
     enum { WANTED = 0, DOOMED = 1, FORGOTTEN = 2, UNWANTED = DOOMED | FORGOTTEN } flags;
     bool *is_dead; /* by rank; NULL until one is */
-    dispatcher_t dispatcher;
     UT_hash_handle hh;
 } entry_t;
 
@@ -52,15 +51,9 @@ bool job_table_is_doomed(const job_table_t *table, uint32_t id)
     return entry ? entry->flags & DOOMED : !job_table_is_yet_to_come(table, id);
 }
 
-static void on_order(void *job, message_t *message)
-{
-    local_job_obey(job, message);
-}
-
 static void on_launch(void *context, message_t *message)
 {
-    static const handler_t orders[] = {
-        {MSG_SIGNAL, on_order}, {MSG_CREDIT, on_order}, {MSG_INPUT, on_order}, {0}};
+
     job_table_t *table = context;
     job_t *description = message->launch.job;
     if (table->is_closed || !job_table_is_yet_to_come(table, description->id))
@@ -72,7 +65,7 @@ static void on_launch(void *context, message_t *message)
     entry->id = table->last_launched = description->id;
     entry->job = local_job_create(&table->needs, description, facts);
     HASH_ADD(hh, table->entries, id, sizeof entry->id, entry);
-    dispatcher_add(&entry->dispatcher, orders, entry->job);
+
     pmi_learn_job(table->needs.pmi, description);
     local_job_start(entry->job);
 }
@@ -95,17 +88,10 @@ static void on_forget(void *context, message_t *message)
     watch_trigger(table->needs.done);
 }
 
-static void on_debugger_order(void *table, message_t *message)
-{
-    local_job_t *job = job_table_find(table, message->job);
-    if (job)
-        local_job_obey(job, message);
-}
-
 static const dispatcher_t *find_dispatcher(void *table, uint32_t id)
 {
     const entry_t *entry = find(table, id);
-    return entry ? &entry->dispatcher : NULL;
+    return entry ? local_job_dispatcher(entry->job) : NULL;
 }
 
 job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_handlers_t *handlers,
@@ -114,9 +100,7 @@ job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_ha
     static const handler_t messages[] = {{MSG_LAUNCH, on_launch},
                                          {MSG_END, on_end},
                                          {MSG_FORGET, on_forget},
-                                         {MSG_ATTACH, on_debugger_order},
-                                         {MSG_KEYS, on_debugger_order},
-                                         {MSG_HANG_UP, on_debugger_order},
+
                                          {0}};
     job_table_t *table =
         xmemdup(&(job_table_t){*needs, handlers, .context = context}, sizeof *table);
@@ -166,7 +150,7 @@ static void drop(job_table_t *table, entry_t *entry)
     pmi_forget_job(table->needs.pmi, entry->id);
     HASH_DEL(table->entries, entry);
     local_job_destroy(entry->job);
-    dispatcher_clear(&entry->dispatcher);
+
     free(entry->is_dead);
     free(entry);
 }

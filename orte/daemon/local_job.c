@@ -7,6 +7,7 @@
 
 #include "opal/util/machine.h"
 #include "orte/daemon/unconfirmed_exits.h"
+#include "orte/hooks/hooks.h"
 
 /* For helpers such as `> >(gzip >log)` to finish, after the last rank has. */
 #define LINGER_SECONDS 1.0
@@ -14,8 +15,6 @@
 #define HANDLER_CHECK_SECONDS 0.5
 /* A start that has waited so long for one path counts as stuck. */
 #define STUCK_SECONDS 1.0
-/* A job that is over sooner has no table of processes for debuggers, and pays for none. */
-#define PIDS_AFTER_SECONDS 0.1
 
 enum {
     STARTING = 1 << 0,
@@ -46,8 +45,10 @@ struct local_job {
     machine_t life;
     local_ranks_t *ranks;
     tasks_t *tasks; /* NULL once it is done */
-    watch_t *starter, *reviewer, *deadline, *pid_reporter, *reminder, *sweep_waiter, *first_try;
+    watch_t *starter, *reviewer, *deadline, *reminder, *sweep_waiter, *first_try;
     unconfirmed_exits_t *exits;
+    dispatcher_t dispatcher;
+    features_t features;
     double scheduler_grace;
     double handlers_have_until; /* 0 unless the ending is patient */
     sigset_t warnings;          /* that its ranks have been sent under a scheduler */
@@ -101,8 +102,7 @@ static void announce_start(void *context)
     if (job->description->parent.job)
         report_progress(job, PROGRESS_STARTED);
     tasks_note_all_started(job->tasks);
-    if (!job->description->parent.job)
-        timer_set(job->pid_reporter, job->description->options.is_held ? 0 : PIDS_AFTER_SECONDS);
+    RUN_HOOK(job->features, job_hooks_t, all_started);
     watch_trigger(job->reviewer);
 }
 
@@ -120,7 +120,7 @@ static void end_ranks(local_job_t *job, ending_t ending)
     timer_cancel(job->starter);
     timer_cancel(job->reminder);
     warn_if_stuck(job);
-    tasks_end_debuggers(job->tasks);
+    RUN_HOOK(job->features, job_hooks_t, ending);
     local_ranks_end(job->ranks, job->tasks, ending, job->needs.signals,
                     sigismember(&job->warnings, SIGTERM));
     timer_set(job->deadline, ending_grace(ending, &job->description->options));
@@ -164,9 +164,7 @@ static void finish(void *context)
 {
     local_job_t *job = context;
     timer_cancel(job->deadline);
-    timer_cancel(job->pid_reporter);
-    if (job->description->options.keeps_accounts)
-        local_ranks_report_accounts(job->ranks, job->tasks);
+    RUN_HOOK(job->features, job_hooks_t, done);
     release_tasks(job);
     note_time(job, TIME_ENDED);
     overlay_tell_head(job->needs.overlay,
@@ -320,6 +318,8 @@ static void start_some(void *context)
 static void on_started(void *context, uint32_t index, const problem_t *problem)
 {
     local_job_t *job = context;
+    if (!problem)
+        RUN_HOOK(job->features, job_hooks_t, rank_started, index);
     local_ranks_take_start(job->ranks, index, problem);
     start_some(job);
     if (problem)
@@ -331,28 +331,54 @@ static void on_warning(void *job, const char *text)
     local_job_warn(job, text);
 }
 
-static void report_pids(void *job)
-{
-    local_ranks_report_pids(((local_job_t *) job)->ranks);
-}
-
 void local_job_start(local_job_t *job)
 {
     static const tasks_handlers_t handlers = {
         .started = on_started, .exited = on_exited, .output_closed = on_review, .warn = on_warning};
     if (local_job_is_done(job))
         return;
+    FOR_EACH_HOOKS (hooks, daemon_hooks)
+        if (hooks->job.create)
+            hooks_keep(&job->features, &hooks->job, hooks->job.create(job));
     job->tasks = tasks_create(job->needs.platform, job->needs.pmi, job->description, job->facts,
-                              &handlers, job);
+                              &job->features, &handlers, job);
     tasks_prepare(job->tasks, job->starter);
     double warn_after = overlay_fleet(job->needs.overlay)->settings.warn_after;
     if (warn_after > 0)
         timer_set(job->reminder, warn_after);
 }
 
+static void on_signal(void *context, message_t *message)
+{
+    local_job_t *job = context;
+    if (!job->tasks)
+        return;
+    local_job_note_signal(job, message->signal);
+    signals_relay(job->needs.signals, job->description->id, job->launched_at, message->signal);
+}
+
+static void on_credit(void *context, message_t *message)
+{
+    const local_job_t *job = context;
+    if (job->tasks)
+        tasks_grant_output(job->tasks, message->bytes);
+}
+
+/* A host that is done still answers, since other hosts may want more. */
+static void on_input(void *context, message_t *message)
+{
+    const local_job_t *job = context;
+    if (job->tasks)
+        tasks_feed(job->tasks, message->data);
+    else if (roster_count(&job->description->roster, overlay_self(job->needs.overlay)) > 0)
+        overlay_tell_head(job->needs.overlay, &(message_t){MSG_INPUT_TAKEN, .job = message->job});
+}
+
 local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description,
                               local_facts_t facts)
 {
+    static const handler_t messages[] = {
+        {MSG_SIGNAL, on_signal}, {MSG_CREDIT, on_credit}, {MSG_INPUT, on_input}, {0}};
     loop_t *loop = overlay_loop(needs->overlay);
     bool has_ranks = roster_count(&description->roster, overlay_self(needs->overlay)) > 0;
     local_job_t *job = NEW(local_job_t);
@@ -364,23 +390,27 @@ local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description
                          .starter = watch_timer(loop, start_some, job),
                          .reviewer = watch_timer(loop, on_review, job),
                          .deadline = watch_timer(loop, on_deadline, job),
-                         .pid_reporter = watch_timer(loop, report_pids, job),
+
                          .first_try = watch_timer(loop, on_first_try_over, job),
                          .reminder = watch_timer(loop, on_reminder, job),
                          .sweep_waiter = watch_timer(loop, on_sweep_over, job),
                          .launched_at = loop_now(loop)};
     job->exits = unconfirmed_exits_create(loop, needs->pmi, job->ranks, take_exit, job);
+    dispatcher_add(&job->dispatcher, messages, job);
     return job;
 }
 
 void local_job_destroy(local_job_t *job)
 {
     release_tasks(job);
+    RUN_HOOK(job->features, job_hooks_t, destroy);
+    free(job->features.items);
+    dispatcher_clear(&job->dispatcher);
     local_ranks_destroy(job->ranks);
     watch_destroy(job->starter);
     watch_destroy(job->reviewer);
     watch_destroy(job->deadline);
-    watch_destroy(job->pid_reporter);
+
     watch_destroy(job->reminder);
     watch_destroy(job->first_try);
     watch_destroy(job->sweep_waiter);
@@ -410,28 +440,19 @@ rank_report_t local_job_describe_rank(const local_job_t *job, uint32_t rank)
     return local_ranks_describe(job->ranks, rank);
 }
 
-void local_job_obey(local_job_t *job, const message_t *order)
+const local_job_needs_t *local_job_needs(const local_job_t *job)
 {
-    if (order->type == MSG_ATTACH && !local_job_describe_rank(job, order->attach.rank).pid) {
-        overlay_tell_head(
-            job->needs.overlay,
-            &(message_t){MSG_DETACHED, order->job, order->request,
-                         .finished = {STATUS_RUNTIME, span_of_text("that rank is not running")}});
-    } else if (!job->tasks) {
-        bool has_ranks =
-            roster_count(&job->description->roster, overlay_self(job->needs.overlay)) > 0;
-        if (order->type == MSG_INPUT && has_ranks) /* other hosts may still want more */
-            overlay_tell_head(job->needs.overlay, &(message_t){MSG_INPUT_TAKEN, .job = order->job});
-    } else if (order->type == MSG_CREDIT) {
-        tasks_grant_output(job->tasks, order->bytes);
-    } else if (order->type == MSG_INPUT) {
-        tasks_feed(job->tasks, order->data);
-    } else if (order->type != MSG_SIGNAL) {
-        tasks_debug(job->tasks, order);
-    } else {
-        local_job_note_signal(job, order->signal);
-        signals_relay(job->needs.signals, job->description->id, job->launched_at, order->signal);
-    }
+    return &job->needs;
+}
+
+tasks_t *local_job_tasks(const local_job_t *job)
+{
+    return job->tasks;
+}
+
+dispatcher_t *local_job_dispatcher(local_job_t *job)
+{
+    return &job->dispatcher;
 }
 
 void local_job_take_event(local_job_t *job, const rank_event_t *event)

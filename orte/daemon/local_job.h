@@ -3,6 +3,7 @@
 #pragma once
 
 #include "orte/daemon/signals.h"
+#include "orte/platform/tasks.h"
 
 typedef struct local_job local_job_t;
 
@@ -32,8 +33,11 @@ const char *local_job_stuck_path(const local_job_t *job);
 /* RANK_UNKNOWN for one that is not on this host. */
 rank_report_t local_job_describe_rank(const local_job_t *job, uint32_t rank);
 
-/* For MSG_SIGNAL, MSG_CREDIT, MSG_INPUT, and those for debuggers. */
-void local_job_obey(local_job_t *job, const message_t *order);
+const local_job_needs_t *local_job_needs(const local_job_t *job);
+/* NULL once it is done. */
+tasks_t *local_job_tasks(const local_job_t *job);
+/* For its TO_LOCAL_JOB messages. */
+dispatcher_t *local_job_dispatcher(local_job_t *job);
 void local_job_take_event(local_job_t *job, const rank_event_t *event);
 void local_job_end(local_job_t *job, ending_t ending);
 /* Moves the ending along, after a stray has gone. */

@@ -221,31 +221,6 @@ void local_ranks_report_stubborn(const local_ranks_t *ranks, const tasks_t *task
     free(message.ranks.items);
 }
 
-void local_ranks_report_pids(const local_ranks_t *ranks)
-{
-    message_t message = {MSG_PIDS, .job = ranks->job};
-    for (uint32_t i = 0; i < ranks->count; i++)
-        *APPEND(message.pids.items, message.pids.count) =
-            ranks->items[i].process == ALIVE ? ranks->items[i].pid : 0;
-    overlay_tell_head(ranks->overlay, &message);
-    free(message.pids.items);
-}
-
-void local_ranks_report_accounts(const local_ranks_t *ranks, const tasks_t *tasks)
-{
-    message_t message = {MSG_ACCOUNTS, .job = ranks->job};
-    for (uint32_t i = 0; i < ranks->started; i++) {
-        if (ranks->items[i].process == UNSTARTED)
-            continue;
-        account_t *account = APPEND(message.accounts.items, message.accounts.count);
-        *account = tasks_account(tasks, i);
-        account->rank = ranks->numbers[i];
-        account->wait_status = ranks->items[i].wait_status;
-    }
-    overlay_tell_head(ranks->overlay, &message);
-    free(message.accounts.items);
-}
-
 bool local_ranks_any_was_killed(const local_ranks_t *ranks)
 {
     for (uint32_t i = 0; i < ranks->started; i++)

@@ -32,9 +32,6 @@ void local_ranks_end(local_ranks_t *ranks, tasks_t *tasks, ending_t ending,
                      const signals_t *signals, bool had_term);
 /* Tells the head which have outlasted their grace time. */
 void local_ranks_report_stubborn(const local_ranks_t *ranks, const tasks_t *tasks);
-void local_ranks_report_pids(const local_ranks_t *ranks);
-/* When all have exited. */
-void local_ranks_report_accounts(const local_ranks_t *ranks, const tasks_t *tasks);
 
 bool local_ranks_any_was_killed(const local_ranks_t *ranks);
 bool local_ranks_any_is_unfinalized(const local_ranks_t *ranks);

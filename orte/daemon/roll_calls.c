@@ -1,6 +1,6 @@
-/* CPU use is measured over this time. The kernel counts it in hundredths of a second. */
 #include "orte/daemon/roll_calls.h"
 
+/* CPU use is measured over this time. The kernel counts it in hundredths of a second. */
 #define SAMPLE_SECONDS 0.2
 
 /* An answer that waits for its second sample. */
@@ -48,6 +48,16 @@ static void on_sampler(void *roll)
     conclude(roll);
 }
 
+static void note_if_stuck(answer_t *answer, const local_job_t *job, uint32_t self)
+{
+    const char *path = local_job_stuck_path(job);
+    if (!path)
+        return;
+    stuck_report_t *stuck = APPEND(answer->stuck, answer->stuck_count);
+    *stuck = (stuck_report_t){.job = local_job_description(job)->id, .path = xstrdup(path)};
+    *APPEND(stuck->daemons, stuck->daemon_count) = self;
+}
+
 static void respond(void *context, asking_t asking, const void *question)
 {
     roll_calls_t *all = context;
@@ -57,6 +67,7 @@ static void respond(void *context, asking_t asking, const void *question)
     DL_APPEND(all->open, roll);
     for (const local_job_t *job = NULL; (job = job_table_next(daemon->jobs, job));) {
         const roster_t *roster = &local_job_description(job)->roster;
+        note_if_stuck(&roll->answer, job, daemon->self);
         for (uint32_t i = 0; i < roster_count(roster, daemon->self); i++)
             *APPEND(roll->answer.ranks, roll->answer.rank_count) =
                 local_job_describe_rank(job, roster_ranks(roster, daemon->self)[i]);

@@ -227,18 +227,6 @@ static void on_lost(void *context, message_t *message)
     requests_fail_peer(((services_t *) context)->requests, message->lost);
 }
 
-static void on_switches(void *context, message_t *message)
-{
-    fences_set_switches(((services_t *) context)->daemon->fences, message->switches.items);
-    message->switches.items = NULL;
-}
-
-static void on_cancel(void *context, message_t *message)
-{
-    fences_cancel(((services_t *) context)->daemon->fences, &message->collective.group,
-                  message->collective.sequence);
-}
-
 services_t *services_create(daemon_parts_t *daemon)
 {
     static const job_table_handlers_t table_handlers = {is_in_use, on_dropping};
@@ -247,8 +235,7 @@ services_t *services_create(daemon_parts_t *daemon)
                                           {MSG_EVENT, on_event},
                                           {MSG_DEATHS, on_deaths},
                                           {MSG_LOST, on_lost},
-                                          {MSG_SWITCHES, on_switches},
-                                          {MSG_CANCEL, on_cancel},
+
                                           {0}};
     static const handler_t from_peers[] = {{MSG_REPLY, on_reply}, {0}};
     overlay_t *overlay = daemon->overlay;

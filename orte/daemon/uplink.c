@@ -293,16 +293,24 @@ void uplink_note_missed(uplink_t *uplink)
                 "nothing heard for errmgr_heartbeat_timeout; it is frozen or cut off");
 }
 
-void uplink_handle(uplink_t *uplink, const message_t *message)
+/* A refusal can also come on the link in use. */
+static void on_admission(void *uplink, message_t *message)
 {
-    if (message->type == MSG_ADMISSION) {
-        take_refusal(uplink, message->admission);
-    } else if (message->type == MSG_UNHEARD) {
-        machine_raise(&uplink->life, PARENT_MISSING);
-        uplink->search.unheard_until =
-            loop_now(overlay_loop(uplink->overlay)) +
-            UNHEARD_TICKS * neighbours_tick_seconds(neighbours_of(uplink));
-    } else if (message->lost == overlay_self(uplink->overlay)) {
+    take_refusal(uplink, message->admission);
+}
+
+static void on_unheard(void *context, message_t *message)
+{
+    uplink_t *uplink = context;
+    machine_raise(&uplink->life, PARENT_MISSING);
+    uplink->search.unheard_until = loop_now(overlay_loop(uplink->overlay)) +
+                                   UNHEARD_TICKS * neighbours_tick_seconds(neighbours_of(uplink));
+}
+
+static void on_lost(void *context, message_t *message)
+{
+    uplink_t *uplink = context;
+    if (message->lost == overlay_self(uplink->overlay)) {
         take_refusal(uplink, ADMISSION_EXPELLED);
     } else if (message->lost == overlay_parent(uplink->overlay) &&
                !machine_is_in(&uplink->life, STOPPED)) {
@@ -314,6 +322,8 @@ void uplink_handle(uplink_t *uplink, const message_t *message)
 uplink_t *uplink_create(platform_t *platform, overlay_t *overlay, detached_fn *detached,
                         void *context)
 {
+    static const handler_t messages[] = {
+        {MSG_ADMISSION, on_admission}, {MSG_UNHEARD, on_unheard}, {MSG_LOST, on_lost}, {0}};
     uplink_t *uplink = NEW(uplink_t);
     *uplink = (uplink_t){.platform = platform,
                          .overlay = overlay,
@@ -327,6 +337,7 @@ uplink_t *uplink_create(platform_t *platform, overlay_t *overlay, detached_fn *d
             (ancestor_t){.uplink = uplink, .daemon = daemon};
     }
     note_kind_of_link(uplink);
+    overlay_listen(overlay, messages, uplink);
     return uplink;
 }
 

@@ -24,8 +24,6 @@ void uplink_stop(uplink_t *uplink);
 /* As in neighbour_handlers_t, for the parent. */
 void uplink_note_closed(uplink_t *uplink, link_ending_t ending, const char *why);
 void uplink_note_missed(uplink_t *uplink);
-/* For MSG_LOST and MSG_UNHEARD, and for a MSG_ADMISSION on the link in use. */
-void uplink_handle(uplink_t *uplink, const message_t *message);
 
 /* Whether the daemon is searching, and would take a link through this ancestor's agent. */
 bool uplink_wants_offer(const uplink_t *uplink, uint32_t ancestor);

@@ -17,6 +17,7 @@ struct daemon_parts;
 
 struct head_parts;
 struct json_t;
+struct local_job;
 struct command_option;
 struct outcome;
 struct owner;
@@ -77,11 +78,32 @@ typedef struct {
     report_hooks_t report;
 } head_hooks_t;
 
+/* In a daemon, for one job that has ranks on its host. A rank is known by its index among those. To
+ * get TO_LOCAL_JOB messages, `create` adds handlers to local_job_dispatcher. */
+typedef struct {
+    void *(*create)(struct local_job *job);
+    void (*destroy)(void *state);
+    /* May replace the words of this host's copy of a program, or point `wdir` elsewhere. */
+    void (*adapt_program)(void *state, program_t *program);
+    /* Before the first rank starts. False fails the job. */
+    bool (*check)(void *state, problem_t *problem);
+    /* `env` has the core's variables already, but for those of PMI. */
+    void (*set_environment)(void *state, uint32_t index, strv_t *env);
+    void (*rank_started)(void *state, uint32_t index);
+    void (*all_started)(void *state);
+    /* The ranks are about to be signalled to end. It may come more than once. */
+    void (*ending)(void *state);
+    /* All have exited. What this sends reaches the head before the news that the host is done. */
+    void (*done)(void *state);
+} job_hooks_t;
+
 /* In every daemon. `create` registers for messages with the overlay, and for questions with the
  * reducer. */
 typedef struct {
     void *(*create)(struct daemon_parts *daemon);
     void (*destroy)(void *state);
+    void (*before_exit)(void); /* a daemon's process ends without destroying anything */
+    job_hooks_t job;
 } daemon_hooks_t;
 
 extern registered_t *command_hooks, *head_hooks, *daemon_hooks;

@@ -9,7 +9,6 @@ void code_job_options(codec_t *codec, job_options_t *options)
     CODE_ENUM(codec, options->stdout_kind, STDOUT_KINDS);
     code_bool(codec, &options->merge_stderr);
     code_bool(codec, &options->report_bindings);
-    code_bool(codec, &options->for_torch);
     code_string(codec, &options->membind);
     code_bool(codec, &options->shortcuts);
     code_bool(codec, &options->keep_going);
@@ -19,8 +18,6 @@ void code_job_options(codec_t *codec, job_options_t *options)
     code_seconds(codec, &options->sigkill_timeout);
     code_seconds(codec, &options->longest_grace);
     code_seconds(codec, &options->save_timeout);
-    code_bool(codec, &options->keeps_accounts);
-    code_bool(codec, &options->is_held);
     code_bool(codec, &options->has_limits);
     code_u64(codec, &options->limits.core);
     code_u64(codec, &options->limits.stack);
@@ -102,7 +99,7 @@ void code_job(codec_t *codec, job_t *job)
     code_strv(codec, &job->forwarded);
     code_strv(codec, &job->launch_host_env);
     code_job_options(codec, &job->options);
-code_features(codec, &job->features);
+    code_features(codec, &job->features);
     code_numbering(codec, &job->numbering);
     code_map(codec, &job->map, job->program_count);
     if (codec->mode == DECODING && !codec->in.failed)

@@ -36,7 +36,6 @@ typedef struct {
     stdout_kind_t stdout_kind;
     bool merge_stderr;
     bool report_bindings;
-    bool for_torch;
     char *membind;       /* as odls/memory.h reads it, or NULL */
     bool shortcuts;      /* odls_shortcuts */
     bool keep_going;     /* after a rank exits with a status other than 0 */
@@ -47,9 +46,7 @@ typedef struct {
     double sigkill_timeout;
     double longest_grace; /* that its ranks may have when the scheduler ends them */
     double save_timeout;
-    bool keeps_accounts; /* the head wants to know what each rank has used */
-    bool is_held;        /* each rank is stopped as it starts, for a debugger */
-    bool has_limits;     /* or else the ranks have their daemon's */
+    bool has_limits; /* or else the ranks have their daemon's */
     soft_limits_t limits;
     uint32_t umask;
     char *prefix;    /* of an MPI installation to put on the ranks' paths, or NULL */

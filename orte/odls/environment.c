@@ -71,30 +71,6 @@ static strv_t inherit(const rank_setting_t *setting, const program_t *program)
     return env;
 }
 
-/* The head has added where the ranks meet. */
-static void describe_for_torch(strv_t *env, const job_t *job, uint32_t self)
-{
-    env_setf(env, "WORLD_SIZE", "%u", job->map.size);
-    env_setf(env, "ROLE_WORLD_SIZE", "%u", job->map.size);
-    env_setf(env, "LOCAL_WORLD_SIZE", "%u", roster_count(&job->roster, self));
-    env_setf(env, "GROUP_RANK", "%u", roster_position(&job->roster, self));
-    env_setf(env, "GROUP_WORLD_SIZE", "%zu", job->roster.host_count);
-    env_setf(env, "TORCHELASTIC_RESTART_COUNT", "%u", job->numbering.restart_count);
-    env_default(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
-    env_default(env, "TORCHELASTIC_ERROR_FILE", "/dev/null"); /* the traceback is printed anyway */
-}
-
-/* Ranks that have the same cpus, or are not bound, divide them. */
-static void limit_threads(strv_t *env, const job_t *job, uint32_t self, uint32_t rank)
-{
-    const uint32_t *local = roster_ranks(&job->roster, self);
-    uint32_t sharers = 0;
-    for (uint32_t i = 0; i < roster_count(&job->roster, self); i++)
-        sharers += job->map.cpus[local[i]] == job->map.cpus[rank];
-    uint32_t cores = hardware_count_cores(map_cpus(&job->map, rank)) / MAX(sharers, 1);
-    env_setf(env, "OMP_NUM_THREADS", "%u", MAX(cores, 1));
-}
-
 strv_t environment_for_program(const rank_setting_t *setting, const program_t *program,
                                const char *wdir)
 {
@@ -116,8 +92,7 @@ strv_t environment_for_program(const rank_setting_t *setting, const program_t *p
     env_setf(&env, "ROLLCALL_HOST_COUNT", "%zu", job->roster.host_count);
     env_setf(&env, "ROLLCALL_RESTART_COUNT", "%u", job->numbering.restart_count);
     open_mpi_set_variables(job, program, setting->fleet->id.text, &env);
-    if (job->options.for_torch)
-        describe_for_torch(&env, job, setting->self);
+
     return env;
 }
 
@@ -129,13 +104,7 @@ void environment_add_rank(const rank_setting_t *setting, uint32_t local_rank, st
     env_setf(env, "OMPI_COMM_WORLD_LOCAL_RANK", "%u", local_rank);
     env_setf(env, "OMPI_COMM_WORLD_NODE_RANK", "%u", setting->first_node_rank + local_rank);
     env_setf(env, "MPI_LOCALRANKID", "%u", local_rank);
-    if (job->options.for_torch) {
-        env_setf(env, "RANK", "%u", rank);
-        env_setf(env, "ROLE_RANK", "%u", rank);
-        env_setf(env, "LOCAL_RANK", "%u", local_rank);
-        if (!env_get(env, "OMP_NUM_THREADS"))
-            limit_threads(env, job, setting->self, rank);
-    }
+
     const scheduler_t *scheduler = scheduler_named(job->options.scheduler);
     if (scheduler && scheduler->set_rank_variables)
         scheduler->set_rank_variables(rank, local_rank, env);

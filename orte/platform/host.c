@@ -3,12 +3,12 @@
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
 #include "orte/hardware/fabric.h"
+#include "orte/hooks/hooks.h"
 #include "orte/iof/stdin_passing.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/net/network.h"
 #include "orte/odls/cleaner.h"
 #include "orte/odls/descendants.h"
-#include "orte/odls/preloaded.h"
 #include "orte/odls/strays.h"
 
 #include <fcntl.h>
@@ -19,13 +19,13 @@
 
 enum { KEPT_HEAP_BYTES = 4 << 20 };
 
-/* What the head has lent for a job whose launch is on its way. */
-typedef struct loan {
+/* The environment and stdin that the head has handed over for a job whose launch is on its way. */
+typedef struct handover {
     uint32_t job;
     strv_t env;
     int input;
-    struct loan *prev, *next;
-} loan_t;
+    struct handover *prev, *next;
+} handover_t;
 
 struct platform {
     loop_t *loop;
@@ -36,7 +36,7 @@ struct platform {
     pid_t cleaner; /* 0 if a supervisor or mpirun does its work */
     int stdin_listener;
     int agent_input; /* or -1 */
-    loan_t *loans;
+    handover_t *handovers;
     uint32_t rank_count;
     topology_t *topology;
     gpus_t gpus;
@@ -53,18 +53,22 @@ void platform_block_signals(void)
     sigprocmask(SIG_BLOCK, &blocked, NULL);
 }
 
-/* libpmix, in the daemon and in the ranks, crashes if it finds no home folder at all. */
-static bool lacks_home(const strv_t *env)
+/* libpmix, in the daemon and in the ranks, crashes if it finds no home folder at all. So a missing
+ * HOME is filled in. The name service is asked only here, before any loop runs. */
+static void ensure_home(strv_t *env)
 {
-    return !env_get(env, "HOME") && !getpwuid(geteuid());
+    if (env_get(env, "HOME"))
+        return;
+    const struct passwd *account = getpwuid(geteuid());
+    env_set(env, "HOME", account ? account->pw_dir : "/");
+    setenv("HOME", env_get(env, "HOME"), true);
 }
 
 strv_t platform_prepare_process(void)
 {
     strv_t env = {0};
     strv_extend(&env, environ);
-    if (lacks_home(&env))
-        setenv("HOME", "/", true);
+    ensure_home(&env);
     /* hwloc's plugins load GPU and XML libraries, for 6 ms. */
     setenv("HWLOC_PLUGINS_PATH", "/dev/null", false);
     /* A nested launch is no client of the outer one. */
@@ -83,7 +87,9 @@ strv_t platform_prepare_process(void)
 
 void platform_exit_process(int status)
 {
-    preloaded_remove_all();
+    FOR_EACH_HOOKS (hooks, daemon_hooks)
+        if (hooks->before_exit)
+            hooks->before_exit();
 #ifdef ROLLCALL_INSTRUMENTED /* the leak check and coverage counts are destructors too */
     if (!calls_are_running())
         exit(status);
@@ -289,41 +295,40 @@ size_t platform_signal_strays(platform_t *platform, int number)
     return strays_signal(&platform->strays, number);
 }
 
-static loan_t *loan_for(platform_t *platform, uint32_t job)
+static handover_t *handover_for(platform_t *platform, uint32_t job)
 {
-    loan_t *loan;
-    DL_SEARCH_SCALAR(platform->loans, loan, job, job);
-    if (!loan) {
-        loan = xmemdup(&(loan_t){job, .input = -1}, sizeof *loan);
-        DL_APPEND(platform->loans, loan);
+    handover_t *handover;
+    DL_SEARCH_SCALAR(platform->handovers, handover, job, job);
+    if (!handover) {
+        handover = xmemdup(&(handover_t){job, .input = -1}, sizeof *handover);
+        DL_APPEND(platform->handovers, handover);
     }
-    return loan;
+    return handover;
 }
 
 void platform_lend_environment(platform_t *platform, uint32_t job, const strv_t *env)
 {
-    strv_extend(&loan_for(platform, job)->env, env->items);
+    strv_extend(&handover_for(platform, job)->env, env->items);
 }
 
 bool platform_lend_stdin(platform_t *platform, uint32_t job, int input)
 {
     if (platform->fleet->launch_daemon != DAEMON_HEAD)
         return stdin_send(&platform->fleet->id, input);
-    loan_for(platform, job)->input = fcntl(input, F_DUPFD_CLOEXEC, 0);
+    handover_for(platform, job)->input = fcntl(input, F_DUPFD_CLOEXEC, 0);
     return true;
 }
 
 host_share_t platform_admit_job(platform_t *platform, const job_t *job)
 {
-    loan_t *loan = loan_for(platform, job->id);
+    handover_t *handover = handover_for(platform, job->id);
     host_share_t share = {platform->overlay, &platform->gpus, env_get(platform->env, "HOME"),
-                          loan->env, loan->input};
-    DL_DELETE(platform->loans, loan);
-    free(loan);
+                          handover->env, handover->input};
+    DL_DELETE(platform->handovers, handover);
+    free(handover);
     if (platform->self != DAEMON_HEAD)
         strv_extend(&share.env, platform->env->items);
-    if (lacks_home(&share.env))
-        env_set(&share.env, "HOME", "/");
+    env_default(&share.env, "HOME", share.home ? share.home : "/");
     if (platform->stdin_listener >= 0 && job->options.stdin_inherited)
         share.input = stdin_receive(platform->stdin_listener);
     platform->rank_count += roster_count(&job->roster, platform->self);
@@ -334,7 +339,7 @@ void platform_release_job(platform_t *platform, const job_t *job, host_share_t *
 {
     platform->rank_count -= roster_count(&job->roster, platform->self);
     strv_clear(&share->env);
-    fd_close(&share->input);
+    fd_close_later(&share->input);
 }
 
 uint32_t platform_rank_count(const platform_t *platform)

@@ -9,9 +9,9 @@
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/hooks/hooks.h"
 #include "orte/libraries/guesses.h"
 #include "orte/libraries/linkage.h"
-#include "orte/odls/preloaded.h"
 
 enum { GUESS_SECONDS = 3 };
 
@@ -50,11 +50,8 @@ static void inspect(void *data)
 
 static void set_environment(local_program_t *local, const char *wdir)
 {
-    const char *preloads = preloaded_folder(local->needs.setting->job->numbering.session);
     strv_clear(&local->env);
     local->env = environment_for_program(local->needs.setting, &local->program, wdir);
-    if (preloads)
-        env_set(&local->env, "ROLLCALL_PRELOAD_DIR", preloads);
 }
 
 static void move_to(local_program_t *local, const char *wdir)
@@ -114,13 +111,12 @@ static void start_inspection(local_program_t *local, strv_t folders)
 }
 
 /* mpirun's own folder need not exist on every host. */
-static strv_t list_folders(const program_t *program, const char *preloads, const char *home)
+static strv_t list_folders(const program_t *program, const char *home)
 {
     strv_t folders = {0};
-    bool among_preloads = preloads && program->starts_among_preloads;
-    if (among_preloads || program->wdir)
-        strv_add(&folders, among_preloads ? preloads : program->wdir);
-    if (among_preloads || (program->wdir && program->wdir_given))
+    if (program->wdir)
+        strv_add(&folders, program->wdir);
+    if (program->wdir && program->wdir_given)
         return folders;
     if (home)
         strv_add(&folders, home);
@@ -131,13 +127,11 @@ static strv_t list_folders(const program_t *program, const char *preloads, const
 void local_program_prepare(local_program_t *local, const program_t *given,
                            const program_needs_t *needs)
 {
-    const char *preloads = preloaded_folder(needs->setting->job->numbering.session);
     *local = (local_program_t){.needs = *needs, .program = *given};
-    strv_t *argv = &local->program.argv, folders = list_folders(given, preloads, needs->home);
-    *argv = (strv_t){0};
-    if (preloads && given->is_preloaded)
-        strv_take(argv, absolute_path(preloads, basename(given->argv.items[0])));
-    strv_extend(argv, given->argv.items + argv->count);
+    local->program.argv = (strv_t){0};
+    strv_extend(&local->program.argv, given->argv.items);
+    RUN_HOOK(*needs->features, job_hooks_t, adapt_program, &local->program);
+    strv_t folders = list_folders(&local->program, needs->home);
     set_environment(local, folders.items[0]);
     start_inspection(local, folders);
 }

@@ -9,9 +9,10 @@
 typedef struct {
     loop_t *loop;
     const rank_setting_t *setting;
-    const char *home; /* may be NULL */
-    bool is_crowded;  /* the host has more ranks than cores */
-    strv_t *warnings; /* for the job's user */
+    const features_t *features; /* the states of their job_hooks_t */
+    const char *home;           /* may be NULL */
+    bool is_crowded;            /* the host has more ranks than cores */
+    strv_t *warnings;           /* for the job's user */
     /* `error` is 0, or the errno of a thread that could not be made. */
     void (*prepared)(void *context, int error);
     void *context;

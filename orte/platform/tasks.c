@@ -5,16 +5,17 @@
 
 #include "opal/util/files.h"
 #include "opal/util/text.h"
+#include "orte/hooks/hooks.h"
 #include "orte/iof/feed.h"
 #include "orte/iof/sources.h"
 #include "orte/libraries/segments.h"
 #include "orte/odls/deaths.h"
-#include "orte/odls/debuggers.h"
+
 #include "orte/odls/descendants.h"
 #include "orte/odls/environment.h"
 #include "orte/odls/leftovers.h"
 #include "orte/odls/limits.h"
-#include "orte/odls/preloaded.h"
+
 #include "orte/odls/process.h"
 #include "orte/odls/strays.h"
 #include "orte/odls/term_handlers.h"
@@ -23,7 +24,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/time.h>
+
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,6 +50,7 @@ struct tasks {
     platform_t *platform;
     pmi_t *pmi;
     const job_t *job;
+    const features_t *features;
     const tasks_handlers_t *handlers;
     void *context;
     host_share_t share;
@@ -68,7 +70,7 @@ struct tasks {
     strays_t strays;
     pids_t term_handlers;
     strv_t segments;
-    debuggers_t *debuggers;
+
     soft_limits_t limits;
     oom_kills_t earlier_kills; /* counted when all have started */
     char *marker;              /* the variable by which its strays are known */
@@ -92,12 +94,13 @@ static void sample_oom_kills(void *context)
 }
 
 tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
-                      const tasks_handlers_t *handlers, void *context)
+                      const features_t *features, const tasks_handlers_t *handlers, void *context)
 {
     tasks_t *tasks = NEW(tasks_t);
     *tasks = (tasks_t){.platform = platform,
                        .pmi = pmi,
                        .job = job,
+                       .features = features,
                        .handlers = handlers,
                        .context = context,
                        .share = platform_admit_job(platform, job),
@@ -120,7 +123,7 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
     tasks->programs = NEW_ARRAY(local_program_t, job->program_count);
     tasks->sources = sources_create(overlay, job, handlers->output_closed, context);
     tasks->feed = feed_create(overlay, job->id);
-    tasks->debuggers = debuggers_create(overlay, job->id, &tasks->share.env);
+
     tasks->limits = limits_for_ranks(&job->options, &tasks->warnings);
     tasks->marker =
         xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT, overlay_fleet(overlay)->id.text, job->id);
@@ -138,7 +141,7 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
         process_destroy(tasks->items[i].process);
     for (size_t i = 0; i < tasks->job->program_count; i++)
         local_program_clear(&tasks->programs[i]);
-    debuggers_destroy(tasks->debuggers);
+
     sources_destroy(tasks->sources);
     feed_destroy(tasks->feed);
     watch_destroy(tasks->oom_sampler);
@@ -170,10 +173,11 @@ static bool has_files(const tasks_t *tasks, size_t per_rank)
 bool tasks_check_host(tasks_t *tasks, problem_t *problem)
 {
     size_t needed = files_needed(tasks, FILES_PER_RANK);
-    const char *failure = preloaded_failure(tasks->job->numbering.session);
-    if (failure) /* a spawned job may be the first to use this host's copies */
-        return fail_with(problem, STATUS_RUNTIME, "cannot preload to %s: %s", host_name(tasks),
-                         failure);
+    for (size_t i = 0; i < tasks->features->count; i++) {
+        const job_hooks_t *hooks = tasks->features->items[i].type;
+        if (hooks->check && !hooks->check(tasks->features->items[i].data, problem))
+            return false;
+    }
     if (needed > children_file_limit())
         return fail_with(problem, STATUS_RUNTIME,
                          "%u rank%s on %s need%s %zu open files, but the hard limit there is %zu; "
@@ -217,6 +221,7 @@ void tasks_prepare(tasks_t *tasks, watch_t *ready)
 {
     program_needs_t needs = {.loop = platform_loop(tasks->platform),
                              .setting = &tasks->setting,
+                             .features = tasks->features,
                              .home = tasks->share.home,
                              .is_crowded = tasks->facts.crowded,
                              .warnings = &tasks->warnings,
@@ -280,8 +285,7 @@ static void on_started(void *context, const problem_t *problem)
 {
     const task_t *task = context;
     tasks_t *tasks = task->all;
-    if (tasks->job->options.is_held && !problem && !task->had_our_kill)
-        process_signal(task->process, SIGSTOP);
+
     tasks->handlers->started(tasks->context, (uint32_t) (task - tasks->items), problem);
 }
 
@@ -312,6 +316,7 @@ bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
     strv_t env = {0};
     strv_extend(&env, tasks->programs[number].env.items);
     environment_add_rank(&tasks->setting, index, &env);
+    RUN_HOOK(*tasks->features, job_hooks_t, set_environment, index, &env);
     process_spec_t spec = {.argv = &tasks->programs[number].program.argv,
                            .env = &env,
                            .cpus = map_cpus(&job->map, task->rank),
@@ -380,18 +385,9 @@ void tasks_spare_group(tasks_t *tasks, uint32_t index)
         process_pid(tasks->items[index].process);
 }
 
-account_t tasks_account(const tasks_t *tasks, uint32_t index)
+const struct rusage *tasks_usage(const tasks_t *tasks, uint32_t index)
 {
-    const struct rusage *usage = process_usage(tasks->items[index].process);
-    struct timeval cpu;
-    timeradd(&usage->ru_utime, &usage->ru_stime, &cpu);
-    return (account_t){.cpu_seconds = (double) cpu.tv_sec + (double) cpu.tv_usec / 1e6,
-                       .max_rss_kb = (uint64_t) usage->ru_maxrss};
-}
-
-static const char *wdir_of(const tasks_t *tasks, const task_t *task)
-{
-    return env_get(&tasks->programs[tasks->job->map.program[task->rank]].env, "PWD");
+    return process_usage(tasks->items[index].process);
 }
 
 const char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
@@ -403,22 +399,6 @@ const char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_s
         return tasks->limits.core == 0 ? "no core was dumped (ulimit -c is 0)"
                                        : "no core was dumped";
     return task->oom_words;
-}
-
-void tasks_debug(tasks_t *tasks, const message_t *order)
-{
-    if (order->type != MSG_ATTACH)
-        debuggers_take_keys(tasks->debuggers, order);
-    for (const task_t *task = tasks->items;
-         order->type == MSG_ATTACH && task < tasks->items + tasks->count; task++)
-        if (task->rank == order->attach.rank)
-            debuggers_start(tasks->debuggers, order, process_pid(task->process),
-                            wdir_of(tasks, task));
-}
-
-void tasks_end_debuggers(tasks_t *tasks)
-{
-    debuggers_end(tasks->debuggers);
 }
 
 /* The ranks' own, and those of the strays that have had SIGTERM. The caller frees the items. */

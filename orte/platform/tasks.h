@@ -3,6 +3,8 @@
  * does. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "orte/platform/platform.h"
 
 typedef struct tasks tasks_t;
@@ -16,9 +18,9 @@ typedef struct {
     void (*warn)(void *context, const char *text);
 } tasks_handlers_t;
 
-/* Borrows the job. */
+/* Borrows the job, and the states of its features' job_hooks_t. */
 tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
-                      const tasks_handlers_t *handlers, void *context);
+                      const features_t *features, const tasks_handlers_t *handlers, void *context);
 /* When all have exited. `unfinalized` says that some rank was still in MPI, and so has left its
  * shared memory. */
 void tasks_destroy(tasks_t *tasks, bool unfinalized);
@@ -43,14 +45,10 @@ void tasks_note_segments(tasks_t *tasks, uint32_t index);
 /* Strays in its process group have had their SIGTERM. */
 void tasks_spare_group(tasks_t *tasks, uint32_t index);
 
-/* These two are for one that has exited. The first gives only what it has used. */
-account_t tasks_account(const tasks_t *tasks, uint32_t index);
+/* These two are for one that has exited. */
+const struct rusage *tasks_usage(const tasks_t *tasks, uint32_t index);
 /* Words to follow "was killed by SIGSEGV", or NULL. */
 const char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status);
-
-/* For MSG_ATTACH to a rank that is running, MSG_KEYS and MSG_HANG_UP. */
-void tasks_debug(tasks_t *tasks, const message_t *order);
-void tasks_end_debuggers(tasks_t *tasks);
 
 /* odls/term_handlers.h explains these. */
 void tasks_note_term_handlers(tasks_t *tasks, bool is_too_late);

@@ -1,5 +1,7 @@
 #include "orte/proto/answer.h"
 
+#include "opal/util/text.h"
+
 static void code_roll_call(codec_t *codec, void *value)
 {
     code_bool(codec, &((roll_call_t *) value)->with_usage);
@@ -34,6 +36,12 @@ static void code_fence(codec_t *codec, fence_report_t *fence)
     CODE_ARRAY(codec, fence->awaited, fence->awaited_count, code_host);
 }
 
+static void code_stuck(codec_t *codec, stuck_report_t *stuck)
+{
+    code_u32(codec, &stuck->job);
+    code_required_string(codec, &stuck->path);
+    CODE_ARRAY(codec, stuck->daemons, stuck->daemon_count, code_host);
+}
 
 static void code_answer(codec_t *codec, void *value)
 {
@@ -41,6 +49,7 @@ static void code_answer(codec_t *codec, void *value)
     CODE_ARRAY(codec, answer->ranks, answer->rank_count, code_rank);
     CODE_ARRAY(codec, answer->groups, answer->group_count, code_group_report);
     CODE_ARRAY(codec, answer->fences, answer->fence_count, code_fence);
+    CODE_ARRAY(codec, answer->stuck, answer->stuck_count, code_stuck);
 }
 
 static void merge_group(answer_t *whole, group_report_t *report)
@@ -54,7 +63,7 @@ static void merge_group(answer_t *whole, group_report_t *report)
         }
     }
     *APPEND(whole->groups, whole->group_count) = *report;
-*report = (group_report_t){0};
+    *report = (group_report_t){0};
 }
 
 static void merge_fence(answer_t *whole, fence_report_t *fence)
@@ -68,9 +77,21 @@ static void merge_fence(answer_t *whole, fence_report_t *fence)
         }
     }
     *APPEND(whole->fences, whole->fence_count) = *fence;
-*fence = (fence_report_t){0};
+    *fence = (fence_report_t){0};
 }
 
+static void merge_stuck(answer_t *whole, stuck_report_t *stuck)
+{
+    for (size_t i = 0; i < whole->stuck_count; i++) {
+        stuck_report_t *known = &whole->stuck[i];
+        if (known->job == stuck->job && same_text(known->path, stuck->path)) {
+            MOVE_ALL(known->daemons, known->daemon_count, stuck->daemons, stuck->daemon_count);
+            return;
+        }
+    }
+    *APPEND(whole->stuck, whole->stuck_count) = *stuck;
+    *stuck = (stuck_report_t){0};
+}
 
 static void merge(void *whole, void *part)
 {
@@ -80,7 +101,11 @@ static void merge(void *whole, void *part)
         merge_group(to, &from->groups[i]);
     for (size_t i = 0; i < from->fence_count; i++)
         merge_fence(to, &from->fences[i]);
+    for (size_t i = 0; i < from->stuck_count; i++)
+        merge_stuck(to, &from->stuck[i]);
 }
 
-const question_type_t roll_call_question = {.name = "roll call", .question = PAYLOAD(roll_call_t, code_roll_call),
-    .answer = PAYLOAD(answer_t, code_answer), .merge = merge};
+const question_type_t roll_call_question = {.name = "roll call",
+                                            .question = PAYLOAD(roll_call_t, code_roll_call),
+                                            .answer = PAYLOAD(answer_t, code_answer),
+                                            .merge = merge};

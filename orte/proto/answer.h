@@ -64,6 +64,14 @@ typedef struct {
     size_t awaited_count;
 } fence_report_t;
 
+/* The daemons on which a job's ranks cannot start until a path answers. */
+typedef struct {
+    uint32_t job;
+    char *path;
+    uint32_t *daemons;
+    size_t daemon_count;
+} stuck_report_t;
+
 /* Zero is an empty one. */
 typedef struct {
     rank_report_t *ranks;
@@ -72,6 +80,8 @@ typedef struct {
     size_t group_count;
     fence_report_t *fences;
     size_t fence_count;
+    stuck_report_t *stuck;
+    size_t stuck_count;
 } answer_t;
 
 extern const question_type_t roll_call_question;

@@ -103,35 +103,6 @@ static void code_kill(codec_t *codec, message_t *message)
     code_below(codec, (uint32_t *) &message->kill.signal, NSIG);
 }
 
-static void code_attach(codec_t *codec, message_t *message)
-{
-    attach_t *attach = &message->attach;
-    code_u32(codec, &attach->rank);
-    code_text(codec, &attach->terminal);
-    code_u32(codec, &attach->rows);
-    code_u32(codec, &attach->columns);
-    code_u32(codec, &attach->session);
-    code_u32(codec, &attach->job_number);
-}
-
-static void code_account(codec_t *codec, account_t *account)
-{
-    code_u32(codec, &account->rank);
-    code_int(codec, &account->wait_status);
-    code_seconds(codec, &account->cpu_seconds);
-    code_u64(codec, &account->max_rss_kb);
-}
-
-static void code_accounts(codec_t *codec, message_t *message)
-{
-    CODE_ARRAY(codec, message->accounts.items, message->accounts.count, code_account);
-}
-
-static void code_pids(codec_t *codec, message_t *message)
-{
-    CODE_ARRAY(codec, message->pids.items, message->pids.count, code_u32);
-}
-
 static void code_signal(codec_t *codec, message_t *message)
 {
     code_below(codec, (uint32_t *) &message->signal, NSIG);

@@ -143,19 +143,6 @@ void fleet_clear(fleet_t *fleet)
     *fleet = (fleet_t){0};
 }
 
-char *fleet_describe(const fleet_t *fleet, const uint32_t *daemons, size_t count)
-{
-    uint32_t *sorted = xmemdup(daemons, count * sizeof *daemons);
-    count = numbers_sort_unique(sorted, count);
-    strv_t names = {0};
-    for (size_t i = 0; i < count; i++)
-        strv_add(&names, fleet_name(fleet, sorted[i]));
-    char *text = hostlist_compress(&names);
-    strv_clear(&names);
-    free(sorted);
-    return text;
-}
-
 phrase_t fleet_phrase(const fleet_t *fleet, idset_t daemons)
 {
     idset_sort(&daemons);

@@ -81,8 +81,6 @@ bool fleet_hosts_need_xcast(const fleet_t *fleet, size_t encoded_size);
 
 /* For messages, such as "n[3-4]". Takes the set. */
 phrase_t fleet_phrase(const fleet_t *fleet, idset_t daemons);
-/* For messages, such as "n[3-4]". The daemons may be in any order, and repeated. Caller frees. */
-char *fleet_describe(const fleet_t *fleet, const uint32_t *daemons, size_t count);
 
 static inline const char *fleet_name(const fleet_t *fleet, uint32_t daemon)
 {

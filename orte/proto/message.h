@@ -33,11 +33,15 @@ typedef const message_row_t *message_type_t;
 /* A table of messages is given these two in turn. Each type is an array of one row, so that its
  * bare name is its address. */
 #define DECLARE_MESSAGE(type, ...) extern message_row_t type[1];
-#define DEFINE_MESSAGE(type, how, code) DEFINE_MESSAGE_ROW(type, .delivery = (how), .code_body = (code))
+#define DEFINE_MESSAGE(type, how, code)                                                            \
+    DEFINE_MESSAGE_ROW(type, .delivery = (how), .code_body = (code))
 
-#define DEFINE_MESSAGE_ROW(type, ...) \
-    message_row_t type[1] = {{.name = #type, __VA_ARGS__}}; \
-    __attribute__((constructor)) static void register_##type(void) { message_type_register(type); }
+#define DEFINE_MESSAGE_ROW(type, ...)                                                              \
+    message_row_t type[1] = {{.name = #type, __VA_ARGS__}};                                        \
+    __attribute__((constructor)) static void register_##type(void)                                 \
+    {                                                                                              \
+        message_type_register(type);                                                               \
+    }
 
 #define ROW DECLARE_MESSAGE
 #define FIXED_ROW DECLARE_MESSAGE
@@ -177,25 +181,6 @@ typedef struct {
     features_t features;
 } inquiry_t;
 
-typedef struct {
-    uint32_t rank;
-    const char *terminal; /* its type, or "" for none */
-    uint32_t rows, columns;
-    uint32_t session, job_number; /* for the head */
-} attach_t;
-
-
-
-/* How a rank has ended, and what it has used. */
-typedef struct {
-    uint32_t rank;
-    int wait_status;
-    double cpu_seconds;
-    uint64_t max_rss_kb;
-} account_t;
-
-
-
 /* A PMIx event. */
 typedef struct {
     int code;
@@ -210,12 +195,12 @@ typedef struct {
 /* A message that is being sent borrows all that it points to. One that was decoded is valid until
  * it is released; its receiver may take an owned part, and leave zeroes. */
 struct message {
- message_type_t type;
+    message_type_t type;
     uint32_t job;     /* that it is about, or 0 */
     uint32_t request; /* pairs a reply or an answer with what was asked */
     uint32_t source, destination;
     uint64_t sequence; /* the overlay's */
- void *payload; /* the body of a feature's message, if no member below suits it */
+    void *payload;     /* the body of a feature's message, if no member below suits it */
     union {
         invitation_t invitation;
         handshake_step_t handshake;
@@ -230,16 +215,12 @@ struct message {
         } input;
         bool wants_more;
         inquiry_t inquiry;
-        attach_t attach;
+
         struct {
             uint32_t session;
             int signal;
         } kill;
-        struct {
-            account_t *items;
-            size_t count;
-        } accounts;
-        
+
         int signal;
         uint32_t rank, bytes, lost;
         uint64_t acknowledged;
@@ -252,10 +233,10 @@ struct message {
             span_t output;
         } finished;
         struct {
-const char *name;
-double seconds;
-span_t payload;
-} question;
+            const char *name;
+            double seconds;
+            span_t payload;
+        } question;
         struct {
             job_t *job;
             local_facts_t facts; /* these two are for a server */
@@ -269,7 +250,7 @@ span_t payload;
         struct {
             uint32_t *items;
             size_t count;
-        } ranks, switches, pids;
+        } ranks, switches;
         failure_t failure;
         struct {
             uint32_t rank;
@@ -324,8 +305,6 @@ static inline bool message_is_for_head(message_type_t type)
 {
     return type->delivery == TO_HEAD || type->delivery == TO_SESSION;
 }
-
-
 
 /* On the wire */
 

@@ -70,14 +70,6 @@ ROW(MSG_DONE,          TO_SESSION,   code_times)
 ROW(MSG_SPAWN,         TO_SESSION,   code_spawn)
 ROW(MSG_TIMED_OUT,     TO_SESSION,   code_collective)
 
-ROW(MSG_ATTACH,        TO_DAEMONS,   code_attach)
-ROW(MSG_KEYS,          TO_DAEMONS,   code_data_body)
-ROW(MSG_HANG_UP,       TO_DAEMONS,   NULL)
-ROW(MSG_SCREEN,        TO_HEAD,      code_data_body)
-ROW(MSG_DETACHED,      TO_HEAD,      code_finished)
-ROW(MSG_PIDS,          TO_SESSION,   code_pids)
-ROW(MSG_ACCOUNTS,      TO_SESSION,   code_accounts)
-
 /* Between daemons, on the control tree */
 ROW(MSG_ANSWER,        UNNUMBERED,   code_data_body)  /* for the sender's whole subtree */
 ROW(MSG_ADMISSION,     UNNUMBERED,   code_admission)  /* to a daemon that reconnects */

@@ -386,7 +386,7 @@ static void note_attempt(const world_t *world, const job_t *job)
 }
 
 tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_facts_t facts,
-                      const tasks_handlers_t *handlers, void *context)
+                      const features_t *features, const tasks_handlers_t *handlers, void *context)
 {
     uint32_t count = roster_count(&job->roster, platform->self);
     tasks_t *tasks = NEW(tasks_t);
@@ -481,22 +481,15 @@ bool tasks_group_lives(const tasks_t *tasks, uint32_t index)
     return tasks->ranks[index].state != UNBORN && tasks->ranks[index].state != DEAD;
 }
 
-account_t tasks_account(const tasks_t *tasks, uint32_t index)
+const struct rusage *tasks_usage(const tasks_t *tasks, uint32_t index)
 {
-    return (account_t){.cpu_seconds = 1, .max_rss_kb = 1024};
+    static const struct rusage usage = {.ru_utime.tv_sec = 1, .ru_maxrss = 1024};
+    return &usage;
 }
 
 const char *tasks_explain_death(const tasks_t *tasks, uint32_t index, int wait_status)
 {
     return NULL;
-}
-
-void tasks_debug(tasks_t *tasks, const message_t *order)
-{
-}
-
-void tasks_end_debuggers(tasks_t *tasks)
-{
 }
 
 void tasks_note_segments(tasks_t *tasks, uint32_t index)

@@ -56,6 +56,9 @@ def end_stuck_jobs(submit, nfs):
     jobs = [(Running(f"{submit} -n 3 {request}"), path) for request, path in stuck_requests(nfs)]
     for job, path in jobs:
         job.await_error(STUCK.format(path))
+    listing = shell(f"{tool('rollcall')} ps").expect().out
+    assert all(f" is stuck on {path}\n" in listing for _, path in jobs), listing
+    assert {stuck["path"] for entry in ps() for stuck in entry["stuck"]} == {path for _, path in jobs}
     for job, _ in jobs:
         job.process.send_signal(signal.SIGINT)
         assert "lost" not in job.finish().expect(130).err

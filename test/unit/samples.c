@@ -1,11 +1,13 @@
 #include "test/unit/samples.h"
 
+#include "orte/features/attach/attach.h"
 #include "orte/features/bench/bench.h"
 #include "orte/features/doctor/doctor.h"
+#include "orte/features/files/copies.h"
 #include "orte/features/files/files.h"
 #include "orte/features/mpir/mpir.h"
+#include "orte/features/record/record.h"
 #include "orte/features/stacks/stacks.h"
-#include "orte/odls/preloaded.h"
 
 #include <signal.h>
 
@@ -71,8 +73,8 @@ static const message_t samples[] = {
 
     {MSG_STATUS, .inquiry = {true, INQUIRY_FEATURES, .session = 2, .features = {&stacks_on, 1}}},
     {MSG_FILE, .payload = &(file_piece_t){1, "in/a", 0644, 99, 3, TEXT}},
-    {MSG_ATTACH, .attach = {1, "xterm", 24, 80, 1, 1}},
-    {MSG_ACCOUNTS, .accounts = {&account, 1}},
+    {MSG_ATTACH, .payload = &(attach_t){1, "xterm", 24, 80, 1, 1}},
+    {MSG_ACCOUNTS, .payload = &(host_accounts_t){&account, 1}},
     {MSG_PROCESS_TABLE, .payload = &(debugged_processes_t){&process, 1}},
     {MSG_LINK_OFFER, .offer = {4, true, TEXT}},
     {MSG_TRIAL, .payload = &trial},

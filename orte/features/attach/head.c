@@ -1,7 +1,7 @@
-/* Relays between a `rollcall attach` and the debugger that a daemon runs for it. The `request` of
- * each message to or from the daemon is the client's id. */
+/* Relays between a `rollcall attach` and the debugger that a daemon runs for it.  */
 
 #include "opal/util/bounds.h"
+#include "orte/features/attach/attach.h"
 #include "orte/head/parts.h"
 #include "orte/hooks/hooks.h"
 
@@ -61,7 +61,7 @@ static void on_attach(void *context, message_t *message)
         xmemdup(&(attachment_t){head, .connection = connection}, sizeof *attachment);
     connection_set_role(connection, &role, attachment);
     problem_t problem;
-    if (find_rank(attachment, &message->attach, &problem)) {
+    if (find_rank(attachment, message->payload, &problem)) {
         dispatcher_add(connection_dispatcher(connection), later, attachment);
         pass_on(attachment, message);
     } else {

@@ -1,4 +1,4 @@
 core_sources += %D%/files.c %D%/files.h
-platform_sources += %D%/daemon.c
+platform_sources += %D%/copies.c %D%/copies.h %D%/daemon.c
 head_sources += %D%/head.c
 command_sources += %D%/command.c

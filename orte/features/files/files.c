@@ -1,7 +1,5 @@
 #include "orte/features/files/files.h"
 
-#include "orte/odls/preloaded.h"
-
 static void code_preloaded_file(codec_t *codec, preloaded_file_t *file)
 {
     code_required_string(codec, &file->path);

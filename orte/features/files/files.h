@@ -20,6 +20,15 @@ typedef struct {
 
 extern const feature_t files_feature;
 
+/* A file's pieces come in order, and one file after another. A folder is one empty piece. */
+typedef struct {
+    uint32_t session;
+    const char *name;
+    uint32_t mode; /* as stat has it */
+    uint64_t size, offset;
+    span_t data;
+} file_piece_t;
+
 #define FILES_MESSAGES(ROW) ROW(MSG_FILE, TO_DAEMONS, code_piece) /* a file_piece_t */
 FILES_MESSAGES(DECLARE_MESSAGE)
 

@@ -1,3 +1,3 @@
-core_sources += %D%/mpir.c %D%/mpir.h
+core_sources += %D%/daemon.c %D%/mpir.c %D%/mpir.h
 head_sources += %D%/head.c
 command_sources += %D%/command.c

@@ -2,9 +2,9 @@
  * the layout of an entry from the debug information, so mpirun must not be stripped. */
 #include "orte/features/mpir/mpir.h"
 #include "orte/hooks/hooks.h"
-#include "orte/tools/mpirun/mpir.h"
 
 #include "opal/util/text.h"
+#include "orte/tools/cli/options.h"
 
 typedef struct {
     char *host_name;
@@ -27,9 +27,11 @@ __attribute__((noinline)) void MPIR_Breakpoint(void)
     __asm__ volatile("" ::: "memory"); /* or the call would be optimized away */
 }
 
-bool mpir_is_being_debugged(void)
+static bool prepare(command_t *command, problem_t *problem)
 {
-    return MPIR_being_debugged;
+    if (MPIR_being_debugged)
+        features_enable(&command->submission.features, &mpir_feature);
+    return true;
 }
 
 /* Neighbours share their texts, which saves a debugger many reads. */
@@ -61,10 +63,10 @@ static void on_table(void *context, message_t *message)
     MPIR_debug_state = MPIR_DEBUG_SPAWNED;
     if (MPIR_being_debugged)
         MPIR_Breakpoint();
-    if (front->submission->options.is_held)
+    if (features_find(&front->submission->features, &mpir_feature))
         link_send(front->link, &(message_t){MSG_PASS_SIGNAL, .signal = SIGCONT});
 }
 
 static const handler_t from_head[] = {{MSG_PROCESS_TABLE, on_table}, {0}};
 
-COMMAND_HOOKS(mpir, .from_head = from_head)
+COMMAND_HOOKS(mpir, .prepare = prepare, .from_head = from_head)

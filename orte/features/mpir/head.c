@@ -63,12 +63,13 @@ static void on_pids(void *context, message_t *report)
     process_table_t *table = context;
     const running_job_t *job = jobs_find(table->jobs, report->job);
     const roster_t *roster = &job->description->roster;
+    const host_pids_t *pids = report->payload;
     if (job->number != 1 || !job_is_busy_on(job, report->source))
         return;
     if (!table->pids)
         begin(table, job);
-    for (uint32_t i = 0; i < MIN(report->pids.count, roster_count(roster, report->source)); i++)
-        table->pids[roster_ranks(roster, report->source)[i]] = report->pids.items[i];
+    for (uint32_t i = 0; i < MIN(pids->count, roster_count(roster, report->source)); i++)
+        table->pids[roster_ranks(roster, report->source)[i]] = pids->items[i];
     await_no_longer(table, job, report->source);
 }
 
@@ -78,6 +79,13 @@ static void *create(const head_parts_t *head, const owner_t *owner)
     process_table_t *table = xmemdup(&(process_table_t){.jobs = head->jobs}, sizeof *table);
     dispatcher_add(owner->reports, messages, table);
     return table;
+}
+
+static void launch(void *state, const running_job_t *job)
+{
+    if (!job->description->parent.job &&
+        features_find(&job->owner->submission->features, &mpir_feature))
+        features_enable(&job->description->features, &mpir_feature);
 }
 
 static void forget_pids(void *state)
@@ -96,5 +104,6 @@ static void destroy(void *table)
 
 HEAD_HOOKS(mpir, .session = {.create = create,
                              .destroy = destroy,
+                             .launch = launch,
                              .host_done = await_no_longer,
                              .restart = forget_pids})

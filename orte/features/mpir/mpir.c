@@ -1,5 +1,13 @@
 #include "orte/features/mpir/mpir.h"
 
+FEATURE(mpir, .options = {0})
+
+static void code_pids(codec_t *codec, message_t *message)
+{
+    host_pids_t *pids = message_payload(codec, message, sizeof *pids);
+    CODE_ARRAY(codec, pids->items, pids->count, code_u32);
+}
+
 static void code_process(codec_t *codec, debugged_process_t *process)
 {
     code_text(codec, &process->host);

@@ -14,7 +14,15 @@ typedef struct {
     size_t count;
 } debugged_processes_t;
 
+typedef struct {
+    uint32_t *items; /* of one host's ranks */
+    size_t count;
+} host_pids_t;
+
+/* It is on if a debugger has started mpirun. Each rank is then stopped as it starts. */
+extern const feature_t mpir_feature;
+
 #define MPIR_MESSAGES(ROW)                                                                         \
-    ROW(MSG_PROCESS_TABLE, UNNUMBERED, code_table) /* debugged_processes_t                         \
-                                                    */
+    ROW(MSG_PIDS, TO_SESSION, code_pids)                                                           \
+    ROW(MSG_PROCESS_TABLE, UNNUMBERED, code_table)
 MPIR_MESSAGES(DECLARE_MESSAGE)

@@ -47,8 +47,9 @@ static void open_job_destroy(open_job_t *open)
 void accounts_take(accounts_t *accounts, const running_job_t *job, const message_t *report)
 {
     open_job_t *open = find_or_add(accounts, job);
-    for (size_t i = 0; i < report->accounts.count; i++) {
-        const account_t *account = &report->accounts.items[i];
+    const host_accounts_t *reported = report->payload;
+    for (size_t i = 0; i < reported->count; i++) {
+        const account_t *account = &reported->items[i];
         if (account->rank < job->description->map.size) {
             open->by_rank[account->rank] = *account;
             open->is_known[account->rank] = true;

@@ -99,7 +99,7 @@ static void on_accounts(void *context, message_t *report)
 
 static void launch(void *state, const running_job_t *job)
 {
-    job->description->options.keeps_accounts = true;
+    features_enable(&job->description->features, &record_feature);
 }
 
 static void job_done(void *state, const running_job_t *job)

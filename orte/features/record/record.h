@@ -19,7 +19,22 @@ typedef struct {
 
 extern const feature_t record_feature;
 
-#define RECORD_MESSAGES(ROW) ROW(MSG_RECORD, UNNUMBERED, code_text_body) /* to mpirun */
+/* How a rank has ended, and what it has used. */
+typedef struct {
+    uint32_t rank;
+    int wait_status;
+    double cpu_seconds;
+    uint64_t max_rss_kb;
+} account_t;
+
+typedef struct {
+    account_t *items; /* of one host's ranks */
+    size_t count;
+} host_accounts_t;
+
+#define RECORD_MESSAGES(ROW)                                                                       \
+    ROW(MSG_ACCOUNTS, TO_SESSION, code_accounts)                                                   \
+    ROW(MSG_RECORD, UNNUMBERED, code_text_body) /* to mpirun */
 RECORD_MESSAGES(DECLARE_MESSAGE)
 
 /* NULL if the feature is off. */

@@ -86,7 +86,7 @@ static void launch(void *state, const running_job_t *running)
     job_t *job = running->description;
     if (job->parent.job)
         return;
-    job->options.for_torch = true;
+    features_enable(&job->features, &torch_feature);
     uint32_t host = job->map.host[0];
     strv_t common = {0};
     env_set(&common, "MASTER_ADDR",

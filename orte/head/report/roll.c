@@ -165,3 +165,19 @@ phrase_t wait_describe(const roll_t *roll, const wait_t *wait)
     }
     return whom;
 }
+
+stuck_paths_t roll_list_stuck(const roll_t *roll, const owner_t *owner, const running_job_t *job)
+{
+    stuck_paths_t list = {0};
+    const char *path = file_calls_stuck_path(owner->file_calls);
+    if (path)
+        *APPEND(list.items, list.count) =
+            (struct stuck_path){.path = path, .daemons = idset_of(&(uint32_t){DAEMON_HEAD}, 1)};
+    for (size_t i = 0; job && roll->answer && i < roll->answer->stuck_count; i++) {
+        const stuck_report_t *stuck = &roll->answer->stuck[i];
+        if (stuck->job == job->description->id)
+            *APPEND(list.items, list.count) = (struct stuck_path){
+                .path = stuck->path, .daemons = idset_of(stuck->daemons, stuck->daemon_count)};
+    }
+    return list;
+}

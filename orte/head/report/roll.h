@@ -19,6 +19,18 @@ roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, answer_t *answer);
 /* RANK_UNKNOWN if its daemon has not answered. */
 rank_report_t roll_find_rank(const roll_t *roll, proc_t proc);
 
+typedef struct {
+    struct stuck_path {
+        const char *path;
+        idset_t daemons;
+    } * items;
+    size_t count;
+} stuck_paths_t;
+
+/* The paths that a job is stuck on. `job` is NULL for one that is queued. The caller frees the
+ * items, and their sets. */
+stuck_paths_t roll_list_stuck(const roll_t *roll, const owner_t *owner, const running_job_t *job);
+
 /* Something that ranks are waiting in. */
 typedef struct {
     const char *purpose;

@@ -127,11 +127,17 @@ static void print_title(FILE *out, const head_parts_t *head, const owner_t *owne
             owner_age(head, owner), program->argv.items[0]);
 }
 
-static void print_stuck_path(FILE *out, const head_parts_t *head, const owner_t *owner)
+static void print_stuck(FILE *out, const report_t *report, const owner_t *owner,
+                        const running_job_t *job)
 {
-    const char *path = file_calls_stuck_path(owner->file_calls);
-    if (path)
-        fprintf(out, "  %s is stuck on %s\n", fleet_name(head->fleet, DAEMON_HEAD), path);
+    stuck_paths_t stuck = roll_list_stuck(&report->roll, owner, job);
+    for (size_t i = 0; i < stuck.count; i++) {
+        const char *verb = stuck.items[i].daemons.count == 1 ? "is" : "are";
+        fprintf(out, "  %s %s stuck on %s\n",
+                fleet_phrase(report->head->fleet, stuck.items[i].daemons).text, verb,
+                stuck.items[i].path);
+    }
+    free(stuck.items);
 }
 
 static void print_job(FILE *out, const report_t *report, const running_job_t *job)
@@ -141,14 +147,15 @@ static void print_job(FILE *out, const report_t *report, const running_job_t *jo
     print_title(out, report->head, job->owner, job->number, &description->programs[0]);
     fprintf(out, "%u rank%s on %s\n", description->map.size, plural(description->map.size),
             fleet_phrase(report->head->fleet, hosts).text);
-    print_stuck_path(out, report->head, job->owner);
+    print_stuck(out, report, job->owner, job);
     if (report->inquiry.kind == INQUIRY_RANKS)
         print_ranks(out, report->head, &report->roll, job, report->inquiry.lists_all);
     RUN_HOOK(report->features, report_hooks_t, print, job, out);
 }
 
-static void print_order(FILE *out, const head_parts_t *head, const order_t *order)
+static void print_order(FILE *out, const report_t *report, const order_t *order)
 {
+    const head_parts_t *head = report->head;
     phrase_t hosts = inventory_describe_coming(head->inventory);
     print_title(out, head, order->owner, order->owner->jobs_launched + 1,
                 &order->request.segments[0].program);
@@ -157,7 +164,7 @@ static void print_order(FILE *out, const head_parts_t *head, const order_t *orde
             : jobs_next(head->jobs, NULL, NULL) ? "free slots"
                                                 : "its hosts to be prepared",
             hosts.text);
-    print_stuck_path(out, head, order->owner);
+    print_stuck(out, report, order->owner, NULL);
 }
 
 static void print_dvm(FILE *out, const head_parts_t *head)
@@ -211,6 +218,6 @@ char *status_as_text(const report_t *report)
             print_job(out, report, job);
     for (const order_t *order = NULL; (order = queue_next(head->queue, NULL, order));)
         if (inquiry_is_about(inquiry, order->owner))
-            print_order(out, head, order);
+            print_order(out, report, order);
     return draft_close(&draft);
 }

@@ -79,9 +79,29 @@ static json_t *dvm_as_json(const head_parts_t *head)
     return dvm;
 }
 
-/* `job` is NULL for one that is queued. */
-static void add_entry(json_t *jobs, json_t *entry, const report_t *report, const running_job_t *job)
+static json_t *stuck_as_json(const report_t *report, const owner_t *owner, const running_job_t *job)
 {
+    json_t *entries = json_array();
+    stuck_paths_t stuck = roll_list_stuck(&report->roll, owner, job);
+    for (struct stuck_path *one = stuck.items; one < stuck.items + stuck.count; one++) {
+        for (size_t i = 0; i < one->daemons.count; i++)
+            json_array_append_new(
+                entries,
+                json_pack("{so so}", "host",
+                          json_from_text(fleet_name(report->head->fleet, one->daemons.items[i])),
+                          "path", json_from_text(one->path)));
+        idset_clear(&one->daemons);
+    }
+    free(stuck.items);
+    return entries;
+}
+
+/* `job` is NULL for one that is queued. */
+static void add_entry(json_t *jobs, json_t *entry, const report_t *report, const owner_t *owner,
+                      const running_job_t *job)
+{
+    if (report->inquiry.kind == INQUIRY_RANKS)
+        json_object_set_new(entry, "stuck", stuck_as_json(report, owner, job));
     if (report->inquiry.kind != INQUIRY_RANKS) {
         json_object_del(entry, "ranks");
         json_object_del(entry, "collectives");
@@ -103,7 +123,7 @@ char *status_as_json(const report_t *report)
         json_t *entry = entry_as_json(head, job->owner, job->number,
                                       job->owner->is_ending ? "ending" : "running",
                                       &job->description->programs[0]);
-        add_entry(jobs, entry, report, job);
+        add_entry(jobs, entry, report, job->owner, job);
     }
     for (const order_t *order = NULL; (order = queue_next(head->queue, NULL, order));)
         if (inquiry_is_about(inquiry, order->owner))
@@ -111,7 +131,7 @@ char *status_as_json(const report_t *report)
                       entry_as_json(head, order->owner, order->owner->jobs_launched + 1,
                                     queue_is_open(head->queue) ? "queued" : "starting",
                                     &order->request.segments[0].program),
-                      report, NULL);
+                      report, order->owner, NULL);
     if (head->plan->dvm_name && inquiry->session == 0 && inquiry->kind != INQUIRY_JOBS)
         json_array_append_new(dvms, dvm_as_json(head));
     return json_encode(json_pack("{so so}", "jobs", jobs, "dvms", dvms));

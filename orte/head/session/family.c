@@ -78,7 +78,6 @@ static job_t *describe(const family_t *family, order_t *order, placement_t *plac
     /* A scheduler's launcher has passed on those that its site allows. */
     job->options.has_limits &=
         family->head->fleet->style != PLM_CENTRAL || family->head->fleet->standing;
-    job->options.is_held &= !job->parent.job;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
 

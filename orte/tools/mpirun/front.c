@@ -199,7 +199,7 @@ static int conclude(const mpirun_t *self, const submission_t *submission)
             : (failure_t){spoils_success ? FAILURE_OUTPUT : FAILURE_LAUNCH, .status = status,
                           .detail =
                               spoils_success ? "stdin could not be read" : self->last_words.text};
-    return outputs_write_record(submission, NULL, &failure, status);
+    return features_finish(submission, &failure, status);
 }
 
 int front_run(int fd, pid_t head, const submission_t *submission)

@@ -12,7 +12,6 @@
 #include "opal/util/text.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/mpirun/front.h"
-#include "orte/tools/mpirun/mpir.h"
 #include "orte/tools/mpirun/outputs.h"
 #include "orte/tools/mpirun/preview.h"
 
@@ -53,17 +52,15 @@ static int refuse_job(const command_t *command, const problem_t *problem)
 {
     failure_t failure = failure_of_problem(
         problem->status == STATUS_REFUSED ? FAILURE_REQUEST : FAILURE_LAUNCH, problem);
-    return outputs_write_record(&command->submission, NULL, &failure, problem_report(problem));
+    return features_finish(&command->submission, &failure, problem_report(problem));
 }
 
 /* The record comes first, so that it can tell of the other faults. */
 static bool prepare(command_t *command, problem_t *problem)
 {
     bool is_resolved = check_programs(command, problem) && command_resolve(command, problem);
-    command->submission.options.is_held = mpir_is_being_debugged();
-    return outputs_prepare_record(command, is_resolved ? problem : &(problem_t){0}) &&
-           is_resolved && preview_check(command, problem) &&
-           outputs_claim_folder(command, problem) &&
+    return features_prepare(command, is_resolved ? problem : &(problem_t){0}) && is_resolved &&
+           preview_check(command, problem) && outputs_claim_folder(command, problem) &&
            (!command->pid_file || report_pid(command->pid_file, problem));
 }
 

@@ -15,7 +15,7 @@
 #include "orte/hooks/hooks.h"
 #include "orte/net/network.h"
 
-bool outputs_prepare_record(command_t *command, problem_t *problem)
+bool features_prepare(command_t *command, problem_t *problem)
 {
     bool ok = true;
     command->submission.pid = (uint32_t) getpid();
@@ -39,8 +39,7 @@ bool outputs_claim_folder(const command_t *command, problem_t *problem)
                   command->output_folder);
 }
 
-int outputs_write_record(const submission_t *submission, const char *text, const failure_t *failure,
-                         int status)
+int features_finish(const submission_t *submission, const failure_t *failure, int status)
 {
     FOR_EACH_HOOKS (hooks, command_hooks)
         status = hooks->finish ? hooks->finish(submission, failure, status) : status;

@@ -8,6 +8,7 @@
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/features/attach/attach.h"
 #include "orte/net/rendezvous.h"
 #include "orte/net/stream.h"
 #include "orte/tools/cli/client.h"
@@ -104,7 +105,7 @@ static int attach(const target_t *target, uint32_t rank)
                         target->session,
                         target->job_number};
     int fd = rendezvous_connect(target->socket);
-    if (fd >= 0 && client_send(fd, &(message_t){MSG_ATTACH, .attach = request}))
+    if (fd >= 0 && client_send(fd, &(message_t){MSG_ATTACH, .payload = &request}))
         return relay_terminal(fd, is_terminal);
     log_notice("the job has ended");
     return STATUS_RUNTIME;

@@ -56,7 +56,7 @@ static void on_message(void *context, message_t *message)
     if (message->type == MSG_INVITATION)
         take_lent_stdio(client, message);
     close_fds(client);
-    if (message->type == MSG_KILL || message->type == MSG_ATTACH)
+    if (message->type != MSG_INVITATION && message->type != MSG_STATUS)
         refer_to_head(client);
     if (message->type != MSG_STATUS || client->is_asking)
         return;

@@ -1,4 +1,4 @@
-#include "orte/odls/preloaded.h"
+#include "orte/features/files/copies.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -106,7 +106,7 @@ static bool write_piece(copies_t *copies, const file_piece_t *piece)
             (append(copies, piece) && copy_list_add(copies->folder, piece->name)));
 }
 
-void preloaded_write(const file_piece_t *piece, const char *tmpdir)
+void copies_write(const file_piece_t *piece, const char *tmpdir)
 {
     copies_t *copies = find(piece->session);
     copies = copies ? copies : begin(piece->session, tmpdir);
@@ -116,12 +116,12 @@ void preloaded_write(const file_piece_t *piece, const char *tmpdir)
                                     copies->folder, strerror(errno));
 }
 
-const char *preloaded_failure(uint32_t session)
+const char *copies_failure(uint32_t session)
 {
     return find(session) ? find(session)->failure : NULL;
 }
 
-const char *preloaded_folder(uint32_t session)
+const char *copies_folder(uint32_t session)
 {
     return find(session) ? find(session)->folder : NULL;
 }
@@ -135,7 +135,7 @@ static bool remove_folder(const copies_t *copies)
     return copy_list_remove_unchanged(copies->folder);
 }
 
-char *preloaded_remove(uint32_t session)
+char *copies_remove(uint32_t session)
 {
     copies_t *copies = find(session);
     if (!copies)
@@ -149,8 +149,8 @@ char *preloaded_remove(uint32_t session)
     return kept;
 }
 
-void preloaded_remove_all(void)
+void copies_remove_all(void)
 {
     while (all)
-        free(preloaded_remove(all->session));
+        free(copies_remove(all->session));
 }
