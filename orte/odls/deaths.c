@@ -126,3 +126,20 @@ bool signal_is_fault(int number)
     return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
            number == SIGABRT || number == SIGTRAP || number == SIGSYS;
 }
+
+/* Reading "stat" waits while the process is in exec, which a hung file can hold up. "statm" never
+ * waits, and shows whether the memory has gone, as it does before the descriptors close. The flag
+ * is still needed, since a main thread that has called pthread_exit has no memory either. */
+bool death_is_under_way(pid_t pid)
+{
+    enum { FLAGS = 6, PF_SIGNALED = 0x400 }; /* the field is counted from after the name */
+    char *sizes = proc_file_read(pid, "statm", NULL);
+    char *stat = sizes && after_prefix(sizes, "0 ") ? proc_file_read(pid, "stat", NULL) : NULL;
+    const char *name_end = stat ? strrchr(stat, ')') : NULL;
+    strv_t fields = strv_split(name_end ? name_end + 1 : "", " ");
+    bool is_dying = fields.count > FLAGS && strtoul(fields.items[FLAGS], NULL, 10) & PF_SIGNALED;
+    strv_clear(&fields);
+    free(stat);
+    free(sizes);
+    return is_dying;
+}

@@ -34,3 +34,6 @@ bool signal_is_fault(int number);
 /* For a process that has dumped core: words to follow "was killed by SIGSEGV". It searches the
  * rank's folder, so it may block. Caller frees. */
 char *core_locate(pid_t pid, const char *wdir);
+
+/* Whether a signal has killed the process, even if it cannot be reaped yet. */
+bool death_is_under_way(pid_t pid);

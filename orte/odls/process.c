@@ -338,6 +338,10 @@ bool process_signal(process_t *process, int number)
 {
     if (!process || process->reaped)
         return false;
+    /* A crashing rank's sockets close before it can be reaped, so its peers may abort and have the
+     * job ended first. If it counted as alive then, its crash would pass for our doing. */
+    if (number == 0 && !process->start && death_is_under_way(process->pid))
+        return false;
     if (process->start && (number == SIGTERM || number == SIGKILL))
         call_limit(process->start, KILL_PATIENCE, let_go);
     if (process->start && (signal_is_fault(number) || number == SIGQUIT || number == SIGXCPU))

@@ -47,5 +47,6 @@ const char *process_core(const process_t *process);
 
 /* Whether it or any other process of its group is left. False for NULL. */
 bool process_group_lives(const process_t *process);
-/* Signals its whole group. False if it is NULL or has exited. */
+/* Signals its whole group. False if it is NULL or has exited; for the number 0, also if a signal
+ * has killed it and it has yet to be reaped. */
 bool process_signal(process_t *process, int number);

@@ -1,4 +1,6 @@
 /* What keeps one job's trouble from the others. */
+#include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "opal/util/blocking.h"
@@ -47,6 +49,19 @@ START_TEST(a_stuck_call_names_its_path_and_delays_no_other)
 }
 END_TEST
 
+START_TEST(a_killed_process_is_dying_before_it_is_reaped)
+{
+    pid_t child = fork();
+    while (child == 0)
+        pause();
+    ck_assert(!death_is_under_way(child));
+    kill(child, SIGKILL);
+    ck_assert_int_eq(waitid(P_PID, (id_t) child, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    ck_assert(death_is_under_way(child));
+    waitpid(child, NULL, 0);
+}
+END_TEST
+
 static oom_kills_t kills;
 
 static oom_kills_t count_kills(void)
@@ -86,6 +101,7 @@ END_TEST
 void add_isolation_tests(TCase *tests)
 {
     tcase_add_test(tests, a_stuck_call_names_its_path_and_delays_no_other);
+    tcase_add_test(tests, a_killed_process_is_dying_before_it_is_reaped);
     tcase_add_test(tests, a_kill_for_memory_explains_one_death);
     tcase_add_test(tests, a_kill_for_memory_explains_only_a_recent_death);
 }
