@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include "opal/util/blocking.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 
@@ -104,6 +105,7 @@ bool foreign_is_open_mpis_path(const char *name, const char *value)
     bool is_theirs = false;
     for (size_t i = 0; i < folders.count && !is_theirs; i++) {
         char *pattern = xasprintf("%s/mca_{pml,btl,mtl,coll,osc}_*.so", folders.items[i]);
+        call_note_path(folders.items[i]);
         is_theirs = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
         globfree(&found);
         free(pattern);

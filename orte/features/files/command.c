@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "opal/util/blocking.h"
 #include "opal/util/bounds.h"
 #include "opal/util/children.h"
 #include "opal/util/files.h"
@@ -24,11 +25,16 @@ typedef struct {
     taken_name_t *names;
 } list_t;
 
+static bool look_up(const char *path, struct stat *status)
+{
+    call_note_path(path);
+    return stat(path, status) == 0;
+}
+
 static bool is_same_file(const char *one, const char *other)
 {
     struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return look_up(one, &a) && look_up(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 static bool add(list_t *list, const char *path, const char *name, problem_t *problem)
@@ -55,7 +61,7 @@ static bool add(list_t *list, const char *path, const char *name, problem_t *pro
 static bool check_entry(const FTSENT *entry, problem_t *problem)
 {
     bool is_plain = entry->fts_info == FTS_F || entry->fts_info == FTS_D;
-    if (is_plain && access(entry->fts_path, R_OK) == 0)
+    if (is_plain && file_allows(entry->fts_path, R_OK))
         return true;
     const char *why = is_plain                         ? strerror(errno)
                       : entry->fts_info == FTS_SLNONE  ? "it is a link to nothing"
@@ -68,6 +74,7 @@ static bool check_entry(const FTSENT *entry, problem_t *problem)
 /* Links are followed, since what they lead to need not be on the other hosts. */
 static bool add_tree(list_t *list, char *path, const char *name, problem_t *problem)
 {
+    call_note_path(path);
     FTS *tree = fts_open((char *[]){path, NULL}, FTS_LOGICAL, NULL);
     bool ok = tree || refuse(problem, "cannot preload %s: %s", path, strerror(errno));
     for (const FTSENT *entry; ok && (entry = fts_read(tree));) {
@@ -112,7 +119,7 @@ static char *find_program(const program_t *program)
         char *folder = absolute_path(program->wdir, folders.items[i]),
              *path = absolute_path(folder, name);
         struct stat status;
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        if (look_up(path, &status) && S_ISREG(status.st_mode))
             found = xstrdup(path);
         free(path);
         free(folder);

@@ -1,5 +1,6 @@
 /* Checks before the launch that the record can be written, and writes it afterwards. */
 #include "opal/mca/params.h"
+#include "opal/util/blocking.h"
 #include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
@@ -24,10 +25,16 @@ static void print_name(FILE *out, const char *name)
     free(plain);
 }
 
+static const struct passwd *find_user(void)
+{
+    call_note_path("the name service");
+    return getpwuid(geteuid());
+}
+
 static bool print_field(FILE *out, char letter, const void *context)
 {
     const submission_t *submission = context;
-    const struct passwd *user = letter == 'u' ? getpwuid(geteuid()) : NULL;
+    const struct passwd *user = letter == 'u' ? find_user() : NULL;
     const char *text = letter == 'h'   ? network_host_name()
                        : letter == 'j' ? submission->scheduler_job
                        : letter == 'n' ? submission->name

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "opal/util/blocking.h"
 #include "opal/util/files.h"
 #include "opal/util/text.h"
 
@@ -40,6 +41,7 @@ static bool replace_file(const char *path, const char *text, uint32_t mask)
 bool record_is_stream(const char *path)
 {
     struct stat status;
+    call_note_path(path);
     return after_prefix(path, "/dev/std") || after_prefix(path, "/dev/fd/") ||
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
@@ -48,6 +50,7 @@ bool record_is_stream(const char *path)
 static bool write_file(const char *path, const char *text, uint32_t mask)
 {
     struct stat status;
+    call_note_path(path);
     if (stat(path, &status) != 0)
         return replace_file(path, text, mask);
     errno = EISDIR;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
+#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
@@ -148,7 +149,7 @@ bool set_map_by(const use_t *use)
     }
     const char *start = file + strlen(":file="),
                *kept = value + (is_rankfile ? strlen("rankfile") : 0);
-    char *path = xstrndup(start, access(start, F_OK) == 0 ? strlen(start) : strcspn(start, ":")),
+    char *path = xstrndup(start, file_allows(start, F_OK) ? strlen(start) : strcspn(start, ":")),
          *rest = xasprintf("%.*s%s", (int) (file - kept), kept, start + strlen(path));
     replace_text(&use->segment->map_by, *rest ? rest : NULL);
     if (is_rankfile)
