@@ -16,6 +16,8 @@
 
 enum { STACK_BYTES = 4 << 20, MOST_IDLE_THREADS = 8, CHECKS_PER_LIMIT = 8 };
 
+#define SEEK_PATIENCE 0.25
+
 struct call {
     const call_type_t *type;
     void *data, *owner;
@@ -294,6 +296,12 @@ bool fd_identify(int fd, struct stat *status)
     return true;
 }
 
+static bool is_regular_file(int fd)
+{
+    struct stat status;
+    return fd >= 0 && fd_identify(fd, &status) && S_ISREG(status.st_mode);
+}
+
 static void close_descriptor(void *fd)
 {
     fd_close(fd);
@@ -303,11 +311,45 @@ static void close_descriptor(void *fd)
 void fd_close_later(int *fd)
 {
     static const call_type_t closing = {.work = close_descriptor, .release = free};
-    struct stat status;
-    bool is_file = *fd >= 0 && fd_identify(*fd, &status) && S_ISREG(status.st_mode);
+    bool is_file = is_regular_file(*fd);
     call_t *call = is_file ? call_start(NULL, &closing, xmemdup(fd, sizeof *fd), NULL) : NULL;
     if (call)
         *fd = -1;
     call_abandon(call);
     fd_close(fd);
+}
+
+typedef struct {
+    int fd, whence;
+    off_t offset;
+} seek_t;
+
+static void move_position(void *data)
+{
+    seek_t *seek = data;
+    seek->offset = lseek(seek->fd, seek->offset, seek->whence);
+}
+
+static void release_seek(void *data)
+{
+    fd_close_later(&((seek_t *) data)->fd);
+    free(data);
+}
+
+/* The call has a descriptor of its own, since it may outlive the caller's. Without a descriptor or
+ * a thread to spare, the position is moved here after all. */
+off_t fd_seek_unless_stuck(int fd, off_t offset, int whence)
+{
+    static const call_type_t seeking = {.work = move_position, .release = release_seek};
+    int own = is_regular_file(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (own < 0)
+        return lseek(fd, offset, whence);
+    seek_t *seek = NEW(seek_t);
+    *seek = (seek_t){.fd = own, .whence = whence, .offset = offset};
+    call_t *call = call_start(NULL, &seeking, seek, NULL);
+    if (!call)
+        return lseek(fd, offset, whence);
+    off_t position = call_wait_unless_stuck(call, SEEK_PATIENCE) ? seek->offset : -1;
+    call_abandon(call);
+    return position;
 }

@@ -66,3 +66,7 @@ const char *trace_stuck_path(const trace_t *trace, double seconds);
 bool fd_identify(int fd, struct stat *status);
 /* As fd_close, for what may be a user's file. Closing a file flushes it, so the pool does that. */
 void fd_close_later(int *fd);
+/* As lseek with SEEK_SET or SEEK_CUR. That asks no file server, but it waits for any process that
+ * is reading the same open file. If it is stuck so, the result is -1, and it may yet take effect.
+ */
+off_t fd_seek_unless_stuck(int fd, off_t offset, int whence);

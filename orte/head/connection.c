@@ -1,5 +1,6 @@
 #include "orte/head/connection.h"
 
+#include "opal/util/blocking.h"
 #include "opal/util/bounds.h"
 
 struct connection {
@@ -21,7 +22,7 @@ void client_stdio_close(client_stdio_t *stdio)
     if (stdio->writer)
         stdio->writer->destroy(stdio->writer);
     stdio->writer = NULL;
-    fd_close(&stdio->input);
+    fd_close_later(&stdio->input);
 }
 
 static void on_message(void *context, message_t *message)

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "opal/util/loop.h"
+#include "opal/util/blocking.h"
 #include "orte/net/rendezvous.h"
 
 bool stdin_send(const token_t *launch, int input)
@@ -25,7 +25,7 @@ int stdin_receive(int listener)
         bool received = rendezvous_may_admit(fd) && rendezvous_receive_stdio(fd, fds);
         fd_close(&fd);
         for (int i = 1; received && i < RENDEZVOUS_FDS; i++)
-            fd_close(&fds[i]);
+            fd_close_later(&fds[i]);
         if (received)
             return fds[0];
     }

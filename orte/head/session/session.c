@@ -371,7 +371,7 @@ static void on_review(void *context)
         !streams_flush(family_streams(session->family)))
         return;
     bool restarts = may_restart(session);
-    session->lacks_input = restarts && streams_input_loss(family_streams(session->family));
+    session->lacks_input = restarts && !streams_rewind_input(family_streams(session->family));
     if (restarts && !session->lacks_input)
         machine_raise(&session->life, ATTEMPT_FAILED);
     else if (family_clean_up(session->family))

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "opal/util/blocking.h"
 #include "orte/iof/console.h"
 
 struct streams {
@@ -11,7 +12,7 @@ struct streams {
     console_t *console;
     bool has_moved;
     int input;
-    off_t input_start;     /* -1 unless it is a file */
+    off_t input_start;     /* -1 unless it is a file, and the job may start again */
     uint64_t input_offset; /* of the next chunk, in this attempt */
     bool has_asked;        /* for that */
     char *input_loss;      /* why it cannot be read again, or NULL */
@@ -48,7 +49,7 @@ static void on_moved(void *context, const char *folder)
 void streams_destroy(streams_t *streams)
 {
     console_destroy(streams->console);
-    fd_close(&streams->input);
+    fd_close_later(&streams->input);
     free(streams->input_loss);
     free(streams->owes_receipt);
     free(streams);
@@ -79,6 +80,15 @@ const char *streams_input_loss(const streams_t *streams)
     return streams->input_loss;
 }
 
+/* A rank that inherited the file has moved its position, which the next attempt starts from. */
+bool streams_rewind_input(streams_t *streams)
+{
+    if (!streams->input_loss && streams->input_start >= 0 &&
+        fd_seek_unless_stuck(streams->input, streams->input_start, SEEK_SET) < 0)
+        streams->input_loss = xstrdup("another process is stuck reading it");
+    return !streams->input_loss;
+}
+
 void streams_restart(streams_t *streams)
 {
     console_resume(streams->console);
@@ -87,8 +97,6 @@ void streams_restart(streams_t *streams)
     streams->receipts_owed = 0;
     streams->input_offset = 0;
     streams->has_asked = false;
-    if (streams->input_start >= 0) /* for a rank that inherits it */
-        lseek(streams->input, streams->input_start, SEEK_SET);
 }
 
 static void move_earlier_output(const streams_t *streams)
@@ -125,7 +133,7 @@ void streams_connect(streams_t *streams, const running_job_t *job)
         ask_for_input(streams);
     }
     if (streams->owner->submission->restarts == 0)
-        fd_close(&streams->input);
+        fd_close_later(&streams->input);
 }
 
 void streams_print(streams_t *streams, const char *text)
@@ -227,6 +235,8 @@ streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_
                                              {0}},
                            from_mpirun[] = {{MSG_STDIN, on_stdin}, {0}};
     client_stdio_t stdio = connection_take_stdio(owner->connection);
+    off_t input_start =
+        owner->submission->restarts > 0 ? fd_seek_unless_stuck(stdio.input, 0, SEEK_CUR) : -1;
     streams_t *streams = NEW(streams_t);
     *streams = (streams_t){head,
                            owner,
@@ -234,7 +244,7 @@ streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_
                            console_create(head->loop, stdio.writer, &owner->submission->console,
                                           &console_handlers, streams),
                            .input = stdio.input,
-                           .input_start = lseek(stdio.input, 0, SEEK_CUR),
+                           .input_start = input_start,
                            .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
     dispatcher_add(owner->reports, from_daemons, streams);
     dispatcher_add(connection_dispatcher(owner->connection), from_mpirun, streams);

@@ -15,6 +15,8 @@ void streams_destroy(streams_t *streams);
 void streams_connect(streams_t *streams, const running_job_t *job);
 /* Why another attempt could not be given the same input, or NULL. */
 const char *streams_input_loss(const streams_t *streams);
+/* Readies the input for another attempt. If that fails, streams_input_loss says why. */
+bool streams_rewind_input(streams_t *streams);
 /* For the next attempt, which reads the input from its start. */
 void streams_restart(streams_t *streams);
 void streams_print(streams_t *streams, const char *text);
