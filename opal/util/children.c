@@ -30,6 +30,7 @@
 enum { MAX_PASSED_FDS = 4, EXPECTED_FDS = 2048 };
 /* How long child_spawn waits for an exec that is asleep. */
 #define SPAWN_PATIENCE 0.05
+#define SEARCH_PATIENCE 2.0
 
 typedef struct {
     pid_t pid;
@@ -428,6 +429,36 @@ bool child_program_exists(const char *program, const char *path)
     }
     strv_clear(&folders);
     return found;
+}
+
+typedef struct {
+    char *program, *path;
+    bool is_found;
+} search_t;
+
+static void search_for_program(void *data)
+{
+    search_t *search = data;
+    search->is_found = child_program_exists(search->program, search->path);
+}
+
+static void release_search(void *data)
+{
+    search_t *search = data;
+    free(search->program);
+    free(search->path);
+    free(search);
+}
+
+bool child_program_may_exist(const char *program, const char *path)
+{
+    static const call_type_t type = {.work = search_for_program, .release = release_search};
+    search_t *search = NEW(search_t);
+    *search = (search_t){.program = xstrdup(program), .path = path ? xstrdup(path) : NULL};
+    call_t *call = call_start(NULL, &type, search, NULL);
+    bool may_exist = !call || !call_wait_unless_stuck(call, SEARCH_PATIENCE) || search->is_found;
+    call_abandon(call);
+    return may_exist;
 }
 
 typedef struct {

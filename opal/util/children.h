@@ -68,6 +68,9 @@ pid_t child_spawn(char *const *argv, char *const *env, const int fds[3]);
 
 /* Whether the program would be found on this PATH, which may be NULL. */
 bool child_program_exists(const char *program, const char *path);
+/* The same for a loop, which it holds for about 2 s at most. A search that is stuck or cannot begin
+ * counts as a success, because starting the program would stop at the same place. */
+bool child_program_may_exist(const char *program, const char *path);
 
 /* Runs a helper and passes on what it printed, or NULL if it could not be started. It is killed
  * after `seconds`. The callback comes later, from the loop. */

@@ -6,19 +6,31 @@
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/plm.h"
 
-/* The parameter may give alternatives, as in "ssh : rsh". The first that exists is used. */
+/* Where the first alternative that exists begins, or else the last one. */
+static size_t choose_agent(const strv_t *words, const char *path)
+{
+    size_t first = 0;
+    for (size_t i = 0; i < words->count; i++) {
+        if (!same_text(words->items[i], ":"))
+            continue;
+        if (i > first && child_program_may_exist(words->items[first], path))
+            break;
+        first = i + 1;
+    }
+    return first;
+}
+
+/* The parameter may give alternatives, as in "ssh : rsh". The choice is made once, because a search
+ * of a hung PATH would hold the loop again for each host and each reconnection. */
 static bool add_agent(strv_t *argv, const strv_t *env)
 {
+    static size_t chosen = SIZE_MAX;
     strv_t words = {0};
     bool ok = split_words(param_text("plm_rsh_agent"), &words);
-    for (size_t i = 0; i < words.count; i++) {
-        if (!same_text(words.items[i], ":"))
-            strv_add(argv, words.items[i]);
-        else if (argv->count > 0 && child_program_exists(argv->items[0], env_get(env, "PATH")))
-            break;
-        else
-            strv_clear(argv);
-    }
+    if (chosen == SIZE_MAX)
+        chosen = choose_agent(&words, env_get(env, "PATH"));
+    for (size_t i = chosen; i < words.count && !same_text(words.items[i], ":"); i++)
+        strv_add(argv, words.items[i]);
     strv_clear(&words);
     return ok && argv->count > 0;
 }
