@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
+#include "opal/util/blocking.h"
 #include "opal/util/containers.h"
 #include "opal/util/elf_file.h"
 #include "opal/util/files.h"
@@ -173,6 +174,7 @@ static void scan_file(const char *path)
 static void scan_folder(const char *folder, const char *pattern)
 {
     struct dirent **entries = NULL;
+    call_note_path(folder);
     int count = scandir(folder, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
         if (fnmatch(pattern, entries[i]->d_name, FNM_EXTMATCH) == 0) {
