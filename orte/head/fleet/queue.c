@@ -15,13 +15,15 @@ typedef struct entry {
     struct entry *prev, *next;
 } entry_t;
 
+#define SECOND_LOOK_SECONDS 1.0
+
 struct queue {
     loop_t *loop;
     inventory_t *inventory;
     const jobs_t *jobs;
     bool is_open;
     entry_t *entries;
-    watch_t *scheduler;
+    watch_t *scheduler, *second_look;
 };
 
 static void entry_destroy(entry_t *entry)
@@ -97,7 +99,7 @@ static void settle_counts(entry_t *entry)
     }
 }
 
-typedef enum { PLACED, REFUSED, WAITS } attempt_t;
+typedef enum { PLACED, REFUSED, WAITS, PREPARES } attempt_t;
 
 static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placement,
                          problem_t *problem)
@@ -121,7 +123,7 @@ static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
         return is_dry || entry->handlers->is_prepared(entry->context, &placement->map,
                                                       queue->scheduler)
                    ? PLACED
-                   : WAITS;
+                   : PREPARES;
     if ((may_run && is_idle(queue)) || (order_is_spawn(order) && entry->is_overdue))
         return REFUSED;
     if (entry->is_overdue && order->owner->submission->warn_after > 0)
@@ -131,19 +133,25 @@ static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
     return WAITS;
 }
 
-/* A handler may cancel other orders, so the queue is gone through afresh after each. */
+/* A handler may cancel other orders, so the queue is gone through afresh after each. An order that
+ * is stuck on a file lets those behind it pass. No event says that it has become stuck, so it is
+ * looked at again while it prepares. */
 static void schedule(void *context)
 {
     queue_t *queue = context;
     bool is_its_turn = true;
+    timer_cancel(queue->second_look);
     for (entry_t *entry = queue->entries;
          entry && queue->is_open && !inventory_is_surveying(queue->inventory);
          entry = entry->next) {
         placement_t placement = {0};
         problem_t problem;
         attempt_t outcome = attempt(entry, is_its_turn, &placement, &problem);
-        is_its_turn &= order_is_spawn(&entry->order);
-        if (outcome == WAITS) {
+        bool is_stuck = file_calls_stuck_path(entry->order.owner->file_calls) != NULL;
+        is_its_turn &= order_is_spawn(&entry->order) || is_stuck;
+        if (outcome == PREPARES && !is_stuck && entry->next)
+            timer_set(queue->second_look, SECOND_LOOK_SECONDS);
+        if (outcome == WAITS || outcome == PREPARES) {
             map_clear(&placement.map);
             continue;
         }
@@ -162,13 +170,15 @@ static void schedule(void *context)
 queue_t *queue_create(loop_t *loop, inventory_t *inventory, const jobs_t *jobs)
 {
     queue_t *queue = NEW(queue_t);
-    *queue = (queue_t){loop, inventory, jobs, .scheduler = watch_timer(loop, schedule, queue)};
+    *queue = (queue_t){loop, inventory, jobs, .scheduler = watch_timer(loop, schedule, queue),
+                       .second_look = watch_timer(loop, schedule, queue)};
     return queue;
 }
 
 void queue_destroy(queue_t *queue)
 {
     watch_destroy(queue->scheduler);
+    watch_destroy(queue->second_look);
     free(queue);
 }
 
