@@ -114,6 +114,64 @@ def mpirun_names_a_hung_file_that_it_needs():
             job.finish().expect(-signal.SIGTERM)
 
 
+@case()
+def mpirun_names_the_hung_file_of_each_option():
+    with file_server("head") as (nfs, hang):
+        hang()
+        options = ("--preload-files {} true", "--preload-binary {}", "--record {} true", "--map-by seq:file={} true",
+                   "--mca mca_base_component_path {} true")
+        jobs = [Running(f"exec {launcher()} {option.format(nfs / 'file')}") for option in options]
+        for job in jobs:
+            job.await_error(STUCK.format(nfs / "file"))
+            job.process.terminate()
+            job.finish().expect(-signal.SIGTERM)
+
+
+@case(hosts=2)
+def a_hung_file_to_preload_stops_no_other_job():
+    """The jobs wait for a slot until the server hangs, so mpirun has found the file and only the head's reading is stuck."""
+    with file_server("head") as (nfs, hang):
+        submit = standing(f"{QUICK} -H n1:2,n2:2")
+        bystander = Running(f"{submit} -H n2:2 -n 1 {sh('echo up; ' + until('go'))}").await_lines(1)
+        blocker = Running(f"{submit} -H n1:2 {sh('echo up; ' + until('hung'))}").await_lines(2)
+        interrupted, killed = jobs = [Running(f"{submit} --mca errmgr_warn_after 1 -H n1:2 -n 1 --preload-files {nfs}/true true") for _ in range(2)]
+        wait_for(lambda: len(ps()) == 4, "the queued jobs")
+        hang()
+        Path("hung").touch()
+        blocker.finish().expect(0)
+        for job in jobs:
+            job.await_error(f"head: the job is stuck on {nfs}/true")
+        shell(f"{submit} -H n2:2 -n 1 --preload-files source/true echo free").expect(0, ["free"])
+        interrupted.process.send_signal(signal.SIGINT)
+        interrupted.finish().expect(130)
+        shell(f"{tool('rollcall')} kill {killed.process.pid}").expect()
+        assert killed.finish().status != 0
+        shell(f"{submit} -H n1:2 echo free").expect(0, ["free"] * 2)
+        Path("go").touch()
+        assert bystander.finish().expect(0).err == ""
+        stop_standing()
+
+
+@case(hosts=1)
+def a_hung_stdin_stops_no_other_job():
+    with file_server("head") as (nfs, hang):
+        submit = standing("-H n1:3") + " -n 1"
+        rank = sh(f"echo up; {until('hung')}; touch ended")
+        Running(f"{submit} --restarts 1 --stdin none {rank} <{nfs}/true").await_lines(1)  # the head keeps the file until the end
+        hang()
+        Path("hung").touch()
+        wait_for(lambda: Path("ended").exists() and not ps(), "the job's end")
+        shell(f"{submit} echo free").expect(0, ["free"])
+
+
+@case(hosts=1)
+def a_hung_path_delays_the_choice_of_an_agent_only_briefly():
+    with file_server("head") as (nfs, hang):
+        hang()
+        agents = f"'{nfs}/true : false'"
+        shell(f"{launcher(agents)} --timeout 3 -H n1 true").expect(124)
+
+
 @case(hosts=1)
 def a_rank_that_hangs_on_its_libraries_can_be_ended():
     with file_server("n1") as (nfs, hang):
