@@ -52,8 +52,8 @@ END_TEST
 START_TEST(a_killed_process_is_dying_before_it_is_reaped)
 {
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        _exit(pause());
     ck_assert(!death_is_under_way(child));
     kill(child, SIGKILL);
     ck_assert_int_eq(waitid(P_PID, (id_t) child, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
