@@ -90,6 +90,8 @@ core_sources = \
 	orte/mca/plm/base/agent.h \
 	orte/mca/plm/base/central.c \
 	orte/mca/plm/base/central.h \
+	orte/mca/plm/base/choice.c \
+	orte/mca/plm/base/choice.h \
 	orte/mca/plm/base/command.c \
 	orte/mca/plm/base/command.h \
 	orte/mca/plm/base/invitation.c \
@@ -171,6 +173,7 @@ core_sources = \
 	orte/runtime/tune.h \
 	orte/runtime/params.c \
 	orte/runtime/params.h \
+	orte/runtime/param_table.h \
 	orte/runtime/settings.c \
 	orte/runtime/settings.h
 

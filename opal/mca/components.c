@@ -267,9 +267,10 @@ static bool refuse_empty(const char *framework, problem_t *problem)
     return false;
 }
 
-bool components_select(const char *framework, selection_t *selection, problem_t *problem)
+bool components_select(const char *framework, const char *request, selection_t *selection,
+                       problem_t *problem)
 {
-    const char *request = param_text(framework);
+
     strv_t names = strv_split(request + (*request == '^'), ", ");
     *selection = (selection_t){.named = *request != '^' && names.count > 0};
     bool ok = check_names(framework, &names, selection->named, problem);

@@ -43,10 +43,11 @@ typedef struct {
     bool named; /* the user listed them, rather than leave the choice to us */
 } selection_t;
 
-/* Applies the parameter that has the framework's name: empty, "a,b" or "^a,b". Leaves out the
- * components that do not apply, unless they are named; only for that reason can a successful
- * selection be empty. */
-bool components_select(const char *framework, selection_t *selection, problem_t *problem);
+/* `request` is the value of the parameter that has the framework's name: empty, "a,b" or "^a,b".
+ * Leaves out the components that do not apply, unless they are named; only for that reason can a
+ * successful selection be empty. */
+bool components_select(const char *framework, const char *request, selection_t *selection,
+                       problem_t *problem);
 
 /* For the `params` of a component that is passed over unless it is named, or a variable that
  * matches is set. Loading a file costs a tenth of a millisecond, which adds up. The pattern lies in

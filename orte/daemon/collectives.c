@@ -72,10 +72,10 @@ static void on_step(void *context, message_t *message)
                     fleet_name(fleet, message->source));
     else if (!is_over(collectives, envelope->group.scope) &&
              !grpcomm_deliver(collectives->base, envelope, blocks))
-        problem_set(&problem, STATUS_RUNTIME,
-                    "more than %" PRIu64
-                    " MB of collective messages have come early; raise grpcomm_park_limit",
-                    fleet->settings.park_limit >> 20);
+        problem_set(
+            &problem, STATUS_RUNTIME,
+            "more than %u MB of collective messages have come early; raise grpcomm_park_limit",
+            fleet->params.grpcomm_park_limit);
     if (problem.status)
         overlay_report_problem(collectives->daemon->overlay, envelope->group.scope, &problem);
     blocks_unref(blocks);
@@ -145,9 +145,10 @@ collectives_t *collectives_create(const daemon_parts_t *daemon, const grpcomm_ch
     static const handler_t from_peers[] = {{MSG_STEP, on_step}, {0}},
                            from_head[] = {{MSG_LOST, on_lost}, {0}};
     collectives_t *collectives = NEW(collectives_t);
-    *collectives =
-        (collectives_t){daemon, .base = grpcomm_create(choice, daemon->fleet->settings.park_limit,
-                                                       send_step, collectives)};
+    *collectives = (collectives_t){
+        daemon,
+        .base = grpcomm_create(choice, (uint64_t) daemon->fleet->params.grpcomm_park_limit << 20,
+                               send_step, collectives)};
     dataplane_listen(daemon->plane, from_peers, collectives);
     overlay_listen(daemon->overlay, from_head, collectives);
     reducer_respond(daemon->reducer, &hosts_question, share_hosts, collectives);

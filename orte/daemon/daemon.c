@@ -50,7 +50,7 @@ static void start_exit_clock(const daemon_t *daemon)
 {
     double grace = daemon->ending.manner == END_BY_SCHEDULER
                        ? daemon->ending.scheduler_grace + EXIT_SLACK_SECONDS
-                       : daemon->parts.fleet->settings.sigkill_timeout;
+                       : daemon->parts.fleet->exit_grace;
     timer_set(daemon->deadline, grace + EXIT_SLACK_SECONDS);
     watch_trigger(daemon->parts.settled);
 }
@@ -95,9 +95,8 @@ void daemon_shut_down(daemon_t *daemon, int status)
 /* For one job, or with 0 for the fleet. */
 static void report_stop(const daemon_t *daemon, uint32_t job)
 {
-    int status = daemon->parts.fleet->style == PLM_CENTRAL
-                     ? STATUS_SIGNAL_BASE + daemon->stop_signal
-                     : STATUS_RUNTIME;
+    int status = daemon->parts.fleet->daemons.are_tasks ? STATUS_SIGNAL_BASE + daemon->stop_signal
+                                                        : STATUS_RUNTIME;
     overlay_report_failure(daemon->parts.overlay,
                            (failure_t){FAILURE_DAEMON_STOPPED, job, .host = daemon->parts.self,
                                        .status = status, .signal = daemon->stop_signal});
@@ -359,7 +358,7 @@ daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, lin
     platform_attach(platform, overlay, &platform_handlers, daemon);
     create_modules(daemon);
     const scheduler_t *scheduler = platform_scheduler(platform);
-    if (scheduler && fleet->style == PLM_CENTRAL)
+    if (scheduler && fleet->daemons.are_tasks)
         daemon->orphan_query = state_query_create(loop, scheduler, on_orphan_answer, daemon);
     report_up(daemon);
     return daemon;

@@ -428,7 +428,7 @@ downlinks_t *downlinks_create(platform_t *platform, overlay_t *overlay, callback
     /* A head outside the scheduler's job keeps ticking while the job is suspended, so it asks the
      * scheduler before it holds a silence against a child. */
     const scheduler_t *scheduler = platform_scheduler(platform);
-    if (scheduler && overlay_fleet(overlay)->style == PLM_CENTRAL &&
+    if (scheduler && overlay_fleet(overlay)->daemons.are_tasks &&
         overlay_self(overlay) == DAEMON_HEAD)
         all->suspension_query =
             state_query_create(overlay_loop(overlay), scheduler, on_suspension_answer, all);

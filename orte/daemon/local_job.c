@@ -112,7 +112,8 @@ static void linger(void *context)
     const local_job_t *job = context;
     bool may_be_saving = !sigisemptyset(&job->warnings) && local_ranks_any_was_killed(job->ranks);
     timer_set(job->deadline,
-              MAX(may_be_saving ? job->description->options.save_timeout : 0, LINGER_SECONDS));
+              MAX(may_be_saving ? job->description->options.params.errmgr_save_timeout : 0,
+                  LINGER_SECONDS));
 }
 
 static void end_ranks(local_job_t *job, ending_t ending)
@@ -137,7 +138,7 @@ static void await_scheduler(void *context)
 {
     local_job_t *job = context;
     end_ranks(job, (ending_t){END_BY_SCHEDULER, .scheduler_grace = job->scheduler_grace});
-    if (overlay_fleet(job->needs.overlay)->style != PLM_CENTRAL)
+    if (!overlay_fleet(job->needs.overlay)->daemons.are_tasks)
         signals_relay(job->needs.signals, job->description->id, job->launched_at, SIGTERM);
 }
 
@@ -266,7 +267,7 @@ void local_job_end(local_job_t *job, ending_t ending)
     job->scheduler_grace = ending.scheduler_grace;
     double grace = handler_grace(&job->description->options);
     if (ending.is_patient && job->tasks && job->handlers_have_until == 0 &&
-        grace > job->description->options.sigkill_timeout) {
+        grace > job->description->options.params.odls_base_sigkill_timeout) {
         tasks_note_term_handlers(job->tasks,
                                  signals_has_had_term(job->needs.signals, job->launched_at));
         job->handlers_have_until = loop_now(overlay_loop(job->needs.overlay)) + grace;
@@ -343,7 +344,7 @@ void local_job_start(local_job_t *job)
     job->tasks = tasks_create(job->needs.platform, job->needs.pmi, job->description, job->facts,
                               &job->features, &handlers, job);
     tasks_prepare(job->tasks, job->starter);
-    double warn_after = overlay_fleet(job->needs.overlay)->settings.warn_after;
+    double warn_after = overlay_fleet(job->needs.overlay)->params.errmgr_warn_after;
     if (warn_after > 0)
         timer_set(job->reminder, warn_after);
 }

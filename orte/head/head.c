@@ -64,7 +64,7 @@ static void take_jobs(void *context)
 {
     head_t *head = context;
     const fleet_t *fleet = head->parts.fleet;
-    if (fleet->settings.verbose)
+    if (fleet->verbose)
         head_tell(head, phrase_of("%u daemon%s up; collectives use %s", fleet->size,
                                   fleet->size == 1 ? " is" : "s are", fleet->grpcomm)
                             .text);
@@ -136,7 +136,7 @@ static void on_log(void *context, message_t *message)
 {
     head_t *head = context;
     const char *text = message->text;
-    for (size_t i = 0; i < NOTICES_REMEMBERED && !head->parts.fleet->settings.verbose; i++)
+    for (size_t i = 0; i < NOTICES_REMEMBERED && !head->parts.fleet->verbose; i++)
         if (head->notices[i] && same_text(head->notices[i], text))
             return;
     replace_text(&head->notices[head->notice_count++ % NOTICES_REMEMBERED], text);
@@ -162,7 +162,7 @@ static void remind_of_daemons(void *context)
     phrase_t hosts = inventory_describe_coming(head->parts.inventory);
     if (*hosts.text)
         head_tell(head, phrase_of("after %g s, still waiting for a daemon to start on %s",
-                                  head->parts.fleet->settings.warn_after, hosts.text)
+                                  head->parts.fleet->params.errmgr_warn_after, hosts.text)
                             .text);
 }
 
@@ -241,8 +241,8 @@ head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
     head->inquiries = inquiries_create(&head->parts);
     head->bad_hosts = bad_hosts_create(&head->parts, &bad_hosts_handlers, head);
     overlay_listen(head->parts.overlay, messages, head);
-    if (fleet->settings.warn_after > 0 && !plan->joiners)
-        timer_set(head->reminder, fleet->settings.warn_after);
+    if (fleet->params.errmgr_warn_after > 0 && !plan->joiners)
+        timer_set(head->reminder, fleet->params.errmgr_warn_after);
     return head;
 }
 

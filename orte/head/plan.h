@@ -5,7 +5,9 @@
 
 typedef struct {
     pool_t pool;
-    uint32_t joiners; /* daemons that others start, which are then the pool */
+    fleet_params_t params;
+    double exit_grace; /* as in fleet_t */
+    uint32_t joiners;  /* daemons that others start, which are then the pool */
     const char *secret_file;
     const char *dvm_name; /* NULL unless it is to stand */
     bool outlives_hosts;  /* its job does, by ULFM or by starting again */
@@ -17,7 +19,7 @@ typedef struct {
 /* The host whose ranks the head's own daemon runs, or NULL. Where the scheduler starts the daemons,
  * the launch host's ranks get one too: only so do they run in a job step, with its signals,
  * accounting and network. */
-static inline const host_entry_t *plan_own_host(const head_plan_t *plan, plm_style_t style)
+static inline const host_entry_t *plan_own_host(const head_plan_t *plan, const fleet_t *fleet)
 {
-    return style == PLM_CENTRAL ? NULL : plan->pool.local;
+    return fleet->daemons.are_tasks ? NULL : plan->pool.local;
 }

@@ -3,5 +3,5 @@
 
 #include "orte/head/plan.h"
 
-/* Clear the fleet afterwards, also if this fails. */
-bool setup_fleet(const head_plan_t *plan, fleet_t *fleet, problem_t *problem);
+/* Takes the plan's parameters. Clear the fleet afterwards, also if this fails. */
+bool setup_fleet(head_plan_t *plan, fleet_t *fleet, problem_t *problem);

@@ -72,7 +72,7 @@ static _Noreturn void run(head_plan_t *plan, fleet_t *fleet, int client)
 {
     static head_process_t process;
     int fds[RENDEZVOUS_FDS];
-    const host_entry_t *own = plan_own_host(plan, fleet->style);
+    const host_entry_t *own = plan_own_host(plan, fleet);
     plan->own_cores = own && own->slots == 0 && own->slot_level == LEVEL_HOST
                           ? hardware_count_cores_quickly()
                           : 0;
@@ -135,7 +135,7 @@ int head_start(head_plan_t *plan, pid_t *pid, problem_t *problem)
         leftovers_share();
         fflush(NULL);
         *pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ? -1
-               : fleet.style == PLM_CENTRAL                                  ? fork_orphan(ends)
+               : fleet.daemons.agent_passes_signals                          ? fork_orphan(ends)
                                                                              : fork();
         if (*pid == 0)
             run(plan, &fleet, detach(ends[1], fleet.standing));

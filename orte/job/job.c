@@ -4,40 +4,39 @@
 
 void code_job_options(codec_t *codec, job_options_t *options)
 {
+    code_job_params(codec, &options->params);
     code_u32(codec, &options->stdin_rank);
     code_bool(codec, &options->stdin_inherited);
     CODE_ENUM(codec, options->stdout_kind, STDOUT_KINDS);
     code_bool(codec, &options->merge_stderr);
     code_bool(codec, &options->report_bindings);
-    code_string(codec, &options->membind);
-    code_bool(codec, &options->shortcuts);
-    code_bool(codec, &options->keep_going);
     code_bool(codec, &options->outlives_ranks);
-    code_bool(codec, &options->loose);
     code_bool(codec, &options->frees_slots_early);
-    code_seconds(codec, &options->sigkill_timeout);
-    code_seconds(codec, &options->longest_grace);
-    code_seconds(codec, &options->save_timeout);
-    code_bool(codec, &options->has_limits);
     code_u64(codec, &options->limits.core);
     code_u64(codec, &options->limits.stack);
     code_u32(codec, &options->umask);
     code_string(codec, &options->prefix);
     code_string(codec, &options->scheduler);
     code_string(codec, &options->pmi.gds);
-    code_u32(codec, &options->pmi.share_from);
     code_bool(codec, &options->pmi.by_port);
     code_bool(codec, &options->pmi.hides_universe);
 }
 
 job_options_t job_options_copy(const job_options_t *options)
 {
-    job_options_t copy = *options;
-    copy.prefix = options->prefix ? xstrdup(options->prefix) : NULL;
-    copy.membind = options->membind ? xstrdup(options->membind) : NULL;
-    copy.scheduler = options->scheduler ? xstrdup(options->scheduler) : NULL;
-    copy.pmi.gds = options->pmi.gds ? xstrdup(options->pmi.gds) : NULL;
+    codec_t encoder = {.mode = ENCODING};
+    job_options_t copy = {0};
+    code_job_options(&encoder, (job_options_t *) options);
+    code_job_options(&(codec_t){.mode = DECODING, .in.rest = span_of(encoder.out.bytes)}, &copy);
+    bytes_unref(encoder.out.bytes);
     return copy;
+}
+
+/* Only a timeout that the user has set limits the time that a scheduler or a handler allows. */
+static double longest_grace(const job_options_t *options)
+{
+    const job_params_t *params = &options->params;
+    return params->odls_base_sigkill_timeout_is_set ? params->odls_base_sigkill_timeout : INT32_MAX;
 }
 
 double ending_grace(ending_t ending, const job_options_t *options)
@@ -45,14 +44,15 @@ double ending_grace(ending_t ending, const job_options_t *options)
     /* So that the scheduler's own SIGKILL is the first, where it sends one. */
     enum { SLACK_SECONDS = 2 };
     return ending.manner == END_BY_SCHEDULER
-               ? MIN(ending.scheduler_grace + SLACK_SECONDS, options->longest_grace)
-               : options->sigkill_timeout;
+               ? MIN(ending.scheduler_grace + SLACK_SECONDS, longest_grace(options))
+               : options->params.odls_base_sigkill_timeout;
 }
 
 double handler_grace(const job_options_t *options)
 {
     enum { USUAL_SECONDS = 30 }; /* as under torchrun, Slurm and Kubernetes */
-    return MAX(options->sigkill_timeout, MIN(USUAL_SECONDS, options->longest_grace));
+    return MAX(options->params.odls_base_sigkill_timeout,
+               MIN(USUAL_SECONDS, longest_grace(options)));
 }
 
 int proc_compare(const void *a, const void *b)
@@ -73,9 +73,8 @@ void code_proc(codec_t *codec, proc_t *proc)
 const char *job_pmix_stores(const job_t *job)
 {
     const pmi_options_t *pmi = &job->options.pmi;
-    return pmi->gds                                              ? pmi->gds
-           : pmi->share_from && job->map.size >= pmi->share_from ? "^ds12"
-                                                                 : "hash";
+    uint32_t share_from = job->options.params.pmi_share_from;
+    return pmi->gds ? pmi->gds : share_from && job->map.size >= share_from ? "^ds12" : "hash";
 }
 
 static void code_numbering(codec_t *codec, numbering_t *numbering)

@@ -4,6 +4,7 @@
 #include "orte/job/map.h"
 #include "orte/job/request.h"
 #include "orte/runtime/features.h"
+#include "orte/runtime/params.h"
 
 #define RANK_ALL UINT32_MAX
 #define RANK_NONE (UINT32_MAX - 1)
@@ -16,8 +17,8 @@ typedef struct {
 
 /* What mpirun chose about the servers that its ranks talk to. */
 typedef struct {
-    char *gds;           /* the user's PMIX_MCA_gds, or NULL */
-    uint32_t share_from; /* the ranks from which a job gains by libpmix's shared store */
+    char *gds; /* the user's PMIX_MCA_gds, or NULL */
+
     bool by_port;        /* PMI-1 clients dial a port, and inherit no socket */
     bool hides_universe; /* they are told of no universe size */
 } pmi_options_t;
@@ -31,23 +32,19 @@ typedef struct {
 
 /* What mpirun chose for its job, which the jobs that it spawns inherit. */
 typedef struct {
+    job_params_t params;
     uint32_t stdin_rank;  /* or RANK_ALL, or RANK_NONE */
     bool stdin_inherited; /* a rank on the launch host reads mpirun's own */
     stdout_kind_t stdout_kind;
     bool merge_stderr;
     bool report_bindings;
-    char *membind;       /* as odls/memory.h reads it, or NULL */
-    bool shortcuts;      /* odls_shortcuts */
-    bool keep_going;     /* after a rank exits with a status other than 0 */
+
     bool outlives_ranks; /* --with-ft ulfm: the others are told of a death, and go on */
-    bool loose;          /* ranks need neither join nor finalize */
+
     bool
         frees_slots_early; /* the head hears of each rank's end, as another job may need its slot */
-    double sigkill_timeout;
-    double longest_grace; /* that its ranks may have when the scheduler ends them */
-    double save_timeout;
-    bool has_limits; /* or else the ranks have their daemon's */
-    soft_limits_t limits;
+
+    soft_limits_t limits; /* mpirun's, for odls_propagate_limits */
     uint32_t umask;
     char *prefix;    /* of an MPI installation to put on the ranks' paths, or NULL */
     char *scheduler; /* the ras component in whose job mpirun runs, or NULL */

@@ -24,7 +24,6 @@ void code_submission(codec_t *codec, submission_t *submission)
 
     code_string(codec, &submission->scheduler_job);
     code_seconds(codec, &submission->timeout);
-    code_seconds(codec, &submission->warn_after);
     code_seconds(codec, &submission->began);
     code_u32(codec, &submission->pid);
 }

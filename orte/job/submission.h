@@ -32,7 +32,6 @@ typedef struct {
 
     char *scheduler_job; /* the id of the one that mpirun is in, or NULL */
     double timeout;      /* 0 for none */
-    double warn_after;
 
     double began; /* by monotonic_seconds() */
     uint32_t pid;

@@ -45,7 +45,7 @@ void guesses_apply(const guesses_t *guesses, const job_options_t *options, bool 
         open_mpi_default(settings, env, "OMPI_MCA_ess_base_stream_buffering", "1");
         open_mpi_default(settings, env, "OMPI_MCA_ompi_stream_buffering", "1");
     }
-    if (options->shortcuts)
+    if (options->params.odls_shortcuts)
         shortcuts_apply(settings, env);
     if (guesses->needs_old_server && is_alone)
         env_set(env, "PMIX_VERSION", "3.1.5");

@@ -124,7 +124,7 @@ static void on_accepted(void *context, int fd)
 listener_t *listener_create(loop_t *loop, uint16_t port, strv_t *endpoints, const fleet_t *fleet,
                             const listener_handlers_t *handlers, void *context, problem_t *problem)
 {
-    int fd = network_listen(port, endpoints, problem);
+    int fd = network_listen(&fleet->params, port, endpoints, problem);
     if (fd < 0)
         return NULL;
     listener_t *listener = NEW(listener_t);

@@ -145,9 +145,9 @@ static bool subnet_holds(const char *subnet, const address_t *address)
     return true;
 }
 
-static bool is_listed(const char *param, const char *interface, const address_t *address)
+static bool is_listed(const char *list, const char *interface, const address_t *address)
 {
-    strv_t items = strv_split(param_text(param), ", ");
+    strv_t items = strv_split(list, ", ");
     bool listed = false;
     for (size_t i = 0; i < items.count; i++)
         listed |=
@@ -156,21 +156,23 @@ static bool is_listed(const char *param, const char *interface, const address_t 
     return listed;
 }
 
-static bool is_offered(const struct ifaddrs *interface, const address_t *address)
+static bool is_offered(const fleet_params_t *params, const struct ifaddrs *interface,
+                       const address_t *address)
 {
     if (!(interface->ifa_flags & IFF_UP) || IN6_IS_ADDR_LINKLOCAL(address) ||
-        is_listed("oob_tcp_if_exclude", interface->ifa_name, address))
+        is_listed(params->oob_tcp_if_exclude, interface->ifa_name, address))
         return false;
-    if (*param_text("oob_tcp_if_include"))
-        return is_listed("oob_tcp_if_include", interface->ifa_name, address);
+    if (*params->oob_tcp_if_include)
+        return is_listed(params->oob_tcp_if_include, interface->ifa_name, address);
     return !(interface->ifa_flags & IFF_LOOPBACK);
 }
 
-static bool list_endpoints(uint16_t port, strv_t *endpoints, problem_t *problem)
+static bool list_endpoints(const fleet_params_t *params, uint16_t port, strv_t *endpoints,
+                           problem_t *problem)
 {
     char *host;
     uint16_t mapped;
-    if (endpoint_parse(param_text("oob_tcp_advertise"), &host, &mapped)) {
+    if (endpoint_parse(params->oob_tcp_advertise, &host, &mapped)) {
         strv_take(endpoints, endpoint_text(host, mapped ? mapped : port));
         free(host);
         return true;
@@ -179,17 +181,18 @@ static bool list_endpoints(uint16_t port, strv_t *endpoints, problem_t *problem)
     getifaddrs(&interfaces);
     address_t address;
     for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
-        if (network_address_of(interface->ifa_addr, &address) && is_offered(interface, &address))
+        if (network_address_of(interface->ifa_addr, &address) &&
+            is_offered(params, interface, &address))
             strv_take(endpoints, endpoint_text(address_text(&address), port));
     freeifaddrs(interfaces);
-    return endpoints->count > 0 || !*param_text("oob_tcp_if_include") ||
+    return endpoints->count > 0 || !*params->oob_tcp_if_include ||
            refuse(problem, "oob_tcp_if_include is \"%s\", but %s has no such interface that is up",
-                  param_text("oob_tcp_if_include"), network_host_name());
+                  params->oob_tcp_if_include, network_host_name());
 }
 
-static bool check_subnets(const char *param, problem_t *problem)
+static bool check_subnets(const char *param, const char *list, problem_t *problem)
 {
-    strv_t items = strv_split(param_text(param), ", ");
+    strv_t items = strv_split(list, ", ");
     bool ok = true;
     for (size_t i = 0; ok && i < items.count; i++)
         ok = !strchr(items.items[i], '/') ||
@@ -200,24 +203,24 @@ static bool check_subnets(const char *param, problem_t *problem)
     return ok;
 }
 
-bool network_check_settings(uint16_t *port, problem_t *problem)
+bool network_check_settings(const fleet_params_t *params, uint16_t *port, problem_t *problem)
 {
-    const char *advertised = param_text("oob_tcp_advertise"), *assigned = getenv("PORT");
+    const char *advertised = params->oob_tcp_advertise, *assigned = getenv("PORT");
     char *host = NULL;
     if (*advertised && !endpoint_parse(advertised, &host, port))
         return refuse(problem, "oob_tcp_advertise must be ADDRESS or ADDRESS:PORT, not \"%s\"",
                       advertised);
     free(host);
-    uint32_t number = (uint32_t) param_int("oob_tcp_port");
-    if (params_find("oob_tcp_port")->source == SOURCE_DEFAULT && assigned && *assigned &&
+    uint32_t number = params->oob_tcp_port;
+    if (!params->oob_tcp_port_is_set && assigned && *assigned &&
         !parse_count(assigned, 0, UINT16_MAX, &number))
         return refuse(
             problem,
             "PORT must be a port number up to 65535, not \"%s\"; unset it, or set oob_tcp_port",
             assigned);
     *port = (uint16_t) number;
-    return check_subnets("oob_tcp_if_include", problem) &&
-           check_subnets("oob_tcp_if_exclude", problem);
+    return check_subnets("oob_tcp_if_include", params->oob_tcp_if_include, problem) &&
+           check_subnets("oob_tcp_if_exclude", params->oob_tcp_if_exclude, problem);
 }
 
 typedef union {
@@ -249,7 +252,8 @@ static int listen_everywhere(uint16_t *port)
     return fd;
 }
 
-int network_listen(uint16_t port, strv_t *endpoints, problem_t *problem)
+int network_listen(const fleet_params_t *params, uint16_t port, strv_t *endpoints,
+                   problem_t *problem)
 {
     int fd = listen_everywhere(&port);
     if (fd < 0 && port == 0)
@@ -259,9 +263,9 @@ int network_listen(uint16_t port, strv_t *endpoints, problem_t *problem)
         problem_set(problem, STATUS_REFUSED,
                     "cannot listen on port %u of %s, which %s names: %s; choose another, or set "
                     "oob_tcp_port to 0",
-                    port, network_host_name(), param_int("oob_tcp_port") ? "oob_tcp_port" : "PORT",
+                    port, network_host_name(), params->oob_tcp_port ? "oob_tcp_port" : "PORT",
                     strerror(errno));
-    else if (!list_endpoints(port, endpoints, problem))
+    else if (!list_endpoints(params, port, endpoints, problem))
         fd_close(&fd);
     return fd;
 }

@@ -5,6 +5,7 @@
 
 #include "opal/util/problem.h"
 #include "opal/util/strv.h"
+#include "orte/runtime/params.h"
 
 /* IPv4 addresses are kept in their IPv6 form, so that one comparison serves both. */
 typedef struct in6_addr address_t;
@@ -23,10 +24,11 @@ bool endpoint_parse(const char *text, char **host, uint16_t *port);
 
 /* Listens on the port that network_check_settings gives, and lists the endpoints to
  * tell others. Returns the socket, or -1. */
-int network_listen(uint16_t port, strv_t *endpoints, problem_t *problem);
+int network_listen(const fleet_params_t *params, uint16_t port, strv_t *endpoints,
+                   problem_t *problem);
 
 /* Checks the oob_tcp parameters and $PORT. `port` is 0 if any will do. */
-bool network_check_settings(uint16_t *port, problem_t *problem);
+bool network_check_settings(const fleet_params_t *params, uint16_t *port, problem_t *problem);
 
 /* The interface that a connected socket uses, or NULL. Caller frees. */
 char *network_interface_of(int fd);

@@ -25,7 +25,7 @@ static uint64_t choose(int resource, const uint64_t *wanted, const char *name, c
 
 soft_limits_t limits_for_ranks(const job_options_t *options, strv_t *warnings)
 {
-    const soft_limits_t *wanted = options->has_limits ? &options->limits : NULL;
+    const soft_limits_t *wanted = options->params.odls_propagate_limits ? &options->limits : NULL;
     return (soft_limits_t){
         .core = choose(RLIMIT_CORE, wanted ? &wanted->core : NULL, "core size", 'c', warnings),
         .stack = choose(RLIMIT_STACK, wanted ? &wanted->stack : NULL, "stack size", 's', warnings)};

@@ -25,7 +25,7 @@ struct neighbours {
     const neighbour_handlers_t *handlers;
     void *context;
     neighbour_t *table;
-    const fleet_settings_t *settings;
+    const fleet_params_t *params;
     watch_t *ticker;
 };
 
@@ -49,13 +49,13 @@ bool neighbours_has(const neighbours_t *all, uint32_t daemon)
 
 double neighbours_tick_seconds(const neighbours_t *all)
 {
-    double timeout = all->settings->heartbeat_timeout;
+    double timeout = all->params->errmgr_heartbeat_timeout;
     return (timeout > 0 ? timeout : DEFAULT_TIMEOUT_SECONDS) / TICKS_PER_TIMEOUT;
 }
 
 static bool is_watched(const neighbour_t *neighbour)
 {
-    return !neighbour->link || neighbour->all->settings->heartbeat_timeout > 0;
+    return !neighbour->link || neighbour->all->params->errmgr_heartbeat_timeout > 0;
 }
 
 static void keep_ticking(const neighbour_t *neighbour)
@@ -134,7 +134,7 @@ void neighbours_add(neighbours_t *all, uint32_t daemon, link_t *link)
     static const link_handlers_t handlers = {.frame = on_frame, .closed = on_closed};
     neighbour_t *neighbour = find_or_add(all, daemon);
     set_link(neighbour, link);
-    if (link_seal_of(link) && !all->settings->seals_payloads)
+    if (link_seal_of(link) && !all->params->oob_seal_payloads)
         seal_leave_payloads_clear(link_seal_of(link));
     link_listen(link, MAX_FRAME_BYTES, &handlers, neighbour);
 }
@@ -189,13 +189,13 @@ static void on_tick(void *context)
     free(missing);
 }
 
-neighbours_t *neighbours_create(loop_t *loop, const fleet_settings_t *settings,
+neighbours_t *neighbours_create(loop_t *loop, const fleet_params_t *params,
                                 const neighbour_handlers_t *handlers, void *context)
 {
     neighbours_t *all = NEW(neighbours_t);
     *all = (neighbours_t){.handlers = handlers,
                           .context = context,
-                          .settings = settings,
+                          .params = params,
                           .ticker = watch_timer(loop, on_tick, all)};
     return all;
 }

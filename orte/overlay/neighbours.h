@@ -17,8 +17,8 @@ typedef struct {
     void (*back)(void *context, uint32_t neighbour);
 } neighbour_handlers_t;
 
-/* Borrows the settings. */
-neighbours_t *neighbours_create(loop_t *loop, const fleet_settings_t *settings,
+/* Borrows the params. */
+neighbours_t *neighbours_create(loop_t *loop, const fleet_params_t *params,
                                 const neighbour_handlers_t *handlers, void *context);
 void neighbours_destroy(neighbours_t *all);
 double neighbours_tick_seconds(const neighbours_t *all);

@@ -131,8 +131,9 @@ void platform_attach(platform_t *platform, overlay_t *overlay, const platform_ha
     if (keeps_session)
         children_keep_session();
     /* It is also the witness of what a scheduler sends to all of a job's processes. */
-    if (keeps_session || (platform->self == DAEMON_HEAD ? platform->fleet->standing
-                                                        : platform->fleet->style != PLM_TREE))
+    if (keeps_session ||
+        (platform->self == DAEMON_HEAD ? platform->fleet->standing
+                                       : platform->fleet->daemons.lack_supervisors))
         platform->cleaner = cleaner_start();
     sigset_t numbers = signals_catchable(has_scheduler);
     loop_on_signals(platform->loop, &numbers, handlers->signalled, context);
@@ -144,7 +145,7 @@ void platform_attach(platform_t *platform, overlay_t *overlay, const platform_ha
 void platform_detach(platform_t *platform, const char *why)
 {
     log_set_sink(NULL, NULL);
-    if (why && platform->fleet->style == PLM_EXTERNAL)
+    if (why && platform->fleet->daemons.have_own_stderr)
         log_notice("lost mpirun: %s", why);
 }
 
@@ -212,7 +213,7 @@ transport_choice_t platform_choose_transport(platform_t *platform, problem_t *pr
     platform_prepare_for_threads(platform);
     uint32_t neighbour = platform->self == DAEMON_HEAD ? 1 : overlay_parent(platform->overlay);
     const link_t *link = neighbours_link(overlay_neighbours(platform->overlay), neighbour);
-    transport_choice_t choice = transport_choose(problem);
+    transport_choice_t choice = transport_choose(platform->fleet->params.dataplane, problem);
     choice.interface = platform->interface = link ? network_interface_of(link_fd(link)) : NULL;
     return choice;
 }
@@ -221,7 +222,7 @@ transport_choice_t platform_choose_transport(platform_t *platform, problem_t *pr
 char *platform_switch_name(const platform_t *platform)
 {
     const scheduler_t *scheduler =
-        platform->fleet->style == PLM_CENTRAL ? platform_scheduler(platform) : NULL;
+        platform->fleet->daemons.are_tasks ? platform_scheduler(platform) : NULL;
     return scheduler && scheduler->switch_name && platform->self != DAEMON_HEAD
                ? scheduler->switch_name(platform->env)
                : NULL;
@@ -284,7 +285,7 @@ usage_t platform_measure(platform_t *platform, uint32_t pid)
  */
 bool platform_descendants_have_had(platform_t *platform, int number)
 {
-    bool is_task = platform->fleet->style == PLM_CENTRAL && platform->self != DAEMON_HEAD;
+    bool is_task = platform->fleet->daemons.are_tasks && platform->self != DAEMON_HEAD;
     bool shares_session =
         platform_scheduler(platform) && platform_scheduler(platform)->tracks_sessions;
     return !(is_task || shares_session) || cleaner_has_had(platform->cleaner, number);

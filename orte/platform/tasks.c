@@ -320,7 +320,7 @@ bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
     process_spec_t spec = {.argv = &tasks->programs[number].program.argv,
                            .env = &env,
                            .cpus = map_cpus(&job->map, task->rank),
-                           .membind = job->options.membind,
+                           .membind = job->options.params.hwloc_membind,
                            .fds = {-1, -1, -1, -1},
                            .umask = job->options.umask,
                            .limits = tasks->limits,

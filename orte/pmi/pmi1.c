@@ -160,7 +160,7 @@ static const char *offer_topology(const client_t *client)
     const space_t *space = client->space;
     bool has_own_topology =
         has_variable(client, "HWLOC_XMLFILE") || has_variable(client, "HWLOC_SYNTHETIC");
-    const char *path = space->job->options.shortcuts && !has_own_topology
+    const char *path = space->job->options.params.odls_shortcuts && !has_own_topology
                            ? topology_file_get(space->tmpdir)
                            : NULL;
     return path && strlen(path) < PMI1_LONGEST_VALUE && !strpbrk(path, " =\t\n\\") ? path : NULL;

@@ -5,16 +5,14 @@
 #include "opal/util/numbers.h"
 #include "opal/util/text.h"
 
-static void code_settings(codec_t *codec, fleet_settings_t *settings)
+static void code_traits(codec_t *codec, daemon_traits_t *traits)
 {
-    code_seconds(codec, &settings->heartbeat_timeout);
-    code_seconds(codec, &settings->warn_after);
-    code_seconds(codec, &settings->sigkill_timeout);
-    code_seconds(codec, &settings->link_timeout);
-    code_u64(codec, &settings->park_limit);
-    code_bool(codec, &settings->only_relays);
-    code_bool(codec, &settings->seals_payloads);
-    code_bool(codec, &settings->verbose);
+    code_bool(codec, &traits->are_tasks);
+    code_bool(codec, &traits->inherit_limits);
+    code_bool(codec, &traits->lack_supervisors);
+    code_bool(codec, &traits->have_own_stderr);
+    code_bool(codec, &traits->need_all_hosts);
+    code_bool(codec, &traits->agent_passes_signals);
 }
 
 void code_fleet(codec_t *codec, fleet_t *fleet)
@@ -28,7 +26,7 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
     code_below(codec, &fleet->size, MAX_HOSTS + 2);
     code_below(codec, &fleet->radix, MAX_HOSTS + 2);
     code_string(codec, &fleet->plm);
-    CODE_ENUM(codec, fleet->style, PLM_STYLES);
+    code_traits(codec, &fleet->daemons);
     code_string(codec, &fleet->scheduler);
     code_below(codec, &fleet->launch_daemon, fleet->size);
     code_bool(codec, &fleet->head_has_ranks);
@@ -37,8 +35,11 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
     CODE_ARRAY(codec, fleet->component_files, fleet->component_file_count, code_bytes);
     code_string(codec, &fleet->daemon_path);
     code_bool(codec, &fleet->standing);
-    code_settings(codec, &fleet->settings);
-    code_strv(codec, &fleet->params);
+    code_fleet_params(codec, &fleet->params);
+    code_seconds(codec, &fleet->exit_grace);
+    code_bool(codec, &fleet->only_relays);
+    code_bool(codec, &fleet->verbose);
+    code_strv(codec, &fleet->component_params);
     code_strv(codec, &fleet->ucx_variables);
     code_strv(codec, &fleet->ancestors);
     if (codec->mode == DECODING) {
@@ -122,8 +123,8 @@ bool fleet_hosts_need_xcast(const fleet_t *fleet, size_t encoded_size)
 {
     enum { MOST_BYTES_FOR_EACH = 4096 };
     bool is_flat = fleet->radix >= fleet->size - 1;
-    return is_flat && encoded_size > MOST_BYTES_FOR_EACH && !fleet->settings.only_relays &&
-           fleet->style != PLM_CENTRAL;
+    return is_flat && encoded_size > MOST_BYTES_FOR_EACH && !fleet->only_relays &&
+           !fleet->daemons.need_all_hosts;
 }
 
 void fleet_clear(fleet_t *fleet)
@@ -137,7 +138,8 @@ void fleet_clear(fleet_t *fleet)
     free(fleet->all_grpcomm);
     CODE_ARRAY(RELEASER, fleet->component_files, fleet->component_file_count, code_bytes);
     free(fleet->daemon_path);
-    strv_clear(&fleet->params);
+    strv_clear(&fleet->component_params);
+    code_fleet_params(RELEASER, &fleet->params);
     strv_clear(&fleet->ucx_variables);
     strv_clear(&fleet->ancestors);
     *fleet = (fleet_t){0};

@@ -6,19 +6,24 @@
 #include "orte/job/hosts.h"
 #include "orte/proto/question.h"
 #include "orte/proto/secret.h"
+#include "orte/runtime/params.h"
 
 /* Daemons are numbered from 0, the head's. */
 #define DAEMON_HEAD 0U
 #define DAEMON_ALL UINT32_MAX
 #define DAEMON_UNKNOWN (UINT32_MAX - 1)
 
-typedef enum {
-    PLM_TREE,    /* each daemon starts its own children */
-    PLM_CENTRAL, /* the head has the scheduler start them all, and passes on where their parents are
-                  */
-    PLM_EXTERNAL, /* somebody else starts them, and they dial the head */
-    PLM_STYLES
-} plm_style_t;
+/* What the plm component says of the daemons that it starts. Zero is right for a remote shell. */
+typedef struct {
+    /* The scheduler has started each daemon as a task of a job step, the launch host's too. It
+     * signals the ranks itself, and gives each daemon the variables of its own host. */
+    bool are_tasks;
+    bool inherit_limits;       /* they have those of mpirun's limits that the site passes on */
+    bool lack_supervisors;     /* no agent runs for one daemon alone, so none forks a supervisor */
+    bool have_own_stderr;      /* somebody else has started them, and reads what they print */
+    bool need_all_hosts;       /* in their welcome, before they can start their own children */
+    bool agent_passes_signals; /* so the head must not be among mpirun's descendants */
+} daemon_traits_t;
 
 typedef struct {
     char *name; /* NULL while it is not known */
@@ -27,18 +32,6 @@ typedef struct {
     char *gpus;
 } fleet_host_t;
 
-/* The parameters that the head and the daemons go by, parsed once. */
-typedef struct {
-    double heartbeat_timeout; /* 0 for no heartbeats */
-    double warn_after;        /* 0 for never */
-    double sigkill_timeout;
-    double link_timeout;
-    uint64_t park_limit; /* in bytes, for each job */
-    bool only_relays;    /* the data plane has no links of its own */
-    bool seals_payloads;
-    bool verbose;
-} fleet_settings_t;
-
 typedef struct {
     token_t id;
     secret_t secret; /* not packed: it travels only with an invitation */
@@ -46,7 +39,7 @@ typedef struct {
     uint32_t size, radix;
     fleet_host_t *hosts; /* by daemon */
     char *plm;           /* the component's name */
-    plm_style_t style;
+    daemon_traits_t daemons;
     char *scheduler;           /* the ras component whose allocation this is, or NULL */
     uint32_t launch_daemon;    /* that runs the launch host's ranks, if it has any */
     bool head_has_ranks;       /* or would have, in a job that used every host */
@@ -59,8 +52,11 @@ typedef struct {
     /* These two are the head's alone. */
     bool outlives_hosts; /* so that the scheduler must not end all for one */
     pid_t submitter;
-    fleet_settings_t settings;
-    strv_t params;        /* all that are set, for components */
+    fleet_params_t params;
+    strv_t component_params; /* those that are set, as NAME=value */
+    double exit_grace;       /* from SIGTERM to SIGKILL, when the daemons exit */
+    bool only_relays;        /* the data plane has no links of its own */
+    bool verbose;
     strv_t ucx_variables; /* mpirun's */
     /* By depth: the endpoints of each ancestor of this daemon, with blanks between. The first is
      * the one at which its child has reached it, or "-". */

@@ -1,170 +1,108 @@
 #include "orte/runtime/params.h"
 
+#include <stddef.h>
+
 #include "opal/mca/params.h"
 #include "opal/util/bounds.h"
+#include "opal/util/text.h"
 
-#define TEXT(name, value, description)                                                             \
-    {                                                                                              \
-        name, ROLLCALL_TEXT, value, 0, 0, description                                              \
-    }
-#define BOOL(name, value, description)                                                             \
-    {                                                                                              \
-        name, ROLLCALL_BOOL, value, 0, 0, description                                              \
-    }
-#define SECONDS(name, value, description)                                                          \
-    {                                                                                              \
-        name, ROLLCALL_SECONDS, value, 0, 0, description                                           \
-    }
-#define INT(name, value, min, max, description)                                                    \
-    {                                                                                              \
-        name, ROLLCALL_INT, value, min, max, description                                           \
-    }
+/* Where a value and its NAME_is_set lie in a struct. */
+typedef struct {
+    bool exists;
+    size_t value, is_set;
+} field_t;
 
-static const rollcall_param_t params[] = {
-    TEXT("grpcomm", "",
-         "The collective algorithm: a name such as rcd, a file, or ^NAME to exclude one. Empty "
-         "means the "
-         "enabled one of highest priority."),
-    TEXT("dataplane", "",
-         "How collectives travel. Empty means UCX, with relaying where that fails; ucx demands "
-         "UCX; oob only relays, and opens no UCX port."),
-    TEXT("plm", "",
-         "How daemons start: ssh, or a scheduler's name. Empty means the scheduler inside its "
-         "allocation, and otherwise "
-         "ssh."),
-    TEXT("ras", "",
-         "Where hosts come from when the command line names none. ^slurm ignores a Slurm "
-         "allocation."),
-    TEXT("mca_base_component_path", "",
-         "Folders to search for components before the installation's own, separated by colons. "
-         "They must exist on every host."),
-    TEXT("mca_base_env_list", "",
-         "Variables to give every rank, as for -x, separated by semicolons."),
-    TEXT("mca_base_envar_file_prefix", "",
-         "Files of parameters and variables, as for --tune, separated by commas."),
-    TEXT("mca_base_env_list_delimiter", ";", "What separates the variables in mca_base_env_list."),
-    INT("grpcomm_park_limit", "2048", 0, 1 << 24,
-        "How many MB of a job's collective messages a daemon keeps for collectives that it has not "
-        "started "
-        "yet, before it fails the job."),
-    SECONDS("dataplane_link_timeout", "2",
-            "How long a UCX link may take to come up before it is replaced by relaying. Ten times "
-            "as long is allowed when UCX is demanded."),
-    INT("routed_radix", "64", 1, MAX_HOSTS,
-        "How many daemons each daemon starts and stays connected to. Lower it to spread the launch "
-        "over more hosts."),
-    TEXT("plm_rsh_agent", "ssh",
-         "The command that runs a daemon on another host. It gets the host and a shell command, "
-         "and must pass its stdin on."),
-    TEXT(
-        "plm_rsh_args", "",
-        "Further arguments for the launch agent, such as -p 2222. They go before the host's name."),
-    BOOL("plm_rsh_no_tree_spawn", "false",
-         "Start every daemon from the launch host. Set it when the other hosts cannot log in to "
-         "each other."),
-    INT("plm_rsh_num_concurrent", "128", 1, MAX_HOSTS,
-        "How many logins a daemon may have in progress at once."),
-    SECONDS("plm_launch_timeout", "60",
-            "How long a daemon waits for those that it starts, or mpirun for those that are to "
-            "join. 0 waits for ever."),
-    BOOL("plm_launch_retry", "false",
-         "Run a failed launch agent again until plm_launch_timeout. Set it for pods that may not "
-         "be up yet."),
-    TEXT("plm_daemon_path", "",
-         "The path of the file rollcalld on other hosts. A host that has no such program tries the "
-         "launch host's path. ssh launches only."),
-    TEXT("plm_launch_agent", "",
-         "A command through which rollcalld is run on other hosts, such as a container runtime's, "
-         "as --launch-agent gives."),
-    TEXT("plm_invitation_dir", "",
-         "A folder that all hosts share, where daemons find their secret if the scheduler's agent "
-         "has no stdin (PBS, LSF). Empty means the home folder."),
-    TEXT("ras_default_hostfile", "",
-         "The host file to use when neither the command line nor a scheduler gives any hosts."),
-    TEXT("ras_default_slots", "",
-         "The slots of a host for which none are stated: a number, or one for each of its cores, "
-         "hwthreads, packages or numas. Empty means cores."),
-    BOOL("ras_keep_fqdn_hostnames", "true",
-         "Use host names as they are written. If false their domains are cut off, so that a and "
-         "a.example.org are one host."),
-    BOOL("rmaps_sequential", "false",
-         "Give each rank the next host in the list, as --map-by seq does, whatever else --map-by "
-         "says."),
-    BOOL("rmaps_base_inherit", "false",
-         "Place spawned jobs by the first program's --map-by, --rank-by and --bind-to, unless they "
-         "have their own."),
-    BOOL("rmaps_base_oversubscribe", "false",
-         "Allow more ranks than slots, and ranks that share a GPU, as --oversubscribe does."),
-    TEXT("rmaps_default_mapping_policy", "", "The value of --map-by when that is not given."),
-    TEXT("rmaps_default_ranking_policy", "", "The value of --rank-by when that is not given."),
-    TEXT("hwloc_default_binding_policy", "", "The value of --bind-to when that is not given."),
-    TEXT("hwloc_membind", "", "The value of --membind when that is not given."),
-    BOOL("hwloc_base_use_hwthreads_as_cpus", "false",
-         "Count hardware threads rather than cores, as --use-hwthread-cpus does."),
-    SECONDS(
-        "errmgr_heartbeat_timeout", "30",
-        "How long a daemon may be silent before its host counts as lost. 0 turns heartbeats off."),
-    SECONDS("errmgr_warn_after", "10",
-            "How long start-up may wait for a daemon or a rank before mpirun says who is missing. "
-            "0 never says."),
-    BOOL("errmgr_abort_on_nonzero_status", "true",
-         "End the job when a rank exits with a status other than 0. If false the others run on, "
-         "and mpirun still returns that status."),
-    BOOL("errmgr_allow_exit_without_sync", "false",
-         "Let a rank exit with status 0 without MPI_Finalize, or without joining at all, unless "
-         "others then wait for it across hosts."),
-    SECONDS("errmgr_save_timeout", "60",
-            "Under a scheduler, once the ranks have had a signal such as USR1: how long the others "
-            "may go on saving their state after one has exited with a failure."),
-    SECONDS("odls_base_sigkill_timeout", "3",
-            "How long ranks have between SIGTERM and SIGKILL when a job is ended. Unless it is "
-            "set, a job that the scheduler ends has all of the scheduler's grace time, and after a "
-            "SIGTERM from outside, ranks that handle it have 30 s."),
-    TEXT("odls_forward_env", "all",
-         "Which of mpirun's variables reach other hosts: all that do not describe one host; only "
-         "those for tuning, such as OMP_*, UCX_*, FI_* and NCCL_*; or none but the MPI library's "
-         "and the scheduler's."),
-    BOOL("odls_propagate_limits", "true",
-         "Give ranks on every host mpirun's soft limits on core size and stack. If false they have "
-         "those of their login."),
-    TEXT("record_file", "",
-         "Where to write each job's record, besides any --record. Its folders are made, and a "
-         "failure to write it leaves the job's status alone. %p is mpirun's pid, %h its "
-         "host, %u the user, %t the time, %n the job's name and %j the scheduler's job."),
-    BOOL("odls_shortcuts", "true",
-         "Speed up the ranks' start: give them the topology, and keep Open MPI from probing for "
-         "fabrics that the host lacks. False turns all of that off."),
-    BOOL("oob_seal_payloads", "true",
-         "Encrypt and authenticate the ranks' output and the data of collectives, as all else "
-         "between daemons always is. False saves some CPU time on a network that you trust."),
-    INT("oob_tcp_port", "0", 0, 65535,
-        "The control port of every process that needs one. Once set, even to 0 for any port, it "
-        "overrides the variable PORT."),
-    TEXT("oob_tcp_advertise", "",
-         "The ADDRESS or ADDRESS:PORT that other daemons should dial to reach this host. Set it "
-         "behind NAT or a port mapping."),
-    TEXT("oob_tcp_if_include", "",
-         "The only interfaces or subnets to offer for control links, such as ib0,10.1.0.0/16. "
-         "Empty means all but loopback."),
-    TEXT("oob_tcp_if_exclude", "",
-         "Interfaces or subnets not to offer for control links, such as docker*."),
-    SECONDS("oob_tcp_connect_timeout", "1.5",
-            "How long a daemon dials its parent before it uses the launch agent's stdin and stdout "
-            "instead."),
-    TEXT("iof_stdout", "auto",
-         "What a rank's stdout is: a terminal, to which programs flush each line, or a pipe, which "
-         "is faster. auto gives a terminal to MPI programs, and to all if mpirun writes to one; "
-         "otherwise it sets PYTHONUNBUFFERED."),
-    INT("pmi_share_from", "128", 0, MAX_RANKS,
-        "From how many ranks a job's PMIx data is kept once for each host, in shared memory, and "
-        "not in every rank. 0 for never. PMIX_MCA_gds overrides it."),
-    INT("pmi_jobs_per_server", "32", 1, INT32_MAX,
-        "How many jobs share a libpmix process under standing daemons before a fresh one takes "
-        "over. Lower it if large jobs make that process grow too much."),
+typedef struct {
+    rollcall_param_t spec;
+    scope_t scope;
+    field_t in_fleet, in_job;
+} row_t;
+
+#define FIELD_OF(type, name)                                                                       \
+    {                                                                                              \
+        true, offsetof(type, name), offsetof(type, name##_is_set)                                  \
+    }
+#define ROW(where, name, ...)                                                                      \
+    {{#name, __VA_ARGS__},                                                                         \
+     .scope = SCOPE_##where,                                                                       \
+     IN_FLEET_##where(.in_fleet = FIELD_OF(fleet_params_t, name), )                                \
+         IN_JOB_##where(.in_job = FIELD_OF(job_params_t, name))},
+#define TEXT(scope, name, value, text) ROW(scope, name, ROLLCALL_TEXT, value, 0, 0, text)
+#define BOOL(scope, name, value, text) ROW(scope, name, ROLLCALL_BOOL, value, 0, 0, text)
+#define SECONDS(scope, name, value, text) ROW(scope, name, ROLLCALL_SECONDS, value, 0, 0, text)
+#define INT(scope, name, ...) ROW(scope, name, ROLLCALL_INT, __VA_ARGS__)
+
+static const row_t rows[] = {
+#include "orte/runtime/param_table.h"
 };
 
 void runtime_declare_params(void)
 {
-    for (size_t i = 0; i < COUNT_OF(params); i++)
-        params_declare(params[i].name, &params[i]);
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        params_declare(rows[i].spec.name, &rows[i].spec);
+}
+
+scope_t param_scope(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (same_text(rows[i].spec.name, name))
+            return rows[i].scope;
+    return SCOPE_UNKNOWN;
+}
+
+static void read_field(const rollcall_param_t *spec, field_t field, char *params)
+{
+    if (!field.exists)
+        return;
+    void *value = params + field.value;
+    *(bool *) (params + field.is_set) = params_find(spec->name)->source != SOURCE_DEFAULT;
+    if (spec->type == ROLLCALL_TEXT)
+        replace_text(value, param_text(spec->name));
+    else if (spec->type == ROLLCALL_BOOL)
+        *(bool *) value = param_bool(spec->name);
+    else if (spec->type == ROLLCALL_SECONDS)
+        *(double *) value = param_seconds(spec->name);
+    else
+        *(uint32_t *) value = (uint32_t) param_int(spec->name);
+}
+
+void fleet_params_read(fleet_params_t *params)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        read_field(&rows[i].spec, rows[i].in_fleet, (char *) params);
+}
+
+void job_params_read(job_params_t *params)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        read_field(&rows[i].spec, rows[i].in_job, (char *) params);
+}
+
+static void code_field(codec_t *codec, const rollcall_param_t *spec, field_t field, char *params)
+{
+    if (!field.exists)
+        return;
+    void *value = params + field.value;
+    code_bool(codec, (bool *) (params + field.is_set));
+    if (spec->type == ROLLCALL_TEXT)
+        code_required_string(codec,
+                             codec->mode == ENCODING && !*(char **) value ? &(char *){""} : value);
+    else if (spec->type == ROLLCALL_BOOL)
+        code_bool(codec, value);
+    else if (spec->type == ROLLCALL_SECONDS)
+        code_seconds(codec, value);
+    else
+        code_below(codec, value, (uint32_t) spec->max + 1);
+}
+
+void code_fleet_params(codec_t *codec, fleet_params_t *params)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        code_field(codec, &rows[i].spec, rows[i].in_fleet, (char *) params);
+}
+
+void code_job_params(codec_t *codec, job_params_t *params)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        code_field(codec, &rows[i].spec, rows[i].in_job, (char *) params);
 }

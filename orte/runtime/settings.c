@@ -286,7 +286,4 @@ void settings_adopt(const strv_t *exported, const char *wanted)
     components_scan(wanted);
     log_set_sink(NULL, NULL);
     params_import(exported);
-    const char *own_address = getenv("ROLLCALL_MCA_oob_tcp_advertise");
-    if (own_address)
-        params_set("oob_tcp_advertise", own_address, SOURCE_COMMAND_LINE, &(problem_t){0});
 }

@@ -213,6 +213,11 @@ static agent_news_t read_news(const char *line, strv_t *nodes)
 }
 
 const plm_module_t simulated_srun = {.style = PLM_CENTRAL,
+                                     .daemons = {.are_tasks = true,
+                                                 .inherit_limits = true,
+                                                 .lack_supervisors = true,
+                                                 .need_all_hosts = true,
+                                                 .agent_passes_signals = true},
                                      .find_agent = find_srun,
                                      .start = start_step,
                                      .node_variable = "NODE",

@@ -131,10 +131,11 @@ mpirun_t *mpirun_start(world_t *world, const char *hosts, const char *script,
     submission.request.segments = &segment;
     submission.request.segment_count = 1;
     submission.options.umask = world->client_count;
-    submission.options.sigkill_timeout = world->fleet.settings.sigkill_timeout;
-    submission.options.longest_grace = INT32_MAX;
-    submission.options.save_timeout = 60;
-    submission.warn_after = world->fleet.settings.warn_after;
+    submission.options.params.odls_base_sigkill_timeout = world->fleet.exit_grace;
+    submission.options.params.errmgr_abort_on_nonzero_status |=
+        !submission.options.params.errmgr_abort_on_nonzero_status_is_set;
+    submission.options.params.errmgr_save_timeout = 60;
+    submission.options.params.errmgr_warn_after = world->fleet.params.errmgr_warn_after;
     mpirun_t *mpirun =
         mpirun_ask(world, &(message_t){MSG_SUBMIT, .submit.submission = &submission});
     segment_clear(&segment);

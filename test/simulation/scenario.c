@@ -193,7 +193,7 @@ static void strike_link(scenario_t *scenario, fault_kind_t kind, uint32_t daemon
             world_break_uplink(world, daemon,
                                one_in(scenario, 2) ? cable_stall : cable_stall_one_way);
         else
-            world_cut_off(world, daemon, 0.8 * world->fleet.settings.heartbeat_timeout);
+            world_cut_off(world, daemon, 0.8 * world->fleet.params.errmgr_heartbeat_timeout);
     }
 }
 
@@ -281,7 +281,7 @@ static void check_head_death(const scenario_t *scenario)
     if (world->hosts->state != HOST_KILLED || scenario->strikes > 1 ||
         scenario->options.has_firewall || scenario->options.under_scheduler)
         return;
-    timeline_run_for(&world->timeline, 1 + world->fleet.settings.sigkill_timeout);
+    timeline_run_for(&world->timeline, 1 + world->fleet.exit_grace);
     for (const platform_t *host = world->hosts + 1; host < world->hosts + world->fleet.size; host++)
         if (host->live_processes > 0)
             world_violate(world, "ranks of daemon %u have outlived the head", host->self);
@@ -329,7 +329,7 @@ static char *play(scenario_t *scenario, uint32_t fault_count, uint64_t *steps)
     if (scenario->options.standing) {
         uint32_t depth = tree_depth(tree_of(&world->fleet), world->fleet.size - 1),
                  waits = scenario->options.has_firewall && scenario->strikes ? MAX(depth, 2) : 2;
-        timeline_run_for(timeline, 1.5 * waits * world->fleet.settings.heartbeat_timeout);
+        timeline_run_for(timeline, 1.5 * waits * world->fleet.params.errmgr_heartbeat_timeout);
         check_hosts(world, false);
         mpirun_ask(world, &(message_t){.type = MSG_STOP});
     }

@@ -94,6 +94,6 @@ transport_choice_t platform_choose_transport(platform_t *platform, problem_t *pr
 {
     static const transport_module_t module = {open_route, allow_peer, connect_peer, disconnect_peer,
                                               send_to_peer};
-    return (transport_choice_t){"simulated", platform->fleet->settings.only_relays ? NULL : &module,
+    return (transport_choice_t){"simulated", platform->fleet->only_relays ? NULL : &module,
                                 platform, .may_relay = true};
 }

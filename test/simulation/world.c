@@ -45,19 +45,21 @@ static void describe_fleet(world_t *world)
 {
     const world_options_t *options = &world->options;
     fleet_t *fleet = &world->fleet;
-    *fleet =
-        (fleet_t){.id.text = "simulated",
-                  .plm = xstrdup(options->under_scheduler ? "slurm" : "ssh"),
-                  .daemon_path = xstrdup("rollcalld"),
-                  .style = options->under_scheduler ? PLM_CENTRAL : PLM_TREE,
-                  .grpcomm = xstrdup(options->algorithm ? options->algorithm : "direct"),
-                  .standing = options->standing,
-                  .settings = {.heartbeat_timeout = 30,
-                               .warn_after = 10,
-                               .sigkill_timeout = 3,
-                               .link_timeout = 2,
-                               .park_limit = options->park_limit ? options->park_limit : 1 << 28,
-                               .only_relays = options->only_relays}};
+    *fleet = (fleet_t){.id.text = "simulated",
+                       .plm = xstrdup(options->under_scheduler ? "slurm" : "ssh"),
+                       .daemon_path = xstrdup("rollcalld"),
+                       .daemons =
+                           options->under_scheduler ? simulated_srun.daemons : (daemon_traits_t){0},
+                       .grpcomm = xstrdup(options->algorithm ? options->algorithm : "direct"),
+                       .standing = options->standing,
+                       .exit_grace = 3,
+                       .only_relays = options->only_relays};
+    fleet_params_read(&fleet->params);
+    fleet->params.errmgr_heartbeat_timeout = 30;
+    fleet->params.errmgr_warn_after = 10;
+    fleet->params.dataplane_link_timeout = 2;
+    if (options->park_limit)
+        fleet->params.grpcomm_park_limit = options->park_limit;
     default_text(&fleet->scheduler, options->under_scheduler ? "simulated" : NULL);
     inventory_number_hosts(&world->plan, "head", fleet);
     fleet->radix = options->radix ? options->radix : fleet->size;

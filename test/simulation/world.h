@@ -26,7 +26,7 @@ typedef struct {
     bool has_firewall;     /* which drops all but ssh, so links run over the agents */
     bool names_port;       /* so that it is closed after the launch */
     const char *algorithm; /* NULL for direct */
-    uint64_t park_limit;   /* 0 for plenty */
+    uint32_t park_limit;   /* in MB; 0 for the default */
     double slowest;        /* 0 for a hundredth of a second */
 } world_options_t;
 

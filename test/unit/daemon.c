@@ -71,7 +71,7 @@ static void launch(uint32_t id, const char *script, uint32_t second_host)
     char *words = xasprintf("program %s", script);
     program_t program = {.argv = strv_split(words, " ")};
     job_t job = {id, .programs = &program, .program_count = 1,
-                 .options = {.sigkill_timeout = 3, .longest_grace = 1000},
+                 .options = {.params.odls_base_sigkill_timeout = 3},
                  .map = {2, hosts, zeroes, zeroes, zeroes, zeroes, {(char *[]){"", NULL}, 1}}};
     order((message_t){MSG_LAUNCH, id, .launch.job = &job});
     strv_clear(&program.argv);

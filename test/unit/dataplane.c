@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "opal/mca/params.h"
 #include "opal/util/files.h"
 #include "orte/mca/dataplane/base/dataplane.h"
 #include "orte/mca/dataplane/base/payloads.h"
@@ -66,7 +67,7 @@ static void on_complaint(void *context)
 static transport_choice_t choose(void *context, problem_t *problem)
 {
     ucx_tune_this_process(&(strv_t){0});
-    transport_choice_t choice = transport_choose(problem);
+    transport_choice_t choice = transport_choose(param_text("dataplane"), problem);
     choice.interface = "lo";
     return choice;
 }
@@ -111,8 +112,8 @@ static void run_daemon(int ends[DAEMONS][2])
     static const dataplane_handlers_t plane_handlers = {on_fault, on_complaint, choose};
     static fleet_host_t hosts[DAEMONS];
     static fleet_t fleet = {
-        .size = DAEMONS, .radix = DAEMONS, .hosts = hosts, .settings.link_timeout = 60};
-    fleet.settings.seals_payloads = me.pattern == GATHER;
+        .size = DAEMONS, .radix = DAEMONS, .hosts = hosts, .params.dataplane_link_timeout = 60};
+    fleet.params.oob_seal_payloads = me.pattern == GATHER;
     loop_t *loop = loop_create();
     me.overlay = overlay_create(loop, &fleet, me.self, &overlay_handlers, NULL);
 

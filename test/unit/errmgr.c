@@ -5,7 +5,9 @@
 
 static const struct {
     failure_t failure;
-    job_options_t options;
+    struct {
+        bool keep_going, loose;
+    } asked;
     job_stage_t stage;
     unsigned reaction;
 } decisions[] = {
@@ -26,7 +28,10 @@ static const struct {
 
 START_TEST(each_failure_has_its_consequence)
 {
-    situation_t situation = {&decisions[_i].options, .stage = decisions[_i].stage};
+    job_options_t options = {
+        .params = {.errmgr_abort_on_nonzero_status = !decisions[_i].asked.keep_going,
+                   .errmgr_allow_exit_without_sync = decisions[_i].asked.loose}};
+    situation_t situation = {&options, .stage = decisions[_i].stage};
     ck_assert_int_eq(errmgr_decide(&decisions[_i].failure, &situation).reaction,
                      decisions[_i].reaction);
 }

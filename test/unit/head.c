@@ -63,8 +63,9 @@ END_TEST
 START_TEST(a_tolerated_exit_sets_the_status_and_hides_nothing)
 {
     start((world_options_t){.hosts = 2});
-    const mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", "0:exit=4 sleep=5 crash=11",
-                                          &(submission_t){.options.keep_going = true});
+    const mpirun_t *mpirun =
+        mpirun_start(world, "n[1-2]:1", "0:exit=4 sleep=5 crash=11",
+                     &(submission_t){.options.params.errmgr_abort_on_nonzero_status_is_set = true});
     wait_for(10);
     expect(mpirun, 4, "rank 0 on n1 exited with status 4; rank 1 on n2 was killed by SIGSEGV");
     finish();
@@ -90,7 +91,7 @@ END_TEST
 
 START_TEST(passing_the_parking_limit_ends_one_job)
 {
-    start((world_options_t){.hosts = 2, .standing = true, .park_limit = 1 << 20});
+    start((world_options_t){.hosts = 2, .standing = true, .park_limit = 1});
     const mpirun_t *modest = mpirun_start(world, "n[1-2]:1", "0:sleep=5 fence=700000", NULL),
                    *other = mpirun_start(world, "n[1-2]:1", "0:sleep=5 fence=700000", NULL),
                    *greedy =

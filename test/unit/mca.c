@@ -54,7 +54,7 @@ START_TEST(selection_loads_nothing)
 {
     load_settings(selections[_i][0]);
     selection_t selection;
-    ck_assert(components_select("grpcomm", &selection, &(problem_t){0}));
+    ck_assert(components_select("grpcomm", param_text("grpcomm"), &selection, &(problem_t){0}));
     ck_assert_str_eq(selection.items[0]->descriptor.name, selections[_i][1]);
     for (const component_t *component = components_first(); component; component = component->next)
         ck_assert_ptr_null(component->module);
@@ -76,7 +76,7 @@ START_TEST(a_schedulers_component_needs_its_variables_or_its_name)
     setenv(launchers[_i].variable, "1", true);
     load_settings(launchers[_i].setting);
     selection_t selection;
-    ck_assert(components_select("plm", &selection, &(problem_t){0}));
+    ck_assert(components_select("plm", param_text("plm"), &selection, &(problem_t){0}));
     bool has_pbs = false;
     for (size_t i = 0; i < selection.count; i++)
         has_pbs |= same_text(selection.items[i]->descriptor.name, "pbs");

@@ -51,7 +51,7 @@ static const message_t samples[] = {
     {MSG_PROOF, .handshake.host_name = "a"},
     {MSG_WELCOME,
      .welcome = {.daemon = 1,
-                 .fleet = {.size = 2, .radix = 2, .grpcomm = "direct", .params = WORDS},
+                 .fleet = {.size = 2, .radix = 2, .grpcomm = "direct", .component_params = WORDS},
                  .hosts = TEXT}},
     {MSG_NOTICE, .text = "text"},
     {MSG_SUBMIT, .submit.submission = &submission},

@@ -178,7 +178,7 @@ static void start_round(void *context)
         report(trials);
         return;
     }
-    double link_timeout = trials->daemon->fleet->settings.link_timeout;
+    double link_timeout = trials->daemon->fleet->params.dataplane_link_timeout;
     timer_set(trials->deadline,
               PATIENCE_FACTOR * MAX(link_timeout, 1) +
                   (double) run->size * run->trial.bytes / SLOWEST_BYTES_PER_SECOND);

@@ -33,7 +33,7 @@ static void add_transport(health_t *health, route_t best, const opening_t *const
     if (best != ROUTE_RELAY && openings[best])
         checks_add(checks, self, CHECK_TRANSPORT, NULL, "%s on %s", route_name(best),
                    openings[best]->detail);
-    else if (health->daemon->fleet->settings.only_relays)
+    else if (health->daemon->fleet->only_relays)
         checks_add(checks, self, CHECK_TRANSPORT, NULL, "the control links, without UCX");
     else if (!has_complained && openings[ROUTE_TCP])
         checks_add(checks, self, CHECK_TRANSPORT,

@@ -108,7 +108,7 @@ static void ask_daemons(void *context)
     checkup_t checkup = {.folder = get_current_dir_name(), .asked_at = (double) time(NULL)};
     default_text(&checkup.library_path, env_get(&head->plan->forwarded, "LD_LIBRARY_PATH"));
     reducer_ask(head->reducer, &checkup_question, &checkup,
-                PATIENCE_SECONDS + SLOWEST_LINK_FACTOR * head->fleet->settings.link_timeout,
+                PATIENCE_SECONDS + SLOWEST_LINK_FACTOR * head->fleet->params.dataplane_link_timeout,
                 on_checks, context);
     payload_clear(&checkup_question.question, &checkup);
 }

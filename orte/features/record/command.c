@@ -71,7 +71,8 @@ static uint32_t own_umask(void)
 static bool prepare(command_t *command, problem_t *problem)
 {
     submission_t *submission = &command->submission;
-    const char *sites = params_find("record_file") ? param_text("record_file") : "";
+    const char *sites =
+        submission->options.params.record_file ? submission->options.params.record_file : "";
     record_options_t *options = *sites ? features_enable(&submission->features, &record_feature)
                                        : record_options(submission);
     if (!options || submission->dry_run)

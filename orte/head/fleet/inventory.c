@@ -38,15 +38,14 @@ static uint32_t *number_pool(const head_plan_t *plan, const fleet_t *fleet)
 {
     uint32_t *daemons = NEW_ARRAY(uint32_t, fleet->size);
     for (uint32_t i = 0, next = 1; i < plan->pool.hosts.count; i++)
-        daemons[i] =
-            plan->pool.hosts.items[i] == plan_own_host(plan, fleet->style) ? DAEMON_HEAD : next++;
+        daemons[i] = plan->pool.hosts.items[i] == plan_own_host(plan, fleet) ? DAEMON_HEAD : next++;
     return daemons;
 }
 
 void inventory_number_hosts(const head_plan_t *plan, const char *own_name, fleet_t *fleet)
 {
     const pool_t *pool = &plan->pool;
-    fleet->head_has_ranks = plan_own_host(plan, fleet->style) != NULL;
+    fleet->head_has_ranks = plan_own_host(plan, fleet) != NULL;
     fleet->size = plan->joiners + (uint32_t) pool->hosts.count + !fleet->head_has_ranks;
     fleet->hosts = NEW_ARRAY(fleet_host_t, fleet->size);
     uint32_t *daemons = number_pool(plan, fleet);

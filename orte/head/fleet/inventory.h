@@ -8,7 +8,7 @@
 
 typedef struct inventory inventory_t;
 
-/* Sets the fleet's size, hosts and launch daemon from the plan. Its style must be set. */
+/* Sets the fleet's size, hosts and launch daemon from the plan. Its `daemons` must be set. */
 void inventory_number_hosts(const head_plan_t *plan, const char *own_name, fleet_t *fleet);
 
 /* Borrows all. Hosts that join are added to the plan's pool. */

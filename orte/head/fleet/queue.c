@@ -126,7 +126,7 @@ static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
                    : PREPARES;
     if ((may_run && is_idle(queue)) || (order_is_spawn(order) && entry->is_overdue))
         return REFUSED;
-    if (entry->is_overdue && order->owner->submission->warn_after > 0)
+    if (entry->is_overdue && order->owner->submission->options.params.errmgr_warn_after > 0)
         connection_tell(order->owner->connection,
                         "waiting for other jobs to free their slots; `rollcall ps` shows them");
     entry->is_overdue = false;
@@ -208,8 +208,9 @@ void queue_add(queue_t *queue, order_t *order, const order_handlers_t *handlers,
     order->request = (request_t){0};
     inventory_adopt_names(queue->inventory, &entry->order.request, order->spawner.requester.daemon);
     DL_APPEND(queue->entries, entry);
-    timer_set(entry->patience, order_is_spawn(order) ? SPAWN_PATIENCE_SECONDS
-                                                     : order->owner->submission->warn_after);
+    timer_set(entry->patience, order_is_spawn(order)
+                                   ? SPAWN_PATIENCE_SECONDS
+                                   : order->owner->submission->options.params.errmgr_warn_after);
     watch_trigger(queue->scheduler);
 }
 

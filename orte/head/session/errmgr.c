@@ -4,13 +4,13 @@
 
 static bool is_tolerated(const failure_t *failure, const job_options_t *options)
 {
-    return failure->kind == FAILURE_EXIT && options->keep_going;
+    return failure->kind == FAILURE_EXIT && !options->params.errmgr_abort_on_nonzero_status;
 }
 
 static bool is_harmless(const failure_t *failure, const job_options_t *options)
 {
     return (failure->kind == FAILURE_EXIT_IN_MPI || failure->kind == FAILURE_EXIT_IN_DOUBT) &&
-           failure->status == 0 && options->loose;
+           failure->status == 0 && options->params.errmgr_allow_exit_without_sync;
 }
 
 static bool comes_from_outside(const failure_t *failure)

@@ -76,8 +76,8 @@ static job_t *describe(const family_t *family, order_t *order, placement_t *plac
     job->options.frees_slots_early =
         job->parent.job || family->head->fleet->standing || job->options.outlives_ranks;
     /* A scheduler's launcher has passed on those that its site allows. */
-    job->options.has_limits &=
-        family->head->fleet->style != PLM_CENTRAL || family->head->fleet->standing;
+    job->options.params.odls_propagate_limits &=
+        !family->head->fleet->daemons.inherit_limits || family->head->fleet->standing;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
 
@@ -108,7 +108,7 @@ static void launch(family_t *family, order_t *order, placement_t *placement)
     job_t *description = job->description;
     if (job->number == 1)
         family->timing.launched = loop_now(head->loop);
-    if (head->fleet->settings.verbose)
+    if (head->fleet->verbose)
         connection_tell(family->owner.connection, "starting %u rank%s on %zu host%s",
                         description->map.size, plural(description->map.size),
                         description->roster.host_count, plural(description->roster.host_count));
@@ -445,8 +445,9 @@ family_t *family_create(const head_parts_t *head, connection_t *connection,
                         const family_handlers_t *handlers, void *context)
 {
     family_t *family = NEW(family_t);
-    file_calls_t *calls = file_calls_create(head->loop, fleet_name(head->fleet, DAEMON_HEAD),
-                                            connection, submission->warn_after);
+    file_calls_t *calls =
+        file_calls_create(head->loop, fleet_name(head->fleet, DAEMON_HEAD), connection,
+                          submission->options.params.errmgr_warn_after);
     *family = (family_t){head,
                          {connection_id(connection), submission, connection, &family->reports,
                           calls, fail, .context = family},

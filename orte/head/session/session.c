@@ -79,7 +79,7 @@ static void consult_scheduler(void *context)
 static void let_others_save(void *context)
 {
     const session_t *session = context;
-    double seconds = session->submission.options.save_timeout;
+    double seconds = session->submission.options.params.errmgr_save_timeout;
     verdict_announce(session->verdict);
     connection_tell(
         session->connection,
@@ -355,7 +355,7 @@ static bool may_restart(const session_t *session)
     bool was_asked =
         session->scheduler.warning ||
         (session->signalled_at > 0 && loop_now(session->head->loop) - session->signalled_at <=
-                                          session->submission.options.save_timeout);
+                                          session->submission.options.params.errmgr_save_timeout);
     bool has_time = session->submission.timeout == 0 || timer_is_set(session->timeout);
     return failure && has_time && machine_is_in(&session->life, RUNNING | FAILING) &&
            family_owner(session->family)->restart_count < session->submission.restarts &&

@@ -95,7 +95,7 @@ static void examine(const watchdog_t *watchdog, watched_t *watched, const roll_t
 {
     const job_t *description = watched->job->description;
     findings_t findings = roll_examine(roll, watched->job);
-    if (!description->options.loose)
+    if (!description->options.params.errmgr_allow_exit_without_sync)
         look_for_absentee(watchdog, watched, &findings);
     for (size_t i = 0; i < findings.wait_count && !watchdog->owner->is_ending; i++)
         look_for_leaver(watchdog, description->id, roll, &findings.waits[i]);
@@ -138,7 +138,7 @@ static void on_timer(void *context)
  */
 static void remind(const watchdog_t *watchdog, watched_t *watched, const roll_t *roll)
 {
-    double warn_after = watchdog->owner->submission->warn_after;
+    double warn_after = watchdog->owner->submission->options.params.errmgr_warn_after;
     findings_t findings = roll_examine(roll, watched->job);
     rank_state_t state = findings_count(&findings, RANK_STARTED) > 0 ? RANK_STARTED : RANK_UNKNOWN;
     size_t waiting = findings_count(&findings, RANK_JOINED) +
@@ -233,7 +233,7 @@ void watchdog_note_progress(watchdog_t *watchdog, const running_job_t *job, uint
     if (progress == PROGRESS_JOINED_BY_PMIX || progress == PROGRESS_JOINED_BY_PMI1)
         note_joining(watchdog, watched, daemon, progress == PROGRESS_JOINED_BY_PMIX);
     watched->someone_left |= progress == PROGRESS_LEFT;
-    double warn_after = watchdog->owner->submission->warn_after;
+    double warn_after = watchdog->owner->submission->options.params.errmgr_warn_after;
     bool parent_waits = job->number > 1 && job_stage(job) == JOB_RUNNING;
     if ((someone_joined(watched) || parent_waits) && watched->awaited_since == 0) {
         watched->awaited_since = loop_now(watchdog->head->loop);
@@ -290,7 +290,7 @@ void watchdog_note_end(watchdog_t *watchdog, const running_job_t *job)
 {
     watched_t *watched = find_or_add(watchdog, job);
     bool was_awaited = !someone_joined(watched) && job_stage(job) != JOB_REFUSED &&
-                       !job->description->options.loose;
+                       !job->description->options.params.errmgr_allow_exit_without_sync;
     DL_DELETE(watchdog->jobs, watched);
     watched_destroy(watched);
     watchdog->last_job_ended = loop_now(watchdog->head->loop);

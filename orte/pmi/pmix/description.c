@@ -177,7 +177,7 @@ static void add_local_facts(infos_t *list, const hosted_job_t *hosted, const cha
     infos_add(list, PMIX_TMPDIR, site.folder, PMIX_STRING);
     infos_add(list, PMIX_NSDIR, folder, PMIX_STRING);
     infos_add(list, PMIX_TDIR_RMCLEAN, &(bool){true}, PMIX_BOOL);
-    if (job->options.shortcuts)
+    if (job->options.params.odls_shortcuts)
         infos_add(list, "pmix.hwlocxml2", site.topology_xml, PMIX_STRING);
     if (hosted->facts.crowded) /* Open MPI 5 yields even if it is false */
         infos_add(list, PMIX_NODE_OVERSUBSCRIBED, &(bool){true}, PMIX_BOOL);

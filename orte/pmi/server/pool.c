@@ -150,7 +150,7 @@ static void on_connected(void *context, uint32_t job)
     if (!assigned || assigned->has_connected)
         return;
     assigned->has_connected = true;
-    if (++server->jobs_served >= param_int("pmi_jobs_per_server"))
+    if (++server->jobs_served >= server->pool->host->fleet->params.pmi_jobs_per_server)
         close_to_new_jobs(server);
 }
 

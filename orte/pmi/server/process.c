@@ -97,8 +97,7 @@ static bool take_opening(message_t *message)
     server.host.self = welcome->daemon;
     server.tmpdir = xstrdup(welcome->folder);
     link_set_fleet_size(server.link, server.fleet.size);
-    runtime_declare_params();
-    params_import(&server.fleet.params);
+
     server.backend = embedded_create(&server.host, server.tmpdir, server.listener);
     return true;
 }

@@ -88,9 +88,9 @@ static void on_closed(void *context, const char *why)
 
 static void tick_later(proxy_t *proxy)
 {
-    if (proxy->host->fleet->settings.heartbeat_timeout > 0)
+    if (proxy->host->fleet->params.errmgr_heartbeat_timeout > 0)
         timer_set(proxy->ticker,
-                  proxy->host->fleet->settings.heartbeat_timeout / TICKS_PER_TIMEOUT);
+                  proxy->host->fleet->params.errmgr_heartbeat_timeout / TICKS_PER_TIMEOUT);
 }
 
 static void on_tick(void *context)

@@ -11,7 +11,7 @@ typedef enum { FORWARD_NONE, FORWARD_TUNING, FORWARD_ALL, FORWARD_KINDS } forwar
 static bool choose_kind(const command_t *command, forward_t *kind, problem_t *problem)
 {
     static const char *const names[] = {"none", "tuning", "all"};
-    const char *wanted = param_text("odls_forward_env");
+    const char *wanted = command->submission.options.params.odls_forward_env;
     for (*kind = 0; *kind < FORWARD_KINDS && strcasecmp(wanted, names[*kind]) != 0;)
         ++*kind;
     if (*kind == FORWARD_KINDS)

@@ -55,9 +55,9 @@ void hydra_spread_options(command_t *command)
 
 static bool is_shown_by_variables(const command_t *command)
 {
-    bool uses_hydra_file = getenv("HYDRA_HOST_FILE") && !*param_text("ras_default_hostfile") &&
-                           command->submission.request.segments->hosts.count == 0 &&
-                           !command->plan.pool.scheduler;
+    bool uses_hydra_file =
+        getenv("HYDRA_HOST_FILE") && !*command->plan.params.ras_default_hostfile &&
+        command->submission.request.segments->hosts.count == 0 && !command->plan.pool.scheduler;
     return uses_hydra_file ||
            foreign_is_set_for_hydra(command->submission.options.scheduler != NULL);
 }

@@ -166,6 +166,7 @@ void command_clear(command_t *command)
     submission_clear(&command->submission);
     hosts_clear(&command->plan.pool.hosts);
     strv_clear(&command->plan.forwarded);
+    code_fleet_params(RELEASER, &command->plan.params);
     hosts_clear(&command->files);
     strv_clear(&command->mca);
     strv_clear(&command->ignored);

@@ -80,10 +80,9 @@ static bool read_app_file(command_t *command, problem_t *problem)
     return ok;
 }
 
-static bool export_listed(strv_t *env, problem_t *problem)
+static bool export_listed(const job_params_t *params, strv_t *env, problem_t *problem)
 {
-    strv_t specs =
-        strv_split(param_text("mca_base_env_list"), param_text("mca_base_env_list_delimiter"));
+    strv_t specs = strv_split(params->mca_base_env_list, params->mca_base_env_list_delimiter);
     bool ok = true;
     for (size_t i = 0; ok && i < specs.count; i++)
         ok = export_variable(env, specs.items[i], problem);
@@ -96,7 +95,7 @@ static bool gather_common_env(const command_t *command, const strv_t *mca_for_ra
 {
     ucx_add_rank_settings(&command->submission.env, env);
     env_merge(env, mca_for_ranks);
-    bool ok = export_listed(env, problem);
+    bool ok = export_listed(&command->submission.options.params, env, problem);
     env_merge(env, &command->env);
     return ok;
 }
@@ -116,9 +115,8 @@ static void make_absolute(char **path, const char *here)
 }
 
 /* A default of none, or in one of Hydra's forms, yields to options that give each rank its cpus. */
-static void default_binding(segment_t *segment, const request_t *request)
+static void default_binding(segment_t *segment, const request_t *request, char *policy)
 {
-    char *policy = (char *) param_text("hwloc_default_binding_policy");
     bool has_cpus = segment->width || segment->cpu_set || request->pin_count > 0 ||
                     (segment->map_by && strcasestr(segment->map_by, ":pe"));
     if (!has_cpus ||
@@ -126,15 +124,17 @@ static void default_binding(segment_t *segment, const request_t *request)
         default_text(&segment->bind_to, policy);
 }
 
-static void complete_segment(segment_t *segment, const request_t *request, const strv_t *common_env,
-                             const char *here)
+static void complete_segment(segment_t *segment, const submission_t *submission,
+                             const strv_t *common_env, const char *here)
 {
+    const request_t *request = &submission->request;
+    const job_params_t *params = &submission->options.params;
     program_t *program = &segment->program;
     inherit_placement(segment, request->segments, false);
     if (!rmaps_has_hydra_form(segment)) /* which would take it for the user's -map-by */
-        default_text(&segment->map_by, param_text("rmaps_default_mapping_policy"));
-    default_text(&segment->rank_by, param_text("rmaps_default_ranking_policy"));
-    default_binding(segment, request);
+        default_text(&segment->map_by, params->rmaps_default_mapping_policy);
+    default_text(&segment->rank_by, params->rmaps_default_ranking_policy);
+    default_binding(segment, request, params->hwloc_default_binding_policy);
     program->wdir_given = program->wdir != NULL;
     default_text(&program->wdir, here);
     make_absolute(&program->wdir, here);
@@ -162,9 +162,8 @@ static bool may_inherit_stdin(void)
     return !isatty(STDIN_FILENO) || tcgetpgrp(STDIN_FILENO) == getpgrp();
 }
 
-static bool choose_stdout(stdout_kind_t *kind, problem_t *problem)
+static bool choose_stdout(const char *wanted, stdout_kind_t *kind, problem_t *problem)
 {
-    const char *wanted = param_text("iof_stdout");
     bool is_auto = strcasecmp(wanted, "auto") == 0;
     *kind = strcasecmp(wanted, "pipe") == 0     ? STDOUT_PIPE
             : is_auto && !isatty(STDOUT_FILENO) ? STDOUT_TERMINAL_FOR_MPI
@@ -198,7 +197,6 @@ static void read_limits(job_options_t *options)
     struct rlimit core, stack;
     getrlimit(RLIMIT_CORE, &core);
     getrlimit(RLIMIT_STACK, &stack);
-    options->has_limits = param_bool("odls_propagate_limits");
     options->limits = (soft_limits_t){core.rlim_cur, stack.rlim_cur};
 }
 
@@ -217,30 +215,22 @@ static bool read_timeout(submission_t *submission, problem_t *problem)
 static bool complete_options(submission_t *submission, problem_t *problem)
 {
     job_options_t *options = &submission->options;
+    const job_params_t *params = &options->params;
     options->stdin_inherited = may_inherit_stdin();
-    options->pmi.share_from = (uint32_t) param_int("pmi_share_from");
-    options->shortcuts = param_bool("odls_shortcuts");
-    options->keep_going = !param_bool("errmgr_abort_on_nonzero_status");
-    options->loose = param_bool("errmgr_allow_exit_without_sync");
-    options->sigkill_timeout = param_seconds("odls_base_sigkill_timeout");
-    options->save_timeout = param_seconds("errmgr_save_timeout");
     default_text(&options->scheduler, scheduler_around_us());
-    options->longest_grace = params_find("odls_base_sigkill_timeout")->source == SOURCE_DEFAULT
-                                 ? INT32_MAX
-                                 : options->sigkill_timeout;
     options->umask = umask(0);
     umask(options->umask);
-    submission->warn_after = param_seconds("errmgr_warn_after");
+
     if (options->scheduler)
         default_text(&submission->scheduler_job, scheduler_named(options->scheduler)->job_id());
     read_limits(options);
-    const char *default_policy = param_text("rmaps_default_mapping_policy");
+    const char *default_policy = params->rmaps_default_mapping_policy;
     submission->request.oversubscribe =
-        param_bool("rmaps_base_oversubscribe") || strcasestr(default_policy, ":oversubscribe");
-    submission->request.hwthread_cpus = param_bool("hwloc_base_use_hwthreads_as_cpus");
-    submission->request.is_sequential = param_bool("rmaps_sequential");
-    submission->request.passes_on_placement = param_bool("rmaps_base_inherit");
-    default_text(&options->membind, param_text("hwloc_membind"));
+        params->rmaps_base_oversubscribe || strcasestr(default_policy, ":oversubscribe");
+    submission->request.hwthread_cpus = params->hwloc_base_use_hwthreads_as_cpus;
+    submission->request.is_sequential = params->rmaps_sequential;
+    submission->request.passes_on_placement = params->rmaps_base_inherit;
+
     return read_timeout(submission, problem);
 }
 
@@ -252,11 +242,12 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
     strv_t env = {0};
     strv_extend(&submission->env, environ);
     bool ok = complete_options(submission, problem) &&
-              memory_check_policy(submission->options.membind, problem) &&
-              choose_stdout(&submission->options.stdout_kind, problem) &&
+              memory_check_policy(submission->options.params.hwloc_membind, problem) &&
+              choose_stdout(submission->options.params.iof_stdout, &submission->options.stdout_kind,
+                            problem) &&
               gather_common_env(command, mca_for_ranks, &env, problem);
     for (size_t i = 0; i < request->segment_count; i++)
-        complete_segment(&request->segments[i], request, &env, here);
+        complete_segment(&request->segments[i], submission, &env, here);
     FOR_EACH_HOOKS (hooks, command_hooks)
         ok = ok && (!hooks->resolve || hooks->resolve(command, problem));
     adopt_pmix_store(submission);
@@ -264,9 +255,9 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
     complete_console(command, here);
     make_absolute(&submission->options.prefix, here);
     if (submission->options.prefix) {
-        char *path = xasprintf("%s/bin/rollcalld", submission->options.prefix);
-        params_set("plm_daemon_path", path, SOURCE_COMMAND_LINE, problem);
-        free(path);
+        free(command->plan.params.plm_daemon_path);
+        command->plan.params.plm_daemon_path =
+            xasprintf("%s/bin/rollcalld", submission->options.prefix);
     }
     strv_clear(&env);
     free(here);
@@ -283,7 +274,7 @@ static bool check_combinations(const command_t *command, problem_t *problem)
     if (command->plan.joiners && (command->dvm || command->topology || first->hosts.count > 0))
         return refuse(problem, "with --join, the hosts are those that dial in; leave out -H, "
                                "--hostfile, --topology and --dvm");
-    if (command->plan.joiners && !getenv("PORT") && param_int("oob_tcp_port") == 0)
+    if (command->plan.joiners && !getenv("PORT") && command->plan.params.oob_tcp_port == 0)
         return refuse(
             problem,
             "--join needs a port that the daemons know: set PORT, or pass --mca oob_tcp_port N");
@@ -293,46 +284,26 @@ static bool check_combinations(const command_t *command, problem_t *problem)
 /* The launch agent's settings pass in silence, since sites put them on every command line. */
 static void warn_of_late_settings(void)
 {
-    static const char *const fixed[] = {"grpcomm*",
-                                        "dataplane",
-                                        "dataplane_link_timeout",
-                                        "dataplane_ucx_net_devices",
-                                        "dataplane_ucx_port_range",
-                                        "errmgr_heartbeat_timeout",
-                                        "mca_base_component_path",
-                                        "oob_*",
-                                        "plm*",
-                                        "pmi_jobs_per_server",
-                                        "ras*",
-                                        "routed_radix",
-                                        NULL};
+    static const char *const of_components[] = {
+        "grpcomm_*", "plm_*", "ras_*", "dataplane_ucx_net_devices", "dataplane_ucx_port_range",
+        NULL};
     static const char *const agent[] = {"plm_rsh_*", "plm_daemon_path", NULL};
     for (const param_t *param = params_first(); param; param = param->next)
-        if (param->source == SOURCE_COMMAND_LINE && env_entry_matches_any(param->name, fixed) &&
+        if (param->source == SOURCE_COMMAND_LINE &&
+            (param_scope(param->name) == SCOPE_FLEET ||
+             env_entry_matches_any(param->name, of_components)) &&
             !env_entry_matches_any(param->name, agent))
             log_notice("%s has no effect with --dvm; give it to `rollcall dvm start`", param->name);
 }
 
 static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ranks)
 {
-    static const char *const per_job[] = {"rmaps_*",
-                                          "hwloc_*",
-                                          "mca_base_env_list*",
-                                          "errmgr_abort_on_nonzero_status",
-                                          "errmgr_allow_exit_without_sync",
-                                          "errmgr_save_timeout",
-                                          "odls_*",
-                                          "record_file",
-                                          "iof_*",
-                                          "pmi_share_from",
-                                          NULL};
     for (size_t i = 0; i < given->count; i++) {
-        int length = (int) strcspn(given->items[i], "=");
-        char *variable = xasprintf("OMPI_MCA_%.*s", length, given->items[i]);
-        if (env_get(mca_for_ranks, variable) || env_entry_matches_any(given->items[i], per_job))
-            log_notice("%.*s has no effect with dvm start; give it to mpirun --dvm", length,
-                       given->items[i]);
-        free(variable);
+        char *name = xstrndup(given->items[i], strcspn(given->items[i], "="));
+        if (env_get(mca_for_ranks, phrase_of("OMPI_MCA_%s", name).text) ||
+            param_scope(name) == SCOPE_JOB)
+            log_notice("%s has no effect with dvm start; give it to mpirun --dvm", name);
+        free(name);
     }
 }
 
@@ -357,11 +328,12 @@ static bool check_size(const submission_t *submission, problem_t *problem)
 
 static bool find_hosts(command_t *command, problem_t *problem)
 {
-    return ras_read_default_slots(&command->plan.pool.bare, problem) &&
+    return ras_read_default_slots(command->plan.params.ras_default_slots, &command->plan.pool.bare,
+                                  problem) &&
            (command->plan.joiners ||
             ((command->daemons_only || check_size(&command->submission, problem)) &&
-             ras_allocate(&command->submission.request, &command->files, &command->plan.pool,
-                          problem)));
+             ras_allocate(&command->plan.params, &command->submission.request, &command->files,
+                          &command->plan.pool, problem)));
 }
 
 static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *problem)
@@ -372,6 +344,11 @@ static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *
     bool ok = intel_apply_variables(command, is_open_mpi, problem) &&
               settings_load(&command->mca, &site_files, mca_for_ranks, problem);
     strv_clear(&site_files);
+    if (ok) {
+        fleet_params_read(&command->plan.params);
+        job_params_read(&command->submission.options.params);
+        command->plan.exit_grace = command->submission.options.params.odls_base_sigkill_timeout;
+    }
     return ok;
 }
 

@@ -39,6 +39,7 @@ typedef struct {
     bool input_wanted, input_failed;
     int interrupts, first_signal;
     watch_t *hurry, *ticker;
+    double tick_seconds;
     unsigned silent_ticks;
 
     problem_t last_words; /* for a record of our own */
@@ -142,7 +143,7 @@ static void on_tick(void *context)
         give_up(self, "it has not answered for errmgr_heartbeat_timeout");
     }
     link_send(self->shared.link, &(message_t){.type = MSG_HEARTBEAT});
-    timer_set(self->ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
+    timer_set(self->ticker, self->tick_seconds);
 }
 
 static void on_hurry(void *context)
@@ -202,7 +203,7 @@ static int conclude(const mpirun_t *self, const submission_t *submission)
     return features_finish(submission, &failure, status);
 }
 
-int front_run(int fd, pid_t head, const submission_t *submission)
+int front_run(int fd, pid_t head, const submission_t *submission, double heartbeat_timeout)
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
     static mpirun_t self;
@@ -213,6 +214,7 @@ int front_run(int fd, pid_t head, const submission_t *submission)
                       .scheduler = scheduler_named(submission->options.scheduler),
                       .head = head,
                       .status = -1,
+                      .tick_seconds = heartbeat_timeout / TICKS_PER_TIMEOUT,
 
                       .input.may_repeat = submission->restarts > 0,
                       .readable = watch_fd(loop, STDIN_FILENO, EV_READ, send_input, &self),
@@ -230,8 +232,8 @@ int front_run(int fd, pid_t head, const submission_t *submission)
     link_send(self.shared.link,
               &(message_t){MSG_SUBMIT, .submit.submission = (submission_t *) submission});
     link_listen(self.shared.link, MAX_FRAME_BYTES, &handlers, &self);
-    if (param_seconds("errmgr_heartbeat_timeout") > 0)
-        timer_set(self.ticker, param_seconds("errmgr_heartbeat_timeout") / TICKS_PER_TIMEOUT);
+    if (heartbeat_timeout > 0)
+        timer_set(self.ticker, self.tick_seconds);
     loop_run(loop);
     return conclude(&self, submission);
 }

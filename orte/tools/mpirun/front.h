@@ -6,4 +6,4 @@
 
 /* Takes the socket, and returns the job's status. `head` is the process to wait for afterwards, or
  * 0 for standing daemons. */
-int front_run(int fd, pid_t head, const submission_t *submission);
+int front_run(int fd, pid_t head, const submission_t *submission, double heartbeat_timeout);

@@ -104,12 +104,13 @@ static void stop_watching(void)
 
 static int run_job(command_t *command, problem_t *problem)
 {
+    double heartbeat_timeout = command->plan.params.errmgr_heartbeat_timeout;
     pid_t head = 0;
     int fd = command->dvm ? connect_dvm(command->dvm, problem)
                           : head_start(&command->plan, &head, problem);
     if (fd < 0)
         return refuse_job(command, problem);
-    int status = front_run(fd, head, &command->submission);
+    int status = front_run(fd, head, &command->submission, heartbeat_timeout);
     if (command->submission.timing)
         log_notice("timing: %-16s %9.1f ms, with the daemons' exit", "in all",
                    (monotonic_seconds() - command->submission.began) * 1e3);

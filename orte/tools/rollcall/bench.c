@@ -248,7 +248,7 @@ static bool plan_scenarios(const char *operation, const char *bytes, plan_t *pla
 static bool plan_components(plan_t *plan, problem_t *problem)
 {
     selection_t selection;
-    bool ok = components_select("grpcomm", &selection, problem);
+    bool ok = components_select("grpcomm", param_text("grpcomm"), &selection, problem);
     if (selection.named)
         plan->components = strv_split(param_text("grpcomm"), ", ");
     else if (ok)

@@ -70,7 +70,7 @@ static bool check_version(const char *version, problem_t *problem)
 }
 
 /* It reads only the components that it may need. */
-static void adopt_settings(const fleet_t *fleet, uint32_t self)
+static void adopt_settings(fleet_t *fleet, uint32_t self)
 {
     problem_t problem;
     for (size_t i = 0; i < fleet->component_file_count; i++)
@@ -82,8 +82,11 @@ static void adopt_settings(const fleet_t *fleet, uint32_t self)
                   fleet->all_grpcomm ? fleet->all_grpcomm : "", is_leaf ? "" : fleet->plm);
     for (char *comma; (comma = strchr(wanted, ','));)
         *comma = '|';
-    settings_adopt(&fleet->params, wanted);
+    settings_adopt(&fleet->component_params, wanted);
     free(wanted);
+    /* The value that has come is the head's own address. */
+    const char *own_address = getenv("ROLLCALL_MCA_oob_tcp_advertise");
+    replace_text(&fleet->params.oob_tcp_advertise, own_address ? own_address : "");
 }
 
 static char *list_parents_endpoints(const startup_t *self)
@@ -113,7 +116,7 @@ static void on_welcome(void *context, message_t *message)
     welcome->fleet = (fleet_t){0};
     fleet->secret = self->secret;
     adopt_settings(fleet, welcome->daemon);
-    log_set_verbose(fleet->settings.verbose);
+    log_set_verbose(fleet->verbose);
     strv_take(&fleet->ancestors, list_parents_endpoints(self));
     platform_t *platform = platform_create(self->loop, fleet, welcome->daemon, &self->env);
     platform_watch_agent(platform, self->agent_input);

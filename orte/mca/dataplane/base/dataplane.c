@@ -34,7 +34,7 @@ struct dataplane {
     const dataplane_handlers_t *handlers;
     void *context;
     dispatcher_t dispatcher;
-transport_host_t host;
+    transport_host_t host;
     stamp_key_t key;
     payloads_t *payloads;
     transport_choice_t choice;
@@ -74,7 +74,8 @@ static void keep_ticking(dataplane_t *plane)
 
 static double link_timeout(const dataplane_t *plane)
 {
-    return plane->fleet->settings.link_timeout * (plane->choice.may_relay ? 1 : DEMANDED_FACTOR);
+    return plane->fleet->params.dataplane_link_timeout *
+           (plane->choice.may_relay ? 1 : DEMANDED_FACTOR);
 }
 
 /* The head of a message. Caller unrefs. */
@@ -202,7 +203,7 @@ void dataplane_send(dataplane_t *plane, uint32_t daemon, const message_t *messag
     dataplane_warm_up(plane);
     links_use(plane->links, daemon);
     frame_t frame = message_encode(message);
-    if (plane->fleet->settings.seals_payloads)
+    if (plane->fleet->params.oob_seal_payloads)
         frame = payloads_seal(plane->payloads, frame,
                               &(stamp_t){.source = plane->self, daemon, peer->sent});
     packet_t *packet = make_packet(frame, peer->sent++);
@@ -232,10 +233,11 @@ static void deliver(dataplane_t *plane, const peer_t *peer, span_t head, span_t 
 {
     message_t message;
     bool is_all_body = head.size == 0;
-    bool is_sound = message_decode(is_all_body ? tail : head, is_all_body ? head : tail, plane->fleet->size, &message);
-message.source = peer->daemon;
-if (!is_sound || !dispatch(&plane->dispatcher, &message))
-report_damage(plane, peer);
+    bool is_sound = message_decode(is_all_body ? tail : head, is_all_body ? head : tail,
+                                   plane->fleet->size, &message);
+    message.source = peer->daemon;
+    if (!is_sound || !dispatch(&plane->dispatcher, &message))
+        report_damage(plane, peer);
     message_release(&message);
 }
 
@@ -265,7 +267,7 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
 static bool open_data(dataplane_t *plane, peer_t *peer, const stamp_t *stamp, span_t head,
                       span_t tail)
 {
-    if (!plane->fleet->settings.seals_payloads) {
+    if (!plane->fleet->params.oob_seal_payloads) {
         take_data(plane, peer, stamp->number, head, tail);
         return true;
     }
@@ -357,7 +359,7 @@ static void on_link_offer(void *context, message_t *message)
 /* Repeats what has gone by the control tree, and may not have arrived. */
 static void on_rerouted(void *context, message_t *message)
 {
-dataplane_t *plane = context;
+    dataplane_t *plane = context;
     if (!plane->links)
         return;
     links_repeat_offers(plane->links);
@@ -400,8 +402,8 @@ static void drop_packets(peer_t *peer)
 
 static void on_lost(void *context, message_t *message)
 {
-dataplane_t *plane = context;
-peer_t *peer = peer_get(plane, message->lost);
+    dataplane_t *plane = context;
+    peer_t *peer = peer_get(plane, message->lost);
     if (plane->links)
         links_forget(plane->links, message->lost);
     peer->is_gone = true;
@@ -455,8 +457,12 @@ uint64_t dataplane_carried(const dataplane_t *plane, route_t route)
 dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *handlers,
                               void *context)
 {
-    static const handler_t messages[] = {{MSG_RELAY, on_relay}, {MSG_LINK_OFFER, on_link_offer}, {MSG_REROUTED, on_rerouted}, {MSG_LOST, on_lost}, {0}};
-const fleet_t *fleet = overlay_fleet(overlay);
+    static const handler_t messages[] = {{MSG_RELAY, on_relay},
+                                         {MSG_LINK_OFFER, on_link_offer},
+                                         {MSG_REROUTED, on_rerouted},
+                                         {MSG_LOST, on_lost},
+                                         {0}};
+    const fleet_t *fleet = overlay_fleet(overlay);
     dataplane_t *plane = NEW(dataplane_t);
     *plane = (dataplane_t){
         .overlay = overlay,
@@ -468,13 +474,13 @@ const fleet_t *fleet = overlay_fleet(overlay);
         .key = stamp_key_derive(&fleet->key),
         .payloads = payloads_create(&plane->key),
         .ticker = watch_timer(overlay_loop(overlay), on_tick, plane)};
-overlay_listen(overlay, messages, plane);
-return plane;
+    overlay_listen(overlay, messages, plane);
+    return plane;
 }
 
 void dataplane_listen(dataplane_t *plane, const handler_t *handlers, void *context)
 {
-dispatcher_add(&plane->dispatcher, handlers, context);
+    dispatcher_add(&plane->dispatcher, handlers, context);
 }
 
 void dataplane_destroy(dataplane_t *plane)
@@ -486,6 +492,6 @@ void dataplane_destroy(dataplane_t *plane)
         drop_packets(peer);
     HASH_DESTROY(plane->peers, free);
     watch_destroy(plane->ticker);
-dispatcher_clear(&plane->dispatcher);
+    dispatcher_clear(&plane->dispatcher);
     free(plane);
 }

@@ -229,7 +229,7 @@ static void note_failure(data_link_t *link)
     if (!link->is_degraded)
         link->pause = link->pause > 0 && is_recurring
                           ? MIN(2 * link->pause, LONGEST_PAUSE_SECONDS)
-                          : overlay_fleet(link->all->overlay)->settings.link_timeout;
+                          : overlay_fleet(link->all->overlay)->params.dataplane_link_timeout;
     link->failed_at = now(link);
     link->is_degraded = true;
     link->has_lost_rdma |= route_of(link) == ROUTE_RDMA;

@@ -17,20 +17,20 @@ static component_t *find_direct(const selection_t *selection, bool *may_relay)
     return direct;
 }
 
-bool transport_check(bool *only_relays, problem_t *problem)
+bool transport_check(const char *wanted, bool *only_relays, problem_t *problem)
 {
     selection_t selection;
-    bool ok = components_select("dataplane", &selection, problem);
+    bool ok = components_select("dataplane", wanted, &selection, problem);
     *only_relays = !find_direct(&selection, &(bool){false});
     free(selection.items);
     return ok;
 }
 
-transport_choice_t transport_choose(problem_t *problem)
+transport_choice_t transport_choose(const char *wanted, problem_t *problem)
 {
     transport_choice_t choice = {0};
     selection_t selection;
-    components_select("dataplane", &selection, problem);
+    components_select("dataplane", wanted, &selection, problem);
     component_t *direct = find_direct(&selection, &choice.may_relay);
     if (direct) {
         choice.name = direct->descriptor.name;

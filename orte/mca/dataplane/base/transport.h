@@ -57,6 +57,6 @@ typedef struct {
 } transport_choice_t;
 
 /* Applies the parameter `dataplane`, and loads the best transport. */
-transport_choice_t transport_choose(problem_t *problem);
+transport_choice_t transport_choose(const char *wanted, problem_t *problem);
 /* Checks that parameter. */
-bool transport_check(bool *only_relays, problem_t *problem);
+bool transport_check(const char *wanted, bool *only_relays, problem_t *problem);

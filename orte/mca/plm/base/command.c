@@ -24,9 +24,9 @@ static const char *find_open_mpis_daemon(const char *text)
     return find_program(text, "orted") ? find_program(text, "orted") : find_program(text, "prted");
 }
 
-bool daemon_command_check(problem_t *problem)
+bool daemon_command_check(const fleet_t *fleet, problem_t *problem)
 {
-    const char *theirs = find_open_mpis_daemon(param_text("plm_launch_agent"));
+    const char *theirs = find_open_mpis_daemon(fleet->params.plm_launch_agent);
     return !theirs || strcspn(theirs, WORD_BREAKS) == strlen("orted") ||
            refuse(problem,
                   "--launch-agent names %.*s, which would start Open MPI's daemon; leave it out, "
@@ -48,7 +48,7 @@ static void add_wrapper(strv_t *words, const char *text)
 
 static void add_daemon(strv_t *words, const fleet_t *fleet)
 {
-    if (*param_text("plm_daemon_path") && fleet->style == PLM_TREE) {
+    if (*fleet->params.plm_daemon_path && !fleet->daemons.are_tasks) {
         /* The login shell may be csh or fish, so the choice is left to sh. */
         strv_add(words, "/bin/sh");
         strv_add(words, "-c");
@@ -56,7 +56,7 @@ static void add_daemon(strv_t *words, const fleet_t *fleet)
                         "\"$d\" && exec \"$d\" \"$@\"; done; "
                         "echo \"neither $a nor $b is a program\" >&2; exit 127");
         strv_add(words, "sh");
-        strv_add(words, param_text("plm_daemon_path"));
+        strv_add(words, fleet->params.plm_daemon_path);
     }
     strv_add(words, fleet->daemon_path);
 }
@@ -64,7 +64,7 @@ static void add_daemon(strv_t *words, const fleet_t *fleet)
 strv_t daemon_command_words(const fleet_t *fleet, const char *invitation_file)
 {
     strv_t words = {0};
-    const char *wrapper = param_text("plm_launch_agent");
+    const char *wrapper = fleet->params.plm_launch_agent;
     if (*wrapper)
         add_wrapper(&words, wrapper);
     if (!find_program(wrapper, "rollcalld"))

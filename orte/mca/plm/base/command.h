@@ -3,7 +3,7 @@
 
 #include "orte/proto/fleet.h"
 
-bool daemon_command_check(problem_t *problem);
+bool daemon_command_check(const fleet_t *fleet, problem_t *problem);
 /* `invitation_file` may be NULL. */
 strv_t daemon_command_words(const fleet_t *fleet, const char *invitation_file);
 /* Takes the words. Caller frees. */

@@ -13,8 +13,8 @@ static frame_t encode(const fleet_t *fleet, const strv_t *endpoints, uint32_t fi
                       const char *node_variable, bool has_stdio)
 {
     /* With no stdin and stdout to fall back on, it is worth dialling for longer. */
-    double seconds = has_stdio ? param_seconds("oob_tcp_connect_timeout")
-                               : MAX(10, param_seconds("plm_launch_timeout") / 2);
+    double seconds = has_stdio ? fleet->params.oob_tcp_connect_timeout
+                               : MAX(10, fleet->params.plm_launch_timeout / 2);
     strv_t nodes = {0};
     for (uint32_t i = 0; node_variable && i < count; i++)
         strv_add(&nodes, fleet_name(fleet, first + i));
@@ -39,7 +39,7 @@ frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_
 char *invitation_write(const fleet_t *fleet, const strv_t *endpoints, uint32_t daemon,
                        const strv_t *env, problem_t *problem)
 {
-    const char *named = param_text("plm_invitation_dir"), *home = env_get(env, "HOME");
+    const char *named = fleet->params.plm_invitation_dir, *home = env_get(env, "HOME");
     char *folder = absolute_path(NULL, *named ? named
                                        : home ? home
                                               : "."),

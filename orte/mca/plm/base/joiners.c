@@ -106,8 +106,8 @@ joiners_t *joiners_create(loop_t *loop, fleet_t *fleet, numbered_fn *numbered, v
                            .reminder = watch_timer(loop, on_reminder, joiners),
                            .numbered = numbered,
                            .context = context};
-    if (fleet->settings.warn_after > 0)
-        timer_set(joiners->reminder, fleet->settings.warn_after);
+    if (fleet->params.errmgr_warn_after > 0)
+        timer_set(joiners->reminder, fleet->params.errmgr_warn_after);
     return joiners;
 }
 

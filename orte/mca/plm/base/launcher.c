@@ -139,7 +139,7 @@ static void start_child(launcher_t *launcher, child_t *child)
 
 static void start_more(launcher_t *launcher)
 {
-    uint32_t most = (uint32_t) param_int("plm_rsh_num_concurrent");
+    uint32_t most = launcher->fleet->params.plm_rsh_num_concurrent;
     while (!launcher->stopped && launcher->next_child < launcher->child_count &&
            launcher->starting < most) {
         child_t *child = &launcher->children[launcher->next_child++];
@@ -172,7 +172,7 @@ static void welcome(void *context, uint32_t daemon, link_t *link)
     launcher->arrived++;
     release_named_port(launcher);
     launcher->handlers->arrived(launcher->context, daemon, link);
-    if (launcher->fleet->style == PLM_TREE) {
+    if (launcher->module->style == PLM_TREE) {
         launcher->starting--;
         start_more(launcher);
     }
@@ -220,8 +220,8 @@ static void on_admitted(void *context, const handshake_t *claim, const char *hos
  * exceptions are a port that the user has set for us, and one that other daemons know already. */
 static bool needs_named_port(const launcher_t *launcher)
 {
-    return launcher->has_named_port || launcher->fleet->style == PLM_EXTERNAL ||
-           param_int("oob_tcp_port") != 0 || *param_text("oob_tcp_advertise");
+    return launcher->has_named_port || launcher->module->style == PLM_EXTERNAL ||
+           launcher->fleet->params.oob_tcp_port != 0 || *launcher->fleet->params.oob_tcp_advertise;
 }
 
 static bool open_port(launcher_t *launcher, problem_t *problem)
@@ -229,7 +229,7 @@ static bool open_port(launcher_t *launcher, problem_t *problem)
     static const listener_handlers_t handlers = {.expects = expects, .admitted = on_admitted};
     uint16_t named = 0;
     strv_clear(&launcher->endpoints);
-    if (!network_check_settings(&named, problem))
+    if (!network_check_settings(&launcher->fleet->params, &named, problem))
         return false;
     launcher->listener = listener_create(launcher->loop, named, &launcher->endpoints,
                                          launcher->fleet, &handlers, launcher, problem);
@@ -265,7 +265,7 @@ void launcher_stop_expecting(launcher_t *launcher, uint32_t daemon)
 
 void launcher_reconnect(launcher_t *launcher, uint32_t daemon)
 {
-    if (launcher->fleet->style == PLM_TREE && !launcher->stopped && !launcher->module->lacks_stdin)
+    if (!launcher->stopped && launcher->module->style == PLM_TREE && !launcher->module->lacks_stdin)
         launcher->module->start(launcher, launcher->fleet, launcher->env, daemon);
 }
 
@@ -330,7 +330,7 @@ static void on_exited(void *context, int wait_status)
     child_t *child = context;
     launcher_t *launcher = child->launcher;
     char *why = agent_describe_exit(child->agent, wait_status);
-    if (child->state == STARTING && param_bool("plm_launch_retry") &&
+    if (child->state == STARTING && launcher->fleet->params.plm_launch_retry &&
         !agent_lacks_daemon(wait_status))
         schedule_retry(child, why);
     else if (child->state == STARTING)
@@ -398,7 +398,7 @@ static void report_missing_joiners(launcher_t *launcher)
     problem_t problem;
     char *state = joiners_describe(launcher->joiners);
     problem_set(&problem, STATUS_RUNTIME, "%s within %g s (plm_launch_timeout)", state,
-                param_seconds("plm_launch_timeout"));
+                launcher->fleet->params.plm_launch_timeout);
     free(state);
     launcher_fail(launcher, &problem);
 }
@@ -407,13 +407,13 @@ static void on_deadline(void *context)
 {
     launcher_t *launcher = context;
     char *why = xasprintf("no answer within %g s (plm_launch_timeout)",
-                          param_seconds("plm_launch_timeout"));
+                          launcher->fleet->params.plm_launch_timeout);
     if (launcher->central)
         central_report_missing(launcher->central, why);
     else if (launcher->joiners && launcher->arrived < launcher->child_count)
         report_missing_joiners(launcher);
     for (child_t *child = launcher->children;
-         launcher->fleet->style == PLM_TREE && child < launcher->children + launcher->child_count;
+         launcher->module->style == PLM_TREE && child < launcher->children + launcher->child_count;
          child++) {
         char *text =
             child->last_failure ? xasprintf("%s: %s", why, child->last_failure) : xstrdup(why);
@@ -453,11 +453,11 @@ static void on_beginning(void *context)
         launcher_fail(launcher, &problem);
         return;
     }
-    if (param_seconds("plm_launch_timeout") > 0)
-        timer_set(launcher->deadline, param_seconds("plm_launch_timeout"));
-    if (launcher->fleet->style == PLM_TREE)
+    if (launcher->fleet->params.plm_launch_timeout > 0)
+        timer_set(launcher->deadline, launcher->fleet->params.plm_launch_timeout);
+    if (launcher->module->style == PLM_TREE)
         start_more(launcher);
-    else if (launcher->fleet->style == PLM_EXTERNAL)
+    else if (launcher->module->style == PLM_EXTERNAL)
         launcher->joiners = joiners_create(launcher->loop, launcher->fleet, welcome, launcher);
     else
         invite_centrally(launcher);
@@ -480,7 +480,7 @@ launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const s
 {
     launcher_t *launcher = NEW(launcher_t);
     strv_t trimmed = {0};
-    if (fleet->scheduler && fleet->style == PLM_TREE) {
+    if (fleet->scheduler && !fleet->daemons.are_tasks) {
         trimmed = without_gpu_lists(env);
         env = &launcher->trimmed_env;
     }
@@ -533,8 +533,7 @@ void launcher_destroy(launcher_t *launcher)
 static void stop_agent(child_t *child)
 {
     if (child->agent)
-        agent_stop(child->agent,
-                   child->state == UP ? child->launcher->fleet->settings.sigkill_timeout + 1 : 1);
+        agent_stop(child->agent, child->state == UP ? child->launcher->fleet->exit_grace + 1 : 1);
     withdraw_invitation(child);
     child->state = FAILED;
 }

@@ -8,8 +8,16 @@ typedef struct launcher launcher_t;
 
 typedef enum { NEWS_NONE, NEWS_DAEMON_GONE, NEWS_DAEMON_KILLED } agent_news_t;
 
+/* Who runs the agents. Only the launcher goes by this; the rest of the runtime asks `daemons`. */
+typedef enum {
+    PLM_TREE,     /* each daemon, for its own children */
+    PLM_CENTRAL,  /* the head, for all daemons at once; it passes on where their parents are */
+    PLM_EXTERNAL, /* somebody else, and the daemons dial the head */
+} plm_style_t;
+
 typedef struct {
     plm_style_t style;
+    daemon_traits_t daemons;
     /* The program that it runs, if it should be passed over without that. Caller frees. PLM_CENTRAL
      * needs this. */
     char *(*find_agent)(void);

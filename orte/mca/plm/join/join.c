@@ -10,4 +10,5 @@ ROLLCALL_DESCRIPTOR = {
     .description = "Waits for daemons that a platform starts; chosen by --join",
 };
 
-ROLLCALL_MODULE(plm_module_t) = {.style = PLM_EXTERNAL};
+ROLLCALL_MODULE(plm_module_t) = {.style = PLM_EXTERNAL,
+                                 .daemons = {.lack_supervisors = true, .have_own_stderr = true}};

@@ -258,6 +258,11 @@ ROLLCALL_DESCRIPTOR = {
 
 ROLLCALL_MODULE(plm_module_t) = {
     .style = PLM_CENTRAL,
+    .daemons = {.are_tasks = true,
+                .inherit_limits = true,
+                .lack_supervisors = true,
+                .need_all_hosts = true,
+                .agent_passes_signals = true},
     .ras = "slurm",
     .find_agent = find_agent,
     .start = start,

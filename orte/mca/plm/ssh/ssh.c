@@ -22,11 +22,11 @@ static size_t choose_agent(const strv_t *words, const char *path)
 
 /* The parameter may give alternatives, as in "ssh : rsh". The choice is made once, because a search
  * of a hung PATH would hold the loop again for each host and each reconnection. */
-static bool add_agent(strv_t *argv, const strv_t *env)
+static bool add_agent(const fleet_t *fleet, strv_t *argv, const strv_t *env)
 {
     static size_t chosen = SIZE_MAX;
     strv_t words = {0};
-    bool ok = split_words(param_text("plm_rsh_agent"), &words);
+    bool ok = split_words(fleet->params.plm_rsh_agent, &words);
     if (chosen == SIZE_MAX)
         chosen = choose_agent(&words, env_get(env, "PATH"));
     for (size_t i = chosen; i < words.count && !same_text(words.items[i], ":"); i++)
@@ -39,7 +39,7 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
 {
     const fleet_host_t *host = &fleet->hosts[daemon];
     strv_t argv = {0};
-    if (!add_agent(&argv, env) || !split_words(param_text("plm_rsh_args"), &argv)) {
+    if (!add_agent(fleet, &argv, env) || !split_words(fleet->params.plm_rsh_args, &argv)) {
         launcher_fail(
             launcher,
             &(problem_t){STATUS_REFUSED,

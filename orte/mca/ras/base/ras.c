@@ -20,7 +20,7 @@ typedef struct {
 static bool read_allocation(allocation_t *allocation, pool_t *pool, problem_t *problem)
 {
     selection_t selection;
-    bool ok = components_select("ras", &selection, problem);
+    bool ok = components_select("ras", allocation->params->ras, &selection, problem);
     for (size_t i = 0; ok && i < selection.count && allocation->hosts.count == 0; i++) {
         const ras_module_t *module = component_load(selection.items[i], problem);
         ok = module && module->read_allocation(allocation, problem);
@@ -38,7 +38,7 @@ static const char *canonical_name(void *context, const char *name)
     const host_entry_t *granted = allocation->scheduler ? allocation_find(allocation, name) : NULL;
     if (granted)
         return granted->name;
-    if (!param_bool("ras_keep_fqdn_hostnames")) {
+    if (!allocation->params->ras_keep_fqdn_hostnames) {
         free(census->short_name);
         name = census->short_name = xstrndup(name, host_length_without_domain(name));
     }
@@ -174,10 +174,12 @@ static bool fill_pool(census_t *census, request_t *request, hosts_t *base, hosts
     return ok && check_outsiders(census, problem);
 }
 
-bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *problem)
+bool ras_allocate(const fleet_params_t *params, request_t *request, hosts_t *files, pool_t *pool,
+                  problem_t *problem)
 {
     census_t census = {0};
     allocation_t *allocation = &census.allocation;
+    allocation->params = params;
     allocation->has_named_hosts = request->pin_count > 0 || files->count > 0;
     for (size_t i = 0; i < request->segment_count; i++)
         allocation->has_named_hosts |= request->segments[i].hosts.count > 0;
@@ -197,7 +199,7 @@ bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *p
     return ok;
 }
 
-bool ras_read_default_slots(host_entry_t *bare, problem_t *problem)
+bool ras_read_default_slots(const char *value, host_entry_t *bare, problem_t *problem)
 {
     static const struct {
         const char *name;
@@ -207,7 +209,7 @@ bool ras_read_default_slots(host_entry_t *bare, problem_t *problem)
                  {"packages", LEVEL_PACKAGE},
                  {"sockets", LEVEL_PACKAGE},
                  {"numas", LEVEL_NUMA}};
-    const char *value = param_text("ras_default_slots");
+
     value = strcasecmp(value, "none") == 0 ? "1" : value; /* Open MPI then counts nothing */
     for (size_t i = 0; *value && i < COUNT_OF(units); i++)
         if (strncasecmp(value, units[i].name, strlen(value)) == 0)

@@ -9,7 +9,9 @@ typedef struct {
     const char *scheduler; /* its name, if it forbids other hosts */
     const char *own_node;  /* what it calls this host, or NULL */
     bool holds_own_node; /* this process has all of that node's share, so it can run ranks itself */
-    bool has_named_hosts; /* for the component to read: the command line has some */
+    /* These two are for the component to read. */
+    bool has_named_hosts; /* the command line has some */
+    const fleet_params_t *params;
 } allocation_t;
 
 /* For schedulers that list their hosts plainly. `slots` is a number's text; NULL is an error. */
@@ -38,6 +40,7 @@ typedef struct {
 
 /* Works out the pool from the allocation, the hosts of the `files` and those that the request
  * names. Every alias of this host becomes one name, in the request too. */
-bool ras_allocate(request_t *request, hosts_t *files, pool_t *pool, problem_t *problem);
+bool ras_allocate(const fleet_params_t *params, request_t *request, hosts_t *files, pool_t *pool,
+                  problem_t *problem);
 /* From the parameter ras_default_slots. */
-bool ras_read_default_slots(host_entry_t *bare, problem_t *problem);
+bool ras_read_default_slots(const char *value, host_entry_t *bare, problem_t *problem);

@@ -6,7 +6,7 @@
 
 static bool read_allocation(allocation_t *allocation, problem_t *problem)
 {
-    const char *path = param_text("ras_default_hostfile");
+    const char *path = allocation->params->ras_default_hostfile;
     if (!*path)
         path = getenv("HYDRA_HOST_FILE");
     return !path || !*path || hostfile_read(path, &allocation->hosts, problem);
