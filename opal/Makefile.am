@@ -4,24 +4,24 @@ opal_sources = \
 	opal/mca/components.h \
 	opal/mca/params.c \
 	opal/mca/params.h \
-	opal/util/blocking.c \
-	opal/util/blocking.h \
+	opal/sys/blocking.c \
+	opal/sys/blocking.h \
 	opal/util/bounds.h \
-	opal/util/children.c \
-	opal/util/children.h \
+	opal/sys/children.c \
+	opal/sys/children.h \
 	opal/util/codec.c \
 	opal/util/codec.h \
 	opal/util/containers.h \
-	opal/util/elf_file.c \
-	opal/util/elf_file.h \
-	opal/util/files.c \
-	opal/util/files.h \
+	opal/sys/elf_file.c \
+	opal/sys/elf_file.h \
+	opal/sys/files.c \
+	opal/sys/files.h \
 	opal/util/hostlist.c \
 	opal/util/hostlist.h \
 	opal/util/idset.c \
 	opal/util/idset.h \
-	opal/util/library.c \
-	opal/util/library.h \
+	opal/sys/library.c \
+	opal/sys/library.h \
 	opal/util/log.c \
 	opal/util/log.h \
 	opal/util/loop.c \
@@ -29,8 +29,6 @@ opal_sources = \
 	opal/util/machine.h \
 	opal/util/mem.c \
 	opal/util/mem.h \
-	opal/util/numbers.c \
-	opal/util/numbers.h \
 	opal/util/problem.c \
 	opal/util/problem.h \
 	opal/util/strv.c \

@@ -49,8 +49,8 @@ core_sources = \
 	orte/job/job.h \
 	orte/job/map.c \
 	orte/job/map.h \
-	orte/job/request.c \
-	orte/job/request.h \
+	orte/job/spec.c \
+	orte/job/spec.h \
 	orte/job/soft.c \
 	orte/job/soft.h \
 	orte/job/submission.c \
@@ -94,8 +94,8 @@ core_sources = \
 	orte/mca/plm/base/choice.h \
 	orte/mca/plm/base/command.c \
 	orte/mca/plm/base/command.h \
-	orte/mca/plm/base/invitation.c \
-	orte/mca/plm/base/invitation.h \
+	orte/mca/plm/base/bootstrap.c \
+	orte/mca/plm/base/bootstrap.h \
 	orte/mca/plm/base/joiners.c \
 	orte/mca/plm/base/joiners.h \
 	orte/mca/plm/base/launcher.c \
@@ -138,8 +138,8 @@ core_sources = \
 	orte/overlay/reduction.h \
 	orte/overlay/timeouts.h \
 	orte/overlay/tree.h \
-	orte/proto/answer.c \
-	orte/proto/answer.h \
+	orte/proto/roll_call.c \
+	orte/proto/roll_call.h \
 	orte/proto/bodies.c \
 	orte/proto/dispatcher.c \
 	orte/proto/dispatcher.h \
@@ -271,8 +271,8 @@ head_sources = \
 	orte/head/connection.h \
 	orte/head/session/errmgr.c \
 	orte/head/session/errmgr.h \
-	orte/head/session/family.c \
-	orte/head/session/family.h \
+	orte/head/session/job_set.c \
+	orte/head/session/job_set.h \
 	orte/head/head.c \
 	orte/head/head.h \
 	orte/head/session/host_warnings.c \
@@ -317,8 +317,8 @@ head_sources = \
 	orte/head/session/teardown.h \
 	orte/head/report/timing.c \
 	orte/head/report/timing.h \
-	orte/head/session/verdict.c \
-	orte/head/session/verdict.h \
+	orte/head/session/root_cause.c \
+	orte/head/session/root_cause.h \
 	orte/head/session/watchdog.c \
 	orte/head/session/watchdog.h \
 	orte/iof/console.c \
@@ -461,7 +461,7 @@ rollcall_LDADD = $(runtime_libs) -lm
 
 if WITH_LIBDW
 plugin_PROGRAMS += rollcall-unwind
-rollcall_unwind_SOURCES = opal/util/blocking.c opal/util/files.c opal/util/log.c opal/util/loop.c \
+rollcall_unwind_SOURCES = opal/sys/blocking.c opal/sys/files.c opal/util/log.c opal/util/loop.c \
 	opal/util/mem.c opal/util/problem.c opal/util/strv.c opal/util/text.c \
 	orte/tools/unwind/main.c \
 	orte/tools/unwind/symbols.c \

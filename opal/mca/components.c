@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
+#include "opal/sys/elf_file.h"
+#include "opal/sys/files.h"
 #include "opal/util/containers.h"
-#include "opal/util/elf_file.h"
-#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "opal/util/bounds.h"
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 #include "opal/util/text.h"
 
 enum { MAX_DIGITS = 9, MAX_BRACKETS = 8 };

@@ -18,6 +18,18 @@ void idset_sort(idset_t *set);
 idset_t idset_take(idset_t *set);
 void idset_clear(idset_t *set);
 
+/* The same for ids that are kept in a plain array. */
+
+enum { MAX_SHOWN_RUNS = 24 }; /* in a message */
+
+/* Sorts, drops repeats, and returns how many are left. */
+size_t ids_sort_unique(uint32_t *numbers, size_t count);
+
+/* Where a number is among rising ones, or NULL. */
+const uint32_t *ids_find(const uint32_t *numbers, size_t count, uint32_t number);
+/* "0-3,8" for rising numbers, cut short after MAX_SHOWN_RUNS. Caller frees. */
+char *ids_compress(const uint32_t *numbers, size_t count);
+
 /* Part of a message. It is passed by value, so that nobody has to free it. */
 typedef struct {
     char text[2048];

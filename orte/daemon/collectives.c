@@ -113,15 +113,15 @@ static void share_hosts(void *context, asking_t asking, const void *question)
         daemons[daemon] = daemon;
     collectives->sharing.daemons = daemons;
     bytes_t *hosts = self == DAEMON_HEAD ? fleet_encode_hosts(fleet, 0, fleet->size) : NULL;
-    grpcomm_start(collectives->base, &(grpcomm_request_t){{.scope = FLEET_SCOPE},
-                                                          GRPCOMM_XCAST,
-                                                          daemons,
-                                                          fleet->size,
-                                                          self,
-                                                          DAEMON_HEAD,
-                                                          span_of(hosts),
-                                                          on_hosts_shared,
-                                                          .context = collectives});
+    grpcomm_start(collectives->base, &(grpcomm_call_t){{.scope = FLEET_SCOPE},
+                                                       GRPCOMM_XCAST,
+                                                       daemons,
+                                                       fleet->size,
+                                                       self,
+                                                       DAEMON_HEAD,
+                                                       span_of(hosts),
+                                                       on_hosts_shared,
+                                                       .context = collectives});
     bytes_unref(hosts);
 }
 

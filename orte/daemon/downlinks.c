@@ -93,13 +93,13 @@ static void forget(downlinks_t *all, uint32_t daemon)
     suspect_destroy(suspect);
 }
 
-static void send_admission(const downlinks_t *all, uint32_t daemon, link_t *link,
-                           admission_t admission)
+static void send_rejoin_reply(const downlinks_t *all, uint32_t daemon, link_t *link,
+                              rejoin_reply_t rejoin_reply)
 {
-    link_send(link, &(message_t){.type = MSG_ADMISSION,
+    link_send(link, &(message_t){.type = MSG_REJOIN_REPLY,
                                  .source = overlay_self(all->overlay),
                                  .destination = daemon,
-                                 .admission = admission});
+                                 .rejoin_reply = rejoin_reply});
 }
 
 static void drop(downlinks_t *all, uint32_t daemon)
@@ -110,7 +110,7 @@ static void drop(downlinks_t *all, uint32_t daemon)
 
 static void expel(downlinks_t *all, uint32_t daemon)
 {
-    send_admission(all, daemon, neighbours_link(all->neighbours, daemon), ADMISSION_EXPELLED);
+    send_rejoin_reply(all, daemon, neighbours_link(all->neighbours, daemon), REJOIN_EXPELLED);
     launcher_abandon(all->launcher, daemon);
     drop(all, daemon);
 }
@@ -306,21 +306,21 @@ static void on_lost(void *context, message_t *message)
 
 /* What the launcher calls */
 
-static admission_t decide_admission(const downlinks_t *all, uint32_t daemon)
+static rejoin_reply_t decide_rejoin_reply(const downlinks_t *all, uint32_t daemon)
 {
     if (is_given_up(all, daemon))
-        return ADMISSION_EXPELLED;
+        return REJOIN_EXPELLED;
     if (all->state == DISMISSING)
-        return ADMISSION_OVER;
-    return neighbours_has(all->neighbours, daemon) ? ADMISSION_GRANTED : ADMISSION_DEFERRED;
+        return REJOIN_OVER;
+    return neighbours_has(all->neighbours, daemon) ? REJOIN_GRANTED : REJOIN_DEFERRED;
 }
 
 static void on_reconnected(void *context, uint32_t daemon, link_t *link)
 {
     downlinks_t *all = context;
-    admission_t admission = decide_admission(all, daemon);
-    send_admission(all, daemon, link, admission);
-    if (admission == ADMISSION_GRANTED) {
+    rejoin_reply_t rejoin_reply = decide_rejoin_reply(all, daemon);
+    send_rejoin_reply(all, daemon, link, rejoin_reply);
+    if (rejoin_reply == REJOIN_GRANTED) {
         forget(all, daemon);
         overlay_attach_child(all->overlay, daemon, link);
     } else {
@@ -350,10 +350,10 @@ static void on_launch_failed(void *context, const failure_t *failure)
     overlay_report_failure(((downlinks_t *) context)->overlay, *failure);
 }
 
-static void on_invitation(void *context, span_t invitation)
+static void on_bootstrap(void *context, span_t bootstrap)
 {
     overlay_tell_head(((downlinks_t *) context)->overlay,
-                      &(message_t){.type = MSG_INVITE, .data = invitation});
+                      &(message_t){.type = MSG_PASS_ON, .data = bootstrap});
 }
 
 static void on_agent_exited(void *context)
@@ -414,7 +414,7 @@ downlinks_t *downlinks_create(platform_t *platform, overlay_t *overlay, callback
     static const launcher_handlers_t handlers = {.arrived = on_arrived,
                                                  .reconnected = on_reconnected,
                                                  .failed = on_launch_failed,
-                                                 .invites = on_invitation,
+                                                 .relay_bootstrap = on_bootstrap,
                                                  .news = on_news,
                                                  .agent_exited = on_agent_exited};
     static const handler_t messages[] = {{MSG_LOST, on_lost}, {0}};

@@ -11,8 +11,8 @@
 #include "orte/daemon/fences.h"
 
 #include "opal/util/containers.h"
+#include "opal/util/idset.h"
 #include "opal/util/machine.h"
-#include "opal/util/numbers.h"
 #include "orte/daemon/groups.h"
 #include "orte/mca/grpcomm/base/compression.h"
 
@@ -159,15 +159,15 @@ static void begin_collective(void *context)
     fence->sequence = grpcomm_started(fence->all->base, &group->id);
     grpcomm_start(
         fence->all->base,
-        &(grpcomm_request_t){.group = group->id,
-                             .operation = GRPCOMM_ALLGATHER,
-                             .daemons = group->daemons,
-                             .size = (uint32_t) group->daemon_count,
-                             .self = fence->member,
-                             .contribution = compressed ? span_of(compressed) : fence->contribution,
-                             .done = on_done,
-                             .context = fence,
-                             .nearness = group->nearness});
+        &(grpcomm_call_t){.group = group->id,
+                          .operation = GRPCOMM_ALLGATHER,
+                          .daemons = group->daemons,
+                          .size = (uint32_t) group->daemon_count,
+                          .self = fence->member,
+                          .contribution = compressed ? span_of(compressed) : fence->contribution,
+                          .done = on_done,
+                          .context = fence,
+                          .nearness = group->nearness});
     bytes_unref(compressed);
 }
 
@@ -276,8 +276,8 @@ static void on_switches(void *fences, message_t *message)
 static bool find_own_place(fence_t *fence)
 {
     const uint32_t *daemons = fence->group->daemons,
-                   *self = numbers_find(daemons, fence->group->daemon_count,
-                                        overlay_self(fence->all->overlay));
+                   *self = ids_find(daemons, fence->group->daemon_count,
+                                    overlay_self(fence->all->overlay));
     fence->member = self ? (uint32_t) (self - daemons) : 0;
     return self != NULL;
 }
@@ -393,7 +393,7 @@ void fences_forget_job(fences_t *fences, uint32_t job)
 }
 
 typedef struct {
-    answer_t *answer;
+    roll_answer_t *answer;
     uint32_t self;
 } description_t;
 
@@ -421,7 +421,7 @@ static fence_report_t describe_fence(const fence_t *fence)
     return report;
 }
 
-void fences_describe(const fences_t *fences, answer_t *roll)
+void fences_describe(const fences_t *fences, roll_answer_t *roll)
 {
     grpcomm_each_group(fences->base, describe_group,
                        &(description_t){.answer = roll, .self = overlay_self(fences->overlay)});

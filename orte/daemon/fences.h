@@ -21,4 +21,4 @@ void fences_note_deaths(fences_t *fences, uint32_t job);
 /* Fails the fences that involve the job. */
 void fences_forget_job(fences_t *fences, uint32_t job);
 /* For a roll call: how far each group has got, and which fences are open. */
-void fences_describe(const fences_t *fences, answer_t *roll);
+void fences_describe(const fences_t *fences, roll_answer_t *roll);

@@ -4,7 +4,7 @@
 #include "orte/daemon/groups.h"
 
 #include "opal/util/containers.h"
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 
 enum { MOST_KEPT = 32 };
 
@@ -144,7 +144,7 @@ static void list_daemons(const groups_t *groups, group_t *group)
             *APPEND(group->daemons, group->daemon_count) = job->map.host[proc->rank];
         group->outlives_ranks |= job->options.outlives_ranks;
     }
-    group->daemon_count = numbers_sort_unique(group->daemons, group->daemon_count);
+    group->daemon_count = ids_sort_unique(group->daemons, group->daemon_count);
     group->nearness =
         nearness_create(groups->switches, group->daemons, (uint32_t) group->daemon_count);
 }

@@ -4,7 +4,7 @@
  * its exit is no failure, and so never hides the failure that caused the ending. */
 #include "orte/daemon/local_ranks.h"
 
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 
 #include <sys/wait.h>
 
@@ -121,7 +121,7 @@ uint32_t local_ranks_running(const local_ranks_t *ranks)
 
 static local_rank_t *find(const local_ranks_t *ranks, uint32_t rank)
 {
-    const uint32_t *number = numbers_find(ranks->numbers, ranks->count, rank);
+    const uint32_t *number = ids_find(ranks->numbers, ranks->count, rank);
     return number ? &ranks->items[number - ranks->numbers] : NULL;
 }
 
@@ -154,7 +154,7 @@ void local_ranks_take_exit(local_ranks_t *ranks, const tasks_t *tasks, uint32_t 
     bool in_mpi = rank->stage == RANK_JOINED;
     failure_kind_t kind = WIFSIGNALED(wait_status)                    ? FAILURE_SIGNAL
                           : !in_mpi                                   ? FAILURE_EXIT
-                          : wait_status == 0 && rank->defers_finalize ? FAILURE_EXIT_IN_DOUBT
+                          : wait_status == 0 && rank->defers_finalize ? FAILURE_EXIT_MAYBE_IN_MPI
                                                                       : FAILURE_EXIT_IN_MPI;
     if (rank->is_excused || (wait_status == 0 && !in_mpi))
         return;

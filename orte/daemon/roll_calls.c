@@ -7,7 +7,7 @@
 typedef struct roll {
     roll_calls_t *all;
     asking_t asking;
-    answer_t answer;
+    roll_answer_t answer;
     watch_t *sampler;
     double sampled_at;
     struct roll *prev, *next;
@@ -48,7 +48,7 @@ static void on_sampler(void *roll)
     conclude(roll);
 }
 
-static void note_if_stuck(answer_t *answer, const local_job_t *job, uint32_t self)
+static void note_if_stuck(roll_answer_t *answer, const local_job_t *job, uint32_t self)
 {
     const char *path = local_job_stuck_path(job);
     if (!path)

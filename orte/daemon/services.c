@@ -22,10 +22,10 @@ static bool uses_data_plane(const local_job_t *job)
     return local_job_description(job)->roster.host_count > 1 && !local_job_is_done(job);
 }
 
-static void pass_on_complaints(services_t *services, const local_job_t *job)
+static void pass_on_warnings(services_t *services, const local_job_t *job)
 {
     uint32_t id = local_job_description(job)->id;
-    strv_t lines = dataplane_complaints(services->daemon->plane);
+    strv_t lines = dataplane_warnings(services->daemon->plane);
     bool is_news = id != services->warned_job || lines.count != services->warning_count;
     for (size_t i = 0; is_news && i < lines.count; i++)
         overlay_tell_head(services->daemon->overlay,
@@ -66,7 +66,7 @@ static void notify(void *context, uint32_t id, const rank_event_t *event)
     } else if (uses_data_plane(job)) {
         /* The ranks are busy with the rest of their start. */
         dataplane_warm_up(services->daemon->plane);
-        pass_on_complaints(services, job);
+        pass_on_warnings(services, job);
     }
 }
 
@@ -148,13 +148,13 @@ static void on_fault(void *context, uint32_t peer, const problem_t *problem)
     watch_trigger(services->unreachable_watch);
 }
 
-static void on_complaint(void *context)
+static void on_warning(void *context)
 {
     services_t *services = context;
     services->warned_job = 0;
     for (local_job_t *job = NULL; (job = job_table_next(services->daemon->jobs, job));)
         if (uses_data_plane(job))
-            pass_on_complaints(services, job);
+            pass_on_warnings(services, job);
 }
 
 static transport_choice_t choose_transport(void *context, problem_t *problem)
@@ -230,7 +230,7 @@ static void on_lost(void *context, message_t *message)
 services_t *services_create(daemon_parts_t *daemon)
 {
     static const job_table_handlers_t table_handlers = {is_in_use, on_dropping};
-    static const dataplane_handlers_t plane_handlers = {on_fault, on_complaint, choose_transport};
+    static const dataplane_handlers_t plane_handlers = {on_fault, on_warning, choose_transport};
     static const handler_t from_head[] = {{MSG_REPLY, on_reply},
                                           {MSG_EVENT, on_event},
                                           {MSG_DEATHS, on_deaths},

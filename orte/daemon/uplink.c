@@ -5,7 +5,7 @@
  * ancestor makes through the launch agent. Each new link is a candidate until the ancestor answers.
  *
  * The child never chooses its parent. Only the nearest ancestor that the head has not declared lost
- * grants admission, and all daemons learn of losses in one order, so the links always form a tree.
+ * takes it back, and all daemons learn of losses in one order, so the links always form a tree.
  * A stalled link is kept during the search, as it may recover. A link that is not wanted is reset,
  * never closed, because an ancestor takes an orderly close for this daemon's death. */
 #include "orte/daemon/uplink.h"
@@ -89,11 +89,11 @@ static void give_up(uplink_t *uplink, detachment_t detachment, const char *why)
     machine_raise(&uplink->life, GIVEN_UP);
 }
 
-static void take_refusal(uplink_t *uplink, admission_t admission)
+static void take_refusal(uplink_t *uplink, rejoin_reply_t rejoin_reply)
 {
-    if (admission == ADMISSION_EXPELLED)
+    if (rejoin_reply == REJOIN_EXPELLED)
         give_up(uplink, DETACHED_ALONE, "it has given this host up");
-    else if (admission == ADMISSION_OVER)
+    else if (rejoin_reply == REJOIN_OVER)
         give_up(uplink, DETACHED_FLEET_OVER, "it has ended the job");
     else
         uplink->search.deferred_at = parent_silence(uplink);
@@ -110,8 +110,9 @@ static void on_answer(void *context, message_t *answer)
 {
     uplink_t *uplink = ((candidate_t *) context)->uplink;
     link_t *link = take_link(context);
-    bool is_sound = answer->type == MSG_ADMISSION && answer->source < overlay_self(uplink->overlay);
-    if (is_sound && answer->admission == ADMISSION_GRANTED) {
+    bool is_sound =
+        answer->type == MSG_REJOIN_REPLY && answer->source < overlay_self(uplink->overlay);
+    if (is_sound && answer->rejoin_reply == REJOIN_GRANTED) {
         machine_raise(&uplink->life, PARENT_FOUND);
         overlay_attach_parent(uplink->overlay, answer->source, link);
         note_kind_of_link(uplink);
@@ -121,7 +122,7 @@ static void on_answer(void *context, message_t *answer)
     }
     link_abort(link);
     if (is_sound)
-        take_refusal(uplink, answer->admission);
+        take_refusal(uplink, answer->rejoin_reply);
 }
 
 static void on_candidate_closed(void *candidate, const char *why)
@@ -171,7 +172,7 @@ static void drop_old_candidates(const uplink_t *uplink)
 {
     candidate_t *candidate, *next;
     DL_FOREACH_SAFE (uplink->candidates, candidate, next)
-        if (++candidate->rounds > ROUNDS_FOR_ADMISSION)
+        if (++candidate->rounds > ROUNDS_FOR_REPLY)
             link_abort(take_link(candidate));
 }
 
@@ -294,9 +295,9 @@ void uplink_note_missed(uplink_t *uplink)
 }
 
 /* A refusal can also come on the link in use. */
-static void on_admission(void *uplink, message_t *message)
+static void on_rejoin_reply(void *uplink, message_t *message)
 {
-    take_refusal(uplink, message->admission);
+    take_refusal(uplink, message->rejoin_reply);
 }
 
 static void on_unheard(void *context, message_t *message)
@@ -311,7 +312,7 @@ static void on_lost(void *context, message_t *message)
 {
     uplink_t *uplink = context;
     if (message->lost == overlay_self(uplink->overlay)) {
-        take_refusal(uplink, ADMISSION_EXPELLED);
+        take_refusal(uplink, REJOIN_EXPELLED);
     } else if (message->lost == overlay_parent(uplink->overlay) &&
                !machine_is_in(&uplink->life, STOPPED)) {
         neighbours_disconnect(neighbours_of(uplink), message->lost);
@@ -323,7 +324,7 @@ uplink_t *uplink_create(platform_t *platform, overlay_t *overlay, detached_fn *d
                         void *context)
 {
     static const handler_t messages[] = {
-        {MSG_ADMISSION, on_admission}, {MSG_UNHEARD, on_unheard}, {MSG_LOST, on_lost}, {0}};
+        {MSG_REJOIN_REPLY, on_rejoin_reply}, {MSG_UNHEARD, on_unheard}, {MSG_LOST, on_lost}, {0}};
     uplink_t *uplink = NEW(uplink_t);
     *uplink = (uplink_t){.platform = platform,
                          .overlay = overlay,

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 
 #define NVIDIA_FOLDER "/proc/driver/nvidia/gpus"

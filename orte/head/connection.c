@@ -1,6 +1,6 @@
 #include "orte/head/connection.h"
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "opal/util/bounds.h"
 
 struct connection {

@@ -151,7 +151,7 @@ static void on_up(void *context, message_t *message)
         machine_raise(&head->life, ALL_UP);
 }
 
-static void on_invite(void *context, message_t *message)
+static void on_pass_on(void *context, message_t *message)
 {
     launcher_pass_on(((head_t *) context)->parts.launcher, message->data);
 }
@@ -226,7 +226,7 @@ head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
 {
     static const bad_hosts_handlers_t bad_hosts_handlers = {on_bad_host, on_stop};
     static const handler_t messages[] = {{MSG_UP, on_up},
-                                         {MSG_INVITE, on_invite},
+                                         {MSG_PASS_ON, on_pass_on},
                                          {MSG_LOG, on_log},
                                          {MSG_FLEET_FAILURE, on_fleet_failure},
                                          {0}};

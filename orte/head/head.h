@@ -1,4 +1,4 @@
-/* The head: starts the daemons, places jobs on them, and gives each mpirun its verdict. This is its
+/* The head: starts the daemons, places jobs on them, and gives each mpirun its status. This is its
  * own life, which is the fleet's. */
 #pragma once
 

@@ -4,8 +4,8 @@
 
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
-#include "opal/util/children.h"
-#include "opal/util/files.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/head/fleet/inventory.h"

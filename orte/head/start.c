@@ -1,7 +1,7 @@
 #include "orte/head/start.h"
 
-#include "opal/util/children.h"
-#include "opal/util/files.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "orte/head/head.h"
 #include "orte/head/setup.h"

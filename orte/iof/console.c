@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
@@ -21,10 +21,10 @@ typedef struct piece {
 
 typedef struct {
     uint32_t job, rank, stream;
-} speaker_t;
+} stream_id_t;
 
 typedef struct {
-    speaker_t speaker;
+    stream_id_t stream_id;
     UT_hash_handle hh;
 } mark_t;
 
@@ -32,8 +32,8 @@ typedef struct {
 typedef struct {
     console_t *console;
     bool mid_line;
-    speaker_t speaker; /* of that line */
-    double floor_until;
+    stream_id_t stream_id; /* of that line */
+    double reserved_until;
     piece_t *waiting;
     watch_t *patience;
 } screen_t;
@@ -47,13 +47,13 @@ struct console {
     screen_t screens[STREAMS];
     bool shared_screen;
     mark_t *mid_line_files;
-    mark_t *cut_off; /* speakers that have used up their time for the line that they are on */
+    mark_t *cut_off; /* streams that have used up their time for the line that they are on */
     bool flushing;
 };
 
-static speaker_t speaker_of(const piece_t *piece)
+static stream_id_t stream_id_of(const piece_t *piece)
 {
-    return (speaker_t){piece->job, piece->origin.rank, piece->origin.stream};
+    return (stream_id_t){piece->job, piece->origin.rank, piece->origin.stream};
 }
 
 static bool ends_line(span_t data)
@@ -61,11 +61,11 @@ static bool ends_line(span_t data)
     return data.size == 0 || data.data[data.size - 1] == '\n';
 }
 
-/* Sets whether the speaker is in the set, and returns whether it was. */
-static bool exchange_mark(mark_t **set, speaker_t speaker, bool marked)
+/* Sets whether the stream is in the set, and returns whether it was. */
+static bool exchange_mark(mark_t **set, stream_id_t stream_id, bool marked)
 {
     mark_t *mark;
-    HASH_FIND(hh, *set, &speaker, sizeof speaker, mark);
+    HASH_FIND(hh, *set, &stream_id, sizeof stream_id, mark);
     if (mark && !marked) {
         HASH_DEL(*set, mark);
         free(mark);
@@ -73,8 +73,8 @@ static bool exchange_mark(mark_t **set, speaker_t speaker, bool marked)
     }
     if (!mark && marked) {
         mark_t *added = NEW(mark_t);
-        added->speaker = speaker;
-        HASH_ADD(hh, *set, speaker, sizeof speaker, added);
+        added->stream_id = stream_id;
+        HASH_ADD(hh, *set, stream_id, sizeof stream_id, added);
     }
     return mark != NULL;
 }
@@ -115,31 +115,31 @@ static write_t receipt_for(const piece_t *piece)
 /* A rank's own two streams mix as they would without us, unless tags must tell them apart. */
 static bool continues_line(const screen_t *screen, const piece_t *piece)
 {
-    return screen->mid_line && screen->speaker.job == piece->job &&
-           screen->speaker.rank == piece->origin.rank &&
-           (screen->speaker.stream == piece->origin.stream || !screen->console->options->tag);
+    return screen->mid_line && screen->stream_id.job == piece->job &&
+           screen->stream_id.rank == piece->origin.rank &&
+           (screen->stream_id.stream == piece->origin.stream || !screen->console->options->tag);
 }
 
 static bool must_wait(const screen_t *screen, const piece_t *piece, double now)
 {
     bool is_same_rank =
-        screen->speaker.job == piece->job && screen->speaker.rank == piece->origin.rank;
-    return screen->mid_line && !is_same_rank && now < screen->floor_until &&
+        screen->stream_id.job == piece->job && screen->stream_id.rank == piece->origin.rank;
+    return screen->mid_line && !is_same_rank && now < screen->reserved_until &&
            !screen->console->flushing;
 }
 
-static void grant_floor(screen_t *screen, const piece_t *piece, bool is_new_line)
+static void reserve_line(screen_t *screen, const piece_t *piece, bool is_new_line)
 {
-    bool is_cut_off = exchange_mark(&screen->console->cut_off, speaker_of(piece), false) &&
+    bool is_cut_off = exchange_mark(&screen->console->cut_off, stream_id_of(piece), false) &&
                       !memchr(piece->data.data, '\n', piece->data.size);
     if (is_cut_off)
-        screen->floor_until = 0;
+        screen->reserved_until = 0;
     else if (memchr(piece->data.data, '\r', piece->data.size))
-        screen->floor_until =
-            is_new_line ? loop_now(screen->console->loop) + BAR_PATIENCE
-                        : MIN(screen->floor_until, loop_now(screen->console->loop) + BAR_PATIENCE);
+        screen->reserved_until = is_new_line ? loop_now(screen->console->loop) + BAR_PATIENCE
+                                             : MIN(screen->reserved_until,
+                                                   loop_now(screen->console->loop) + BAR_PATIENCE);
     else if (is_new_line)
-        screen->floor_until = loop_now(screen->console->loop) + LINE_PATIENCE;
+        screen->reserved_until = loop_now(screen->console->loop) + LINE_PATIENCE;
 }
 
 static void show(screen_t *screen, const piece_t *piece)
@@ -148,7 +148,7 @@ static void show(screen_t *screen, const piece_t *piece)
     write_t write = receipt_for(piece);
     bool continues = continues_line(screen, piece);
     if (piece->data.size == 0) {
-        screen->floor_until = continues ? 0 : screen->floor_until;
+        screen->reserved_until = continues ? 0 : screen->reserved_until;
         console->writer->add(console->writer, &write);
         return;
     }
@@ -157,14 +157,14 @@ static void show(screen_t *screen, const piece_t *piece)
         console->writer->add(console->writer,
                              &(write_t){.stream = write.stream,
                                         .data = {.data = (const uint8_t *) "\n", .size = 1}});
-        exchange_mark(&console->cut_off, screen->speaker, true);
+        exchange_mark(&console->cut_off, screen->stream_id, true);
     }
     emit(console, write, piece, continues);
-    grant_floor(screen, piece,
-                !continues ||
-                    (!ends_line(piece->data) && memchr(piece->data.data, '\n', piece->data.size)));
+    reserve_line(screen, piece,
+                 !continues ||
+                     (!ends_line(piece->data) && memchr(piece->data.data, '\n', piece->data.size)));
     screen->mid_line = !ends_line(piece->data);
-    screen->speaker = speaker_of(piece);
+    screen->stream_id = stream_id_of(piece);
 }
 
 static void drop(screen_t *screen, piece_t *piece)
@@ -190,7 +190,7 @@ static void show_waiting(void *context)
     }
     if (screen->waiting)
         timer_set(screen->patience,
-                  MAX(screen->floor_until - loop_now(screen->console->loop), 0) + 0.001);
+                  MAX(screen->reserved_until - loop_now(screen->console->loop), 0) + 0.001);
 }
 
 static void put_on_screen(console_t *console, const piece_t *piece)
@@ -217,7 +217,7 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
         write.path = label_expand(file, origin);
         write.restart_count = origin->restart_count;
         emit(console, write, &piece,
-             exchange_mark(&console->mid_line_files, speaker_of(&piece), !ends_line(data)));
+             exchange_mark(&console->mid_line_files, stream_id_of(&piece), !ends_line(data)));
     }
     if (!file || !console->options->files_only)
         put_on_screen(console, &piece);

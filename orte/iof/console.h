@@ -1,6 +1,6 @@
 /* One mpirun's stdout and stderr: tags the ranks' lines, and never lets two share one.
  *
- * A rank whose unfinished line has been shown has the floor. Others wait until it ends the line; if
+ * Once part of a rank's line has been shown, other ranks' output waits until it ends the line. If
  * it takes too long, the line is ended for it. Loop thread only.
  */
 #pragma once
@@ -37,7 +37,7 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
 /* Prints text of our own, untagged. */
 void console_print(console_t *console, stream_t stream, const char *text);
 
-/* No more is coming, so nobody need wait for the floor. */
+/* No more is coming, so no output need wait for the end of a line. */
 void console_flush(console_t *console);
 /* More is coming after all. */
 void console_resume(console_t *console);

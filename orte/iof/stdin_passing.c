@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "orte/net/rendezvous.h"
 
 bool stdin_send(const token_t *launch, int input)

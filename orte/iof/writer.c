@@ -13,9 +13,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/containers.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/iof/label.h"
 

@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/hardware/gpus.h"
 
@@ -135,7 +135,7 @@ static bool is_core_list(const char *text)
     return text && !*text;
 }
 
-static bool add_pin(request_t *request, const char *number, const char *host, const char *cores,
+static bool add_pin(job_spec_t *spec, const char *number, const char *host, const char *cores,
                     problem_t *problem)
 {
     uint32_t rank;
@@ -147,11 +147,11 @@ static bool add_pin(request_t *request, const char *number, const char *host, co
             problem,
             "slot must be cores such as 0-3, or a package and cores such as 1:0-3, not \"%s\"",
             cores);
-    while (request->pin_count <= rank)
-        (void) APPEND(request->pins, request->pin_count);
-    if (request->pins[rank].host)
+    while (spec->pin_count <= rank)
+        (void) APPEND(spec->pins, spec->pin_count);
+    if (spec->pins[rank].host)
         return refuse(problem, "rank %u is placed twice", rank);
-    request->pins[rank] = (pin_t){xstrdup(host), xstrdup(cores)};
+    spec->pins[rank] = (pin_t){xstrdup(host), xstrdup(cores)};
     return true;
 }
 
@@ -174,20 +174,20 @@ static bool read_rank_line(void *context, char *line, size_t number, problem_t *
     return ok;
 }
 
-bool rankfile_parse(const char *name, char *text, request_t *request, problem_t *problem)
+bool rankfile_parse(const char *name, char *text, job_spec_t *spec, problem_t *problem)
 {
-    if (!lines_parse(name, text, read_rank_line, request, problem))
+    if (!lines_parse(name, text, read_rank_line, spec, problem))
         return false;
-    for (size_t rank = 0; rank < MAX(request->pin_count, 1); rank++)
-        if (rank == request->pin_count || !request->pins[rank].host)
+    for (size_t rank = 0; rank < MAX(spec->pin_count, 1); rank++)
+        if (rank == spec->pin_count || !spec->pins[rank].host)
             return refuse(problem, "the rank file %s has no line for rank %zu", name, rank);
     return true;
 }
 
-bool rankfile_read(const char *path, request_t *request, problem_t *problem)
+bool rankfile_read(const char *path, job_spec_t *spec, problem_t *problem)
 {
     char *text = file_read_text(path, "rank file", problem);
-    bool ok = text && rankfile_parse(path, text, request, problem);
+    bool ok = text && rankfile_parse(path, text, spec, problem);
     free(text);
     return ok;
 }

@@ -2,12 +2,12 @@
  */
 #pragma once
 
-#include "orte/job/request.h"
+#include "orte/job/spec.h"
 
 /* Adds a host file's lines to `hosts`. */
 bool hostfile_read(const char *path, hosts_t *hosts, problem_t *problem);
 bool hostfile_parse(const char *name, char *text, hosts_t *hosts, problem_t *problem);
 
 /* Sets the request's pins. */
-bool rankfile_read(const char *path, request_t *request, problem_t *problem);
-bool rankfile_parse(const char *name, char *text, request_t *request, problem_t *problem);
+bool rankfile_read(const char *path, job_spec_t *spec, problem_t *problem);
+bool rankfile_parse(const char *name, char *text, job_spec_t *spec, problem_t *problem);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "orte/job/map.h"
-#include "orte/job/request.h"
+#include "orte/job/spec.h"
 #include "orte/runtime/features.h"
 #include "orte/runtime/params.h"
 

@@ -4,7 +4,7 @@
 
 void code_submission(codec_t *codec, submission_t *submission)
 {
-    code_request(codec, &submission->request);
+    code_job_spec(codec, &submission->spec);
     code_job_options(codec, &submission->options);
     code_features(codec, &submission->features);
     code_string(codec, &submission->console.tag);

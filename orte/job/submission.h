@@ -15,7 +15,7 @@ typedef struct {
 typedef enum { SHOW_NOTHING, SHOW_TABLE, SHOW_JSON, SHOW_KINDS } show_t;
 
 typedef struct {
-    request_t request;
+    job_spec_t spec;
     job_options_t options;
     console_options_t console;
     features_t features;

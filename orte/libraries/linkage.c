@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "opal/util/elf_file.h"
-#include "opal/util/files.h"
+#include "opal/sys/elf_file.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 
 /* The real path of the first file of this name in a list of folders. */

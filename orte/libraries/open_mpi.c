@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "opal/util/elf_file.h"
-#include "opal/util/files.h"
+#include "opal/sys/elf_file.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 
 #define PACKAGED_FOLDER "/etc/openmpi"

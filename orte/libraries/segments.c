@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/containers.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 
 #define FOLDER "/dev/shm/"

@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
 

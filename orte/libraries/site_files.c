@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "opal/util/children.h"
-#include "opal/util/files.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/libraries/linkage.h"
@@ -75,12 +75,11 @@ static void await_child(pid_t child, int pipe_end, const search_t *search)
     waitpid(child, NULL, 0);
 }
 
-strv_t site_files_find(const request_t *request, bool *is_open_mpi)
+strv_t site_files_find(const job_spec_t *spec, bool *is_open_mpi)
 {
     static const char *const names[] = {"prte-mca-params.conf", OPEN_MPI_SITE_FILE,
                                         OPEN_MPI_OVERRIDE_FILE};
-    const strv_t *argv =
-        request && request->segment_count ? &request->segments->program.argv : NULL;
+    const strv_t *argv = spec && spec->segment_count ? &spec->segments->program.argv : NULL;
     search_t *search =
         mmap(NULL, sizeof *search, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (search == MAP_FAILED)

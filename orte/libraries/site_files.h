@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "orte/job/request.h"
+#include "orte/job/spec.h"
 
 /* The weakest file comes first. `is_open_mpi` tells whether the program is linked with Open MPI.
  * Both arguments may be NULL. If a file system hangs, this warns, and finds nothing. */
-strv_t site_files_find(const request_t *request, bool *is_open_mpi);
+strv_t site_files_find(const job_spec_t *spec, bool *is_open_mpi);

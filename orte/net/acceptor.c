@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "opal/util/log.h"
 
 #define REST_SECONDS 0.1

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "opal/sys/children.h"
 #include "opal/util/bounds.h"
-#include "opal/util/children.h"
 #include "orte/net/acceptor.h"
 #include "orte/net/stream.h"
 

@@ -4,8 +4,8 @@
 #include <netdb.h>
 #include <unistd.h>
 
+#include "opal/sys/children.h"
 #include "opal/util/bounds.h"
-#include "opal/util/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/text.h"
 #include "orte/net/network.h"
@@ -237,7 +237,7 @@ static void dial_endpoint(dialer_t *dialer, const char *endpoint)
     abandon(attempt);
 }
 
-dialer_t *dial(loop_t *loop, const dial_request_t *request, dialed_fn *dialed, void *context)
+dialer_t *dial(loop_t *loop, const dial_options_t *request, dialed_fn *dialed, void *context)
 {
     dialer_t *dialer = NEW(dialer_t);
     *dialer = (dialer_t){.loop = loop,

@@ -13,7 +13,7 @@ typedef struct {
     uint32_t daemon;
     bool is_reconnecting;
     double seconds;
-} dial_request_t;
+} dial_options_t;
 
 typedef struct {
     link_t *link;        /* sealed, and the callback's to destroy; or NULL, and then: */
@@ -27,5 +27,5 @@ typedef void dialed_fn(void *context, const dial_result_t *result);
 
 /* Calls back once, from the loop, and is then gone. A name among the endpoints is resolved first,
  * which blocks, so a daemon that is reconnecting skips names. */
-dialer_t *dial(loop_t *loop, const dial_request_t *request, dialed_fn *dialed, void *context);
+dialer_t *dial(loop_t *loop, const dial_options_t *request, dialed_fn *dialed, void *context);
 void dial_cancel(dialer_t *dialer);

@@ -1,7 +1,7 @@
 #include "orte/net/listener.h"
 
+#include "opal/sys/children.h"
 #include "opal/util/bounds.h"
-#include "opal/util/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
@@ -9,7 +9,7 @@
 #include "orte/net/network.h"
 #include "orte/net/stream.h"
 
-enum { MOST_PEERS = 4096, MOST_COMPLAINTS = 10 };
+enum { MOST_PEERS = 4096, MOST_WARNINGS = 10 };
 
 typedef struct peer {
     listener_t *listener;
@@ -27,7 +27,7 @@ struct listener {
     void *context;
     peer_t *peers; /* oldest first */
     size_t peer_count;
-    unsigned complaints;
+    unsigned warnings;
 };
 
 static void drop(peer_t *peer)
@@ -40,7 +40,7 @@ static void drop(peer_t *peer)
 
 static void complain(peer_t *peer, const char *reason)
 {
-    if (peer->listener->complaints++ < MOST_COMPLAINTS)
+    if (peer->listener->warnings++ < MOST_WARNINGS)
         log_notice("refused a daemon from %s: %s", network_peer_of(link_fd(peer->link)), reason);
 }
 

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
 

@@ -1,7 +1,7 @@
 #include "orte/odls/cleaner.h"
 
-#include "opal/util/children.h"
-#include "opal/util/files.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "orte/odls/leftovers.h"
 
 #include <sys/prctl.h>

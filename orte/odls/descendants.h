@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "orte/proto/answer.h"
+#include "orte/proto/roll_call.h"
 
 /* Itself first, and then level by level. The caller frees the array. */
 pid_t *descendants_list(pid_t pid, size_t *count);

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/libraries/segments.h"
 #include "orte/odls/copy_list.h"

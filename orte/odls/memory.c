@@ -38,7 +38,7 @@ static bool parse(const char *policy, binding_t *binding)
 bool memory_check_policy(const char *policy, problem_t *problem)
 {
     binding_t binding = {0};
-    bool ok = !policy || parse(policy, &binding);
+    bool ok = !*policy || parse(policy, &binding);
     hwloc_bitmap_free(binding.nodes);
     if (!ok && strcasecmp(policy, "nexttouch") == 0)
         return refuse(problem, "--membind nexttouch cannot be honoured; Linux has no such policy, "
@@ -76,7 +76,7 @@ bool memory_choose_policy(const char *policy, const char *cpus, memory_policy_t 
                           problem_t *problem)
 {
     binding_t binding = {0};
-    if (!policy || !parse(policy, &binding) || binding.kind == MPOL_DEFAULT)
+    if (!*policy || !parse(policy, &binding) || binding.kind == MPOL_DEFAULT)
         return true;
     hwloc_topology_t hwloc = hardware_discover(false);
     if (hwloc && !binding.nodes)

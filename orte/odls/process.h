@@ -1,7 +1,7 @@
 /* Starting one rank's process. Loop thread only. */
 #pragma once
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "opal/util/problem.h"
 #include "orte/job/job.h"
 

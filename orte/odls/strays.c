@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 
 static bool proc_file_holds(pid_t pid, const char *name, const char *text)

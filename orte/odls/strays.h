@@ -2,7 +2,7 @@
  * tried to detach. */
 #pragma once
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 
 /* A process of this name comes to us when its daemon's parent is lost, and is no stray. */
 #define SUPERVISOR_NAME "rollcall-super"

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 
 static bool contains(pids_t pids, pid_t pid)

@@ -1,7 +1,7 @@
 #include "orte/overlay/reduction.h"
 
 #include "opal/util/containers.h"
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 #include "opal/util/text.h"
 
 typedef struct reduction {
@@ -87,8 +87,7 @@ static reduction_t *begin(reducer_t *reducer, const question_type_t *type, uint3
                                .is_heard = NEW_ARRAY(bool, count + 1),
                                .deadline = watch_timer(overlay_loop(overlay), conclude, reduction)};
     reduction->parties[count] = overlay_self(overlay);
-    reduction->awaited = reduction->party_count =
-        numbers_sort_unique(reduction->parties, count + 1);
+    reduction->awaited = reduction->party_count = ids_sort_unique(reduction->parties, count + 1);
     if (seconds > 0)
         timer_set(reduction->deadline, own_patience(overlay, seconds));
     DL_APPEND(reducer->open, reduction);
@@ -97,7 +96,7 @@ static reduction_t *begin(reducer_t *reducer, const question_type_t *type, uint3
 
 static void take_part(reduction_t *reduction, uint32_t daemon, void *answer)
 {
-    const uint32_t *party = numbers_find(reduction->parties, reduction->party_count, daemon);
+    const uint32_t *party = ids_find(reduction->parties, reduction->party_count, daemon);
     if (!party || reduction->is_heard[party - reduction->parties])
         return;
     reduction->is_heard[party - reduction->parties] = true;

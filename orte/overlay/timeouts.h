@@ -43,7 +43,7 @@ enum {
      * after each such message, so that one late message does not end the search. */
     UNHEARD_TICKS = 2,
     /* How many rounds of dialling a new link may wait for the ancestor's answer. */
-    ROUNDS_FOR_ADMISSION = 16,
+    ROUNDS_FOR_REPLY = 16,
 };
 
 /* The pause between rounds of dialling doubles from the first value up to the time for a dial,

@@ -157,7 +157,7 @@ dialer_t *platform_dial(platform_t *platform, uint32_t ancestor, double seconds,
     strv_t endpoints =
         strv_split(depth < fleet->ancestors.count ? fleet->ancestors.items[depth] : "", " ");
     dialer_t *dialer = dial(
-        platform->loop, &(dial_request_t){&endpoints, &fleet->key, platform->self, true, seconds},
+        platform->loop, &(dial_options_t){&endpoints, &fleet->key, platform->self, true, seconds},
         dialed, context);
     strv_clear(&endpoints);
     return dialer;

@@ -3,7 +3,7 @@
  * test/simulation links another implementation, with hundreds of hosts in one process. */
 #pragma once
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "orte/mca/dataplane/base/transport.h"
 #include "orte/mca/grpcomm/base/choice.h"
 #include "orte/mca/plm/base/launcher.h"

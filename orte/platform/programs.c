@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/hooks/hooks.h"
 #include "orte/libraries/guesses.h"

@@ -2,7 +2,7 @@
  * suits the libraries that it is linked with. */
 #pragma once
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "orte/odls/environment.h"
 
 /* The program's owner sets all of this. What it points to is borrowed. */

@@ -26,7 +26,7 @@ typedef struct {
     char *input;
     size_t input_size;
     bool in_barrier;
-    request_t spawning;
+    job_spec_t spawning;
     uint32_t spawn_size; /* that it asked for */
     bool spawn_failed;
     UT_hash_handle hh;
@@ -328,7 +328,7 @@ static void do_spawn(client_t *client, const strv_t *fields)
         ask_head(client, (message_t){MSG_SPAWN, .spawn = {client->proc.rank, client->spawning}},
                  on_spawned);
     client->spawn_failed = false;
-    request_clear(&client->spawning);
+    job_spec_clear(&client->spawning);
 }
 
 static void break_off(client_t *client, const char *what)
@@ -506,7 +506,7 @@ void pmi1_disconnect(pmi1_t *server, proc_t proc)
 static void client_destroy(client_t *client)
 {
     hang_up(client);
-    request_clear(&client->spawning);
+    job_spec_clear(&client->spawning);
     free(client->input);
     free(client);
 }

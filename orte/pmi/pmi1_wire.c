@@ -30,12 +30,11 @@ static const char *numbered_field(const strv_t *fields, const char *stem, size_t
     return env_get(fields, name);
 }
 
-bool pmi1_parse_spawn(const strv_t *fields, const char *wdir, request_t *request,
-                      problem_t *problem)
+bool pmi1_parse_spawn(const strv_t *fields, const char *wdir, job_spec_t *spec, problem_t *problem)
 {
     const char *program = env_get(fields, "execname"), *count = env_get(fields, "nprocs"), *key,
                *value;
-    segment_t *segment = APPEND(request->segments, request->segment_count);
+    segment_t *segment = APPEND(spec->segments, spec->segment_count);
     if (!program || !count || !parse_count(count, 1, MAX_RANKS, &segment->count))
         return refuse(problem, "the request names no program, or no number of ranks");
     strv_add(&segment->program.argv, program);
@@ -44,7 +43,7 @@ bool pmi1_parse_spawn(const strv_t *fields, const char *wdir, request_t *request
     for (size_t i = 0; (key = numbered_field(fields, "preput_key_", i)) &&
                        (value = numbered_field(fields, "preput_val_", i));
          i++)
-        env_set(&request->preput, key, value);
+        env_set(&spec->preput, key, value);
     for (size_t i = 0; (key = numbered_field(fields, "info_key_", i)) &&
                        (value = numbered_field(fields, "info_val_", i));
          i++)

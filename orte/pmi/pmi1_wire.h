@@ -12,8 +12,7 @@ enum { PMI1_LONGEST_VALUE = 1024, PMI1_LONGEST_COMMAND = 1 << 20 };
 size_t pmi1_parse(const char *text, size_t size, strv_t *fields);
 
 /* Adds the segment that one spawn command describes. Files are looked for in `wdir`. */
-bool pmi1_parse_spawn(const strv_t *fields, const char *wdir, request_t *request,
-                      problem_t *problem);
+bool pmi1_parse_spawn(const strv_t *fields, const char *wdir, job_spec_t *spec, problem_t *problem);
 
 /* PMI_process_mapping: "(vector,(0,2,4))" for 4 ranks on each of 2 hosts from the first. Intel MPI
  * needs every rank listed, so a pattern that repeats is given once only if nothing else fits. NULL

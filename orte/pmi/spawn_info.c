@@ -1,7 +1,7 @@
 #include "orte/pmi/spawn_info.h"
 
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/job/soft.h"
 #include <sys/utsname.h>

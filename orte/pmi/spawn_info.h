@@ -1,7 +1,7 @@
 /* The info keys of MPI_Comm_spawn, whichever protocol brought them. */
 #pragma once
 
-#include "orte/job/request.h"
+#include "orte/job/spec.h"
 
 /* Applies one key, by its MPI name, to a segment. Keys that mean nothing to us are ignored, as MPI
  * requires. */

@@ -11,19 +11,19 @@ static bool code_version(codec_t *codec, const char **version)
     return codec->mode != DECODING || same_text(*version, ours);
 }
 
-static void code_invitation(codec_t *codec, message_t *message)
+static void code_bootstrap(codec_t *codec, message_t *message)
 {
-    invitation_t *invitation = &message->invitation;
-    if (!code_version(codec, &invitation->version))
+    bootstrap_t *bootstrap = &message->bootstrap;
+    if (!code_version(codec, &bootstrap->version))
         return;
-    code_raw(codec, &invitation->secret, sizeof invitation->secret);
-    code_strv(codec, &invitation->endpoints);
-    code_seconds(codec, &invitation->dial_seconds);
-    code_u32(codec, &invitation->first);
-    code_text(codec, &invitation->node_variable);
-    code_strv(codec, &invitation->nodes);
-    code_raw(codec, invitation->running.text, sizeof invitation->running.text - 1);
-    code_raw(codec, &invitation->parent_key, sizeof invitation->parent_key);
+    code_raw(codec, &bootstrap->secret, sizeof bootstrap->secret);
+    code_strv(codec, &bootstrap->endpoints);
+    code_seconds(codec, &bootstrap->dial_seconds);
+    code_u32(codec, &bootstrap->first);
+    code_text(codec, &bootstrap->node_variable);
+    code_strv(codec, &bootstrap->nodes);
+    code_raw(codec, bootstrap->running.text, sizeof bootstrap->running.text - 1);
+    code_raw(codec, &bootstrap->parent_key, sizeof bootstrap->parent_key);
 }
 
 static void code_hello(codec_t *codec, message_t *message)
@@ -123,9 +123,9 @@ static void code_ack(codec_t *codec, message_t *message)
     code_u64(codec, &message->acknowledged);
 }
 
-static void code_admission(codec_t *codec, message_t *message)
+static void code_rejoin_reply(codec_t *codec, message_t *message)
 {
-    CODE_ENUM(codec, message->admission, ADMISSIONS);
+    CODE_ENUM(codec, message->rejoin_reply, REJOIN_REPLIES);
 }
 
 static void code_submit(codec_t *codec, message_t *message)
@@ -221,7 +221,7 @@ static void code_times(codec_t *codec, message_t *message)
 static void code_spawn(codec_t *codec, message_t *message)
 {
     code_u32(codec, &message->spawn.rank);
-    code_request(codec, &message->spawn.request);
+    code_job_spec(codec, &message->spawn.spec);
 }
 
 static void code_name(codec_t *codec, name_t *name)

@@ -13,10 +13,10 @@ static const struct {
     [FAILURE_NOT_STARTED] = {"not_started", SUBJECT_RANK},
     [FAILURE_EXIT] = {"exit", SUBJECT_RANK},
     [FAILURE_EXIT_IN_MPI] = {"exit_without_finalize", SUBJECT_RANK},
-    [FAILURE_EXIT_IN_DOUBT] = {"exit_without_finalize", SUBJECT_RANK},
+    [FAILURE_EXIT_MAYBE_IN_MPI] = {"exit_without_finalize", SUBJECT_RANK},
     [FAILURE_SIGNAL] = {"signal", SUBJECT_RANK},
     [FAILURE_ABORT] = {"abort", SUBJECT_RANK},
-    [FAILURE_ABSENT] = {"absent", SUBJECT_RANK},
+    [FAILURE_LEFT_EARLY] = {"absent", SUBJECT_RANK},
     [FAILURE_SERVICE] = {"service", SUBJECT_JOB_ON_HOST},
     [FAILURE_REQUEST] = {"request", SUBJECT_JOB},
     [FAILURE_STUCK] = {"stuck", SUBJECT_JOB},
@@ -77,7 +77,7 @@ int failure_exit_status(const failure_t *failure)
         return low_byte == 0 && failure->status != 0 ? 1 : low_byte;
     case FAILURE_EXIT_IN_MPI:
         return low_byte ? low_byte : STATUS_UNFINISHED;
-    case FAILURE_ABSENT:
+    case FAILURE_LEFT_EARLY:
     case FAILURE_STUCK:
         return STATUS_UNFINISHED;
     case FAILURE_TIMEOUT:
@@ -95,7 +95,7 @@ static void describe_rank(FILE *out, const failure_t *failure)
         fprintf(out, "called MPI_Abort with code %d", failure->status);
     else
         fputs(describe_wait_status(W_EXITCODE(failure->status & 0xff, failure->signal)), out);
-    if (failure->kind == FAILURE_ABSENT)
+    if (failure->kind == FAILURE_LEFT_EARLY)
         fprintf(out, " %s", failure->detail);
     else if (failure->kind == FAILURE_EXIT_IN_MPI && failure->status == 0)
         fputs(" without calling MPI_Finalize", out);
@@ -146,9 +146,9 @@ phrase_t failure_describe(const failure_t *failure, const fleet_t *fleet, uint32
     FILE *out = draft_open(&draft);
     bool is_of_rank = failure_subject(failure) == SUBJECT_RANK;
     if (job_number > 1 && (is_of_rank || failure->kind == FAILURE_SERVICE) &&
-        failure->kind != FAILURE_ABSENT)
+        failure->kind != FAILURE_LEFT_EARLY)
         fprintf(out, "in spawned job %u, ", job_number);
-    if (job_number > 1 && failure->kind == FAILURE_ABSENT)
+    if (job_number > 1 && failure->kind == FAILURE_LEFT_EARLY)
         fprintf(out, "rank %u of spawned job %u on %s ", failure->rank, job_number, host);
     else if (is_of_rank && failure->rank != RANK_ALL)
         fprintf(out, "rank %u on %s ", failure->rank, host);

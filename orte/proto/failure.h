@@ -9,14 +9,14 @@
  * fleet. */
 typedef enum {
     /* Of a rank on `host` */
-    FAILURE_NOT_STARTED,   /* status, detail; the rank may be RANK_ALL */
-    FAILURE_EXIT,          /* status */
-    FAILURE_EXIT_IN_MPI,   /* status, which may be 0: it had not finalized */
-    FAILURE_EXIT_IN_DOUBT, /* with 0; it may have finalized, and have skipped the exit handler that
-                              says so */
-    FAILURE_SIGNAL,        /* signal; detail may tell of its core, or of a lack of memory */
-    FAILURE_ABORT,         /* status is the code given to MPI_Abort */
-    FAILURE_ABSENT,        /* status or signal; it ended while others needed it, as detail says */
+    FAILURE_NOT_STARTED,       /* status, detail; the rank may be RANK_ALL */
+    FAILURE_EXIT,              /* status */
+    FAILURE_EXIT_IN_MPI,       /* status, which may be 0: it had not finalized */
+    FAILURE_EXIT_MAYBE_IN_MPI, /* with 0; it may have finalized, and have skipped the exit handler
+                              that says so */
+    FAILURE_SIGNAL,            /* signal; detail may tell of its core, or of a lack of memory */
+    FAILURE_ABORT,             /* status is the code given to MPI_Abort */
+    FAILURE_LEFT_EARLY, /* status or signal; it ended while others needed it, as detail says */
 
     /* Of a job */
     FAILURE_SERVICE, /* host, status, detail: its PMI server or its collectives have failed */

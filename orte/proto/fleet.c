@@ -2,7 +2,7 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/hostlist.h"
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 #include "opal/util/text.h"
 
 static void code_traits(codec_t *codec, daemon_traits_t *traits)

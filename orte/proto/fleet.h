@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
     token_t id;
-    secret_t secret; /* not packed: it travels only with an invitation */
+    secret_t secret; /* not packed: it travels only with a bootstrap message */
     secret_t key;    /* of the data plane, and for reconnecting: it travels only on sealed links */
     uint32_t size, radix;
     fleet_host_t *hosts; /* by daemon */

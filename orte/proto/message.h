@@ -3,9 +3,9 @@
 #pragma once
 
 #include "orte/job/submission.h"
-#include "orte/proto/answer.h"
 #include "orte/proto/failure.h"
 #include "orte/proto/fleet.h"
+#include "orte/proto/roll_call.h"
 #include "orte/proto/route.h"
 
 typedef struct message message_t;
@@ -56,23 +56,23 @@ typedef struct {
     strv_t endpoints;
     double dial_seconds;
     uint32_t first;
-    /* An agent that gives many daemons one stdin gets an invitation for each parent. A daemon takes
-     * the one whose `nodes` have the value of this variable. */
+    /* An agent that gives many daemons one stdin gets a bootstrap message for each parent. A daemon
+     * takes the one whose `nodes` have the value of this variable. */
     const char *node_variable;
     strv_t nodes;
     /* Of the launch whose daemon `first` is running already, and needs a new link; or empty. */
     token_t running;
     public_key_t parent_key; /* for a link over the agent's stdin and stdout */
-} invitation_t;
+} bootstrap_t;
 
 /* An ancestor's answer to a daemon that reconnects. */
 typedef enum {
-    ADMISSION_GRANTED,
-    ADMISSION_DEFERRED, /* a daemon between them has not been given up */
-    ADMISSION_EXPELLED, /* it has been itself */
-    ADMISSION_OVER,     /* all daemons are exiting */
-    ADMISSIONS
-} admission_t;
+    REJOIN_GRANTED,
+    REJOIN_DEFERRED, /* a daemon between them has not been given up */
+    REJOIN_EXPELLED, /* it has been itself */
+    REJOIN_OVER,     /* all daemons are exiting */
+    REJOIN_REPLIES
+} rejoin_reply_t;
 
 typedef struct {
     const char *version;
@@ -202,10 +202,10 @@ struct message {
     uint64_t sequence; /* the overlay's */
     void *payload;     /* the body of a feature's message, if no member below suits it */
     union {
-        invitation_t invitation;
+        bootstrap_t bootstrap;
         handshake_step_t handshake;
         welcome_t welcome;
-        admission_t admission;
+        rejoin_reply_t rejoin_reply;
         const char *text;
         span_t data;
         struct {
@@ -261,7 +261,7 @@ struct message {
         job_times_t times;
         struct {
             uint32_t rank;
-            request_t request;
+            job_spec_t spec;
         } spawn;
         names_request_t names;
         reply_t reply;

@@ -8,7 +8,7 @@
 
 /* These have fixed numbers and first fields, so that two releases can tell their user that they
  * differ, and standing daemons can be listed and stopped after an upgrade. */
-FIXED_ROW(MSG_INVITATION, 0,  code_invitation) /* on a new daemon's stdin */
+FIXED_ROW(MSG_BOOTSTRAP,  0,  code_bootstrap) /* on a new daemon's stdin */
 FIXED_ROW(MSG_HELLO,      1,  code_hello)
 FIXED_ROW(MSG_CHALLENGE,  2,  code_challenge)
 FIXED_ROW(MSG_PROOF,      3,  code_proof)
@@ -46,7 +46,7 @@ ROW(MSG_INPUT,         TO_LOCAL_JOB, code_data_body)  /* empty at the end of the
 
 ROW(MSG_UP,            TO_HEAD,      code_text_body)  /* the name of the host's switch, if known */
 ROW(MSG_RECONNECTED,   TO_HEAD,      NULL)
-ROW(MSG_INVITE,        TO_HEAD,      code_data_body)  /* an invitation for the head to pass on */
+ROW(MSG_PASS_ON,       TO_HEAD,      code_data_body)  /* a bootstrap message for the head to pass on */
 ROW(MSG_LOG,           TO_HEAD,      code_text_body)  /* about the fleet, and so for every user */
 ROW(MSG_FLEET_FAILURE, TO_HEAD,      code_failure_body)
 ROW(MSG_SIGNALLED,     TO_HEAD,      code_signal)     /* by the scheduler */
@@ -54,7 +54,7 @@ ROW(MSG_PUBLISH,       TO_HEAD,      code_names)
 ROW(MSG_LOOKUP,        TO_HEAD,      code_names)
 ROW(MSG_UNPUBLISH,     TO_HEAD,      code_names)      /* no names stand for all of the rank's */
 ROW(MSG_NOTIFY,        TO_HEAD,      code_notification)
-ROW(MSG_PROCESSES,     TO_HEAD,      NULL)            /* the reply's data is an answer_t */
+ROW(MSG_PROCESSES,     TO_HEAD,      NULL)            /* the reply's data is an roll_answer_t */
 ROW(MSG_REPORT,        TO_HEAD,      code_inquiry)    /* from `rollcall` on the daemon's host */
 
 ROW(MSG_WARNING,       TO_SESSION,   code_text_body)
@@ -72,7 +72,7 @@ ROW(MSG_TIMED_OUT,     TO_SESSION,   code_collective)
 
 /* Between daemons, on the control tree */
 ROW(MSG_ANSWER,        UNNUMBERED,   code_data_body)  /* for the sender's whole subtree */
-ROW(MSG_ADMISSION,     UNNUMBERED,   code_admission)  /* to a daemon that reconnects */
+ROW(MSG_REJOIN_REPLY,  UNNUMBERED,   code_rejoin_reply) /* to a daemon that reconnects */
 ROW(MSG_UNHEARD,       UNNUMBERED,   NULL)            /* the child's link has stalled upwards */
 ROW(MSG_ACK,           UNNUMBERED,   code_ack)
 ROW(MSG_RESEND,        UNNUMBERED,   NULL)            /* the path to the head has changed */

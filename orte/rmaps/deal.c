@@ -77,9 +77,8 @@ static uint32_t limit_by_pattern(const table_t *table, const map_host_t *host)
     if ((policy->gpus_per_rank > 0 && host->gpus->count < policy->gpus_per_rank) ||
         (policy->no_local && host->id == 0))
         return 0;
-    uint64_t most = table->segment->per_host && !table->plan->request->wraps
-                        ? table->segment->per_host
-                        : UNLIMITED;
+    uint64_t most = table->segment->per_host && !table->plan->spec->wraps ? table->segment->per_host
+                                                                          : UNLIMITED;
     if (policy->per_place && !policy->by_gpu)
         most = MIN(
             most,
@@ -91,7 +90,7 @@ static uint32_t limit_by_pattern(const table_t *table, const map_host_t *host)
 static uint32_t limit_by_slots(const table_t *table, const room_t *room, const host_entry_t *listed)
 {
     const map_host_t *host = room->host;
-    if (table->plan->request->wraps && table->segment->per_host)
+    if (table->plan->spec->wraps && table->segment->per_host)
         return table->segment->per_host;
     uint32_t slots = minus(rmaps_slots(host, table->policy->cpu_level == LEVEL_HWTHREAD),
                            host->busy_slots + room->ranks);
@@ -177,7 +176,7 @@ static uint32_t turn_size(const table_t *table, const hand_t *hand, unsigned lim
         return 1;
     if (limits & 1U << BY_SLOTS)
         return UNLIMITED;
-    return table->plan->request->wraps                     ? MAX(hand->most[BY_SLOTS], 1)
+    return table->plan->spec->wraps                        ? MAX(hand->most[BY_SLOTS], 1)
            : policy->per_place || table->segment->per_host ? UNLIMITED
                                                            : 1;
 }
@@ -208,7 +207,7 @@ static uint64_t natural_count(const table_t *table)
     const policy_t *policy = table->policy;
     if (policy->by_gpu)
         return total_capacity(table, 1U << BY_PATTERN | 1U << BY_GPUS);
-    if (policy->per_place || (table->segment->per_host && !table->plan->request->wraps))
+    if (policy->per_place || (table->segment->per_host && !table->plan->spec->wraps))
         return total_capacity(table, 1U << BY_PATTERN);
     return total_capacity(
         table, policy->width || policy->cpu_count ? ALL_LIMITS : ALL_LIMITS & ~(1U << BY_CPUS));
@@ -339,7 +338,7 @@ static bool deal_all(table_t *table, problem_t *problem)
     deal_within(table, limits);
     if (!policy->bind_demanded || policy->overload)
         deal_within(table, limits &= ~(1U << BY_CPUS));
-    if (policy->oversubscribe || table->plan->request->wraps)
+    if (policy->oversubscribe || table->plan->spec->wraps)
         deal_within(table, limits &= ~(1U << BY_SLOTS));
     if (policy->oversubscribe)
         deal_within(table, limits &= ~(1U << BY_GPUS));
@@ -351,7 +350,7 @@ static void book(const table_t *table, const hand_t *hand)
     const policy_t *policy = table->policy;
     room_t *room = &table->plan->rooms[hand->room];
     room->ranks += hand->dealt;
-    if (hand->dealt > hand->most[BY_SLOTS] && !table->plan->request->wraps)
+    if (hand->dealt > hand->most[BY_SLOTS] && !table->plan->spec->wraps)
         room->crowding = UNBOUND_PAST_SLOTS;
     else if (hand->dealt > hand->most[BY_CPUS])
         room->crowding = UNBOUND_PAST_CPUS;
@@ -362,17 +361,17 @@ static void book(const table_t *table, const hand_t *hand)
             hand->dealt * MAX(policy->width, 1) * threads_per_cpu(room->host->topology, policy);
     if (hand->dealt > 0)
         *APPEND(table->plan->deals, table->plan->deal_count) =
-            (dealt_t){(uint32_t) (table->segment - table->plan->request->segments), room,
-                      hand->dealt, MAX(hand->most[BY_SLOTS], 1), hand->turns};
+            (dealt_t){(uint32_t) (table->segment - table->plan->spec->segments), room, hand->dealt,
+                      MAX(hand->most[BY_SLOTS], 1), hand->turns};
     table->plan->dealt += hand->dealt;
 }
 
 bool deal_segment(plan_t *plan, uint32_t segment, problem_t *problem)
 {
     table_t table = {.plan = plan,
-                     .segment = &plan->request->segments[segment],
+                     .segment = &plan->spec->segments[segment],
                      .policy = &plan->policies[segment],
-                     .wanted = plan->request->segments[segment].count};
+                     .wanted = plan->spec->segments[segment].count};
     bool ok = lay_table(&table, problem) &&
               (!sequence_applies(plan, segment) || follow_sequence(&table, segment, problem)) &&
               deal_all(&table, problem);

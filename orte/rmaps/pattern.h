@@ -1,7 +1,7 @@
 /* Hydra's bindings, which depend only on a rank's number on its host. Private to rmaps. */
 #pragma once
 
-#include "orte/job/request.h"
+#include "orte/job/spec.h"
 #include "orte/rmaps/domains.h"
 
 /* So many neighbouring objects, as in core:2. */

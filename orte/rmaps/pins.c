@@ -54,10 +54,10 @@ static bool parse_cores(const topology_t *topology, level_t level, const char *c
 static bool seat_pinned(plan_t *plan, uint32_t segment, hwloc_cpuset_t cpus, problem_t *problem)
 {
     size_t rank = plan->seat_count;
-    if (rank >= plan->request->pin_count)
+    if (rank >= plan->spec->pin_count)
         return refuse(problem, "the rank file has no line for rank %zu; add one, or lower -n",
                       rank);
-    const pin_t *pin = &plan->request->pins[rank];
+    const pin_t *pin = &plan->spec->pins[rank];
     const policy_t *policy = &plan->policies[segment];
     room_t *room = plan_find_room(plan, pin->host, problem);
     if (!room)
@@ -93,13 +93,13 @@ static bool seat_pinned(plan_t *plan, uint32_t segment, hwloc_cpuset_t cpus, pro
 
 bool seat_pinned_ranks(plan_t *plan, problem_t *problem)
 {
-    const request_t *request = plan->request;
+    const job_spec_t *spec = plan->spec;
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     bool ok = true;
-    for (uint32_t segment = 0; ok && segment < request->segment_count; segment++) {
-        size_t count = request->segments[segment].count;
+    for (uint32_t segment = 0; ok && segment < spec->segment_count; segment++) {
+        size_t count = spec->segments[segment].count;
         if (count == 0)
-            count = MAX(request->pin_count - plan->seat_count, 1);
+            count = MAX(spec->pin_count - plan->seat_count, 1);
         for (; ok && count > 0; count--)
             ok = seat_pinned(plan, segment, cpus, problem);
     }

@@ -53,7 +53,7 @@ typedef struct {
 } text_number_t;
 
 typedef struct {
-    const request_t *request;
+    const job_spec_t *spec;
     const map_pool_t *pool;
     policy_t *policies;   /* by segment */
     size_t *ranks_before; /* by segment: those that the earlier ones have asked for */

@@ -289,15 +289,15 @@ static bool parse_pattern(const segment_t *segment, policy_t *policy, problem_t 
     return ok;
 }
 
-bool policy_parse(const request_t *request, const segment_t *segment, policy_t *policy,
+bool policy_parse(const job_spec_t *spec, const segment_t *segment, policy_t *policy,
                   problem_t *problem)
 {
     *policy = (policy_t){.gpus_per_rank = segment->gpus_per_rank,
                          .width = segment->width,
                          .bind = BIND_SHARE,
-                         .cpu_level = request->hwthread_cpus ? LEVEL_HWTHREAD : LEVEL_CORE,
-                         .oversubscribe = request->oversubscribe,
-                         .is_inherited = request->passes_on_placement};
+                         .cpu_level = spec->hwthread_cpus ? LEVEL_HWTHREAD : LEVEL_CORE,
+                         .oversubscribe = spec->oversubscribe,
+                         .is_inherited = spec->passes_on_placement};
     bool has_object = true;
     if (!(pattern_is_used(segment) ? parse_pattern(segment, policy, problem)
                                    : parse_map_by(segment->map_by, policy, &has_object, problem) &&
@@ -305,20 +305,19 @@ bool policy_parse(const request_t *request, const segment_t *segment, policy_t *
         !parse_rank_by(segment->rank_by, policy, problem) ||
         (segment->cpu_set && !parse_cpu_list("--cpu-set", segment->cpu_set, policy, problem)))
         return false;
-    if (request->is_sequential &&
+    if (spec->is_sequential &&
         (policy->per_place || policy->deal == DEAL_BY_NODE || policy->deal == DEAL_SPAN))
         return refuse(problem, "rmaps seq and --map-by %s both choose each rank's host; keep one",
                       segment->map_by);
-    if (request->is_sequential)
+    if (spec->is_sequential)
         policy->deal = DEAL_SEQUENCE;
     if (policy->ordered && policy->cpu_count == 0)
         return refuse(problem, "\"ordered\" needs a list of cores: add --cpu-set LIST");
     if (policy->gpus_per_rank > MAX_GPUS)
         return refuse(problem, "--gpus-per-rank can be at most %d", MAX_GPUS);
     policy->no_local |= segment->no_local;
-    policy->oversubscribe &= !request->never_oversubscribe;
+    policy->oversubscribe &= !spec->never_oversubscribe;
     settle(policy, has_object);
-    policy->overload |=
-        request->wraps && policy->bind_demanded; /* Hydra goes round the cpus again */
+    policy->overload |= spec->wraps && policy->bind_demanded; /* Hydra goes round the cpus again */
     return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "orte/hardware/topology.h"
-#include "orte/job/request.h"
+#include "orte/job/spec.h"
 #include "orte/rmaps/pattern.h"
 
 typedef enum { DEAL_FILL, DEAL_BY_NODE, DEAL_SPAN, DEAL_SEQUENCE } deal_t;
@@ -40,5 +40,5 @@ typedef struct {
     bool is_inherited;
 } policy_t;
 
-bool policy_parse(const request_t *request, const segment_t *segment, policy_t *policy,
+bool policy_parse(const job_spec_t *spec, const segment_t *segment, policy_t *policy,
                   problem_t *problem);

@@ -1,7 +1,7 @@
 /* A map, for people and for programs. */
 #include "opal/util/hostlist.h"
+#include "opal/util/idset.h"
 #include "opal/util/json.h"
-#include "opal/util/numbers.h"
 #include "orte/rmaps/rmaps.h"
 
 static int widest(const map_t *map, const uint32_t *column, char *const *texts, int least)
@@ -11,7 +11,7 @@ static int widest(const map_t *map, const uint32_t *column, char *const *texts, 
     return least;
 }
 
-void map_print_table(FILE *out, const map_t *map, char *const *names, const request_t *request)
+void map_print_table(FILE *out, const map_t *map, char *const *names, const job_spec_t *spec)
 {
     int rank_width = MAX(4, snprintf(NULL, 0, "%u", map->size - 1));
     int host_width = widest(map, map->host, names, 4);
@@ -23,7 +23,7 @@ void map_print_table(FILE *out, const map_t *map, char *const *names, const requ
         fprintf(out, "%*u  %-*s  %-*s  %-*s  %s\n", rank_width, rank, host_width,
                 names[map->host[rank]], cpus_width, map->cpus[rank] ? map_cpus(map, rank) : "all",
                 gpus_width, map->gpus[rank] ? map_gpus(map, rank) : "-",
-                request->segments[map->program[rank]].program.argv.items[0]);
+                spec->segments[map->program[rank]].program.argv.items[0]);
 }
 
 static char *encode_devices(const char *list)
@@ -54,11 +54,11 @@ void map_print_json(FILE *out, const map_t *map, char *const *names)
     free(cache);
 }
 
-char *map_describe_unbound(const map_t *map, char *const *names, const request_t *request)
+char *map_describe_unbound(const map_t *map, char *const *names, const job_spec_t *spec)
 {
-    bool *asks = NEW_ARRAY(bool, request->segment_count);
-    for (size_t i = 0; i < request->segment_count; i++)
-        asks[i] = rmaps_asks_for_binding(request, &request->segments[i]);
+    bool *asks = NEW_ARRAY(bool, spec->segment_count);
+    for (size_t i = 0; i < spec->segment_count; i++)
+        asks[i] = rmaps_asks_for_binding(spec, &spec->segments[i]);
     uint32_t *hosts = NULL;
     size_t count = 0;
     unbound_t why = UNBOUND_HAS_WHOLE_HOST;
@@ -73,7 +73,7 @@ char *map_describe_unbound(const map_t *map, char *const *names, const request_t
     if (count == 0)
         return NULL;
     strv_t named = {0};
-    count = numbers_sort_unique(hosts, count);
+    count = ids_sort_unique(hosts, count);
     for (size_t i = 0; i < count; i++)
         strv_add(&named, names[hosts[i]]);
     char *list = hostlist_compress(&named),

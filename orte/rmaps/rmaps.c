@@ -2,20 +2,20 @@
 #include "orte/rmaps/plan.h"
 
 /* Without its list of processors, so that there is nothing to free. */
-static policy_t peek_policy(const request_t *request, const segment_t *segment)
+static policy_t peek_policy(const job_spec_t *spec, const segment_t *segment)
 {
     policy_t policy;
-    policy_parse(request, segment, &policy, &(problem_t){0});
+    policy_parse(spec, segment, &policy, &(problem_t){0});
     free(policy.cpu_list);
     policy.cpu_list = NULL;
     return policy;
 }
 
-strv_t rmaps_gpu_overrides(const request_t *request)
+strv_t rmaps_gpu_overrides(const job_spec_t *spec)
 {
     strv_t overrides = {0};
-    const segment_t *segment = request->segments, *end = segment + request->segment_count;
-    while (segment < end && peek_policy(request, segment).gpus_per_rank == 0)
+    const segment_t *segment = spec->segments, *end = segment + spec->segment_count;
+    while (segment < end && peek_policy(spec, segment).gpus_per_rank == 0)
         segment++;
     for (size_t i = 0; segment < end && i < segment->program.env.count; i++)
         if (env_entry_matches_any(segment->program.env.items[i], gpu_variables))
@@ -36,22 +36,21 @@ static bool check_gpu_lists(const strv_t *env, const strv_t *overrides, problem_
     return true;
 }
 
-bool rmaps_check_gpu_overrides(const request_t *request, const strv_t *overrides,
-                               problem_t *problem)
+bool rmaps_check_gpu_overrides(const job_spec_t *spec, const strv_t *overrides, problem_t *problem)
 {
-    for (size_t i = 0; i < request->segment_count; i++)
-        if (peek_policy(request, &request->segments[i]).gpus_per_rank > 0 &&
-            !check_gpu_lists(&request->segments[i].program.env, overrides, problem))
+    for (size_t i = 0; i < spec->segment_count; i++)
+        if (peek_policy(spec, &spec->segments[i]).gpus_per_rank > 0 &&
+            !check_gpu_lists(&spec->segments[i].program.env, overrides, problem))
             return false;
     return true;
 }
 
-bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem)
+bool rmaps_detail(const job_spec_t *spec, detail_t *detail, problem_t *problem)
 {
-    *detail = request->pin_count > 0 ? DETAIL_CPUS : DETAIL_NONE;
-    for (size_t i = 0; i < request->segment_count; i++) {
+    *detail = spec->pin_count > 0 ? DETAIL_CPUS : DETAIL_NONE;
+    for (size_t i = 0; i < spec->segment_count; i++) {
         policy_t policy;
-        bool ok = policy_parse(request, &request->segments[i], &policy, problem);
+        bool ok = policy_parse(spec, &spec->segments[i], &policy, problem);
         free(policy.cpu_list);
         if (!ok)
             return false;
@@ -63,9 +62,9 @@ bool rmaps_detail(const request_t *request, detail_t *detail, problem_t *problem
     return true;
 }
 
-bool rmaps_may_oversubscribe(const request_t *request, const segment_t *segment)
+bool rmaps_may_oversubscribe(const job_spec_t *spec, const segment_t *segment)
 {
-    return peek_policy(request, segment).oversubscribe;
+    return peek_policy(spec, segment).oversubscribe;
 }
 
 bool rmaps_has_hydra_form(const segment_t *segment)
@@ -78,14 +77,14 @@ bool rmaps_knows_binding(const char *text)
     return domains_parse(text, &(domains_t){0}, &(problem_t){0});
 }
 
-bool rmaps_is_inherited(const request_t *request, const segment_t *segment)
+bool rmaps_is_inherited(const job_spec_t *spec, const segment_t *segment)
 {
-    return peek_policy(request, segment).is_inherited;
+    return peek_policy(spec, segment).is_inherited;
 }
 
-bool rmaps_asks_for_binding(const request_t *request, const segment_t *segment)
+bool rmaps_asks_for_binding(const job_spec_t *spec, const segment_t *segment)
 {
-    bind_t bind = peek_policy(request, segment).bind;
+    bind_t bind = peek_policy(spec, segment).bind;
     return bind == BIND_LEVEL || bind == BIND_LIST;
 }
 
@@ -111,12 +110,12 @@ static bool plan_init(plan_t *plan, problem_t *problem)
         room_init(&plan->rooms[i], &plan->pool->hosts[i]);
         HASH_ADD_KEYPTR(hh, plan->rooms_by_name, name, strlen(name), &plan->rooms[i]);
     }
-    plan->policies = NEW_ARRAY(policy_t, plan->request->segment_count);
-    plan->ranks_before = NEW_ARRAY(size_t, plan->request->segment_count);
-    for (size_t i = 1; i < plan->request->segment_count; i++)
-        plan->ranks_before[i] = plan->ranks_before[i - 1] + plan->request->segments[i - 1].count;
-    for (size_t i = 0; i < plan->request->segment_count; i++)
-        if (!policy_parse(plan->request, &plan->request->segments[i], &plan->policies[i], problem))
+    plan->policies = NEW_ARRAY(policy_t, plan->spec->segment_count);
+    plan->ranks_before = NEW_ARRAY(size_t, plan->spec->segment_count);
+    for (size_t i = 1; i < plan->spec->segment_count; i++)
+        plan->ranks_before[i] = plan->ranks_before[i - 1] + plan->spec->segments[i - 1].count;
+    for (size_t i = 0; i < plan->spec->segment_count; i++)
+        if (!policy_parse(plan->spec, &plan->spec->segments[i], &plan->policies[i], problem))
             return false;
     return true;
 }
@@ -129,7 +128,7 @@ static void plan_clear(plan_t *plan)
         free(plan->rooms[i].taken);
         free(plan->rooms[i].gpu_users);
     }
-    for (size_t i = 0; i < plan->request->segment_count; i++)
+    for (size_t i = 0; i < plan->spec->segment_count; i++)
         free(plan->policies[i].cpu_list);
     for (size_t i = 0; i < plan->deal_count; i++)
         free(plan->deals[i].turns);
@@ -146,7 +145,7 @@ typedef enum { NEEDS_GPUS, NAMES_HOSTS, GOES_ANYWHERE, TAKES_THE_REST, PRECEDENC
 
 static precedence_t precedence(const plan_t *plan, size_t index)
 {
-    const segment_t *segment = &plan->request->segments[index];
+    const segment_t *segment = &plan->spec->segments[index];
     if (plan->policies[index].gpus_per_rank > 0)
         return NEEDS_GPUS;
     return segment->count == 0        ? TAKES_THE_REST
@@ -157,7 +156,7 @@ static precedence_t precedence(const plan_t *plan, size_t index)
 static bool deal_and_seat(plan_t *plan, problem_t *problem)
 {
     for (precedence_t turn = 0; turn < PRECEDENCES; turn++)
-        for (uint32_t i = 0; i < plan->request->segment_count; i++)
+        for (uint32_t i = 0; i < plan->spec->segment_count; i++)
             if (precedence(plan, i) == turn && !deal_segment(plan, i, problem))
                 return false;
     for (size_t i = 0; i < plan->deal_count; i++)
@@ -189,7 +188,7 @@ static bool bind_the_rest(plan_t *plan, map_t *map, problem_t *problem)
     bool ok = true;
     for (uint32_t room = 0; ok && room < plan->pool->count; room++) {
         seat_t **own = seats + roster.start[room];
-        ok = plan->request->pin_count > 0 ||
+        ok = plan->spec->pin_count > 0 ||
              bind_by_pattern(plan, &plan->rooms[room], own, roster_count(&roster, room), problem);
         share_cores(plan, &plan->rooms[room], own, roster_count(&roster, room));
     }
@@ -226,12 +225,11 @@ static bool draw_map(plan_t *plan, map_t *map, problem_t *problem)
     return true;
 }
 
-bool rmaps_place(const request_t *request, const map_pool_t *pool, map_t *map, problem_t *problem)
+bool rmaps_place(const job_spec_t *spec, const map_pool_t *pool, map_t *map, problem_t *problem)
 {
-    plan_t plan = {.request = request, .pool = pool};
-    bool ok =
-        plan_init(&plan, problem) && (request->pin_count > 0 ? seat_pinned_ranks(&plan, problem)
-                                                             : deal_and_seat(&plan, problem));
+    plan_t plan = {.spec = spec, .pool = pool};
+    bool ok = plan_init(&plan, problem) && (spec->pin_count > 0 ? seat_pinned_ranks(&plan, problem)
+                                                                : deal_and_seat(&plan, problem));
     ok = ok && draw_map(&plan, map, problem);
     plan_clear(&plan);
     return ok;

@@ -140,7 +140,7 @@ static void set_order(seat_t *seat, const placer_t *placer, const dealt_t *deal,
                       uint32_t place)
 {
     uint32_t host = (uint32_t) (deal - placer->plan->deals), turn = placer->occupants[place];
-    uint32_t lap = placer->plan->request->wraps ? ordinal / deal->slots : 0;
+    uint32_t lap = placer->plan->spec->wraps ? ordinal / deal->slots : 0;
     const uint32_t orders[][3] = {
         [RANK_BY_SLOT] = {lap, host, ordinal},
         [RANK_BY_NODE] = {ordinal, host, 0},
@@ -149,9 +149,9 @@ static void set_order(seat_t *seat, const placer_t *placer, const dealt_t *deal,
     };
     rank_by_t rank_by = placer->policy->rank_by;
     memcpy(seat->order,
-           orders[rank_by == RANK_BY_FILL && placer->plan->request->wraps ? RANK_BY_SLOT : rank_by],
+           orders[rank_by == RANK_BY_FILL && placer->plan->spec->wraps ? RANK_BY_SLOT : rank_by],
            sizeof seat->order);
-    if (deal->turns && !placer->plan->request->segments[deal->segment].rank_by)
+    if (deal->turns && !placer->plan->spec->segments[deal->segment].rank_by)
         memcpy(seat->order, (uint32_t[3]){deal->turns[ordinal]}, sizeof seat->order);
 }
 

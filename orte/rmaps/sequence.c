@@ -5,7 +5,7 @@
 
 static const hosts_t *listing_of(const plan_t *plan, uint32_t segment)
 {
-    const hosts_t *own = &plan->request->segments[segment].hosts;
+    const hosts_t *own = &plan->spec->segments[segment].hosts;
     return own->count > 0 ? own : plan->pool->listing;
 }
 
@@ -27,7 +27,7 @@ static bool comes_back_to_a_host(const hosts_t *listing)
  * ones that count instead, unless -ppn says how many. */
 static bool continues_round(const plan_t *plan, uint32_t index)
 {
-    const segment_t *segment = &plan->request->segments[index];
+    const segment_t *segment = &plan->spec->segments[index];
     if (index == 0 || segment->count == 0 || segment->hosts.count > 0 ||
         plan->policies[index].gpus_per_rank)
         return false;
@@ -42,7 +42,7 @@ bool sequence_applies(const plan_t *plan, uint32_t segment)
     const policy_t *policy = &plan->policies[segment];
     const hosts_t *listing = listing_of(plan, segment);
     return listing && (policy->deal == DEAL_SEQUENCE ||
-                       (plan->request->wraps &&
+                       (plan->spec->wraps &&
                         (comes_back_to_a_host(listing) || continues_round(plan, segment)) &&
                         policy->deal == DEAL_FILL && !policy->per_place && !policy->by_gpu));
 }
@@ -52,7 +52,7 @@ static sequence_t make_lap(const plan_t *plan, uint32_t segment)
 {
     const hosts_t *listing = listing_of(plan, segment);
     const policy_t *policy = &plan->policies[segment];
-    uint32_t per_host = plan->request->segments[segment].per_host;
+    uint32_t per_host = plan->spec->segments[segment].per_host;
     sequence_t lap = {0};
     for (size_t i = 0; i < listing->mention_count; i++) {
         const mention_t *mention = &listing->mentions[i];
@@ -75,7 +75,7 @@ static sequence_t make_lap(const plan_t *plan, uint32_t segment)
 /* A segment that names no hosts goes on where those before it have stopped. */
 static size_t ranks_before(const plan_t *plan, uint32_t segment)
 {
-    return plan->request->segments[segment].hosts.count == 0 ? plan->ranks_before[segment] : 0;
+    return plan->spec->segments[segment].hosts.count == 0 ? plan->ranks_before[segment] : 0;
 }
 
 /* Goes round the lap as often as it takes, past hosts that have reached their max_slots. */
@@ -100,13 +100,13 @@ static bool wrap(const plan_t *plan, const sequence_t *lap, size_t skipped, sequ
 
 bool sequence_make(const plan_t *plan, uint32_t segment, sequence_t *sequence, problem_t *problem)
 {
-    const char *program = plan->request->segments[segment].program.argv.items[0];
-    size_t skipped = ranks_before(plan, segment), wanted = plan->request->segments[segment].count;
+    const char *program = plan->spec->segments[segment].program.argv.items[0];
+    size_t skipped = ranks_before(plan, segment), wanted = plan->spec->segments[segment].count;
     sequence_t lap = make_lap(plan, segment);
     size_t left = lap.count - MIN(skipped, lap.count);
     *sequence = (sequence_t){NEW_ARRAY(uint32_t, wanted ? wanted : left), wanted ? wanted : left};
     bool ok = sequence->count > 0 && sequence->count <= left;
-    if (plan->request->wraps && wanted > 0)
+    if (plan->spec->wraps && wanted > 0)
         ok = wrap(plan, &lap, skipped, sequence) ||
              refuse(problem,
                     "no room for %zu ranks of %s: max_slots or nolocal allows fewer; lower -n, or "

@@ -61,6 +61,17 @@ features_t features_copy(const features_t *features)
     return copy;
 }
 
+features_t features_for_daemons(const features_t *features)
+{
+    features_t chosen = {0};
+    for (size_t i = 0; i < features->count; i++)
+        if (((const feature_t *) features->items[i].type)->for_daemons)
+            *APPEND(chosen.items, chosen.count) = features->items[i];
+    features_t copy = features_copy(&chosen);
+    free(chosen.items);
+    return copy;
+}
+
 void features_clear(features_t *features)
 {
     code_features(RELEASER, features);

@@ -10,6 +10,7 @@
 typedef struct {
     const char *name;
     payload_type_t options; /* zero if it has none */
+    bool for_daemons;       /* it goes from a submission into each of its jobs */
 } feature_t;
 
 /* Defines NAME_feature. The arguments that follow the name initialise it. */
@@ -31,6 +32,8 @@ void *features_enable(features_t *features, const feature_t *feature);
 /* Its options, or NULL if it is not on. */
 void *features_find(const features_t *features, const feature_t *feature);
 features_t features_copy(const features_t *features);
+/* Copies only those that are for the daemons. */
+features_t features_for_daemons(const features_t *features);
 void features_clear(features_t *features);
 void code_features(codec_t *codec, features_t *features);
 

@@ -2,7 +2,7 @@
 
 #include <glob.h>
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 

@@ -5,7 +5,7 @@
 
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/runtime/foreign.h"

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/runtime/forwarding.h"
 

@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "opal/util/elf_file.h"
-#include "opal/util/library.h"
+#include "opal/sys/elf_file.h"
+#include "opal/sys/library.h"
 #include "opal/util/text.h"
 #include "orte/sim/heap.h"
 

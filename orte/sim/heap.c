@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "opal/sys/library.h"
 #include "opal/util/containers.h"
-#include "opal/util/library.h"
 
 enum { MARGIN_BYTES = 32, MARGIN_FILL = 0xa5, UNSET_FILL = 0xcb, MOST_WITH_PAGES = 8000 };
 

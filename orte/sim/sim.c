@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 #include "opal/util/text.h"
 #include "orte/sim/agenda.h"
 #include "orte/sim/random.h"
@@ -186,7 +186,7 @@ static void on_done(void *context, const blocks_t *result, const char *failure)
 
 static void start(world_t *world, player_t *player)
 {
-    grpcomm_request_t request =
+    grpcomm_call_t request =
         workload_request(world->workload, player->group, player->round, player->member);
     request.done = on_done;
     request.context = player;
@@ -223,7 +223,7 @@ static void describe_wait(const player_t *player, FILE *out)
     size_t count;
     uint32_t *awaited = grpcomm_awaited(
         player->node->base, &(grpcomm_group_t){.scope = player->group}, player->round, &count);
-    char *members = numbers_compress(awaited, count);
+    char *members = ids_compress(awaited, count);
     if (count > 0)
         fprintf(out, "member %u waits for member%s %s", player->member, plural(count), members);
     else

@@ -98,18 +98,18 @@ void workload_destroy(workload_t *workload)
     free(workload);
 }
 
-grpcomm_request_t workload_request(const workload_t *workload, uint32_t group, uint32_t round,
-                                   uint32_t member)
+grpcomm_call_t workload_request(const workload_t *workload, uint32_t group, uint32_t round,
+                                uint32_t member)
 {
     const scenario_t *scenario = workload->scenario;
-    return (grpcomm_request_t){.group = {.scope = group},
-                               .operation = scenario->operation,
-                               .daemons = workload->daemons + (size_t) group * scenario->size,
-                               .size = scenario->size,
-                               .self = member,
-                               .root = root_of(workload, group, round),
-                               .contribution = contribution(workload, group, round, member),
-                               .nearness = workload->nearness[group]};
+    return (grpcomm_call_t){.group = {.scope = group},
+                            .operation = scenario->operation,
+                            .daemons = workload->daemons + (size_t) group * scenario->size,
+                            .size = scenario->size,
+                            .self = member,
+                            .root = root_of(workload, group, round),
+                            .contribution = contribution(workload, group, round, member),
+                            .nearness = workload->nearness[group]};
 }
 
 bool workload_verify(const workload_t *workload, uint32_t group, uint32_t round,

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "opal/mca/components.h"
+#include "opal/sys/elf_file.h"
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/elf_file.h"
-#include "opal/util/files.h"
 #include "opal/util/loop.h"
 #include "orte/hardware/gpus.h"
 #include "orte/libraries/linkage.h"

@@ -1,4 +1,4 @@
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/text.h"
 #include "orte/iof/label.h"
@@ -20,7 +20,7 @@ static void parse_hostfile(char *text)
     hosts_clear(&hosts);
 }
 
-static void place(const request_t *request)
+static void place(const job_spec_t *spec)
 {
     static topology_t *topology;
     static gpus_t gpus;
@@ -28,26 +28,26 @@ static void place(const request_t *request)
         topology = topology_from_description("package:2 numa:2 core:2 pu:2", &problem);
         gpus = gpus_find(&(strv_t){0}, "3", NULL);
     }
-    for (size_t i = 0; i < request->segment_count; i++)
-        if (request->segments[i].count > 1000 || request->segments[i].per_host > 1000)
+    for (size_t i = 0; i < spec->segment_count; i++)
+        if (spec->segments[i].count > 1000 || spec->segments[i].per_host > 1000)
             return; /* valid, but slow */
     host_entry_t entries[] = {{.name = "a", .max_slots = 40},
                               {.name = "b", .slots = 3, .max_slots = 40, .width = 2}};
     map_host_t hosts[] = {{.id = 0, .entry = &entries[0], .topology = topology, .gpus = &gpus},
                           {.id = 1, .entry = &entries[1], .topology = topology, .gpus = &gpus}};
     map_t map;
-    if (request->segment_count > 0 &&
-        rmaps_place(request, &(map_pool_t){hosts, 2, false, NULL}, &map, &problem))
+    if (spec->segment_count > 0 &&
+        rmaps_place(spec, &(map_pool_t){hosts, 2, false, NULL}, &map, &problem))
         map_clear(&map);
 }
 
 static void parse_rankfile(char *text)
 {
-    request_t request = {0};
-    strv_add(&APPEND(request.segments, request.segment_count)->program.argv, "app");
-    if (rankfile_parse("f", text, &request, &problem))
-        place(&request);
-    request_clear(&request);
+    job_spec_t spec = {0};
+    strv_add(&APPEND(spec.segments, spec.segment_count)->program.argv, "app");
+    if (rankfile_parse("f", text, &spec, &problem))
+        place(&spec);
+    job_spec_clear(&spec);
 }
 
 /* Every option, and then placement. Options that read files are left out. */
@@ -56,7 +56,7 @@ static void parse_appfile(char *text)
     command_t command = {0};
     if (!strstr(text, "-f") && !strstr(text, "file") &&
         command_parse_app_file(&command, "f", text, &problem))
-        place(&command.submission.request);
+        place(&command.submission.spec);
     command_clear(&command);
 }
 
@@ -64,9 +64,9 @@ static void parse_pmi1(char *text)
 {
     strv_t fields;
     for (size_t length; (length = pmi1_parse(text, strlen(text), &fields)); text += length) {
-        request_t request = {0};
-        pmi1_parse_spawn(&fields, "/nonexistent", &request, &problem);
-        request_clear(&request);
+        job_spec_t spec = {0};
+        pmi1_parse_spawn(&fields, "/nonexistent", &spec, &problem);
+        job_spec_clear(&spec);
         strv_clear(&fields);
     }
 }

@@ -1,7 +1,7 @@
-/* Stands in for orte/mca/plm/base/agent.c, and for the programs that it runs. The invitation on an
- * agent's stdin says what the agent is: ssh that starts one daemon, ssh that reconnects one, or a
- * scheduler's step that starts them all. */
-#include "orte/mca/plm/base/invitation.h"
+/* Stands in for orte/mca/plm/base/agent.c, and for the programs that it runs. The bootstrap message
+ * on an agent's stdin says what the agent is: ssh that starts one daemon, ssh that reconnects one,
+ * or a scheduler's step that starts them all. */
+#include "orte/mca/plm/base/bootstrap.h"
 #include "test/simulation/world.h"
 
 #include <sys/wait.h>
@@ -140,13 +140,13 @@ void agent_send(agent_t *agent, frame_t frame)
     world_t *world = agent->runner->world;
     message_t message;
     if (!message_decode(span_of(frame.head), frame.tail, 0, &message))
-        world_violate(world, "daemon %u has sent a damaged invitation", agent->runner->self);
-    const invitation_t *invitation = &message.invitation;
-    for (uint32_t i = 0; i < invitation->nodes.count && !agent->lacks_input; i++)
-        host_boot(&world->hosts[invitation->first + i], NULL);
-    if (invitation->nodes.count == 0) {
-        agent->target = &world->hosts[invitation->first];
-        agent->reconnects = *invitation->running.text != '\0';
+        world_violate(world, "daemon %u has sent a damaged bootstrap message", agent->runner->self);
+    const bootstrap_t *bootstrap = &message.bootstrap;
+    for (uint32_t i = 0; i < bootstrap->nodes.count && !agent->lacks_input; i++)
+        host_boot(&world->hosts[bootstrap->first + i], NULL);
+    if (bootstrap->nodes.count == 0) {
+        agent->target = &world->hosts[bootstrap->first];
+        agent->reconnects = *bootstrap->running.text != '\0';
         wake(agent);
     }
     message_release(&message);

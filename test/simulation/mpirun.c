@@ -119,17 +119,16 @@ mpirun_t *mpirun_start(world_t *world, const char *hosts, const char *script,
                        const submission_t *options)
 {
     submission_t submission = options ? *options : (submission_t){0};
-    segment_t segment = {
-        .count = submission.request.segments ? submission.request.segments->count : 0,
-        .bind_to = xstrdup(submission.request.hwthread_cpus ? "hwthread" : "none")};
+    segment_t segment = {.count = submission.spec.segments ? submission.spec.segments->count : 0,
+                         .bind_to = xstrdup(submission.spec.hwthread_cpus ? "hwthread" : "none")};
     strv_t words = strv_split(script, " ");
     strv_add(&segment.program.argv, "program");
     strv_extend(&segment.program.argv, words.items);
     strv_clear(&words);
     if (hosts)
         hosts_add_list(&segment.hosts, hosts, "-H", &(problem_t){0});
-    submission.request.segments = &segment;
-    submission.request.segment_count = 1;
+    submission.spec.segments = &segment;
+    submission.spec.segment_count = 1;
     submission.options.umask = world->client_count;
     submission.options.params.odls_base_sigkill_timeout = world->fleet.exit_grace;
     submission.options.params.errmgr_abort_on_nonzero_status |=

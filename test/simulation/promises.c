@@ -58,10 +58,8 @@ static bool still_fits(const planned_job_t *job)
     uint32_t hosts = 0;
     for (uint32_t i = 0; i < job->count; i++)
         hosts += !job->mpirun->world->hosts[job->first + i].is_struck;
-    const request_t *request = &job->options.request;
-    uint32_t room = !request->oversubscribe  ? job->per_host
-                    : request->hwthread_cpus ? 4
-                                             : job->size;
+    const job_spec_t *spec = &job->options.spec;
+    uint32_t room = !spec->oversubscribe ? job->per_host : spec->hwthread_cpus ? 4 : job->size;
     return hosts * room >= job->size;
 }
 
@@ -148,7 +146,7 @@ void promises_check_job(const planned_job_t *job, uint32_t number)
     if (mpirun->most_held > most_output_held(job))
         wrong = "and the head held too much of its output";
     else if (mpirun->status < 0)
-        wrong = job->faults.cut_off_verdict ? NULL : "which is no verdict";
+        wrong = job->faults.cut_off_outcome ? NULL : "which is no outcome";
     else if (!job->faults.fatal && failed_attempts < job->options.restarts &&
              has_restarted(job, failed_attempts + 1))
         wrong = "after a restart that had no cause";

@@ -27,7 +27,7 @@ typedef struct {
         uint32_t hosts_lost, last_lost;
         bool hit_ranks;       /* one of those hosts had ranks, and was not just spare */
         bool hit_running;     /* and one of those ranks had not finished */
-        bool cut_off_verdict; /* mpirun or the head was killed */
+        bool cut_off_outcome; /* mpirun or the head was killed */
     } faults;
 } planned_job_t;
 

@@ -145,13 +145,13 @@ static void plan_job(scenario_t *scenario, planned_job_t *job)
     job->options.options.outlives_ranks = one_in(scenario, 3);
     job->options.restarts =
         !job->options.options.outlives_ranks && one_in(scenario, 3) ? 1 + below(scenario, 2) : 0;
-    job->options.request.oversubscribe = job->options.restarts && one_in(scenario, 2);
+    job->options.spec.oversubscribe = job->options.restarts && one_in(scenario, 2);
     uint32_t spare_hosts = job->options.restarts ? below(scenario, MIN(job->count, 3)) : 0;
     job->size = job->segment.count = (job->count - spare_hosts) * job->per_host;
-    job->options.request.segments = &job->segment;
+    job->options.spec.segments = &job->segment;
     job->script = plan_script(scenario, job, job->size);
     job->options.options.stdin_rank = one_in(scenario, 2) ? RANK_ALL : 0;
-    job->options.request.hwthread_cpus = one_in(scenario, 20); /* which takes a survey */
+    job->options.spec.hwthread_cpus = one_in(scenario, 20); /* which takes a survey */
 }
 
 static void strike_host(scenario_t *scenario, fault_kind_t kind, uint32_t daemon)
@@ -201,7 +201,7 @@ static void strike_fleet(scenario_t *scenario, fault_kind_t kind)
 {
     scenario->world->may_stop = true;
     for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++) {
-        job->faults.cut_off_verdict |= kind == KILL_HEAD;
+        job->faults.cut_off_outcome |= kind == KILL_HEAD;
         job->faults.fatal |=
             kind == CANCEL ? status_bit(STATUS_SIGNAL_BASE + SIGTERM) | status_bit(STATUS_RUNTIME)
                            : 0;
@@ -238,7 +238,7 @@ static void strike(scenario_t *scenario)
         job->faults.fatal |= status_bit(STATUS_SIGNAL_BASE + SIGINT);
         job->faults.count++;
     } else if (kind == KILL_MPIRUN) {
-        job->faults.cut_off_verdict = true;
+        job->faults.cut_off_outcome = true;
         mpirun_kill(job->mpirun);
     } else if (kind == ASK_STATUS) {
         mpirun_ask(world,
@@ -293,7 +293,7 @@ static void tell_outcome(const scenario_t *scenario)
         const planned_job_t *job = &scenario->jobs[i];
         fprintf(scenario->story, "mpirun %u%s --restarts %u -n %u%s -H %s %s: status %d\n", i,
                 job->options.options.outlives_ranks ? " --with-ft ulfm" : "", job->options.restarts,
-                job->size, job->options.request.oversubscribe ? " --oversubscribe" : "", job->hosts,
+                job->size, job->options.spec.oversubscribe ? " --oversubscribe" : "", job->hosts,
                 job->script, job->mpirun->status);
         for (size_t j = 0; j < job->mpirun->notices.count; j++)
             fprintf(scenario->story, "  %s\n", job->mpirun->notices.items[j]);

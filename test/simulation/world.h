@@ -146,7 +146,7 @@ bool mpirun_has_said(const mpirun_t *mpirun, const char *words);
 /* Between the stand-ins */
 extern const plm_module_t simulated_srun;
 platform_t *host_of_loop(const loop_t *loop);
-/* A rollcalld has read its invitation. `agent` is NULL in a scheduler's step. */
+/* A rollcalld has read its bootstrap message. `agent` is NULL in a scheduler's step. */
 void host_boot(platform_t *host, agent_t *agent);
 void host_start(platform_t *host, link_t *parent);
 void host_end(platform_t *host, unsigned state);

@@ -312,7 +312,7 @@ def pbs():
     mpirun(f"--mca routed_radix 1 --bind-to none {probe('mpiprobe.ompi4')}", job, agent=None).expect(0, ["size=4 sum=6 hosts=3"])
     commands = Path("commands").read_text().splitlines()
     assert sorted(line.split()[0] for line in commands) == ["n1.example", "n2.example"], commands
-    assert all(re.fullmatch(r"\S+ \S+/rollcalld --invitation=\S+", line) for line in commands), commands
+    assert all(re.fullmatch(r"\S+ \S+/rollcalld --bootstrap=\S+", line) for line in commands), commands
     mpirun(f"-H n2 {sh('echo $(hostname) $MINE $PBS_NODENUM')}", {**job, "MINE": "x", "PBS_NODENUM": "0"}, agent=None).expect(0, ["n2 x"])
     mpirun("-H n1,a,b true", job, agent=None).expect(2, names=["a,b", "PBS"])
     mpirun("-n 5 true", job, agent=None).expect(2, names=["PBS"])

@@ -10,7 +10,7 @@ static strv_t heard; /* what it has told the head, in short */
 
 static void note_answer(span_t encoded)
 {
-    answer_t *answer = payload_decode(&roll_call_question.answer, encoded, world->fleet.size);
+    roll_answer_t *answer = payload_decode(&roll_call_question.answer, encoded, world->fleet.size);
     strv_addf(&heard, "%zu ranks, %zu fences", answer->rank_count, answer->fence_count);
     payload_destroy(&roll_call_question.answer, answer);
 }
@@ -57,7 +57,7 @@ static void finish(void)
     assert_text(world_destroy(world), NULL);
 }
 
-static void order(message_t message)
+static void tell_daemon(message_t message)
 {
     message.destination = DAEMON_ALL;
     message.sequence = message_is_from_head(message.type) ? ++last_sequence : 0;
@@ -73,7 +73,7 @@ static void launch(uint32_t id, const char *script, uint32_t second_host)
     job_t job = {id, .programs = &program, .program_count = 1,
                  .options = {.params.odls_base_sigkill_timeout = 3},
                  .map = {2, hosts, zeroes, zeroes, zeroes, zeroes, {(char *[]){"", NULL}, 1}}};
-    order((message_t){MSG_LAUNCH, id, .launch.job = &job});
+    tell_daemon((message_t){MSG_LAUNCH, id, .launch.job = &job});
     strv_clear(&program.argv);
     free(words);
 }
@@ -109,8 +109,8 @@ START_TEST(ranks_get_their_time_and_then_sigkill)
     start(false);
     launch(1, "0:trap sleep=100", 1);
     expect_after(1, "");
-    order((message_t){MSG_END, 1, .ending.manner = END_WITH_TERM});
-    order((message_t){MSG_END, 1, .ending.manner = END_WITH_TERM});
+    tell_daemon((message_t){MSG_END, 1, .ending.manner = END_WITH_TERM});
+    tell_daemon((message_t){MSG_END, 1, .ending.manner = END_WITH_TERM});
     expect_after(2.9, "");
     ck_assert_uint_eq(host->live_processes, 1);
     expect_after(0.2, "1 killed; job 1 done");
@@ -134,7 +134,7 @@ START_TEST(a_job_is_kept_until_it_is_forgotten)
     launch(1, "", 1);
     expect_after(100, "job 1 done");
     ck_assert_uint_eq(host->known_jobs, 1);
-    order((message_t){MSG_FORGET, .job = 1});
+    tell_daemon((message_t){MSG_FORGET, .job = 1});
     expect_after(1, "");
     ck_assert_uint_eq(host->known_jobs, 0);
     finish();
@@ -146,10 +146,11 @@ START_TEST(a_lost_peer_fails_what_waits_for_it)
     start(false);
     launch(1, _i ? "fence" : "fetch", 2);
     expect_after(1, "");
-    order((message_t){MSG_ASK, .question = {roll_call_question.name,
-                                            .payload = {.data = (uint8_t[]){false}, .size = 1}}});
+    tell_daemon(
+        (message_t){MSG_ASK, .question = {roll_call_question.name,
+                                          .payload = {.data = (uint8_t[]){false}, .size = 1}}});
     expect_after(1, _i ? "1 ranks, 1 fences" : "1 ranks, 0 fences");
-    order((message_t){MSG_LOST, .lost = 2});
+    tell_daemon((message_t){MSG_LOST, .lost = 2});
     expect_after(1, _i ? "on n1: a fence failed in the direct algorithm: member 1 was lost; rank 0 "
                          "on n1 exited with status 1; job 1 done"
                        : "rank 0 on n1 exited with status 1; job 1 done");
@@ -190,7 +191,7 @@ START_TEST(a_signal_by_two_ways_is_one_signal)
     launch(1, "trap sleep=5", 1);
     expect_after(1, "");
     world_signal_daemon(world, 1, SIGTERM, SCHEDULER_PID);
-    order((message_t){MSG_SIGNAL, 1, .signal = SIGTERM});
+    tell_daemon((message_t){MSG_SIGNAL, 1, .signal = SIGTERM});
     expect_after(5, "job 1 done");
     finish(); /* a second SIGTERM is a violation */
 }
@@ -205,17 +206,17 @@ START_TEST(no_rank_gets_a_second_term_from_us)
     launch(1, "trap sleep=1000", 1);
     expect_after(1, "");
     if (_i == 0)
-        order(relay);
+        tell_daemon(relay);
     else
         world_signal_daemon(world, 1, SIGTERM, SCHEDULER_PID);
     expect_after(500, "");
     if (_i == 2)
-        order(relay);
+        tell_daemon(relay);
     expect_after(5, "");
-    order(end);
+    tell_daemon(end);
     expect_after(5, "2 killed; job 1 done");
     launch(2, "1:trap sleep=10", 1); /* whose ranks have had none */
-    order((message_t){.type = MSG_SIGNAL, .job = 2, .signal = SIGTERM});
+    tell_daemon((message_t){.type = MSG_SIGNAL, .job = 2, .signal = SIGTERM});
     expect_after(2, "rank 0 on n1 was killed by SIGTERM");
     finish();
 }

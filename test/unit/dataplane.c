@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "orte/mca/dataplane/base/dataplane.h"
 #include "orte/mca/dataplane/base/payloads.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
@@ -60,7 +60,7 @@ static void on_fault(void *context, uint32_t peer, const problem_t *problem)
     ck_assert_msg(me.awaited == 0, "%s", problem->text);
 }
 
-static void on_complaint(void *context)
+static void on_warning(void *context)
 {
 }
 
@@ -109,7 +109,7 @@ static void run_daemon(int ends[DAEMONS][2])
     static const overlay_handlers_t overlay_handlers = {.closed = on_closed};
     static const handler_t by_tree[] = {{MSG_EXIT, on_exit_message}, {MSG_UP, on_finished}, {0}},
                            by_plane[] = {{MSG_REPLY, on_deliver}, {0}};
-    static const dataplane_handlers_t plane_handlers = {on_fault, on_complaint, choose};
+    static const dataplane_handlers_t plane_handlers = {on_fault, on_warning, choose};
     static fleet_host_t hosts[DAEMONS];
     static fleet_t fleet = {
         .size = DAEMONS, .radix = DAEMONS, .hosts = hosts, .params.dataplane_link_timeout = 60};

@@ -47,13 +47,13 @@ static void start(uint32_t self, uint32_t scope, const char *contribution)
 {
     static const uint32_t daemons[] = {0, 1};
     grpcomm_start(bases[self],
-                  &(grpcomm_request_t){.group.scope = scope,
-                                       .daemons = daemons,
-                                       .size = 2,
-                                       .self = self,
-                                       .contribution = {.data = (const uint8_t *) contribution,
-                                                        .size = strlen(contribution)},
-                                       .done = on_done});
+                  &(grpcomm_call_t){.group.scope = scope,
+                                    .daemons = daemons,
+                                    .size = 2,
+                                    .self = self,
+                                    .contribution = {.data = (const uint8_t *) contribution,
+                                                     .size = strlen(contribution)},
+                                    .done = on_done});
 }
 
 static bool deliver(size_t letter)

@@ -34,7 +34,7 @@ static const struct {
     const char *script;
     int status;
     const char *notices;
-} verdicts[] = {
+} outcomes[] = {
     {"join fence fetch fence read print finalize", 0, ""},
     {"join 2:exit=3 fence", 3, "rank 2 on n3 exited with status 3"},
     {"1:exit=0 join fence", 1,
@@ -49,12 +49,12 @@ static const struct {
     {"join 0:spawn=2 0:publish lookup fence finalize", 0, ""},
 };
 
-START_TEST(each_ending_has_its_verdict)
+START_TEST(each_ending_has_its_outcome)
 {
     start((world_options_t){.hosts = 3, .radix = 2});
-    const mpirun_t *mpirun = mpirun_start(world, "n[1-3]:1", verdicts[_i].script, NULL);
+    const mpirun_t *mpirun = mpirun_start(world, "n[1-3]:1", outcomes[_i].script, NULL);
     wait_for(20);
-    expect(mpirun, verdicts[_i].status, verdicts[_i].notices);
+    expect(mpirun, outcomes[_i].status, outcomes[_i].notices);
     ck_assert_int_eq(world->hosts[DAEMON_HEAD].state, HOST_FINISHED);
     finish();
 }
@@ -333,7 +333,7 @@ END_TEST
 
 void add_head_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, each_ending_has_its_verdict, 0, COUNT_OF(verdicts));
+    tcase_add_loop_test(tests, each_ending_has_its_outcome, 0, COUNT_OF(outcomes));
     tcase_add_test(tests, a_tolerated_exit_sets_the_status_and_hides_nothing);
     tcase_add_test(tests, jobs_wait_their_turn);
     tcase_add_test(tests, a_slow_reader_stalls_its_own_job_alone);

@@ -49,14 +49,14 @@ END_TEST
 START_TEST(rank_files_must_be_whole)
 {
     char good[] = "RANK 1 = b Slot = 1:0-2\r\nrank 0=a slot=3 # c\n", gap[] = "rank 1=a slot=0";
-    request_t request = {0};
+    job_spec_t spec = {0};
     problem_t problem;
-    ck_assert(rankfile_parse("f", good, &request, &problem) && request.pin_count == 2);
-    ck_assert(same_text(request.pins[0].host, "a") && same_text(request.pins[1].cores, "1:0-2"));
-    request_clear(&request);
-    ck_assert(!rankfile_parse("f", gap, &request, &problem));
+    ck_assert(rankfile_parse("f", good, &spec, &problem) && spec.pin_count == 2);
+    ck_assert(same_text(spec.pins[0].host, "a") && same_text(spec.pins[1].cores, "1:0-2"));
+    job_spec_clear(&spec);
+    ck_assert(!rankfile_parse("f", gap, &spec, &problem));
     ck_assert_contains(problem.text, "no line for rank 0");
-    request_clear(&request);
+    job_spec_clear(&spec);
 }
 END_TEST
 

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "orte/odls/deaths.h"
 #include "test/unit/suites.h"
 

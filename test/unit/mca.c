@@ -1,6 +1,6 @@
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "orte/runtime/settings.h"
 #include "test/unit/suites.h"
 

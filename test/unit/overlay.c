@@ -52,7 +52,7 @@ static void on_tick(void *context, uint32_t neighbour)
 static void on_question(void *context, asking_t asking, const void *question)
 {
     const node_t *node = context;
-    answer_t answer = {0};
+    roll_answer_t answer = {0};
     if (node->is_mute)
         return;
     group_report_t *report = APPEND(answer.groups, answer.group_count);
@@ -151,7 +151,7 @@ END_TEST
 
 static void on_answer(void *context, void *merged)
 {
-    const answer_t *answer = merged;
+    const roll_answer_t *answer = merged;
     ck_assert_uint_eq(answer->group_count, 1);
     answers_merged = answer->groups[0].daemon_count;
 }

@@ -25,8 +25,8 @@ END_TEST
 
 START_TEST(a_cut_message_is_refused)
 {
-    static const message_type_t types[] = {MSG_INVITATION, MSG_SUBMIT, MSG_LAUNCH, MSG_STATUS,
-                                           MSG_SPAWN,      MSG_LOOKUP, MSG_FAILURE};
+    static const message_type_t types[] = {MSG_BOOTSTRAP, MSG_SUBMIT, MSG_LAUNCH, MSG_STATUS,
+                                           MSG_SPAWN,     MSG_LOOKUP, MSG_FAILURE};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         message_t message = sample_message(types[i]);
         frame_t frame = message_encode(&message);

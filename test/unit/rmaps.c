@@ -100,7 +100,7 @@ static bool try_request(const site_t *site, uint64_t *random)
                          .rank_by = rank_by[random_below(random, COUNT_OF(rank_by))]};
     map_t map;
     problem_t problem;
-    if (!rmaps_place(&(request_t){.segments = &segment, .segment_count = 1},
+    if (!rmaps_place(&(job_spec_t){.segments = &segment, .segment_count = 1},
                      &(map_pool_t){site->hosts, HOSTS, false, NULL}, &map, &problem)) {
         ck_assert_int_eq(problem.status, STATUS_REFUSED);
         ck_assert_msg(segment.count > site->slots || segment.map_by || segment.bind_to ||

@@ -32,7 +32,7 @@ static job_t job = {.id = 1,
 static host_entry_t host = {.name = "a"}, *hosts = &host;
 static segment_t segment = {.program.argv = WORDS, .hosts = {.items = &hosts, .count = 1}};
 static pin_t pin = {"a", "0"};
-static submission_t submission = {.request = {&segment, 1, &pin, .pin_count = 1}, .env = WORDS};
+static submission_t submission = {.spec = {&segment, 1, &pin, .pin_count = 1}, .env = WORDS};
 static surveyed_topology_t topology = {1, "<xml>"};
 static surveyed_host_t surveyed = {1, 1, NULL};
 static rank_report_t rank = {{1, 2}, 3, RANK_JOINED, .usage = {ACTIVITY_RUNNING, 1, 2, 3}};
@@ -47,7 +47,7 @@ static fence_report_t fence = {
     .purpose = "fence", .procs = &proc, .proc_count = 1, .awaited = rising, .awaited_count = 2};
 
 static const message_t samples[] = {
-    {MSG_INVITATION, .invitation = {.endpoints = WORDS, .node_variable = "NODE", .nodes = WORDS}},
+    {MSG_BOOTSTRAP, .bootstrap = {.endpoints = WORDS, .node_variable = "NODE", .nodes = WORDS}},
     {MSG_PROOF, .handshake.host_name = "a"},
     {MSG_WELCOME,
      .welcome = {.daemon = 1,
@@ -104,12 +104,12 @@ const question_sample_t question_samples[] = {
     {&survey_question, &(survey_t){DETAIL_GPUS, .gpu_overrides = WORDS},
      &(survey_answer_t){&topology, 1, &surveyed, 1}},
     {&roll_call_question, &(roll_call_t){true},
-     &(answer_t){.ranks = &rank,
-                 .rank_count = 1,
-                 .groups = &group,
-                 .group_count = 1,
-                 .fences = &fence,
-                 .fence_count = 1}},
+     &(roll_answer_t){.ranks = &rank,
+                      .rank_count = 1,
+                      .groups = &group,
+                      .group_count = 1,
+                      .fences = &fence,
+                      .fence_count = 1}},
     {&stacks_question, &(stacks_wanted_t){2, true}, &(stacks_t){&stack, 1}},
     {&written_question, &(uint32_t){1}, &(host_notes_t){&note, 1}},
     {&checkup_question, &(checkup_t){"/home", NULL, 1},

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/wire.h"
 #include "orte/sim/random.h"

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "opal/sys/children.h"
 #include "opal/util/bounds.h"
-#include "opal/util/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/text.h"
 #include "orte/daemon/local_job.h"

@@ -117,10 +117,10 @@ static void discard_run(trials_t *trials)
 static void report(trials_t *trials)
 {
     run_t *run = trials->run;
-    strv_t complaints = dataplane_complaints(trials->daemon->plane);
-    for (size_t i = 0; i < complaints.count; i++)
-        host_notes_add(&run->answer.warnings, trials->daemon->self, complaints.items[i]);
-    strv_clear(&complaints);
+    strv_t warnings = dataplane_warnings(trials->daemon->plane);
+    for (size_t i = 0; i < warnings.count; i++)
+        host_notes_add(&run->answer.warnings, trials->daemon->self, warnings.items[i]);
+    strv_clear(&warnings);
     reducer_answer(run->asking, &run->answer);
     discard_run(trials);
 }
@@ -183,10 +183,10 @@ static void start_round(void *context)
               PATIENCE_FACTOR * MAX(link_timeout, 1) +
                   (double) run->size * run->trial.bytes / SLOWEST_BYTES_PER_SECOND);
     grpcomm_start(collectives_base(trials->daemon->collectives),
-                  &(grpcomm_request_t){group_of(run, run->phase), operation_of(run), run->daemons,
-                                       run->size, run->self, root_of(run),
-                                       contribution(run, run->self), on_done, trials, run->nearness,
-                                       &run->choice});
+                  &(grpcomm_call_t){group_of(run, run->phase), operation_of(run), run->daemons,
+                                    run->size, run->self, root_of(run),
+                                    contribution(run, run->self), on_done, trials, run->nearness,
+                                    &run->choice});
 }
 
 static void on_deadline(void *context)

@@ -7,8 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "opal/util/blocking.h"
-#include "opal/util/files.h"
+#include "opal/sys/blocking.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
 #include "orte/libraries/linkage.h"

@@ -1,5 +1,5 @@
 /* Checks this host, and the links to its parent. */
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "orte/daemon/parts.h"
 #include "orte/features/doctor/checks.h"
 #include "orte/hooks/hooks.h"
@@ -24,9 +24,9 @@ static void add_transport(health_t *health, route_t best, const opening_t *const
     checks_t *checks = &health->checks;
     bool has_complained = false;
     for (route_t route = 0; route < ROUTES; route++) {
-        if (openings[route] && openings[route]->complaint) {
+        if (openings[route] && openings[route]->warning) {
             checks_add(checks, self, CHECK_TRANSPORT, openings[route]->cure, "%s",
-                       openings[route]->complaint);
+                       openings[route]->warning);
             has_complained = true;
         }
     }

@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/children.h"
-#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 
@@ -174,7 +174,7 @@ static bool resolve(command_t *command, problem_t *problem)
     list_t list = {.options = features_find(&command->submission.features, &files_feature)};
     if (!list.options)
         return true;
-    const request_t *request = &command->submission.request;
+    const job_spec_t *spec = &command->submission.spec;
     bool ok = true;
     for (size_t i = 0; ok && i < list.options->given.count; i++) {
         char *path = absolute_path(NULL, list.options->given.items[i]),
@@ -183,8 +183,8 @@ static bool resolve(command_t *command, problem_t *problem)
         free(name);
         free(path);
     }
-    for (size_t i = 0; ok && i < request->segment_count; i++) {
-        program_t *program = &request->segments[i].program;
+    for (size_t i = 0; ok && i < spec->segment_count; i++) {
+        program_t *program = &spec->segments[i].program;
         ok = !program->is_preloaded || add_program(&list, program, problem);
         if (list.options->given.count > 0)
             start_among_files(&list, program);

@@ -6,9 +6,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/containers.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/odls/copy_list.h"
 #include "orte/odls/leftovers.h"

@@ -1,5 +1,5 @@
 /* Keeps this host's copies, and points the ranks at them. */
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "orte/daemon/parts.h"
 #include "orte/features/files/copies.h"
 #include "orte/features/files/files.h"

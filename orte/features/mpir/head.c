@@ -3,7 +3,7 @@
 #include "orte/head/parts.h"
 #include "orte/hooks/hooks.h"
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 
 typedef struct {
     const jobs_t *jobs;
@@ -81,13 +81,6 @@ static void *create(const head_parts_t *head, const owner_t *owner)
     return table;
 }
 
-static void launch(void *state, const running_job_t *job)
-{
-    if (!job->description->parent.job &&
-        features_find(&job->owner->submission->features, &mpir_feature))
-        features_enable(&job->description->features, &mpir_feature);
-}
-
 static void forget_pids(void *state)
 {
     process_table_t *table = state;
@@ -104,6 +97,6 @@ static void destroy(void *table)
 
 HEAD_HOOKS(mpir, .session = {.create = create,
                              .destroy = destroy,
-                             .launch = launch,
+
                              .host_done = await_no_longer,
                              .restart = forget_pids})

@@ -1,6 +1,6 @@
 #include "orte/features/mpir/mpir.h"
 
-FEATURE(mpir, .options = {0})
+FEATURE(mpir, .for_daemons = true)
 
 static void code_pids(codec_t *codec, message_t *message)
 {

@@ -1,7 +1,7 @@
 /* Checks before the launch that the record can be written, and writes it afterwards. */
 #include "opal/mca/params.h"
-#include "opal/util/blocking.h"
-#include "opal/util/files.h"
+#include "opal/sys/blocking.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/features/record/document.h"
@@ -78,9 +78,9 @@ static bool prepare(command_t *command, problem_t *problem)
     if (!options || submission->dry_run)
         return true;
     const char *own = options->pattern ? options->pattern : "";
-    for (size_t i = 0; i < submission->request.segment_count; i++)
+    for (size_t i = 0; i < submission->spec.segment_count; i++)
         strv_extend(APPEND(options->commands.items, options->commands.count),
-                    submission->request.segments[i].program.argv.items);
+                    submission->spec.segments[i].program.argv.items);
     if (*sites && !same_text(sites, own))
         options->site_path = expand_record_name(sites, submission);
     if (!*own)

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "opal/util/blocking.h"
-#include "opal/util/files.h"
+#include "opal/sys/blocking.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 
 static bool write_line(int fd, const char *text)

@@ -136,7 +136,7 @@ static bool is_in_finalize(const char *stack)
 static void note_finalizing(const report_t *report, const stack_report_t *group)
 {
     const running_job_t *job = jobs_find(report->head->jobs, group->job);
-    answer_t *answer = report->roll.answer;
+    roll_answer_t *answer = report->roll.answer;
     if (!job || !is_in_finalize(group->stack))
         return;
     const map_t *map = &job->description->map;

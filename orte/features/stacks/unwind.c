@@ -1,7 +1,7 @@
 #include "orte/features/stacks/unwind.h"
 
-#include "opal/util/children.h"
-#include "opal/util/files.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/odls/descendants.h"
 
@@ -22,11 +22,11 @@ static void on_output(void *context, const char *output)
          output = end + 2)
         strv_take(&stacks, xstrndup(output, (size_t) (end - output)));
     /* Such as the dynamic loader's, on a host that lacks libdw. */
-    char *complaint =
+    char *warning =
         output && *output && !strchr(output, '\t') ? xstrndup(output, strcspn(output, "\n")) : NULL;
     while (stacks.count < request->count)
-        strv_add(&stacks, complaint ? complaint : excuse);
-    free(complaint);
+        strv_add(&stacks, warning ? warning : excuse);
+    free(warning);
     request->callback(request->context, &stacks);
     strv_clear(&stacks);
     free(request);

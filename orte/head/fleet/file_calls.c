@@ -1,6 +1,6 @@
 #include "orte/head/fleet/file_calls.h"
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 
 #include <errno.h>
 

@@ -2,7 +2,7 @@
  * told which path a call is stuck on. */
 #pragma once
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "orte/head/connection.h"
 
 typedef struct file_calls file_calls_t;

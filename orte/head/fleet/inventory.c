@@ -208,13 +208,13 @@ static const char *pool_name(void *context, const char *name)
     return network_is_own_name(&naming->own_names, name) ? pool->local->name : name;
 }
 
-void inventory_adopt_names(const inventory_t *inventory, request_t *request, uint32_t asker)
+void inventory_adopt_names(const inventory_t *inventory, job_spec_t *spec, uint32_t asker)
 {
     naming_t naming = {inventory, .asker = asker};
-    for (size_t i = 0; i < request->segment_count; i++)
-        hosts_rename(&request->segments[i].hosts, pool_name, &naming);
-    for (size_t i = 0; i < request->pin_count; i++)
-        replace_text(&request->pins[i].host, pool_name(&naming, request->pins[i].host));
+    for (size_t i = 0; i < spec->segment_count; i++)
+        hosts_rename(&spec->segments[i].hosts, pool_name, &naming);
+    for (size_t i = 0; i < spec->pin_count; i++)
+        replace_text(&spec->pins[i].host, pool_name(&naming, spec->pins[i].host));
     strv_clear(&naming.own_names);
 }
 
@@ -223,11 +223,11 @@ static const char *unless_lost(void *lost, const char *name)
     return strv_contains(lost, name) ? NULL : name;
 }
 
-void inventory_drop_lost_hosts(const inventory_t *inventory, request_t *request)
+void inventory_drop_lost_hosts(const inventory_t *inventory, job_spec_t *spec)
 {
     strv_t lost = inventory_list_hosts(inventory, true);
-    for (size_t i = 0; i < request->segment_count && lost.count > 0; i++) {
-        hosts_t *named = &request->segments[i].hosts;
+    for (size_t i = 0; i < spec->segment_count && lost.count > 0; i++) {
+        hosts_t *named = &spec->segments[i].hosts;
         bool any_left = false;
         for (size_t j = 0; j < named->count; j++)
             any_left |= !strv_contains(&lost, named->items[j]->name);
@@ -260,10 +260,10 @@ static void on_survey(void *context, void *answered)
 }
 
 /* A survey is kept, so under standing daemons no one job may shape it. */
-static void begin_survey(inventory_t *inventory, detail_t detail, const request_t *request)
+static void begin_survey(inventory_t *inventory, detail_t detail, const job_spec_t *spec)
 {
     if (detail == DETAIL_GPUS && !inventory->fleet->standing)
-        inventory->gpu_overrides = rmaps_gpu_overrides(request);
+        inventory->gpu_overrides = rmaps_gpu_overrides(spec);
     survey_t survey = {.detail = detail,
                        .gpu_overrides = inventory->gpu_overrides,
                        .launch_host_env = env_select(&inventory->plan->env, launch_host_variables)};
@@ -272,7 +272,7 @@ static void begin_survey(inventory_t *inventory, detail_t detail, const request_
     strv_clear(&survey.launch_host_env);
 }
 
-static bool check_lost_hosts(const inventory_t *inventory, const request_t *request,
+static bool check_lost_hosts(const inventory_t *inventory, const job_spec_t *spec,
                              problem_t *problem)
 {
     bool any_left = false;
@@ -280,8 +280,8 @@ static bool check_lost_hosts(const inventory_t *inventory, const request_t *requ
         const char *name = inventory->plan->pool.hosts.items[i]->name;
         bool lost = is_lost(inventory, inventory->fill_order[i]);
         any_left |= !lost;
-        for (size_t j = 0; lost && j < request->segment_count; j++)
-            if (hosts_find(&request->segments[j].hosts, name))
+        for (size_t j = 0; lost && j < spec->segment_count; j++)
+            if (hosts_find(&spec->segments[j].hosts, name))
                 return fail_with(problem, STATUS_RUNTIME,
                                  "the daemon on %s has been lost; leave that host out, or start "
                                  "the daemons again",
@@ -291,13 +291,13 @@ static bool check_lost_hosts(const inventory_t *inventory, const request_t *requ
                                  "every host's daemon has been lost; start the daemons again");
 }
 
-static bool find_detail_needed(const inventory_t *inventory, const request_t *request,
+static bool find_detail_needed(const inventory_t *inventory, const job_spec_t *spec,
                                detail_t *detail, problem_t *problem)
 {
-    if (!check_lost_hosts(inventory, request, problem) || !rmaps_detail(request, detail, problem))
+    if (!check_lost_hosts(inventory, spec, problem) || !rmaps_detail(spec, detail, problem))
         return false;
     if (inventory->detail == DETAIL_GPUS && !inventory->fleet->standing &&
-        !rmaps_check_gpu_overrides(request, &inventory->gpu_overrides, problem))
+        !rmaps_check_gpu_overrides(spec, &inventory->gpu_overrides, problem))
         return false;
     for (size_t i = 0; i < inventory->plan->pool.hosts.count; i++) {
         const host_t *host = &inventory->hosts[inventory->fill_order[i]];
@@ -313,23 +313,23 @@ static bool find_detail_needed(const inventory_t *inventory, const request_t *re
     return true;
 }
 
-readiness_t inventory_prepare(inventory_t *inventory, const request_t *request, watch_t *surveyed,
+readiness_t inventory_prepare(inventory_t *inventory, const job_spec_t *spec, watch_t *surveyed,
                               problem_t *problem)
 {
     detail_t detail = DETAIL_NONE;
-    if (!find_detail_needed(inventory, request, &detail, problem))
+    if (!find_detail_needed(inventory, spec, &detail, problem))
         return HOSTS_UNFIT;
     if (detail <= inventory->detail)
         return HOSTS_KNOWN;
     inventory->surveyed = surveyed;
-    begin_survey(inventory, detail, request);
+    begin_survey(inventory, detail, spec);
     return HOSTS_BEING_SURVEYED;
 }
 
 void inventory_learn_slots(inventory_t *inventory, watch_t *surveyed)
 {
-    const request_t request = {.segments = &(segment_t){.bind_to = "none"}, .segment_count = 1};
-    inventory_prepare(inventory, &request, surveyed, &(problem_t){0});
+    const job_spec_t spec = {.segments = &(segment_t){.bind_to = "none"}, .segment_count = 1};
+    inventory_prepare(inventory, &spec, surveyed, &(problem_t){0});
 }
 
 bool inventory_is_surveying(const inventory_t *inventory)
@@ -380,7 +380,7 @@ slots_t inventory_count_slots(const inventory_t *inventory, uint32_t daemon)
     return (slots_t){total, total - MIN(total, view.busy_slots)};
 }
 
-bool inventory_place(const inventory_t *inventory, const request_t *request, rival_fn *is_rival,
+bool inventory_place(const inventory_t *inventory, const job_spec_t *spec, rival_fn *is_rival,
                      const void *context, placement_t *placement, problem_t *problem)
 {
     size_t count = inventory->plan->pool.hosts.count;
@@ -390,11 +390,11 @@ bool inventory_place(const inventory_t *inventory, const request_t *request, riv
     for (size_t i = 0; i < count; i++) {
         if (!is_lost(inventory, inventory->fill_order[i])) {
             hosts[pool.count] = view_host(inventory, inventory->fill_order[i], is_rival, context);
-            slots += rmaps_slots(&hosts[pool.count++], request->hwthread_cpus);
+            slots += rmaps_slots(&hosts[pool.count++], spec->hwthread_cpus);
         }
     }
     placement->all_slots = (uint32_t) MIN(slots, INT32_MAX);
-    bool ok = rmaps_place(request, &pool, &placement->map, problem);
+    bool ok = rmaps_place(spec, &pool, &placement->map, problem);
     for (size_t i = 0; i < pool.count; i++) {
         hwloc_bitmap_free(hosts[i].busy_cpus);
         hwloc_bitmap_free(hosts[i].busy_gpus);

@@ -32,15 +32,15 @@ strv_t inventory_list_hosts(const inventory_t *inventory, bool lost);
 
 /* Spells the request's hosts as the pool does. They have not been through ras if it came to
  * standing daemons, or from a rank of the daemon `asker`. */
-void inventory_adopt_names(const inventory_t *inventory, request_t *request, uint32_t asker);
+void inventory_adopt_names(const inventory_t *inventory, job_spec_t *spec, uint32_t asker);
 
 /* From each segment that names another host too. */
-void inventory_drop_lost_hosts(const inventory_t *inventory, request_t *request);
+void inventory_drop_lost_hosts(const inventory_t *inventory, job_spec_t *spec);
 
 typedef enum { HOSTS_KNOWN, HOSTS_BEING_SURVEYED, HOSTS_UNFIT } readiness_t;
 /* Finds out what must be known of the hosts to place the request. `surveyed` is triggered when a
  * survey has ended. */
-readiness_t inventory_prepare(inventory_t *inventory, const request_t *request, watch_t *surveyed,
+readiness_t inventory_prepare(inventory_t *inventory, const job_spec_t *spec, watch_t *surveyed,
                               problem_t *problem);
 bool inventory_is_surveying(const inventory_t *inventory);
 
@@ -59,5 +59,5 @@ typedef struct {
     uint32_t all_slots;
 } placement_t;
 /* With NULL for `is_rival`, every job's do. */
-bool inventory_place(const inventory_t *inventory, const request_t *request, rival_fn *is_rival,
+bool inventory_place(const inventory_t *inventory, const job_spec_t *spec, rival_fn *is_rival,
                      const void *context, placement_t *placement, problem_t *problem);

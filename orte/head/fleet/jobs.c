@@ -1,7 +1,7 @@
 #include "orte/head/fleet/jobs.h"
 
 #include "opal/util/containers.h"
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 #include "opal/util/text.h"
 #include "orte/iof/iof.h"
 
@@ -106,10 +106,10 @@ running_job_t *jobs_next(const jobs_t *jobs, const owner_t *owner, const running
     return entry ? &entry->fixed : NULL;
 }
 
-void job_tell(const running_job_t *job, uint32_t daemon, message_t order)
+void job_tell(const running_job_t *job, uint32_t daemon, message_t message)
 {
-    order.job = job->description->id;
-    overlay_send(entry_of(job)->overlay, daemon, &order);
+    message.job = job->description->id;
+    overlay_send(entry_of(job)->overlay, daemon, &message);
 }
 
 job_stage_t job_stage(const running_job_t *job)
@@ -260,7 +260,7 @@ phrase_t job_describe_ranks(const running_job_t *job, idset_t ranks)
         idset_add(&daemons, job->description->map.host[ranks.items[i]]);
     phrase_t which =
         job->number == 1 ? (phrase_t){""} : phrase_of(" of spawned job %u", job->number);
-    char *numbers = numbers_compress(ranks.items, ranks.count);
+    char *numbers = ids_compress(ranks.items, ranks.count);
     phrase_t phrase = phrase_of("rank%s %s%s on %s", plural(ranks.count), numbers, which.text,
                                 fleet_phrase(overlay_fleet(entry_of(job)->overlay), daemons).text);
     free(numbers);

@@ -6,7 +6,7 @@
 #include "orte/head/session/errmgr.h"
 #include "orte/overlay/overlay.h"
 
-/* The mpirun that a job or an order is for. */
+/* The mpirun that a running or queued job is for. */
 typedef struct owner {
     uint32_t session;
     const submission_t *submission;
@@ -59,8 +59,8 @@ running_job_t *jobs_next(const jobs_t *jobs, const owner_t *owner, const running
 #define FOR_EACH_RUNNING(job, jobs, owner)                                                         \
     for (running_job_t * (job) = NULL; ((job) = jobs_next(jobs, owner, job));)
 
-/* Sends an order about the job to one daemon, or to all. */
-void job_tell(const running_job_t *job, uint32_t daemon, message_t order);
+/* Sends a message about the job to one daemon, or to all. */
+void job_tell(const running_job_t *job, uint32_t daemon, message_t message);
 
 job_stage_t job_stage(const running_job_t *job);
 /* When the last host has started its ranks, the rank that spawned the job gets its reply. */

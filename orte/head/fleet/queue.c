@@ -5,9 +5,9 @@
 #define SPAWN_PATIENCE_SECONDS 5.0
 
 typedef struct entry {
-    order_t order; /* first, so that it leads back here */
+    queued_job_t queued; /* first, so that it leads back here */
     queue_t *queue;
-    const order_handlers_t *handlers;
+    const queue_handlers_t *handlers;
     void *context;
     bool is_vetted; /* it would fit, were the hosts idle */
     bool is_overdue;
@@ -29,16 +29,16 @@ struct queue {
 static void entry_destroy(entry_t *entry)
 {
     watch_destroy(entry->patience);
-    request_clear(&entry->order.request);
+    job_spec_clear(&entry->queued.spec);
     free(entry);
 }
 
-/* A job whose end the order cannot wait for. */
+/* A job whose end the queued job cannot wait for. */
 static bool is_lasting(const void *context, const running_job_t *job)
 {
-    const order_t *order = context;
-    return order_is_spawn(order) && job->owner == order->owner &&
-           (job->number == 1 || job->description->id == order->spawner.proc.job);
+    const queued_job_t *queued = context;
+    return queued_job_is_spawn(queued) && job->owner == queued->owner &&
+           (job->number == 1 || job->description->id == queued->spawner.proc.job);
 }
 
 static bool is_idle(const queue_t *queue)
@@ -49,14 +49,13 @@ static bool is_idle(const queue_t *queue)
 /* A job that takes "all slots" is to get as many as on idle hosts, however long it must wait. */
 static bool vet(entry_t *entry, problem_t *problem)
 {
-    request_t *request = &entry->order.request;
+    job_spec_t *spec = &entry->queued.spec;
     placement_t idle;
     if (entry->is_vetted || is_idle(entry->queue))
         return true;
-    if (!inventory_place(entry->queue->inventory, request, is_lasting, &entry->order, &idle,
-                         problem))
+    if (!inventory_place(entry->queue->inventory, spec, is_lasting, &entry->queued, &idle, problem))
         return false;
-    request_fix_counts(request, &idle.map);
+    job_spec_fix_counts(spec, &idle.map);
     map_clear(&idle.map);
     return entry->is_vetted = true;
 }
@@ -64,7 +63,7 @@ static bool vet(entry_t *entry, problem_t *problem)
 static bool fits_now(const entry_t *entry)
 {
     placement_t placement = {0};
-    bool fits = inventory_place(entry->queue->inventory, &entry->order.request, NULL, NULL,
+    bool fits = inventory_place(entry->queue->inventory, &entry->queued.spec, NULL, NULL,
                                 &placement, &(problem_t){0});
     map_clear(&placement.map);
     return fits;
@@ -91,11 +90,11 @@ static void settle_count(const entry_t *entry, segment_t *segment)
 /* The first segments are served first. */
 static void settle_counts(entry_t *entry)
 {
-    request_t *request = &entry->order.request;
-    for (size_t i = request->segment_count; i-- > 0;) {
-        if (request->segments[i].soft)
-            settle_count(entry, &request->segments[i]);
-        replace_text(&request->segments[i].soft, NULL);
+    job_spec_t *spec = &entry->queued.spec;
+    for (size_t i = spec->segment_count; i-- > 0;) {
+        if (spec->segments[i].soft)
+            settle_count(entry, &spec->segments[i]);
+        replace_text(&spec->segments[i].soft, NULL);
     }
 }
 
@@ -105,29 +104,29 @@ static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
                          problem_t *problem)
 {
     const queue_t *queue = entry->queue;
-    const order_t *order = &entry->order;
-    if (order->owner->restart_count > 0 && !order_is_spawn(order))
-        inventory_drop_lost_hosts(queue->inventory, &entry->order.request);
+    const queued_job_t *queued = &entry->queued;
+    if (queued->owner->restart_count > 0 && !queued_job_is_spawn(queued))
+        inventory_drop_lost_hosts(queue->inventory, &entry->queued.spec);
     readiness_t readiness = entry->is_vetted ? HOSTS_KNOWN
-                                             : inventory_prepare(queue->inventory, &order->request,
+                                             : inventory_prepare(queue->inventory, &queued->spec,
                                                                  queue->scheduler, problem);
     if (readiness != HOSTS_KNOWN)
         return readiness == HOSTS_UNFIT ? REFUSED : WAITS;
     settle_counts(entry);
     if (!vet(entry, problem))
         return REFUSED;
-    bool is_dry = order->owner->submission->dry_run,
-         may_run = order_is_spawn(order) || is_its_turn || is_dry;
-    if (may_run && inventory_place(queue->inventory, &order->request, is_dry ? is_lasting : NULL,
-                                   order, placement, problem))
+    bool is_dry = queued->owner->submission->dry_run,
+         may_run = queued_job_is_spawn(queued) || is_its_turn || is_dry;
+    if (may_run && inventory_place(queue->inventory, &queued->spec, is_dry ? is_lasting : NULL,
+                                   queued, placement, problem))
         return is_dry || entry->handlers->is_prepared(entry->context, &placement->map,
                                                       queue->scheduler)
                    ? PLACED
                    : PREPARES;
-    if ((may_run && is_idle(queue)) || (order_is_spawn(order) && entry->is_overdue))
+    if ((may_run && is_idle(queue)) || (queued_job_is_spawn(queued) && entry->is_overdue))
         return REFUSED;
-    if (entry->is_overdue && order->owner->submission->options.params.errmgr_warn_after > 0)
-        connection_tell(order->owner->connection,
+    if (entry->is_overdue && queued->owner->submission->options.params.errmgr_warn_after > 0)
+        connection_tell(queued->owner->connection,
                         "waiting for other jobs to free their slots; `rollcall ps` shows them");
     entry->is_overdue = false;
     return WAITS;
@@ -147,8 +146,8 @@ static void schedule(void *context)
         placement_t placement = {0};
         problem_t problem;
         attempt_t outcome = attempt(entry, is_its_turn, &placement, &problem);
-        bool is_stuck = file_calls_stuck_path(entry->order.owner->file_calls) != NULL;
-        is_its_turn &= order_is_spawn(&entry->order) || is_stuck;
+        bool is_stuck = file_calls_stuck_path(entry->queued.owner->file_calls) != NULL;
+        is_its_turn &= queued_job_is_spawn(&entry->queued) || is_stuck;
         if (outcome == PREPARES && !is_stuck && entry->next)
             timer_set(queue->second_look, SECOND_LOOK_SECONDS);
         if (outcome == WAITS || outcome == PREPARES) {
@@ -157,9 +156,9 @@ static void schedule(void *context)
         }
         DL_DELETE(queue->entries, entry);
         if (outcome == PLACED)
-            entry->handlers->placed(entry->context, &entry->order, &placement);
+            entry->handlers->placed(entry->context, &entry->queued, &placement);
         else
-            entry->handlers->refused(entry->context, &entry->order, &problem);
+            entry->handlers->refused(entry->context, &entry->queued, &problem);
         map_clear(&placement.map);
         entry_destroy(entry);
         watch_trigger(queue->scheduler);
@@ -200,17 +199,18 @@ static void on_overdue(void *context)
     watch_trigger(entry->queue->scheduler);
 }
 
-void queue_add(queue_t *queue, order_t *order, const order_handlers_t *handlers, void *context)
+void queue_add(queue_t *queue, queued_job_t *queued, const queue_handlers_t *handlers,
+               void *context)
 {
     entry_t *entry = NEW(entry_t);
-    *entry = (entry_t){*order, queue, handlers, context,
+    *entry = (entry_t){*queued, queue, handlers, context,
                        .patience = watch_timer(queue->loop, on_overdue, entry)};
-    order->request = (request_t){0};
-    inventory_adopt_names(queue->inventory, &entry->order.request, order->spawner.requester.daemon);
+    queued->spec = (job_spec_t){0};
+    inventory_adopt_names(queue->inventory, &entry->queued.spec, queued->spawner.requester.daemon);
     DL_APPEND(queue->entries, entry);
-    timer_set(entry->patience, order_is_spawn(order)
+    timer_set(entry->patience, queued_job_is_spawn(queued)
                                    ? SPAWN_PATIENCE_SECONDS
-                                   : order->owner->submission->options.params.errmgr_warn_after);
+                                   : queued->owner->submission->options.params.errmgr_warn_after);
     watch_trigger(queue->scheduler);
 }
 
@@ -218,7 +218,7 @@ void queue_cancel(queue_t *queue, const owner_t *owner)
 {
     entry_t *entry, *next;
     DL_FOREACH_SAFE (queue->entries, entry, next) {
-        if (entry->order.owner == owner) {
+        if (entry->queued.owner == owner) {
             DL_DELETE(queue->entries, entry);
             entry_destroy(entry);
         }
@@ -226,12 +226,13 @@ void queue_cancel(queue_t *queue, const owner_t *owner)
     watch_trigger(queue->scheduler);
 }
 
-const order_t *queue_next(const queue_t *queue, const owner_t *owner, const order_t *previous)
+const queued_job_t *queue_next(const queue_t *queue, const owner_t *owner,
+                               const queued_job_t *previous)
 {
     const entry_t *entry = previous ? ((const entry_t *) previous)->next : queue->entries;
-    while (entry && owner && entry->order.owner != owner)
+    while (entry && owner && entry->queued.owner != owner)
         entry = entry->next;
-    return entry ? &entry->order : NULL;
+    return entry ? &entry->queued : NULL;
 }
 
 void queue_note_free_slots(queue_t *queue)

@@ -1,44 +1,46 @@
-/* Requests wait here for the daemons, for a survey of their hardware, and for free slots. */
+/* Jobs wait here for the daemons, for a survey of their hardware, and for free slots. */
 #pragma once
 
 #include "orte/head/fleet/inventory.h"
 
-/* A request that has not been launched yet. */
 typedef struct {
     const owner_t *owner;
-    request_t request;
+    job_spec_t spec;
     spawner_t spawner;
-} order_t;
+} queued_job_t;
 
 typedef struct {
-    /* Asked when the order fits. If not, the handler triggers `wake` when that has changed. */
+    /* Asked when the queued job fits. If not, the handler triggers `wake` when that has changed. */
     bool (*is_prepared)(void *context, const map_t *map, watch_t *wake);
-    /* When either of these is called, the order has left the queue. They may take its parts. */
-    void (*placed)(void *context, order_t *order, placement_t *placement);
-    void (*refused)(void *context, order_t *order, const problem_t *problem);
-} order_handlers_t;
+    /* When either of these is called, the queued job has left the queue. They may take its parts.
+     */
+    void (*placed)(void *context, queued_job_t *queued, placement_t *placement);
+    void (*refused)(void *context, queued_job_t *queued, const problem_t *problem);
+} queue_handlers_t;
 
 typedef struct queue queue_t;
 
 /* Borrows all. Nothing leaves it until it is opened. */
 queue_t *queue_create(loop_t *loop, inventory_t *inventory, const jobs_t *jobs);
-/* After every order has left it. */
+/* After every queued job has left it. */
 void queue_destroy(queue_t *queue);
 void queue_open(queue_t *queue);
 bool queue_is_open(const queue_t *queue);
 
-/* Takes the request. */
-void queue_add(queue_t *queue, order_t *order, const order_handlers_t *handlers, void *context);
+/* Takes the spec. */
+void queue_add(queue_t *queue, queued_job_t *queued, const queue_handlers_t *handlers,
+               void *context);
 void queue_cancel(queue_t *queue, const owner_t *owner);
 /* Oldest first, starting from NULL: one owner's, or for NULL everybody's. */
-const order_t *queue_next(const queue_t *queue, const owner_t *owner, const order_t *previous);
+const queued_job_t *queue_next(const queue_t *queue, const owner_t *owner,
+                               const queued_job_t *previous);
 
 void queue_note_free_slots(queue_t *queue);
 void queue_note_lost_hosts(queue_t *queue);
 /* Has the hosts surveyed, if their slots are not known yet. */
 void queue_learn_slots(queue_t *queue);
 
-static inline bool order_is_spawn(const order_t *order)
+static inline bool queued_job_is_spawn(const queued_job_t *queued)
 {
-    return order->spawner.proc.job != 0;
+    return queued->spawner.proc.job != 0;
 }

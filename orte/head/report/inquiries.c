@@ -65,8 +65,8 @@ static void on_report(void *context, message_t *message)
 static void answer_query(void *context, void *answer)
 {
     pending_t *pending = context;
-    const answer_t *roll = answer;
-    answer_t processes = {0};
+    const roll_answer_t *roll = answer;
+    roll_answer_t processes = {0};
     for (size_t i = 0; i < roll->rank_count; i++)
         if (roll->ranks[i].proc.job == pending->job)
             *APPEND(processes.ranks, processes.rank_count) = roll->ranks[i];

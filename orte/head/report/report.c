@@ -5,7 +5,7 @@
 
 typedef struct {
     report_t report; /* first, so that it leads back here */
-    answer_t answer;
+    roll_answer_t answer;
     const registered_t *next_feature;
     watch_t *resumer;
     report_fn *written;
@@ -55,7 +55,7 @@ report_t *report_start(const head_parts_t *head, const inquiry_t *inquiry, repor
                            .context = context};
     pending->report.inquiry.features = features_copy(&inquiry->features);
     if (inquiry->kind == INQUIRY_JOBS) {
-        on_roll(pending, &(answer_t){0});
+        on_roll(pending, &(roll_answer_t){0});
         return &pending->report;
     }
     if (head->plan->dvm_name) /* the survey's answers come before those of the roll call */

@@ -1,6 +1,6 @@
 #include "orte/head/report/roll.h"
 
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 #include "opal/util/text.h"
 
 #define ANSWER_SECONDS 2.0
@@ -12,7 +12,7 @@ void roll_call(reducer_t *reducer, bool with_usage, answer_fn *answered, void *c
 }
 
 /* A report starts with its proc. */
-roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, answer_t *answer)
+roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, roll_answer_t *answer)
 {
     if (answer->rank_count > 0)
         qsort(answer->ranks, answer->rank_count, sizeof *answer->ranks, proc_compare);
@@ -21,7 +21,7 @@ roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, answer_t *answer)
 
 rank_report_t roll_find_rank(const roll_t *roll, proc_t proc)
 {
-    const answer_t *answer = roll->answer;
+    const roll_answer_t *answer = roll->answer;
     const rank_report_t *found =
         answer->rank_count
             ? bsearch(&proc, answer->ranks, answer->rank_count, sizeof *found, proc_compare)

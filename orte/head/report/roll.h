@@ -11,11 +11,11 @@ void roll_call(reducer_t *reducer, bool with_usage, answer_fn *answered, void *c
 typedef struct {
     const fleet_t *fleet;
     const jobs_t *jobs;
-    answer_t *answer;
+    roll_answer_t *answer;
 } roll_t;
 
 /* Sorts the answer, and borrows all. */
-roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, answer_t *answer);
+roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, roll_answer_t *answer);
 /* RANK_UNKNOWN if its daemon has not answered. */
 rank_report_t roll_find_rank(const roll_t *roll, proc_t proc);
 

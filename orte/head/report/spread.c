@@ -1,6 +1,6 @@
 #include "orte/head/report/spread.h"
 
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 #include "opal/util/text.h"
 
 /* A rank stands out if it is this far from the median, and also by the least that matters. */

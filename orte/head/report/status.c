@@ -153,18 +153,18 @@ static void print_job(FILE *out, const report_t *report, const running_job_t *jo
     RUN_HOOK(report->features, report_hooks_t, print, job, out);
 }
 
-static void print_order(FILE *out, const report_t *report, const order_t *order)
+static void print_queued(FILE *out, const report_t *report, const queued_job_t *queued)
 {
     const head_parts_t *head = report->head;
     phrase_t hosts = inventory_describe_coming(head->inventory);
-    print_title(out, head, order->owner, order->owner->jobs_launched + 1,
-                &order->request.segments[0].program);
+    print_title(out, head, queued->owner, queued->owner->jobs_launched + 1,
+                &queued->spec.segments[0].program);
     fprintf(out, "waiting for %s%s\n",
             *hosts.text                         ? "a daemon to start on "
             : jobs_next(head->jobs, NULL, NULL) ? "free slots"
                                                 : "its hosts to be prepared",
             hosts.text);
-    print_stuck(out, report, order->owner, NULL);
+    print_stuck(out, report, queued->owner, NULL);
 }
 
 static void print_dvm(FILE *out, const head_parts_t *head)
@@ -185,7 +185,7 @@ static void print_slots(FILE *out, const head_parts_t *head)
 {
     slots_t all = {0};
     strv_t with_room = {0};
-    size_t running = 0, queued = 0;
+    size_t running = 0, waiting = 0;
     for (uint32_t daemon = 0; daemon < head->fleet->size; daemon++) {
         slots_t slots = inventory_count_slots(head->inventory, daemon);
         all = (slots_t){all.total + slots.total, all.free + slots.free};
@@ -194,11 +194,11 @@ static void print_slots(FILE *out, const head_parts_t *head)
     }
     FOR_EACH_RUNNING (job, head->jobs, NULL)
         running++;
-    for (const order_t *order = NULL; (order = queue_next(head->queue, NULL, order));)
-        queued++;
+    for (const queued_job_t *queued = NULL; (queued = queue_next(head->queue, NULL, queued));)
+        waiting++;
     char *hosts = hostlist_compress(&with_room);
     fprintf(out, "%u of %u slots free%s%s; %zu job%s running, %zu queued\n", all.free, all.total,
-            *hosts ? ", on " : "", hosts, running, plural(running), queued);
+            *hosts ? ", on " : "", hosts, running, plural(running), waiting);
     free(hosts);
     strv_clear(&with_room);
 }
@@ -216,8 +216,8 @@ char *status_as_text(const report_t *report)
     FOR_EACH_RUNNING (job, head->jobs, NULL)
         if (inquiry_is_about(inquiry, job->owner))
             print_job(out, report, job);
-    for (const order_t *order = NULL; (order = queue_next(head->queue, NULL, order));)
-        if (inquiry_is_about(inquiry, order->owner))
-            print_order(out, report, order);
+    for (const queued_job_t *queued = NULL; (queued = queue_next(head->queue, NULL, queued));)
+        if (inquiry_is_about(inquiry, queued->owner))
+            print_queued(out, report, queued);
     return draft_close(&draft);
 }

@@ -125,13 +125,13 @@ char *status_as_json(const report_t *report)
                                       &job->description->programs[0]);
         add_entry(jobs, entry, report, job->owner, job);
     }
-    for (const order_t *order = NULL; (order = queue_next(head->queue, NULL, order));)
-        if (inquiry_is_about(inquiry, order->owner))
+    for (const queued_job_t *queued = NULL; (queued = queue_next(head->queue, NULL, queued));)
+        if (inquiry_is_about(inquiry, queued->owner))
             add_entry(jobs,
-                      entry_as_json(head, order->owner, order->owner->jobs_launched + 1,
+                      entry_as_json(head, queued->owner, queued->owner->jobs_launched + 1,
                                     queue_is_open(head->queue) ? "queued" : "starting",
-                                    &order->request.segments[0].program),
-                      report, order->owner, NULL);
+                                    &queued->spec.segments[0].program),
+                      report, queued->owner, NULL);
     if (head->plan->dvm_name && inquiry->session == 0 && inquiry->kind != INQUIRY_JOBS)
         json_array_append_new(dvms, dvm_as_json(head));
     return json_encode(json_pack("{so so}", "jobs", jobs, "dvms", dvms));

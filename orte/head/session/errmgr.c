@@ -9,7 +9,7 @@ static bool is_tolerated(const failure_t *failure, const job_options_t *options)
 
 static bool is_harmless(const failure_t *failure, const job_options_t *options)
 {
-    return (failure->kind == FAILURE_EXIT_IN_MPI || failure->kind == FAILURE_EXIT_IN_DOUBT) &&
+    return (failure->kind == FAILURE_EXIT_IN_MPI || failure->kind == FAILURE_EXIT_MAYBE_IN_MPI) &&
            failure->status == 0 && options->params.errmgr_allow_exit_without_sync;
 }
 
@@ -48,8 +48,8 @@ bool errmgr_merits_restart(const failure_t *failure, bool was_signalled)
 {
     if (failure_exit_status(failure) == 0 || (was_signalled && errmgr_lets_others_save(failure)))
         return false;
-    return is_death(failure) || failure->kind == FAILURE_ABSENT || failure->kind == FAILURE_STUCK ||
-           failure->kind == FAILURE_SERVICE;
+    return is_death(failure) || failure->kind == FAILURE_LEFT_EARLY ||
+           failure->kind == FAILURE_STUCK || failure->kind == FAILURE_SERVICE;
 }
 
 decision_t errmgr_decide(const failure_t *failure, const situation_t *situation)
@@ -61,7 +61,7 @@ decision_t errmgr_decide(const failure_t *failure, const situation_t *situation)
                             may_be_scheduler(failure) ? SAME_SIGNAL_SECONDS : SWEEP_SECONDS};
     if (situation->stage == JOB_REFUSED || is_harmless(failure, situation->options))
         return (decision_t){.reaction = REACT_IGNORE};
-    if (failure->kind == FAILURE_EXIT_IN_DOUBT)
+    if (failure->kind == FAILURE_EXIT_MAYBE_IN_MPI)
         return (decision_t){.reaction = REACT_WATCH};
     if (situation->stage == JOB_SPAWNING && failure->kind == FAILURE_NOT_STARTED)
         return (decision_t){.reaction = REACT_REFUSE_SPAWN};

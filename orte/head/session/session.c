@@ -38,8 +38,8 @@ struct session {
     submission_t submission;
     connection_t *connection;
     machine_t life;
-    family_t *family;
-    verdict_t *verdict;
+    job_set_t *job_set;
+    root_cause_t *root_cause;
     teardown_t *teardown;
     report_t *timeout_report; /* while it is being made */
     watch_t *reviewer, *timeout, *save_deadline;
@@ -69,7 +69,7 @@ static void end_ranks(void *context)
 static void consult_scheduler(void *context)
 {
     session_t *session = context;
-    family_close(session->family);
+    job_set_close(session->job_set);
     if (session->scheduler.query)
         state_query_request(session->scheduler.query, session->scheduler.delay);
     else
@@ -80,7 +80,7 @@ static void let_others_save(void *context)
 {
     const session_t *session = context;
     double seconds = session->submission.options.params.errmgr_save_timeout;
-    verdict_announce(session->verdict);
+    root_cause_announce(session->root_cause);
     connection_tell(
         session->connection,
         "the ranks have had %s, so the others have %g s to finish (errmgr_save_timeout)",
@@ -99,28 +99,28 @@ static void await_scheduler(void *context)
 static void conclude(void *context)
 {
     const session_t *session = context;
-    family_conclude(session->family, session->verdict);
-    verdict_announce(session->verdict);
+    job_set_conclude(session->job_set, session->root_cause);
+    root_cause_announce(session->root_cause);
     if (session->lacks_input)
         connection_tell(session->connection,
                         "the job is not started again, as its input cannot be replayed: %s; "
                         "give it a file for stdin",
-                        streams_input_loss(family_streams(session->family)));
-    session->handlers->finished(session->context, verdict_status(session->verdict));
+                        streams_input_loss(job_set_streams(session->job_set)));
+    session->handlers->finished(session->context, root_cause_status(session->root_cause));
 }
 
 static void restart(void *context)
 {
     session_t *session = context;
-    verdict_announce(session->verdict);
-    session->earlier_status = verdict_status(session->verdict);
+    root_cause_announce(session->root_cause);
+    session->earlier_status = root_cause_status(session->root_cause);
     session->was_terminated = false;
-    verdict_reset(session->verdict);
+    root_cause_reset(session->root_cause);
     teardown_cancel(session->teardown);
     timer_cancel(session->save_deadline);
-    family_restart(session->family);
+    job_set_restart(session->job_set);
     connection_tell(session->connection, "starting the job again (restart %u of %u)",
-                    family_owner(session->family)->restart_count, session->submission.restarts);
+                    job_set_owner(session->job_set)->restart_count, session->submission.restarts);
 }
 
 /* clang-format off */
@@ -157,15 +157,15 @@ static void carry_out(session_t *session, decision_t decision, const failure_t *
                       running_job_t *job)
 {
     if (decision.reaction == REACT_TOLERATE) {
-        verdict_tolerate(session->verdict, failure, job_number(session, failure->job));
+        root_cause_tolerate(session->root_cause, failure, job_number(session, failure->job));
     } else if (decision.reaction == REACT_SURVIVE) {
-        verdict_survive(session->verdict, failure, job);
+        root_cause_survive(session->root_cause, failure, job);
     } else if (decision.reaction == REACT_WATCH) {
-        family_watch_after(session->family, job, failure);
+        job_set_check_exit(session->job_set, job, failure);
     } else if (decision.reaction == REACT_REFUSE_SPAWN) {
-        family_refuse_spawn(session->family, job, failure);
+        job_set_refuse_spawn(session->job_set, job, failure);
     } else if (decision.reaction != REACT_IGNORE) {
-        verdict_consider(session->verdict, failure, job_number(session, failure->job));
+        root_cause_consider(session->root_cause, failure, job_number(session, failure->job));
         if (errmgr_is_termination(failure))
             note_termination(session);
         if (decision.reaction == REACT_ABORT)
@@ -199,14 +199,14 @@ void session_revoke(session_t *session, const failure_t *why, double grace)
 {
     if (machine_is_in(&session->life, REVOKED))
         return;
-    verdict_consider(session->verdict, why, 1);
+    root_cause_consider(session->root_cause, why, 1);
     session->scheduler.grace = grace;
     machine_raise(&session->life, ALLOCATION_ENDS);
 }
 
 void session_lose_host(session_t *session, const failure_t *why)
 {
-    if (family_lose_host(session->family, why) || session->head->fleet->standing ||
+    if (job_set_lose_host(session->job_set, why) || session->head->fleet->standing ||
         inventory_is_leaving(session->head->inventory, why->host) ||
         !machine_is_in(&session->life, QUEUED | RUNNING))
         return;
@@ -229,9 +229,10 @@ static void on_allocation_state(void *context, allocation_state_t allocation)
         return;
     }
     if (owed_term)
-        family_signal(session->family, SIGTERM);
-    bool may_save = session->scheduler.warning && verdict_lets_others_save(session->verdict) &&
-                    !teardown_is_hurried(session->teardown) && family_has_work(session->family);
+        job_set_signal(session->job_set, SIGTERM);
+    bool may_save = session->scheduler.warning &&
+                    root_cause_lets_others_save(session->root_cause) &&
+                    !teardown_is_hurried(session->teardown) && job_set_has_work(session->job_set);
     machine_raise(&session->life, may_save ? OTHERS_MAY_SAVE : ALLOCATION_GOES_ON);
 }
 
@@ -255,7 +256,7 @@ static void interrupt(session_t *session, int number)
         number == SIGINT && (teardown_is_hurried(session->teardown) || session->was_terminated);
     fail(session, &(failure_t){FAILURE_INTERRUPT, .signal = number}, NULL);
     if (is_repeated || number == SIGQUIT || number == SIGKILL)
-        family_end(session->family, (ending_t){.manner = END_WITH_KILL});
+        job_set_end(session->job_set, (ending_t){.manner = END_WITH_KILL});
 }
 
 /* A scheduler's SIGTERM is a warning, unless it is ending the job, and then the ranks get their
@@ -266,13 +267,13 @@ static void on_pass_signal(void *context, message_t *message)
     int number = message->signal;
     session_note_signal(session, number);
     if (signal_asks_to_end(number) &&
-        (!session->scheduler.query || family_owner(session->family)->jobs_launched == 0)) {
+        (!session->scheduler.query || job_set_owner(session->job_set)->jobs_launched == 0)) {
         interrupt(session, number);
     } else if (number == SIGTERM) {
         session->scheduler.owes_term = true;
         state_query_request(session->scheduler.query, 0);
     } else {
-        family_signal(session->family, number);
+        job_set_signal(session->job_set, number);
     }
 }
 
@@ -282,7 +283,7 @@ void session_kill(session_t *session, int number)
         interrupt(session, number);
     } else {
         note_signal_time(session, number);
-        family_signal(session->family, signal_for_ranks(number));
+        job_set_signal(session->job_set, signal_for_ranks(number));
     }
 }
 
@@ -294,7 +295,7 @@ static void on_interrupt(void *session, message_t *message)
 void session_note_client_gone(session_t *session)
 {
     fail(session, &(failure_t){.kind = FAILURE_CLIENT_GONE}, NULL);
-    streams_discard(family_streams(session->family));
+    streams_discard(job_set_streams(session->job_set));
 }
 
 /* Timers */
@@ -316,13 +317,13 @@ static void on_timeout_report(void *context, char *text)
     fail(session, &failure, NULL);
 }
 
-/* The ranks are ended only when they have been looked at, but from now on the verdict stands. */
+/* The ranks are ended only when they have been looked at, but from now on the root cause stands. */
 static void on_timeout(void *context)
 {
     session_t *session = context;
     char detail[32];
     failure_t failure = timeout_failure(session, detail);
-    verdict_consider(session->verdict, &failure, 1);
+    root_cause_consider(session->root_cause, &failure, 1);
     inquiry_t inquiry = {.kind = INQUIRY_RANKS,
                          .session = connection_id(session->connection),
                          .features = session->submission.features};
@@ -344,21 +345,21 @@ static void on_launched(void *context)
 {
     session_t *session = context;
     if (machine_raise(&session->life, LAUNCHED) && session->head->fleet->standing &&
-        family_owner(session->family)->restart_count == 0)
+        job_set_owner(session->job_set)->restart_count == 0)
         start_timeout(session);
 }
 
 /* Ranks that end after a user's signal or a scheduler's warning have done as they were asked. */
 static bool may_restart(const session_t *session)
 {
-    const failure_t *failure = verdict_failure(session->verdict);
+    const failure_t *failure = root_cause_failure(session->root_cause);
     bool was_asked =
         session->scheduler.warning ||
         (session->signalled_at > 0 && loop_now(session->head->loop) - session->signalled_at <=
                                           session->submission.options.params.errmgr_save_timeout);
     bool has_time = session->submission.timeout == 0 || timer_is_set(session->timeout);
     return failure && has_time && machine_is_in(&session->life, RUNNING | FAILING) &&
-           family_owner(session->family)->restart_count < session->submission.restarts &&
+           job_set_owner(session->job_set)->restart_count < session->submission.restarts &&
            !teardown_is_hurried(session->teardown) && errmgr_merits_restart(failure, was_asked);
 }
 
@@ -367,14 +368,14 @@ static void on_review(void *context)
     session_t *session = context;
     bool is_consulting = state_query_is_pending(session->scheduler.query) ||
                          session->handlers->is_consulting(session->context);
-    if (is_consulting || family_has_work(session->family) ||
-        !streams_flush(family_streams(session->family)))
+    if (is_consulting || job_set_has_work(session->job_set) ||
+        !streams_flush(job_set_streams(session->job_set)))
         return;
     bool restarts = may_restart(session);
-    session->lacks_input = restarts && !streams_rewind_input(family_streams(session->family));
+    session->lacks_input = restarts && !streams_rewind_input(job_set_streams(session->job_set));
     if (restarts && !session->lacks_input)
         machine_raise(&session->life, ATTEMPT_FAILED);
-    else if (family_clean_up(session->family))
+    else if (job_set_clean_up(session->job_set))
         machine_raise(&session->life, NOTHING_LEFT);
 }
 
@@ -387,7 +388,7 @@ session_t *session_create(const head_parts_t *head, connection_t *connection,
                           submission_t *submission, const session_handlers_t *handlers,
                           void *context)
 {
-    static const family_handlers_t family_handlers = {on_launched, fail};
+    static const job_set_handlers_t job_set_handlers = {on_launched, fail};
     static const handler_t from_mpirun[] = {
         {MSG_INTERRUPT, on_interrupt}, {MSG_PASS_SIGNAL, on_pass_signal}, {0}};
     session_t *session = NEW(session_t);
@@ -397,15 +398,15 @@ session_t *session_create(const head_parts_t *head, connection_t *connection,
                            *submission,
                            connection,
                            {life, session, QUEUED},
-                           .verdict = verdict_create(connection, head->fleet),
+                           .root_cause = root_cause_create(connection, head->fleet),
                            .reviewer = watch_timer(head->loop, on_review, session),
                            .timeout = watch_timer(head->loop, on_timeout, session),
                            .save_deadline = watch_timer(head->loop, on_save_deadline, session)};
     *submission = (submission_t){0};
     dispatcher_add(connection_dispatcher(connection), from_mpirun, session);
-    session->family = family_create(head, connection, &session->submission, session->reviewer,
-                                    &family_handlers, session);
-    session->teardown = teardown_create(head, session->family, session->verdict);
+    session->job_set = job_set_create(head, connection, &session->submission, session->reviewer,
+                                      &job_set_handlers, session);
+    session->teardown = teardown_create(head, session->job_set, session->root_cause);
     const scheduler_t *scheduler = platform_scheduler(head->platform);
     if (scheduler)
         session->scheduler.query =
@@ -420,8 +421,8 @@ void session_destroy(session_t *session)
     report_cancel(session->timeout_report);
     state_query_destroy(session->scheduler.query);
     teardown_destroy(session->teardown);
-    family_destroy(session->family);
-    verdict_destroy(session->verdict);
+    job_set_destroy(session->job_set);
+    root_cause_destroy(session->root_cause);
     watch_destroy(session->reviewer);
     watch_destroy(session->timeout);
     watch_destroy(session->save_deadline);

@@ -1,6 +1,6 @@
 #include "orte/head/session/spawn.h"
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "orte/job/hostfile.h"
 #include "orte/rmaps/rmaps.h"
 
@@ -16,7 +16,7 @@ struct spawns {
 
 /* A request whose host files are being read. */
 typedef struct {
-    request_t request;
+    job_spec_t spec;
     spawner_t spawner;
     problem_t problem;
 } reading_t;
@@ -58,19 +58,19 @@ static void inherit_program(segment_t *segment, const program_t *parent, bool ta
 }
 
 /* Returns whether the request names a host file. */
-static bool inherit(const spawns_t *spawns, request_t *request, const running_job_t *job,
+static bool inherit(const spawns_t *spawns, job_spec_t *spec, const running_job_t *job,
                     uint32_t rank)
 {
     const map_t *map = &job->description->map;
     /* Except among standing daemons, the first job's shares cover every core. */
     bool takes_share = spawns->head->fleet->standing && *map_cpus(map, rank), has_file = false;
-    request->oversubscribe = job->may_oversubscribe;
-    request->wraps = job->wraps;
-    for (size_t i = 0; i < request->segment_count; i++) {
-        inherit_placement(&request->segments[i], &spawns->placement);
-        inherit_program(&request->segments[i], &job->description->programs[map->program[rank]],
+    spec->oversubscribe = job->may_oversubscribe;
+    spec->wraps = job->wraps;
+    for (size_t i = 0; i < spec->segment_count; i++) {
+        inherit_placement(&spec->segments[i], &spawns->placement);
+        inherit_program(&spec->segments[i], &job->description->programs[map->program[rank]],
                         takes_share);
-        has_file |= request->segments[i].hostfile != NULL;
+        has_file |= spec->segments[i].hostfile != NULL;
     }
     return has_file;
 }
@@ -88,9 +88,9 @@ static bool read_hostfile(segment_t *segment, problem_t *problem)
 static void read_hostfiles(void *data)
 {
     reading_t *reading = data;
-    for (size_t i = 0; i < reading->request.segment_count; i++)
-        if (reading->request.segments[i].hostfile &&
-            !read_hostfile(&reading->request.segments[i], &reading->problem))
+    for (size_t i = 0; i < reading->spec.segment_count; i++)
+        if (reading->spec.segments[i].hostfile &&
+            !read_hostfile(&reading->spec.segments[i], &reading->problem))
             return;
 }
 
@@ -102,12 +102,12 @@ static void on_read(void *owner, void *data)
         spawn_refuse(spawns->head->overlay, spawns->owner, &reading->spawner,
                      reading->problem.text);
     else if (jobs_find(spawns->head->jobs, reading->spawner.proc.job))
-        spawns->ready(spawns->context, &reading->request, reading->spawner);
+        spawns->ready(spawns->context, &reading->spec, reading->spawner);
 }
 
 static void release_reading(void *data)
 {
-    request_clear(&((reading_t *) data)->request);
+    job_spec_clear(&((reading_t *) data)->spec);
     free(data);
 }
 
@@ -117,23 +117,23 @@ static void on_spawn(void *context, message_t *message)
     spawns_t *spawns = context;
     const running_job_t *job = jobs_find(spawns->head->jobs, message->job);
     spawner_t spawner = {{message->job, message->spawn.rank}, requester_of(message)};
-    request_t *request = &message->spawn.request;
+    job_spec_t *spec = &message->spawn.spec;
     problem_t problem;
     if (spawns->owner->is_ending)
         return;
     if (spawner.proc.rank >= job->description->map.size) {
         spawn_refuse(spawns->head->overlay, spawns->owner, &spawner, "there is no such rank");
-    } else if (!inherit(spawns, request, job, spawner.proc.rank)) {
-        spawns->ready(spawns->context, request, spawner);
+    } else if (!inherit(spawns, spec, job, spawner.proc.rank)) {
+        spawns->ready(spawns->context, spec, spawner);
     } else {
-        reading_t *reading = xmemdup(&(reading_t){*request, .spawner = spawner}, sizeof *reading);
-        *request = (request_t){0};
+        reading_t *reading = xmemdup(&(reading_t){*spec, .spawner = spawner}, sizeof *reading);
+        *spec = (job_spec_t){0};
         if (!file_calls_start(spawns->owner->file_calls, &reader, reading, spawns, &problem))
             spawn_refuse(spawns->head->overlay, spawns->owner, &spawner, problem.text);
     }
 }
 
-spawns_t *spawns_create(const head_parts_t *head, const owner_t *owner, const request_t *first,
+spawns_t *spawns_create(const head_parts_t *head, const owner_t *owner, const job_spec_t *first,
                         spawn_fn *ready, void *context)
 {
     static const handler_t messages[] = {{MSG_SPAWN, on_spawn}, {0}};

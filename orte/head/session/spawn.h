@@ -6,10 +6,10 @@
 typedef struct spawns spawns_t;
 
 /* Takes the request. */
-typedef void spawn_fn(void *context, request_t *request, spawner_t spawner);
+typedef void spawn_fn(void *context, job_spec_t *spec, spawner_t spawner);
 
 /* Borrows both. `first` is what the mpirun itself has asked for. */
-spawns_t *spawns_create(const head_parts_t *head, const owner_t *owner, const request_t *first,
+spawns_t *spawns_create(const head_parts_t *head, const owner_t *owner, const job_spec_t *first,
                         spawn_fn *ready, void *context);
 /* After the owner's file calls have been abandoned. */
 void spawns_destroy(spawns_t *spawns);

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "orte/iof/console.h"
 
 struct streams {

@@ -10,8 +10,8 @@
 
 struct teardown {
     const head_parts_t *head;
-    family_t *family;
-    verdict_t *verdict;
+    job_set_t *job_set;
+    root_cause_t *root_cause;
     watch_t *ticker;
     ending_t ending;
     double began;
@@ -33,7 +33,7 @@ static void warn_of_kill(teardown_t *teardown)
 {
     const head_parts_t *head = teardown->head;
     const scheduler_t *scheduler = platform_scheduler(head->platform);
-    FOR_EACH_RUNNING (job, head->jobs, family_owner(teardown->family))
+    FOR_EACH_RUNNING (job, head->jobs, job_set_owner(teardown->job_set))
         connection_tell(
             job->owner->connection,
             "the ranks on %s have not ended, and %s is about to kill them; its %s allows them %g s",
@@ -49,13 +49,13 @@ static void name_slow_hosts(const teardown_t *teardown, running_job_t *job)
                     teardown->is_hurried ? "" : "; still waiting");
     idset_t slow = list_busy_hosts(job); /* writing the last one off frees the job */
     for (size_t i = 0; teardown->is_hurried && i < slow.count; i++)
-        family_write_off_host(teardown->family, job, slow.items[i]);
+        job_set_write_off_host(teardown->job_set, job, slow.items[i]);
     idset_clear(&slow);
 }
 
 static void name_all_slow_hosts(teardown_t *teardown)
 {
-    const owner_t *owner = family_owner(teardown->family);
+    const owner_t *owner = job_set_owner(teardown->job_set);
     for (running_job_t *job = jobs_next(teardown->head->jobs, owner, NULL), *next; job;
          job = next) {
         next = jobs_next(teardown->head->jobs, owner, job);
@@ -67,13 +67,13 @@ static void name_all_slow_hosts(teardown_t *teardown)
 static void on_tick(void *context)
 {
     teardown_t *teardown = context;
-    streams_t *streams = family_streams(teardown->family);
-    double allowed = family_grace(teardown->family) + SLACK_SECONDS;
+    streams_t *streams = job_set_streams(teardown->job_set);
+    double allowed = job_set_grace(teardown->job_set) + SLACK_SECONDS;
     double waited = loop_now(teardown->head->loop) - teardown->began,
            grace = teardown->ending.scheduler_grace;
     bool is_late = waited > allowed;
     bool is_writing = streams_are_writing(streams), has_moved = streams_have_moved(streams);
-    verdict_announce(teardown->verdict);
+    root_cause_announce(teardown->root_cause);
     if (teardown->ending.manner == END_BY_SCHEDULER && !teardown->has_warned_of_kill &&
         waited > MAX(grace - NOTICE_SECONDS, grace / 2))
         warn_of_kill(teardown);
@@ -87,11 +87,11 @@ static void on_tick(void *context)
     timer_set(teardown->ticker, TICK_SECONDS);
 }
 
-teardown_t *teardown_create(const head_parts_t *head, family_t *family, verdict_t *verdict)
+teardown_t *teardown_create(const head_parts_t *head, job_set_t *job_set, root_cause_t *root_cause)
 {
     teardown_t *teardown = NEW(teardown_t);
-    *teardown =
-        (teardown_t){head, family, verdict, .ticker = watch_timer(head->loop, on_tick, teardown)};
+    *teardown = (teardown_t){head, job_set, root_cause,
+                             .ticker = watch_timer(head->loop, on_tick, teardown)};
     return teardown;
 }
 
@@ -105,8 +105,8 @@ void teardown_begin(teardown_t *teardown, ending_t ending)
 {
     teardown->ending = ending;
     teardown->began = loop_now(teardown->head->loop);
-    family_close(teardown->family);
-    family_end(teardown->family, ending);
+    job_set_close(teardown->job_set);
+    job_set_end(teardown->job_set, ending);
     timer_set(teardown->ticker, TICK_SECONDS);
 }
 

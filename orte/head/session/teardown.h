@@ -1,15 +1,15 @@
-/* Ends a job family, and sees that this takes no longer than it should: announces the verdict,
+/* Ends a job set, and sees that this takes no longer than it should: announces the root cause,
  * names hosts that are slow, and when it is hurried gives up on them and on a reader that does not
  * read. */
 #pragma once
 
-#include "orte/head/session/family.h"
-#include "orte/head/session/verdict.h"
+#include "orte/head/session/job_set.h"
+#include "orte/head/session/root_cause.h"
 
 typedef struct teardown teardown_t;
 
 /* Borrows all. */
-teardown_t *teardown_create(const head_parts_t *head, family_t *family, verdict_t *verdict);
+teardown_t *teardown_create(const head_parts_t *head, job_set_t *job_set, root_cause_t *root_cause);
 void teardown_destroy(teardown_t *teardown);
 
 /* A second call starts the time afresh. */

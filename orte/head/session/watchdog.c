@@ -15,10 +15,10 @@ typedef struct watched {
     const char *pmix_host, *pmi1_host; /* where a rank first joined by each, or NULL */
     double awaited_since;              /* when somebody began to wait for its ranks to join, or 0 */
     bool someone_left, has_reminded;
-    unsigned absences; /* roll calls in a row at which a rank had left without joining */
+    unsigned rolls_with_leaver; /* roll calls in a row at which a rank had left without joining */
     watchdog_t *watchdog;
-    failure_t doubted; /* the first exit that is in doubt */
-    watch_t *doubt;    /* NULL until then */
+    failure_t unchecked_exit; /* the first exit that may have come before MPI_Finalize */
+    watch_t *exit_check;      /* NULL until then */
     struct watched *prev, *next;
 } watched_t;
 
@@ -45,7 +45,7 @@ static bool is_suspect(const watched_t *watched)
 
 static void blame(const watchdog_t *watchdog, const rank_report_t *rank, const char *circumstance)
 {
-    failure_t failure = failure_of_process(FAILURE_ABSENT, rank->wait_status);
+    failure_t failure = failure_of_process(FAILURE_LEFT_EARLY, rank->wait_status);
     failure.job = rank->proc.job;
     failure.rank = rank->proc.rank;
     failure.host =
@@ -56,21 +56,21 @@ static void blame(const watchdog_t *watchdog, const rank_report_t *rank, const c
 
 /* Without a fence as evidence, two roll calls in a row must agree: a joined rank that needs nobody
  * would have ended by the second. */
-static void look_for_absentee(const watchdog_t *watchdog, watched_t *watched,
-                              const findings_t *findings)
+static void look_for_early_exit(const watchdog_t *watchdog, watched_t *watched,
+                                const findings_t *findings)
 {
-    const rank_report_t *absent = NULL;
-    for (uint32_t rank = 0; !absent && rank < findings->size; rank++)
+    const rank_report_t *leaver = NULL;
+    for (uint32_t rank = 0; !leaver && rank < findings->size; rank++)
         if (findings->ranks[rank].state == RANK_ENDED && !findings->ranks[rank].has_joined)
-            absent = &findings->ranks[rank];
+            leaver = &findings->ranks[rank];
     size_t waiting = findings_count(findings, RANK_JOINED);
-    watched->absences = absent && waiting > 0 ? watched->absences + 1 : 0;
-    if (!absent || waiting == 0 || (findings->wait_count == 0 && watched->absences < 2))
+    watched->rolls_with_leaver = leaver && waiting > 0 ? watched->rolls_with_leaver + 1 : 0;
+    if (!leaver || waiting == 0 || (findings->wait_count == 0 && watched->rolls_with_leaver < 2))
         return;
     char circumstance[96];
     snprintf(circumstance, sizeof circumstance, "before joining the job; %zu rank%s waiting for it",
              waiting, waiting == 1 ? " was" : "s were");
-    blame(watchdog, absent, circumstance);
+    blame(watchdog, leaver, circumstance);
 }
 
 static void look_for_leaver(const watchdog_t *watchdog, uint32_t job, const roll_t *roll,
@@ -96,7 +96,7 @@ static void examine(const watchdog_t *watchdog, watched_t *watched, const roll_t
     const job_t *description = watched->job->description;
     findings_t findings = roll_examine(roll, watched->job);
     if (!description->options.params.errmgr_allow_exit_without_sync)
-        look_for_absentee(watchdog, watched, &findings);
+        look_for_early_exit(watchdog, watched, &findings);
     for (size_t i = 0; i < findings.wait_count && !watchdog->owner->is_ending; i++)
         look_for_leaver(watchdog, description->id, roll, &findings.waits[i]);
     findings_clear(&findings);
@@ -118,7 +118,7 @@ static void on_watch_roll(void *context, void *answer)
         has_suspect |= is_suspect(watched);
         if (is_suspect(watched))
             examine(watchdog, watched, &roll);
-        if (watched->absences > 0)
+        if (watched->rolls_with_leaver > 0)
             watchdog->pause = FIRST_CALL_SECONDS;
     }
     watchdog->state = IDLE;
@@ -184,7 +184,7 @@ watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner)
 static void watched_destroy(watched_t *watched)
 {
     reducer_cancel(watched->watchdog->head->reducer, watched);
-    watch_destroy(watched->doubt);
+    watch_destroy(watched->exit_check);
     free(watched);
 }
 
@@ -245,7 +245,7 @@ void watchdog_note_progress(watchdog_t *watchdog, const running_job_t *job, uint
         pause_for(watchdog, FIRST_CALL_SECONDS);
 }
 
-static void on_doubt_roll(void *context, void *answer)
+static void on_roll_after_exit(void *context, void *answer)
 {
     watched_t *watched = context;
     const watchdog_t *watchdog = watched->watchdog;
@@ -253,26 +253,26 @@ static void on_doubt_roll(void *context, void *answer)
     findings_t findings = roll_examine(&roll, watched->job);
     bool is_needed = findings_count(&findings, RANK_JOINED) > 0;
     findings_clear(&findings);
-    watched->doubted.kind = FAILURE_EXIT_IN_MPI;
+    watched->unchecked_exit.kind = FAILURE_EXIT_IN_MPI;
     if (is_needed && !watchdog->owner->is_ending)
-        owner_fail(watchdog->owner, &watched->doubted);
+        owner_fail(watchdog->owner, &watched->unchecked_exit);
 }
 
-static void on_doubt(void *context)
+static void on_exit_check(void *context)
 {
     watched_t *watched = context;
-    roll_call(watched->watchdog->head->reducer, false, on_doubt_roll, watched);
+    roll_call(watched->watchdog->head->reducer, false, on_roll_after_exit, watched);
 }
 
-void watchdog_note_doubt(watchdog_t *watchdog, const running_job_t *job, const failure_t *exit)
+void watchdog_check_exit(watchdog_t *watchdog, const running_job_t *job, const failure_t *exit)
 {
     watched_t *watched = find_or_add(watchdog, job);
-    if (watched->doubt)
+    if (watched->exit_check)
         return;
-    watched->doubted = *exit;
-    watched->doubted.detail = NULL;
-    watched->doubt = watch_timer(watchdog->head->loop, on_doubt, watched);
-    timer_set(watched->doubt, FINALIZE_SECONDS);
+    watched->unchecked_exit = *exit;
+    watched->unchecked_exit.detail = NULL;
+    watched->exit_check = watch_timer(watchdog->head->loop, on_exit_check, watched);
+    timer_set(watched->exit_check, FINALIZE_SECONDS);
 }
 
 /* A parent waits in MPI_Comm_spawn until its children have called MPI_Init. */

@@ -17,4 +17,4 @@ void watchdog_note_progress(watchdog_t *watchdog, const running_job_t *job, uint
 /* Before the job is removed. */
 void watchdog_note_end(watchdog_t *watchdog, const running_job_t *job);
 /* A rank has exited, and may not have finalized. */
-void watchdog_note_doubt(watchdog_t *watchdog, const running_job_t *job, const failure_t *exit);
+void watchdog_check_exit(watchdog_t *watchdog, const running_job_t *job, const failure_t *exit);

@@ -4,7 +4,7 @@
 
 #include <pmix_server.h>
 
-#include "opal/util/library.h"
+#include "opal/sys/library.h"
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
 

@@ -7,9 +7,9 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/containers.h"
-#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/net/acceptor.h"

@@ -109,7 +109,7 @@ static pmix_proc_info_t describe_process(const job_t *job, const rank_report_t *
                               states[rank->state]};
 }
 
-static void add_process_table(const item_t *item, const job_t *job, answer_t *roll)
+static void add_process_table(const item_t *item, const job_t *job, roll_answer_t *roll)
 {
     pmix_proc_info_t *table = NULL;
     size_t count = 0;
@@ -127,10 +127,10 @@ static void on_processes(void *context, const reply_t *reply)
     const item_t *item = context;
     const job_t *job = host_find_job(site.host, item->job);
     const payload_type_t *type = &roll_call_question.answer;
-answer_t *roll = payload_decode(type, reply->data, site.host->fleet->size);
-if (job && roll && roll->rank_count > 0)
-add_process_table(item, job, roll);
-payload_destroy(type, roll);
+    roll_answer_t *roll = payload_decode(type, reply->data, site.host->fleet->size);
+    if (job && roll && roll->rank_count > 0)
+        add_process_table(item, job, roll);
+    payload_destroy(type, roll);
     count_down(item->query);
 }
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/pmi/compat/events.h"

@@ -1,5 +1,5 @@
 /* Starts libpmix, and gives it its clients. */
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
 #include "orte/pmi/compat/events.h"

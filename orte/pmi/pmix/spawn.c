@@ -142,20 +142,20 @@ static pmix_status_t spawn_job(const pmix_proc_t *proc, const pmix_info_t info[]
         return PMIX_ERR_NOT_SUPPORTED;
     spawn_t *spawn = xmemdup(
         &(spawn_t){.callback = callback, .callback_data = data, .asker = asker}, sizeof *spawn);
-    request_t request = {0};
+    job_spec_t spec = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < app_count; i++) {
-        segment_t *segment = APPEND(request.segments, request.segment_count);
+        segment_t *segment = APPEND(spec.segments, spec.segment_count);
         describe_app(segment, &apps[i]);
         ok = apply_infos(spawn, segment, info, info_count) &&
              apply_infos(spawn, segment, apps[i].info, apps[i].ninfo);
     }
     if (ok)
-        call_host(&(message_t){MSG_SPAWN, asker.job, .spawn = {asker.rank, request}},
+        call_host(&(message_t){MSG_SPAWN, asker.job, .spawn = {asker.rank, spec}},
                   (replier_t){finish, spawn});
     else
         loop_post(site.host->loop, on_refused, spawn);
-    request_clear(&request);
+    job_spec_clear(&spec);
     return PMIX_SUCCESS;
 }
 

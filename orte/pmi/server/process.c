@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
+#include "opal/sys/children.h"
 #include "opal/util/bounds.h"
-#include "opal/util/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"

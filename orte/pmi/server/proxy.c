@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/children.h"
 #include "opal/util/containers.h"
-#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/net/stream.h"

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/mca/ras/base/scheduler.h"
@@ -27,7 +27,7 @@ char *client_dvm_name(const char *given, problem_t *problem)
     return NULL;
 }
 
-static void explain_absence(const char *name, problem_t *problem)
+static void explain_no_dvm(const char *name, problem_t *problem)
 {
     strv_t sockets = rendezvous_find("dvm/"), names = {0};
     for (size_t i = 0; i < sockets.count; i++) {
@@ -51,7 +51,7 @@ int client_connect_dvm(const char *name, problem_t *problem)
     for (size_t i = 0; fd < 0 && i < sockets.count; i++)
         fd = rendezvous_connect(sockets.items[i]);
     if (fd < 0)
-        explain_absence(name, problem);
+        explain_no_dvm(name, problem);
     strv_clear(&sockets);
     free(prefix);
     return fd;

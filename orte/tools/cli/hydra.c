@@ -5,10 +5,10 @@
 #include "orte/rmaps/rmaps.h"
 #include "orte/runtime/foreign.h"
 
-static bool has_hydra_form(const request_t *request)
+static bool has_hydra_form(const job_spec_t *spec)
 {
-    for (size_t i = 0; i < request->segment_count; i++)
-        if (rmaps_has_hydra_form(&request->segments[i]))
+    for (size_t i = 0; i < spec->segment_count; i++)
+        if (rmaps_has_hydra_form(&spec->segments[i]))
             return true;
     return false;
 }
@@ -16,12 +16,12 @@ static bool has_hydra_form(const request_t *request)
 /* Several lists are refused by Hydra, and to us each is its segment's. */
 static void spread_hosts(command_t *command)
 {
-    request_t *request = &command->submission.request;
+    job_spec_t *spec = &command->submission.spec;
     segment_t *holder = NULL;
     size_t holders = 0;
-    for (size_t i = 0; i < request->segment_count; i++) {
-        holder = request->segments[i].hosts.count > 0 ? &request->segments[i] : holder;
-        holders += request->segments[i].hosts.count > 0;
+    for (size_t i = 0; i < spec->segment_count; i++) {
+        holder = spec->segments[i].hosts.count > 0 ? &spec->segments[i] : holder;
+        holders += spec->segments[i].hosts.count > 0;
     }
     if (holders != 1 || !command->lists_hosts_for_all || command->dvm)
         return;
@@ -34,12 +34,12 @@ static void spread_hosts(command_t *command)
 
 void hydra_spread_options(command_t *command)
 {
-    request_t *request = &command->submission.request;
-    segment_t *first = request->segments, *end = first + request->segment_count;
+    job_spec_t *spec = &command->submission.spec;
+    segment_t *first = spec->segments, *end = first + spec->segment_count;
     for (segment_t *segment = first; segment < end; segment++)
         segment->gpus_per_rank =
             segment->gpus_per_rank ? segment->gpus_per_rank : command->gpus_for_all;
-    if (request->segment_count == 1 || !(request->wraps || has_hydra_form(request)))
+    if (spec->segment_count == 1 || !(spec->wraps || has_hydra_form(spec)))
         return;
     spread_hosts(command);
     for (const segment_t *segment = first + 1; segment < end; segment++) {
@@ -57,7 +57,7 @@ static bool is_shown_by_variables(const command_t *command)
 {
     bool uses_hydra_file =
         getenv("HYDRA_HOST_FILE") && !*command->plan.params.ras_default_hostfile &&
-        command->submission.request.segments->hosts.count == 0 && !command->plan.pool.scheduler;
+        command->submission.spec.segments->hosts.count == 0 && !command->plan.pool.scheduler;
     return uses_hydra_file ||
            foreign_is_set_for_hydra(command->submission.options.scheduler != NULL);
 }
@@ -81,11 +81,11 @@ static void give_default_slots(pool_t *pool, bool bare_is_one)
 /* To Intel's launcher, a bare host has a slot for each core. */
 void hydra_settle_habits(command_t *command)
 {
-    request_t *request = &command->submission.request;
-    bool speaks_hydra = request->wraps || is_shown_by_variables(command) ||
-                        (has_hydra_form(request) && !command->speaks_intel);
+    job_spec_t *spec = &command->submission.spec;
+    bool speaks_hydra = spec->wraps || is_shown_by_variables(command) ||
+                        (has_hydra_form(spec) && !command->speaks_intel);
     bool has_intels_file =
         command->speaks_intel && getenv("I_MPI_HYDRA_HOST_FILE") && !command->lists_hosts_for_all;
-    request->wraps = speaks_hydra || command->speaks_intel;
+    spec->wraps = speaks_hydra || command->speaks_intel;
     give_default_slots(&command->plan.pool, speaks_hydra && !has_intels_file);
 }

@@ -136,7 +136,7 @@ static bool chooses_cpus(const segment_t *segment)
 static bool apply_per_host(command_t *command, problem_t *problem)
 {
     const char *name = "I_MPI_PERHOST", *value = value_of(NULL, name);
-    segment_t *first = command->submission.request.segments;
+    segment_t *first = command->submission.spec.segments;
     if (!value || first->per_host)
         return true;
     if (scheduler_around_us() && !is_turned_off(getenv("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"))) {
@@ -156,9 +156,8 @@ static bool apply_per_host(command_t *command, problem_t *problem)
 static bool apply_host_file(command_t *command, problem_t *problem)
 {
     const char *path = value_of(NULL, "I_MPI_HYDRA_HOST_FILE");
-    if (!path || command->files.count > 0 ||
-        command->submission.request.segments->hosts.count > 0 || command->dvm ||
-        command->plan.joiners)
+    if (!path || command->files.count > 0 || command->submission.spec.segments->hosts.count > 0 ||
+        command->dvm || command->plan.joiners)
         return true;
     command->speaks_intel = true;
     return hostfile_read(path, &command->files, problem) ||
@@ -167,16 +166,16 @@ static bool apply_host_file(command_t *command, problem_t *problem)
 
 bool intel_apply_variables(command_t *command, bool is_open_mpi, problem_t *problem)
 {
-    request_t *request = &command->submission.request;
+    job_spec_t *spec = &command->submission.spec;
     adopt_global_variables(&command->env);
     if (is_open_mpi) /* a site's module may set the variables for all its users */
         return true;
     name_the_others(command, environ);
-    bool is_chosen = command->rankfile || chooses_cpus(request->segments);
-    for (size_t i = 0; i < request->segment_count; i++) {
-        name_the_others(command, request->segments[i].program.env.items);
-        if (!is_chosen && !chooses_cpus(&request->segments[i]))
-            apply_pinning(command, &request->segments[i]);
+    bool is_chosen = command->rankfile || chooses_cpus(spec->segments);
+    for (size_t i = 0; i < spec->segment_count; i++) {
+        name_the_others(command, spec->segments[i].program.env.items);
+        if (!is_chosen && !chooses_cpus(&spec->segments[i]))
+            apply_pinning(command, &spec->segments[i]);
     }
     return apply_per_host(command, problem) && apply_host_file(command, problem);
 }

@@ -24,7 +24,7 @@ static const option_t options[] = {
      .daemons = true, .help = "hosts from a file, with lines such as: a slots=4"},
     {"--oversubscribe", PARAM("", "rmaps_base_oversubscribe"), .common = true,
      .help = "allow more ranks than slots, and shared GPUs"},
-    {"--nooversubscribe --no-oversubscribe", FLAG(submission.request.never_oversubscribe),
+    {"--nooversubscribe --no-oversubscribe", FLAG(submission.spec.never_oversubscribe),
      .help = "undo a parameter file's oversubscription"},
     {"--default-hostfile", PARAM("FILE", "ras_default_hostfile"),
      .daemons = true, .help = "hosts to use if nothing else gives any"},

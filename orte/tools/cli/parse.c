@@ -1,7 +1,7 @@
 /* Reads a command line by the table of options, each with one dash or two. */
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/tools/cli/options.h"
@@ -109,15 +109,15 @@ static bool parse_option(command_t *command, segment_t *segment, char *const **w
     use_t use = {option, spelling, {0}, command, segment, problem};
     bool ok = option ? check_scope(&use) && take_values(&use, attached, words)
                      : refuse_unknown(spelling, problem);
-    command->submission.request.wraps |= option && option->hydra;
+    command->submission.spec.wraps |= option && option->hydra;
     free(spelling);
     return ok;
 }
 
 static bool parse_segment(command_t *command, char *const **words, problem_t *problem)
 {
-    request_t *request = &command->submission.request;
-    segment_t *segment = APPEND(request->segments, request->segment_count);
+    job_spec_t *spec = &command->submission.spec;
+    segment_t *segment = APPEND(spec->segments, spec->segment_count);
     while (**words && ***words == '-' && (**words)[1] && command->help == HELP_NONE) {
         if (same_text(**words, "--")) {
             ++*words;
@@ -143,14 +143,14 @@ bool command_parse(command_t *command, char *const *words, problem_t *problem)
 static bool parse_app_line(void *context, char *line, size_t number, problem_t *problem)
 {
     command_t *command = context;
-    const request_t *request = &command->submission.request;
-    size_t first = request->segment_count;
+    const job_spec_t *spec = &command->submission.spec;
+    size_t first = spec->segment_count;
     strv_t words = {0};
     bool ok =
         (split_words(line, &words) || refuse(problem, "a quote is left open in \"%s\"", line)) &&
         words.count > 0 && command_parse(command, words.items, problem);
-    for (size_t i = first; ok && i < request->segment_count; i++)
-        ok = request->segments[i].program.argv.count > 0 ||
+    for (size_t i = first; ok && i < spec->segment_count; i++)
+        ok = spec->segments[i].program.argv.count > 0 ||
              refuse(problem, "no program is named in \"%s\"", line);
     strv_clear(&words);
     return ok;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/hooks/hooks.h"
@@ -42,15 +42,15 @@ static void inherit_placement(segment_t *segment, const segment_t *first, bool a
 /* What stands beside --app on the command line holds for every line of the file. */
 static void spread_first_segment(command_t *command)
 {
-    request_t *request = &command->submission.request;
-    segment_t *common = &request->segments[0];
+    job_spec_t *spec = &command->submission.spec;
+    segment_t *common = &spec->segments[0];
     env_merge(&command->env, &common->program.env);
     if (!common->hosts_from_file && common->hosts.count > 0) {
         hosts_clear(&command->files);
         command->files = common->hosts;
         common->hosts = (hosts_t){0};
     }
-    for (segment_t *segment = common + 1; segment < common + request->segment_count; segment++) {
+    for (segment_t *segment = common + 1; segment < common + spec->segment_count; segment++) {
         inherit_placement(segment, common, true);
         default_text(&segment->program.wdir, common->program.wdir);
         default_text(&segment->program.path, common->program.path);
@@ -60,19 +60,19 @@ static void spread_first_segment(command_t *command)
             segment->gpus_per_rank ? segment->gpus_per_rank : common->gpus_per_rank;
     }
     segment_clear(common);
-    memmove(common, common + 1, --request->segment_count * sizeof *common);
+    memmove(common, common + 1, --spec->segment_count * sizeof *common);
 }
 
 static bool read_app_file(command_t *command, problem_t *problem)
 {
-    const request_t *request = &command->submission.request;
-    if (request->segment_count > 1 || request->segments[0].program.argv.count > 0)
+    const job_spec_t *spec = &command->submission.spec;
+    if (spec->segment_count > 1 || spec->segments[0].program.argv.count > 0)
         return refuse(problem,
                       "with --app, the programs go in the file and not on the command line");
     char *path = xstrdup(command->appfile), *text = file_read_text(path, "app file", problem);
     bool ok =
         text && command_parse_app_file(command, path, text, problem) &&
-        (request->segment_count > 1 || refuse(problem, "the app file %s names no programs", path));
+        (spec->segment_count > 1 || refuse(problem, "the app file %s names no programs", path));
     if (ok)
         spread_first_segment(command);
     free(text);
@@ -115,9 +115,9 @@ static void make_absolute(char **path, const char *here)
 }
 
 /* A default of none, or in one of Hydra's forms, yields to options that give each rank its cpus. */
-static void default_binding(segment_t *segment, const request_t *request, char *policy)
+static void default_binding(segment_t *segment, const job_spec_t *spec, char *policy)
 {
-    bool has_cpus = segment->width || segment->cpu_set || request->pin_count > 0 ||
+    bool has_cpus = segment->width || segment->cpu_set || spec->pin_count > 0 ||
                     (segment->map_by && strcasestr(segment->map_by, ":pe"));
     if (!has_cpus ||
         !(strcasecmp(policy, "none") == 0 || rmaps_has_hydra_form(&(segment_t){.bind_to = policy})))
@@ -127,14 +127,14 @@ static void default_binding(segment_t *segment, const request_t *request, char *
 static void complete_segment(segment_t *segment, const submission_t *submission,
                              const strv_t *common_env, const char *here)
 {
-    const request_t *request = &submission->request;
+    const job_spec_t *spec = &submission->spec;
     const job_params_t *params = &submission->options.params;
     program_t *program = &segment->program;
-    inherit_placement(segment, request->segments, false);
+    inherit_placement(segment, spec->segments, false);
     if (!rmaps_has_hydra_form(segment)) /* which would take it for the user's -map-by */
         default_text(&segment->map_by, params->rmaps_default_mapping_policy);
     default_text(&segment->rank_by, params->rmaps_default_ranking_policy);
-    default_binding(segment, request, params->hwloc_default_binding_policy);
+    default_binding(segment, spec, params->hwloc_default_binding_policy);
     program->wdir_given = program->wdir != NULL;
     default_text(&program->wdir, here);
     make_absolute(&program->wdir, here);
@@ -176,9 +176,9 @@ static bool choose_stdout(const char *wanted, stdout_kind_t *kind, problem_t *pr
 static void adopt_pmix_store(submission_t *submission)
 {
     const char *name = "PMIX_MCA_gds";
-    for (size_t i = 0; i < submission->request.segment_count; i++)
+    for (size_t i = 0; i < submission->spec.segment_count; i++)
         default_text(&submission->options.pmi.gds,
-                     env_get(&submission->request.segments[i].program.env, name));
+                     env_get(&submission->spec.segments[i].program.env, name));
     default_text(&submission->options.pmi.gds, env_get(&submission->env, name));
 }
 
@@ -186,7 +186,7 @@ static void adopt_pmix_store(submission_t *submission)
 static void adopt_fault_tolerance(submission_t *submission)
 {
     const char *name = "OMPI_MCA_mpi_ft_enable",
-               *own = env_get(&submission->request.segments[0].program.env, name),
+               *own = env_get(&submission->spec.segments[0].program.env, name),
                *value = own ? own : env_get(&submission->env, name);
     bool is_on = false;
     submission->options.outlives_ranks |= value && parse_bool(value, &is_on) && is_on;
@@ -225,11 +225,11 @@ static bool complete_options(submission_t *submission, problem_t *problem)
         default_text(&submission->scheduler_job, scheduler_named(options->scheduler)->job_id());
     read_limits(options);
     const char *default_policy = params->rmaps_default_mapping_policy;
-    submission->request.oversubscribe =
+    submission->spec.oversubscribe =
         params->rmaps_base_oversubscribe || strcasestr(default_policy, ":oversubscribe");
-    submission->request.hwthread_cpus = params->hwloc_base_use_hwthreads_as_cpus;
-    submission->request.is_sequential = params->rmaps_sequential;
-    submission->request.passes_on_placement = params->rmaps_base_inherit;
+    submission->spec.hwthread_cpus = params->hwloc_base_use_hwthreads_as_cpus;
+    submission->spec.is_sequential = params->rmaps_sequential;
+    submission->spec.passes_on_placement = params->rmaps_base_inherit;
 
     return read_timeout(submission, problem);
 }
@@ -237,7 +237,7 @@ static bool complete_options(submission_t *submission, problem_t *problem)
 static bool complete_submission(command_t *command, const strv_t *mca_for_ranks, problem_t *problem)
 {
     submission_t *submission = &command->submission;
-    request_t *request = &submission->request;
+    job_spec_t *spec = &submission->spec;
     char *here = current_folder();
     strv_t env = {0};
     strv_extend(&submission->env, environ);
@@ -246,8 +246,8 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
               choose_stdout(submission->options.params.iof_stdout, &submission->options.stdout_kind,
                             problem) &&
               gather_common_env(command, mca_for_ranks, &env, problem);
-    for (size_t i = 0; i < request->segment_count; i++)
-        complete_segment(&request->segments[i], submission, &env, here);
+    for (size_t i = 0; i < spec->segment_count; i++)
+        complete_segment(&spec->segments[i], submission, &env, here);
     FOR_EACH_HOOKS (hooks, command_hooks)
         ok = ok && (!hooks->resolve || hooks->resolve(command, problem));
     adopt_pmix_store(submission);
@@ -266,7 +266,7 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
 
 static bool check_combinations(const command_t *command, problem_t *problem)
 {
-    const segment_t *first = command->submission.request.segments;
+    const segment_t *first = command->submission.spec.segments;
     if (command->topology && !command->submission.dry_run)
         return refuse(problem, "--topology describes imaginary hosts, so it needs --dry-run");
     if (!command->plan.joiners != !command->secret_file)
@@ -310,13 +310,13 @@ static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ra
 /* The mapper would say the same, but only after much work for each host. */
 static bool check_size(const submission_t *submission, problem_t *problem)
 {
-    const request_t *request = &submission->request;
-    for (const segment_t *segment = request->segments;
-         segment < request->segments + request->segment_count; segment++) {
+    const job_spec_t *spec = &submission->spec;
+    for (const segment_t *segment = spec->segments; segment < spec->segments + spec->segment_count;
+         segment++) {
         bool fills_slots = !segment->count && !segment->per_host && !segment->width &&
                            !segment->gpus_per_rank && !segment->map_by && !segment->cpu_set &&
                            !segment->no_local;
-        if (fills_slots && segment->hosts.slots > MAX_RANKS && !request->pin_count &&
+        if (fills_slots && segment->hosts.slots > MAX_RANKS && !spec->pin_count &&
             !submission->options.scheduler)
             return refuse(problem,
                           "the job would have more than the limit of %d ranks, one for each slot; "
@@ -332,7 +332,7 @@ static bool find_hosts(command_t *command, problem_t *problem)
                                   problem) &&
            (command->plan.joiners ||
             ((command->daemons_only || check_size(&command->submission, problem)) &&
-             ras_allocate(&command->plan.params, &command->submission.request, &command->files,
+             ras_allocate(&command->plan.params, &command->submission.spec, &command->files,
                           &command->plan.pool, problem)));
 }
 
@@ -340,7 +340,7 @@ static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *
 {
     hydra_spread_options(command);
     bool is_open_mpi;
-    strv_t site_files = site_files_find(&command->submission.request, &is_open_mpi);
+    strv_t site_files = site_files_find(&command->submission.spec, &is_open_mpi);
     bool ok = intel_apply_variables(command, is_open_mpi, problem) &&
               settings_load(&command->mca, &site_files, mca_for_ranks, problem);
     strv_clear(&site_files);
@@ -359,7 +359,7 @@ bool command_resolve(command_t *command, problem_t *problem)
               load_settings(command, &mca_for_ranks, problem) &&
               check_combinations(command, problem) &&
               (!command->rankfile ||
-               rankfile_read(command->rankfile, &command->submission.request, problem)) &&
+               rankfile_read(command->rankfile, &command->submission.spec, problem)) &&
               complete_submission(command, &mca_for_ranks, problem);
     if (ok && command->plan.dvm_name)
         warn_of_early_settings(&command->mca, &mca_for_ranks);

@@ -4,8 +4,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"

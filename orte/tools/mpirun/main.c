@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "opal/util/blocking.h"
-#include "opal/util/files.h"
+#include "opal/sys/blocking.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/tools/cli/client.h"
@@ -17,10 +17,10 @@
 
 static bool check_programs(const command_t *command, problem_t *problem)
 {
-    const request_t *request = &command->submission.request;
-    for (size_t i = 0; !command->appfile && i < request->segment_count; i++)
-        if (request->segments[i].program.argv.count == 0)
-            return request->segment_count == 1
+    const job_spec_t *spec = &command->submission.spec;
+    for (size_t i = 0; !command->appfile && i < spec->segment_count; i++)
+        if (spec->segments[i].program.argv.count == 0)
+            return spec->segment_count == 1
                        ? refuse(problem, "no program to run; try `%s -n 2 hostname`, or --help",
                                 log_program())
                        : refuse(problem, "segment %zu, between colons, names no program", i + 1);
@@ -149,7 +149,7 @@ int main(int argc, char **argv)
 {
     command_t command = {.submission.began = monotonic_seconds()};
     log_set_program(argc > 0 && after_prefix(basename(argv[0]), "mpiexec") ? "mpiexec" : "mpirun");
-    command.submission.request.wraps = argc > 0 && is_hydras_name(basename(argv[0]));
+    command.submission.spec.wraps = argc > 0 && is_hydras_name(basename(argv[0]));
     occupy_standard_descriptors();
     int status = run(&command, argv + (argc > 0));
     command_clear(&command);

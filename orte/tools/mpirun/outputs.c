@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/hooks/hooks.h"

@@ -14,13 +14,13 @@ static bool all_slots_are_stated(const pool_t *pool)
 }
 
 /* Hosts are numbered from 1 by their position, and the local one is 0. */
-static bool place(const command_t *command, const request_t *request, topology_t *topology,
+static bool place(const command_t *command, const job_spec_t *spec, topology_t *topology,
                   map_t *map, problem_t *problem)
 {
     const pool_t *pool = &command->plan.pool;
     map_host_t *hosts = NEW_ARRAY(map_host_t, pool->hosts.count);
     gpus_t *gpus = NEW_ARRAY(gpus_t, pool->hosts.count);
-    strv_t overrides = rmaps_gpu_overrides(request);
+    strv_t overrides = rmaps_gpu_overrides(spec);
     for (uint32_t i = 0; i < pool->hosts.count; i++) {
         const host_entry_t *entry = pool->hosts.items[i];
         bool uses_own_env = entry == pool->local && overrides.count == 0;
@@ -32,9 +32,9 @@ static bool place(const command_t *command, const request_t *request, topology_t
                                 .topology = topology,
                                 .gpus = &gpus[i]};
     }
-    bool ok = rmaps_check_gpu_overrides(request, &overrides, problem) &&
-              rmaps_place(request, &(map_pool_t){hosts, pool->hosts.count, false, &pool->hosts},
-                          map, problem);
+    bool ok = rmaps_check_gpu_overrides(spec, &overrides, problem) &&
+              rmaps_place(spec, &(map_pool_t){hosts, pool->hosts.count, false, &pool->hosts}, map,
+                          problem);
     for (size_t i = 0; i < pool->hosts.count; i++)
         gpus_clear(&gpus[i]);
     strv_clear(&overrides);
@@ -45,23 +45,23 @@ static bool place(const command_t *command, const request_t *request, topology_t
 
 static bool lacks_slots(const command_t *command)
 {
-    const request_t *request = &command->submission.request;
+    const job_spec_t *spec = &command->submission.spec;
     const pool_t *pool = &command->plan.pool;
     int64_t spare = 0;
     for (size_t i = 0; i < pool->hosts.count; i++)
         spare += pool->hosts.items[i]->slots;
-    for (size_t i = 0; i < request->segment_count; i++) {
-        if (rmaps_may_oversubscribe(request, &request->segments[i]) ||
-            request->segments[i].gpus_per_rank > 0)
+    for (size_t i = 0; i < spec->segment_count; i++) {
+        if (rmaps_may_oversubscribe(spec, &spec->segments[i]) ||
+            spec->segments[i].gpus_per_rank > 0)
             return false;
-        spare -= request->segments[i].count;
+        spare -= spec->segments[i].count;
     }
-    return spare < 0 && all_slots_are_stated(pool) && !request->wraps && request->pin_count == 0;
+    return spare < 0 && all_slots_are_stated(pool) && !spec->wraps && spec->pin_count == 0;
 }
 
 bool preview_check(const command_t *command, problem_t *problem)
 {
-    request_t plain = command->submission.request;
+    job_spec_t plain = command->submission.spec;
     if (!rmaps_detail(&plain, &(detail_t){0}, problem))
         return false;
     if (!lacks_slots(command))
@@ -69,7 +69,7 @@ bool preview_check(const command_t *command, problem_t *problem)
     plain.segments =
         NEW_ARRAY(segment_t, plain.segment_count); /* so that rmaps can word the refusal */
     for (size_t i = 0; i < plain.segment_count; i++) {
-        const segment_t *segment = &command->submission.request.segments[i];
+        const segment_t *segment = &command->submission.spec.segments[i];
         plain.segments[i] = (segment_t){.program = segment->program,
                                         .count = segment->count,
                                         .hosts = segment->hosts,
@@ -85,10 +85,10 @@ bool preview_check(const command_t *command, problem_t *problem)
 bool preview_is_possible(const command_t *command)
 {
     detail_t detail;
-    return !command->dvm && (command->topology || (all_slots_are_stated(&command->plan.pool) &&
-                                                   rmaps_detail(&command->submission.request,
-                                                                &detail, &(problem_t){0}) &&
-                                                   detail == DETAIL_NONE));
+    return !command->dvm && (command->topology ||
+                             (all_slots_are_stated(&command->plan.pool) &&
+                              rmaps_detail(&command->submission.spec, &detail, &(problem_t){0}) &&
+                              detail == DETAIL_NONE));
 }
 
 static bool print(const command_t *command, const map_t *map, problem_t *problem)
@@ -100,8 +100,8 @@ static bool print(const command_t *command, const map_t *map, problem_t *problem
     if (command->submission.show_map == SHOW_JSON)
         map_print_json(stdout, map, names);
     else
-        map_print_table(stdout, map, names, &command->submission.request);
-    char *warning = map_describe_unbound(map, names, &command->submission.request);
+        map_print_table(stdout, map, names, &command->submission.spec);
+    char *warning = map_describe_unbound(map, names, &command->submission.spec);
     if (warning)
         log_notice("%s", warning);
     free(warning);
@@ -132,7 +132,7 @@ bool preview_print(const command_t *command, problem_t *problem)
         command->topology ? topology_from_description(command->topology, problem) : NULL;
     map_t map = {0};
     bool ok = (topology || !command->topology) &&
-              place(command, &command->submission.request, topology, &map, problem) &&
+              place(command, &command->submission.spec, topology, &map, problem) &&
               print(command, &map, problem);
     map_clear(&map);
     topology_destroy(topology);

@@ -4,8 +4,8 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/features/attach/attach.h"

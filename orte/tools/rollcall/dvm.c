@@ -30,9 +30,9 @@ static int ask(int fd, message_type_t type)
 int start_daemons(char **words, const char *subcommand, const char *name, problem_t *problem)
 {
     command_t command = {.daemons_only = subcommand, .plan.dvm_name = name};
-    const request_t *request = &command.submission.request;
+    const job_spec_t *spec = &command.submission.spec;
     bool ok = command_parse(&command, words, problem) &&
-              ((request->segment_count == 1 && request->segments[0].program.argv.count == 0) ||
+              ((spec->segment_count == 1 && spec->segments[0].program.argv.count == 0) ||
                refuse(problem, "%s takes no program; run that with mpirun%s", subcommand,
                       name ? " --dvm" : "")) &&
               command_resolve(&command, problem);

@@ -1,7 +1,7 @@
 /* rollcall: everything but running a job. */
 #include <errno.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/tools/rollcall/commands.h"

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/features/stacks/stacks.h"
 #include "orte/mca/ras/base/scheduler.h"

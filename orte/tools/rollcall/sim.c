@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/tools/rollcall/commands.h"

@@ -36,7 +36,7 @@ static void take_lent_stdio(command_client_t *client, const message_t *request)
     }
     uplink_offer(uplink, stdio_link_open(overlay_loop(daemon_parts(client->daemon)->overlay),
                                          client->fds[STDIN_FILENO], client->fds[STDOUT_FILENO],
-                                         request->invitation.parent_key));
+                                         request->bootstrap.parent_key));
     client->fds[STDIN_FILENO] = client->fds[STDOUT_FILENO] = -1;
 }
 
@@ -53,10 +53,10 @@ static void refer_to_head(const command_client_t *client)
 static void on_message(void *context, message_t *message)
 {
     command_client_t *client = context;
-    if (message->type == MSG_INVITATION)
+    if (message->type == MSG_BOOTSTRAP)
         take_lent_stdio(client, message);
     close_fds(client);
-    if (message->type != MSG_INVITATION && message->type != MSG_STATUS)
+    if (message->type != MSG_BOOTSTRAP && message->type != MSG_STATUS)
         refer_to_head(client);
     if (message->type != MSG_STATUS || client->is_asking)
         return;

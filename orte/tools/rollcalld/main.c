@@ -4,13 +4,13 @@
 #include <getopt.h>
 #include <unistd.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/daemon/daemon.h"
-#include "orte/mca/plm/base/invitation.h"
+#include "orte/mca/plm/base/bootstrap.h"
 #include "orte/net/dialer.h"
 #include "orte/net/network.h"
 #include "orte/platform/host.h"
@@ -189,54 +189,55 @@ static void dial_parent(void *context)
 {
     startup_t *self = context;
     dial(self->loop,
-         &(dial_request_t){&self->endpoints, &self->secret, self->number,
+         &(dial_options_t){&self->endpoints, &self->secret, self->number,
                            .seconds = self->dial_seconds},
          on_dialed, self);
 }
 
-/* The number stays unknown if the invitation is for others. */
-static bool take_invitation(startup_t *self, bytes_t *frame, problem_t *problem)
+/* The number stays unknown if the bootstrap message is for others. */
+static bool take_bootstrap(startup_t *self, bytes_t *frame, problem_t *problem)
 {
     message_t message;
-    invitation_t *invitation = &message.invitation;
+    bootstrap_t *bootstrap = &message.bootstrap;
     bool ok =
-        (message_decode(span_of(frame), (span_t){0}, 0, &message) && message.type == MSG_INVITATION)
-            ? check_version(invitation->version, problem)
-            : fail_with(problem, STATUS_RUNTIME, "the invitation on stdin is damaged");
-    if (ok && *invitation->running.text)
+        (message_decode(span_of(frame), (span_t){0}, 0, &message) && message.type == MSG_BOOTSTRAP)
+            ? check_version(bootstrap->version, problem)
+            : fail_with(problem, STATUS_RUNTIME, "the bootstrap message on stdin is damaged");
+    if (ok && *bootstrap->running.text)
         _exit(stdio_link_lend(&message));
-    if (ok && (self->number = invitation_own_number(invitation)) != DAEMON_UNKNOWN) {
-        self->secret = invitation->secret;
-        self->parent_key = invitation->parent_key;
-        strv_extend(&self->endpoints, invitation->endpoints.items);
-        self->dial_seconds = invitation->dial_seconds;
-        self->has_agent = self->has_stdio = !*invitation->node_variable;
+    if (ok && (self->number = bootstrap_own_number(bootstrap)) != DAEMON_UNKNOWN) {
+        self->secret = bootstrap->secret;
+        self->parent_key = bootstrap->parent_key;
+        strv_extend(&self->endpoints, bootstrap->endpoints.items);
+        self->dial_seconds = bootstrap->dial_seconds;
+        self->has_agent = self->has_stdio = !*bootstrap->node_variable;
     }
     message_release(&message);
     return ok;
 }
 
-static bool read_invitation(startup_t *self, problem_t *problem)
+static bool read_bootstrap(startup_t *self, problem_t *problem)
 {
     bool ok = !isatty(STDIN_FILENO) ||
               refuse(problem, "mpirun starts this program by itself; see --help");
     while (ok && self->number == DAEMON_UNKNOWN) {
         bytes_t *frame = frame_read(STDIN_FILENO);
-        ok = frame ? take_invitation(self, frame, problem)
-                   : fail_with(problem, STATUS_RUNTIME,
-                               "no invitation came on stdin; the launch agent must pass its stdin "
-                               "on (no ssh -n; kubectl exec needs -i)");
+        ok = frame ? take_bootstrap(self, frame, problem)
+                   : fail_with(
+                         problem, STATUS_RUNTIME,
+                         "no bootstrap message came on stdin; the launch agent must pass its stdin "
+                         "on (no ssh -n; kubectl exec needs -i)");
         bytes_unref(frame);
     }
     return ok;
 }
 
-static bool read_invitation_file(startup_t *self, const char *path, problem_t *problem)
+static bool read_bootstrap_file(startup_t *self, const char *path, problem_t *problem)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bytes_t *frame = fd >= 0 ? frame_read(fd) : NULL;
     bool ok =
-        frame ? take_invitation(self, frame, problem)
+        frame ? take_bootstrap(self, frame, problem)
               : fail_with(
                     problem, STATUS_RUNTIME,
                     "cannot read %s: %s; set plm_invitation_dir to a folder that all hosts share",
@@ -270,9 +271,9 @@ static bool read_arguments(startup_t *self, int argc, char **argv, problem_t *pr
                                           {"timeout", required_argument, NULL, 't'},
                                           {"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'V'},
-                                          {INVITATION_OPTION, required_argument, NULL, 'i'},
+                                          {BOOTSTRAP_OPTION, required_argument, NULL, 'i'},
                                           {0}};
-    const char *endpoint = NULL, *secret_file = NULL, *invitation_file = NULL;
+    const char *endpoint = NULL, *secret_file = NULL, *bootstrap_file = NULL;
     for (int letter; (letter = getopt_long(argc, argv, "hV", known, NULL)) != -1;) {
         if (letter == 'h' || letter == 'V')
             exit(fputs(letter == 'h' ? usage : "rollcalld (Rollcall) " PACKAGE_VERSION "\n",
@@ -281,15 +282,15 @@ static bool read_arguments(startup_t *self, int argc, char **argv, problem_t *pr
             return refuse(problem, "%ssee --help",
                           letter == 't' ? "--timeout needs a number of seconds; " : "");
         endpoint = letter == 'j' ? optarg : endpoint;
-        invitation_file = letter == 'i' ? optarg : invitation_file;
+        bootstrap_file = letter == 'i' ? optarg : bootstrap_file;
         secret_file = letter == 's' ? optarg : secret_file;
     }
     if (optind < argc)
         return refuse(problem, "unexpected argument \"%s\"; see --help", argv[optind]);
-    if (invitation_file)
-        return read_invitation_file(self, invitation_file, problem);
+    if (bootstrap_file)
+        return read_bootstrap_file(self, bootstrap_file, problem);
     return endpoint || secret_file ? prepare_to_join(self, endpoint, secret_file, problem)
-                                   : read_invitation(self, problem);
+                                   : read_bootstrap(self, problem);
 }
 
 int main(int argc, char **argv)

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
-#include "orte/mca/plm/base/invitation.h"
+#include "opal/sys/files.h"
+#include "orte/mca/plm/base/bootstrap.h"
 #include "orte/net/rendezvous.h"
 #include "orte/net/stream.h"
 
@@ -31,24 +31,24 @@ char *daemon_socket_label(uint32_t daemon)
 }
 
 /* -1 with ECONNREFUSED if there is no such daemon. */
-static int connect_to_daemon(const invitation_t *invitation)
+static int connect_to_daemon(const bootstrap_t *bootstrap)
 {
-    char *label = daemon_socket_label(invitation->first);
-    int fd = rendezvous_connect_to(label, &invitation->running), error = errno;
+    char *label = daemon_socket_label(bootstrap->first);
+    int fd = rendezvous_connect_to(label, &bootstrap->running), error = errno;
     free(label);
     errno = error;
     return fd;
 }
 
-int stdio_link_lend(const message_t *invitation)
+int stdio_link_lend(const message_t *bootstrap)
 {
-    int fd = connect_to_daemon(&invitation->invitation);
+    int fd = connect_to_daemon(&bootstrap->bootstrap);
     if (fd < 0) {
         if (errno == ECONNREFUSED)
             fputs("\n" DAEMON_GONE "\n", stderr);
         return STATUS_RUNTIME;
     }
-    frame_t request = message_encode(invitation);
+    frame_t request = message_encode(bootstrap);
     bool is_lent = rendezvous_send_fds(fd, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) &&
                    write_fully(fd, request.head->data, request.head->size);
     frame_unref(request);

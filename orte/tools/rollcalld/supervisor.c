@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "opal/util/library.h"
+#include "opal/sys/library.h"
 #include "opal/util/problem.h"
 #include "opal/util/text.h"
-#include "orte/mca/plm/base/invitation.h"
+#include "orte/mca/plm/base/bootstrap.h"
 #include "orte/odls/leftovers.h"
 #include "orte/odls/strays.h"
 

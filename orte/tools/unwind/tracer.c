@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 
 enum { POLL_MICROSECONDS = 200, MOST_POLLS = 5000 };
 

@@ -417,13 +417,13 @@ bool dataplane_is_gone(dataplane_t *plane, uint32_t daemon)
 
 /* How it goes */
 
-strv_t dataplane_complaints(const dataplane_t *plane)
+strv_t dataplane_warnings(const dataplane_t *plane)
 {
     strv_t lines = {0};
     for (route_t route = 0; plane->routes && route < ROUTE_RELAY; route++) {
         const opening_t *opening = routes_peek(plane->routes, route);
-        if (opening && opening->complaint)
-            strv_addf(&lines, "%s; %s", opening->complaint, opening->cure);
+        if (opening && opening->warning)
+            strv_addf(&lines, "%s; %s", opening->warning, opening->cure);
     }
     if (plane->links && links_rdma_is_blocked(plane->links))
         strv_add(&lines, "RDMA does not get through, so collectives use TCP; " BLOCKED_RDMA_CURE);

@@ -14,10 +14,10 @@
 typedef struct dataplane dataplane_t;
 
 typedef struct {
-    
+
     /* Messages cannot get through to this peer, or from it, for now. It must not send. */
     void (*fault)(void *context, uint32_t peer, const problem_t *problem);
-    /* dataplane_complaints may have more to say. It must not send. */
+    /* dataplane_warnings may have more to say. It must not send. */
     callback_fn *complain;
     /* Called once, on first use. */
     transport_choice_t (*choose)(void *context, problem_t *problem);
@@ -37,8 +37,6 @@ void dataplane_warm_up(dataplane_t *plane);
 /* Its tail may have up to MAX_PAYLOAD_BYTES. */
 void dataplane_send(dataplane_t *plane, uint32_t peer, const message_t *message);
 
-
-
 /* Whether the peer has been lost. What is sent to it is dropped. */
 bool dataplane_is_gone(dataplane_t *plane, uint32_t peer);
 
@@ -46,7 +44,7 @@ bool dataplane_is_gone(dataplane_t *plane, uint32_t peer);
     "name a port that joins all hosts in dataplane_ucx_net_devices, or set dataplane_ucx_tcp"
 
 /* Why this host does without a route that it should have, each with the cure. Caller clears. */
-strv_t dataplane_complaints(const dataplane_t *plane);
+strv_t dataplane_warnings(const dataplane_t *plane);
 
 /* Each probe sets about what a message would, and is false until the answer is known. */
 

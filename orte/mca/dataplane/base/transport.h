@@ -16,7 +16,7 @@ typedef struct {
     /* The devices that it uses, or why it has failed. */
     const char *detail;
     /* What the user should hear of, and do about it. Both are NULL if all is as expected. */
-    const char *complaint, *cure;
+    const char *warning, *cure;
 } opening_t;
 
 /* What the base offers a component. None of it may be called from inside the module's functions. */

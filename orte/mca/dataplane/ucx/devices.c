@@ -50,7 +50,7 @@ static bool lack_rdma(opening_t *opening, const char *why)
 {
     opening->detail = why;
     if (ucx_read_switches().verbs) {
-        opening->complaint = xasprintf("RDMA is not used, as %s", why);
+        opening->warning = xasprintf("RDMA is not used, as %s", why);
         opening->cure = "check ibv_devinfo, or unset dataplane_ucx_infiniband and "
                         "dataplane_ucx_rdmacm";
     }
@@ -82,7 +82,7 @@ static bool lack_locked_memory(opening_t *opening)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    opening->complaint = xasprintf(
+    opening->warning = xasprintf(
         "RDMA is not used, as the limit on locked memory (ulimit -Hl) is %llu kB, and it needs %d",
         (unsigned long long) limit.rlim_cur >> 10, UCX_LOCKED_BYTES_PER_PORT >> 10);
     opening->detail = "the limit on locked memory is too low";
@@ -153,9 +153,9 @@ bool devices_choose_tcp(const char *site_list, const char *interface, opening_t 
 
 void devices_note_ignored(opening_t *opening, const char *variable, const char *value)
 {
-    if (opening->complaint)
+    if (opening->warning)
         return;
-    opening->complaint = xasprintf("%s=%s leaves the daemons no way to some hosts, so they use TCP",
-                                   variable, value);
+    opening->warning = xasprintf("%s=%s leaves the daemons no way to some hosts, so they use TCP",
+                                 variable, value);
     opening->cure = "correct it, or set dataplane_ucx_tcp and dataplane_ucx_net_devices";
 }

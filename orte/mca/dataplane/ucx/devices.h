@@ -1,6 +1,6 @@
 /* Which devices a route uses: those of dataplane_ucx_net_devices, or else those of the site's
  * UCX_NET_DEVICES, or else our own choice. Each function is false if the route has none. It puts
- * the list, or else the reason, in the opening, and any complaint too. */
+ * the list, or else the reason, in the opening, and any warning too. */
 #pragma once
 
 #include "orte/mca/dataplane/base/transport.h"

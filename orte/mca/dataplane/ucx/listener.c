@@ -7,8 +7,8 @@
 #include <ucs/type/status.h>
 #include <unistd.h>
 
+#include "opal/sys/library.h"
 #include "opal/util/containers.h"
-#include "opal/util/library.h"
 #include "orte/net/network.h"
 
 /* UCX's thread holds a lock of the worker's while it accepts, so a flood must not keep it here. */

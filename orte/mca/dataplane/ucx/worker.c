@@ -5,7 +5,7 @@
 #include <ucs/debug/log_def.h>
 #include <unistd.h>
 
-#include "opal/util/library.h"
+#include "opal/sys/library.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/mca/dataplane/base/ucx_switches.h"
@@ -36,7 +36,7 @@ static void fail(worker_t *worker, const char *status)
     char *detail = xasprintf("UCX cannot open %s: %s", opening->detail, why);
     if (worker->route == ROUTE_RDMA) {
         /* Hosts share a line only if they use the same words, and UCX's own have addresses. */
-        opening->complaint = xasprintf("RDMA is not used, as UCX cannot open %s", opening->detail);
+        opening->warning = xasprintf("RDMA is not used, as UCX cannot open %s", opening->detail);
         opening->cure = "-v shows why; check ibv_devinfo, /dev/infiniband and ulimit -l, or set "
                         "dataplane_ucx_tcp to keep off it";
     }

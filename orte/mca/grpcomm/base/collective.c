@@ -1,5 +1,5 @@
 #include "orte/mca/grpcomm/base/collective.h"
-#include "opal/util/numbers.h"
+#include "opal/util/idset.h"
 
 void collective_fail(collective_t *collective, const char *format, ...)
 {
@@ -187,7 +187,7 @@ static void agree(collective_t *collective, const grpcomm_terms_t *terms)
                         terms->size, terms->root);
 }
 
-void collective_start(collective_t *collective, const grpcomm_request_t *request,
+void collective_start(collective_t *collective, const grpcomm_call_t *request,
                       const grpcomm_algorithm_t *algorithm)
 {
     bool is_xcast = request->operation == GRPCOMM_XCAST;
@@ -250,7 +250,7 @@ uint32_t *collective_awaited(const collective_t *collective, size_t *count)
     for (uint32_t i = 0; i < mailbox->count; i++)
         if (mailbox->slots[i].state == SLOT_EXPECTED)
             *APPEND(members, *count) = mailbox->slots[i].from;
-    *count = numbers_sort_unique(members, *count);
+    *count = ids_sort_unique(members, *count);
     return members;
 }
 

@@ -102,7 +102,7 @@ static collective_t *collective_get(grpcomm_t *base, group_t *group, uint64_t se
 
 static void report(collective_t *collective)
 {
-    const grpcomm_request_t *request = &collective->request;
+    const grpcomm_call_t *request = &collective->request;
     request->done(request->context, collective->failure ? NULL : collective->result,
                   collective->failure);
     collective_destroy(collective);
@@ -116,8 +116,8 @@ static void retire_if_ended(group_t *group, collective_t *collective)
     report(collective);
 }
 
-static void fail_if_member(collective_t *collective, const grpcomm_request_t *request,
-                           uint32_t daemon, const char *fate)
+static void fail_if_member(collective_t *collective, const grpcomm_call_t *request, uint32_t daemon,
+                           const char *fate)
 {
     for (uint32_t member = 0; member < request->size; member++)
         if (request->daemons[member] == daemon)
@@ -133,7 +133,7 @@ static void skip_cancelled(group_t *group)
     }
 }
 
-void grpcomm_start(grpcomm_t *base, const grpcomm_request_t *request)
+void grpcomm_start(grpcomm_t *base, const grpcomm_call_t *request)
 {
     group_t *group = group_get(base, &request->group);
     collective_t *collective = collective_get(base, group, group->started++);

@@ -31,7 +31,7 @@ typedef struct {
     void *context;
     rollcall_nearness_t nearness;   /* borrowed until `done` */
     const grpcomm_choice_t *choice; /* NULL for the base's; borrowed until `done` has returned */
-} grpcomm_request_t;
+} grpcomm_call_t;
 
 typedef struct {
     uint64_t parked_bytes;
@@ -45,7 +45,7 @@ grpcomm_t *grpcomm_create(const grpcomm_choice_t *choice, uint64_t park_limit,
                           grpcomm_send_fn *send, void *context);
 void grpcomm_destroy(grpcomm_t *base);
 
-void grpcomm_start(grpcomm_t *base, const grpcomm_request_t *request);
+void grpcomm_start(grpcomm_t *base, const grpcomm_call_t *request);
 
 /* False if the message had to be parked and there was no room. */
 bool grpcomm_deliver(grpcomm_t *base, const grpcomm_envelope_t *envelope, const blocks_t *blocks);

@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/mca/plm/base/invitation.h"
+#include "orte/mca/plm/base/bootstrap.h"
 #include "orte/net/stream.h"
 
 enum { LINE_BYTES = 512, LINES_KEPT = 3, MOST_READS_AT_EXIT = 256 };

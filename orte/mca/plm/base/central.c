@@ -1,5 +1,5 @@
 /* A scheduler starts all daemons at once, before any parent but the head listens. So each daemon
- * waits on the stdin that they all share, until the head has passed on the invitation of its
+ * waits on the stdin that they all share, until the head has passed on the bootstrap message of its
  * parent. The tree thus forms from the top, though the processes start together. */
 #include "orte/mca/plm/base/central.h"
 
@@ -29,8 +29,8 @@ struct central {
     strv_t env;
     step_t *steps;
     bool *is_up; /* by daemon */
-    bytes_t **invitations;
-    size_t invitation_count;
+    bytes_t **bootstraps;
+    size_t bootstrap_count;
     bool stopped;
 };
 
@@ -141,14 +141,14 @@ void central_run(central_t *central, const uint32_t *daemons, size_t count, cons
     problem_t problem;
     if (!(step->agent = agent_start(central->loop, argv, &central->env, &handlers, step, &problem)))
         report(step, problem.text);
-    for (size_t i = 0; step->agent && i < central->invitation_count; i++)
-        agent_send(step->agent, (frame_t){.head = central->invitations[i]});
+    for (size_t i = 0; step->agent && i < central->bootstrap_count; i++)
+        agent_send(step->agent, (frame_t){.head = central->bootstraps[i]});
 }
 
-void central_invite(central_t *central, span_t invitation)
+void central_invite(central_t *central, span_t bootstrap)
 {
-    bytes_t *copy = *APPEND(central->invitations, central->invitation_count) =
-        bytes_copy(invitation.data, invitation.size);
+    bytes_t *copy = *APPEND(central->bootstraps, central->bootstrap_count) =
+        bytes_copy(bootstrap.data, bootstrap.size);
     for (const step_t *step = central->steps; step; step = step->next)
         if (step->agent)
             agent_send(step->agent, (frame_t){.head = copy});
@@ -168,7 +168,8 @@ void central_stop(central_t *central, bool at_once)
 {
     central->stopped = true;
     for (const step_t *step = central->steps; step; step = step->next) {
-        if (step->agent) /* daemons that are still waiting for their invitation then give up */
+        if (step->agent) /* daemons that are still waiting for their bootstrap message then give up
+                          */
             agent_close_input(step->agent);
         if (step->agent && at_once)
             agent_stop(step->agent, 1);
@@ -210,10 +211,10 @@ void central_destroy(central_t *central)
         free(step->daemons);
         free(step);
     }
-    for (size_t i = 0; i < central->invitation_count; i++)
-        bytes_unref(central->invitations[i]);
+    for (size_t i = 0; i < central->bootstrap_count; i++)
+        bytes_unref(central->bootstraps[i]);
     strv_clear(&central->env);
-    free(central->invitations);
+    free(central->bootstraps);
     free(central->is_up);
     free(central);
 }

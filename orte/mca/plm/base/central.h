@@ -10,8 +10,8 @@ central_t *central_create(loop_t *loop, const fleet_t *fleet, const plm_module_t
                           const strv_t *env, const launcher_handlers_t *handlers, void *context);
 void central_destroy(central_t *central);
 void central_run(central_t *central, const uint32_t *daemons, size_t count, const strv_t *argv);
-/* Sends the invitation to every agent, including those that start later. */
-void central_invite(central_t *central, span_t invitation);
+/* Sends the bootstrap message to every agent, including those that start later. */
+void central_invite(central_t *central, span_t bootstrap);
 void central_note_up(central_t *central, uint32_t daemon);
 const strv_t *central_env(const central_t *central);
 /* Fails the launch if any daemon is not up. */

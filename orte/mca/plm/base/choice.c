@@ -3,7 +3,7 @@
 
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/plm.h"

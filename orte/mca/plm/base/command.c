@@ -2,7 +2,7 @@
 
 #include "opal/mca/params.h"
 #include "opal/util/text.h"
-#include "orte/mca/plm/base/invitation.h"
+#include "orte/mca/plm/base/bootstrap.h"
 
 #define WORD_BREAKS " \t;&|"
 
@@ -61,7 +61,7 @@ static void add_daemon(strv_t *words, const fleet_t *fleet)
     strv_add(words, fleet->daemon_path);
 }
 
-strv_t daemon_command_words(const fleet_t *fleet, const char *invitation_file)
+strv_t daemon_command_words(const fleet_t *fleet, const char *bootstrap_file)
 {
     strv_t words = {0};
     const char *wrapper = fleet->params.plm_launch_agent;
@@ -69,8 +69,8 @@ strv_t daemon_command_words(const fleet_t *fleet, const char *invitation_file)
         add_wrapper(&words, wrapper);
     if (!find_program(wrapper, "rollcalld"))
         add_daemon(&words, fleet);
-    if (invitation_file)
-        strv_addf(&words, "--" INVITATION_OPTION "=%s", invitation_file);
+    if (bootstrap_file)
+        strv_addf(&words, "--" BOOTSTRAP_OPTION "=%s", bootstrap_file);
     return words;
 }
 

@@ -1,8 +1,8 @@
 /* Starts one daemon's children, and later is the way back for every daemon below it.
  *
- * A child is started with an invitation, dials the control port or offers its agent's stdio, and is
- * sent a welcome. The fleet's style says who runs the agents: each parent for its own children
- * (here), the head for all daemons (central.c), or somebody else (joiners.c).
+ * A child is started with a bootstrap message, dials the control port or offers its agent's stdio,
+ * and is sent a welcome. The fleet's style says who runs the agents: each parent for its own
+ * children (here), the head for all daemons (central.c), or somebody else (joiners.c).
  *
  * Until the welcome, the end of an agent fails the launch. After it only the control link counts,
  * since a daemon may outlive its agent, and what the agent says is passed on as evidence. */
@@ -17,9 +17,9 @@
 #include "opal/util/text.h"
 #include "orte/hardware/gpus.h"
 #include "orte/mca/plm/base/agent.h"
+#include "orte/mca/plm/base/bootstrap.h"
 #include "orte/mca/plm/base/central.h"
 #include "orte/mca/plm/base/command.h"
-#include "orte/mca/plm/base/invitation.h"
 #include "orte/mca/plm/base/joiners.h"
 #include "orte/mca/plm/base/reconnects.h"
 #include "orte/net/listener.h"
@@ -33,8 +33,8 @@ typedef struct {
     uint32_t daemon;
     enum { QUEUED, STARTING, UP, FAILED } state;
     agent_t *agent;
-    char *invitation_file; /* or NULL */
-    char *last_failure;    /* of an earlier attempt */
+    char *bootstrap_file; /* or NULL */
+    char *last_failure;   /* of an earlier attempt */
     watch_t *retry;
 } child_t;
 
@@ -106,7 +106,7 @@ char *launcher_find_agent(const char *name, char *folder)
 void launcher_add_daemon_words(const launcher_t *launcher, uint32_t daemon, strv_t *argv)
 {
     const child_t *child = find_child(launcher, daemon);
-    strv_t words = daemon_command_words(launcher->fleet, child ? child->invitation_file : NULL);
+    strv_t words = daemon_command_words(launcher->fleet, child ? child->bootstrap_file : NULL);
     strv_extend(argv, words.items);
     strv_clear(&words);
 }
@@ -118,20 +118,20 @@ void launcher_add_daemon_command(const launcher_t *launcher, uint32_t daemon, st
     strv_take(argv, daemon_command_for_shell(&words));
 }
 
-static void withdraw_invitation(child_t *child)
+static void withdraw_bootstrap(child_t *child)
 {
-    if (child->invitation_file)
-        unlink(child->invitation_file);
-    replace_text(&child->invitation_file, NULL);
+    if (child->bootstrap_file)
+        unlink(child->bootstrap_file);
+    replace_text(&child->bootstrap_file, NULL);
 }
 
 static void start_child(launcher_t *launcher, child_t *child)
 {
     problem_t problem;
-    withdraw_invitation(child);
+    withdraw_bootstrap(child);
     if (launcher->module->lacks_stdin &&
-        !(child->invitation_file = invitation_write(launcher->fleet, &launcher->endpoints,
-                                                    child->daemon, launcher->env, &problem)))
+        !(child->bootstrap_file = bootstrap_write(launcher->fleet, &launcher->endpoints,
+                                                  child->daemon, launcher->env, &problem)))
         launcher_fail(launcher, &problem);
     else
         launcher->module->start(launcher, launcher->fleet, launcher->env, child->daemon);
@@ -168,7 +168,7 @@ static void welcome(void *context, uint32_t daemon, link_t *link)
     launcher_t *launcher = context;
     send_welcome(launcher, daemon, link);
     find_child(launcher, daemon)->state = UP;
-    withdraw_invitation(find_child(launcher, daemon));
+    withdraw_bootstrap(find_child(launcher, daemon));
     launcher->arrived++;
     release_named_port(launcher);
     launcher->handlers->arrived(launcher->context, daemon, link);
@@ -364,9 +364,9 @@ void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv)
         agent_close_input(child->agent);
         return;
     }
-    frame_t invitation = invitation_create(launcher->fleet, &launcher->endpoints, daemon, 1, NULL);
-    agent_send(child->agent, invitation);
-    frame_unref(invitation);
+    frame_t bootstrap = bootstrap_create(launcher->fleet, &launcher->endpoints, daemon, 1, NULL);
+    agent_send(child->agent, bootstrap);
+    frame_unref(bootstrap);
 }
 
 void launcher_run_central(launcher_t *launcher, const uint32_t *daemons, size_t count,
@@ -375,10 +375,10 @@ void launcher_run_central(launcher_t *launcher, const uint32_t *daemons, size_t 
     central_run(launcher->central, daemons, count, argv);
 }
 
-void launcher_pass_on(launcher_t *launcher, span_t invitation)
+void launcher_pass_on(launcher_t *launcher, span_t bootstrap)
 {
     if (launcher->central)
-        central_invite(launcher->central, invitation);
+        central_invite(launcher->central, bootstrap);
 }
 
 void launcher_note_up(launcher_t *launcher, uint32_t daemon)
@@ -433,11 +433,11 @@ static bool prepare(launcher_t *launcher, problem_t *problem)
 
 static void invite_centrally(launcher_t *launcher)
 {
-    frame_t invitation =
-        invitation_create(launcher->fleet, &launcher->endpoints, launcher->first_child,
-                          launcher->child_count, launcher->module->node_variable);
-    launcher->handlers->invites(launcher->context, span_of(invitation.head));
-    frame_unref(invitation);
+    frame_t bootstrap =
+        bootstrap_create(launcher->fleet, &launcher->endpoints, launcher->first_child,
+                         launcher->child_count, launcher->module->node_variable);
+    launcher->handlers->relay_bootstrap(launcher->context, span_of(bootstrap.head));
+    frame_unref(bootstrap);
     if (launcher->self != DAEMON_HEAD)
         return;
     launcher->central = central_create(launcher->loop, launcher->fleet, launcher->module,
@@ -511,7 +511,7 @@ void launcher_destroy(launcher_t *launcher)
     for (uint32_t i = 0; i < launcher->child_count; i++) {
         child_t *child = &launcher->children[i];
         agent_destroy(child->agent);
-        withdraw_invitation(child);
+        withdraw_bootstrap(child);
         watch_destroy(child->retry);
         free(child->last_failure);
     }
@@ -534,7 +534,7 @@ static void stop_agent(child_t *child)
 {
     if (child->agent)
         agent_stop(child->agent, child->state == UP ? child->launcher->fleet->exit_grace + 1 : 1);
-    withdraw_invitation(child);
+    withdraw_bootstrap(child);
     child->state = FAILED;
 }
 

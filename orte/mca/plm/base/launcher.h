@@ -11,8 +11,8 @@ typedef struct {
     /* A daemon anywhere below has reconnected. Takes the link. */
     void (*reconnected)(void *context, uint32_t daemon, link_t *link);
     void (*failed)(void *context, const failure_t *failure);
-    /* This invitation must reach the head's launcher_pass_on. */
-    void (*invites)(void *context, span_t invitation);
+    /* This bootstrap message must reach the head's launcher_pass_on. */
+    void (*relay_bootstrap)(void *context, span_t bootstrap);
     /* An agent has said that a daemon which was up is dead, or has itself ended. */
     void (*news)(void *context, uint32_t daemon, bool is_dead, const char *words);
     void (*agent_exited)(void *context);
@@ -26,7 +26,7 @@ launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const s
 void launcher_destroy(launcher_t *launcher);
 
 /* These three are for the head. */
-void launcher_pass_on(launcher_t *launcher, span_t invitation);
+void launcher_pass_on(launcher_t *launcher, span_t bootstrap);
 /* A daemon anywhere in the tree is up. */
 void launcher_note_up(launcher_t *launcher, uint32_t daemon);
 /* The variables that every daemon was started with, unless its host changed them. */

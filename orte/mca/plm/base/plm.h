@@ -27,7 +27,7 @@ typedef struct {
     /* The ras component whose allocation it needs, or NULL. */
     const char *ras;
     /* For PLM_TREE. The first: the agent can be run only on the launch host. The second: it passes
-     * no stdin on, so each daemon reads its invitation from a file. */
+     * no stdin on, so each daemon reads its bootstrap message from a file. */
     bool is_flat, lacks_stdin;
     /* Whether a daemon that reports this host name is where it was sent. May be NULL. */
     bool (*check_host)(const char *wanted, const char *reported, problem_t *problem);

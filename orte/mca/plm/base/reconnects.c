@@ -4,7 +4,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/agent.h"
-#include "orte/mca/plm/base/invitation.h"
+#include "orte/mca/plm/base/bootstrap.h"
 
 /* A login may take several ticks, and a login that began in an outage may never end. So a new one
  * starts at each tick beside the earlier ones, up to this many for a daemon. */
@@ -102,13 +102,13 @@ void reconnects_run(reconnects_t *all, uint32_t daemon, const strv_t *argv)
         return;
     }
     DL_PREPEND(all->attempts, attempt);
-    frame_t invitation = message_encode(&(message_t){
-        .type = MSG_INVITATION,
+    frame_t bootstrap = message_encode(&(message_t){
+        .type = MSG_BOOTSTRAP,
         .source = all->self,
-        .invitation = {
+        .bootstrap = {
             .first = daemon, .running = all->fleet->id, .parent_key = handshake_own_key()}});
-    agent_send(attempt->agent, invitation);
-    frame_unref(invitation);
+    agent_send(attempt->agent, bootstrap);
+    frame_unref(bootstrap);
 }
 
 bool reconnects_have_agents(const reconnects_t *all)

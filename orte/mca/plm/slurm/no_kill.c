@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 
 /* An option such as -N may have its value in the next word. */

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/plm.h"
 
@@ -48,7 +48,8 @@ static void start(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
         return;
     }
     if (same_text(basename(argv.items[0]), "ssh"))
-        strv_add(&argv, "-xT"); /* a terminal would mangle the invitation, and X11 costs time */
+        strv_add(&argv,
+                 "-xT"); /* a terminal would mangle the bootstrap message, and X11 costs time */
     if (host->port) {
         strv_add(&argv, "-p");
         strv_addf(&argv, "%u", host->port);

@@ -1,8 +1,8 @@
 /* What the components for PBS, LSF and their like have in common. */
 #include <strings.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/bounds.h"
-#include "opal/util/files.h"
 #include "opal/util/text.h"
 #include "orte/mca/ras/base/ras.h"
 #include "orte/net/network.h"

@@ -15,7 +15,7 @@ typedef struct {
     char *local_name; /* the first alias seen, which stands for all */
     char *short_name; /* the latest that was made */
     strv_t outsiders; /* hosts that are asked for, and that the scheduler has not granted */
-} census_t;
+} host_lookup_t;
 
 static bool read_allocation(allocation_t *allocation, pool_t *pool, problem_t *problem)
 {
@@ -33,34 +33,34 @@ static bool read_allocation(allocation_t *allocation, pool_t *pool, problem_t *p
 
 static const char *canonical_name(void *context, const char *name)
 {
-    census_t *census = context;
-    const allocation_t *allocation = &census->allocation;
+    host_lookup_t *lookup = context;
+    const allocation_t *allocation = &lookup->allocation;
     const host_entry_t *granted = allocation->scheduler ? allocation_find(allocation, name) : NULL;
     if (granted)
         return granted->name;
     if (!allocation->params->ras_keep_fqdn_hostnames) {
-        free(census->short_name);
-        name = census->short_name = xstrndup(name, host_length_without_domain(name));
+        free(lookup->short_name);
+        name = lookup->short_name = xstrndup(name, host_length_without_domain(name));
     }
-    if (census->own_names.count == 0)
-        census->own_names = network_own_names();
-    if (!network_is_own_name(&census->own_names, name))
+    if (lookup->own_names.count == 0)
+        lookup->own_names = network_own_names();
+    if (!network_is_own_name(&lookup->own_names, name))
         return name;
     if (allocation->scheduler)
         return allocation->own_node ? allocation->own_node : network_host_name();
-    if (!census->local_name)
-        census->local_name = xstrdup(name);
-    return census->local_name;
+    if (!lookup->local_name)
+        lookup->local_name = xstrdup(name);
+    return lookup->local_name;
 }
 
 /* A scheduler has the last word on slots. A host file only fills in what -H leaves unsaid. */
-static void admit(census_t *census, const hosts_t *base, host_entry_t entry, hosts_t *pool)
+static void admit(host_lookup_t *lookup, const hosts_t *base, host_entry_t entry, hosts_t *pool)
 {
-    const allocation_t *allocation = &census->allocation;
+    const allocation_t *allocation = &lookup->allocation;
     const host_entry_t *granted = hosts_find(&allocation->hosts, entry.name),
                        *described = hosts_find(base, entry.name);
     if (allocation->scheduler && !granted) {
-        strv_add(&census->outsiders, entry.name);
+        strv_add(&lookup->outsiders, entry.name);
         return;
     }
     if (described) {
@@ -82,11 +82,11 @@ static void admit(census_t *census, const hosts_t *base, host_entry_t entry, hos
     hosts_add(pool, &entry);
 }
 
-static bool check_outsiders(const census_t *census, problem_t *problem)
+static bool check_outsiders(const host_lookup_t *lookup, problem_t *problem)
 {
-    const char *scheduler = census->allocation.scheduler;
-    size_t count = census->outsiders.count;
-    char *names = hostlist_compress(&census->outsiders);
+    const char *scheduler = lookup->allocation.scheduler;
+    size_t count = lookup->outsiders.count;
+    char *names = hostlist_compress(&lookup->outsiders);
     if (count > 0)
         problem_set(problem, STATUS_REFUSED,
                     "%s %s not in the %s allocation; leave %s out, or ask %s for %s", names,
@@ -97,10 +97,10 @@ static bool check_outsiders(const census_t *census, problem_t *problem)
 }
 
 /* A rank file may name a host by its position, as +n0. */
-static bool resolve_pins(census_t *census, request_t *request, const hosts_t *known, hosts_t *named,
-                         problem_t *problem)
+static bool resolve_pins(host_lookup_t *lookup, job_spec_t *spec, const hosts_t *known,
+                         hosts_t *named, problem_t *problem)
 {
-    for (pin_t *pin = request->pins; pin < request->pins + request->pin_count; pin++) {
+    for (pin_t *pin = spec->pins; pin < spec->pins + spec->pin_count; pin++) {
         const char *position = after_prefix(pin->host, "+n");
         uint32_t index = 0;
         if (position &&
@@ -109,7 +109,7 @@ static bool resolve_pins(census_t *census, request_t *request, const hosts_t *kn
                           "the rank file names %s, but there are %zu hosts, counted from +n0",
                           pin->host, known->count);
         replace_text(&pin->host,
-                     position ? known->items[index]->name : canonical_name(census, pin->host));
+                     position ? known->items[index]->name : canonical_name(lookup, pin->host));
         if (!hosts_find(known, pin->host) &&
             !hosts_add_spec(named, pin->host,
                             &(host_entry_t){.slots = 1, .origin = "the rank file"}, problem))
@@ -121,81 +121,80 @@ static bool resolve_pins(census_t *census, request_t *request, const hosts_t *kn
 }
 
 /* The hosts of every -H, whose slots add up. */
-static void gather_named(census_t *census, request_t *request, hosts_t *named)
+static void gather_named(host_lookup_t *lookup, job_spec_t *spec, hosts_t *named)
 {
-    for (segment_t *segment = request->segments;
-         segment < request->segments + request->segment_count; segment++) {
-        hosts_rename(&segment->hosts, canonical_name, census);
+    for (segment_t *segment = spec->segments; segment < spec->segments + spec->segment_count;
+         segment++) {
+        hosts_rename(&segment->hosts, canonical_name, lookup);
         if (!segment->hosts_from_file)
             hosts_add_all(named, &segment->hosts);
     }
 }
 
-static bool is_wanted(const request_t *request, const host_entry_t *entry)
+static bool is_wanted(const job_spec_t *spec, const host_entry_t *entry)
 {
-    for (size_t i = 0; i < request->segment_count; i++)
-        if (request->segments[i].hosts.count == 0 ||
-            hosts_find(&request->segments[i].hosts, entry->name))
+    for (size_t i = 0; i < spec->segment_count; i++)
+        if (spec->segments[i].hosts.count == 0 || hosts_find(&spec->segments[i].hosts, entry->name))
             return true;
     return false;
 }
 
-static bool has_open_segment(const request_t *request)
+static bool has_open_segment(const job_spec_t *spec)
 {
-    return is_wanted(request, &(host_entry_t){.name = ""});
+    return is_wanted(spec, &(host_entry_t){.name = ""});
 }
 
-static bool fill_pool(census_t *census, request_t *request, hosts_t *base, hosts_t *pool,
+static bool fill_pool(host_lookup_t *lookup, job_spec_t *spec, hosts_t *base, hosts_t *pool,
                       problem_t *problem)
 {
     hosts_t named = {0};
-    if (base != &census->allocation.hosts || !census->allocation.scheduler)
-        hosts_rename(base, canonical_name, census);
-    gather_named(census, request, &named);
-    bool ok = resolve_pins(census, request, named.count ? &named : base, &named, problem);
-    if (base->count == 0 && request->pin_count == 0 && request->segments[0].hosts.count == 0) {
+    if (base != &lookup->allocation.hosts || !lookup->allocation.scheduler)
+        hosts_rename(base, canonical_name, lookup);
+    gather_named(lookup, spec, &named);
+    bool ok = resolve_pins(lookup, spec, named.count ? &named : base, &named, problem);
+    if (base->count == 0 && spec->pin_count == 0 && spec->segments[0].hosts.count == 0) {
         const char *name =
-            named.count ? canonical_name(census, network_host_name()) : network_host_name();
-        replace_text(&census->local_name, name);
-        hosts_add(base, &(host_entry_t){.name = census->local_name});
+            named.count ? canonical_name(lookup, network_host_name()) : network_host_name();
+        replace_text(&lookup->local_name, name);
+        hosts_add(base, &(host_entry_t){.name = lookup->local_name});
     }
     /* A host that only -H segments use gets its slots from them. */
-    bool has_open = has_open_segment(request);
+    bool has_open = has_open_segment(spec);
     for (size_t i = 0; ok && i < base->count; i++)
-        if (is_wanted(request, base->items[i]) &&
+        if (is_wanted(spec, base->items[i]) &&
             (has_open || !hosts_find(&named, base->items[i]->name)))
-            admit(census, base, *base->items[i], pool);
+            admit(lookup, base, *base->items[i], pool);
     for (size_t i = 0; ok && i < named.count; i++)
         if (!hosts_find(pool, named.items[i]->name) &&
-            !strv_contains(&census->outsiders, named.items[i]->name))
-            admit(census, base, *named.items[i], pool);
+            !strv_contains(&lookup->outsiders, named.items[i]->name))
+            admit(lookup, base, *named.items[i], pool);
     hosts_adopt_order(pool, base->count > 0 ? base : &named);
     hosts_clear(&named);
-    return ok && check_outsiders(census, problem);
+    return ok && check_outsiders(lookup, problem);
 }
 
-bool ras_allocate(const fleet_params_t *params, request_t *request, hosts_t *files, pool_t *pool,
+bool ras_allocate(const fleet_params_t *params, job_spec_t *spec, hosts_t *files, pool_t *pool,
                   problem_t *problem)
 {
-    census_t census = {0};
-    allocation_t *allocation = &census.allocation;
+    host_lookup_t lookup = {0};
+    allocation_t *allocation = &lookup.allocation;
     allocation->params = params;
-    allocation->has_named_hosts = request->pin_count > 0 || files->count > 0;
-    for (size_t i = 0; i < request->segment_count; i++)
-        allocation->has_named_hosts |= request->segments[i].hosts.count > 0;
+    allocation->has_named_hosts = spec->pin_count > 0 || files->count > 0;
+    for (size_t i = 0; i < spec->segment_count; i++)
+        allocation->has_named_hosts |= spec->segments[i].hosts.count > 0;
     bool ok = read_allocation(allocation, pool, problem) &&
-              fill_pool(&census, request, files->count > 0 ? files : &allocation->hosts,
-                        &pool->hosts, problem);
-    const char *local = !allocation->scheduler       ? census.local_name
+              fill_pool(&lookup, spec, files->count > 0 ? files : &allocation->hosts, &pool->hosts,
+                        problem);
+    const char *local = !allocation->scheduler       ? lookup.local_name
                         : allocation->holds_own_node ? allocation->own_node
                                                      : NULL;
     pool->local = local ? hosts_find(&pool->hosts, local) : NULL;
 
     hosts_clear(&allocation->hosts);
-    strv_clear(&census.own_names);
-    strv_clear(&census.outsiders);
-    free(census.local_name);
-    free(census.short_name);
+    strv_clear(&lookup.own_names);
+    strv_clear(&lookup.outsiders);
+    free(lookup.local_name);
+    free(lookup.short_name);
     return ok;
 }
 

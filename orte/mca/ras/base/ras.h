@@ -1,7 +1,7 @@
 /* ras: which hosts and slots there are. */
 #pragma once
 
-#include "orte/job/request.h"
+#include "orte/job/spec.h"
 #include "orte/mca/ras/base/scheduler.h"
 
 typedef struct {
@@ -40,7 +40,7 @@ typedef struct {
 
 /* Works out the pool from the allocation, the hosts of the `files` and those that the request
  * names. Every alias of this host becomes one name, in the request too. */
-bool ras_allocate(const fleet_params_t *params, request_t *request, hosts_t *files, pool_t *pool,
+bool ras_allocate(const fleet_params_t *params, job_spec_t *spec, hosts_t *files, pool_t *pool,
                   problem_t *problem);
 /* From the parameter ras_default_slots. */
 bool ras_read_default_slots(const char *value, host_entry_t *bare, problem_t *problem);

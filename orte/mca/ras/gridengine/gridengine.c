@@ -1,7 +1,7 @@
 /* Takes hosts and slots from the parallel environment of the Grid Engine job that mpirun runs in.
  */
 #include "opal/mca/components.h"
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "orte/mca/ras/base/ras.h"
 
 static const char *job_id(void)

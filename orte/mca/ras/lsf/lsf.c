@@ -1,6 +1,6 @@
 /* Takes hosts and slots from the LSF job that mpirun runs in. */
 #include "opal/mca/components.h"
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/mca/ras/base/ras.h"
 

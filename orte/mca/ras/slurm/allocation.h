@@ -1,7 +1,7 @@
 /* What Slurm's variables and tools say about the job that we run in. Shared with plm/slurm. */
 #pragma once
 
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 #include "orte/job/hosts.h"
 
 /* NULL outside an allocation. */

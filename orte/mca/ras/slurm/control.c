@@ -3,8 +3,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "opal/util/children.h"
-#include "opal/util/files.h"
+#include "opal/sys/children.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/mca/ras/slurm/allocation.h"
 

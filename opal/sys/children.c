@@ -1,6 +1,6 @@
 /* The loop's thread reaps every child, whichever thread made it, and nothing else may wait for one.
  * So a pid that is watched before the loop's next turn cannot have been reaped or reused. */
-#include "opal/util/children.h"
+#include "opal/sys/children.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,8 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/containers.h"
-#include "opal/util/files.h"
 #include "opal/util/problem.h"
 #include "opal/util/text.h"
 

@@ -1,8 +1,8 @@
 /* What a new daemon reads on its stdin: the secret, its number, and where its parent listens.
  *
  * ssh gives each daemon its own. A scheduler's agent gives all daemons the same stdin, on which the
- * head puts one invitation for each parent, and a daemon waits for the one that lists its node. An
- * agent that has no stdin is given the name of a file on a shared file system.
+ * head puts one bootstrap message for each parent, and a daemon waits for the one that lists its
+ * node. An agent that has no stdin is given the name of a file on a shared file system.
  */
 #pragma once
 
@@ -16,7 +16,7 @@
 /* The line of a rollcalld that was to reconnect a daemon, and finds none. */
 #define DAEMON_GONE "rollcalld is no longer running there"
 
-#define INVITATION_OPTION "invitation"
+#define BOOTSTRAP_OPTION "bootstrap"
 
 typedef struct {
     public_key_t key;
@@ -27,10 +27,10 @@ typedef struct {
 seal_t *link_opening_seal(const link_opening_t *child, public_key_t parent_key, role_t role);
 
 /* For the `count` daemons from `first`. `node_variable` is NULL if it goes to one daemon alone. */
-frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,
-                          uint32_t count, const char *node_variable);
+frame_t bootstrap_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,
+                         uint32_t count, const char *node_variable);
 /* The path of a new file that only the user can read, or NULL. Caller frees. */
-char *invitation_write(const fleet_t *fleet, const strv_t *endpoints, uint32_t daemon,
-                       const strv_t *env, problem_t *problem);
-/* This process's number, or DAEMON_UNKNOWN if the invitation is for others. */
-uint32_t invitation_own_number(const invitation_t *invitation);
+char *bootstrap_write(const fleet_t *fleet, const strv_t *endpoints, uint32_t daemon,
+                      const strv_t *env, problem_t *problem);
+/* This process's number, or DAEMON_UNKNOWN if the bootstrap message is for others. */
+uint32_t bootstrap_own_number(const bootstrap_t *bootstrap);

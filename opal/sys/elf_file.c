@@ -1,10 +1,10 @@
-#include "opal/util/elf_file.h"
+#include "opal/sys/elf_file.h"
 
 #include <fcntl.h>
 #include <link.h>
 #include <unistd.h>
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "opal/util/bounds.h"
 
 static bytes_t *read_part(int fd, uint64_t offset, uint64_t size)

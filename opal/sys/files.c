@@ -1,4 +1,4 @@
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "opal/util/bounds.h"
 #include "opal/util/text.h"
 

@@ -49,12 +49,12 @@ typedef struct {
     bool passes_on_placement; /* to the jobs that it spawns */
     bool wraps;               /* Hydra's habit: go round the hosts again while ranks remain */
     strv_t preput;            /* KEY=value for a job that MPICH spawns */
-} request_t;
+} job_spec_t;
 
 void code_program(codec_t *codec, program_t *program);
-void code_request(codec_t *codec, request_t *request);
+void code_job_spec(codec_t *codec, job_spec_t *spec);
 void segment_clear(segment_t *segment);
-void request_clear(request_t *request);
-request_t request_copy(const request_t *request);
+void job_spec_clear(job_spec_t *spec);
+job_spec_t job_spec_copy(const job_spec_t *spec);
 /* Gives each segment the count that it has in the map. */
-void request_fix_counts(request_t *request, const map_t *map);
+void job_spec_fix_counts(job_spec_t *spec, const map_t *map);

@@ -1,4 +1,4 @@
-#include "orte/mca/plm/base/invitation.h"
+#include "orte/mca/plm/base/bootstrap.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "opal/mca/params.h"
-#include "opal/util/files.h"
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 
 static frame_t encode(const fleet_t *fleet, const strv_t *endpoints, uint32_t first, uint32_t count,
@@ -18,32 +18,32 @@ static frame_t encode(const fleet_t *fleet, const strv_t *endpoints, uint32_t fi
     strv_t nodes = {0};
     for (uint32_t i = 0; node_variable && i < count; i++)
         strv_add(&nodes, fleet_name(fleet, first + i));
-    frame_t frame = message_encode(&(message_t){.type = MSG_INVITATION,
-                                                .invitation = {.secret = fleet->secret,
-                                                               .endpoints = *endpoints,
-                                                               .dial_seconds = seconds,
-                                                               .first = first,
-                                                               .node_variable = node_variable,
-                                                               .nodes = nodes,
-                                                               .parent_key = handshake_own_key()}});
+    frame_t frame = message_encode(&(message_t){.type = MSG_BOOTSTRAP,
+                                                .bootstrap = {.secret = fleet->secret,
+                                                              .endpoints = *endpoints,
+                                                              .dial_seconds = seconds,
+                                                              .first = first,
+                                                              .node_variable = node_variable,
+                                                              .nodes = nodes,
+                                                              .parent_key = handshake_own_key()}});
     strv_clear(&nodes);
     return frame;
 }
 
-frame_t invitation_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,
-                          uint32_t count, const char *node_variable)
+frame_t bootstrap_create(const fleet_t *fleet, const strv_t *endpoints, uint32_t first,
+                         uint32_t count, const char *node_variable)
 {
     return encode(fleet, endpoints, first, count, node_variable, !node_variable);
 }
 
-char *invitation_write(const fleet_t *fleet, const strv_t *endpoints, uint32_t daemon,
-                       const strv_t *env, problem_t *problem)
+char *bootstrap_write(const fleet_t *fleet, const strv_t *endpoints, uint32_t daemon,
+                      const strv_t *env, problem_t *problem)
 {
     const char *named = fleet->params.plm_invitation_dir, *home = env_get(env, "HOME");
     char *folder = absolute_path(NULL, *named ? named
                                        : home ? home
                                               : "."),
-         *path = xasprintf("%s/.rollcall-invitation.XXXXXX", folder);
+         *path = xasprintf("%s/.rollcall-bootstrap.XXXXXX", folder);
     frame_t frame = encode(fleet, endpoints, daemon, 1, NULL, false);
     int fd = mkostemp(path, O_CLOEXEC);
     bool ok = fd >= 0 && write_fully(fd, frame.head->data, frame.head->size);
@@ -68,13 +68,13 @@ seal_t *link_opening_seal(const link_opening_t *child, public_key_t parent_key, 
     return seal_create(&handshake, "", role);
 }
 
-uint32_t invitation_own_number(const invitation_t *invitation)
+uint32_t bootstrap_own_number(const bootstrap_t *bootstrap)
 {
-    if (!*invitation->node_variable)
-        return invitation->first;
-    const char *node = getenv(invitation->node_variable);
-    for (uint32_t i = 0; node && i < invitation->nodes.count; i++)
-        if (same_text(invitation->nodes.items[i], node))
-            return invitation->first + i;
+    if (!*bootstrap->node_variable)
+        return bootstrap->first;
+    const char *node = getenv(bootstrap->node_variable);
+    for (uint32_t i = 0; node && i < bootstrap->nodes.count; i++)
+        if (same_text(bootstrap->nodes.items[i], node))
+            return bootstrap->first + i;
     return DAEMON_UNKNOWN;
 }

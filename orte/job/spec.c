@@ -1,4 +1,4 @@
-#include "orte/job/request.h"
+#include "orte/job/spec.h"
 
 #include "opal/util/bounds.h"
 
@@ -44,40 +44,40 @@ static void code_pin(codec_t *codec, pin_t *pin)
     code_required_string(codec, &pin->cores);
 }
 
-void code_request(codec_t *codec, request_t *request)
+void code_job_spec(codec_t *codec, job_spec_t *spec)
 {
-    CODE_ARRAY(codec, request->segments, request->segment_count, code_segment);
-    CODE_ARRAY(codec, request->pins, request->pin_count, code_pin);
-    code_bool(codec, &request->oversubscribe);
-    code_bool(codec, &request->never_oversubscribe);
-    code_bool(codec, &request->hwthread_cpus);
-    code_bool(codec, &request->passes_on_placement);
-    code_bool(codec, &request->is_sequential);
-    code_bool(codec, &request->wraps);
-    code_strv(codec, &request->preput);
-    code_require(codec, request->segment_count > 0);
+    CODE_ARRAY(codec, spec->segments, spec->segment_count, code_segment);
+    CODE_ARRAY(codec, spec->pins, spec->pin_count, code_pin);
+    code_bool(codec, &spec->oversubscribe);
+    code_bool(codec, &spec->never_oversubscribe);
+    code_bool(codec, &spec->hwthread_cpus);
+    code_bool(codec, &spec->passes_on_placement);
+    code_bool(codec, &spec->is_sequential);
+    code_bool(codec, &spec->wraps);
+    code_strv(codec, &spec->preput);
+    code_require(codec, spec->segment_count > 0);
 }
 
-void request_clear(request_t *request)
+void job_spec_clear(job_spec_t *spec)
 {
-    code_request(RELEASER, request);
-    *request = (request_t){0};
+    code_job_spec(RELEASER, spec);
+    *spec = (job_spec_t){0};
 }
 
-request_t request_copy(const request_t *request)
+job_spec_t job_spec_copy(const job_spec_t *spec)
 {
     codec_t encoder = {.mode = ENCODING};
-    request_t copy = {0};
-    code_request(&encoder, (request_t *) request);
-    code_request(&(codec_t){.mode = DECODING, .in.rest = span_of(encoder.out.bytes)}, &copy);
+    job_spec_t copy = {0};
+    code_job_spec(&encoder, (job_spec_t *) spec);
+    code_job_spec(&(codec_t){.mode = DECODING, .in.rest = span_of(encoder.out.bytes)}, &copy);
     bytes_unref(encoder.out.bytes);
     return copy;
 }
 
-void request_fix_counts(request_t *request, const map_t *map)
+void job_spec_fix_counts(job_spec_t *spec, const map_t *map)
 {
-    for (size_t i = 0; i < request->segment_count; i++)
-        request->segments[i].count = 0;
+    for (size_t i = 0; i < spec->segment_count; i++)
+        spec->segments[i].count = 0;
     for (uint32_t rank = 0; rank < map->size; rank++)
-        request->segments[map->program[rank]].count++;
+        spec->segments[map->program[rank]].count++;
 }

@@ -1,4 +1,4 @@
-#include "opal/util/library.h"
+#include "opal/sys/library.h"
 
 #include <link.h>
 #include <sys/mman.h>

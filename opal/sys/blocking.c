@@ -1,7 +1,7 @@
 /* One lock guards the queue and the state of every call. Whichever comes last, the end of the work
  * or the owner's letting go, frees the call. A call's trace takes no lock, because a child
  * that shares our memory writes to the trace too, and may be killed at any instruction. */
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 
 #include <errno.h>
 #include <fcntl.h>

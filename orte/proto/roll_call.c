@@ -1,4 +1,4 @@
-#include "orte/proto/answer.h"
+#include "orte/proto/roll_call.h"
 
 #include "opal/util/text.h"
 
@@ -45,14 +45,14 @@ static void code_stuck(codec_t *codec, stuck_report_t *stuck)
 
 static void code_answer(codec_t *codec, void *value)
 {
-    answer_t *answer = value;
+    roll_answer_t *answer = value;
     CODE_ARRAY(codec, answer->ranks, answer->rank_count, code_rank);
     CODE_ARRAY(codec, answer->groups, answer->group_count, code_group_report);
     CODE_ARRAY(codec, answer->fences, answer->fence_count, code_fence);
     CODE_ARRAY(codec, answer->stuck, answer->stuck_count, code_stuck);
 }
 
-static void merge_group(answer_t *whole, group_report_t *report)
+static void merge_group(roll_answer_t *whole, group_report_t *report)
 {
     for (size_t i = 0; i < whole->group_count; i++) {
         group_report_t *known = &whole->groups[i];
@@ -66,7 +66,7 @@ static void merge_group(answer_t *whole, group_report_t *report)
     *report = (group_report_t){0};
 }
 
-static void merge_fence(answer_t *whole, fence_report_t *fence)
+static void merge_fence(roll_answer_t *whole, fence_report_t *fence)
 {
     for (size_t i = 0; i < whole->fence_count; i++) {
         fence_report_t *known = &whole->fences[i];
@@ -80,7 +80,7 @@ static void merge_fence(answer_t *whole, fence_report_t *fence)
     *fence = (fence_report_t){0};
 }
 
-static void merge_stuck(answer_t *whole, stuck_report_t *stuck)
+static void merge_stuck(roll_answer_t *whole, stuck_report_t *stuck)
 {
     for (size_t i = 0; i < whole->stuck_count; i++) {
         stuck_report_t *known = &whole->stuck[i];
@@ -95,7 +95,7 @@ static void merge_stuck(answer_t *whole, stuck_report_t *stuck)
 
 static void merge(void *whole, void *part)
 {
-    answer_t *to = whole, *from = part;
+    roll_answer_t *to = whole, *from = part;
     MOVE_ALL(to->ranks, to->rank_count, from->ranks, from->rank_count);
     for (size_t i = 0; i < from->group_count; i++)
         merge_group(to, &from->groups[i]);
@@ -107,5 +107,5 @@ static void merge(void *whole, void *part)
 
 const question_type_t roll_call_question = {.name = "roll call",
                                             .question = PAYLOAD(roll_call_t, code_roll_call),
-                                            .answer = PAYLOAD(answer_t, code_answer),
+                                            .answer = PAYLOAD(roll_answer_t, code_answer),
                                             .merge = merge};

@@ -82,6 +82,6 @@ typedef struct {
     size_t fence_count;
     stuck_report_t *stuck;
     size_t stuck_count;
-} answer_t;
+} roll_answer_t;
 
 extern const question_type_t roll_call_question;

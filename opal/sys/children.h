@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
-#include "opal/util/blocking.h"
+#include "opal/sys/blocking.h"
 #include "opal/util/strv.h"
 
 typedef void child_exit_fn(void *context, int wait_status);

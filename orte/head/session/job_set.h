@@ -1,0 +1,50 @@
+/* One mpirun's job and all that it spawns. This takes them from the queue to the
+ * daemons, and follows what those report. What a failure leads to is for the session to say. */
+#pragma once
+
+#include "orte/head/parts.h"
+#include "orte/head/report/timing.h"
+#include "orte/head/session/root_cause.h"
+#include "orte/head/session/streams.h"
+
+typedef struct job_set job_set_t;
+
+typedef struct {
+    callback_fn *launched;
+    /* `job` is the one that has failed, or NULL. */
+    void (*failed)(void *context, const failure_t *failure, running_job_t *job);
+
+} job_set_handlers_t;
+
+/* Takes the spec of the submission, and queues it. Borrows the rest. `changed` is triggered when
+ * the work may be over. */
+job_set_t *job_set_create(const head_parts_t *head, connection_t *connection,
+                          submission_t *submission, watch_t *changed,
+                          const job_set_handlers_t *handlers, void *context);
+void job_set_destroy(job_set_t *job_set);
+const owner_t *job_set_owner(const job_set_t *job_set);
+streams_t *job_set_streams(const job_set_t *job_set);
+
+/* When it has no work left: submits its first job again, with as many ranks as before. */
+void job_set_restart(job_set_t *job_set);
+
+void job_set_refuse_spawn(job_set_t *job_set, running_job_t *job, const failure_t *failure);
+/* For an exit that may have come before MPI_Finalize. */
+void job_set_check_exit(job_set_t *job_set, const running_job_t *job, const failure_t *exit);
+/* Fails the jobs that have ranks on the failure's host. False if there is none. */
+bool job_set_lose_host(job_set_t *job_set, const failure_t *why);
+/* Waits no longer for this job's ranks there. That may remove the job. */
+void job_set_write_off_host(job_set_t *job_set, running_job_t *job, uint32_t daemon);
+
+/* Launches no more jobs. */
+void job_set_close(job_set_t *job_set);
+void job_set_signal(job_set_t *job_set, int number);
+void job_set_end(job_set_t *job_set, ending_t ending);
+/* The most seconds that any rank has been given to end. */
+double job_set_grace(const job_set_t *job_set);
+/* Whether any job is running or waiting. */
+bool job_set_has_work(const job_set_t *job_set);
+/* When it has no more work. False while a feature is still cleaning up. */
+bool job_set_clean_up(job_set_t *job_set);
+/* Has --timing and the features report how it has ended. */
+void job_set_conclude(const job_set_t *job_set, const root_cause_t *root_cause);

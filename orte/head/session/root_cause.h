@@ -1,0 +1,31 @@
+/* The one failure that an mpirun reports, and whose status it exits with. It is announced last,
+ * after the ranks' own words, and until then a likelier cause can take its place. */
+#pragma once
+
+#include "orte/head/fleet/jobs.h"
+
+typedef struct root_cause root_cause_t;
+
+/* Borrows both. */
+root_cause_t *root_cause_create(connection_t *connection, const fleet_t *fleet);
+void root_cause_destroy(root_cause_t *root_cause);
+/* For the next attempt. */
+void root_cause_reset(root_cause_t *root_cause);
+
+/* `job_number` is as for failure_describe. */
+void root_cause_consider(root_cause_t *root_cause, const failure_t *failure, uint32_t job_number);
+/* Tells the client at once. The next failure that is not tolerated is told too, though the status
+ * stays. */
+void root_cause_tolerate(root_cause_t *root_cause, const failure_t *failure, uint32_t job_number);
+/* For a death that the job is to outlive. Tells the client and the daemons at once. It gives the
+ * status only if the rank chose to fail, or if no rank is left. */
+void root_cause_survive(root_cause_t *root_cause, const failure_t *failure, running_job_t *job);
+/* Does so once. */
+void root_cause_announce(root_cause_t *root_cause);
+
+/* NULL if there is none. */
+const failure_t *root_cause_failure(const root_cause_t *root_cause);
+uint32_t root_cause_job_number(const root_cause_t *root_cause);
+/* 0 if there is none. */
+int root_cause_status(const root_cause_t *root_cause);
+bool root_cause_lets_others_save(const root_cause_t *root_cause);
