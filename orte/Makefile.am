@@ -144,6 +144,8 @@ core_sources = \
 	orte/proto/dispatcher.c \
 	orte/proto/dispatcher.h \
 	orte/proto/message_table.h \
+	orte/proto/message_type.c \
+	orte/proto/message_type.h \
 	orte/proto/question.c \
 	orte/proto/question.h \
 	orte/proto/survey.c \
@@ -249,6 +251,8 @@ platform_sources = \
 	orte/pmi/pmi.h \
 	orte/pmi/pmi1.c \
 	orte/pmi/pmi1.h \
+	orte/pmi/pmi1_spawn.c \
+	orte/pmi/pmi1_spawn.h \
 	orte/pmi/pmi1_wire.c \
 	orte/pmi/pmi1_wire.h \
 	orte/pmi/server/pool.c \

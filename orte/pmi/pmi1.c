@@ -8,6 +8,7 @@
 
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
+#include "orte/pmi/pmi1_spawn.h"
 #include "orte/pmi/pmi1_wire.h"
 #include "orte/pmi/topology_file.h"
 
@@ -26,9 +27,8 @@ typedef struct {
     char *input;
     size_t input_size;
     bool in_barrier;
-    job_spec_t spawning;
+    pmi1_spawn_t spawn;
     uint32_t spawn_size; /* that it asked for */
-    bool spawn_failed;
     UT_hash_handle hh;
 } client_t;
 
@@ -306,29 +306,32 @@ static void on_spawned(void *context, const reply_t *reply)
     free(draft.text);
 }
 
+static void on_spawn_parsed(void *context, const job_spec_t *spec, const char *refusal)
+{
+    client_t *client = context;
+    if (refusal) {
+        host_warn(client->space->host, client->proc,
+                  xasprintf("rank %u cannot spawn: %s", client->proc.rank, refusal));
+        on_spawned(client, &(reply_t){.status = REPLY_FAILED});
+        return;
+    }
+    client->spawn_size = 0;
+    for (size_t i = 0; i < spec->segment_count; i++)
+        client->spawn_size += spec->segments[i].count;
+    ask_head(client,
+             (message_t){.type = MSG_SPAWN, .spawn = {.rank = client->proc.rank, .spec = *spec}},
+             on_spawned);
+}
+
 /* A command comes for each program, and only the last is answered. */
 static void do_spawn(client_t *client, const strv_t *fields)
 {
-    problem_t problem;
     const job_t *job = client->space->job;
-    if (!pmi1_parse_spawn(fields, job->programs[job->map.program[client->proc.rank]].wdir,
-                          &client->spawning, &problem)) {
-        host_warn(client->space->host, client->proc,
-                  xasprintf("rank %u cannot spawn: %s", client->proc.rank, problem.text));
-        client->spawn_failed = true;
-    }
-    if (!same_text(field(fields, "spawnssofar"), field(fields, "totspawns")))
-        return;
-    client->spawn_size = 0;
-    for (size_t i = 0; i < client->spawning.segment_count; i++)
-        client->spawn_size += client->spawning.segments[i].count;
-    if (client->spawn_failed)
-        on_spawned(client, &(reply_t){.status = REPLY_FAILED});
-    else
-        ask_head(client, (message_t){MSG_SPAWN, .spawn = {client->proc.rank, client->spawning}},
-                 on_spawned);
-    client->spawn_failed = false;
-    job_spec_clear(&client->spawning);
+    pmi1_spawn_add(&client->spawn, fields);
+    if (same_text(field(fields, "spawnssofar"), field(fields, "totspawns")))
+        pmi1_spawn_parse(&client->spawn, client->space->host->loop,
+                         job->programs[job->map.program[client->proc.rank]].wdir, on_spawn_parsed,
+                         client);
 }
 
 static void break_off(client_t *client, const char *what)
@@ -506,7 +509,7 @@ void pmi1_disconnect(pmi1_t *server, proc_t proc)
 static void client_destroy(client_t *client)
 {
     hang_up(client);
-    job_spec_clear(&client->spawning);
+    pmi1_spawn_clear(&client->spawn);
     free(client->input);
     free(client);
 }

@@ -12,42 +12,6 @@
 enum { AT_SIZE = 0, AT_VERSION_AND_TYPE = 4, AT_SOURCE = 8, AT_DESTINATION = 12 };
 enum { LONGEST_COPIED_TAIL = 1024 };
 
-/* Three bytes hold a type's number. The top bit keeps hashes apart from the fixed numbers. */
-enum { MOST_TYPES = 256, HASHED = 1 << 23 };
-
-static struct {
-    uint32_t numbers[MOST_TYPES];
-    message_type_t rows[MOST_TYPES];
-    size_t count;
-} types;
-
-message_type_t message_type_numbered(uint32_t number)
-{
-    for (size_t i = 0; i < types.count; i++)
-        if (types.numbers[i] == number)
-            return types.rows[i];
-    return NULL;
-}
-
-message_type_t message_type_at(size_t index)
-{
-    return index < types.count ? types.rows[index] : NULL;
-}
-
-/* A number that comes from the name is the same in every program, whichever features that links. */
-void message_type_register(message_row_t *row)
-{
-    unsigned hash;
-    HASH_FNV(row->name, strlen(row->name), hash);
-    row->number = row->is_fixed ? row->number : HASHED | hash % HASHED;
-    if (types.count == MOST_TYPES || message_type_numbered(row->number)) {
-        fprintf(stderr, "%s has the number of another message type, or is one too many\n", row->name);
-        abort();
-    }
-    types.numbers[types.count] = row->number;
-    types.rows[types.count++] = row;
-}
-
 void *message_payload(const codec_t *codec, message_t *message, size_t size)
 {
     if (codec->mode == DECODING)
@@ -74,7 +38,7 @@ frame_t message_encode(const message_t *message)
 {
     codec_t codec = {.mode = ENCODING};
     uint8_t header[FRAME_HEADER_BYTES] = {0};
-store_u32(header + AT_VERSION_AND_TYPE, message->type->number << 8 | PROTOCOL_VERSION);
+    store_u32(header + AT_VERSION_AND_TYPE, message->type->number << 8 | PROTOCOL_VERSION);
     store_u32(header + AT_SOURCE, message->source);
     store_u32(header + AT_DESTINATION, message->destination);
     pack_raw(&codec.out, header, sizeof header);
@@ -103,15 +67,15 @@ static bool decode_header(codec_t *codec, message_t *message)
     memset(message, 0, sizeof *message);
     message->type = MSG_HEARTBEAT; /* which has nothing to release */
     message_type_t type = codec->in.failed ? NULL : read_type(header.data);
-if (!type)
-return false;
-message->type = type;
+    if (!type)
+        return false;
+    message->type = type;
     message->source = load_u32(header.data + AT_SOURCE);
     message->destination = load_u32(header.data + AT_DESTINATION);
     code_common_fields(codec, message);
-if (codec->in.failed)
-message->type = MSG_HEARTBEAT;
-return !codec->in.failed;
+    if (codec->in.failed)
+        message->type = MSG_HEARTBEAT;
+    return !codec->in.failed;
 }
 
 bool message_decode(span_t head, span_t tail, uint32_t hosts, message_t *message)
@@ -126,7 +90,7 @@ bool message_decode(span_t head, span_t tail, uint32_t hosts, message_t *message
 void message_release(message_t *message)
 {
     code_body(RELEASER, message);
-free(message->payload);
+    free(message->payload);
 }
 
 bool payload_check_size(uint64_t size, problem_t *problem)

@@ -160,9 +160,10 @@ static void print_queued(FILE *out, const report_t *report, const queued_job_t *
     print_title(out, head, queued->owner, queued->owner->jobs_launched + 1,
                 &queued->spec.segments[0].program);
     fprintf(out, "waiting for %s%s\n",
-            *hosts.text                         ? "a daemon to start on "
-            : jobs_next(head->jobs, NULL, NULL) ? "free slots"
-                                                : "its hosts to be prepared",
+            *hosts.text                                        ? "a daemon to start on "
+            : file_calls_stuck_path(queued->owner->file_calls) ? "a file"
+            : jobs_next(head->jobs, NULL, NULL)                ? "free slots"
+                                                               : "its hosts to be prepared",
             hosts.text);
     print_stuck(out, report, queued->owner, NULL);
 }
