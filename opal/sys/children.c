@@ -496,9 +496,11 @@ void child_capture(char *const *argv, char *const *env, double seconds, capture_
 {
     capture_t *capture = NEW(capture_t);
     int output = memfd_create("output", MFD_CLOEXEC);
-    *capture =
-        (capture_t){child_spawn(argv, env, (int[]){-1, output, output}), output,
-                    watch_timer(children.loop, on_capture_deadline, capture), callback, context};
+    *capture = (capture_t){.pid = child_spawn(argv, env, (int[]){-1, output, output}),
+                           .output = output,
+                           .deadline = watch_timer(children.loop, on_capture_deadline, capture),
+                           .callback = callback,
+                           .context = context};
     if (capture->pid > 0)
         child_watch(capture->pid, on_capture_exit, capture);
     timer_set(capture->deadline, capture->pid > 0 ? seconds : 0);

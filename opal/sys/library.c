@@ -85,12 +85,12 @@ static imports_t find_imports(const library_t *library)
     size_t calls = dynamic_value(library, DT_PLTREL) == DT_RELA
                        ? dynamic_value(library, DT_PLTRELSZ) / sizeof(Elf64_Rela)
                        : 0;
-    return (imports_t){dynamic_table(library, DT_JMPREL),
-                       dynamic_table(library, DT_RELA),
-                       calls,
-                       calls + dynamic_value(library, DT_RELASZ) / sizeof(Elf64_Rela),
-                       dynamic_table(library, DT_SYMTAB),
-                       dynamic_table(library, DT_STRTAB)};
+    return (imports_t){.calls = dynamic_table(library, DT_JMPREL),
+                       .others = dynamic_table(library, DT_RELA),
+                       .call_count = calls,
+                       .count = calls + dynamic_value(library, DT_RELASZ) / sizeof(Elf64_Rela),
+                       .symbols = dynamic_table(library, DT_SYMTAB),
+                       .names = dynamic_table(library, DT_STRTAB)};
 }
 
 /* "" for a relocation that is no import. */

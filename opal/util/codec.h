@@ -80,7 +80,10 @@ typedef struct {
     void (*code)(codec_t *codec, void *value);
 } payload_type_t;
 
-#define PAYLOAD(type, code_it) {sizeof(type), code_it}
+#define PAYLOAD(type, code_it)                                                                     \
+    {                                                                                              \
+        sizeof(type), code_it                                                                      \
+    }
 
 bytes_t *payload_encode(const payload_type_t *type, const void *value);
 /* A new value, or NULL if the bytes are damaged. */

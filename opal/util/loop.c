@@ -85,8 +85,9 @@ static void on_signal_fd(void *context)
     struct signalfd_siginfo info;
     while (read(loop->signal_fd, &info, sizeof info) == sizeof info) {
         bool was_sent = info.ssi_code <= SI_USER && (pid_t) info.ssi_pid != getpid();
-        signal_t signal = {(int) info.ssi_signo, was_sent ? (pid_t) info.ssi_pid : -1,
-                           info.ssi_uid};
+        signal_t signal = {.number = (int) info.ssi_signo,
+                           .sender = was_sent ? (pid_t) info.ssi_pid : -1,
+                           .user = info.ssi_uid};
         loop->handlers[signal.number].callback(loop->handlers[signal.number].context, signal);
     }
 }

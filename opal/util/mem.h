@@ -21,13 +21,13 @@
     ((array) = grow_array(array, count, sizeof *(array)), &(array)[(count)++])
 
 /* Appends all elements of one such array to another, and leaves the first empty. */
-#define MOVE_ALL(to, to_count, from, from_count) \
-    do { \
-        for (size_t i_ = 0; i_ < (from_count); i_++) \
-            *APPEND(to, to_count) = (from)[i_]; \
-        free(from); \
-        (from) = NULL; \
-        (from_count) = 0; \
+#define MOVE_ALL(to, to_count, from, from_count)                                                   \
+    do {                                                                                           \
+        for (size_t i_ = 0; i_ < (from_count); i_++)                                               \
+            *APPEND(to, to_count) = (from)[i_];                                                    \
+        free(from);                                                                                \
+        (from) = NULL;                                                                             \
+        (from_count) = 0;                                                                          \
     } while (0)
 
 _Noreturn void out_of_memory(void);

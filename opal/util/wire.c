@@ -43,7 +43,7 @@ bytes_t *bytes_join(span_t head, span_t tail)
 
 span_t span_of(bytes_t *bytes)
 {
-    return bytes ? (span_t){bytes, bytes->data, bytes->size} : (span_t){0};
+    return bytes ? (span_t){.owner = bytes, .data = bytes->data, .size = bytes->size} : (span_t){0};
 }
 
 uint32_t load_u32(const uint8_t *at)
@@ -145,7 +145,7 @@ span_t unpack_span(unpacker_t *in, size_t size)
     in->failed |= size > in->rest.size;
     if (in->failed || size == 0)
         return (span_t){0};
-    span_t span = {in->rest.owner, in->rest.data, size};
+    span_t span = {.owner = in->rest.owner, .data = in->rest.data, .size = size};
     in->rest.data += size;
     in->rest.size -= size;
     return span;

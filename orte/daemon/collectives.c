@@ -34,7 +34,7 @@ static void send_step(void *context, uint32_t peer, const grpcomm_envelope_t *en
         return;
     }
     dataplane_send(collectives->daemon->plane, peer,
-                   &(message_t){MSG_STEP, .step = {*envelope, blocks_encode(blocks)}});
+                   &(message_t){.type = MSG_STEP, .step = {*envelope, blocks_encode(blocks)}});
     count(collectives->meter, true, envelope, blocks_encoded_size(blocks));
     local_job_t *job = job_table_find(collectives->daemon->jobs, envelope->group.scope);
     if (job)
@@ -113,14 +113,14 @@ static void share_hosts(void *context, asking_t asking, const void *question)
         daemons[daemon] = daemon;
     collectives->sharing.daemons = daemons;
     bytes_t *hosts = self == DAEMON_HEAD ? fleet_encode_hosts(fleet, 0, fleet->size) : NULL;
-    grpcomm_start(collectives->base, &(grpcomm_call_t){{.scope = FLEET_SCOPE},
-                                                       GRPCOMM_XCAST,
-                                                       daemons,
-                                                       fleet->size,
-                                                       self,
-                                                       DAEMON_HEAD,
-                                                       span_of(hosts),
-                                                       on_hosts_shared,
+    grpcomm_start(collectives->base, &(grpcomm_call_t){.group = {.scope = FLEET_SCOPE},
+                                                       .operation = GRPCOMM_XCAST,
+                                                       .daemons = daemons,
+                                                       .size = fleet->size,
+                                                       .self = self,
+                                                       .root = DAEMON_HEAD,
+                                                       .contribution = span_of(hosts),
+                                                       .done = on_hosts_shared,
                                                        .context = collectives});
     bytes_unref(hosts);
 }
@@ -146,7 +146,7 @@ collectives_t *collectives_create(const daemon_parts_t *daemon, const grpcomm_ch
                            from_head[] = {{MSG_LOST, on_lost}, {0}};
     collectives_t *collectives = NEW(collectives_t);
     *collectives = (collectives_t){
-        daemon,
+        .daemon = daemon,
         .base = grpcomm_create(choice, (uint64_t) daemon->fleet->params.grpcomm_park_limit << 20,
                                send_step, collectives)};
     dataplane_listen(daemon->plane, from_peers, collectives);

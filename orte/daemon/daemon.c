@@ -83,7 +83,7 @@ static void take_exit(daemon_t *daemon, int status, ending_t ending)
 static void shut_down(daemon_t *daemon, int status, ending_t ending)
 {
     overlay_send(daemon->parts.overlay, DAEMON_ALL,
-                 &(message_t){MSG_EXIT, .exit = {status, ending}});
+                 &(message_t){.type = MSG_EXIT, .exit = {status, ending}});
     take_exit(daemon, status, ending);
 }
 
@@ -97,9 +97,11 @@ static void report_stop(const daemon_t *daemon, uint32_t job)
 {
     int status = daemon->parts.fleet->daemons.are_tasks ? STATUS_SIGNAL_BASE + daemon->stop_signal
                                                         : STATUS_RUNTIME;
-    overlay_report_failure(daemon->parts.overlay,
-                           (failure_t){FAILURE_DAEMON_STOPPED, job, .host = daemon->parts.self,
-                                       .status = status, .signal = daemon->stop_signal});
+    overlay_report_failure(daemon->parts.overlay, (failure_t){.kind = FAILURE_DAEMON_STOPPED,
+                                                              .job = job,
+                                                              .host = daemon->parts.self,
+                                                              .status = status,
+                                                              .signal = daemon->stop_signal});
 }
 
 /* SIGKILL may follow at once, so the files go first. */
@@ -140,7 +142,7 @@ static void on_orphan_answer(void *context, allocation_state_t allocation)
                      (allocation.state == ALLOCATION_UNKNOWN &&
                       signals_scheduler_sent_term(daemon->parts.signals));
     shut_down(daemon, STATUS_RUNTIME,
-              (ending_t){is_ending ? END_BY_SCHEDULER : END_WITH_TERM,
+              (ending_t){.manner = is_ending ? END_BY_SCHEDULER : END_WITH_TERM,
                          .scheduler_grace = allocation.grace});
 }
 
@@ -286,7 +288,7 @@ static void on_scheduler_signal(void *context, int number)
     const daemon_t *daemon = context;
     FOR_EACH_JOB (job, daemon)
         local_job_note_signal(job, number);
-    overlay_tell_head(daemon->parts.overlay, &(message_t){MSG_SIGNALLED, .signal = number});
+    overlay_tell_head(daemon->parts.overlay, &(message_t){.type = MSG_SIGNALLED, .signal = number});
 }
 
 static void deliver_signal(void *context, uint32_t id, int number)
@@ -312,7 +314,7 @@ static void report_up(const daemon_t *daemon)
     problem_t problem;
     if (services_open(daemon->services, &problem)) {
         char *switch_name = platform_switch_name(daemon->parts.platform);
-        overlay_tell_head(daemon->parts.overlay, &(message_t){MSG_UP, .text = switch_name});
+        overlay_tell_head(daemon->parts.overlay, &(message_t){.type = MSG_UP, .text = switch_name});
         free(switch_name);
     } else {
         problem.status = STATUS_RUNTIME;
@@ -322,8 +324,8 @@ static void report_up(const daemon_t *daemon)
 
 static void create_modules(daemon_t *daemon)
 {
-    static const signals_handlers_t signals_handlers = {on_scheduler_signal, deliver_signal,
-                                                        on_termination};
+    static const signals_handlers_t signals_handlers = {
+        .received = on_scheduler_signal, .deliver = deliver_signal, .terminated = on_termination};
     daemon_parts_t *parts = &daemon->parts;
     parts->signals = signals_create(parts->platform, &signals_handlers, daemon);
 
@@ -341,17 +343,22 @@ static void create_modules(daemon_t *daemon)
 daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, link_t *parent,
                         const daemon_handlers_t *handlers)
 {
-    static const overlay_handlers_t overlay_handlers = {on_link_closed, on_missed, on_back};
+    static const overlay_handlers_t overlay_handlers = {
+        .closed = on_link_closed, .missed = on_missed, .back = on_back};
     static const platform_handlers_t platform_handlers = {on_signal, on_child_exited};
     static const handler_t messages[] = {{MSG_EXIT, on_exit_message}, {MSG_LAUNCH, on_launch}, {0}};
     loop_t *loop = platform_loop(platform);
     daemon_t *daemon = NEW(daemon_t);
     overlay_t *overlay = overlay_create(loop, fleet, self, &overlay_handlers, daemon);
-    *daemon = (daemon_t){
-        {platform, fleet, self, loop, overlay, .settled = watch_timer(loop, tidy, daemon)},
-        *handlers,
-        {life, daemon, SERVING},
-        .deadline = watch_timer(loop, on_deadline, daemon)};
+    *daemon = (daemon_t){.parts = {.platform = platform,
+                                   .fleet = fleet,
+                                   .self = self,
+                                   .loop = loop,
+                                   .overlay = overlay,
+                                   .settled = watch_timer(loop, tidy, daemon)},
+                         .handlers = *handlers,
+                         .life = {.table = life, .owner = daemon, .state = SERVING},
+                         .deadline = watch_timer(loop, on_deadline, daemon)};
     overlay_listen(overlay, messages, daemon);
     if (parent)
         overlay_attach_parent(overlay, tree_parent(tree_of(fleet), self), parent);

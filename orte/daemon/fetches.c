@@ -27,7 +27,7 @@ void fetches_destroy(fetches_t *fetches)
 static void on_served(void *context, const reply_t *reply)
 {
     fetch_t *fetch = context;
-    message_t message = {MSG_REPLY, .request = fetch->requester.request, .reply = *reply};
+    message_t message = {.type = MSG_REPLY, .request = fetch->requester.request, .reply = *reply};
     if (!payload_check_size(reply->data.size, &(problem_t){0}))
         message.reply = (reply_t){.status = REPLY_FAILED};
     dataplane_send(fetch->all->plane, fetch->requester.daemon, &message);
@@ -54,9 +54,10 @@ static void serve(fetch_t *fetch)
 
 static void on_fetch(void *fetches, message_t *request)
 {
-    serve(
-        xmemdup(&(fetch_t){fetches, requester_of(request), .owner = {request->job, request->rank}},
-                sizeof(fetch_t)));
+    serve(xmemdup(&(fetch_t){.all = fetches,
+                             .requester = requester_of(request),
+                             .owner = {request->job, request->rank}},
+                  sizeof(fetch_t)));
 }
 
 static void on_launch(void *context, message_t *message)
@@ -73,7 +74,8 @@ fetches_t *fetches_create(const daemon_parts_t *daemon)
     static const handler_t from_peers[] = {{MSG_FETCH, on_fetch}, {0}},
                            from_head[] = {{MSG_LAUNCH, on_launch}, {0}};
     fetches_t *fetches =
-        xmemdup(&(fetches_t){daemon->plane, daemon->pmi, .jobs = daemon->jobs}, sizeof *fetches);
+        xmemdup(&(fetches_t){.plane = daemon->plane, .pmi = daemon->pmi, .jobs = daemon->jobs},
+                sizeof *fetches);
     dataplane_listen(daemon->plane, from_peers, fetches);
     overlay_listen(daemon->overlay, from_head, fetches);
     return fetches;

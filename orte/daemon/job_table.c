@@ -102,8 +102,8 @@ job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_ha
                                          {MSG_FORGET, on_forget},
 
                                          {0}};
-    job_table_t *table =
-        xmemdup(&(job_table_t){*needs, handlers, .context = context}, sizeof *table);
+    job_table_t *table = xmemdup(
+        &(job_table_t){.needs = *needs, .handlers = handlers, .context = context}, sizeof *table);
     overlay_listen(needs->overlay, messages, table);
     overlay_route_by_job(needs->overlay, TO_LOCAL_JOB, find_dispatcher, table);
     return table;

@@ -66,8 +66,9 @@ static void note_time(local_job_t *job, job_time_t which)
 static void report_progress(local_job_t *job, progress_t progress)
 {
     if (!job->reported[progress])
-        overlay_tell_head(job->needs.overlay,
-                          &(message_t){MSG_PROGRESS, job->description->id, .progress = progress});
+        overlay_tell_head(
+            job->needs.overlay,
+            &(message_t){.type = MSG_PROGRESS, .job = job->description->id, .progress = progress});
     job->reported[progress] = true;
 }
 
@@ -137,7 +138,7 @@ static void terminate(void *job)
 static void await_scheduler(void *context)
 {
     local_job_t *job = context;
-    end_ranks(job, (ending_t){END_BY_SCHEDULER, .scheduler_grace = job->scheduler_grace});
+    end_ranks(job, (ending_t){.manner = END_BY_SCHEDULER, .scheduler_grace = job->scheduler_grace});
     if (!overlay_fleet(job->needs.overlay)->daemons.are_tasks)
         signals_relay(job->needs.signals, job->description->id, job->launched_at, SIGTERM);
 }
@@ -168,8 +169,9 @@ static void finish(void *context)
     RUN_HOOK(job->features, job_hooks_t, done);
     release_tasks(job);
     note_time(job, TIME_ENDED);
-    overlay_tell_head(job->needs.overlay,
-                      &(message_t){MSG_DONE, job->description->id, .times = job->times});
+    overlay_tell_head(
+        job->needs.overlay,
+        &(message_t){.type = MSG_DONE, .job = job->description->id, .times = job->times});
     watch_trigger(job->needs.done);
 }
 
@@ -295,7 +297,8 @@ static void take_exit(void *context, uint32_t index, int wait_status)
         return;
     report_progress(job, PROGRESS_LEFT);
     if (description->options.frees_slots_early)
-        overlay_tell_head(job->needs.overlay, &(message_t){MSG_RANK_ENDED, description->id,
+        overlay_tell_head(job->needs.overlay, &(message_t){.type = MSG_RANK_ENDED,
+                                                           .job = description->id,
                                                            .rank = rank_at(job, index)});
 }
 
@@ -372,7 +375,8 @@ static void on_input(void *context, message_t *message)
     if (job->tasks)
         tasks_feed(job->tasks, message->data);
     else if (roster_count(&job->description->roster, overlay_self(job->needs.overlay)) > 0)
-        overlay_tell_head(job->needs.overlay, &(message_t){MSG_INPUT_TAKEN, .job = message->job});
+        overlay_tell_head(job->needs.overlay,
+                          &(message_t){.type = MSG_INPUT_TAKEN, .job = message->job});
 }
 
 local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description,
@@ -383,19 +387,20 @@ local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description
     loop_t *loop = overlay_loop(needs->overlay);
     bool has_ranks = roster_count(&description->roster, overlay_self(needs->overlay)) > 0;
     local_job_t *job = NEW(local_job_t);
-    *job = (local_job_t){.needs = *needs,
-                         .description = description,
-                         .facts = facts,
-                         .life = {life, job, has_ranks ? STARTING : DONE},
-                         .ranks = local_ranks_create(needs->overlay, description),
-                         .starter = watch_timer(loop, start_some, job),
-                         .reviewer = watch_timer(loop, on_review, job),
-                         .deadline = watch_timer(loop, on_deadline, job),
+    *job =
+        (local_job_t){.needs = *needs,
+                      .description = description,
+                      .facts = facts,
+                      .life = {.table = life, .owner = job, .state = has_ranks ? STARTING : DONE},
+                      .ranks = local_ranks_create(needs->overlay, description),
+                      .starter = watch_timer(loop, start_some, job),
+                      .reviewer = watch_timer(loop, on_review, job),
+                      .deadline = watch_timer(loop, on_deadline, job),
 
-                         .first_try = watch_timer(loop, on_first_try_over, job),
-                         .reminder = watch_timer(loop, on_reminder, job),
-                         .sweep_waiter = watch_timer(loop, on_sweep_over, job),
-                         .launched_at = loop_now(loop)};
+                      .first_try = watch_timer(loop, on_first_try_over, job),
+                      .reminder = watch_timer(loop, on_reminder, job),
+                      .sweep_waiter = watch_timer(loop, on_sweep_over, job),
+                      .launched_at = loop_now(loop)};
     job->exits = unconfirmed_exits_create(loop, needs->pmi, job->ranks, take_exit, job);
     dispatcher_add(&job->dispatcher, messages, job);
     return job;
@@ -494,7 +499,7 @@ void local_job_warn(local_job_t *job, const char *text)
         return;
     strv_add(&job->told, text);
     overlay_tell_head(job->needs.overlay,
-                      &(message_t){MSG_WARNING, job->description->id, .text = text});
+                      &(message_t){.type = MSG_WARNING, .job = job->description->id, .text = text});
 }
 
 void local_job_count_collective(local_job_t *job)

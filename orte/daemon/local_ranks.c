@@ -133,7 +133,7 @@ bool local_ranks_take_event(local_ranks_t *ranks, const rank_event_t *event)
     bool was_new = rank->stage == RANK_STARTED; /* a script may run one program after another */
     if (event->kind == EVENT_ABORTED) {
         rank->is_excused = true;
-        report(ranks, event->rank, (failure_t){FAILURE_ABORT, .status = event->code});
+        report(ranks, event->rank, (failure_t){.kind = FAILURE_ABORT, .status = event->code});
     } else if (event->kind == EVENT_DEFERS_FINALIZE) {
         rank->defers_finalize = true;
     } else if (event->kind != EVENT_FINALIZED) {
@@ -212,7 +212,7 @@ void local_ranks_end(local_ranks_t *ranks, tasks_t *tasks, ending_t ending,
 
 void local_ranks_report_stubborn(const local_ranks_t *ranks, const tasks_t *tasks)
 {
-    message_t message = {MSG_KILLED, .job = ranks->job};
+    message_t message = {.type = MSG_KILLED, .job = ranks->job};
     for (uint32_t i = 0; i < ranks->started; i++)
         if (tasks_group_lives(tasks, i) &&
             (ranks->items[i].process == ALIVE || WIFSIGNALED(ranks->items[i].wait_status)))
@@ -242,9 +242,9 @@ rank_report_t local_ranks_describe(const local_ranks_t *ranks, uint32_t number)
     const local_rank_t *rank = find(ranks, number);
     if (!rank)
         return (rank_report_t){.proc = {ranks->job, number}};
-    return (rank_report_t){{ranks->job, number},
-                           rank->process == ALIVE ? rank->pid : 0,
-                           rank->process == EXITED ? RANK_ENDED : rank->stage,
-                           rank->stage != RANK_STARTED,
+    return (rank_report_t){.proc = {ranks->job, number},
+                           .pid = rank->process == ALIVE ? rank->pid : 0,
+                           .state = rank->process == EXITED ? RANK_ENDED : rank->stage,
+                           .has_joined = rank->stage != RANK_STARTED,
                            .wait_status = rank->wait_status};
 }

@@ -63,7 +63,8 @@ static void respond(void *context, asking_t asking, const void *question)
     roll_calls_t *all = context;
     const daemon_parts_t *daemon = all->daemon;
     roll_t *roll = NEW(roll_t);
-    *roll = (roll_t){all, asking, .sampler = watch_timer(daemon->loop, on_sampler, roll)};
+    *roll = (roll_t){
+        .all = all, .asking = asking, .sampler = watch_timer(daemon->loop, on_sampler, roll)};
     DL_APPEND(all->open, roll);
     for (const local_job_t *job = NULL; (job = job_table_next(daemon->jobs, job));) {
         const roster_t *roster = &local_job_description(job)->roster;

@@ -28,8 +28,9 @@ static void pass_on_warnings(services_t *services, const local_job_t *job)
     strv_t lines = dataplane_warnings(services->daemon->plane);
     bool is_news = id != services->warned_job || lines.count != services->warning_count;
     for (size_t i = 0; is_news && i < lines.count; i++)
-        overlay_tell_head(services->daemon->overlay,
-                          &(message_t){MSG_ROUTE_WARNING, id, .text = lines.items[i]});
+        overlay_tell_head(
+            services->daemon->overlay,
+            &(message_t){.type = MSG_ROUTE_WARNING, .job = id, .text = lines.items[i]});
     services->warned_job = id;
     services->warning_count = lines.count;
     strv_clear(&lines);
@@ -40,7 +41,9 @@ static void pass_on_warnings(services_t *services, const local_job_t *job)
 static hosted_job_t find_job(void *context, uint32_t id)
 {
     const local_job_t *job = job_table_find(((services_t *) context)->daemon->jobs, id);
-    return job ? (hosted_job_t){local_job_description(job), local_job_facts(job), true}
+    return job ? (hosted_job_t){.job = local_job_description(job),
+                                .facts = local_job_facts(job),
+                                .is_served = true}
                : (hosted_job_t){0};
 }
 
@@ -80,10 +83,12 @@ static void fetch(services_t *services, proc_t owner, replier_t replier)
     else if (dataplane_is_gone(services->daemon->plane, peer))
         reply_with_status(replier, REPLY_FAILED);
     else
-        dataplane_send(services->daemon->plane, peer,
-                       &(message_t){MSG_FETCH, owner.job,
-                                    requests_add(services->requests, peer, owner.job, replier),
-                                    .rank = owner.rank});
+        dataplane_send(
+            services->daemon->plane, peer,
+            &(message_t){.type = MSG_FETCH,
+                         .job = owner.job,
+                         .request = requests_add(services->requests, peer, owner.job, replier),
+                         .rank = owner.rank});
 }
 
 void services_ask_head(services_t *services, const message_t *request, replier_t replier)
@@ -230,7 +235,8 @@ static void on_lost(void *context, message_t *message)
 services_t *services_create(daemon_parts_t *daemon)
 {
     static const job_table_handlers_t table_handlers = {is_in_use, on_dropping};
-    static const dataplane_handlers_t plane_handlers = {on_fault, on_warning, choose_transport};
+    static const dataplane_handlers_t plane_handlers = {
+        .fault = on_fault, .complain = on_warning, .choose = choose_transport};
     static const handler_t from_head[] = {{MSG_REPLY, on_reply},
                                           {MSG_EVENT, on_event},
                                           {MSG_DEATHS, on_deaths},
@@ -241,15 +247,26 @@ services_t *services_create(daemon_parts_t *daemon)
     overlay_t *overlay = daemon->overlay;
     services_t *services = NEW(services_t);
     *services =
-        (services_t){daemon,
-                     .pmi_host = {services, daemon->loop, daemon->fleet, daemon->self, find_job,
-                                  next_job, notify, take_request, on_settled, on_starting_threads},
+        (services_t){.daemon = daemon,
+                     .pmi_host = {.context = services,
+                                  .loop = daemon->loop,
+                                  .fleet = daemon->fleet,
+                                  .self = daemon->self,
+                                  .find_job = find_job,
+                                  .next_job = next_job,
+                                  .notify = notify,
+                                  .request = take_request,
+                                  .settled = on_settled,
+                                  .starting_threads = on_starting_threads},
                      .requests = requests_create(),
                      .unreachable_watch = watch_timer(daemon->loop, give_up_unreachable, services)};
     daemon->plane = dataplane_create(overlay, &plane_handlers, services);
     daemon->pmi = platform_serve_pmi(daemon->platform, &services->pmi_host);
-    daemon->jobs = job_table_create(&(local_job_needs_t){daemon->platform, overlay, daemon->pmi,
-                                                         daemon->signals, daemon->settled},
+    daemon->jobs = job_table_create(&(local_job_needs_t){.platform = daemon->platform,
+                                                         .overlay = overlay,
+                                                         .pmi = daemon->pmi,
+                                                         .signals = daemon->signals,
+                                                         .done = daemon->settled},
                                     &table_handlers, services);
     daemon->collectives = collectives_create(daemon, &services->choice);
     daemon->fences = fences_create(overlay, collectives_base(daemon->collectives), daemon->jobs,

@@ -43,7 +43,7 @@ static void list_domains(division_t *division, const topology_t *topology)
         if (starts_outer)
             APPEND(outer->items, outer->count)->first = i;
         if (starts_outer || own_inner != last_inner) {
-            *APPEND(inner->items, inner->count) = (domain_t){i, .outer = outer->count - 1};
+            *APPEND(inner->items, inner->count) = (domain_t){.first = i, .outer = outer->count - 1};
             outer->items[outer->count - 1].most++;
         }
         outer->items[outer->count - 1].outer = outer->count - 1;

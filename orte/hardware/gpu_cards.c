@@ -15,8 +15,9 @@ enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12 };
 /* Takes the UUID, which may be NULL. */
 static void add(gpus_t *gpus, hwloc_topology_t hwloc, hwloc_obj_t card, char *uuid)
 {
-    gpu_t gpu = {xasprintf("%zu", gpus->count),
-                 hwloc_bitmap_dup(hwloc_get_non_io_ancestor_obj(hwloc, card)->cpuset), uuid};
+    gpu_t gpu = {.id = xasprintf("%zu", gpus->count),
+                 .nearby = hwloc_bitmap_dup(hwloc_get_non_io_ancestor_obj(hwloc, card)->cpuset),
+                 .uuid = uuid};
     *APPEND(gpus->items, gpus->count) = gpu;
 }
 

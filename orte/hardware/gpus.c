@@ -13,8 +13,8 @@ const char *const gpu_variables[] = {[GPUS_ROCR] = "ROCR_VISIBLE_DEVICES",
 
 static void add(gpus_t *gpus, const char *id, hwloc_const_cpuset_t nearby)
 {
-    *APPEND(gpus->items, gpus->count) =
-        (gpu_t){xstrdup(id), nearby ? hwloc_bitmap_dup(nearby) : NULL, NULL};
+    *APPEND(gpus->items, gpus->count) = (gpu_t){
+        .id = xstrdup(id), .nearby = nearby ? hwloc_bitmap_dup(nearby) : NULL, .uuid = NULL};
 }
 
 void gpus_clear(gpus_t *gpus)

@@ -59,7 +59,7 @@ static void list_places(topology_t *topology, level_t level, hwloc_obj_type_t ty
             continue; /* memory without processors, or a second kind beside the same ones */
         end = thread->logical_index + (uint32_t) hwloc_bitmap_weight(object->cpuset);
         *APPEND(topology->places[level], topology->counts[level]) =
-            (place_t){object->cpuset, thread->logical_index, end};
+            (place_t){.cpuset = object->cpuset, .first = thread->logical_index, .end = end};
     }
 }
 
@@ -241,7 +241,10 @@ const hwloc_cpuset_t *topology_share(topology_t *topology, hwloc_const_cpuset_t 
     if (kept == SHARES_KEPT)
         forget_shares(topology);
     share_t *share = NEW(share_t);
-    *share = (share_t){hwloc_bitmap_dup(cpus), count, NEW_ARRAY(hwloc_cpuset_t, count), NULL};
+    *share = (share_t){.cpus = hwloc_bitmap_dup(cpus),
+                       .count = count,
+                       .sets = NEW_ARRAY(hwloc_cpuset_t, count),
+                       .next = NULL};
     divide_cores(topology, cpus, share->sets, count);
     LL_PREPEND(topology->shares, share);
     return share->sets;

@@ -22,8 +22,8 @@ struct clients {
 #define FOR_EACH_CLIENT(client, clients)                                                           \
     for (client_t * (client) = (clients)->table; client; (client) = (client)->hh.next)
 
-static const failure_t no_more_jobs = {FAILURE_REQUEST, .status = STATUS_RUNTIME,
-                                       .detail = "these daemons take no more jobs"};
+static const failure_t no_more_jobs = {
+    .kind = FAILURE_REQUEST, .status = STATUS_RUNTIME, .detail = "these daemons take no more jobs"};
 
 static client_t *find(const clients_t *clients, uint32_t id)
 {
@@ -108,7 +108,10 @@ clients_t *clients_create(loop_t *loop, const fleet_t *fleet, const clients_hand
 {
     static const handler_t messages[] = {{MSG_AWAIT, on_await}, {MSG_STOP, clients_take_stop}, {0}};
     clients_t *clients = NEW(clients_t);
-    *clients = (clients_t){fleet, handlers, context, .sweeper = watch_timer(loop, sweep, clients)};
+    *clients = (clients_t){.fleet = fleet,
+                           .handlers = handlers,
+                           .context = context,
+                           .sweeper = watch_timer(loop, sweep, clients)};
     clients_listen(clients, messages, clients);
     return clients;
 }

@@ -61,8 +61,13 @@ connection_t *connection_create(link_t *link, uint32_t id, client_stdio_t stdio,
                                 const dispatcher_t *openers, watch_t *changed)
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
-    connection_t *connection = xmemdup(&(connection_t){link, id, CLIENT_SILENT, stdio, openers,
-                                                       .role = &no_role, .changed = changed},
+    connection_t *connection = xmemdup(&(connection_t){.link = link,
+                                                       .id = id,
+                                                       .state = CLIENT_SILENT,
+                                                       .stdio = stdio,
+                                                       .openers = openers,
+                                                       .role = &no_role,
+                                                       .changed = changed},
                                        sizeof *connection);
     link_listen(link, MAX_FRAME_BYTES, &handlers, connection);
     return connection;
@@ -133,7 +138,7 @@ void connection_tell(connection_t *connection, const char *format, ...)
     va_start(arguments, format);
     char *line = xvasprintf(format, arguments);
     va_end(arguments);
-    connection_send(connection, &(message_t){MSG_NOTICE, .text = line});
+    connection_send(connection, &(message_t){.type = MSG_NOTICE, .text = line});
     free(line);
 }
 
@@ -143,7 +148,7 @@ void connection_finish(connection_t *connection, int status, const char *output)
         return;
     connection->state = CLIENT_FINISHED;
     connection_send(connection,
-                    &(message_t){MSG_FINISHED, .finished = {status, span_of_text(output)}});
+                    &(message_t){.type = MSG_FINISHED, .finished = {status, span_of_text(output)}});
     watch_trigger(connection->changed);
 }
 

@@ -71,7 +71,7 @@ static void take_jobs(void *context)
     uint32_t *switches = inventory_number_switches(head->parts.inventory);
     if (switches)
         overlay_send(head->parts.overlay, DAEMON_ALL,
-                     &(message_t){MSG_SWITCHES, .switches = {switches, fleet->size}});
+                     &(message_t){.type = MSG_SWITCHES, .switches = {switches, fleet->size}});
     free(switches);
     queue_open(head->parts.queue);
     clients_note_ready(head->parts.clients);
@@ -115,8 +115,9 @@ static void on_fleet_failure(void *context, message_t *message)
     const failure_t *failure = &message->failure;
     const head_parts_t *parts = &head->parts;
     fleet_decision_t decision = errmgr_decide_for_fleet(
-        failure, (fleet_situation_t){parts->fleet->standing, queue_is_open(parts->queue),
-                                     jobs_have_launched(parts->jobs)});
+        failure, (fleet_situation_t){.is_standing = parts->fleet->standing,
+                                     .is_ready = queue_is_open(parts->queue),
+                                     .has_launched = jobs_have_launched(parts->jobs)});
     bool is_member = failure->host != DAEMON_HEAD && failure->host < parts->fleet->size &&
                      !membership_is_lost(overlay_membership(parts->overlay), failure->host);
     if (machine_is_in(&head->life, EXITING) || (decision.expels_host && !is_member))
@@ -185,7 +186,7 @@ static void on_clients_changed(void *context)
 
 static void on_termination(void *head, int number)
 {
-    head_stop(head, &(failure_t){FAILURE_INTERRUPT, .signal = number});
+    head_stop(head, &(failure_t){.kind = FAILURE_INTERRUPT, .signal = number});
 }
 
 static void on_daemon_finished(void *context, int status)
@@ -200,13 +201,13 @@ static void create_parts(head_t *head, head_plan_t *plan)
     static const clients_handlers_t handlers = {on_stop, on_clients_changed};
     const daemon_parts_t *daemon = daemon_parts(head->daemon);
     head_parts_t *parts = &head->parts;
-    *parts = (head_parts_t){plan,
-                            daemon->fleet,
-                            daemon->loop,
-                            daemon->platform,
-                            daemon->overlay,
-                            daemon->reducer,
-                            daemon_launcher(head->daemon),
+    *parts = (head_parts_t){.plan = plan,
+                            .fleet = daemon->fleet,
+                            .loop = daemon->loop,
+                            .platform = daemon->platform,
+                            .overlay = daemon->overlay,
+                            .reducer = daemon->reducer,
+                            .launcher = daemon_launcher(head->daemon),
                             .jobs = jobs_create(daemon->overlay)};
     parts->inventory = inventory_create(plan, parts->overlay, parts->reducer, parts->jobs);
     parts->queue = queue_create(parts->loop, parts->inventory, parts->jobs);
@@ -231,10 +232,12 @@ head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
                                          {MSG_FLEET_FAILURE, on_fleet_failure},
                                          {0}};
     head_t *head = NEW(head_t);
-    *head = (head_t){*handlers,
-                     {life, head, LAUNCHING},
-                     daemon_create(platform, fleet, DAEMON_HEAD, NULL,
-                                   &(daemon_handlers_t){on_termination, on_daemon_finished, head}),
+    *head = (head_t){.handlers = *handlers,
+                     .life = {.table = life, .owner = head, .state = LAUNCHING},
+                     .daemon = daemon_create(platform, fleet, DAEMON_HEAD, NULL,
+                                             &(daemon_handlers_t){.terminated = on_termination,
+                                                                  .finished = on_daemon_finished,
+                                                                  .context = head}),
                      .reminder = watch_timer(platform_loop(platform), remind_of_daemons, head)};
     create_parts(head, plan);
     head->sessions = sessions_create(&head->parts, on_stop, head);

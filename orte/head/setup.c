@@ -61,7 +61,9 @@ bool setup_fleet(head_plan_t *plan, fleet_t *fleet, problem_t *problem)
     default_text(&fleet->scheduler, plan->pool.scheduler);
     fleet->params = plan->params;
     plan->params = (fleet_params_t){0};
-    plm_needs_t needs = {plan->pool.scheduler, count_remote_hosts(plan) > 0, plan->joiners > 0};
+    plm_needs_t needs = {.scheduler = plan->pool.scheduler,
+                         .has_remote_hosts = count_remote_hosts(plan) > 0,
+                         .has_joiners = plan->joiners > 0};
     bool is_flat = needs.has_joiners || fleet->params.plm_rsh_no_tree_spawn;
     if (!plm_choose(needs, fleet, &is_flat, problem))
         return false;

@@ -64,7 +64,8 @@ static void insist_on_name(head_t *head, const char *label, const char *name)
         "standing daemons named \"%s\" are running already; stop them, or choose another --name",
         name);
     if (ours > 1)
-        head_stop(head, &(failure_t){FAILURE_LAUNCH, .status = STATUS_REFUSED, .detail = why});
+        head_stop(head,
+                  &(failure_t){.kind = FAILURE_LAUNCH, .status = STATUS_REFUSED, .detail = why});
     free(why);
 }
 
@@ -78,8 +79,9 @@ static _Noreturn void run(head_plan_t *plan, fleet_t *fleet, int client)
                           : 0;
     plan->env = platform_prepare_process();
     process.loop = loop_create();
-    process.head = head_create(platform_create(process.loop, fleet, DAEMON_HEAD, &plan->env), plan,
-                               fleet, &(head_handlers_t){on_exiting, on_finished, &process});
+    process.head = head_create(
+        platform_create(process.loop, fleet, DAEMON_HEAD, &plan->env), plan, fleet,
+        &(head_handlers_t){.exiting = on_exiting, .finished = on_finished, .context = &process});
     char *label = plan->dvm_name ? xasprintf("dvm/%s", plan->dvm_name) : xstrdup("job");
     process.listener = client_listener_create(process.loop, label, &fleet->id, admit, &process);
     if (!rendezvous_receive_stdio(client, fds))

@@ -53,7 +53,8 @@ struct console {
 
 static stream_id_t stream_id_of(const piece_t *piece)
 {
-    return (stream_id_t){piece->job, piece->origin.rank, piece->origin.stream};
+    return (stream_id_t){
+        .job = piece->job, .rank = piece->origin.rank, .stream = piece->origin.stream};
 }
 
 static bool ends_line(span_t data)

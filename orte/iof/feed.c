@@ -39,7 +39,8 @@ static void count_down(feed_t *feed)
     bytes_unref(feed->chunk.owner);
     feed->chunk = (span_t){0};
     feed->has_chunk = false;
-    overlay_tell_head(feed->overlay, &(message_t){MSG_INPUT_TAKEN, feed->job,
+    overlay_tell_head(feed->overlay, &(message_t){.type = MSG_INPUT_TAKEN,
+                                                  .job = feed->job,
                                                   .wants_more = feed->readers != NULL});
 }
 
@@ -116,7 +117,7 @@ feed_t *feed_create(overlay_t *overlay, uint32_t job)
 void feed_destroy(feed_t *feed)
 {
     if (feed->has_chunk) /* other hosts may still want more */
-        overlay_tell_head(feed->overlay, &(message_t){MSG_INPUT_TAKEN, .job = feed->job});
+        overlay_tell_head(feed->overlay, &(message_t){.type = MSG_INPUT_TAKEN, .job = feed->job});
     reader_t *reader, *next;
     DL_FOREACH_SAFE (feed->readers, reader, next)
         reader_destroy(reader);

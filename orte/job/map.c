@@ -4,8 +4,10 @@
 
 roster_t roster_create(const map_t *map, uint32_t all_hosts)
 {
-    roster_t roster = {NEW_ARRAY(uint32_t, (size_t) all_hosts + 2), NEW_ARRAY(uint32_t, map->size),
-                       NULL, 0};
+    roster_t roster = {.start = NEW_ARRAY(uint32_t, (size_t) all_hosts + 2),
+                       .ranks = NEW_ARRAY(uint32_t, map->size),
+                       .hosts = NULL,
+                       .host_count = 0};
     uint32_t *cursor = roster.start + 1; /* ends up at the start of the next host */
     for (uint32_t rank = 0; rank < map->size; rank++)
         if (cursor[map->host[rank] + 1]++ == 0)

@@ -18,8 +18,10 @@ static bool parse_triplet(const char *text, triplet_t *triplet)
     strv_clear(&words);
     if (!ok || step == 0 || (last - first) * step < 0)
         return false;
-    *triplet = step > 0 ? (triplet_t){first, last, step}
-                        : (triplet_t){first + (last - first) / step * step, first, -step};
+    *triplet = step > 0 ? (triplet_t){.first = first, .last = last, .step = step}
+                        : (triplet_t){.first = first + (last - first) / step * step,
+                                      .last = first,
+                                      .step = -step};
     return true;
 }
 

@@ -88,9 +88,9 @@ static void send_proof(attempt_t *attempt, bool genuine)
     proof_t proof = genuine
                         ? handshake_prove(&attempt->handshake, attempt->dialer->secret, ROLE_CHILD)
                         : (proof_t){0};
-    link_send(
-        attempt->link,
-        &(message_t){MSG_PROOF, .handshake = {.proof = proof, .host_name = network_host_name()}});
+    link_send(attempt->link,
+              &(message_t){.type = MSG_PROOF,
+                           .handshake = {.proof = proof, .host_name = network_host_name()}});
 }
 
 static void on_message(void *context, message_t *message)
@@ -164,7 +164,8 @@ static void start_attempt(dialer_t *dialer, const char *endpoint, const struct a
                            .handshake = dialer->claim};
     DL_APPEND(dialer->attempts, attempt);
     randombytes_buf(attempt->handshake.child_nonce, sizeof attempt->handshake.child_nonce);
-    link_send(attempt->link, &(message_t){MSG_HELLO, .handshake.nonces = attempt->handshake});
+    link_send(attempt->link,
+              &(message_t){.type = MSG_HELLO, .handshake.nonces = attempt->handshake});
     link_listen(attempt->link, MAX_STRANGER_BYTES, &handlers, attempt);
 }
 
@@ -242,7 +243,8 @@ dialer_t *dial(loop_t *loop, const dial_options_t *request, dialed_fn *dialed, v
     dialer_t *dialer = NEW(dialer_t);
     *dialer = (dialer_t){.loop = loop,
                          .secret = request->secret,
-                         .claim = {handshake_own_key(), .daemon = request->daemon,
+                         .claim = {.child_key = handshake_own_key(),
+                                   .daemon = request->daemon,
                                    .is_reconnecting = request->is_reconnecting},
                          .deadline = watch_timer(loop, on_deadline, dialer),
                          .first_endpoint =

@@ -61,8 +61,8 @@ static bool take_hello(peer_t *peer, const handshake_step_t *hello)
     randombytes_buf(handshake->parent_nonce, sizeof handshake->parent_nonce);
     handshake->parent_key = handshake_own_key();
     proof_t proof = handshake_prove(handshake, secret_for(listener, handshake), ROLE_PARENT);
-    link_send(peer->link,
-              &(message_t){MSG_CHALLENGE, .handshake = {.nonces = *handshake, .proof = proof}});
+    link_send(peer->link, &(message_t){.type = MSG_CHALLENGE,
+                                       .handshake = {.nonces = *handshake, .proof = proof}});
     if (same_text(version, PACKAGE_VERSION))
         return true;
     char *reason = handshake_describe_version(version);

@@ -237,10 +237,15 @@ static void destroy(void *context, link_ending_t ending)
 
 link_t *stream_link_over(loop_t *loop, int in, int out)
 {
-    static const link_carrier_t methods = {start_reading, send_frame, destroy,
-                                           catch_up,      flush,      backlog};
+    static const link_carrier_t methods = {.start_reading = start_reading,
+                                           .send = send_frame,
+                                           .destroy = destroy,
+                                           .catch_up = catch_up,
+                                           .flush = flush,
+                                           .backlog = backlog};
     byte_stream_t *stream = NEW(byte_stream_t);
-    *stream = (byte_stream_t){loop, link_create(&methods, stream, out), .in = in, .out = out};
+    *stream = (byte_stream_t){
+        .loop = loop, .link = link_create(&methods, stream, out), .in = in, .out = out};
     fd_set_nonblocking(out);
     if (in != out && in >= 0)
         fd_set_nonblocking(in);

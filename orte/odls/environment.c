@@ -63,8 +63,11 @@ static strv_t inherit(const rank_setting_t *setting, const program_t *program)
     if (setting->self == setting->fleet->launch_daemon)
         take_launch_host_values(job, &env);
     if (scheduler && scheduler->set_job_variables)
-        scheduler->set_job_variables(
-            &(task_layout_t){job, setting->fleet, setting->self, setting->inherited}, &env);
+        scheduler->set_job_variables(&(task_layout_t){.job = job,
+                                                      .fleet = setting->fleet,
+                                                      .self = setting->self,
+                                                      .own = setting->inherited},
+                                     &env);
     env_merge(&env, &program->env);
     for (const char *const *pattern = stale; *pattern; pattern++)
         env_unset(&env, *pattern);

@@ -102,8 +102,10 @@ static void send_ack(overlay_t *overlay, progress_mark_t *mark, uint32_t to, uin
         return;
     mark->acknowledged = sequence;
     mark->bytes = 0;
-    link_send(link_towards(overlay, to), &(message_t){MSG_ACK, .source = overlay->self,
-                                                      .destination = to, .acknowledged = sequence});
+    link_send(link_towards(overlay, to), &(message_t){.type = MSG_ACK,
+                                                      .source = overlay->self,
+                                                      .destination = to,
+                                                      .acknowledged = sequence});
 }
 
 static void ack_to_parent(overlay_t *overlay)
@@ -214,15 +216,17 @@ static bool replay_entry(void *context, const backlog_entry_t *entry)
 static void on_resend(void *context, message_t *message)
 {
     overlay_t *overlay = context;
-    backlog_filter(
-        overlay->up, replay_entry,
-        &(replay_t){tree_of(overlay->fleet), link_towards(overlay, DAEMON_HEAD), DAEMON_HEAD});
+    backlog_filter(overlay->up, replay_entry,
+                   &(replay_t){.tree = tree_of(overlay->fleet),
+                               .link = link_towards(overlay, DAEMON_HEAD),
+                               .top = DAEMON_HEAD});
 }
 
 void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link)
 {
     neighbours_add(overlay->neighbours, child, link);
-    backlog_filter(overlay->down, replay_entry, &(replay_t){tree_of(overlay->fleet), link, child});
+    backlog_filter(overlay->down, replay_entry,
+                   &(replay_t){.tree = tree_of(overlay->fleet), .link = link, .top = child});
 }
 
 void overlay_attach_parent(overlay_t *overlay, uint32_t parent, link_t *link)
@@ -299,8 +303,9 @@ static bool note_from_head(overlay_t *overlay, const message_t *header, frame_t 
     overlay->from_head.received = header->sequence;
     bool has_children = tree_child_count(tree_of(overlay->fleet), overlay->self) > 0;
     if (header->destination == DAEMON_ALL ? has_children : is_below(overlay, header->destination))
-        backlog_add(overlay->down,
-                    &(backlog_entry_t){header->sequence, header->destination, frame});
+        backlog_add(overlay->down, &(backlog_entry_t){.sequence = header->sequence,
+                                                      .destination = header->destination,
+                                                      .frame = frame});
     if (overlay->fleet->size > 1)
         count_towards_ack(overlay, frame_size(frame));
     return true;
@@ -366,7 +371,9 @@ void overlay_send(overlay_t *overlay, uint32_t destination, const message_t *mes
     addressed.sequence = goes_up ? ++overlay->sent_up : overlay->from_head.received + 1;
     frame_t frame = message_encode(&addressed);
     if (goes_up)
-        backlog_add(overlay->up, &(backlog_entry_t){addressed.sequence, DAEMON_HEAD, frame});
+        backlog_add(overlay->up, &(backlog_entry_t){.sequence = addressed.sequence,
+                                                    .destination = DAEMON_HEAD,
+                                                    .frame = frame});
     else if (message_is_from_head(message->type))
         note_from_head(overlay, &addressed, frame);
     forward(overlay, destination, frame);
@@ -385,7 +392,7 @@ void overlay_tell_head(overlay_t *overlay, const message_t *message)
 
 void overlay_reply(overlay_t *overlay, requester_t requester, const reply_t *reply)
 {
-    message_t message = {MSG_REPLY, .request = requester.request, .reply = *reply};
+    message_t message = {.type = MSG_REPLY, .request = requester.request, .reply = *reply};
     if (!message_check_size(&message, &(problem_t){0}))
         message.reply = (reply_t){.status = REPLY_FAILED};
     overlay_send(overlay, requester.daemon, &message);
@@ -393,21 +400,24 @@ void overlay_reply(overlay_t *overlay, requester_t requester, const reply_t *rep
 
 void overlay_report_failure(overlay_t *overlay, failure_t failure)
 {
-    overlay_tell_head(overlay, &(message_t){failure.job ? MSG_FAILURE : MSG_FLEET_FAILURE,
-                                            failure.job, .failure = failure});
+    overlay_tell_head(overlay, &(message_t){.type = failure.job ? MSG_FAILURE : MSG_FLEET_FAILURE,
+                                            .job = failure.job,
+                                            .failure = failure});
 }
 
 void overlay_report_problem(overlay_t *overlay, uint32_t job, const problem_t *problem)
 {
-    overlay_report_failure(overlay,
-                           (failure_t){FAILURE_SERVICE, job, .host = overlay_self(overlay),
-                                       .status = problem->status, .detail = problem->text});
+    overlay_report_failure(overlay, (failure_t){.kind = FAILURE_SERVICE,
+                                                .job = job,
+                                                .host = overlay_self(overlay),
+                                                .status = problem->status,
+                                                .detail = problem->text});
 }
 
 void overlay_expel(overlay_t *overlay, uint32_t daemon)
 {
     take_loss(overlay, daemon);
-    overlay_send(overlay, DAEMON_ALL, &(message_t){MSG_LOST, .lost = daemon});
+    overlay_send(overlay, DAEMON_ALL, &(message_t){.type = MSG_LOST, .lost = daemon});
 }
 
 static void on_closed(void *context, uint32_t neighbour, link_ending_t ending, const char *why)
@@ -431,7 +441,8 @@ static void on_back(void *context, uint32_t neighbour)
 overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
                           const overlay_handlers_t *handlers, void *context)
 {
-    static const neighbour_handlers_t own_handlers = {on_frame, on_closed, on_missed, on_back};
+    static const neighbour_handlers_t own_handlers = {
+        .frame = on_frame, .closed = on_closed, .missed = on_missed, .back = on_back};
     static const handler_t messages[] = {{MSG_ACK, on_ack},
                                          {MSG_RESEND, on_resend},
                                          {MSG_RECONNECTED, on_reconnected},
@@ -439,12 +450,12 @@ overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
                                          {0}};
     overlay_t *overlay = NEW(overlay_t);
     *overlay =
-        (overlay_t){loop,
-                    fleet,
-                    self,
-                    DAEMON_UNKNOWN,
-                    handlers,
-                    context,
+        (overlay_t){.loop = loop,
+                    .fleet = fleet,
+                    .self = self,
+                    .parent = DAEMON_UNKNOWN,
+                    .handlers = handlers,
+                    .context = context,
                     .membership = membership_create(tree_of(fleet)),
                     .neighbours = neighbours_create(loop, &fleet->params, &own_handlers, overlay),
                     .loopback_watch = watch_timer(loop, on_loopback, overlay),

@@ -53,8 +53,9 @@ static void conclude(void *context)
         reduction->answered(reduction->context, reduction->answer);
     } else if (overlay_self(overlay) != DAEMON_HEAD) {
         bytes_t *answer = payload_encode(&reduction->type->answer, reduction->answer);
-        overlay_send(overlay, overlay_parent(overlay),
-                     &(message_t){MSG_ANSWER, .request = reduction->id, .data = span_of(answer)});
+        overlay_send(
+            overlay, overlay_parent(overlay),
+            &(message_t){.type = MSG_ANSWER, .request = reduction->id, .data = span_of(answer)});
         bytes_unref(answer);
     }
     reduction_destroy(reduction);
@@ -78,10 +79,10 @@ static reduction_t *begin(reducer_t *reducer, const question_type_t *type, uint3
     uint32_t *children =
         neighbours_below(overlay_neighbours(overlay), overlay_self(overlay), &count);
     reduction_t *reduction = NEW(reduction_t);
-    *reduction = (reduction_t){reducer,
-                               type,
-                               id,
-                               xcalloc(1, type->answer.size),
+    *reduction = (reduction_t){.reducer = reducer,
+                               .type = type,
+                               .id = id,
+                               .answer = xcalloc(1, type->answer.size),
                                .seconds = seconds,
                                .parties = xrealloc(children, (count + 1) * sizeof *children),
                                .is_heard = NEW_ARRAY(bool, count + 1),
@@ -121,9 +122,12 @@ static void ask(reducer_t *reducer, const question_type_t *type, bytes_t *questi
     reduction->question = question;
     reduction->answered = answered;
     reduction->context = context;
-    overlay_send(reducer->overlay, DAEMON_ALL,
-                 &(message_t){MSG_ASK, .request = reduction->id,
-                              .question = {type->name, seconds, span_of(question)}});
+    overlay_send(
+        reducer->overlay, DAEMON_ALL,
+        &(message_t){
+            .type = MSG_ASK,
+            .request = reduction->id,
+            .question = {.name = type->name, .seconds = seconds, .payload = span_of(question)}});
 }
 
 void reducer_ask(reducer_t *reducer, const question_type_t *type, const void *question,
@@ -142,7 +146,8 @@ void reducer_cancel(reducer_t *reducer, const void *context)
 void reducer_respond(reducer_t *reducer, const question_type_t *type, responder_fn *respond,
                      void *context)
 {
-    *APPEND(reducer->responders, reducer->responder_count) = (responder_t){type, respond, context};
+    *APPEND(reducer->responders, reducer->responder_count) =
+        (responder_t){.type = type, .respond = respond, .context = context};
 }
 
 void reducer_answer(asking_t asking, void *answer)
@@ -183,7 +188,10 @@ static void on_ask(void *context, message_t *message)
     if (overlay_self(reducer->overlay) != DAEMON_HEAD)
         begin(reducer, type, message->request, message->question.seconds);
     responder.respond(responder.context,
-                      (asking_t){reducer, type, message->request, message->question.seconds},
+                      (asking_t){.reducer = reducer,
+                                 .type = type,
+                                 .id = message->request,
+                                 .seconds = message->question.seconds},
                       question);
     payload_destroy(&type->question, question);
 }

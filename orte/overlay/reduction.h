@@ -18,7 +18,8 @@ typedef void answer_fn(void *context, void *answer);
 
 /* Calls back once, from the loop, unless all for that context are cancelled. A slow daemon is
  * waited for `seconds`, or with 0 for as long as it lives. */
-void reducer_ask(reducer_t *reducer, const question_type_t *type, const void *question, double seconds, answer_fn *answered, void *context);
+void reducer_ask(reducer_t *reducer, const question_type_t *type, const void *question,
+                 double seconds, answer_fn *answered, void *context);
 void reducer_cancel(reducer_t *reducer, const void *context);
 
 /* On every daemon */
@@ -34,6 +35,7 @@ typedef struct {
 /* It borrows the question, and must lead to reducer_answer, now or later. */
 typedef void responder_fn(void *context, asking_t asking, const void *question);
 
-void reducer_respond(reducer_t *reducer, const question_type_t *type, responder_fn *respond, void *context);
+void reducer_respond(reducer_t *reducer, const question_type_t *type, responder_fn *respond,
+                     void *context);
 /* Clears the answer. NULL stands for an empty one. */
 void reducer_answer(asking_t asking, void *answer);

@@ -100,7 +100,10 @@ void platform_exit_process(int status)
 platform_t *platform_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env)
 {
     bool takes_stdin = self != DAEMON_HEAD && self == fleet->launch_daemon;
-    return xmemdup(&(platform_t){loop, fleet, self, env,
+    return xmemdup(&(platform_t){.loop = loop,
+                                 .fleet = fleet,
+                                 .self = self,
+                                 .env = env,
                                  .stdin_listener = takes_stdin ? stdin_listen(&fleet->id) : -1,
                                  .agent_input = -1},
                    sizeof(platform_t));
@@ -118,7 +121,7 @@ const scheduler_t *platform_scheduler(const platform_t *platform)
 
 static void send_to_head(void *overlay, const char *line)
 {
-    overlay_tell_head(overlay, &(message_t){MSG_LOG, .text = line});
+    overlay_tell_head(overlay, &(message_t){.type = MSG_LOG, .text = line});
 }
 
 /* A real fault kills the process although its signal is blocked. */
@@ -156,9 +159,13 @@ dialer_t *platform_dial(platform_t *platform, uint32_t ancestor, double seconds,
     uint32_t depth = tree_depth(tree_of(fleet), ancestor);
     strv_t endpoints =
         strv_split(depth < fleet->ancestors.count ? fleet->ancestors.items[depth] : "", " ");
-    dialer_t *dialer = dial(
-        platform->loop, &(dial_options_t){&endpoints, &fleet->key, platform->self, true, seconds},
-        dialed, context);
+    dialer_t *dialer = dial(platform->loop,
+                            &(dial_options_t){.endpoints = &endpoints,
+                                              .secret = &fleet->key,
+                                              .daemon = platform->self,
+                                              .is_reconnecting = true,
+                                              .seconds = seconds},
+                            dialed, context);
     strv_clear(&endpoints);
     return dialer;
 }
@@ -256,8 +263,8 @@ void platform_survey(platform_t *platform, const survey_t *survey, survey_answer
     uint64_t signature = topology_signature(platform->topology);
     *APPEND(answer->topologies, answer->topology_count) =
         (surveyed_topology_t){signature, hardware_to_xml(platform->topology->hwloc)};
-    *APPEND(answer->hosts, answer->host_count) =
-        (surveyed_host_t){platform->self, signature, packer_finish(&gpus)};
+    *APPEND(answer->hosts, answer->host_count) = (surveyed_host_t){
+        .daemon = platform->self, .signature = signature, .gpus = packer_finish(&gpus)};
 }
 
 /* The topology is read only if the answer depends on it. */
@@ -301,7 +308,7 @@ static handover_t *handover_for(platform_t *platform, uint32_t job)
     handover_t *handover;
     DL_SEARCH_SCALAR(platform->handovers, handover, job, job);
     if (!handover) {
-        handover = xmemdup(&(handover_t){job, .input = -1}, sizeof *handover);
+        handover = xmemdup(&(handover_t){.job = job, .input = -1}, sizeof *handover);
         DL_APPEND(platform->handovers, handover);
     }
     return handover;
@@ -323,8 +330,11 @@ bool platform_lend_stdin(platform_t *platform, uint32_t job, int input)
 host_share_t platform_admit_job(platform_t *platform, const job_t *job)
 {
     handover_t *handover = handover_for(platform, job->id);
-    host_share_t share = {platform->overlay, &platform->gpus, env_get(platform->env, "HOME"),
-                          handover->env, handover->input};
+    host_share_t share = {.overlay = platform->overlay,
+                          .gpus = &platform->gpus,
+                          .home = env_get(platform->env, "HOME"),
+                          .env = handover->env,
+                          .input = handover->input};
     DL_DELETE(platform->handovers, handover);
     free(handover);
     if (platform->self != DAEMON_HEAD)

@@ -182,8 +182,16 @@ static bool wind_up(backend_t *backend, bool at_once)
 backend_t *embedded_create(const pmi_host_t *host, const char *tmpdir, int listener)
 {
     embedded_t *self = NEW(embedded_t);
-    *self = (embedded_t){.backend = {learn_job, port, expect_clients, open_store, deliver, NULL,
-                                     is_reading, serve, forget_job, wind_up},
+    *self = (embedded_t){.backend = {.learn_job = learn_job,
+                                     .port = port,
+                                     .expect_clients = expect_clients,
+                                     .open_store = open_store,
+                                     .deliver = deliver,
+                                     .catch_up = NULL,
+                                     .is_reading = is_reading,
+                                     .serve = serve,
+                                     .forget_job = forget_job,
+                                     .wind_up = wind_up},
                          .host = host,
                          .tmpdir = tmpdir};
     low_descriptors_reserve(&self->reserved);

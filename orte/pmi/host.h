@@ -58,9 +58,9 @@ static inline void host_warn(const pmi_host_t *host, proc_t proc, char *text)
 
 static inline void host_fail_job(const pmi_host_t *host, uint32_t job, const problem_t *problem)
 {
-    host_notify(
-        host, (proc_t){job, RANK_ALL},
-        (rank_event_t){EVENT_SERVER_FAILED, .code = problem->status, .text = problem->text});
+    host_notify(host, (proc_t){job, RANK_ALL},
+                (rank_event_t){
+                    .kind = EVENT_SERVER_FAILED, .code = problem->status, .text = problem->text});
 }
 
 /* A job's PMIx namespace. Open MPI 5 takes the number after the @ as the job's. */

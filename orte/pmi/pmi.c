@@ -31,9 +31,10 @@ struct pmi {
 pmi_t *pmi_create(const pmi_host_t *host, const char *tmpdir)
 {
     pmi_t *pmi = NEW(pmi_t);
-    *pmi = (pmi_t){host, tmpdir,
-                   host->fleet->standing ? server_pool_create(host, tmpdir)
-                                         : embedded_create(host, tmpdir, -1),
+    *pmi = (pmi_t){.host = host,
+                   .tmpdir = tmpdir,
+                   .pmix = host->fleet->standing ? server_pool_create(host, tmpdir)
+                                                 : embedded_create(host, tmpdir, -1),
                    .pmi1 = pmi1_create(host, tmpdir)};
     return pmi;
 }
@@ -64,8 +65,9 @@ static void announce_to_tools(void *context)
 void pmi_learn_job(pmi_t *pmi, const job_t *job)
 {
     served_t *served = NEW(served_t);
-    *served =
-        (served_t){pmi, job, .announcer = watch_timer(pmi->host->loop, announce_to_tools, served)};
+    *served = (served_t){.pmi = pmi,
+                         .job = job,
+                         .announcer = watch_timer(pmi->host->loop, announce_to_tools, served)};
     HASH_ADD_KEYPTR(hh, pmi->jobs, &job->id, sizeof job->id, served);
     if (pmi->host->self == DAEMON_HEAD)
         timer_set(served->announcer, TOOLS_AFTER_SECONDS);

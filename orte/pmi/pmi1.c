@@ -212,11 +212,13 @@ static void do_barrier_in(client_t *client, const strv_t *fields)
         return;
     space->in_barrier = 0;
     bytes_t *fresh = packer_finish(&space->fresh);
-    space->host->request(
-        space->host->context,
-        &(message_t){MSG_FENCE, .fence = {"PMI-1 barrier", &(proc_t){space->id, RANK_ALL}, 1,
-                                          .contribution = span_of(fresh)}},
-        (replier_t){on_barrier_done, space});
+    space->host->request(space->host->context,
+                         &(message_t){.type = MSG_FENCE,
+                                      .fence = {.purpose = "PMI-1 barrier",
+                                                .procs = &(proc_t){space->id, RANK_ALL},
+                                                .proc_count = 1,
+                                                .contribution = span_of(fresh)}},
+                         (replier_t){on_barrier_done, space});
     bytes_unref(fresh);
 }
 
@@ -231,7 +233,7 @@ static void do_abort(client_t *client, const strv_t *fields)
     int64_t code = 1;
     parse_integer(field(fields, "exitcode"), INT32_MIN, INT32_MAX, &code);
     host_notify(client->space->host, client->proc,
-                (rank_event_t){EVENT_ABORTED, .code = (int) code});
+                (rank_event_t){.kind = EVENT_ABORTED, .code = (int) code});
 }
 
 static void ask_head(client_t *client, message_t request, reply_fn *callback)
@@ -246,9 +248,13 @@ static void ask_about_name(client_t *client, message_type_t type, const strv_t *
                            reply_fn *callback)
 {
     const char *port = field(fields, "port");
-    name_t name = {field(fields, "service"),
-                   .value = {NULL, (const uint8_t *) port, strlen(port) + 1}};
-    ask_head(client, (message_t){type, .names = {client->proc.rank, &name, .count = 1}}, callback);
+    name_t name = {
+        .key = field(fields, "service"),
+        .value = {.owner = NULL, .data = (const uint8_t *) port, .size = strlen(port) + 1}};
+    ask_head(
+        client,
+        (message_t){.type = type, .names = {.rank = client->proc.rank, .items = &name, .count = 1}},
+        callback);
 }
 
 static const char *outcome(bool succeeded)

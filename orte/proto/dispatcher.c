@@ -2,7 +2,8 @@
 
 void dispatcher_add(dispatcher_t *dispatcher, const handler_t *handlers, void *context)
 {
-    *APPEND(dispatcher->modules, dispatcher->count) = (__typeof__(*dispatcher->modules)){handlers, context};
+    *APPEND(dispatcher->modules, dispatcher->count) =
+        (__typeof__(*dispatcher->modules)){handlers, context};
 }
 
 void dispatcher_remove(dispatcher_t *dispatcher, const void *context)

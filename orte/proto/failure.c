@@ -44,13 +44,13 @@ const char *failure_kind_name(const failure_t *failure)
 
 failure_t failure_of_process(failure_kind_t kind, int wait_status)
 {
-    return WIFSIGNALED(wait_status) ? (failure_t){kind, .signal = WTERMSIG(wait_status)}
-                                    : (failure_t){kind, .status = WEXITSTATUS(wait_status)};
+    return WIFSIGNALED(wait_status) ? (failure_t){.kind = kind, .signal = WTERMSIG(wait_status)}
+                                    : (failure_t){.kind = kind, .status = WEXITSTATUS(wait_status)};
 }
 
 failure_t failure_of_problem(failure_kind_t kind, const problem_t *problem)
 {
-    return (failure_t){kind, .status = problem->status, .detail = problem->text};
+    return (failure_t){.kind = kind, .status = problem->status, .detail = problem->text};
 }
 
 failure_t failure_copy(const failure_t *failure)

@@ -21,7 +21,6 @@ static void code_surveyed_host(codec_t *codec, surveyed_host_t *host)
     code_bytes(codec, &host->gpus);
 }
 
-
 static void code_survey_answer(codec_t *codec, void *value)
 {
     survey_answer_t *answer = value;
@@ -46,5 +45,7 @@ static void merge(void *whole, void *part)
         merge_topology(to, &from->topologies[i]);
 }
 
-const question_type_t survey_question = {.name = "survey", .question = PAYLOAD(survey_t, code_survey),
-    .answer = PAYLOAD(survey_answer_t, code_survey_answer), .merge = merge};
+const question_type_t survey_question = {.name = "survey",
+                                         .question = PAYLOAD(survey_t, code_survey),
+                                         .answer = PAYLOAD(survey_answer_t, code_survey_answer),
+                                         .merge = merge};

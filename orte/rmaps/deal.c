@@ -106,13 +106,14 @@ static void add_hand(table_t *table, uint32_t index, const host_entry_t *listed)
     const map_host_t *host = room->host;
     uint32_t max_slots = host->entry->max_slots, slots = limit_by_slots(table, room, listed);
     *APPEND(table->hands, table->count) = (hand_t){
-        index,
-        {[BY_PATTERN] = limit_by_pattern(table, host),
-         [BY_MAX_SLOTS] = max_slots ? minus(max_slots, host->busy_slots + room->ranks) : UNLIMITED,
-         [BY_SLOTS] = slots,
-         [BY_CPUS] = limit_by_cpus(room, table->policy),
-         [BY_GPUS] = limit_by_gpus(room, table->policy)},
-        0,
+        .room = index,
+        .most = {[BY_PATTERN] = limit_by_pattern(table, host),
+                 [BY_MAX_SLOTS] =
+                     max_slots ? minus(max_slots, host->busy_slots + room->ranks) : UNLIMITED,
+                 [BY_SLOTS] = slots,
+                 [BY_CPUS] = limit_by_cpus(room, table->policy),
+                 [BY_GPUS] = limit_by_gpus(room, table->policy)},
+        .dealt = 0,
         .lost_slots = slots < limit_by_slots(table, &(room_t){.host = host}, listed)};
 }
 
@@ -361,8 +362,11 @@ static void book(const table_t *table, const hand_t *hand)
             hand->dealt * MAX(policy->width, 1) * threads_per_cpu(room->host->topology, policy);
     if (hand->dealt > 0)
         *APPEND(table->plan->deals, table->plan->deal_count) =
-            (dealt_t){(uint32_t) (table->segment - table->plan->spec->segments), room, hand->dealt,
-                      MAX(hand->most[BY_SLOTS], 1), hand->turns};
+            (dealt_t){.segment = (uint32_t) (table->segment - table->plan->spec->segments),
+                      .room = room,
+                      .count = hand->dealt,
+                      .slots = MAX(hand->most[BY_SLOTS], 1),
+                      .turns = hand->turns};
     table->plan->dealt += hand->dealt;
 }
 

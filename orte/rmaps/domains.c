@@ -191,7 +191,9 @@ static void cut(layout_t *layout, const topology_t *topology, level_t level, siz
             end++;
         if (size == 0 || end - first == size)
             *APPEND(layout->items, layout->count) = (domain_t){
-                first, end, advance(topology, LEVEL_PACKAGE, layout->threads[first], &package)};
+                .first = first,
+                .end = end,
+                .package = advance(topology, LEVEL_PACKAGE, layout->threads[first], &package)};
     }
 }
 

@@ -200,13 +200,13 @@ static bool bind_the_rest(plan_t *plan, map_t *map, problem_t *problem)
 static bool draw_map(plan_t *plan, map_t *map, problem_t *problem)
 {
     uint32_t size = (uint32_t) plan->seat_count;
-    *map = (map_t){size,
-                   NEW_ARRAY(uint32_t, size),
-                   NEW_ARRAY(uint32_t, size),
-                   NEW_ARRAY(uint32_t, size),
-                   NEW_ARRAY(uint32_t, size),
-                   NEW_ARRAY(uint32_t, size),
-                   {0}};
+    *map = (map_t){.size = size,
+                   .host = NEW_ARRAY(uint32_t, size),
+                   .program = NEW_ARRAY(uint32_t, size),
+                   .cpus = NEW_ARRAY(uint32_t, size),
+                   .gpus = NEW_ARRAY(uint32_t, size),
+                   .unbound = NEW_ARRAY(uint32_t, size),
+                   .texts = {0}};
     qsort(plan->seats, size, sizeof *plan->seats, in_rank_order);
     if (!bind_the_rest(plan, map, problem)) {
         map_clear(map);

@@ -97,7 +97,7 @@ static size_t core_budget(const queue_t *queue)
 
 void share_cores(plan_t *plan, room_t *room, seat_t **seats, size_t count)
 {
-    queue_t queue = {plan, room, seats, count};
+    queue_t queue = {.plan = plan, .room = room, .waiting = seats, .count = count};
     keep_waiting_ones(&queue);
     if (queue.count == 0 || room->crowding ||
         room->ranks > room->host->topology->counts[LEVEL_CORE] || core_budget(&queue) < queue.count)

@@ -34,11 +34,11 @@ static void add(settings_t *settings, const char *pair, char *origin, param_sour
     pair += strspn(pair, FOR_LAUNCHER);
     size_t length = strcspn(pair, "=");
     *APPEND(settings->items, settings->count) =
-        (setting_t){xstrndup(pair, length),
-                    xstrdup(pair + length + (pair[length] == '=')),
-                    origin,
-                    source,
-                    addressed_to_us,
+        (setting_t){.name = xstrndup(pair, length),
+                    .value = xstrdup(pair + length + (pair[length] == '=')),
+                    .origin = origin,
+                    .source = source,
+                    .addressed_to_us = addressed_to_us,
                     .for_launcher = for_launcher};
 }
 
@@ -63,8 +63,10 @@ static bool read_line(void *context, char *line, size_t number, problem_t *probl
 
 static bool read_file(settings_t *settings, char *path, bool is_ours, problem_t *problem)
 {
-    bool ok = !file_allows(path, F_OK) || lines_read(path, "parameter file", read_line,
-                                                     &(file_t){settings, path, is_ours}, problem);
+    bool ok =
+        !file_allows(path, F_OK) ||
+        lines_read(path, "parameter file", read_line,
+                   &(file_t){.settings = settings, .path = path, .is_ours = is_ours}, problem);
     free(path);
     return ok;
 }

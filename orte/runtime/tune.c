@@ -63,8 +63,10 @@ bool tune_read(const char *paths, tuned_fn *take, void *context, strv_t *env, pr
     strv_t files = strv_split(paths, ",");
     bool ok = true;
     for (size_t i = 0; ok && i < files.count; i++)
-        ok = lines_read(files.items[i], "tune file", read_line,
-                        &(tune_file_t){files.items[i], take, context, env}, problem);
+        ok = lines_read(
+            files.items[i], "tune file", read_line,
+            &(tune_file_t){.path = files.items[i], .take = take, .context = context, .env = env},
+            problem);
     strv_clear(&files);
     return ok;
 }

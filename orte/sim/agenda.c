@@ -11,7 +11,7 @@ void agenda_add(agenda_t *agenda, double time, void *event)
         agenda->capacity = MAX(64, 2 * agenda->capacity);
         agenda->heap = xrealloc(agenda->heap, agenda->capacity * sizeof *agenda->heap);
     }
-    appointment_t added = {time, agenda->added++, event};
+    appointment_t added = {.time = time, .order = agenda->added++, .event = event};
     size_t at = agenda->count++;
     for (; at > 0 && is_before(&added, &agenda->heap[(at - 1) / 2]); at = (at - 1) / 2)
         agenda->heap[at] = agenda->heap[(at - 1) / 2];

@@ -306,7 +306,11 @@ suite_report_t conformance_run(const component_t *component, const grpcomm_choic
     if (flaw)
         fail_with_text(shared, "", flaw);
     else
-        run_in_child(&(checker_t){component, choice, *choice, suite, .report = shared});
+        run_in_child(&(checker_t){.component = component,
+                                  .given = choice,
+                                  .choice = *choice,
+                                  .suite = suite,
+                                  .report = shared});
     suite_report_t report = *shared;
     munmap(shared, sizeof *shared);
     return report;

@@ -93,7 +93,7 @@ static void catch_crashes(void)
     static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGVTALRM};
     static char stack[1 << 17];    /* as its own may have overflowed */
     backtrace(&(void *){NULL}, 1); /* which loads a library the first time */
-    sigaltstack(&(stack_t){stack, 0, sizeof stack}, NULL);
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_flags = 0, .ss_size = sizeof stack}, NULL);
     const struct sigaction action = {.sa_sigaction = on_crash,
                                      .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
     for (size_t i = 0; i < COUNT_OF(signals); i++)

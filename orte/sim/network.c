@@ -23,7 +23,8 @@ network_t *network_create(const network_model_t *model, uint32_t daemons)
 {
     network_t *network = NEW(network_t);
     *network = (network_t){
-        model, NEW_ARRAY(port_t, daemons),
+        .model = model,
+        .daemons = NEW_ARRAY(port_t, daemons),
         .switches = NEW_ARRAY(port_t, model->switch_size ? daemons / model->switch_size + 1 : 0)};
     for (uint32_t i = 0; i < daemons; i++)
         network->daemons[i].out = network->daemons[i].in = -model->burst / model->bandwidth;
@@ -45,7 +46,8 @@ static double open_link(network_t *network, const transit_t *transit, double now
     pair_t *pair;
     HASH_FIND(hh, network->links, &ends, sizeof ends, pair);
     if (!pair) {
-        pair = xmemdup(&(pair_t){ends, .open_at = now + network->model->connect}, sizeof *pair);
+        pair = xmemdup(&(pair_t){.ends = ends, .open_at = now + network->model->connect},
+                       sizeof *pair);
         HASH_ADD(hh, network->links, ends, sizeof ends, pair);
     }
     return MAX(now, pair->open_at);

@@ -147,8 +147,11 @@ static void on_send(void *context, uint32_t daemon, const grpcomm_envelope_t *en
     world_t *world = node->world;
     if (!world->outcome.verified)
         return;
-    event_t message = {TRAVEL, &world->nodes[daemon], .envelope = *envelope,
-                       .transit = {(uint32_t) (node - world->nodes), daemon,
+    event_t message = {.kind = TRAVEL,
+                       .node = &world->nodes[daemon],
+                       .envelope = *envelope,
+                       .transit = {.from = (uint32_t) (node - world->nodes),
+                                   .to = daemon,
                                    .bytes = GRPCOMM_ENVELOPE_BYTES + blocks_encoded_size(blocks)}};
     if (!world->scenario->real_bytes)
         message.blocks = blocks_ref(blocks);
@@ -163,7 +166,8 @@ static void schedule_start(player_t *player, double delay)
 {
     world_t *world = player->node->world;
     delay += player->node == world->laggard ? world->scenario->lag : 0;
-    schedule(world, world->agenda.now + delay, (event_t){START, player->node, .player = player});
+    schedule(world, world->agenda.now + delay,
+             (event_t){.kind = START, .node = player->node, .player = player});
 }
 
 static void on_done(void *context, const blocks_t *result, const char *failure)
@@ -210,7 +214,8 @@ static void handle(world_t *world, event_t *event)
         node->dead = true;
         for (uint32_t i = 0; i < world->node_count; i++)
             schedule(world, world->agenda.now + 4 * world->scenario->network.latency,
-                     (event_t){LEARN_OF_LOSS, &world->nodes[i], .player = event->player});
+                     (event_t){
+                         .kind = LEARN_OF_LOSS, .node = &world->nodes[i], .player = event->player});
         break;
     case LEARN_OF_LOSS:
         grpcomm_daemon_lost(node->base, (uint32_t) (event->player->node - world->nodes));
@@ -310,7 +315,7 @@ static void create_players(world_t *world)
     if (scenario->loses_member)
         schedule(world,
                  (scenario->skew + 8 * scenario->network.latency) * random_fraction(&world->random),
-                 (event_t){DIE, odd_one->node, .player = odd_one});
+                 (event_t){.kind = DIE, .node = odd_one->node, .player = odd_one});
 }
 
 outcome_t simulate(const grpcomm_choice_t *choice, const scenario_t *scenario)

@@ -37,7 +37,9 @@ static span_t contribution(const workload_t *workload, uint32_t group, uint32_t 
     if (scenario->operation == GRPCOMM_BARRIER ||
         (scenario->operation == GRPCOMM_XCAST && member != root_of(workload, group, round)))
         size = 0;
-    return (span_t){workload->noise, workload->noise->data + random_below(&state, WINDOWS), size};
+    return (span_t){.owner = workload->noise,
+                    .data = workload->noise->data + random_below(&state, WINDOWS),
+                    .size = size};
 }
 
 static void pick_members(uint32_t *daemons, uint32_t wanted, uint32_t total, uint64_t *state)
@@ -68,10 +70,12 @@ static void find_nearness(workload_t *workload, uint64_t *state)
 workload_t *workload_create(const scenario_t *scenario)
 {
     workload_t *workload = NEW(workload_t);
-    *workload = (workload_t){scenario, bytes_create((size_t) WINDOWS + scenario->bytes + 8),
-                             NEW_ARRAY(uint32_t, (size_t) scenario->groups * scenario->size),
-                             NEW_ARRAY(uint64_t, (size_t) scenario->groups * scenario->rounds),
-                             NEW_ARRAY(rollcall_nearness_t, scenario->groups)};
+    *workload = (workload_t){
+        .scenario = scenario,
+        .noise = bytes_create((size_t) WINDOWS + scenario->bytes + 8),
+        .daemons = NEW_ARRAY(uint32_t, (size_t) scenario->groups * scenario->size),
+        .fingerprints = NEW_ARRAY(uint64_t, (size_t) scenario->groups * scenario->rounds),
+        .nearness = NEW_ARRAY(rollcall_nearness_t, scenario->groups)};
     uint64_t state = scenario->seed;
     for (size_t at = 0; at + 8 <= workload->noise->size; at += 8)
         memcpy(workload->noise->data + at, &(uint64_t){random_next(&state)}, 8);

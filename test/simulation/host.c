@@ -46,7 +46,9 @@ void host_start(platform_t *host, link_t *parent)
                           &(daemon_handlers_t){.finished = on_daemon_finished, .context = host});
     } else {
         world->head = head_create(host, &world->plan, host->fleet,
-                                  &(head_handlers_t){on_head_exiting, on_head_finished, host});
+                                  &(head_handlers_t){.exiting = on_head_exiting,
+                                                     .finished = on_head_finished,
+                                                     .context = host});
         world->is_admitting = true;
     }
 }
@@ -215,8 +217,10 @@ static void ask_state(const scheduler_t *self, allocation_state_fn *answer, void
 {
     scheduler_question_t *question = NEW(scheduler_question_t);
     *question = (scheduler_question_t){
-        asked_world, watch_timer(asked_world->outside.loop, on_scheduler_answer, question), answer,
-        context};
+        .world = asked_world,
+        .timer = watch_timer(asked_world->outside.loop, on_scheduler_answer, question),
+        .answer = answer,
+        .context = context};
     timer_set(question->timer, timeline_delay(&asked_world->timeline));
 }
 
@@ -227,8 +231,10 @@ static bool has_sent(signal_t signal)
 
 const scheduler_t *platform_scheduler(const platform_t *platform)
 {
-    static const scheduler_t scheduler = {"The scheduler", .grace_setting = "grace time",
-                                          .has_sent = has_sent, .ask_state = ask_state};
+    static const scheduler_t scheduler = {.title = "The scheduler",
+                                          .grace_setting = "grace time",
+                                          .has_sent = has_sent,
+                                          .ask_state = ask_state};
     asked_world = platform->world;
     return platform->fleet->scheduler ? &scheduler : NULL;
 }
@@ -273,7 +279,7 @@ void platform_survey(platform_t *platform, const survey_t *survey, survey_answer
     gpus_pack(&gpus, &(gpus_t){0});
     *APPEND(answer->topologies, answer->topology_count) = (surveyed_topology_t){1, xstrdup(xml)};
     *APPEND(answer->hosts, answer->host_count) =
-        (surveyed_host_t){platform->self, 1, packer_finish(&gpus)};
+        (surveyed_host_t){.daemon = platform->self, .signature = 1, .gpus = packer_finish(&gpus)};
 }
 
 char *platform_switch_name(const platform_t *platform)
@@ -301,9 +307,10 @@ void stacks_take(const uint32_t *pids, size_t count, double seconds, stacks_fn *
 /* Rank 1 is the odd one, here and above. */
 usage_t platform_measure(platform_t *platform, uint32_t pid)
 {
-    return pid == FIRST_PID + 1
-               ? (usage_t){ACTIVITY_DISK_WAIT, .rss_kb = 900 << 10}
-               : (usage_t){ACTIVITY_RUNNING, loop_now(platform->clock.loop), .rss_kb = 100 << 10};
+    return pid == FIRST_PID + 1 ? (usage_t){.activity = ACTIVITY_DISK_WAIT, .rss_kb = 900 << 10}
+                                : (usage_t){.activity = ACTIVITY_RUNNING,
+                                            .cpu_seconds = loop_now(platform->clock.loop),
+                                            .rss_kb = 100 << 10};
 }
 
 bool platform_descendants_have_had(platform_t *platform, int number)

@@ -75,10 +75,11 @@ static void on_message(void *context, message_t *message)
     if (message->type == MSG_NOTICE) {
         strv_add(&mpirun->notices, message->text);
     } else if (message->type == MSG_WANT_STDIN) {
-        link_send(mpirun->link,
-                  &(message_t){MSG_STDIN, .input = {message->input.offset,
-                                                    .data = span_of_text(
-                                                        mpirun->input_chunks > 0 ? "input" : "")}});
+        link_send(
+            mpirun->link,
+            &(message_t){.type = MSG_STDIN,
+                         .input = {.offset = message->input.offset,
+                                   .data = span_of_text(mpirun->input_chunks > 0 ? "input" : "")}});
         mpirun->input_chunks -= mpirun->input_chunks > 0;
     } else if (message->type == MSG_FINISHED) {
         mpirun->status = message->finished.status;
@@ -96,7 +97,8 @@ static void on_closed(void *mpirun, const char *why)
 mpirun_t *mpirun_ask(world_t *world, const message_t *request)
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
-    mpirun_t *mpirun = xmemdup(&(mpirun_t){world, .input_chunks = 3, .status = -1}, sizeof *mpirun);
+    mpirun_t *mpirun =
+        xmemdup(&(mpirun_t){.world = world, .input_chunks = 3, .status = -1}, sizeof *mpirun);
     DL_APPEND(world->clients, mpirun);
     world->client_count++;
     if (!world->is_admitting)
@@ -105,8 +107,8 @@ mpirun_t *mpirun_ask(world_t *world, const message_t *request)
     link_t *links[2];
     cable_release(cable_create(&world->outside, head_clock, links, NULL, false));
     reader_t *reader = NEW(reader_t);
-    *reader = (reader_t){{.add = add_write, .is_idle = is_idle, .destroy = destroy_reader},
-                         mpirun,
+    *reader = (reader_t){.base = {.add = add_write, .is_idle = is_idle, .destroy = destroy_reader},
+                         .mpirun = mpirun,
                          .timer = watch_timer(head_clock->loop, on_read, reader)};
     head_admit(world->head, links[1], (client_stdio_t){&reader->base, -1});
     link_listen(mpirun->link = links[0], SIZE_MAX, &handlers, mpirun);
@@ -136,7 +138,7 @@ mpirun_t *mpirun_start(world_t *world, const char *hosts, const char *script,
     submission.options.params.errmgr_save_timeout = 60;
     submission.options.params.errmgr_warn_after = world->fleet.params.errmgr_warn_after;
     mpirun_t *mpirun =
-        mpirun_ask(world, &(message_t){MSG_SUBMIT, .submit.submission = &submission});
+        mpirun_ask(world, &(message_t){.type = MSG_SUBMIT, .submit.submission = &submission});
     segment_clear(&segment);
     return mpirun;
 }
@@ -152,7 +154,7 @@ mpirun_t *mpirun_of(const world_t *world, const job_t *job)
 
 void mpirun_signal(mpirun_t *mpirun, message_type_t type, int number)
 {
-    link_send(mpirun->link, &(message_t){type, .signal = number});
+    link_send(mpirun->link, &(message_t){.type = type, .signal = number});
 }
 
 bool mpirun_has_said(const mpirun_t *mpirun, const char *words)

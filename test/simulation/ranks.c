@@ -106,7 +106,7 @@ static void note_fault(const rank_t *rank, int status)
 static void notify(const rank_t *rank, unsigned kind, int code)
 {
     host_notify(rank->tasks->host->pmi->daemon, (proc_t){rank->tasks->job->id, rank->number},
-                (rank_event_t){kind, .code = code});
+                (rank_event_t){.kind = kind, .code = code});
 }
 
 static bool has_heard_of_death(const pmi_t *pmi, proc_t proc)
@@ -173,7 +173,8 @@ static void on_reply(void *context, const reply_t *reply)
 static void call_daemon(tasks_t *tasks, rank_t *rank, message_t request)
 {
     pmi_t *pmi = tasks->host->pmi;
-    call_t *call = xmemdup(&(call_t){pmi, tasks->job->id, tasks, .rank = rank}, sizeof *call);
+    call_t *call = xmemdup(
+        &(call_t){.pmi = pmi, .job = tasks->job->id, .tasks = tasks, .rank = rank}, sizeof *call);
     DL_APPEND(pmi->calls, call);
     if (rank)
         rank->state = IN_CALL;
@@ -199,8 +200,11 @@ static void review_fence(tasks_t *tasks)
     for (uint32_t i = 0; i < bytes / sizeof random; i++)
         pack_u64(&mine, random_next(&random));
     call_daemon(tasks, NULL,
-                (message_t){MSG_FENCE, .fence = {"fence", &(proc_t){tasks->job->id, RANK_ALL}, 1,
-                                                 .contribution = span_of(mine.bytes)}});
+                (message_t){.type = MSG_FENCE,
+                            .fence = {.purpose = "fence",
+                                      .procs = &(proc_t){tasks->job->id, RANK_ALL},
+                                      .proc_count = 1,
+                                      .contribution = span_of(mine.bytes)}});
     bytes_unref(mine.bytes);
 }
 
@@ -216,7 +220,7 @@ static void do_fetch(rank_t *rank, int unused)
     const map_t *map = &rank->tasks->job->map;
     uint32_t owner = map->size - 1 - rank->number;
     if (map->host[owner] != map->host[rank->number])
-        call_daemon(rank->tasks, rank, (message_t){MSG_FETCH, .rank = owner});
+        call_daemon(rank->tasks, rank, (message_t){.type = MSG_FETCH, .rank = owner});
 }
 
 static void do_spawn(rank_t *rank, int count)
@@ -224,7 +228,8 @@ static void do_spawn(rank_t *rank, int count)
     segment_t segment = {.program.argv = strv_split("child join fence print finalize", " "),
                          .count = (uint32_t) count};
     call_daemon(rank->tasks, rank,
-                (message_t){MSG_SPAWN, .spawn = {rank->number, {&segment, .segment_count = 1}}});
+                (message_t){.type = MSG_SPAWN,
+                            .spawn = {rank->number, {.segments = &segment, .segment_count = 1}}});
     segment_clear(&segment);
 }
 
@@ -232,9 +237,12 @@ static void use_name(rank_t *rank, message_type_t type)
 {
     char key[16];
     snprintf(key, sizeof key, "%u", rank->tasks->job->id);
-    call_daemon(
-        rank->tasks, rank,
-        (message_t){type, .names = {rank->number, &(name_t){.key = key}, 1, .waits = true}});
+    call_daemon(rank->tasks, rank,
+                (message_t){.type = type,
+                            .names = {.rank = rank->number,
+                                      .items = &(name_t){.key = key},
+                                      .count = 1,
+                                      .waits = true}});
 }
 
 static void write_lines(rank_t *rank)
@@ -348,8 +356,9 @@ static void on_timer(void *context)
         tasks->host->live_processes--;
         review_fence(tasks);
         if (tasks->job->options.outlives_ranks && !tasks->outlet.is_abandoned)
-            overlay_tell_head(tasks->host->overlay,
-                              &(message_t){MSG_OUTPUT_ENDED, tasks->job->id, .rank = rank->number});
+            overlay_tell_head(tasks->host->overlay, &(message_t){.type = MSG_OUTPUT_ENDED,
+                                                                 .job = tasks->job->id,
+                                                                 .rank = rank->number});
         tasks->handlers->exited(tasks->context, (uint32_t) (rank - tasks->ranks),
                                 rank->wait_status);
         return;
@@ -390,17 +399,18 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
 {
     uint32_t count = roster_count(&job->roster, platform->self);
     tasks_t *tasks = NEW(tasks_t);
-    *tasks = (tasks_t){platform,
-                       job,
-                       handlers,
-                       context,
-                       NEW_ARRAY(rank_t, count),
-                       count,
+    *tasks = (tasks_t){.host = platform,
+                       .job = job,
+                       .handlers = handlers,
+                       .context = context,
+                       .ranks = NEW_ARRAY(rank_t, count),
+                       .count = count,
                        .outlet = outlet_for(platform->overlay, job),
                        .stray_exit = watch_timer(platform->clock.loop, on_stray_exit, tasks)};
     for (uint32_t i = 0; i < count; i++)
         tasks->ranks[i] =
-            (rank_t){tasks, roster_ranks(&job->roster, platform->self)[i],
+            (rank_t){.tasks = tasks,
+                     .number = roster_ranks(&job->roster, platform->self)[i],
                      .timer = watch_timer(platform->clock.loop, on_timer, &tasks->ranks[i])};
     note_attempt(platform->world, job);
     if (!same_text(fleet_name(platform->fleet, platform->fleet->size - 1),
@@ -525,8 +535,9 @@ void tasks_feed(tasks_t *tasks, span_t chunk)
     tasks->input_has_ended = chunk.size == 0;
     for (uint32_t i = 0; tasks->input_has_ended && i < tasks->count; i++)
         resume(&tasks->ranks[i], READING, &(reply_t){.status = REPLY_OK});
-    overlay_tell_head(tasks->host->overlay,
-                      &(message_t){MSG_INPUT_TAKEN, tasks->job->id, .wants_more = chunk.size > 0});
+    overlay_tell_head(
+        tasks->host->overlay,
+        &(message_t){.type = MSG_INPUT_TAKEN, .job = tasks->job->id, .wants_more = chunk.size > 0});
 }
 
 void tasks_insert_output(tasks_t *tasks, uint32_t rank, const char *text)
@@ -552,7 +563,7 @@ bool tasks_drain_output(tasks_t *tasks)
 
 pmi_t *platform_serve_pmi(platform_t *platform, const pmi_host_t *host)
 {
-    return platform->pmi = xmemdup(&(pmi_t){platform, .daemon = host}, sizeof(pmi_t));
+    return platform->pmi = xmemdup(&(pmi_t){.host = platform, .daemon = host}, sizeof(pmi_t));
 }
 
 void pmi_destroy(pmi_t *pmi)
@@ -582,7 +593,7 @@ bool pmi_is_reading(const pmi_t *pmi, proc_t proc)
 
 void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier)
 {
-    reply_to(replier, &(reply_t){REPLY_OK, .data = span_of_text("data")});
+    reply_to(replier, &(reply_t){.status = REPLY_OK, .data = span_of_text("data")});
 }
 
 bool pmi_wind_up(pmi_t *pmi, bool at_once)

@@ -241,9 +241,9 @@ static void strike(scenario_t *scenario)
         job->faults.cut_off_outcome = true;
         mpirun_kill(job->mpirun);
     } else if (kind == ASK_STATUS) {
-        mpirun_ask(world,
-                   &(message_t){MSG_STATUS, .inquiry = {one_in(scenario, 2),
-                                                        .kind = below(scenario, INQUIRIES)}});
+        mpirun_ask(world, &(message_t){.type = MSG_STATUS,
+                                       .inquiry = {.as_json = one_in(scenario, 2),
+                                                   .kind = below(scenario, INQUIRIES)}});
     } else {
         strike_fleet(scenario, kind);
     }

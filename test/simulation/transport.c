@@ -36,7 +36,10 @@ static void on_arrival(void *context)
 
 static void on_open(void *context)
 {
-    static const opening_t open = {{NULL, (const uint8_t *) "here", 4}, .detail = "a cable"},
+    static const opening_t open = {.address = {.owner = NULL,
+                                               .data = (const uint8_t *) "here",
+                                               .size = 4},
+                                   .detail = "a cable"},
                            absent = {.detail = "this host has none"};
     platform_t *host = context;
     route_t route = host->routes_opened++ ? ROUTE_TCP : ROUTE_RDMA;
@@ -92,8 +95,13 @@ static void send_to_peer(const transport_host_t *transport, uint32_t peer, span_
 
 transport_choice_t platform_choose_transport(platform_t *platform, problem_t *problem)
 {
-    static const transport_module_t module = {open_route, allow_peer, connect_peer, disconnect_peer,
-                                              send_to_peer};
-    return (transport_choice_t){"simulated", platform->fleet->only_relays ? NULL : &module,
-                                platform, .may_relay = true};
+    static const transport_module_t module = {.open = open_route,
+                                              .allow = allow_peer,
+                                              .connect = connect_peer,
+                                              .disconnect = disconnect_peer,
+                                              .send = send_to_peer};
+    return (transport_choice_t){.name = "simulated",
+                                .module = platform->fleet->only_relays ? NULL : &module,
+                                .instance = platform,
+                                .may_relay = true};
 }

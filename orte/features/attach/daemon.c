@@ -51,7 +51,9 @@ typedef struct debuggers {
 
 static void report_end(const debuggers_t *all, uint32_t client, int status, const char *why)
 {
-    overlay_tell_head(all->overlay, &(message_t){MSG_DETACHED, all->job, client,
+    overlay_tell_head(all->overlay, &(message_t){.type = MSG_DETACHED,
+                                                 .job = all->job,
+                                                 .request = client,
                                                  .finished = {status, span_of_text(why)}});
 }
 
@@ -61,9 +63,12 @@ static bool relay_output(debugger_t *debugger)
     uint8_t data[CHUNK_BYTES];
     ssize_t got = read(debugger->fd, data, sizeof data);
     if (got > 0)
-        overlay_tell_head(debugger->all->overlay,
-                          &(message_t){MSG_SCREEN, debugger->all->job, debugger->client,
-                                       .data = {NULL, data, (size_t) got}});
+        overlay_tell_head(
+            debugger->all->overlay,
+            &(message_t){.type = MSG_SCREEN,
+                         .job = debugger->all->job,
+                         .request = debugger->client,
+                         .data = {.owner = NULL, .data = data, .size = (size_t) got}});
     else if (got == 0 || errno != EAGAIN)
         watch_enable(debugger->readable, false);
     return got > 0;

@@ -58,7 +58,7 @@ static void on_attach(void *context, message_t *message)
     const head_parts_t *head = context;
     connection_t *connection = clients_find(head->clients, message->source);
     attachment_t *attachment =
-        xmemdup(&(attachment_t){head, .connection = connection}, sizeof *attachment);
+        xmemdup(&(attachment_t){.head = head, .connection = connection}, sizeof *attachment);
     connection_set_role(connection, &role, attachment);
     problem_t problem;
     if (find_rank(attachment, message->payload, &problem)) {

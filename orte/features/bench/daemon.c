@@ -74,8 +74,9 @@ static span_t contribution(const run_t *run, uint32_t member)
     grpcomm_operation_t operation = operation_of(run);
     bool has_bytes = run->phase != LINING_UP && operation != GRPCOMM_BARRIER &&
                      (operation != GRPCOMM_XCAST || member == root_of(run));
-    return (span_t){run->noise, run->noise->data + (scramble(run->round) + member) % WINDOWS,
-                    has_bytes ? run->trial.bytes : 0};
+    return (span_t){.owner = run->noise,
+                    .data = run->noise->data + (scramble(run->round) + member) % WINDOWS,
+                    .size = has_bytes ? run->trial.bytes : 0};
 }
 
 static bool is_right(const run_t *run, const blocks_t *result)
@@ -183,10 +184,17 @@ static void start_round(void *context)
               PATIENCE_FACTOR * MAX(link_timeout, 1) +
                   (double) run->size * run->trial.bytes / SLOWEST_BYTES_PER_SECOND);
     grpcomm_start(collectives_base(trials->daemon->collectives),
-                  &(grpcomm_call_t){group_of(run, run->phase), operation_of(run), run->daemons,
-                                    run->size, run->self, root_of(run),
-                                    contribution(run, run->self), on_done, trials, run->nearness,
-                                    &run->choice});
+                  &(grpcomm_call_t){.group = group_of(run, run->phase),
+                                    .operation = operation_of(run),
+                                    .daemons = run->daemons,
+                                    .size = run->size,
+                                    .self = run->self,
+                                    .root = root_of(run),
+                                    .contribution = contribution(run, run->self),
+                                    .done = on_done,
+                                    .context = trials,
+                                    .nearness = run->nearness,
+                                    .choice = &run->choice});
 }
 
 static void on_deadline(void *context)
@@ -226,7 +234,7 @@ static void respond(void *context, asking_t asking, const void *question)
     const char *component = trial->component;
     uint32_t first = trials->daemon->fleet->head_has_ranks ? DAEMON_HEAD : DAEMON_HEAD + 1;
     run_t *run = trials->run = NEW(run_t);
-    *run = (run_t){asking, *trial, .is_echo = !component};
+    *run = (run_t){.asking = asking, .trial = *trial, .is_echo = !component};
     run->trial.component = NULL;
     problem_t problem = {0};
     if (run->is_echo)
@@ -252,7 +260,8 @@ static void respond(void *context, asking_t asking, const void *question)
 static void *create(daemon_parts_t *daemon)
 {
     trials_t *trials = NEW(trials_t);
-    *trials = (trials_t){daemon, .next_round = watch_timer(daemon->loop, start_round, trials),
+    *trials = (trials_t){.daemon = daemon,
+                         .next_round = watch_timer(daemon->loop, start_round, trials),
                          .deadline = watch_timer(daemon->loop, on_deadline, trials)};
     reducer_respond(daemon->reducer, &trial_question, respond, trials);
     return trials;

@@ -38,7 +38,10 @@ static void receive(rollcall_coll_t *coll, uint32_t from, uint32_t step,
 grpcomm_choice_t echo_choice(uint32_t burst)
 {
     static const rollcall_grpcomm_algorithm_t steps = {start, receive};
-    return (grpcomm_choice_t){.xcast = {"echo", &steps, .state_size = sizeof(state_t),
-                                        .params = {MAX(burst, 1)}, .allocate = xcalloc,
+    return (grpcomm_choice_t){.xcast = {.name = "echo",
+                                        .steps = &steps,
+                                        .state_size = sizeof(state_t),
+                                        .params = {MAX(burst, 1)},
+                                        .allocate = xcalloc,
                                         .release = free}};
 }

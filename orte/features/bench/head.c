@@ -42,8 +42,9 @@ static void on_answered(void *context, void *answered)
                           answer->warnings.items[i].text);
     host_warnings_flush(bench->warnings);
     char *failure = describe_failures(bench->head->fleet, &answer->failures);
-    connection_send(bench->connection,
-                    &(message_t){MSG_TRIED, .payload = &(tried_t){answer->result, failure}});
+    connection_send(
+        bench->connection,
+        &(message_t){.type = MSG_TRIED, .payload = &(tried_t){answer->result, failure}});
     free(failure);
 }
 
@@ -66,9 +67,9 @@ static void on_ready(void *context)
     bench_t *bench = context;
     dispatcher_add(connection_dispatcher(bench->connection), trials, bench);
     dispatcher_add(connection_dispatcher(bench->connection), stop, bench->head->clients);
-    connection_send(
-        bench->connection,
-        &(message_t){MSG_BENCH_READY, .payload = &(uint32_t){count_members(bench->head->fleet)}});
+    connection_send(bench->connection,
+                    &(message_t){.type = MSG_BENCH_READY,
+                                 .payload = &(uint32_t){count_members(bench->head->fleet)}});
 }
 
 static void destroy(void *context)
@@ -84,7 +85,9 @@ static void on_bench(void *context, message_t *message)
     static const client_role_t role = {.ready = on_ready, .destroy = destroy};
     const head_parts_t *head = context;
     connection_t *connection = clients_find(head->clients, message->source);
-    bench_t *bench = xmemdup(&(bench_t){head, connection, host_warnings_create(head, connection)},
+    bench_t *bench = xmemdup(&(bench_t){.head = head,
+                                        .connection = connection,
+                                        .warnings = host_warnings_create(head, connection)},
                              sizeof *bench);
     clients_await_daemons(head->clients, connection, &role, bench);
 }

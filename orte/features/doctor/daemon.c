@@ -111,11 +111,12 @@ static void release_host(void *data)
 
 static void check_host(health_t *health, const checkup_t *checkup)
 {
-    static const call_type_t checker = {checks_make, on_checked, release_host};
+    static const call_type_t checker = {
+        .work = checks_make, .done = on_checked, .release = release_host};
     const daemon_parts_t *daemon = health->daemon;
     const link_t *link = overlay_parent_link(daemon->overlay);
     checked_host_t *host = NEW(checked_host_t);
-    *host = (checked_host_t){daemon->self,
+    *host = (checked_host_t){.self = daemon->self,
                              .uplink = !link                    ? NO_UPLINK
                                        : link_was_dialled(link) ? UPLINK_BY_TCP
                                                                 : UPLINK_BY_AGENT,
@@ -153,7 +154,7 @@ static void respond(void *context, asking_t asking, const void *checkup)
 static void *create(daemon_parts_t *daemon)
 {
     health_t *health = NEW(health_t);
-    *health = (health_t){daemon, .poll = watch_timer(daemon->loop, on_poll, health)};
+    *health = (health_t){.daemon = daemon, .poll = watch_timer(daemon->loop, on_poll, health)};
     reducer_respond(daemon->reducer, &checkup_question, respond, health);
     return health;
 }

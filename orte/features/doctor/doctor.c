@@ -7,8 +7,10 @@ void checks_add(checks_t *checks, uint32_t daemon, check_topic_t topic, const ch
 {
     va_list arguments;
     va_start(arguments, format);
-    *APPEND(checks->items, checks->count) =
-        (check_t){daemon, topic, xvasprintf(format, arguments), cure ? xstrdup(cure) : NULL};
+    *APPEND(checks->items, checks->count) = (check_t){.daemon = daemon,
+                                                      .topic = topic,
+                                                      .finding = xvasprintf(format, arguments),
+                                                      .cure = cure ? xstrdup(cure) : NULL};
     va_end(arguments);
 }
 

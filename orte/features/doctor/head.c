@@ -126,7 +126,7 @@ static void on_diagnose(void *context, message_t *message)
     connection_t *connection = clients_find(head->clients, message->source);
     clients_await_daemons(
         head->clients, connection, &role,
-        xmemdup(&(diagnosis_t){head, .connection = connection}, sizeof(diagnosis_t)));
+        xmemdup(&(diagnosis_t){.head = head, .connection = connection}, sizeof(diagnosis_t)));
 }
 
 static const handler_t from_clients[] = {{MSG_DIAGNOSE, on_diagnose}, {0}};

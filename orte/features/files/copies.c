@@ -36,9 +36,9 @@ static copies_t *find(uint32_t session)
 
 static copies_t *begin(uint32_t session, const char *tmpdir)
 {
-    copies_t *copies =
-        xmemdup(&(copies_t){session, .open_file = -1, .date = time(NULL) - BACKDATED_SECONDS},
-                sizeof *copies);
+    copies_t *copies = xmemdup(
+        &(copies_t){.session = session, .open_file = -1, .date = time(NULL) - BACKDATED_SECONDS},
+        sizeof *copies);
     DL_APPEND(all, copies);
     const char *parent = tmpdir && *tmpdir == '/' ? tmpdir : "/tmp";
     char *pattern = xasprintf("%s/rollcall-files.XXXXXX", parent);

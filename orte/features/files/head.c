@@ -56,10 +56,11 @@ static bool read_piece(window_t *window, const char *path, file_piece_t *piece)
     bool ok = got > 0 || (got == 0 && data->size == 0) ||
               refuse(&window->problem, "cannot preload %s: %s", path,
                      got < 0 ? strerror(errno) : "it has shrunk while it was being read");
-    *piece = (file_piece_t){.mode = is_open ? status.st_mode : 0,
-                            .size = at->size,
-                            .offset = at->offset,
-                            .data = {data, data->data, (size_t) MAX(got, 0)}};
+    *piece =
+        (file_piece_t){.mode = is_open ? status.st_mode : 0,
+                       .size = at->size,
+                       .offset = at->offset,
+                       .data = {.owner = data, .data = data->data, .size = (size_t) MAX(got, 0)}};
     fd_close(&fd);
     return ok;
 }
@@ -140,7 +141,8 @@ static void send_window(void *owner, void *data)
     for (file_piece_t *piece = window->pieces; piece < window->pieces + window->count; piece++) {
         piece->session = preload->owner->session;
         piece->name = preload->options->files[preload->position.file].name;
-        overlay_send(preload->head->overlay, DAEMON_ALL, &(message_t){MSG_FILE, .payload = piece});
+        overlay_send(preload->head->overlay, DAEMON_ALL,
+                     &(message_t){.type = MSG_FILE, .payload = piece});
         preload->position.file += ends_file(piece);
     }
     await_hosts(preload);
@@ -148,7 +150,8 @@ static void send_window(void *owner, void *data)
 
 static void start_window(preload_t *preload)
 {
-    static const call_type_t reader = {read_window, send_window, release_window};
+    static const call_type_t reader = {
+        .work = read_window, .done = send_window, .release = release_window};
     window_t *window = xmemdup(&(window_t){.position = preload->position}, sizeof *window);
     size_t end =
         MIN(preload->options->count, preload->position.file + WINDOW_BYTES / COST_OF_A_FILE);
@@ -235,9 +238,11 @@ static void *create(const head_parts_t *head, const owner_t *owner)
     const files_options_t *options = features_find(&owner->submission->features, &files_feature);
     if (!options || options->count == 0)
         return NULL;
-    return xmemdup(
-        &(preload_t){head, owner, options, .is_needed = NEW_ARRAY(bool, head->fleet->size)},
-        sizeof(preload_t));
+    return xmemdup(&(preload_t){.head = head,
+                                .owner = owner,
+                                .options = options,
+                                .is_needed = NEW_ARRAY(bool, head->fleet->size)},
+                   sizeof(preload_t));
 }
 
 static void destroy(void *state)

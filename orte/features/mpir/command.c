@@ -57,14 +57,15 @@ static void on_table(void *context, message_t *message)
     MPIR_PROCDESC entry = {0};
     for (size_t i = 0; i < count; i++)
         MPIR_proctable[i] = entry = (MPIR_PROCDESC){
-            keep(&texts, entry.host_name, processes[i].host),
-            keep(&texts, entry.executable_name, processes[i].program), (int) processes[i].pid};
+            .host_name = keep(&texts, entry.host_name, processes[i].host),
+            .executable_name = keep(&texts, entry.executable_name, processes[i].program),
+            .pid = (int) processes[i].pid};
     MPIR_proctable_size = (int) count;
     MPIR_debug_state = MPIR_DEBUG_SPAWNED;
     if (MPIR_being_debugged)
         MPIR_Breakpoint();
     if (features_find(&front->submission->features, &mpir_feature))
-        link_send(front->link, &(message_t){MSG_PASS_SIGNAL, .signal = SIGCONT});
+        link_send(front->link, &(message_t){.type = MSG_PASS_SIGNAL, .signal = SIGCONT});
 }
 
 static const handler_t from_head[] = {{MSG_PROCESS_TABLE, on_table}, {0}};

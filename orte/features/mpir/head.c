@@ -25,11 +25,12 @@ static void send_table(const process_table_t *table, const running_job_t *job)
     debugged_process_t *processes = NEW_ARRAY(debugged_process_t, description->map.size);
     for (uint32_t rank = 0; paths.count > 0 && rank < description->map.size; rank++)
         processes[rank] =
-            (debugged_process_t){job_host_name(job, rank),
-                                 paths.items[description->map.program[rank]], table->pids[rank]};
-    connection_send(job->owner->connection,
-                    &(message_t){MSG_PROCESS_TABLE, .payload = &(debugged_processes_t){
-                                                        processes, description->map.size}});
+            (debugged_process_t){.host = job_host_name(job, rank),
+                                 .program = paths.items[description->map.program[rank]],
+                                 .pid = table->pids[rank]};
+    connection_send(job->owner->connection, &(message_t){.type = MSG_PROCESS_TABLE,
+                                                         .payload = &(debugged_processes_t){
+                                                             processes, description->map.size}});
     free(processes);
     strv_clear(&paths);
 }

@@ -30,7 +30,8 @@ static open_job_t *find_or_add(accounts_t *accounts, const running_job_t *job)
     HASH_FIND(hh, accounts->open, &description->id, sizeof description->id, open);
     if (!open) {
         open = NEW(open_job_t);
-        *open = (open_job_t){description->id, NEW_ARRAY(account_t, description->map.size),
+        *open = (open_job_t){.job = description->id,
+                             .by_rank = NEW_ARRAY(account_t, description->map.size),
                              .is_known = NEW_ARRAY(bool, description->map.size)};
         HASH_ADD(hh, accounts->open, job, sizeof open->job, open);
     }

@@ -107,8 +107,11 @@ static int finish(const submission_t *submission, const failure_t *failure, int 
     if (!options->text || failure->kind == FAILURE_OUTPUT) {
         free(options->text);
         options->text =
-            record_encode(&(record_t){submission, network_host_name(), status,
-                                      monotonic_seconds() - submission->began, .failure = failure});
+            record_encode(&(record_t){.submission = submission,
+                                      .launch_host = network_host_name(),
+                                      .status = status,
+                                      .seconds = monotonic_seconds() - submission->began,
+                                      .failure = failure});
     }
     problem_t problem;
     if (options->site_path &&

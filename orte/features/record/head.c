@@ -61,8 +61,8 @@ static void write_for_mpirun(const recorder_t *recorder, const char *text)
     enum { PATIENCE_SECONDS = 10 };
     static const call_type_t writer = {.work = write_orphan, .release = release_orphan};
     const submission_t *submission = recorder->owner->submission;
-    orphan_t *orphan =
-        xmemdup(&(orphan_t){xstrdup(text), .mask = submission->options.umask}, sizeof *orphan);
+    orphan_t *orphan = xmemdup(
+        &(orphan_t){.text = xstrdup(text), .mask = submission->options.umask}, sizeof *orphan);
     replace_text(&orphan->path, record_options(submission)->path);
     replace_text(&orphan->site_path, record_options(submission)->site_path);
     call_t *call = call_start(NULL, &writer, orphan, NULL);
@@ -80,12 +80,18 @@ static void conclude(void *state, const outcome_t *outcome)
         summarize(recorder, outcome);
     if (!record_is_wanted(owner->submission))
         return;
-    char *text = record_encode(&(record_t){
-        owner->submission, fleet_name(fleet, DAEMON_HEAD), outcome->status,
-        owner_age(recorder->head, owner), outcome->failure, outcome->failed_job,
-        owner->restart_count, fleet, &outcome->phases, accounts_ranks(recorder->accounts)});
+    char *text = record_encode(&(record_t){.submission = owner->submission,
+                                           .launch_host = fleet_name(fleet, DAEMON_HEAD),
+                                           .status = outcome->status,
+                                           .seconds = owner_age(recorder->head, owner),
+                                           .failure = outcome->failure,
+                                           .failed_job = outcome->failed_job,
+                                           .restarts = owner->restart_count,
+                                           .fleet = fleet,
+                                           .phases = &outcome->phases,
+                                           .ranks = accounts_ranks(recorder->accounts)});
     if (connection_is_open(owner->connection))
-        connection_send(owner->connection, &(message_t){MSG_RECORD, .text = text});
+        connection_send(owner->connection, &(message_t){.type = MSG_RECORD, .text = text});
     else
         write_for_mpirun(recorder, text);
     free(text);
@@ -114,7 +120,9 @@ static void *create(const head_parts_t *head, const owner_t *owner)
     static const handler_t messages[] = {{MSG_ACCOUNTS, on_accounts}, {0}};
     if (!record_options(owner->submission))
         return NULL;
-    recorder_t *recorder = xmemdup(&(recorder_t){head, owner, accounts_create()}, sizeof *recorder);
+    recorder_t *recorder =
+        xmemdup(&(recorder_t){.head = head, .owner = owner, .accounts = accounts_create()},
+                sizeof *recorder);
     dispatcher_add(owner->reports, messages, recorder);
     return recorder;
 }

@@ -56,7 +56,7 @@ static void add_ranks(tracing_t *tracing, const local_job_t *job, const stacks_w
 static void respond(void *context, asking_t asking, const void *wanted)
 {
     tracings_t *all = context;
-    tracing_t *tracing = xmemdup(&(tracing_t){all, .asking = asking}, sizeof *tracing);
+    tracing_t *tracing = xmemdup(&(tracing_t){.all = all, .asking = asking}, sizeof *tracing);
     DL_APPEND(all->open, tracing);
     for (const local_job_t *job = NULL; (job = job_table_next(all->daemon->jobs, job));)
         add_ranks(tracing, job, wanted);

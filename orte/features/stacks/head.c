@@ -168,7 +168,8 @@ static void *create(report_t *report)
     if (!are_shown &&
         (report->inquiry.kind != INQUIRY_RANKS || report->roll.answer->fence_count == 0))
         return NULL;
-    traces_t *traces = xmemdup(&(traces_t){report, .are_shown = are_shown}, sizeof *traces);
+    traces_t *traces =
+        xmemdup(&(traces_t){.report = report, .are_shown = are_shown}, sizeof *traces);
     reducer_ask(report->head->reducer, &stacks_question,
                 &(stacks_wanted_t){report->inquiry.session, !are_shown},
                 are_shown ? ALL_SECONDS : SAMPLE_SECONDS, on_stacks, traces);

@@ -11,7 +11,8 @@ static idset_t *find_or_add(stacks_t *stacks, uint32_t job, const char *stack)
            (stacks->items[i].job != job || !same_text(stacks->items[i].stack, stack)))
         i++;
     if (i == stacks->count)
-        *APPEND(stacks->items, stacks->count) = (stack_report_t){job, .stack = xstrdup(stack)};
+        *APPEND(stacks->items, stacks->count) =
+            (stack_report_t){.job = job, .stack = xstrdup(stack)};
     return &stacks->items[i].ranks;
 }
 

@@ -39,7 +39,9 @@ void stacks_take(const uint32_t *pids, size_t count, double seconds, stacks_fn *
     strv_take(&argv, installed_path(ROLLCALL_PLUGIN_FOLDER "/rollcall-unwind"));
     for (size_t i = 0; i < count; i++)
         strv_addf(&argv, "%d", descendants_find_program((pid_t) pids[i]));
-    child_capture(argv.items, NULL, seconds, on_output,
-                  xmemdup(&(stacks_request_t){count, callback, context}, sizeof(stacks_request_t)));
+    child_capture(
+        argv.items, NULL, seconds, on_output,
+        xmemdup(&(stacks_request_t){.count = count, .callback = callback, .context = context},
+                sizeof(stacks_request_t)));
     strv_clear(&argv);
 }

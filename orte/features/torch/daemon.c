@@ -10,7 +10,7 @@ static void find_port(void *context, asking_t asking, const void *question)
     const link_t *link = overlay_parent_link(daemon->overlay);
     free_ports_t ports = {0};
     free_port_t *found = APPEND(ports.items, ports.count);
-    *found = (free_port_t){daemon->self, .port = network_find_free_port()};
+    *found = (free_port_t){.daemon = daemon->self, .port = network_find_free_port()};
     if (link)
         network_addresses_of(link_fd(link), &found->address, &found->parent_address);
     reducer_answer(asking, &ports);

@@ -15,7 +15,7 @@ typedef struct {
 static void *create(const head_parts_t *head, const owner_t *owner)
 {
     return features_find(&owner->submission->features, &torch_feature)
-               ? xmemdup(&(torch_t){head, .owner = owner}, sizeof(torch_t))
+               ? xmemdup(&(torch_t){.head = head, .owner = owner}, sizeof(torch_t))
                : NULL;
 }
 

@@ -67,7 +67,10 @@ bad_hosts_t *bad_hosts_create(const head_parts_t *head, const bad_hosts_handlers
                               void *context)
 {
     bad_hosts_t *bad = NEW(bad_hosts_t);
-    *bad = (bad_hosts_t){head, handlers, context, .reviewer = watch_timer(head->loop, review, bad)};
+    *bad = (bad_hosts_t){.head = head,
+                         .handlers = handlers,
+                         .context = context,
+                         .reviewer = watch_timer(head->loop, review, bad)};
     return bad;
 }
 

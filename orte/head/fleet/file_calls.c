@@ -79,8 +79,8 @@ static void on_reminder(void *context)
 bool file_calls_start(file_calls_t *calls, const call_type_t *type, void *data, void *owner,
                       problem_t *problem)
 {
-    static const call_type_t wrapper = {work, done, release};
-    entry_t *entry = xmemdup(&(entry_t){calls, .owner = owner}, sizeof *entry);
+    static const call_type_t wrapper = {.work = work, .done = done, .release = release};
+    entry_t *entry = xmemdup(&(entry_t){.all = calls, .owner = owner}, sizeof *entry);
     entry->call = call_start(calls->loop, &wrapper,
                              xmemdup(&(wrapped_t){type, data}, sizeof(wrapped_t)), entry);
     if (!entry->call) {
@@ -110,7 +110,10 @@ file_calls_t *file_calls_create(loop_t *loop, const char *host_name, connection_
                                 double warn_after)
 {
     file_calls_t *calls = NEW(file_calls_t);
-    *calls = (file_calls_t){loop, host_name, connection, warn_after,
+    *calls = (file_calls_t){.loop = loop,
+                            .host_name = host_name,
+                            .connection = connection,
+                            .warn_after = warn_after,
                             .reminder = watch_timer(loop, on_reminder, calls)};
     return calls;
 }

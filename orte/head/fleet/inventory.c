@@ -66,14 +66,14 @@ inventory_t *inventory_create(head_plan_t *plan, overlay_t *overlay, reducer_t *
 {
     const fleet_t *fleet = overlay_fleet(overlay);
     inventory_t *inventory = NEW(inventory_t);
-    *inventory = (inventory_t){plan,
-                               fleet,
-                               overlay_membership(overlay),
-                               reducer,
-                               jobs,
-                               NEW_ARRAY(host_t, fleet->size),
-                               number_pool(plan, fleet),
-                               fleet->size,
+    *inventory = (inventory_t){.plan = plan,
+                               .fleet = fleet,
+                               .membership = overlay_membership(overlay),
+                               .reducer = reducer,
+                               .jobs = jobs,
+                               .hosts = NEW_ARRAY(host_t, fleet->size),
+                               .fill_order = number_pool(plan, fleet),
+                               .coming = fleet->size,
                                .loop = overlay_loop(overlay)};
     for (size_t i = 0; i < plan->pool.hosts.count; i++)
         inventory->hosts[inventory->fill_order[i]].entry = plan->pool.hosts.items[i];
@@ -210,7 +210,7 @@ static const char *pool_name(void *context, const char *name)
 
 void inventory_adopt_names(const inventory_t *inventory, job_spec_t *spec, uint32_t asker)
 {
-    naming_t naming = {inventory, .asker = asker};
+    naming_t naming = {.inventory = inventory, .asker = asker};
     for (size_t i = 0; i < spec->segment_count; i++)
         hosts_rename(&spec->segments[i].hosts, pool_name, &naming);
     for (size_t i = 0; i < spec->pin_count; i++)
@@ -358,8 +358,14 @@ static map_host_t view_host(const inventory_t *inventory, uint32_t daemon, rival
                             const void *context)
 {
     const host_t *host = &inventory->hosts[daemon];
-    map_host_t view = {daemon, host->entry,          host->topology,       &host->gpus,
-                       0,      hwloc_bitmap_alloc(), hwloc_bitmap_alloc(), host->cores};
+    map_host_t view = {.id = daemon,
+                       .entry = host->entry,
+                       .topology = host->topology,
+                       .gpus = &host->gpus,
+                       .busy_slots = 0,
+                       .busy_cpus = hwloc_bitmap_alloc(),
+                       .busy_gpus = hwloc_bitmap_alloc(),
+                       .cores = host->cores};
     FOR_EACH_RUNNING (job, inventory->jobs, NULL) {
         const roster_t *roster = &job->description->roster;
         if (job_is_busy_on(job, daemon) && (!is_rival || is_rival(context, job)))
@@ -385,7 +391,10 @@ bool inventory_place(const inventory_t *inventory, const job_spec_t *spec, rival
 {
     size_t count = inventory->plan->pool.hosts.count;
     map_host_t *hosts = NEW_ARRAY(map_host_t, count);
-    map_pool_t pool = {hosts, 0, inventory->fleet->standing, &inventory->plan->pool.hosts};
+    map_pool_t pool = {.hosts = hosts,
+                       .count = 0,
+                       .shared = inventory->fleet->standing,
+                       .listing = &inventory->plan->pool.hosts};
     uint64_t slots = 0;
     for (size_t i = 0; i < count; i++) {
         if (!is_lost(inventory, inventory->fill_order[i])) {

@@ -57,12 +57,12 @@ running_job_t *jobs_add(jobs_t *jobs, const running_job_t *job)
     job_t *description = job->description;
     const roster_t *roster = &description->roster;
     entry_t *entry = NEW(entry_t);
-    *entry = (entry_t){*job,
-                       jobs->overlay,
-                       job->spawner.proc.job ? JOB_SPAWNING : JOB_RUNNING,
-                       NEW_ARRAY(job_host_t, overlay_fleet(jobs->overlay)->size),
-                       roster->host_count,
-                       roster->host_count,
+    *entry = (entry_t){.fixed = *job,
+                       .overlay = jobs->overlay,
+                       .stage = job->spawner.proc.job ? JOB_SPAWNING : JOB_RUNNING,
+                       .hosts = NEW_ARRAY(job_host_t, overlay_fleet(jobs->overlay)->size),
+                       .busy_hosts = roster->host_count,
+                       .unstarted_hosts = roster->host_count,
                        .has_ended = NEW_ARRAY(bool, description->map.size),
                        .is_dead = NEW_ARRAY(bool, description->map.size),
                        .output_has_ended = NEW_ARRAY(bool, description->map.size)};
@@ -124,14 +124,15 @@ void job_note_host_started(running_job_t *job)
         return;
     entry->stage = JOB_RUNNING;
     overlay_reply(entry->overlay, job->spawner.requester,
-                  &(reply_t){REPLY_OK, .spawned = job->description->id,
+                  &(reply_t){.status = REPLY_OK,
+                             .spawned = job->description->id,
                              .spawned_size = job->description->map.size});
 }
 
 void job_refuse(running_job_t *job)
 {
     entry_of(job)->stage = JOB_REFUSED;
-    job_tell(job, DAEMON_ALL, (message_t){MSG_END, .ending.manner = END_WITH_KILL});
+    job_tell(job, DAEMON_ALL, (message_t){.type = MSG_END, .ending.manner = END_WITH_KILL});
 }
 
 bool job_is_busy_on(const running_job_t *job, uint32_t daemon)
@@ -206,7 +207,8 @@ idset_t job_note_deaths(running_job_t *job, const failure_t *failure)
     if (is_of_host)
         job_excuse_host(job, failure->host);
     else if (dead.count > 0)
-        job_tell(job, DAEMON_ALL, (message_t){MSG_DEATHS, .ranks = {dead.items, dead.count}});
+        job_tell(job, DAEMON_ALL,
+                 (message_t){.type = MSG_DEATHS, .ranks = {dead.items, dead.count}});
     return dead;
 }
 
@@ -215,8 +217,9 @@ void job_excuse_host(const running_job_t *job, uint32_t daemon)
     const roster_t *roster = &job->description->roster;
     if (job_can_outlive_ranks(job) && roster_count(roster, daemon) > 0)
         job_tell(job, DAEMON_ALL,
-                 (message_t){MSG_DEATHS, .ranks = {(uint32_t *) roster_ranks(roster, daemon),
-                                                   roster_count(roster, daemon)}});
+                 (message_t){.type = MSG_DEATHS,
+                             .ranks = {(uint32_t *) roster_ranks(roster, daemon),
+                                       roster_count(roster, daemon)}});
 }
 
 bool job_rank_is_dead(const running_job_t *job, uint32_t rank)
@@ -235,7 +238,7 @@ void job_return_credit(running_job_t *job, uint32_t daemon, size_t cost)
     host->credit_owed += (uint32_t) cost;
     if (host->is_busy &&
         host->credit_owed >= output_window(job->description->roster.host_count) / 4) {
-        job_tell(job, daemon, (message_t){MSG_CREDIT, .bytes = host->credit_owed});
+        job_tell(job, daemon, (message_t){.type = MSG_CREDIT, .bytes = host->credit_owed});
         host->credit_owed = 0;
     }
 }

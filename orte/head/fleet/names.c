@@ -67,8 +67,9 @@ static void try_lookup(lookup_t *lookup, bool may_wait)
     for (size_t i = 0; i < lookup->keys.count; i++) {
         const published_t *name = find(names, lookup->keys.items[i]);
         if (name)
-            *APPEND(reply.names, reply.name_count) =
-                (name_t){lookup->keys.items[i], span_of(name->value), name->publisher.proc};
+            *APPEND(reply.names, reply.name_count) = (name_t){.key = lookup->keys.items[i],
+                                                              .value = span_of(name->value),
+                                                              .owner = name->publisher.proc};
     }
     if (reply.name_count == lookup->keys.count || !may_wait) {
         strv_t keys = lookup->keys;
@@ -95,8 +96,9 @@ static bool identify(const names_t *names, const message_t *message, asker_t *as
 {
     const running_job_t *job = jobs_find(names->jobs, message->job);
     if (job)
-        *asker = (asker_t){
-            requester_of(message), job->owner->session, {message->job, message->names.rank}};
+        *asker = (asker_t){.requester = requester_of(message),
+                           .session = job->owner->session,
+                           .proc = {message->job, message->names.rank}};
     else
         overlay_reply(names->overlay, requester_of(message), &(reply_t){.status = REPLY_FAILED});
     return job != NULL;
@@ -110,8 +112,10 @@ static void on_lookup(void *context, message_t *message)
     if (!identify(names, message, &asker))
         return;
     lookup_t *lookup = NEW(lookup_t);
-    *lookup = (lookup_t){
-        names, asker, .deadline = watch_timer(overlay_loop(names->overlay), on_deadline, lookup)};
+    *lookup =
+        (lookup_t){.names = names,
+                   .asker = asker,
+                   .deadline = watch_timer(overlay_loop(names->overlay), on_deadline, lookup)};
     for (size_t i = 0; i < request->count; i++)
         strv_add(&lookup->keys, request->items[i].key);
     DL_APPEND(names->waiting, lookup);
@@ -135,8 +139,10 @@ static void on_publish(void *context, message_t *message)
             continue;
         }
         published_t *name = NEW(published_t);
-        *name = (published_t){xstrdup(item->key), bytes_copy(item->value.data, item->value.size),
-                              asker, .until_read = request->until_read};
+        *name = (published_t){.key = xstrdup(item->key),
+                              .value = bytes_copy(item->value.data, item->value.size),
+                              .publisher = asker,
+                              .until_read = request->until_read};
         HASH_ADD_KEYPTR(hh, names->table, name->key, strlen(name->key), name);
     }
     overlay_reply(names->overlay, asker.requester, &reply);

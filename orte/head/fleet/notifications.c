@@ -20,7 +20,7 @@ static void on_notify(void *context, message_t *request)
         event.targets = targets;
         event.target_count = count;
     }
-    job_tell(job, DAEMON_ALL, (message_t){MSG_EVENT, .notification = event});
+    job_tell(job, DAEMON_ALL, (message_t){.type = MSG_EVENT, .notification = event});
 
     overlay_reply(head->overlay, requester_of(request), &(reply_t){.status = REPLY_OK});
     free(targets);

@@ -60,7 +60,8 @@ static void number_nodes(const job_t *job, node_t *nodes, numbering_t *numbering
 
 numbering_t number_job(const jobs_t *jobs, owner_t *owner, const job_t *job)
 {
-    numbering_t numbering = {owner->session, owner->submission->pid,
+    numbering_t numbering = {.session = owner->session,
+                             .mpirun_pid = owner->submission->pid,
                              .first_global_rank = owner->ranks_launched,
                              .restart_count = owner->restart_count};
     owner->ranks_launched += job->map.size;

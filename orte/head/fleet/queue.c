@@ -169,7 +169,10 @@ static void schedule(void *context)
 queue_t *queue_create(loop_t *loop, inventory_t *inventory, const jobs_t *jobs)
 {
     queue_t *queue = NEW(queue_t);
-    *queue = (queue_t){loop, inventory, jobs, .scheduler = watch_timer(loop, schedule, queue),
+    *queue = (queue_t){.loop = loop,
+                       .inventory = inventory,
+                       .jobs = jobs,
+                       .scheduler = watch_timer(loop, schedule, queue),
                        .second_look = watch_timer(loop, schedule, queue)};
     return queue;
 }
@@ -203,7 +206,10 @@ void queue_add(queue_t *queue, queued_job_t *queued, const queue_handlers_t *han
                void *context)
 {
     entry_t *entry = NEW(entry_t);
-    *entry = (entry_t){*queued, queue, handlers, context,
+    *entry = (entry_t){.queued = *queued,
+                       .queue = queue,
+                       .handlers = handlers,
+                       .context = context,
                        .patience = watch_timer(queue->loop, on_overdue, entry)};
     queued->spec = (job_spec_t){0};
     inventory_adopt_names(queue->inventory, &entry->queued.spec, queued->spawner.requester.daemon);

@@ -18,7 +18,8 @@ struct inquiries {
 static pending_t *add_pending(inquiries_t *all, const message_t *message)
 {
     pending_t *pending =
-        xmemdup(&(pending_t){all, requester_of(message), .job = message->job}, sizeof *pending);
+        xmemdup(&(pending_t){.all = all, .requester = requester_of(message), .job = message->job},
+                sizeof *pending);
     DL_APPEND(all->pending, pending);
     return pending;
 }
@@ -32,7 +33,7 @@ static void remove_pending(pending_t *pending)
 static void reply(pending_t *pending, span_t data)
 {
     overlay_reply(pending->all->head->overlay, pending->requester,
-                  &(reply_t){REPLY_OK, .data = data});
+                  &(reply_t){.status = REPLY_OK, .data = data});
     remove_pending(pending);
 }
 

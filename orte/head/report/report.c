@@ -48,7 +48,7 @@ report_t *report_start(const head_parts_t *head, const inquiry_t *inquiry, repor
                        void *context)
 {
     pending_t *pending = NEW(pending_t);
-    *pending = (pending_t){{head, .inquiry = *inquiry},
+    *pending = (pending_t){.report = {.head = head, .inquiry = *inquiry},
                            .next_feature = head_hooks,
                            .resumer = watch_timer(head->loop, on_resumed, pending),
                            .written = written,

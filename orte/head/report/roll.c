@@ -16,7 +16,7 @@ roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, roll_answer_t *answer
 {
     if (answer->rank_count > 0)
         qsort(answer->ranks, answer->rank_count, sizeof *answer->ranks, proc_compare);
-    return (roll_t){fleet, jobs, answer};
+    return (roll_t){.fleet = fleet, .jobs = jobs, .answer = answer};
 }
 
 rank_report_t roll_find_rank(const roll_t *roll, proc_t proc)
@@ -28,8 +28,8 @@ rank_report_t roll_find_rank(const roll_t *roll, proc_t proc)
             : NULL;
     const running_job_t *job = found ? NULL : jobs_find(roll->jobs, proc.job);
     if (job && job_rank_is_dead(job, proc.rank)) /* with its host */
-        return (rank_report_t){proc, .state = RANK_ENDED, .has_joined = true,
-                               .wait_status = SIGKILL};
+        return (rank_report_t){
+            .proc = proc, .state = RANK_ENDED, .has_joined = true, .wait_status = SIGKILL};
     return found ? *found : (rank_report_t){.proc = proc};
 }
 
@@ -78,7 +78,8 @@ static wait_t examine_fence(const roll_t *roll, const fence_report_t *fence)
             for (size_t j = 0; j < report->daemon_count; j++)
                 has_begun[report->daemons[j]] = true;
     }
-    wait_t wait = {fence->purpose, .awaited = idset_of(fence->awaited, fence->awaited_count)};
+    wait_t wait = {.purpose = fence->purpose,
+                   .awaited = idset_of(fence->awaited, fence->awaited_count)};
     list_missing(roll, fence, has_begun, &wait);
     free(has_begun);
     return wait;
@@ -108,7 +109,7 @@ static void infer_start_up(findings_t *findings)
 findings_t roll_examine(const roll_t *roll, const running_job_t *job)
 {
     uint32_t id = job->description->id, size = job->description->map.size;
-    findings_t findings = {job, NEW_ARRAY(rank_report_t, size), .size = size};
+    findings_t findings = {.job = job, .ranks = NEW_ARRAY(rank_report_t, size), .size = size};
     for (uint32_t rank = 0; rank < size; rank++)
         findings.ranks[rank] = roll_find_rank(roll, (proc_t){id, rank});
     for (size_t i = 0; i < roll->answer->fence_count; i++)

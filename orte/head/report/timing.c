@@ -15,7 +15,8 @@ void timing_add(timing_t *timing, uint32_t daemon, const job_times_t *times)
 static void add_phase(phases_t *phases, const char *name, double until, const char *slowest)
 {
     until = MAX(until, phases->end);
-    phases->items[phases->count++] = (phase_t){name, until - phases->end, slowest};
+    phases->items[phases->count++] =
+        (phase_t){.name = name, .seconds = until - phases->end, .slowest_host = slowest};
     phases->end = until;
 }
 

@@ -38,7 +38,8 @@ static warning_t *find_or_add(host_warnings_t *warnings, const char *text)
         if (same_text(warnings->items[i].text, text))
             return &warnings->items[i];
     warning_t *warning = APPEND(warnings->items, warnings->count);
-    *warning = (warning_t){xstrdup(text), .has_said = NEW_ARRAY(bool, warnings->fleet->size)};
+    *warning =
+        (warning_t){.text = xstrdup(text), .has_said = NEW_ARRAY(bool, warnings->fleet->size)};
     return warning;
 }
 
@@ -83,7 +84,8 @@ static void on_deadline(void *warnings)
 host_warnings_t *host_warnings_create(const head_parts_t *head, connection_t *connection)
 {
     host_warnings_t *warnings = NEW(host_warnings_t);
-    *warnings = (host_warnings_t){head->fleet, connection,
+    *warnings = (host_warnings_t){.fleet = head->fleet,
+                                  .connection = connection,
                                   .deadline = watch_timer(head->loop, on_deadline, warnings)};
     return warnings;
 }

@@ -89,10 +89,10 @@ static job_t *describe(const job_set_t *job_set, queued_job_t *queued, placement
 static running_job_t *add_job(job_set_t *job_set, queued_job_t *queued, placement_t *placement)
 {
     const job_spec_t *spec = &queued->spec;
-    running_job_t job = {describe(job_set, queued, placement),
-                         &job_set->owner,
-                         ++job_set->owner.jobs_launched,
-                         queued->spawner,
+    running_job_t job = {.description = describe(job_set, queued, placement),
+                         .owner = &job_set->owner,
+                         .number = ++job_set->owner.jobs_launched,
+                         .spawner = queued->spawner,
                          .owns_cpus = job_set->head->fleet->standing || spec->pin_count > 0,
                          .wraps = spec->wraps};
     job.description->numbering = number_job(job_set->head->jobs, &job_set->owner, job.description);
@@ -118,7 +118,7 @@ static void launch(job_set_t *job_set, queued_job_t *queued, placement_t *placem
     streams_connect(job_set->streams, job);
     if (job_is_busy_on(job, DAEMON_HEAD))
         platform_lend_environment(head->platform, description->id, &job_set->owner.submission->env);
-    job_tell(job, DAEMON_ALL, (message_t){MSG_LAUNCH, .launch.job = description});
+    job_tell(job, DAEMON_ALL, (message_t){.type = MSG_LAUNCH, .launch.job = description});
     job_set->handlers->launched(job_set->context);
 }
 
@@ -198,7 +198,8 @@ static bool is_prepared(void *context, const map_t *map, watch_t *wake)
 static void enqueue(void *context, job_spec_t *spec, spawner_t spawner)
 {
     job_set_t *job_set = context;
-    static const queue_handlers_t handlers = {is_prepared, on_placed, on_refused};
+    static const queue_handlers_t handlers = {
+        .is_prepared = is_prepared, .placed = on_placed, .refused = on_refused};
     strv_t overrides = job_set->head->fleet->standing ? rmaps_gpu_overrides(spec) : (strv_t){0};
     for (size_t i = 0; i < overrides.count; i++)
         connection_tell(job_set->owner.connection,
@@ -206,8 +207,9 @@ static void enqueue(void *context, job_spec_t *spec, spawner_t spawner)
                         "given those that are free",
                         overrides.items[i]);
     strv_clear(&overrides);
-    queue_add(job_set->head->queue, &(queued_job_t){&job_set->owner, *spec, spawner}, &handlers,
-              job_set);
+    queue_add(job_set->head->queue,
+              &(queued_job_t){.owner = &job_set->owner, .spec = *spec, .spawner = spawner},
+              &handlers, job_set);
     *spec = (job_spec_t){0};
 }
 
@@ -372,7 +374,7 @@ static void on_done(void *context, message_t *report)
 static void on_timed_out(void *job_set, message_t *report)
 {
     job_tell(job_of(job_set, report), DAEMON_ALL,
-             (message_t){MSG_CANCEL, .collective = report->collective});
+             (message_t){.type = MSG_CANCEL, .collective = report->collective});
 }
 
 static const handler_t reports[] = {
@@ -394,7 +396,7 @@ void job_set_close(job_set_t *job_set)
 void job_set_signal(job_set_t *job_set, int number)
 {
     FOR_EACH_RUNNING (job, job_set->head->jobs, &job_set->owner)
-        job_tell(job, DAEMON_ALL, (message_t){MSG_SIGNAL, .signal = number});
+        job_tell(job, DAEMON_ALL, (message_t){.type = MSG_SIGNAL, .signal = number});
 }
 
 void job_set_end(job_set_t *job_set, ending_t ending)
@@ -402,7 +404,7 @@ void job_set_end(job_set_t *job_set, ending_t ending)
     if (ending.manner != END_WITH_KILL)
         job_set->ending = ending;
     FOR_EACH_RUNNING (job, job_set->head->jobs, &job_set->owner)
-        job_tell(job, DAEMON_ALL, (message_t){MSG_END, .ending = ending});
+        job_tell(job, DAEMON_ALL, (message_t){.type = MSG_END, .ending = ending});
 }
 
 double job_set_grace(const job_set_t *job_set)
@@ -432,10 +434,12 @@ bool job_set_clean_up(job_set_t *job_set)
 void job_set_conclude(const job_set_t *job_set, const root_cause_t *root_cause)
 {
     const head_parts_t *head = job_set->head;
-    outcome_t outcome = {root_cause_status(root_cause), root_cause_failure(root_cause),
-                         root_cause_job_number(root_cause),
-                         timing_phases(&job_set->timing, inventory_all_up(head->inventory),
-                                       loop_now(head->loop), head->fleet)};
+    outcome_t outcome = {.status = root_cause_status(root_cause),
+                         .failure = root_cause_failure(root_cause),
+                         .failed_job = root_cause_job_number(root_cause),
+                         .phases =
+                             timing_phases(&job_set->timing, inventory_all_up(head->inventory),
+                                           loop_now(head->loop), head->fleet)};
     if (job_set->owner.submission->timing)
         timing_report(&job_set->timing, &outcome.phases, job_set->owner.connection);
     RUN_HOOK(job_set->features, session_hooks_t, conclude, &outcome);
@@ -449,13 +453,19 @@ job_set_t *job_set_create(const head_parts_t *head, connection_t *connection,
     file_calls_t *calls =
         file_calls_create(head->loop, fleet_name(head->fleet, DAEMON_HEAD), connection,
                           submission->options.params.errmgr_warn_after);
-    *job_set = (job_set_t){head,
-                           {connection_id(connection), submission, connection, &job_set->reports,
-                            calls, fail, .context = job_set},
-                           handlers,
-                           context,
-                           changed,
-                           .timing = {submission->began, .submitted = loop_now(head->loop)}};
+    *job_set =
+        (job_set_t){.head = head,
+                    .owner = {.session = connection_id(connection),
+                              .submission = submission,
+                              .connection = connection,
+                              .reports = &job_set->reports,
+                              .file_calls = calls,
+                              .fail = fail,
+                              .context = job_set},
+                    .handlers = handlers,
+                    .context = context,
+                    .changed = changed,
+                    .timing = {.began = submission->began, .submitted = loop_now(head->loop)}};
     const owner_t *owner = &job_set->owner;
     dispatcher_add(&job_set->reports, reports, job_set);
     job_set->streams = streams_create(head, owner, changed);

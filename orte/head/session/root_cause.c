@@ -15,7 +15,7 @@ struct root_cause {
 
 root_cause_t *root_cause_create(connection_t *connection, const fleet_t *fleet)
 {
-    return xmemdup(&(root_cause_t){connection, .fleet = fleet}, sizeof(root_cause_t));
+    return xmemdup(&(root_cause_t){.connection = connection, .fleet = fleet}, sizeof(root_cause_t));
 }
 
 void root_cause_reset(root_cause_t *root_cause)
@@ -82,9 +82,10 @@ static void check_output(root_cause_t *root_cause, const failure_t *loss, const 
     phrase_t what = phrase_of("%s, and with it the end of the output of %s",
                               failure_describe(loss, root_cause->fleet, job->number).text,
                               job_describe_ranks(job, cut).text);
-    root_cause_tolerate(root_cause,
-                        &(failure_t){FAILURE_OUTPUT, .status = STATUS_RUNTIME, .detail = what.text},
-                        job->number);
+    root_cause_tolerate(
+        root_cause,
+        &(failure_t){.kind = FAILURE_OUTPUT, .status = STATUS_RUNTIME, .detail = what.text},
+        job->number);
 }
 
 void root_cause_survive(root_cause_t *root_cause, const failure_t *failure, running_job_t *job)

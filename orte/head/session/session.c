@@ -62,7 +62,7 @@ static void end_ranks(void *context)
     const session_t *session = context;
     timer_cancel(session->save_deadline);
     teardown_begin(session->teardown,
-                   (ending_t){END_WITH_TERM, .is_patient = session->was_terminated});
+                   (ending_t){.manner = END_WITH_TERM, .is_patient = session->was_terminated});
 }
 
 /* A scheduler that is ending the job signals the ranks itself. */
@@ -92,8 +92,8 @@ static void await_scheduler(void *context)
 {
     const session_t *session = context;
     timer_cancel(session->save_deadline);
-    teardown_begin(session->teardown,
-                   (ending_t){END_BY_SCHEDULER, .scheduler_grace = session->scheduler.grace});
+    teardown_begin(session->teardown, (ending_t){.manner = END_BY_SCHEDULER,
+                                                 .scheduler_grace = session->scheduler.grace});
 }
 
 static void conclude(void *context)
@@ -178,7 +178,7 @@ static void carry_out(session_t *session, decision_t decision, const failure_t *
 static void fail(void *context, const failure_t *failure, running_job_t *job)
 {
     session_t *session = context;
-    situation_t situation = {&session->submission.options,
+    situation_t situation = {.options = &session->submission.options,
                              .stage = job ? job_stage(job) : JOB_RUNNING,
                              .can_outlive_ranks = job && job_can_outlive_ranks(job) &&
                                                   machine_is_in(&session->life, RUNNING)};
@@ -190,7 +190,8 @@ static void fail(void *context, const failure_t *failure, running_job_t *job)
 
 void session_stop(session_t *session, const failure_t *why)
 {
-    situation_t situation = {&session->submission.options, JOB_RUNNING, .fleet_is_stopping = true};
+    situation_t situation = {
+        .options = &session->submission.options, .stage = JOB_RUNNING, .fleet_is_stopping = true};
     if (!machine_is_in(&session->life, REVOKED))
         carry_out(session, errmgr_decide(why, &situation), why, NULL);
 }
@@ -254,7 +255,7 @@ static void interrupt(session_t *session, int number)
 {
     bool is_repeated =
         number == SIGINT && (teardown_is_hurried(session->teardown) || session->was_terminated);
-    fail(session, &(failure_t){FAILURE_INTERRUPT, .signal = number}, NULL);
+    fail(session, &(failure_t){.kind = FAILURE_INTERRUPT, .signal = number}, NULL);
     if (is_repeated || number == SIGQUIT || number == SIGKILL)
         job_set_end(session->job_set, (ending_t){.manner = END_WITH_KILL});
 }
@@ -303,7 +304,7 @@ void session_note_client_gone(session_t *session)
 static failure_t timeout_failure(const session_t *session, char detail[static 32])
 {
     snprintf(detail, 32, "%g s", session->submission.timeout);
-    return (failure_t){FAILURE_TIMEOUT, .detail = detail};
+    return (failure_t){.kind = FAILURE_TIMEOUT, .detail = detail};
 }
 
 static void on_timeout_report(void *context, char *text)
@@ -392,12 +393,12 @@ session_t *session_create(const head_parts_t *head, connection_t *connection,
     static const handler_t from_mpirun[] = {
         {MSG_INTERRUPT, on_interrupt}, {MSG_PASS_SIGNAL, on_pass_signal}, {0}};
     session_t *session = NEW(session_t);
-    *session = (session_t){head,
-                           handlers,
-                           context,
-                           *submission,
-                           connection,
-                           {life, session, QUEUED},
+    *session = (session_t){.head = head,
+                           .handlers = handlers,
+                           .context = context,
+                           .submission = *submission,
+                           .connection = connection,
+                           .life = {.table = life, .owner = session, .state = QUEUED},
                            .root_cause = root_cause_create(connection, head->fleet),
                            .reviewer = watch_timer(head->loop, on_review, session),
                            .timeout = watch_timer(head->loop, on_timeout, session),

@@ -113,7 +113,8 @@ static const client_role_t role = {.lost_host = on_lost_host,
 
 static void on_submit(void *context, message_t *message)
 {
-    static const session_handlers_t handlers = {on_revoked, is_consulting, on_finished};
+    static const session_handlers_t handlers = {
+        .revoked = on_revoked, .is_consulting = is_consulting, .finished = on_finished};
     sessions_t *sessions = context;
     connection_t *connection = clients_find(sessions->head->clients, message->source);
     if (!same_text(message->submit.version, PACKAGE_VERSION)) {
@@ -124,7 +125,8 @@ static void on_submit(void *context, message_t *message)
             message->submit.version);
         connection_finish(connection, STATUS_RUNTIME, "");
     } else if (clients_accept(sessions->head->clients, connection)) {
-        entry_t *entry = xmemdup(&(entry_t){sessions, .connection = connection}, sizeof *entry);
+        entry_t *entry =
+            xmemdup(&(entry_t){.all = sessions, .connection = connection}, sizeof *entry);
         DL_APPEND(sessions->entries, entry);
         connection_set_role(connection, &role, entry);
         entry->session = session_create(sessions->head, connection, message->submit.submission,
@@ -145,7 +147,8 @@ sessions_t *sessions_create(const head_parts_t *head, failure_fn *stop, void *co
 {
     static const handler_t from_clients[] = {{MSG_SUBMIT, on_submit}, {MSG_KILL, on_kill}, {0}},
                            from_daemons[] = {{MSG_SIGNALLED, on_signalled}, {0}};
-    sessions_t *sessions = xmemdup(&(sessions_t){head, stop, .context = context}, sizeof *sessions);
+    sessions_t *sessions =
+        xmemdup(&(sessions_t){.head = head, .stop = stop, .context = context}, sizeof *sessions);
     const scheduler_t *scheduler = platform_scheduler(head->platform);
     if (scheduler)
         sessions->query = state_query_create(head->loop, scheduler, on_allocation_state, sessions);

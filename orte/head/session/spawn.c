@@ -113,7 +113,8 @@ static void release_reading(void *data)
 
 static void on_spawn(void *context, message_t *message)
 {
-    static const call_type_t reader = {read_hostfiles, on_read, release_reading};
+    static const call_type_t reader = {
+        .work = read_hostfiles, .done = on_read, .release = release_reading};
     spawns_t *spawns = context;
     const running_job_t *job = jobs_find(spawns->head->jobs, message->job);
     spawner_t spawner = {{message->job, message->spawn.rank}, requester_of(message)};
@@ -126,7 +127,8 @@ static void on_spawn(void *context, message_t *message)
     } else if (!inherit(spawns, spec, job, spawner.proc.rank)) {
         spawns->ready(spawns->context, spec, spawner);
     } else {
-        reading_t *reading = xmemdup(&(reading_t){*spec, .spawner = spawner}, sizeof *reading);
+        reading_t *reading =
+            xmemdup(&(reading_t){.spec = *spec, .spawner = spawner}, sizeof *reading);
         *spec = (job_spec_t){0};
         if (!file_calls_start(spawns->owner->file_calls, &reader, reading, spawns, &problem))
             spawn_refuse(spawns->head->overlay, spawns->owner, &spawner, problem.text);
@@ -138,7 +140,8 @@ spawns_t *spawns_create(const head_parts_t *head, const owner_t *owner, const jo
 {
     static const handler_t messages[] = {{MSG_SPAWN, on_spawn}, {0}};
     spawns_t *spawns =
-        xmemdup(&(spawns_t){head, owner, .ready = ready, .context = context}, sizeof *spawns);
+        xmemdup(&(spawns_t){.head = head, .owner = owner, .ready = ready, .context = context},
+                sizeof *spawns);
     if (rmaps_is_inherited(first, first->segments))
         inherit_placement(&spawns->placement, first->segments);
     dispatcher_add(owner->reports, messages, spawns);

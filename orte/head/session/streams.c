@@ -58,20 +58,21 @@ void streams_destroy(streams_t *streams)
 static origin_t origin_of(const running_job_t *job, uint32_t rank, stream_t stream)
 {
     const map_t *map = &job->description->map;
-    return (origin_t){job->number,
-                      map->size,
-                      rank,
-                      map->host[rank],
-                      job_host_name(job, rank),
-                      stream,
-                      job->description->numbering.restart_count};
+    return (origin_t){.job_number = job->number,
+                      .job_size = map->size,
+                      .rank = rank,
+                      .daemon = map->host[rank],
+                      .host = job_host_name(job, rank),
+                      .stream = stream,
+                      .restart_count = job->description->numbering.restart_count};
 }
 
 static void ask_for_input(streams_t *streams)
 {
     if (!streams->has_asked)
-        connection_send(streams->owner->connection,
-                        &(message_t){MSG_WANT_STDIN, .input.offset = streams->input_offset});
+        connection_send(
+            streams->owner->connection,
+            &(message_t){.type = MSG_WANT_STDIN, .input.offset = streams->input_offset});
     streams->has_asked = true;
 }
 
@@ -195,7 +196,7 @@ static void on_stdin(void *context, message_t *message)
     const job_t *description = job->description;
     bool to_all = description->options.stdin_rank == RANK_ALL;
     uint32_t reader = to_all ? DAEMON_ALL : description->map.host[description->options.stdin_rank];
-    job_tell(job, reader, (message_t){MSG_INPUT, .data = chunk});
+    job_tell(job, reader, (message_t){.type = MSG_INPUT, .data = chunk});
     for (size_t i = 0; i < (to_all ? description->roster.host_count : 1); i++)
         await_receipt(streams, to_all ? description->roster.hosts[i] : reader);
     streams->input_wanted = false;
@@ -223,13 +224,14 @@ void streams_discard(streams_t *streams)
 {
     console_discard(streams->console);
     FOR_EACH_RUNNING (job, streams->head->jobs, streams->owner)
-        job_tell(job, DAEMON_ALL, (message_t){MSG_CREDIT, .bytes = INT32_MAX});
+        job_tell(job, DAEMON_ALL, (message_t){.type = MSG_CREDIT, .bytes = INT32_MAX});
     watch_trigger(streams->written);
 }
 
 streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_t *written)
 {
-    static const console_handlers_t console_handlers = {on_disposed, on_failed, on_moved};
+    static const console_handlers_t console_handlers = {
+        .disposed = on_disposed, .failed = on_failed, .moved_earlier = on_moved};
     static const handler_t from_daemons[] = {{MSG_OUTPUT, on_output},
                                              {MSG_INPUT_TAKEN, on_input_taken},
                                              {0}},
@@ -238,14 +240,15 @@ streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_
     off_t input_start =
         owner->submission->restarts > 0 ? fd_seek_unless_stuck(stdio.input, 0, SEEK_CUR) : -1;
     streams_t *streams = NEW(streams_t);
-    *streams = (streams_t){head,
-                           owner,
-                           written,
-                           console_create(head->loop, stdio.writer, &owner->submission->console,
-                                          &console_handlers, streams),
-                           .input = stdio.input,
-                           .input_start = input_start,
-                           .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
+    *streams =
+        (streams_t){.head = head,
+                    .owner = owner,
+                    .written = written,
+                    .console = console_create(head->loop, stdio.writer, &owner->submission->console,
+                                              &console_handlers, streams),
+                    .input = stdio.input,
+                    .input_start = input_start,
+                    .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
     dispatcher_add(owner->reports, from_daemons, streams);
     dispatcher_add(connection_dispatcher(owner->connection), from_mpirun, streams);
     return streams;

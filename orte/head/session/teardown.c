@@ -90,7 +90,9 @@ static void on_tick(void *context)
 teardown_t *teardown_create(const head_parts_t *head, job_set_t *job_set, root_cause_t *root_cause)
 {
     teardown_t *teardown = NEW(teardown_t);
-    *teardown = (teardown_t){head, job_set, root_cause,
+    *teardown = (teardown_t){.head = head,
+                             .job_set = job_set,
+                             .root_cause = root_cause,
                              .ticker = watch_timer(head->loop, on_tick, teardown)};
     return teardown;
 }

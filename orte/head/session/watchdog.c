@@ -81,7 +81,8 @@ static void look_for_leaver(const watchdog_t *watchdog, uint32_t job, const roll
         loop_now(watchdog->head->loop) - watchdog->last_job_ended > OUTLIVED_SECONDS) {
         snprintf(text, sizeof text, "ranks are waiting in a %s for a job that has ended",
                  wait->purpose);
-        owner_fail(watchdog->owner, &(failure_t){FAILURE_STUCK, job, .detail = text});
+        owner_fail(watchdog->owner,
+                   &(failure_t){.kind = FAILURE_STUCK, .job = job, .detail = text});
     }
     snprintf(text, sizeof text, "while others were waiting for it in a %s", wait->purpose);
     for (size_t i = 0; i < wait->missing_count && !watchdog->owner->is_ending; i++) {
@@ -176,7 +177,9 @@ static void on_reminder(void *context)
 watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner)
 {
     watchdog_t *watchdog = NEW(watchdog_t);
-    *watchdog = (watchdog_t){head, owner, .timer = watch_timer(head->loop, on_timer, watchdog),
+    *watchdog = (watchdog_t){.head = head,
+                             .owner = owner,
+                             .timer = watch_timer(head->loop, on_timer, watchdog),
                              .reminder = watch_timer(head->loop, on_reminder, watchdog)};
     return watchdog;
 }
@@ -283,7 +286,8 @@ static void blame_child(const watchdog_t *watchdog, const running_job_t *job)
         phrase_of("%s (%s) exited before joining the job; rank %u, which spawned it, was waiting",
                   job_describe_ranks(job, idset_of(&(uint32_t){0}, 1)).text,
                   description->programs[0].argv.items[0], description->parent.rank);
-    owner_fail(watchdog->owner, &(failure_t){FAILURE_STUCK, description->id, .detail = why.text});
+    owner_fail(watchdog->owner,
+               &(failure_t){.kind = FAILURE_STUCK, .job = description->id, .detail = why.text});
 }
 
 void watchdog_note_end(watchdog_t *watchdog, const running_job_t *job)

@@ -18,7 +18,7 @@ static ino_t inode_of(int fd)
 void connections_add(connections_t *connections, proc_t proc, int fd)
 {
     *APPEND(connections->items, connections->count) =
-        (struct pmix_connection){proc, fd, inode_of(fd)};
+        (struct pmix_connection){.proc = proc, .fd = fd, .inode = inode_of(fd)};
 }
 
 void connections_forget_job(connections_t *connections, uint32_t job)
@@ -35,7 +35,7 @@ bool connections_are_unread(const connections_t *connections, proc_t proc)
     for (size_t i = 0; i < connections->count; i++) {
         const struct pmix_connection *each = &connections->items[i];
         if (proc_compare(&each->proc, &proc) == 0 && inode_of(each->fd) == each->inode &&
-            poll(&(struct pollfd){each->fd, .events = POLLRDHUP}, 1, 0) > 0)
+            poll(&(struct pollfd){.fd = each->fd, .events = POLLRDHUP}, 1, 0) > 0)
             return true;
     }
     return false;

@@ -47,12 +47,12 @@ static int64_t ask_kernel_for_owner(const struct sockaddr_in *from, const struct
                  {.sdiag_family = AF_INET,
                   .sdiag_protocol = IPPROTO_TCP,
                   .idiag_states = ~0U,
-                  .id = {from->sin_port,
-                         to->sin_port,
-                         {from->sin_addr.s_addr},
-                         {to->sin_addr.s_addr},
-                         0,
-                         {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
+                  .id = {.idiag_sport = from->sin_port,
+                         .idiag_dport = to->sin_port,
+                         .idiag_src = {from->sin_addr.s_addr},
+                         .idiag_dst = {to->sin_addr.s_addr},
+                         .idiag_if = 0,
+                         .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
     struct {
         struct nlmsghdr header;
         struct inet_diag_msg found;

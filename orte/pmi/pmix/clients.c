@@ -15,9 +15,11 @@ static void on_event(void *context)
 {
     event_t *event = context;
     if (event->text && *event->text)
-        host_notify(site.host, event->proc, (rank_event_t){EVENT_SAYS, .text = event->text});
+        host_notify(site.host, event->proc,
+                    (rank_event_t){.kind = EVENT_SAYS, .text = event->text});
     if (event->kind != EVENT_SAYS)
-        host_notify(site.host, event->proc, (rank_event_t){event->kind, .code = event->code});
+        host_notify(site.host, event->proc,
+                    (rank_event_t){.kind = event->kind, .code = event->code});
     if (event->callback)
         event->callback(PMIX_SUCCESS, event->callback_data);
     free(event->text);
@@ -32,7 +34,7 @@ static void post(event_t event)
 static pmix_status_t client_connected(const pmix_proc_t *proc, void *object, pmix_info_t info[],
                                       size_t count, pmix_op_cbfunc_t callback, void *data)
 {
-    post((event_t){EVENT_JOINED_BY_PMIX, proc_from_pmix(proc), .callback = NULL});
+    post((event_t){.kind = EVENT_JOINED_BY_PMIX, .proc = proc_from_pmix(proc), .callback = NULL});
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -40,7 +42,9 @@ static pmix_status_t client_finalized(const pmix_proc_t *proc, void *object,
                                       pmix_op_cbfunc_t callback, void *data)
 {
     /* The rank waits for the callback, so the host knows of this before the rank can exit. */
-    post((event_t){EVENT_FINALIZED, proc_from_pmix(proc), .callback = callback,
+    post((event_t){.kind = EVENT_FINALIZED,
+                   .proc = proc_from_pmix(proc),
+                   .callback = callback,
                    .callback_data = data});
     return PMIX_SUCCESS;
 }
@@ -50,8 +54,12 @@ static pmix_status_t client_aborted(const pmix_proc_t *proc, void *object, int c
                                     pmix_op_cbfunc_t callback, void *data)
 {
     bool has_message = message && *message && !same_text(message, "N/A");
-    post((event_t){EVENT_ABORTED, proc_from_pmix(proc), code,
-                   has_message ? xasprintf("%s\n", message) : NULL, callback, data});
+    post((event_t){.kind = EVENT_ABORTED,
+                   .proc = proc_from_pmix(proc),
+                   .code = code,
+                   .text = has_message ? xasprintf("%s\n", message) : NULL,
+                   .callback = callback,
+                   .callback_data = data});
     return PMIX_SUCCESS;
 }
 
@@ -65,7 +73,12 @@ static void client_logs(const pmix_proc_t *proc, const pmix_info_t entries[], si
     for (size_t i = 0; i < count; i++)
         if (entries[i].value.type == PMIX_STRING && entries[i].value.data.string)
             fputs(entries[i].value.data.string, out);
-    post((event_t){EVENT_SAYS, proc_from_pmix(proc), 0, draft_close(&draft), callback, data});
+    post((event_t){.kind = EVENT_SAYS,
+                   .proc = proc_from_pmix(proc),
+                   .code = 0,
+                   .text = draft_close(&draft),
+                   .callback = callback,
+                   .callback_data = data});
 }
 
 /* libpmix itself notes which files to remove after a rank, but only if this upcall exists. */

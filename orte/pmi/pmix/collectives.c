@@ -35,10 +35,12 @@ static void on_collective(void *context)
     for (size_t i = 0; i < call->proc_count; i++)
         if (i == 0 || call->procs[i].job != call->procs[i - 1].job)
             registry_add(call->procs[i].job);
-    fence_request_t request = {call->purpose, call->procs, call->proc_count,
+    fence_request_t request = {.purpose = call->purpose,
+                               .procs = call->procs,
+                               .proc_count = call->proc_count,
                                .contribution = span_of(call->contribution),
                                .seconds = call->seconds};
-    site.host->request(site.host->context, &(message_t){MSG_FENCE, .fence = request},
+    site.host->request(site.host->context, &(message_t){.type = MSG_FENCE, .fence = request},
                        (replier_t){call->finish, call});
 }
 

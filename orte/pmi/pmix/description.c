@@ -94,8 +94,10 @@ static void add_pset(infos_t *about, const program_t *program)
     if (!program->pset)
         return;
     infos_add(about, PMIX_PSET_NAME, program->pset, PMIX_STRING);
-    infos_add(about, PMIX_PSET_NAMES, &(pmix_data_array_t){PMIX_STRING, 1, (void *) &program->pset},
-              PMIX_DATA_ARRAY);
+    infos_add(
+        about, PMIX_PSET_NAMES,
+        &(pmix_data_array_t){.type = PMIX_STRING, .size = 1, .array = (void *) &program->pset},
+        PMIX_DATA_ARRAY);
 }
 
 static void add_rank(infos_t *list, const description_t *description, uint32_t node,
@@ -206,8 +208,10 @@ infos_t describe_job(const hosted_job_t *hosted, const char *folder)
 {
     const job_t *job = hosted->job;
     int packages = hwloc_get_nbobjs_by_type(site.hwloc, HWLOC_OBJ_PACKAGE);
-    description_t description = {job, folder, NEW_ARRAY(uint32_t, job->program_count),
-                                 NEW_ARRAY(uint16_t, (size_t) MAX(packages, 1))};
+    description_t description = {.job = job,
+                                 .folder = folder,
+                                 .leaders = NEW_ARRAY(uint32_t, job->program_count),
+                                 .package_ranks = NEW_ARRAY(uint16_t, (size_t) MAX(packages, 1))};
     infos_t list = {0};
     add_job_facts(&list, job);
     add_maps(&list, job);

@@ -43,7 +43,7 @@ static void ignore_reply(void *context, const reply_t *reply)
 static pmix_status_t notify(pmix_status_t code, const pmix_proc_t *source, pmix_data_range_t range,
                             pmix_info_t info[], size_t count, pmix_op_cbfunc_t callback, void *data)
 {
-    notification_t event = {code, proc_from_pmix(source), .range = RANGE_LISTED};
+    notification_t event = {.code = code, .source = proc_from_pmix(source), .range = RANGE_LISTED};
     if (range == PMIX_RANGE_NAMESPACE)
         *APPEND(event.targets, event.target_count) = (proc_t){event.source.job, RANK_ALL};
     else if (range == PMIX_RANGE_CUSTOM)
@@ -54,7 +54,7 @@ static pmix_status_t notify(pmix_status_t code, const pmix_proc_t *source, pmix_
         event.range = RANGE_SESSION;
     if (event.source.job && (event.range != RANGE_LISTED || event.target_count > 0)) {
         event.infos = span_of(pack_infos(info, count));
-        call_host(&(message_t){MSG_NOTIFY, event.source.job, .notification = event},
+        call_host(&(message_t){.type = MSG_NOTIFY, .job = event.source.job, .notification = event},
                   (replier_t){ignore_reply, NULL});
         bytes_unref(event.infos.owner);
     }

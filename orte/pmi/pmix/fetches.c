@@ -61,9 +61,10 @@ static void ask_owner(fetch_t *fetch)
         wait->deadline = watch_timer(site.host->loop, on_deadline, wait);
         timer_set(wait->deadline, fetch->seconds);
     }
-    site.host->request(site.host->context,
-                       &(message_t){MSG_FETCH, fetch->owner.job, .rank = fetch->owner.rank},
-                       (replier_t){on_reply, wait});
+    site.host->request(
+        site.host->context,
+        &(message_t){.type = MSG_FETCH, .job = fetch->owner.job, .rank = fetch->owner.rank},
+        (replier_t){on_reply, wait});
 }
 
 static bool is_known(uint32_t job)
@@ -116,7 +117,7 @@ typedef struct {
 static void on_served(void *context)
 {
     serving_t *serving = context;
-    reply_to(serving->replier, &(reply_t){serving->data ? REPLY_OK : REPLY_NOT_FOUND,
+    reply_to(serving->replier, &(reply_t){.status = serving->data ? REPLY_OK : REPLY_NOT_FOUND,
                                           .data = span_of(serving->data)});
     bytes_unref(serving->data);
     free(serving);

@@ -35,17 +35,21 @@ void infos_take_array(infos_t *list, const char *key, pmix_data_array_t array)
 {
     pmix_info_t *info = APPEND(list->items, list->count);
     snprintf(info->key, sizeof info->key, "%s", key);
-    info->value = (pmix_value_t){PMIX_DATA_ARRAY, .data.darray = xmemdup(&array, sizeof array)};
+    info->value =
+        (pmix_value_t){.type = PMIX_DATA_ARRAY, .data.darray = xmemdup(&array, sizeof array)};
 }
 
 void infos_take_procs(infos_t *list, const char *key, pmix_proc_t *procs, size_t count)
 {
-    infos_take_array(list, key, (pmix_data_array_t){PMIX_PROC, count, procs});
+    infos_take_array(list, key,
+                     (pmix_data_array_t){.type = PMIX_PROC, .size = count, .array = procs});
 }
 
 void infos_nest(infos_t *list, const char *key, infos_t *inner)
 {
-    infos_take_array(list, key, (pmix_data_array_t){PMIX_INFO, inner->count, inner->items});
+    infos_take_array(
+        list, key,
+        (pmix_data_array_t){.type = PMIX_INFO, .size = inner->count, .array = inner->items});
     *inner = (infos_t){0};
 }
 
@@ -82,7 +86,11 @@ bytes_t *data_pack(const void *item, pmix_data_type_t type)
 bool data_unpack(span_t packed, void *item, pmix_data_type_t type)
 {
     char *copy = xmemdup(packed.data, packed.size);
-    pmix_data_buffer_t buffer = {copy, copy + packed.size, copy, packed.size, packed.size};
+    pmix_data_buffer_t buffer = {.base_ptr = copy,
+                                 .pack_ptr = copy + packed.size,
+                                 .unpack_ptr = copy,
+                                 .bytes_allocated = packed.size,
+                                 .bytes_used = packed.size};
     pmix_status_t status = PMIx_Data_unpack(NULL, &buffer, item, &(int32_t){1}, type);
     free(copy);
     return status == PMIX_SUCCESS;

@@ -18,7 +18,7 @@ static pmix_status_t post_names(call_t call, message_type_t type, const pmix_pro
     proc_t asker = proc_from_pmix(proc);
     names.rank = asker.rank;
     if (asker.job)
-        call_host(&(message_t){type, asker.job, .names = names},
+        call_host(&(message_t){.type = type, .job = asker.job, .names = names},
                   (replier_t){call.finish, xmemdup(&call, sizeof call)});
     for (size_t i = 0; i < names.count; i++)
         bytes_unref(names.items[i].value.owner);
@@ -46,8 +46,8 @@ static pmix_status_t publish(const pmix_proc_t *proc, const pmix_info_t info[], 
                                                               PMIX_PERSIST_FIRST_READ};
     for (size_t i = 0; i < count; i++)
         if (!is_directive(&info[i]))
-            *APPEND(names.items, names.count) =
-                (name_t){info[i].key, .value = span_of(data_pack(&info[i].value, PMIX_VALUE))};
+            *APPEND(names.items, names.count) = (name_t){
+                .key = info[i].key, .value = span_of(data_pack(&info[i].value, PMIX_VALUE))};
     return post_names(
         (call_t){.finish = finish_with_status, .with_status = callback, .callback_data = data},
         MSG_PUBLISH, proc, names);

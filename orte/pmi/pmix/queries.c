@@ -101,12 +101,13 @@ static pmix_proc_info_t describe_process(const job_t *job, const rank_report_t *
                                                [RANK_FINALIZED] = PMIX_PROC_STATE_RUNNING,
                                                [RANK_ENDED] = PMIX_PROC_STATE_TERMINATED};
     uint32_t number = rank->proc.rank;
-    return (pmix_proc_info_t){proc_to_pmix(rank->proc),
-                              xstrdup(fleet_name(site.host->fleet, job->map.host[number])),
-                              xstrdup(job->programs[job->map.program[number]].argv.items[0]),
-                              (pid_t) rank->pid,
-                              WEXITSTATUS(rank->wait_status),
-                              states[rank->state]};
+    return (pmix_proc_info_t){
+        .proc = proc_to_pmix(rank->proc),
+        .hostname = xstrdup(fleet_name(site.host->fleet, job->map.host[number])),
+        .executable_name = xstrdup(job->programs[job->map.program[number]].argv.items[0]),
+        .pid = (pid_t) rank->pid,
+        .exit_code = WEXITSTATUS(rank->wait_status),
+        .state = states[rank->state]};
 }
 
 static void add_process_table(const item_t *item, const job_t *job, roll_answer_t *roll)
@@ -119,7 +120,7 @@ static void add_process_table(const item_t *item, const job_t *job, roll_answer_
                                                 job->map.host[rank->proc.rank] == site.host->self))
             *APPEND(table, count) = describe_process(job, rank);
     infos_take_array(&item->query->answers, item->key,
-                     (pmix_data_array_t){PMIX_PROC_INFO, count, table});
+                     (pmix_data_array_t){.type = PMIX_PROC_INFO, .size = count, .array = table});
 }
 
 static void on_processes(void *context, const reply_t *reply)
@@ -137,7 +138,7 @@ static void on_processes(void *context, const reply_t *reply)
 static void list_processes(item_t *item)
 {
     item->query->pending++;
-    site.host->request(site.host->context, &(message_t){MSG_PROCESSES, .job = item->job},
+    site.host->request(site.host->context, &(message_t){.type = MSG_PROCESSES, .job = item->job},
                        (replier_t){on_processes, item});
 }
 
@@ -183,7 +184,7 @@ static void add_items(query_t *query, pmix_proc_t about, const pmix_query_t *ask
         snprintf(about.nspace, sizeof about.nspace, "%s", nspace);
     for (char **key = asked->keys; key && *key; key++) {
         item_t *item = APPEND(query->items, query->count);
-        *item = (item_t){query, xstrdup(*key), .job = proc_from_pmix(&about).job};
+        *item = (item_t){.query = query, .key = xstrdup(*key), .job = proc_from_pmix(&about).job};
         replace_text(&item->pset, info_text(asked->qualifiers, asked->nqual, PMIX_PSET_NAME));
     }
 }

@@ -54,7 +54,7 @@ static void reply_with_store(uint32_t id, replier_t replier)
     strv_t env = site_client_variables((proc_t){id, 0}), wanted = env_select(&env, of_store);
     packer_t packer = {0};
     pack_strv(&packer, &wanted);
-    reply_to(replier, &(reply_t){REPLY_OK, .data = span_of(packer.bytes)});
+    reply_to(replier, &(reply_t){.status = REPLY_OK, .data = span_of(packer.bytes)});
     bytes_unref(packer.bytes);
     strv_clear(&wanted);
     strv_clear(&env);
@@ -97,7 +97,7 @@ static void register_namespace(const hosted_job_t *hosted, const entry_t *entry)
 {
     pmix_proc_t proc = proc_to_pmix((proc_t){entry->id, RANK_ALL});
     registration_t *registration = NEW(registration_t);
-    *registration = (registration_t){entry->id, .lent = describe_job(hosted, entry->folder)};
+    *registration = (registration_t){.job = entry->id, .lent = describe_job(hosted, entry->folder)};
     const infos_t *list = &registration->lent;
     pmix_status_t status =
         PMIx_server_register_nspace(proc.nspace, (int) entry->local_count, list->items, list->count,

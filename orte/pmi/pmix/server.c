@@ -55,7 +55,10 @@ static bool start(const pmi_host_t *host, const char *folder, const char *stores
         return refuse_library(problem);
     /* Ranks choose network cards and GPUs by the PCI devices in the topology that they are given.
      */
-    site = (pmix_site_t){host, folder, hardware_discover(fabric_is_present()), NULL};
+    site = (pmix_site_t){.host = host,
+                         .folder = folder,
+                         .hwloc = hardware_discover(fabric_is_present()),
+                         .topology_xml = NULL};
     if (!site.hwloc)
         return fail_with(problem, STATUS_RUNTIME, "hwloc cannot read this host's topology");
     site.topology_xml = hardware_to_xml(site.hwloc);
@@ -87,11 +90,11 @@ static void take_client(int fd, const pmix_client_t *client)
     sockets_pass(fd);
 }
 
-const pmix_module_t rollcall_pmix_module = {start,
-                                            take_client,
-                                            registry_add,
-                                            registry_remove,
-                                            registry_is_removing,
-                                            fetches_serve,
-                                            registry_describe_store,
-                                            events_deliver};
+const pmix_module_t rollcall_pmix_module = {.start = start,
+                                            .take_client = take_client,
+                                            .add_job = registry_add,
+                                            .remove_job = registry_remove,
+                                            .is_removing = registry_is_removing,
+                                            .serve = fetches_serve,
+                                            .describe_store = registry_describe_store,
+                                            .deliver = events_deliver};

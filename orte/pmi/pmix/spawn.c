@@ -151,7 +151,7 @@ static pmix_status_t spawn_job(const pmix_proc_t *proc, const pmix_info_t info[]
              apply_infos(spawn, segment, apps[i].info, apps[i].ninfo);
     }
     if (ok)
-        call_host(&(message_t){MSG_SPAWN, asker.job, .spawn = {asker.rank, spec}},
+        call_host(&(message_t){.type = MSG_SPAWN, .job = asker.job, .spawn = {asker.rank, spec}},
                   (replier_t){finish, spawn});
     else
         loop_post(site.host->loop, on_refused, spawn);

@@ -207,8 +207,11 @@ static void on_idle(void *server)
 
 static server_t *server_create(server_pool_t *pool)
 {
-    static const proxy_handlers_t handlers = {on_wanted, on_connected, on_failed_job, on_request,
-                                              on_failed};
+    static const proxy_handlers_t handlers = {.wanted = on_wanted,
+                                              .connected = on_connected,
+                                              .failed_job = on_failed_job,
+                                              .request = on_request,
+                                              .exited = on_failed};
     server_t *server = NEW(server_t);
     *server = (server_t){.pool = pool,
                          .number = ++pool->last_number,
@@ -297,8 +300,16 @@ static bool wind_up(backend_t *backend, bool at_once)
 backend_t *server_pool_create(const pmi_host_t *host, const char *tmpdir)
 {
     server_pool_t *pool = NEW(server_pool_t);
-    *pool = (server_pool_t){.backend = {learn_job, port, expect_clients, open_store, deliver,
-                                        catch_up, NULL, serve, forget_job, wind_up},
+    *pool = (server_pool_t){.backend = {.learn_job = learn_job,
+                                        .port = port,
+                                        .expect_clients = expect_clients,
+                                        .open_store = open_store,
+                                        .deliver = deliver,
+                                        .catch_up = catch_up,
+                                        .is_reading = NULL,
+                                        .serve = serve,
+                                        .forget_job = forget_job,
+                                        .wind_up = wind_up},
                             .host = host,
                             .tmpdir = tmpdir};
     return &pool->backend;

@@ -53,7 +53,7 @@ static uint32_t next_job(void *unused, uint32_t previous)
 /* It is written before the rank is answered, so the daemon can have it when the rank exits. */
 static void notify(void *unused, uint32_t job, const rank_event_t *event)
 {
-    link_send(server.link, &(message_t){MSG_RANK_EVENT, job, .event = *event});
+    link_send(server.link, &(message_t){.type = MSG_RANK_EVENT, .job = job, .event = *event});
     link_flush(server.link);
 }
 
@@ -83,7 +83,7 @@ static void request(void *unused, const message_t *message, replier_t replier)
 
 static void send_notice(void *unused, const char *line)
 {
-    link_send(server.link, &(message_t){MSG_NOTICE, .text = line});
+    link_send(server.link, &(message_t){.type = MSG_NOTICE, .text = line});
 }
 
 static bool take_opening(message_t *message)
@@ -107,7 +107,8 @@ static void take_job(message_t *message)
     job_t *job = message->launch.job;
     message->launch.job = NULL;
     known_job_t *known = NEW(known_job_t);
-    known->hosted = (hosted_job_t){job, message->launch.facts, message->launch.is_served};
+    known->hosted = (hosted_job_t){
+        .job = job, .facts = message->launch.facts, .is_served = message->launch.is_served};
     HASH_ADD_KEYPTR(hh, server.jobs, &job->id, sizeof job->id, known);
     server.backend->learn_job(server.backend, job);
 }
@@ -127,7 +128,8 @@ static void on_served(void *number, const reply_t *reply)
 {
     bool fits = reply->data.size <= MAX_PAYLOAD_BYTES;
     link_send(server.link,
-              &(message_t){MSG_REPLY, .request = (uint32_t) (uintptr_t) number,
+              &(message_t){.type = MSG_REPLY,
+                           .request = (uint32_t) (uintptr_t) number,
                            .reply = fits ? *reply : (reply_t){.status = REPLY_FAILED}});
 }
 
@@ -173,15 +175,15 @@ static void on_message(void *unused, message_t *message)
 
 int server_process_run(loop_t *loop)
 {
-    static const link_handlers_t handlers = {on_message, .closed = on_closed};
+    static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
     /* A scheduler may signal every process of a job. The daemon decides when this one ends. */
     sigset_t for_ranks = signals_catchable(true);
     sigprocmask(SIG_BLOCK, &for_ranks, NULL);
     prctl(PR_SET_NAME, "rollcall-pmix");
     children_init(loop, NULL, NULL); /* for the limit on open files */
-    server.host = (pmi_host_t){NULL,
-                               loop,
-                               &server.fleet,
+    server.host = (pmi_host_t){.context = NULL,
+                               .loop = loop,
+                               .fleet = &server.fleet,
                                .find_job = find_job,
                                .next_job = next_job,
                                .notify = notify,

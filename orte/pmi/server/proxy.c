@@ -45,7 +45,7 @@ static void on_reply(void *context, const reply_t *reply)
     forwarded_t *request = context;
     if (request->proxy) {
         link_send(request->proxy->link,
-                  &(message_t){MSG_REPLY, .request = request->number, .reply = *reply});
+                  &(message_t){.type = MSG_REPLY, .request = request->number, .reply = *reply});
         DL_DELETE(request->proxy->forwarded, request);
     }
     free(request);
@@ -137,15 +137,18 @@ static void send_opening(proxy_t *proxy)
 {
     const fleet_t *fleet = proxy->host->fleet;
     bytes_t *hosts = fleet_encode_hosts(fleet, 0, fleet->size);
-    link_send(proxy->link,
-              &(message_t){MSG_SERVER_OPEN, .welcome = {NULL, proxy->host->self, *fleet,
-                                                        span_of(hosts), proxy->folder}});
+    link_send(proxy->link, &(message_t){.type = MSG_SERVER_OPEN,
+                                        .welcome = {.version = NULL,
+                                                    .daemon = proxy->host->self,
+                                                    .fleet = *fleet,
+                                                    .hosts = span_of(hosts),
+                                                    .folder = proxy->folder}});
     bytes_unref(hosts);
 }
 
 bool proxy_start(proxy_t *proxy, const char *folder, problem_t *problem)
 {
-    static const link_handlers_t handlers = {on_message, .closed = on_closed};
+    static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
     char *program = installed_path("bin/rollcalld");
     int ends[2] = {-1, -1};
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0
@@ -212,25 +215,29 @@ void proxy_stop(proxy_t *proxy, bool at_once)
 void proxy_learn_job(proxy_t *proxy, const job_t *job, bool is_served)
 {
     local_facts_t facts = proxy->host->find_job(proxy->host->context, job->id).facts;
-    link_send(proxy->link,
-              &(message_t){MSG_SERVER_JOB, job->id, .launch = {(job_t *) job, facts, is_served}});
+    link_send(
+        proxy->link,
+        &(message_t){.type = MSG_SERVER_JOB,
+                     .job = job->id,
+                     .launch = {.job = (job_t *) job, .facts = facts, .is_served = is_served}});
 }
 
 void proxy_expect_clients(proxy_t *proxy, uint32_t job)
 {
-    link_send(proxy->link, &(message_t){MSG_SERVER_EXPECT, .job = job});
+    link_send(proxy->link, &(message_t){.type = MSG_SERVER_EXPECT, .job = job});
 }
 
 void proxy_open_store(proxy_t *proxy, uint32_t job, replier_t replier)
 {
-    link_send(proxy->link, &(message_t){MSG_SERVER_STORE, job,
+    link_send(proxy->link, &(message_t){.type = MSG_SERVER_STORE,
+                                        .job = job,
                                         .request = requests_add(proxy->requests, proxy->host->self,
                                                                 job, replier)});
 }
 
 void proxy_deliver(proxy_t *proxy, const notification_t *event)
 {
-    link_send(proxy->link, &(message_t){MSG_EVENT, .notification = *event});
+    link_send(proxy->link, &(message_t){.type = MSG_EVENT, .notification = *event});
 }
 
 void proxy_catch_up(proxy_t *proxy)
@@ -241,13 +248,15 @@ void proxy_catch_up(proxy_t *proxy)
 void proxy_serve(proxy_t *proxy, proc_t owner, replier_t replier)
 {
     uint32_t number = requests_add(proxy->requests, proxy->host->self, owner.job, replier);
-    link_send(proxy->link, &(message_t){MSG_FETCH, owner.job, number, .rank = owner.rank});
+    link_send(
+        proxy->link,
+        &(message_t){.type = MSG_FETCH, .job = owner.job, .request = number, .rank = owner.rank});
 }
 
 void proxy_forget_job(proxy_t *proxy, uint32_t job)
 {
     requests_fail_job(proxy->requests, job);
-    link_send(proxy->link, &(message_t){MSG_FORGET, .job = job});
+    link_send(proxy->link, &(message_t){.type = MSG_FORGET, .job = job});
 }
 
 unsigned proxy_port(const proxy_t *proxy)

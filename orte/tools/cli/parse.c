@@ -106,7 +106,12 @@ static bool parse_option(command_t *command, segment_t *segment, char *const **w
         (option = find_option(name, letters)))
         attached = name + (length = letters); /* -n4 */
     char *spelling = xstrndup(word, (size_t) (name - word) + length);
-    use_t use = {option, spelling, {0}, command, segment, problem};
+    use_t use = {.option = option,
+                 .spelling = spelling,
+                 .values = {0},
+                 .command = command,
+                 .segment = segment,
+                 .problem = problem};
     bool ok = option ? check_scope(&use) && take_values(&use, attached, words)
                      : refuse_unknown(spelling, problem);
     command->submission.spec.wraps |= option && option->hydra;

@@ -47,7 +47,7 @@ typedef struct {
 
 static void send_signal(const mpirun_t *self, message_type_t type, int number)
 {
-    link_send(self->shared.link, &(message_t){type, .signal = number});
+    link_send(self->shared.link, &(message_t){.type = type, .signal = number});
 }
 
 /* Reading a terminal from the background would stop us. */
@@ -73,8 +73,10 @@ static void send_input(void *context)
         self->input_failed = true;
     }
     link_send(self->shared.link,
-              &(message_t){MSG_STDIN, .input = {offset, input_loss(&self->input, offset),
-                                                chunk ? span_of(chunk) : (span_t){0}}});
+              &(message_t){.type = MSG_STDIN,
+                           .input = {.offset = offset,
+                                     .loss = input_loss(&self->input, offset),
+                                     .data = chunk ? span_of(chunk) : (span_t){0}}});
     bytes_unref(chunk);
     self->input_wanted = false;
     review_input(self);
@@ -194,12 +196,12 @@ static int conclude(const mpirun_t *self, const submission_t *submission)
 {
     bool spoils_success = self->status == 0 && self->input_failed;
     int status = spoils_success ? STATUS_RUNTIME : self->status;
-    failure_t failure =
-        self->first_signal && status == STATUS_SIGNAL_BASE + self->first_signal
-            ? (failure_t){FAILURE_INTERRUPT, .signal = self->first_signal}
-            : (failure_t){spoils_success ? FAILURE_OUTPUT : FAILURE_LAUNCH, .status = status,
-                          .detail =
-                              spoils_success ? "stdin could not be read" : self->last_words.text};
+    failure_t failure = self->first_signal && status == STATUS_SIGNAL_BASE + self->first_signal
+                            ? (failure_t){.kind = FAILURE_INTERRUPT, .signal = self->first_signal}
+                            : (failure_t){.kind = spoils_success ? FAILURE_OUTPUT : FAILURE_LAUNCH,
+                                          .status = status,
+                                          .detail = spoils_success ? "stdin could not be read"
+                                                                   : self->last_words.text};
     return features_finish(submission, &failure, status);
 }
 
@@ -230,7 +232,7 @@ int front_run(int fd, pid_t head, const submission_t *submission, double heartbe
     watch_enable(self.readable, false);
     watch_signals(&self);
     link_send(self.shared.link,
-              &(message_t){MSG_SUBMIT, .submit.submission = (submission_t *) submission});
+              &(message_t){.type = MSG_SUBMIT, .submit.submission = (submission_t *) submission});
     link_listen(self.shared.link, MAX_FRAME_BYTES, &handlers, &self);
     if (heartbeat_timeout > 0)
         timer_set(self.ticker, self.tick_seconds);

@@ -33,8 +33,12 @@ static bool place(const command_t *command, const job_spec_t *spec, topology_t *
                                 .gpus = &gpus[i]};
     }
     bool ok = rmaps_check_gpu_overrides(spec, &overrides, problem) &&
-              rmaps_place(spec, &(map_pool_t){hosts, pool->hosts.count, false, &pool->hosts}, map,
-                          problem);
+              rmaps_place(spec,
+                          &(map_pool_t){.hosts = hosts,
+                                        .count = pool->hosts.count,
+                                        .shared = false,
+                                        .listing = &pool->hosts},
+                          map, problem);
     for (size_t i = 0; i < pool->hosts.count; i++)
         gpus_clear(&gpus[i]);
     strv_clear(&overrides);

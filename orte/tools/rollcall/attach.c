@@ -36,7 +36,9 @@ static void on_keys(void *context)
     ssize_t got = read(STDIN_FILENO, keys, sizeof keys);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    link_send(relay->link, &(message_t){MSG_KEYS, .data = {NULL, keys, (size_t) MAX(got, 0)}});
+    link_send(relay->link,
+              &(message_t){.type = MSG_KEYS,
+                           .data = {.owner = NULL, .data = keys, .size = (size_t) MAX(got, 0)}});
     watch_enable(relay->keyboard, got > 0);
 }
 
@@ -96,16 +98,16 @@ static int attach(const target_t *target, uint32_t rank)
     bool is_terminal = isatty(STDIN_FILENO);
     const char *type = getenv("TERM");
     ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
-    attach_t request = {rank,
-                        !is_terminal    ? ""
-                        : type && *type ? type
-                                        : "dumb",
-                        size.ws_row,
-                        size.ws_col,
-                        target->session,
-                        target->job_number};
+    attach_t request = {.rank = rank,
+                        .terminal = !is_terminal    ? ""
+                                    : type && *type ? type
+                                                    : "dumb",
+                        .rows = size.ws_row,
+                        .columns = size.ws_col,
+                        .session = target->session,
+                        .job_number = target->job_number};
     int fd = rendezvous_connect(target->socket);
-    if (fd >= 0 && client_send(fd, &(message_t){MSG_ATTACH, .payload = &request}))
+    if (fd >= 0 && client_send(fd, &(message_t){.type = MSG_ATTACH, .payload = &request}))
         return relay_terminal(fd, is_terminal);
     log_notice("the job has ended");
     return STATUS_RUNTIME;

@@ -77,7 +77,7 @@ static bool run_trial(bench_t *bench, const trial_t *trial, int done, sample_t *
 {
     *sample = (sample_t){.rounds = trial->rounds};
     show_progress(bench, trial, done);
-    client_send_more(bench->head, &(message_t){MSG_TRIAL, .payload = (trial_t *) trial});
+    client_send_more(bench->head, &(message_t){.type = MSG_TRIAL, .payload = (trial_t *) trial});
     message_t reply;
     bytes_t *frame = await_message(bench, MSG_TRIED, &reply);
     if (!frame)
@@ -190,12 +190,16 @@ static bool time_collective(bench_t *bench, result_t *result)
     scenario->network = bench->network;
     sample_t sample;
     measure(bench,
-            (trial_t){(char *) result->component, scenario->operation, .bytes = scenario->bytes},
+            (trial_t){.component = (char *) result->component,
+                      .operation = scenario->operation,
+                      .bytes = scenario->bytes},
             &sample);
     result->outcome = outcome_of(&sample);
     result->measured = (measurement_t){
-        sample.rounds, sample.result.routes,
-        !bench->status && result->outcome.verified ? predict(result, sample.rounds) : 0};
+        .rounds = sample.rounds,
+        .routes = sample.result.routes,
+        .modelled_seconds =
+            !bench->status && result->outcome.verified ? predict(result, sample.rounds) : 0};
     return !bench->status;
 }
 
@@ -276,7 +280,7 @@ static bool plan_results(const plan_t *plan, uint32_t daemons, results_t *result
                 scenario.bytes, daemons, MAX_FRAME_BYTES >> 20);
         for (size_t j = 0; j < plan->components.count; j++)
             *APPEND(results->items, results->count) =
-                (result_t){plan->components.items[j], .scenario = scenario};
+                (result_t){.component = plan->components.items[j], .scenario = scenario};
     }
     return true;
 }
@@ -284,7 +288,7 @@ static bool plan_results(const plan_t *plan, uint32_t daemons, results_t *result
 /* Takes the socket. */
 static int run_on_daemons(int head, plan_t *plan, results_t *results)
 {
-    bench_t bench = {head, .said_at = monotonic_seconds()};
+    bench_t bench = {.head = head, .said_at = monotonic_seconds()};
     message_t ready;
     problem_t problem;
     signal(SIGPIPE, SIG_IGN);

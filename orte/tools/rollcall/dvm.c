@@ -68,7 +68,9 @@ static int show_status(char **words, const char *name)
         return problem_report(&problem);
     char *report = NULL;
     signal(SIGPIPE, SIG_IGN);
-    client_ask(fd, &(message_t){MSG_STATUS, .inquiry = {json, .kind = INQUIRY_SLOTS}}, &report);
+    client_ask(
+        fd, &(message_t){.type = MSG_STATUS, .inquiry = {.as_json = json, .kind = INQUIRY_SLOTS}},
+        &report);
     if (!report)
         return problem_report(&(problem_t){STATUS_RUNTIME, "the standing daemons' head has died"});
     puts(trim(report));

@@ -40,9 +40,9 @@ int kill_main(char **words)
     targets_t targets = targets_find_jobs(job, false);
     bool is_clear = targets_check(&targets, job, false, &problem);
     for (size_t i = 0; is_clear && i < targets.count; i++) {
-        int own =
-            target_ask(&targets.items[i],
-                       &(message_t){MSG_KILL, .kill = {targets.items[i].session, number}}, NULL);
+        int own = target_ask(
+            &targets.items[i],
+            &(message_t){.type = MSG_KILL, .kill = {targets.items[i].session, number}}, NULL);
         status = MAX(status, own < 0 ? STATUS_RUNTIME : own);
     }
     targets_clear(&targets);

@@ -83,7 +83,8 @@ static json_t *list_jobs(bool everybodys, bool *is_incomplete)
         char *report = NULL;
         *is_incomplete |=
             target_ask(&launches.items[i],
-                       &(message_t){MSG_STATUS, .inquiry = {true, .kind = INQUIRY_JOBS}},
+                       &(message_t){.type = MSG_STATUS,
+                                    .inquiry = {.as_json = true, .kind = INQUIRY_JOBS}},
                        &report) == TARGET_FROZEN;
         json_t *parsed = json_loads(report ? report : "", 0, NULL),
                *jobs = json_object_get(parsed, "jobs");
@@ -106,8 +107,10 @@ static void add_target(targets_t *targets, const json_t *job)
         if (targets->items[i].session == session && same_text(targets->items[i].socket, socket))
             return;
     if (socket)
-        *APPEND(targets->items, targets->count) =
-            (target_t){xstrdup(socket), session, number_in(job, "job"), number_in(job, "pid")};
+        *APPEND(targets->items, targets->count) = (target_t){.socket = xstrdup(socket),
+                                                             .session = session,
+                                                             .job_number = number_in(job, "job"),
+                                                             .pid = number_in(job, "pid")};
 }
 
 targets_t targets_find_jobs(const char *wanted, bool everybodys)

@@ -18,7 +18,8 @@ bool take_flags(char **words, const flag_t *flags, const char *usage, problem_t 
 {
     struct option known[MOST_FLAGS + 1] = {0};
     for (int i = 0; i < MOST_FLAGS && flags[i].name; i++)
-        known[i] = (struct option){flags[i].name + 2, !flags[i].is_switch, .val = FIRST_FLAG + i};
+        known[i] = (struct option){
+            .name = flags[i].name + 2, .has_arg = !flags[i].is_switch, .val = FIRST_FLAG + i};
     for (char **kept = words; (*kept = *words);) {
         if (same_text(*words, "--help") || same_text(*words, "-h"))
             exit(fputs(usage, stdout) < 0);

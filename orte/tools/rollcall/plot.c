@@ -112,10 +112,10 @@ void plot_write_svg(FILE *out, const results_t *all)
 {
     const result_t *results = all->items;
     size_t count = all->count;
-    plot_t plot = {out,
-                   results,
-                   count,
-                   all->are_measured,
+    plot_t plot = {.out = out,
+                   .results = results,
+                   .count = count,
+                   .are_measured = all->are_measured,
                    .x = {INT16_MAX, INT16_MIN},
                    .y = {INT16_MAX, INT16_MIN}};
     for (size_t i = 0; i < count; i++)

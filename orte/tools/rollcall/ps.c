@@ -66,7 +66,7 @@ static int show(const targets_t *targets, inquiry_t inquiry)
          target++) {
         char *report = NULL, *owner = name_owner(target);
         inquiry.session = target->session;
-        is_incomplete |= target_ask(target, &(message_t){MSG_STATUS, .inquiry = inquiry},
+        is_incomplete |= target_ask(target, &(message_t){.type = MSG_STATUS, .inquiry = inquiry},
                                     &report) == TARGET_FROZEN;
         if (report && inquiry.as_json)
             merge(all, report, owner);
@@ -120,7 +120,7 @@ static int look(const char *command, char **words, const char *usage, unsigned k
         ask_inside_job(command, job, flags, words);
     if (job && targets.count == 0 && !targets_check(&targets, job, false, &problem))
         return problem_report(&problem);
-    inquiry_t inquiry = {json, kind, .lists_all = all};
+    inquiry_t inquiry = {.as_json = json, .kind = kind, .lists_all = all};
     if (kind == INQUIRY_FEATURES)
         features_enable(&inquiry.features, &stacks_feature);
     int status = show(&targets, inquiry);

@@ -16,7 +16,7 @@ static void on_reply(void *context, const reply_t *reply)
 {
     command_client_t *client = context;
     client->is_asking = false;
-    link_send(client->link, &(message_t){MSG_FINISHED, .finished.output = reply->data});
+    link_send(client->link, &(message_t){.type = MSG_FINISHED, .finished.output = reply->data});
     if (!client->link)
         free(client);
 }
@@ -45,8 +45,8 @@ static void refer_to_head(const command_client_t *client)
     char *text =
         xasprintf("run this on %s, where the job was started",
                   fleet_name(overlay_fleet(daemon_parts(client->daemon)->overlay), DAEMON_HEAD));
-    link_send(client->link, &(message_t){MSG_NOTICE, .text = text});
-    link_send(client->link, &(message_t){MSG_FINISHED, .finished.status = STATUS_REFUSED});
+    link_send(client->link, &(message_t){.type = MSG_NOTICE, .text = text});
+    link_send(client->link, &(message_t){.type = MSG_FINISHED, .finished.status = STATUS_REFUSED});
     free(text);
 }
 
@@ -61,7 +61,7 @@ static void on_message(void *context, message_t *message)
     if (message->type != MSG_STATUS || client->is_asking)
         return;
     client->is_asking = true;
-    daemon_ask_head(client->daemon, &(message_t){MSG_REPORT, .inquiry = message->inquiry},
+    daemon_ask_head(client->daemon, &(message_t){.type = MSG_REPORT, .inquiry = message->inquiry},
                     (replier_t){on_reply, client});
 }
 
@@ -78,7 +78,8 @@ static void on_closed(void *context, const char *why)
 static void on_client(void *daemon, link_t *link, int fds[RENDEZVOUS_FDS])
 {
     static const link_handlers_t handlers = {.message = on_message, .closed = on_closed};
-    command_client_t *client = xmemdup(&(command_client_t){daemon, .link = link}, sizeof *client);
+    command_client_t *client =
+        xmemdup(&(command_client_t){.daemon = daemon, .link = link}, sizeof *client);
     memcpy(client->fds, fds, sizeof client->fds);
     link_listen(link, MAX_STRANGER_BYTES, &handlers, client);
 }

@@ -189,7 +189,9 @@ static void dial_parent(void *context)
 {
     startup_t *self = context;
     dial(self->loop,
-         &(dial_options_t){&self->endpoints, &self->secret, self->number,
+         &(dial_options_t){.endpoints = &self->endpoints,
+                           .secret = &self->secret,
+                           .daemon = self->number,
                            .seconds = self->dial_seconds},
          on_dialed, self);
 }

@@ -132,7 +132,7 @@ static file_t *find_file(Dwfl *modules, Dwarf_Addr address, Dwarf_Addr *offset)
     file_t *file;
     HASH_FIND_STR(files, path, file);
     if (!file) {
-        file = xmemdup(&(file_t){module, path, .start = start}, sizeof *file);
+        file = xmemdup(&(file_t){.module = module, .path = path, .start = start}, sizeof *file);
         HASH_ADD_KEYPTR(hh, files, path, strlen(path), file);
     }
     return file;

@@ -100,7 +100,10 @@ static void *trace_batch(void *context)
 
 void traces_take(trace_t *traces, size_t count)
 {
-    batch_t batch = {traces, count, NEW_ARRAY(int, count), MOST_POLLS};
+    batch_t batch = {.traces = traces,
+                     .count = count,
+                     .pending_signals = NEW_ARRAY(int, count),
+                     .polls_left = MOST_POLLS};
     pthread_t thread;
     if (pthread_create(&thread, NULL, trace_batch, &batch) != 0)
         out_of_memory();

@@ -84,8 +84,12 @@ static bytes_t *stamp_packet(const dataplane_t *plane, peer_t *peer, stamp_kind_
 {
     packer_t head = {0};
     stamp_pack(&head,
-               &(stamp_t){kind, plane->self, peer->daemon, packet->number, peer->received,
-                          packet->header.size + packet->body.size},
+               &(stamp_t){.kind = kind,
+                          .source = plane->self,
+                          .destination = peer->daemon,
+                          .number = packet->number,
+                          .received = peer->received,
+                          .size = packet->header.size + packet->body.size},
                &plane->key);
     pack_raw(&head, packet->header.data, packet->header.size);
     peer->acknowledged = peer->received;
@@ -102,7 +106,7 @@ static void transmit(dataplane_t *plane, peer_t *peer, stamp_kind_t kind, const 
     plane->carried[route] += kind == STAMP_DATA;
     if (route == ROUTE_RELAY)
         overlay_send(plane->overlay, peer->daemon,
-                     &(message_t){MSG_RELAY, .relay = {span_of(head), packet->body}});
+                     &(message_t){.type = MSG_RELAY, .relay = {span_of(head), packet->body}});
     else
         plane->choice.module->send(&plane->host, peer->daemon, span_of(head), packet->body);
     bytes_unref(head);
@@ -165,8 +169,11 @@ static void on_route_changed(void *context, bool has_recovered)
 
 void dataplane_warm_up(dataplane_t *plane)
 {
-    static const links_handlers_t handlers = {greet, transmit_again, is_drained, on_no_route,
-                                              on_rdma_blocked};
+    static const links_handlers_t handlers = {.greet = greet,
+                                              .rerouted = transmit_again,
+                                              .is_drained = is_drained,
+                                              .failed = on_no_route,
+                                              .rdma_is_blocked = on_rdma_blocked};
     if (plane->links)
         return;
     plane->choice = plane->handlers->choose(plane->context, &plane->not_loaded);
@@ -204,8 +211,9 @@ void dataplane_send(dataplane_t *plane, uint32_t daemon, const message_t *messag
     links_use(plane->links, daemon);
     frame_t frame = message_encode(message);
     if (plane->fleet->params.oob_seal_payloads)
-        frame = payloads_seal(plane->payloads, frame,
-                              &(stamp_t){.source = plane->self, daemon, peer->sent});
+        frame = payloads_seal(
+            plane->payloads, frame,
+            &(stamp_t){.source = plane->self, .destination = daemon, .number = peer->sent});
     packet_t *packet = make_packet(frame, peer->sent++);
     DL_APPEND(peer->unacknowledged, packet);
     peer->bytes_in_flight += packet->body.size;
@@ -464,16 +472,20 @@ dataplane_t *dataplane_create(overlay_t *overlay, const dataplane_handlers_t *ha
                                          {0}};
     const fleet_t *fleet = overlay_fleet(overlay);
     dataplane_t *plane = NEW(dataplane_t);
-    *plane = (dataplane_t){
-        .overlay = overlay,
-        .fleet = fleet,
-        .self = overlay_self(overlay),
-        .handlers = handlers,
-        .context = context,
-        .host = {plane, overlay_loop(overlay), .opened = on_opened, admits, on_arrived, on_broken},
-        .key = stamp_key_derive(&fleet->key),
-        .payloads = payloads_create(&plane->key),
-        .ticker = watch_timer(overlay_loop(overlay), on_tick, plane)};
+    *plane = (dataplane_t){.overlay = overlay,
+                           .fleet = fleet,
+                           .self = overlay_self(overlay),
+                           .handlers = handlers,
+                           .context = context,
+                           .host = {.context = plane,
+                                    .loop = overlay_loop(overlay),
+                                    .opened = on_opened,
+                                    .admits = admits,
+                                    .arrived = on_arrived,
+                                    .broken = on_broken},
+                           .key = stamp_key_derive(&fleet->key),
+                           .payloads = payloads_create(&plane->key),
+                           .ticker = watch_timer(overlay_loop(overlay), on_tick, plane)};
     overlay_listen(overlay, messages, plane);
     return plane;
 }

@@ -24,11 +24,15 @@ routes_t *routes_create(const transport_choice_t *choice, const char *why_not_lo
                         void *context)
 {
     routes_t *routes = NEW(routes_t);
-    *routes = (routes_t){choice->module, host,    patience,
-                         changed,        context, .not_loaded.detail = why_not_loaded};
+    *routes = (routes_t){.module = choice->module,
+                         .host = host,
+                         .patience = patience,
+                         .changed = changed,
+                         .context = context,
+                         .not_loaded.detail = why_not_loaded};
     for (route_t route = 0; route < ROUTE_RELAY; route++)
-        routes->ends[route] =
-            (end_t){routes, route, .opening = choice->module ? NULL : &routes->not_loaded};
+        routes->ends[route] = (end_t){
+            .all = routes, .route = route, .opening = choice->module ? NULL : &routes->not_loaded};
     return routes;
 }
 

@@ -11,10 +11,12 @@ ucx_switches_t ucx_read_switches(void)
         return (ucx_switches_t){0};
     bool nvlink = param_bool("dataplane_ucx_nvlink");
     return (ucx_switches_t){
-        param_bool("dataplane_ucx_tcp"),
-        param_bool("dataplane_ucx_infiniband") || param_bool("dataplane_ucx_rdmacm"),
-        nvlink || param_bool("dataplane_ucx_cuda_copy"), /* only it tells a GPU's buffers apart */
-        nvlink};
+        .tcp = param_bool("dataplane_ucx_tcp"),
+        .verbs = param_bool("dataplane_ucx_infiniband") || param_bool("dataplane_ucx_rdmacm"),
+        .cuda_copy =
+            nvlink ||
+            param_bool("dataplane_ucx_cuda_copy"), /* only it tells a GPU's buffers apart */
+        .cuda_ipc = nvlink};
 }
 
 /* A backslash before a name says that it is no alias. */

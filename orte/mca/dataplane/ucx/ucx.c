@@ -325,7 +325,7 @@ static void connect_peer(const transport_host_t *host, route_t route, uint32_t d
                          span_t address)
 {
     peer_t *peer = NEW(peer_t);
-    *peer = (peer_t){{daemon, ++ucx.last_serial}, .driver = &ucx.drivers[route]};
+    *peer = (peer_t){.link = {daemon, ++ucx.last_serial}, .driver = &ucx.drivers[route]};
     HASH_ADD(hh, ucx.peers, link.daemon, sizeof daemon, peer);
     ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                                             UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
@@ -375,8 +375,8 @@ static void on_opened(void *context)
 static void open_route(const transport_host_t *host, route_t route)
 {
     ucx.host = host;
-    ucx.drivers[route].worker =
-        (worker_t){host, route, .on_message = on_active_message, .on_opened = on_opened};
+    ucx.drivers[route].worker = (worker_t){
+        .host = host, .route = route, .on_message = on_active_message, .on_opened = on_opened};
     worker_open(&ucx.drivers[route].worker);
 }
 
@@ -412,5 +412,8 @@ ROLLCALL_DESCRIPTOR = {
         },
 };
 
-ROLLCALL_MODULE(transport_module_t) = {open_route, allow_peer, connect_peer, disconnect_peer,
-                                       send_message};
+ROLLCALL_MODULE(transport_module_t) = {.open = open_route,
+                                       .allow = allow_peer,
+                                       .connect = connect_peer,
+                                       .disconnect = disconnect_peer,
+                                       .send = send_message};

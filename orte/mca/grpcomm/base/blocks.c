@@ -113,7 +113,9 @@ static rope_t *reassemble(const part_t *fragments, size_t count)
         are_adjacent &= fragments[i].rope->owner == first->owner &&
                         fragments[i].rope->data == first->data + fragments[i].offset;
     if (are_adjacent)
-        return rope_leaf(first->first, 1, (span_t){first->owner, first->data, fragments->whole});
+        return rope_leaf(
+            first->first, 1,
+            (span_t){.owner = first->owner, .data = first->data, .size = fragments->whole});
     bytes_t *block = bytes_create(fragments->whole);
     for (size_t i = 0; i < count; i++)
         memcpy(block->data + fragments[i].offset, fragments[i].rope->data,
@@ -130,7 +132,9 @@ static void append_sorted(blocks_t *blocks, const part_t *parts, size_t count)
         if (fragments > 0)
             append_run(blocks, reassemble(&parts[i], fragments));
         else
-            append(blocks, (part_t){rope_ref(parts[i].rope), parts[i].offset, parts[i].whole});
+            append(blocks, (part_t){.rope = rope_ref(parts[i].rope),
+                                    .offset = parts[i].offset,
+                                    .whole = parts[i].whole});
         i += MAX(fragments, 1);
     }
 }
@@ -162,8 +166,9 @@ bool blocks_join(const blocks_t *const *sets, size_t set_count, blocks_t **joine
 static void append_members(blocks_t *slice, const blocks_t *blocks, uint32_t first, uint32_t end)
 {
     for (uint32_t i = 0; i < part_count(blocks); i++)
-        append(slice, (part_t){rope_slice(blocks->parts[i].rope, first, end),
-                               blocks->parts[i].offset, blocks->parts[i].whole});
+        append(slice, (part_t){.rope = rope_slice(blocks->parts[i].rope, first, end),
+                               .offset = blocks->parts[i].offset,
+                               .whole = blocks->parts[i].whole});
 }
 
 blocks_t *blocks_slice(const blocks_t *blocks, uint32_t first, uint32_t count, uint32_t size)
@@ -181,11 +186,12 @@ blocks_t *blocks_slice(const blocks_t *blocks, uint32_t first, uint32_t count, u
 static void append_fragment(blocks_t *piece, const part_t *part, const rope_t *leaf, uint64_t from,
                             uint64_t to)
 {
-    span_t bytes = {leaf->owner, leaf->data + from, to - from};
-    append(piece, (part_t){rope_leaf(leaf->first, 1, bytes), part->offset + (uint32_t) from,
-                           part->whole                ? part->whole
-                           : bytes.size < leaf->bytes ? (uint32_t) leaf->bytes
-                                                      : 0});
+    span_t bytes = {.owner = leaf->owner, .data = leaf->data + from, .size = to - from};
+    append(piece, (part_t){.rope = rope_leaf(leaf->first, 1, bytes),
+                           .offset = part->offset + (uint32_t) from,
+                           .whole = part->whole                ? part->whole
+                                    : bytes.size < leaf->bytes ? (uint32_t) leaf->bytes
+                                                               : 0});
 }
 
 /* Empty blocks go with the byte that comes before them, or with the first of the part. */
@@ -332,7 +338,7 @@ static part_t decode_part(unpacker_t *table, unpacker_t *payloads)
     uint32_t first = unpack_u32(table), count = unpack_u32(table), size = unpack_u32(table);
     bool is_fragment = count == 0;
     if (is_fragment) {
-        part = (part_t){NULL, first, size};
+        part = (part_t){.rope = NULL, .offset = first, .whole = size};
         first = unpack_u32(table);
         count = unpack_u32(table);
         size = unpack_u32(table);

@@ -5,7 +5,7 @@
 
 void grpcomm_set_value(grpcomm_algorithm_t *algorithm, size_t index, const char *text, bool is_set)
 {
-    rollcall_value_t value = {text, .is_set = is_set};
+    rollcall_value_t value = {.text = text, .is_set = is_set};
     bool flag = false;
     parse_seconds(text, &value.seconds);
     if (!parse_integer(text, INT64_MIN, INT64_MAX, &value.integer))
@@ -21,8 +21,10 @@ static const rollcall_grpcomm_module_t *load(component_t *component, grpcomm_alg
     if (!module)
         return NULL;
     const rollcall_descriptor_t *about = &component->descriptor;
-    *algorithm = (grpcomm_algorithm_t){about->name, .accepts = module->accepts,
-                                       .state_size = module->state_size, .allocate = xcalloc,
+    *algorithm = (grpcomm_algorithm_t){.name = about->name,
+                                       .accepts = module->accepts,
+                                       .state_size = module->state_size,
+                                       .allocate = xcalloc,
                                        .release = free};
     for (size_t i = 0; i < ROLLCALL_MAX_PARAMS && about->params[i].name[0]; i++) {
         char *name = component_param_name(component, i);

@@ -156,10 +156,19 @@ static const blocks_t *host_slice(rollcall_coll_t *view, const blocks_t *blocks,
     return keep((collective_t *) view, blocks_slice(blocks, first, count, view->size));
 }
 
-static const rollcall_grpcomm_host_t host = {
-    host_send,       host_expect,  host_finish,  host_join,    host_slice,
-    blocks_bytes,    blocks_count, host_piece,   host_collect, host_collected,
-    host_send_noted, host_cancel,  host_allocate};
+static const rollcall_grpcomm_host_t host = {.send = host_send,
+                                             .expect = host_expect,
+                                             .finish = host_finish,
+                                             .join = host_join,
+                                             .slice = host_slice,
+                                             .bytes = blocks_bytes,
+                                             .count = blocks_count,
+                                             .piece = host_piece,
+                                             .collect = host_collect,
+                                             .collected = host_collected,
+                                             .send_noted = host_send_noted,
+                                             .cancel = host_cancel,
+                                             .allocate = host_allocate};
 
 /* The only place that calls `receive`, and never from inside the component. */
 static void consume_ready(collective_t *collective)
@@ -199,13 +208,13 @@ void collective_start(collective_t *collective, const grpcomm_call_t *request,
     collective->request = *request;
     collective->algorithm = algorithm;
     collective->envelope.from = request->self;
-    collective->view = (rollcall_coll_t){&host,
-                                         request->size,
-                                         request->self,
-                                         terms.root,
-                                         algorithm->params,
-                                         algorithm->allocate(1, algorithm->state_size),
-                                         algorithm->values,
+    collective->view = (rollcall_coll_t){.host = &host,
+                                         .size = request->size,
+                                         .self = request->self,
+                                         .root = terms.root,
+                                         .params = algorithm->params,
+                                         .state = algorithm->allocate(1, algorithm->state_size),
+                                         .values = algorithm->values,
                                          .nearness = request->nearness};
     if (collective->ended)
         return;

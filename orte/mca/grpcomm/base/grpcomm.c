@@ -141,10 +141,11 @@ void grpcomm_start(grpcomm_t *base, const grpcomm_call_t *request)
     for (size_t i = 0; i < base->lost_count; i++)
         fail_if_member(collective, request, base->lost[i], "was lost");
     bool is_xcast = request->operation == GRPCOMM_XCAST;
-    collective_start(
-        collective, request,
-        grpcomm_choose(request->choice ? request->choice : base->choice,
-                       (rollcall_offer_t){request->size, is_xcast, .nearness = request->nearness}));
+    collective_start(collective, request,
+                     grpcomm_choose(request->choice ? request->choice : base->choice,
+                                    (rollcall_offer_t){.size = request->size,
+                                                       .is_xcast = is_xcast,
+                                                       .nearness = request->nearness}));
     retire_if_ended(group, collective);
 }
 

@@ -25,7 +25,7 @@ slot_t *mailbox_slot(mailbox_t *mailbox, uint32_t from, uint32_t step)
     }
     memmove(&mailbox->slots[low + 1], &mailbox->slots[low],
             (mailbox->count++ - low) * sizeof(slot_t));
-    mailbox->slots[low] = (slot_t){from, .step = step};
+    mailbox->slots[low] = (slot_t){.from = from, .step = step};
     return &mailbox->slots[low];
 }
 

@@ -63,7 +63,7 @@ char *bootstrap_write(const fleet_t *fleet, const strv_t *endpoints, uint32_t da
 
 seal_t *link_opening_seal(const link_opening_t *child, public_key_t parent_key, role_t role)
 {
-    handshake_t handshake = {child->key, .parent_key = parent_key};
+    handshake_t handshake = {.child_key = child->key, .parent_key = parent_key};
     memcpy(handshake.child_nonce, child->nonce, sizeof child->nonce);
     return seal_create(&handshake, "", role);
 }

@@ -123,8 +123,11 @@ state_query_t *state_query_create(loop_t *loop, const scheduler_t *scheduler,
     if (!scheduler->ask_state)
         return NULL;
     state_query_t *query = NEW(state_query_t);
-    *query =
-        (state_query_t){loop, scheduler, answer, context, .timer = watch_timer(loop, ask, query)};
+    *query = (state_query_t){.loop = loop,
+                             .scheduler = scheduler,
+                             .answer = answer,
+                             .context = context,
+                             .timer = watch_timer(loop, ask, query)};
     return query;
 }
 

@@ -94,7 +94,9 @@ static void on_state(void *context, const char *output)
 
 void slurm_ask_state(const scheduler_t *self, allocation_state_fn *answer, void *context)
 {
-    question_t question = {answer, context, {ALLOCATION_UNKNOWN, .grace = UNKNOWN_KILL_WAIT}};
+    question_t question = {.answer = answer,
+                           .context = context,
+                           .result = {.state = ALLOCATION_UNKNOWN, .grace = UNKNOWN_KILL_WAIT}};
     slurm_query((char *[]){"squeue", "--noheader", "--all", "--states=all", "--format=%A %T",
                            "--jobs", (char *) slurm_leader_id(), NULL},
                 QUERY_SECONDS, on_state, xmemdup(&question, sizeof question));
