@@ -236,7 +236,7 @@ services_t *services_create(daemon_parts_t *daemon)
 {
     static const job_table_handlers_t table_handlers = {is_in_use, on_dropping};
     static const dataplane_handlers_t plane_handlers = {
-        .fault = on_fault, .complain = on_warning, .choose = choose_transport};
+        .fault = on_fault, .warn = on_warning, .choose = choose_transport};
     static const handler_t from_head[] = {{MSG_REPLY, on_reply},
                                           {MSG_EVENT, on_event},
                                           {MSG_DEATHS, on_deaths},

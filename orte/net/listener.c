@@ -38,7 +38,7 @@ static void drop(peer_t *peer)
     free(peer);
 }
 
-static void complain(peer_t *peer, const char *reason)
+static void warn(peer_t *peer, const char *reason)
 {
     if (peer->listener->warnings++ < MOST_WARNINGS)
         log_notice("refused a daemon from %s: %s", network_peer_of(link_fd(peer->link)), reason);
@@ -66,7 +66,7 @@ static bool take_hello(peer_t *peer, const handshake_step_t *hello)
     if (same_text(version, PACKAGE_VERSION))
         return true;
     char *reason = handshake_describe_version(version);
-    complain(peer, reason);
+    warn(peer, reason);
     free(reason);
     return false;
 }
@@ -80,7 +80,7 @@ static void take_proof(peer_t *peer, const handshake_step_t *answer)
                           &answer->proof)) {
         /* Others are just another job's, trying an address of ours. */
         if (handshake.daemon == DAEMON_UNKNOWN)
-            complain(peer, "it has the wrong secret");
+            warn(peer, "it has the wrong secret");
     } else if (listener->handlers->expects(listener->context, &handshake)) {
         link = peer->link;
         peer->link = NULL;

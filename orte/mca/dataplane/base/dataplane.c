@@ -155,14 +155,14 @@ static void on_no_route(void *context, uint32_t daemon, const char *why)
 static void on_rdma_blocked(void *context)
 {
     const dataplane_t *plane = context;
-    plane->handlers->complain(plane->context);
+    plane->handlers->warn(plane->context);
 }
 
 /* If the best route has failed, the next is opened before a message waits for it. */
 static void on_route_changed(void *context, bool has_recovered)
 {
     dataplane_t *plane = context;
-    plane->handlers->complain(plane->context);
+    plane->handlers->warn(plane->context);
     routes_best(plane->routes);
     links_review(plane->links, has_recovered);
 }

@@ -18,7 +18,7 @@ typedef struct {
     /* Messages cannot get through to this peer, or from it, for now. It must not send. */
     void (*fault)(void *context, uint32_t peer, const problem_t *problem);
     /* dataplane_warnings may have more to say. It must not send. */
-    callback_fn *complain;
+    callback_fn *warn;
     /* Called once, on first use. */
     transport_choice_t (*choose)(void *context, problem_t *problem);
 } dataplane_handlers_t;
