@@ -12,7 +12,6 @@
 
 #include "opal/util/containers.h"
 #include "opal/util/machine.h"
-#include "opal/util/text.h"
 #include "orte/overlay/timeouts.h"
 
 enum {

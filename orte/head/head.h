@@ -2,7 +2,9 @@
  * own life, which is the fleet's. */
 #pragma once
 
-#include "orte/head/session/streams.h"
+#include "orte/head/connection.h"
+#include "orte/head/plan.h"
+#include "orte/platform/platform.h"
 
 typedef struct head head_t;
 

@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "opal/util/text.h"
 #include "orte/hardware/topology.h"
 
 typedef struct {

@@ -2,7 +2,8 @@
  * tried to detach. */
 #pragma once
 
-#include "opal/sys/children.h"
+#include <stdbool.h>
+#include <stddef.h>
 
 /* A process of this name comes to us when its daemon's parent is lost, and is no stray. */
 #define SUPERVISOR_NAME "rollcall-super"

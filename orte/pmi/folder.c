@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "opal/sys/files.h"
-#include "opal/util/text.h"
 #include "orte/odls/leftovers.h"
 #include "orte/proto/secret.h"
 

@@ -1,7 +1,9 @@
 #include "test/simulation/world.h"
 
-#include "opal/util/text.h"
+#include "orte/head/fleet/inventory.h"
 #include "orte/runtime/settings.h"
+
+#include <stdio.h>
 
 void world_load_components(void)
 {

@@ -1,3 +1,4 @@
+#include "opal/util/text.h"
 #include "orte/net/seal.h"
 #include "orte/proto/requests.h"
 #include "test/unit/samples.h"

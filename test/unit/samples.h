@@ -1,7 +1,8 @@
 /* A message of every type, with every list in it holding something. */
 #pragma once
 
-#include "orte/proto/message.h"
+#include "orte/proto/message_type.h"
+#include "orte/proto/question.h"
 
 enum { SAMPLE_HOSTS = 4 };
 

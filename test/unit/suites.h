@@ -1,9 +1,7 @@
 #pragma once
 
 #include <check.h>
-
-#include "opal/util/problem.h"
-#include "opal/util/text.h"
+#include <string.h>
 
 #define ck_assert_contains(text, part)                                                             \
     ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)

@@ -4,6 +4,7 @@
 
 #include "opal/sys/files.h"
 #include "opal/util/hostlist.h"
+#include "opal/util/text.h"
 #include "opal/util/wire.h"
 #include "orte/sim/random.h"
 #include "test/unit/suites.h"

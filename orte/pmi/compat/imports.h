@@ -6,7 +6,6 @@
 
 #include "opal/sys/library.h"
 #include "opal/util/log.h"
-#include "opal/util/loop.h"
 
 static inline bool imports_redirect(const char *name, import_t *replacement)
 {

@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "opal/mca/params.h"
 #include "opal/sys/children.h"
 #include "opal/util/bounds.h"
 #include "opal/util/containers.h"
@@ -13,7 +12,6 @@
 #include "orte/net/stream.h"
 #include "orte/pmi/embedded.h"
 #include "orte/pmi/folder.h"
-#include "orte/runtime/params.h"
 
 typedef struct {
     hosted_job_t hosted;

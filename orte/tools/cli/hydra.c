@@ -1,7 +1,5 @@
 #include "orte/tools/cli/hydra.h"
 
-#include "opal/mca/params.h"
-#include "opal/util/text.h"
 #include "orte/rmaps/rmaps.h"
 #include "orte/runtime/foreign.h"
 
