@@ -9,7 +9,6 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -21,6 +20,7 @@
 #include "opal/sys/files.h"
 #include "opal/util/containers.h"
 #include "opal/util/problem.h"
+#include "opal/util/text.h"
 
 /* Older headers lack it. It has this number on every architecture but Alpha. */
 #ifndef SYS_close_range

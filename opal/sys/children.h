@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "opal/sys/blocking.h"
+#include "opal/util/strv.h"
 
 typedef void child_exit_fn(void *context, int wait_status);
 

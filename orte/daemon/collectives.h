@@ -3,6 +3,7 @@
 #pragma once
 
 #include "orte/daemon/job_table.h"
+#include "orte/mca/dataplane/base/dataplane.h"
 #include "orte/mca/grpcomm/base/grpcomm.h"
 
 /* The scope of collectives that belong to no job. */

@@ -4,6 +4,7 @@
 
 #include "orte/daemon/parts.h"
 #include "orte/daemon/uplink.h"
+#include "orte/overlay/reduction.h"
 
 typedef struct daemon daemon_t;
 

@@ -12,6 +12,7 @@
 
 #include "opal/util/containers.h"
 #include "opal/util/machine.h"
+#include "opal/util/text.h"
 #include "orte/overlay/timeouts.h"
 
 enum {

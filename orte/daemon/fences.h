@@ -1,9 +1,7 @@
 /* Turns a fence over a set of ranks into a grpcomm collective over their daemons. */
 #pragma once
 
-#include "orte/daemon/job_table.h"
-#include "orte/mca/grpcomm/base/grpcomm.h"
-#include "orte/proto/roll_call.h"
+#include "orte/daemon/collectives.h"
 
 typedef struct fences fences_t;
 

@@ -3,6 +3,7 @@
 
 #include "orte/daemon/job_table.h"
 #include "orte/daemon/parts.h"
+#include "orte/mca/dataplane/base/dataplane.h"
 
 typedef struct fetches fetches_t;
 

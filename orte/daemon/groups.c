@@ -5,7 +5,6 @@
 
 #include "opal/util/containers.h"
 #include "opal/util/idset.h"
-#include "orte/mca/grpcomm/base/nearness.h"
 
 enum { MOST_KEPT = 32 };
 

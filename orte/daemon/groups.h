@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orte/daemon/job_table.h"
+#include "orte/mca/grpcomm/base/nearness.h"
 
 typedef struct {
     grpcomm_group_t of_ranks; /* identifies the purpose and the procs */

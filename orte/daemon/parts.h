@@ -1,9 +1,7 @@
 /* The modules of a daemon that its features, and its other modules, use. */
 #pragma once
 
-#include "orte/daemon/collectives.h"
 #include "orte/daemon/fences.h"
-#include "orte/mca/dataplane/base/dataplane.h"
 #include "orte/overlay/reduction.h"
 
 typedef struct daemon_parts {

@@ -7,6 +7,7 @@
  * scheduler has sent it to a job's ranks, the head's copy is always dropped. */
 #include "orte/daemon/signals.h"
 
+#include "opal/util/bounds.h"
 #include "opal/util/containers.h"
 #include <signal.h>
 

@@ -2,9 +2,7 @@
  * own life, which is the fleet's. */
 #pragma once
 
-#include "orte/head/connection.h"
-#include "orte/head/plan.h"
-#include "orte/platform/platform.h"
+#include "orte/head/session/streams.h"
 
 typedef struct head head_t;
 

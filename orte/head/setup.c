@@ -4,14 +4,17 @@
 
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
+#include "opal/sys/children.h"
 #include "opal/sys/files.h"
 #include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/head/fleet/inventory.h"
 #include "orte/mca/dataplane/base/transport.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/mca/grpcomm/base/choice.h"
 #include "orte/mca/plm/base/choice.h"
 #include "orte/mca/plm/base/command.h"
+#include "orte/mca/plm/base/plm.h"
 #include "orte/net/network.h"
 #include <errno.h>
 

@@ -6,6 +6,7 @@
 #include "opal/sys/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/loop.h"
+#include "opal/util/text.h"
 
 /* How long others wait for an unfinished line, and for a progress bar. */
 #define LINE_PATIENCE 1.5

@@ -16,6 +16,7 @@
 #include "opal/sys/children.h"
 #include "opal/sys/files.h"
 #include "opal/util/containers.h"
+#include "opal/util/text.h"
 #include "orte/iof/label.h"
 
 typedef struct task {

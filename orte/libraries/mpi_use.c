@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include "opal/sys/files.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/libraries/linkage.h"

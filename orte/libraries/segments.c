@@ -5,6 +5,7 @@
 
 #include "opal/sys/files.h"
 #include "opal/util/containers.h"
+#include "opal/util/text.h"
 
 #define FOLDER "/dev/shm/"
 

@@ -4,6 +4,8 @@
 
 #include <unistd.h>
 
+#include "opal/sys/files.h"
+#include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
 
 /* A user who sets any of these has views on the transport, or on where the files are. */

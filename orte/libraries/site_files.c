@@ -4,7 +4,6 @@
 #include "orte/libraries/site_files.h"
 
 #include <poll.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -13,6 +12,7 @@
 #include "opal/sys/children.h"
 #include "opal/sys/files.h"
 #include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/libraries/linkage.h"
 #include "orte/libraries/open_mpi.h"
 

@@ -1,5 +1,7 @@
 #include "orte/libraries/variables.h"
 
+#include "opal/util/text.h"
+
 /* Open MPI 4 fills MPI_INFO_ENV from these. */
 static void describe_command(const job_t *job, const program_t *program, strv_t *env)
 {

@@ -10,6 +10,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "opal/mca/params.h"
 #include "opal/sys/files.h"
 #include "opal/util/bounds.h"
 #include "opal/util/loop.h"

@@ -6,6 +6,7 @@
 
 #include "opal/sys/files.h"
 #include "opal/util/loop.h"
+#include "opal/util/text.h"
 
 typedef union {
     struct cmsghdr header;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 
 pid_t *descendants_list(pid_t pid, size_t *count)
 {

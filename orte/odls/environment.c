@@ -1,5 +1,6 @@
 #include "orte/odls/environment.h"
 
+#include "opal/util/text.h"
 #include "orte/libraries/variables.h"
 #include "orte/mca/ras/base/scheduler.h"
 

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "opal/util/text.h"
 #include "orte/hardware/topology.h"
 
 typedef struct {

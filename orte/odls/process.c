@@ -17,6 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "opal/util/text.h"
 #include "orte/hardware/topology.h"
 #include "orte/odls/deaths.h"
 #include "orte/odls/memory.h"

@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "opal/sys/children.h"
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 
 static bool proc_file_holds(pid_t pid, const char *name, const char *text)
 {

@@ -2,8 +2,7 @@
  * tried to detach. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "opal/sys/children.h"
 
 /* A process of this name comes to us when its daemon's parent is lost, and is no stray. */
 #define SUPERVISOR_NAME "rollcall-super"

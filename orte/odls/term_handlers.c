@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 
 static bool contains(pids_t pids, pid_t pid)
 {

@@ -1,6 +1,5 @@
 #include "orte/platform/host.h"
 
-#include "opal/sys/children.h"
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
 #include "orte/hardware/fabric.h"

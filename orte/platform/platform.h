@@ -3,6 +3,7 @@
  * test/simulation links another implementation, with hundreds of hosts in one process. */
 #pragma once
 
+#include "opal/sys/children.h"
 #include "orte/mca/dataplane/base/transport.h"
 #include "orte/mca/grpcomm/base/choice.h"
 #include "orte/mca/plm/base/launcher.h"
@@ -10,7 +11,6 @@
 #include "orte/net/dialer.h"
 #include "orte/overlay/overlay.h"
 #include "orte/pmi/pmi.h"
-#include "orte/proto/roll_call.h"
 #include "orte/proto/survey.h"
 
 typedef struct platform platform_t;

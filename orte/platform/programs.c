@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 #include "orte/hooks/hooks.h"
 #include "orte/libraries/guesses.h"
 #include "orte/libraries/linkage.h"

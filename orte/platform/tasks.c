@@ -3,6 +3,7 @@
  * with its own data, so the tasks can be destroyed at any point. */
 #include "orte/platform/tasks.h"
 
+#include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/hooks/hooks.h"
 #include "orte/iof/feed.h"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 #include "orte/odls/leftovers.h"
 #include "orte/proto/secret.h"
 

@@ -1,6 +1,7 @@
 #include "orte/pmi/pmi.h"
 
 #include "opal/util/containers.h"
+#include "opal/util/text.h"
 #include "orte/pmi/contact.h"
 #include "orte/pmi/embedded.h"
 #include "orte/pmi/folder.h"

@@ -1,7 +1,7 @@
 /* Takes each message straight to the modules that have registered for its type. */
 #pragma once
 
-#include "orte/proto/message_type.h"
+#include "orte/proto/message.h"
 
 /* It may take an owned part of the message, and must then leave zeroes. */
 typedef void message_fn(void *context, message_t *message);

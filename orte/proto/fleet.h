@@ -3,6 +3,7 @@
 
 #include "opal/util/codec.h"
 #include "opal/util/idset.h"
+#include "orte/job/hosts.h"
 #include "orte/proto/question.h"
 #include "orte/proto/secret.h"
 #include "orte/runtime/params.h"

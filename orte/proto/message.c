@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "opal/util/bounds.h"
+#include "opal/util/text.h"
 
 enum { AT_SIZE = 0, AT_VERSION_AND_TYPE = 4, AT_SOURCE = 8, AT_DESTINATION = 12 };
 enum { LONGEST_COPIED_TAIL = 1024 };

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "orte/job/submission.h"
-#include "orte/proto/envelope.h"
 #include "orte/proto/failure.h"
 #include "orte/proto/fleet.h"
 #include "orte/proto/message_type.h"
+#include "orte/proto/roll_call.h"
 #include "orte/proto/route.h"
 
 #define ROW DECLARE_MESSAGE

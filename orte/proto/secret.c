@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 
 enum { SHORTEST_SECRET = 16 };
 

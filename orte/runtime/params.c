@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "opal/mca/params.h"
+#include "opal/util/bounds.h"
 #include "opal/util/text.h"
 
 /* Where a value and its NAME_is_set lie in a struct. */

@@ -1,8 +1,6 @@
 /* Deliberately wrong allgathers, which `rollcall check` must catch. Compile with -O1 -DFAULT=NAME.
  */
 #include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>

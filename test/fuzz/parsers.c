@@ -7,6 +7,7 @@
 #include "orte/net/network.h"
 #include "orte/pmi/pmi1_wire.h"
 #include "orte/rmaps/rmaps.h"
+#include "orte/runtime/settings.h"
 #include "orte/tools/cli/command.h"
 #include "test/fuzz/targets.h"
 

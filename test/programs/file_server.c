@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fuse.h>
-#include <stdint.h>
 #include <unistd.h>
 
 static int source;

@@ -4,7 +4,6 @@
 #include "orte/mca/plm/base/bootstrap.h"
 #include "test/simulation/world.h"
 
-#include <stdio.h>
 #include <sys/wait.h>
 
 enum { SSH_FAILED = 255 };

@@ -1,7 +1,5 @@
 #include "test/simulation/promises.h"
 
-#include <stdio.h>
-
 void promises_note_host_fault(planned_job_t *job, const platform_t *host, uint64_t statuses)
 {
     const mpirun_t *mpirun = job->mpirun;

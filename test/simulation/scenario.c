@@ -1,6 +1,7 @@
 /* Turns a seed into a fleet, its jobs and their faults. promises.c judges each job. */
 #include "test/simulation/scenario.h"
 
+#include "opal/util/text.h"
 #include "test/simulation/promises.h"
 
 #include <inttypes.h>

@@ -1,9 +1,7 @@
 #include "test/simulation/world.h"
 
-#include "orte/head/fleet/inventory.h"
+#include "opal/util/text.h"
 #include "orte/runtime/settings.h"
-
-#include <stdio.h>
 
 void world_load_components(void)
 {

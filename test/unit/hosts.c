@@ -1,5 +1,4 @@
 /* Host files, rank files, Slurm's texts and GPU reservations. */
-#include "opal/util/text.h"
 #include "orte/hardware/gpus.h"
 #include "orte/job/hostfile.h"
 #include "orte/mca/ras/slurm/allocation.h"

@@ -1,7 +1,6 @@
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
 #include "opal/sys/files.h"
-#include "opal/util/text.h"
 #include "orte/runtime/settings.h"
 #include "test/unit/suites.h"
 

@@ -1,6 +1,5 @@
 /* Overlays alone, over simulated links. */
 #include "orte/overlay/reduction.h"
-#include "orte/proto/roll_call.h"
 #include "test/simulation/cable.h"
 #include "test/unit/suites.h"
 

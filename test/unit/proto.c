@@ -1,4 +1,3 @@
-#include "opal/util/text.h"
 #include "orte/net/seal.h"
 #include "orte/proto/requests.h"
 #include "test/unit/samples.h"

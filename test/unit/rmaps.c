@@ -1,6 +1,5 @@
 /* Properties of placement, over random hosts that differ and have holes in their CPUs. */
 #include "orte/rmaps/rmaps.h"
-#include "opal/util/text.h"
 #include "orte/sim/random.h"
 #include "test/unit/suites.h"
 

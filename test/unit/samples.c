@@ -3,6 +3,7 @@
 #include "orte/features/attach/attach.h"
 #include "orte/features/bench/bench.h"
 #include "orte/features/doctor/doctor.h"
+#include "orte/features/files/copies.h"
 #include "orte/features/files/files.h"
 #include "orte/features/mpir/mpir.h"
 #include "orte/features/record/record.h"

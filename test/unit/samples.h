@@ -1,8 +1,7 @@
 /* A message of every type, with every list in it holding something. */
 #pragma once
 
-#include "orte/proto/message_type.h"
-#include "orte/proto/question.h"
+#include "orte/proto/message.h"
 
 enum { SAMPLE_HOSTS = 4 };
 

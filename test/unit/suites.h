@@ -1,7 +1,9 @@
 #pragma once
 
 #include <check.h>
-#include <string.h>
+
+#include "opal/util/problem.h"
+#include "opal/util/text.h"
 
 #define ck_assert_contains(text, part)                                                             \
     ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)

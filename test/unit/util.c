@@ -4,7 +4,6 @@
 
 #include "opal/sys/files.h"
 #include "opal/util/hostlist.h"
-#include "opal/util/text.h"
 #include "opal/util/wire.h"
 #include "orte/sim/random.h"
 #include "test/unit/suites.h"

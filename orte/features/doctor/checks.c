@@ -9,6 +9,7 @@
 
 #include "opal/sys/blocking.h"
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
 #include "orte/libraries/linkage.h"
 

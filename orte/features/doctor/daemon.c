@@ -1,6 +1,5 @@
 /* Checks this host, and the links to its parent. */
 #include "opal/sys/blocking.h"
-#include "opal/sys/children.h"
 #include "orte/daemon/parts.h"
 #include "orte/features/doctor/checks.h"
 #include "orte/hooks/hooks.h"

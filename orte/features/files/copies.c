@@ -6,9 +6,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "opal/sys/children.h"
 #include "opal/sys/files.h"
 #include "opal/util/containers.h"
-#include "opal/util/loop.h"
+#include "opal/util/text.h"
 #include "orte/odls/copy_list.h"
 #include "orte/odls/leftovers.h"
 

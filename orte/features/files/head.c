@@ -1,5 +1,6 @@
 /* Sends a session's files down the tree in windows, and has the copies removed at its end. */
 #include "opal/util/text.h"
+#include "orte/features/files/copies.h"
 #include "orte/features/files/files.h"
 #include "orte/head/parts.h"
 #include "orte/hooks/hooks.h"

@@ -1,10 +1,10 @@
 /* The names and types are fixed by the MPI Forum's document on MPIR, version 1.1. Debuggers read
  * the layout of an entry from the debug information, so mpirun must not be stripped. */
-#include "orte/tools/cli/command.h"
 #include "orte/features/mpir/mpir.h"
 #include "orte/hooks/hooks.h"
 
 #include "opal/util/text.h"
+#include "orte/tools/cli/options.h"
 
 typedef struct {
     char *host_name;

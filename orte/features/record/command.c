@@ -1,4 +1,5 @@
 /* Checks before the launch that the record can be written, and writes it afterwards. */
+#include "opal/mca/params.h"
 #include "opal/sys/blocking.h"
 #include "opal/sys/files.h"
 #include "opal/util/log.h"

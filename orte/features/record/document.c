@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "opal/util/text.h"
 #include "orte/features/record/record.h"
 
 enum { RECORD_VERSION = 1 };

@@ -3,6 +3,8 @@
 #include "orte/head/report/report.h"
 #include "orte/hooks/hooks.h"
 
+#include "opal/util/text.h"
+
 enum { FUNCTION, LIBRARY, SOURCE, LINE, FRAME_FIELDS };
 /* How long the daemons have for all stacks, and for one of each fence. */
 enum { ALL_SECONDS = 25, SAMPLE_SECONDS = 2 };

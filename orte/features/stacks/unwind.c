@@ -2,6 +2,7 @@
 
 #include "opal/sys/children.h"
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 #include "orte/odls/descendants.h"
 
 typedef struct {

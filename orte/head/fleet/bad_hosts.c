@@ -1,5 +1,7 @@
 #include "orte/head/fleet/bad_hosts.h"
 
+#include "opal/util/text.h"
+
 #define PATIENCE_SECONDS 2.0
 #define REVIEW_SECONDS 0.02
 enum { REASONS_SHOWN = 8 };

@@ -1,6 +1,7 @@
 #include "orte/head/report/roll.h"
 
 #include "opal/util/idset.h"
+#include "opal/util/text.h"
 
 #define ANSWER_SECONDS 2.0
 

@@ -4,7 +4,6 @@
 
 #include "orte/head/fleet/jobs.h"
 #include "orte/overlay/reduction.h"
-#include "orte/proto/roll_call.h"
 
 /* Calls back when every daemon has answered, or has had its time. */
 void roll_call(reducer_t *reducer, bool with_usage, answer_fn *answered, void *context);

@@ -1,6 +1,7 @@
 #include "orte/head/session/job_set.h"
 
 #include "opal/util/text.h"
+#include "orte/head/fleet/notifications.h"
 #include "orte/head/fleet/numbering.h"
 #include "orte/head/session/host_warnings.h"
 #include "orte/head/session/spawn.h"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "orte/head/parts.h"
+#include "orte/head/report/timing.h"
 #include "orte/head/session/root_cause.h"
 #include "orte/head/session/streams.h"
 

@@ -4,6 +4,7 @@
 #include "opal/util/text.h"
 #include "orte/daemon/signals.h"
 #include "orte/head/report/report.h"
+#include "orte/head/report/roll.h"
 #include "orte/head/report/status.h"
 #include "orte/head/session/teardown.h"
 

@@ -1,7 +1,7 @@
 /* One mpirun, from its submission to its status. session.c has its life as a table. */
 #pragma once
 
-#include "orte/head/parts.h"
+#include "orte/head/session/job_set.h"
 
 typedef struct session session_t;
 

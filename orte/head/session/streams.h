@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orte/head/parts.h"
+#include "orte/iof/writer.h"
 
 typedef struct streams streams_t;
 

@@ -1,5 +1,6 @@
 #include "orte/head/session/watchdog.h"
 
+#include "opal/util/text.h"
 #include "orte/head/report/roll.h"
 
 #define FIRST_CALL_SECONDS 0.1

@@ -6,6 +6,7 @@
 
 #include "opal/sys/library.h"
 #include "opal/util/log.h"
+#include "opal/util/loop.h"
 
 static inline bool imports_redirect(const char *name, import_t *replacement)
 {

@@ -11,6 +11,7 @@
 #include "opal/sys/files.h"
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/net/acceptor.h"
 #include "orte/net/network.h"
 

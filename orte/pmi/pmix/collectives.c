@@ -1,6 +1,7 @@
 /* Upcalls for fences, connects and groups, which are all allgathers. */
 #include <sodium.h>
 
+#include "opal/util/text.h"
 #include "orte/pmi/pmix/upcalls.h"
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* Events that cross hosts. libpmix itself tells the clients of the server where one is raised. */
 #include <stdlib.h>
 
+#include "opal/util/log.h"
 #include "opal/util/mem.h"
 #include "opal/util/text.h"
 #include "orte/pmi/pmix/calls.h"

@@ -1,4 +1,5 @@
 /* Upcalls that publish and look up names. */
+#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/pmi/pmix/calls.h"
 #include "orte/pmi/pmix/upcalls.h"

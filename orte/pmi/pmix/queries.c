@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "opal/util/log.h"
 #include "opal/util/mem.h"
 #include "opal/util/text.h"
 #include "orte/pmi/pmix/description.h"
@@ -9,7 +10,6 @@
 #include "orte/pmi/pmix/registry.h"
 #include "orte/pmi/pmix/site.h"
 #include "orte/pmi/pmix/upcalls.h"
-#include "orte/proto/roll_call.h"
 
 typedef struct query query_t;
 

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "opal/sys/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/pmi/compat/events.h"
 #include "orte/pmi/pmix/description.h"
 

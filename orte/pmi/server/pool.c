@@ -1,7 +1,9 @@
 #include "orte/pmi/server/pool.h"
 
+#include "opal/mca/params.h"
 #include "opal/util/containers.h"
 #include "opal/util/loop.h"
+#include "opal/util/text.h"
 #include "orte/pmi/folder.h"
 #include "orte/pmi/server/proxy.h"
 

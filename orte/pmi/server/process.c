@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "opal/mca/params.h"
 #include "opal/sys/children.h"
 #include "opal/util/bounds.h"
 #include "opal/util/containers.h"
@@ -12,6 +13,7 @@
 #include "orte/net/stream.h"
 #include "orte/pmi/embedded.h"
 #include "orte/pmi/folder.h"
+#include "orte/runtime/params.h"
 
 typedef struct {
     hosted_job_t hosted;

@@ -5,6 +5,7 @@
 
 #include "opal/sys/files.h"
 #include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/rendezvous.h"
 

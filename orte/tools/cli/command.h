@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "orte/head/plan.h"
+#include "orte/head/start.h"
 #include "orte/job/submission.h"
 
 typedef enum { HELP_NONE, HELP_SHORT, HELP_ALL, HELP_VERSION } help_t;

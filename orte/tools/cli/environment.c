@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "opal/mca/params.h"
 #include "orte/odls/environment.h"
 #include "orte/runtime/forwarding.h"
 

@@ -1,5 +1,7 @@
 #include "orte/tools/cli/hydra.h"
 
+#include "opal/mca/params.h"
+#include "opal/util/text.h"
 #include "orte/rmaps/rmaps.h"
 #include "orte/runtime/foreign.h"
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "opal/sys/files.h"
+#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/tools/cli/options.h"
 

@@ -10,6 +10,7 @@
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
 #include "orte/runtime/forwarding.h"
+#include "orte/runtime/settings.h"
 #include "orte/tools/cli/client.h"
 
 #define IN_COMMAND(use) ((char *) (use)->command + (use)->option->offset)

@@ -5,12 +5,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "opal/mca/params.h"
 #include "opal/util/bounds.h"
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
 #include "orte/daemon/signals.h"
 #include "orte/hooks/hooks.h"
+#include "orte/iof/iof.h"
 #include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/network.h"
 #include "orte/net/rendezvous.h"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "opal/sys/files.h"
+#include "opal/util/text.h"
 #include "orte/iof/iof.h"
 
 enum { MOST_COPIED_BYTES = 1 << 30 };

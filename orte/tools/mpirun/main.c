@@ -10,7 +10,6 @@
 #include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/head/start.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/mpirun/front.h"
 #include "orte/tools/mpirun/outputs.h"

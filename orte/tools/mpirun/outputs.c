@@ -8,8 +8,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "opal/mca/params.h"
 #include "opal/sys/files.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/hooks/hooks.h"
+#include "orte/net/network.h"
 
 bool features_prepare(command_t *command, problem_t *problem)
 {

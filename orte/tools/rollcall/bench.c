@@ -6,6 +6,7 @@
 #include "opal/util/bounds.h"
 #include "opal/util/log.h"
 #include "opal/util/loop.h"
+#include "opal/util/text.h"
 #include "orte/features/bench/bench.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/rollcall/commands.h"

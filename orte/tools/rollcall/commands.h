@@ -2,6 +2,7 @@
 #pragma once
 
 #include "opal/mca/components.h"
+#include "orte/mca/grpcomm/base/choice.h"
 
 /* Each gets the words after its name, ending with NULL, and returns the exit status. */
 int info_main(char **words);

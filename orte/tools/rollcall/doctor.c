@@ -1,8 +1,8 @@
 /* rollcall doctor */
 #include <signal.h>
-#include <stdio.h>
 
 #include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/features/doctor/doctor.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/rollcall/commands.h"

@@ -4,7 +4,6 @@
 
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/head/start.h"
 #include "orte/tools/cli/client.h"
 #include "orte/tools/cli/command.h"
 #include "orte/tools/rollcall/commands.h"

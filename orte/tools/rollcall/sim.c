@@ -5,6 +5,7 @@
 
 #include "opal/sys/files.h"
 #include "opal/util/bounds.h"
+#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/tools/rollcall/commands.h"
 #include "orte/tools/rollcall/quantities.h"

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "opal/sys/children.h"
 #include "opal/sys/library.h"
 #include "opal/util/problem.h"
 #include "opal/util/text.h"

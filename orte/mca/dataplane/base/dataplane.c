@@ -2,6 +2,7 @@
 
 #include "opal/util/bounds.h"
 #include "opal/util/containers.h"
+#include "opal/util/log.h"
 #include "orte/mca/dataplane/base/links.h"
 #include "orte/mca/dataplane/base/payloads.h"
 

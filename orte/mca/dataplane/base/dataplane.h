@@ -9,6 +9,7 @@
 #include "opal/util/loop.h"
 #include "orte/mca/dataplane/base/transport.h"
 #include "orte/overlay/overlay.h"
+#include "orte/proto/fleet.h"
 
 typedef struct dataplane dataplane_t;
 

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "opal/mca/params.h"
 #include "opal/sys/files.h"
 #include "opal/util/text.h"
 

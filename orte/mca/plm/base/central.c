@@ -6,6 +6,7 @@
 #include "opal/util/containers.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/log.h"
+#include "opal/util/text.h"
 #include "orte/job/hosts.h"
 #include "orte/mca/plm/base/agent.h"
 

@@ -1,5 +1,6 @@
 #include "orte/mca/plm/base/command.h"
 
+#include "opal/mca/params.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/bootstrap.h"
 

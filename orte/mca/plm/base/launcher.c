@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "opal/mca/components.h"
+#include "opal/mca/params.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/hardware/gpus.h"

@@ -1,6 +1,7 @@
 /* plm: how daemons start. A component only works out the commands; the launcher runs them. */
 #pragma once
 
+#include "orte/net/link.h"
 #include "orte/proto/fleet.h"
 
 typedef struct launcher launcher_t;

@@ -1,6 +1,7 @@
 /* Starts the daemons of a Slurm allocation with srun, each with all of its node's resources. */
 #include "opal/mca/components.h"
 #include "opal/mca/params.h"
+#include "opal/sys/children.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"

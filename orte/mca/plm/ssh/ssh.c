@@ -1,6 +1,7 @@
 /* Starts each daemon with ssh, or with any agent that takes a host and a shell command. */
 #include <unistd.h>
 
+#include "opal/mca/params.h"
 #include "opal/sys/children.h"
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/plm.h"

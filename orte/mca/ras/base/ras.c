@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "opal/mca/components.h"
+#include "opal/mca/params.h"
 #include "opal/util/bounds.h"
 #include "opal/util/hostlist.h"
 #include "opal/util/text.h"

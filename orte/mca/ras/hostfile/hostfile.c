@@ -1,6 +1,7 @@
 /* Takes hosts from the default host file, when neither a scheduler nor the command line names any.
  */
 #include "orte/job/hostfile.h"
+#include "opal/mca/params.h"
 #include "orte/mca/ras/base/ras.h"
 
 static bool read_allocation(allocation_t *allocation, problem_t *problem)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "opal/sys/children.h"
 #include "opal/sys/files.h"
 #include "opal/util/text.h"
 #include "orte/mca/ras/slurm/allocation.h"
