@@ -1,3 +1,7 @@
+/* Carries the steps of collectives as MSG_STEP, and runs the xcast of the fleet's hosts. A step for
+ * a job that has been dropped is discarded, since the base would park it for ever; a step for a job
+ * that is yet to come is kept. The xcast starts only once on each daemon, however often the head
+ * asks, so all daemons give it the same sequence number. */
 #include "orte/daemon/collectives.h"
 
 #include "orte/daemon/parts.h"
@@ -9,7 +13,7 @@ struct collectives {
     grpcomm_t *base;
     meter_t *meter; /* or NULL */
     struct {
-        uint32_t *daemons; /* NULL unless it is under way */
+        uint32_t *daemons; /* NULL unless the xcast is under way */
         asking_t asking;   /* the latest, as the head may ask again */
     } sharing;             /* the xcast of the fleet's hosts */
 };

@@ -30,7 +30,7 @@ typedef struct {
     uint32_t steps; /* the longest chain of messages */
 } meter_t;
 
-/* Borrows the meter, until it is called with NULL. */
+/* Borrows the meter, until the next call, which may pass NULL. */
 void collectives_meter(collectives_t *collectives, meter_t *meter);
-/* Whether one that belongs to no job is under way. */
+/* Whether a collective that belongs to no job is under way. */
 bool collectives_serve_fleet(const collectives_t *collectives);

@@ -1,3 +1,8 @@
+/* Creates a daemon's modules, and follows the table `life` until the daemon exits. The daemon
+ * finishes once, from the only row that leads to FINISHED, and only after `tidy` has found no job,
+ * PMI server, child or stray process left. A deadline bounds the wait for children and strays: in
+ * FORCING, children are no longer awaited and strays get SIGKILL. The deadline is put off only
+ * while a rank is handling SIGTERM within its time. */
 #include "orte/daemon/daemon.h"
 
 #include "opal/util/machine.h"
@@ -11,8 +16,8 @@
 
 enum {
     SERVING = 1 << 0,
-    DRAINING = 1 << 1, /* it stays to deliver what its ranks say as they end */
-    ORPHANED = 1 << 2, /* it is asking the scheduler why */
+    DRAINING = 1 << 1, /* stays to deliver the output of its ranks as they end */
+    ORPHANED = 1 << 2, /* has lost its parent, and asks the scheduler why */
     EXITING = 1 << 3,
     FORCING = 1 << 4,
     FINISHED = 1 << 5,
@@ -250,7 +255,7 @@ static void on_exit_message(void *daemon, message_t *message)
     take_exit(daemon, message->exit.status, message->exit.ending);
 }
 
-/* The head sent it before it heard that this daemon is stopping. */
+/* Fails a job that the head launched before it heard that this daemon is stopping. */
 static void on_launch(void *context, message_t *message)
 {
     const daemon_t *daemon = context;

@@ -1,5 +1,5 @@
-/* One host's part of every job, and the daemon's own life: its neighbours, the orders that it gets,
- * and shutting down. The head's process has a daemon too, number 0. */
+/* One host's part of every job, and the daemon's own life: its neighbours, the signals that it
+ * gets, and shutting down. The head's process has a daemon too, number 0. */
 #pragma once
 
 #include "orte/daemon/parts.h"
@@ -9,10 +9,11 @@
 typedef struct daemon daemon_t;
 
 typedef struct {
-    /* Somebody but the scheduler wants the process to end. If it is NULL, the daemon leaves the
-     * fleet. */
+    /* A sender other than the scheduler has signalled the process to end. If this handler is NULL,
+     * the daemon leaves the fleet. */
     void (*terminated)(void *context, int number);
-    /* It has shut down, and has left nothing behind. This must not destroy it. */
+    /* The daemon has shut down, and left nothing behind. The handler must not destroy the
+     * daemon. */
     void (*finished)(void *context, int status);
     void *context;
 } daemon_handlers_t;

@@ -23,7 +23,8 @@ void downlinks_note_back(downlinks_t *downlinks, uint32_t child);
 void downlinks_dismiss(downlinks_t *downlinks);
 /* This daemon is exiting alone, and its children are to find another parent. */
 void downlinks_release(downlinks_t *downlinks);
-/* After either call: stops waiting for the children, and ends dismissed children's agents. */
+/* After downlinks_dismiss or downlinks_release: stops waiting for the children, and ends dismissed
+ * children's agents. */
 void downlinks_force(downlinks_t *downlinks);
 /* Whether no child and no agent is left to wait for. */
 bool downlinks_are_gone(const downlinks_t *downlinks);

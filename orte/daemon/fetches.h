@@ -7,7 +7,8 @@
 
 typedef struct fetches fetches_t;
 
-/* Call it after job_table_create, so that a launch has been taken when this module hears of it. */
+/* Call it after job_table_create, so that the table handles each MSG_LAUNCH before this module
+ * does. */
 fetches_t *fetches_create(const daemon_parts_t *daemon);
 /* After every job has been forgotten. */
 void fetches_destroy(fetches_t *fetches);

@@ -6,7 +6,7 @@
 
 typedef struct {
     grpcomm_group_t of_ranks; /* identifies the purpose and the procs */
-    grpcomm_group_t id;       /* identifies those, and the surviving daemons */
+    grpcomm_group_t id;       /* identifies the same, and the surviving daemons */
     bool outlives_ranks;
     char *purpose;
     proc_t *procs; /* in order, without repeats, and as RANK_ALL where they are all of a job */
@@ -29,5 +29,5 @@ const uint32_t *groups_switches(const groups_t *groups);
 const group_t *groups_get(groups_t *groups, const fence_request_t *request);
 void group_unref(const group_t *group);
 bool group_involves(const group_t *group, uint32_t job);
-/* Drops the job's groups from the cache. Call it also when some of the job's ranks have died. */
+/* Drops the job's groups from the cache. Also call this when some of the job's ranks have died. */
 void groups_forget_job(groups_t *groups, uint32_t job);

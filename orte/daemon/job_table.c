@@ -1,3 +1,8 @@
+/* Launches arrive in the order of their ids, so `last_launched` tells a job that is yet to come
+ * from one that has been dropped, with no record of dropped jobs. While the daemon runs, a job is
+ * dropped only when it is done here and the head has forgotten it, or the table is closed. A job
+ * that was not told to end is also kept while a fence needs it. `drop` calls the `dropping` handler
+ * first, so the job's fences and requests fail while the job can still be found. */
 #include "orte/daemon/job_table.h"
 
 #include "opal/util/containers.h"
@@ -5,9 +10,9 @@
 typedef struct {
     uint32_t id;
     local_job_t *job;
-    /* What the head has said of it. These are bits, as either message can come first. */
+    /* MSG_END sets DOOMED and MSG_FORGET sets FORGOTTEN. Either message can come first. */
     enum { WANTED = 0, DOOMED = 1, FORGOTTEN = 2, UNWANTED = DOOMED | FORGOTTEN } flags;
-    bool *is_dead; /* by rank; NULL until one is */
+    bool *is_dead; /* by rank; NULL until a rank dies */
     UT_hash_handle hh;
 } entry_t;
 

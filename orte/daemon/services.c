@@ -1,8 +1,13 @@
+/* take_request gives each request of a rank to fences.c, answers it at once, or enters it in
+ * `requests` before sending it to a peer or the head. An entry ends with its reply, or is failed
+ * when its job is dropped or its peer is lost or unreachable, so each request is answered once. The
+ * data plane's fault handler must not send, so on_fault leaves the failing of an unreachable peer's
+ * collectives and requests to give_up_unreachable, which runs from the loop. */
 #include "orte/daemon/services.h"
 
 #include "orte/daemon/fetches.h"
 
-/* The peer of requests to the head, which no fault of the data plane fails. */
+/* Stands for the peer in requests to the head, so that no fault of the data plane fails them. */
 #define BY_THE_TREE DAEMON_UNKNOWN
 
 struct services {
@@ -13,8 +18,8 @@ struct services {
     requests_t *requests;
     idset_t unreachable; /* peers whose collectives and requests are still to be failed */
     watch_t *unreachable_watch;
-    uint32_t warned_job;  /* the last that was sent the data plane's warnings, */
-    size_t warning_count; /* of which there were so many */
+    uint32_t warned_job;  /* the last job that was sent the data plane's warnings */
+    size_t warning_count; /* how many warnings that job was sent */
 };
 
 static bool uses_data_plane(const local_job_t *job)
@@ -67,7 +72,7 @@ static void notify(void *context, uint32_t id, const rank_event_t *event)
     } else if (event->kind != EVENT_APPROACHING) {
         local_job_take_event(job, event);
     } else if (uses_data_plane(job)) {
-        /* The ranks are busy with the rest of their start. */
+        /* Opens the transport while the ranks are busy with the rest of their start. */
         dataplane_warm_up(services->daemon->plane);
         pass_on_warnings(services, job);
     }
@@ -183,7 +188,7 @@ static void on_dropping(void *context, uint32_t job)
 
 /* Messages */
 
-/* Any job of the same mpirun may be connected to the dead. */
+/* Any job of the same mpirun may be connected to the dead ranks. */
 static void tell_of_deaths(services_t *services, const job_t *job, const uint32_t *ranks,
                            size_t count)
 {
@@ -211,7 +216,7 @@ static void on_deaths(void *context, message_t *deaths)
                           deaths->ranks.count);
     tell_of_deaths(services, job, deaths->ranks.items, deaths->ranks.count);
     fences_note_deaths(services->daemon->fences, job->id);
-    /* All of this host's count as dead when this daemon is stopping. */
+    /* All of this host's ranks count as dead when this daemon is stopping. */
     if (!job_table_has_live_rank(services->daemon->jobs, job, services->daemon->self))
         local_job_end(job_table_find(services->daemon->jobs, job->id),
                       (ending_t){.manner = END_WITH_TERM});

@@ -10,7 +10,7 @@
 
 /* Within this time, the same signal from the scheduler and by way of mpirun is one signal. */
 #define SAME_SIGNAL_SECONDS 1.0
-/* What it takes a scheduler to signal all of a host's processes, one after the other. */
+/* The time that a scheduler takes to signal all of a host's processes, one after the other. */
 #define SWEEP_SECONDS 0.25
 
 typedef struct signals signals_t;
@@ -34,20 +34,20 @@ void signals_relay(signals_t *signals, uint32_t job, double launched_at, int num
 /* Whether a process that started at this time has had the scheduler's SIGTERM, or is about to. */
 bool signals_has_had_term(const signals_t *signals, double started_at);
 /* A scheduler that signals a whole session reaches the ranks itself, and cannot be told from a
- * user. Under one, let SWEEP_SECONDS pass after a SIGTERM, and then call the second of these. */
+ * user. Under one, let SWEEP_SECONDS pass after a SIGTERM, and then call signals_look_for_sweep. */
 bool signals_may_sweep_session(const signals_t *signals);
 void signals_look_for_sweep(signals_t *signals);
 bool signals_scheduler_sent_term(const signals_t *signals);
 /* Whether the scheduler's SIGTERM has reached every descendant of the daemon. */
 bool signals_reach_descendants(const signals_t *signals);
 
-/* Whether ranks may take it as a call to save their work. */
+/* Whether ranks may take the signal as a call to save their work. */
 static inline bool signal_is_warning(int number)
 {
     return number != SIGCONT && number != SIGSTOP && number != SIGTSTP;
 }
 
-/* Whether a user who sends it to mpirun wants the job ended. */
+/* Whether a user who sends the signal to mpirun wants the job ended. */
 static inline bool signal_asks_to_end(int number)
 {
     return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT ||

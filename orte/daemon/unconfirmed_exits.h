@@ -15,6 +15,6 @@ unconfirmed_exits_t *unconfirmed_exits_create(loop_t *loop, const pmi_t *pmi,
                                               exit_confirmed_fn *confirmed, void *context);
 void unconfirmed_exits_destroy(unconfirmed_exits_t *exits);
 
-/* For every exit. One that needs no confirming is passed on at once. */
+/* Call it for every exit. An exit that needs no confirming is passed on at once. */
 void unconfirmed_exits_take(unconfirmed_exits_t *exits, proc_t proc, uint32_t index,
                             int wait_status);

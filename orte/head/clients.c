@@ -1,3 +1,7 @@
+/* The table of connections, and the passing of the fleet's events to their roles. While the head
+ * runs, only `sweep` removes a client, from the loop, so a role's callback may finish a connection
+ * during a walk of the table. No client waits for a fleet that has stopped: clients_stop refuses
+ * the clients that await the daemons, and clients_accept refuses later work for the same reason. */
 #include "orte/head/clients.h"
 
 typedef struct {

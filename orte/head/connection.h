@@ -22,8 +22,8 @@ typedef struct {
     /* The daemons are up. A client with such a role is refused if they stop. */
     callback_fn *ready;
     void (*lost_host)(void *context, const failure_t *why);
-    callback_fn *gone;    /* the client has */
-    callback_fn *destroy; /* this one always comes */
+    callback_fn *gone;    /* the client has disconnected */
+    callback_fn *destroy; /* is called even after the status */
     bool outlasts_client; /* the connection stays until it is finished */
 } client_role_t;
 
@@ -40,13 +40,13 @@ client_stdio_t connection_take_stdio(connection_t *connection);
 dispatcher_t *connection_dispatcher(connection_t *connection);
 
 void connection_set_role(connection_t *connection, const client_role_t *role, void *context);
-/* Its role and that role's context. The role is empty before it has one, and once it is finished.
- */
+/* The connection's role and the role's context. The role is empty until one is set, and after the
+ * connection is finished. */
 const client_role_t *connection_role(const connection_t *connection, void **context);
 
 typedef enum { CLIENT_SILENT, CLIENT_SERVED, CLIENT_FINISHED, CLIENT_ABANDONED } client_state_t;
 
-/* CLIENT_ABANDONED is one that has gone before its status. */
+/* CLIENT_ABANDONED means that the client has gone before getting its status. */
 client_state_t connection_state(const connection_t *connection);
 bool connection_is_open(const connection_t *connection);
 
@@ -55,7 +55,7 @@ void connection_send(connection_t *connection, const message_t *message);
 void connection_tell(connection_t *connection, const char *format, ...) PRINTF_LIKE(2);
 /* The client's exit status, and what it is to put on its stdout. Only the first call counts. */
 void connection_finish(connection_t *connection, int status, const char *output);
-/* The same, with the words and the status of a failure. */
+/* As connection_finish, with the description and the status of a failure. */
 void connection_refuse(connection_t *connection, const failure_t *why, const fleet_t *fleet);
 
 size_t connection_backlog(const connection_t *connection);

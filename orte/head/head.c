@@ -1,3 +1,8 @@
+/* Creates the head's modules, and follows the table `life` from the launch of the daemons to their
+ * exit. No job is placed before every daemon is up and has the list of hosts, because only the row
+ * that leads to READY opens the queue. The daemons are told to exit only from STOPPING, once the
+ * clients are idle, so every session can still use the tree to end its ranks and collect their
+ * output. */
 #include "orte/head/head.h"
 
 #include "opal/util/machine.h"
@@ -16,8 +21,8 @@ enum {
     LAUNCHING = 1 << 0,
     SHARING_HOSTS = 1 << 1,
     READY = 1 << 2,
-    STOPPING = 1 << 3, /* its sessions are ending */
-    EXITING = 1 << 4,  /* its daemons are */
+    STOPPING = 1 << 3, /* the sessions are ending */
+    EXITING = 1 << 4,  /* the daemons are exiting */
 };
 
 enum { ALL_UP = 1 << 0, HOSTS_KNOWN_TO_ALL = 1 << 1, TOLD_TO_STOP = 1 << 2, CLIENTS_IDLE = 1 << 3 };

@@ -9,11 +9,11 @@ typedef struct {
     double exit_grace; /* as in fleet_t */
     uint32_t joiners;  /* daemons that others start, which are then the pool */
     const char *secret_file;
-    const char *dvm_name; /* NULL unless it is to stand */
-    bool outlives_hosts;  /* its job does, by ULFM or by starting again */
+    const char *dvm_name; /* NULL except for standing daemons */
+    bool outlives_hosts;  /* the job survives a lost host, by ULFM or by starting again */
     strv_t env;           /* of the head itself */
-    strv_t forwarded;     /* the part of it that ranks on other hosts get */
-    uint32_t own_cores;   /* of the launch host, if they are known without its topology */
+    strv_t forwarded;     /* the part of `env` that ranks on other hosts get */
+    uint32_t own_cores;   /* of the launch host, if known without its topology */
 } head_plan_t;
 
 /* The host whose ranks the head's own daemon runs, or NULL. Where the scheduler starts the daemons,

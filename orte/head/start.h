@@ -4,6 +4,6 @@
 
 #include "orte/head/plan.h"
 
-/* Checks the plan and the parameters, and forks a head. Returns a socket to it, or -1. Call it
- * before a loop has been made. */
+/* Checks the plan and the parameters, and forks a head. Returns a socket to the head, or -1. Call
+ * it before a loop has been made. */
 int head_start(head_plan_t *plan, pid_t *pid, problem_t *problem);

@@ -8,6 +8,6 @@
 bool hostfile_read(const char *path, hosts_t *hosts, problem_t *problem);
 bool hostfile_parse(const char *name, char *text, hosts_t *hosts, problem_t *problem);
 
-/* Sets the request's pins. */
+/* Sets the job spec's pins. */
 bool rankfile_read(const char *path, job_spec_t *spec, problem_t *problem);
 bool rankfile_parse(const char *name, char *text, job_spec_t *spec, problem_t *problem);

@@ -19,5 +19,5 @@ void backlog_destroy(backlog_t *backlog);
 void backlog_add(backlog_t *backlog, const backlog_entry_t *entry);
 /* Visits each entry, oldest first, and drops those for which `keep` gives false. */
 void backlog_filter(backlog_t *backlog, backlog_fn *keep, void *context);
-/* NULL if it is empty. */
+/* NULL if the backlog is empty. */
 const backlog_entry_t *backlog_oldest(const backlog_t *backlog);

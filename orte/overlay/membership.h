@@ -1,5 +1,5 @@
 /* Who is in the fleet. The tree over its members is a pure function of the fleet and of the set of
- * those that are lost: a daemon's parent is its nearest ancestor that is not. */
+ * lost daemons: a daemon's parent is its nearest ancestor that is not lost. */
 #pragma once
 
 #include "orte/overlay/tree.h"
@@ -12,7 +12,7 @@ void membership_destroy(membership_t *membership);
 void membership_lose(membership_t *membership, uint32_t daemon);
 bool membership_is_lost(const membership_t *membership, uint32_t daemon);
 
-/* Not for the head. */
+/* `daemon` must not be the head. */
 uint32_t membership_parent(const membership_t *membership, uint32_t daemon);
 /* The caller frees the array. */
 uint32_t *membership_children(const membership_t *membership, uint32_t daemon, size_t *count);

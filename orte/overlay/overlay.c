@@ -1,20 +1,26 @@
+/* Routing, acknowledgements and replay on the control tree. A numbered message stays in a backlog,
+ * `down` or `up`, until it is acknowledged or its destination is lost. A daemon acknowledges to its
+ * parent only what precedes the oldest entry in `down`, so an acknowledgement covers the whole
+ * subtree, and an ancestor that adopts a child still has all that the child lacks. A replay may
+ * repeat messages: note_from_head and note_for_head drop the repeats by their numbers. */
 #include "orte/overlay/overlay.h"
 
 #include "opal/util/containers.h"
 #include "opal/util/log.h"
 #include "orte/overlay/backlog.h"
 
-/* An acknowledgement waits this long, or for this much, so a short job sends none. */
+/* An acknowledgement waits for this time or for ACK_BYTES of messages, so a short job sends
+ * none. */
 #define ACK_SECONDS 0.5
 enum { ACK_BYTES = 256 << 10 };
-/* So that the many links of one outage make few announcements. */
+/* MSG_REROUTED is delayed, so that one announcement covers many links of the same outage. */
 #define REROUTE_SECONDS 0.05
 
 /* What has come from one daemon in a sequence, and how much of it has been acknowledged. */
 typedef struct {
     uint32_t daemon;
     uint64_t received, acknowledged;
-    size_t bytes; /* since then */
+    size_t bytes; /* received since the last acknowledgement */
     UT_hash_handle hh;
 } progress_mark_t;
 
@@ -68,7 +74,7 @@ static bool is_below(const overlay_t *overlay, uint32_t daemon)
            tree_contains(tree_of(overlay->fleet), overlay->self, daemon);
 }
 
-/* It goes by the links that there are, which may be ahead of the membership. */
+/* Routes by the present links, which may change before the membership does. */
 static link_t *link_towards(const overlay_t *overlay, uint32_t daemon)
 {
     if (!is_below(overlay, daemon))
@@ -167,7 +173,8 @@ static void on_ack_timer(void *overlay)
     send_acks(overlay);
 }
 
-/* A review takes time for every child, so it is not made for each of their acknowledgements. */
+/* review_backlog visits every child, so it runs by time or by bytes, not at each
+ * acknowledgement. */
 static void count_towards_ack(overlay_t *overlay, size_t bytes)
 {
     ack_later(overlay);
@@ -295,7 +302,7 @@ static bool deliver(overlay_t *overlay, frame_t frame)
     return is_sound;
 }
 
-/* False for one that has been here before. */
+/* False for a message that has arrived before. */
 static bool note_from_head(overlay_t *overlay, const message_t *header, frame_t frame)
 {
     if (header->sequence <= overlay->from_head.received)
@@ -311,13 +318,13 @@ static bool note_from_head(overlay_t *overlay, const message_t *header, frame_t 
     return true;
 }
 
-/* False unless it is the next from its daemon. */
+/* False unless the message is the next in its sender's sequence. */
 static bool note_for_head(overlay_t *overlay, const message_t *header, frame_t frame)
 {
     progress_mark_t *origin = mark_of(&overlay->origins, header->source);
     ack_later(overlay);
     if (header->sequence != origin->received + 1) {
-        origin->acknowledged = 0; /* the last one may have been lost */
+        origin->acknowledged = 0; /* our last acknowledgement may have been lost */
         return false;
     }
     origin->received++;

@@ -50,7 +50,7 @@ neighbours_t *overlay_neighbours(const overlay_t *overlay);
 /* DAEMON_UNKNOWN at the head. */
 uint32_t overlay_parent(const overlay_t *overlay);
 
-/* Both take the link. */
+/* Both functions take ownership of the link. */
 void overlay_attach_parent(overlay_t *overlay, uint32_t parent, link_t *link);
 void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link);
 
@@ -72,7 +72,7 @@ void overlay_report_failure(overlay_t *overlay, failure_t failure);
 /* Tells the head that something on this host has failed the job; with 0, the launch. */
 void overlay_report_problem(overlay_t *overlay, uint32_t job, const problem_t *problem);
 
-/* At the head: counts this daemon as lost, and tells the others with MSG_LOST. */
+/* At the head: counts `daemon` as lost, and tells the other daemons with MSG_LOST. */
 void overlay_expel(overlay_t *overlay, uint32_t daemon);
 
 /* NULL at the head, and while the link is down. */

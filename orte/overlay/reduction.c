@@ -1,3 +1,8 @@
+/* Each open question has a reduction on each daemon, which awaits the daemon's own answer and one
+ * from each child. take_part merges each party's answer at most once. Only the deadline timer
+ * concludes a reduction, and the last answer sets that timer to zero, so the callback runs once,
+ * from the loop. After a change of the tree the head asks under a new id, so a late answer finds no
+ * reduction, and no host is counted twice. */
 #include "orte/overlay/reduction.h"
 
 #include "opal/util/containers.h"
@@ -13,9 +18,9 @@ typedef struct reduction {
     bool *is_heard;
     size_t party_count, awaited;
     watch_t *deadline;
-    bytes_t *question; /* at the head, to ask it again */
+    bytes_t *question; /* kept at the head, for asking again */
     double seconds;
-    answer_fn *answered; /* at the head, unless it was cancelled */
+    answer_fn *answered; /* set at the head; NULL once cancelled */
     void *context;
     struct reduction *prev, *next;
 } reduction_t;
@@ -158,7 +163,7 @@ void reducer_answer(asking_t asking, void *answer)
     payload_clear(&asking.type->answer, answer);
 }
 
-/* NULL if it is damaged or has no type, which fails the launch. */
+/* Fails the launch and returns NULL if the payload is damaged or `type` is NULL. */
 static void *decode(const reducer_t *reducer, const payload_type_t *type, span_t encoded,
                     const char *name)
 {

@@ -13,10 +13,10 @@ void reducer_destroy(reducer_t *reducer);
 
 /* At the head */
 
-/* It may take from the answer, which is cleared afterwards. */
+/* The callback may take from the answer, which is cleared afterwards. */
 typedef void answer_fn(void *context, void *answer);
 
-/* Calls back once, from the loop, unless all for that context are cancelled. A slow daemon is
+/* Calls back once, from the loop, unless reducer_cancel is called for the context. A slow daemon is
  * waited for `seconds`, or with 0 for as long as it lives. */
 void reducer_ask(reducer_t *reducer, const question_type_t *type, const void *question,
                  double seconds, answer_fn *answered, void *context);
@@ -29,13 +29,13 @@ typedef struct {
     reducer_t *reducer;
     const question_type_t *type;
     uint32_t id;
-    double seconds; /* as the head gave them */
+    double seconds; /* as passed to reducer_ask */
 } asking_t;
 
-/* It borrows the question, and must lead to reducer_answer, now or later. */
+/* A responder borrows the question, and must call reducer_answer, now or later. */
 typedef void responder_fn(void *context, asking_t asking, const void *question);
 
 void reducer_respond(reducer_t *reducer, const question_type_t *type, responder_fn *respond,
                      void *context);
-/* Clears the answer. NULL stands for an empty one. */
+/* Clears the answer. NULL stands for an empty answer. */
 void reducer_answer(asking_t asking, void *answer);

@@ -3,7 +3,7 @@
 
 #include "orte/proto/message.h"
 
-/* It may take an owned part of the message, and must then leave zeroes. */
+/* A handler may take an owned part of the message, and must then leave zeroes. */
 typedef void message_fn(void *context, message_t *message);
 
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
     message_fn *handle;
 } handler_t;
 
-/* Zero has no handlers. */
+/* A zeroed dispatcher has no handlers. */
 typedef struct {
     struct {
         const handler_t *handlers;
@@ -22,7 +22,7 @@ typedef struct {
 
 /* Borrows the table, which ends with a row of zeroes. */
 void dispatcher_add(dispatcher_t *dispatcher, const handler_t *handlers, void *context);
-/* Not from one of this dispatcher's handlers. */
+/* Must not be called from one of this dispatcher's handlers. */
 void dispatcher_remove(dispatcher_t *dispatcher, const void *context);
 void dispatcher_clear(dispatcher_t *dispatcher);
 

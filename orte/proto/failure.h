@@ -1,11 +1,11 @@
-/* What went wrong, as data. head/errmgr.c decides what follows from it; this module gives it an
- * exit status and puts it into words. */
+/* What went wrong, as data. head/session/errmgr.c decides what follows from it; this module gives
+ * it an exit status and puts it into words. */
 #pragma once
 
 #include "opal/util/codec.h"
 #include "orte/proto/fleet.h"
 
-/* The comments name the fields that a kind uses, besides `job`. That is 0 for a failure of the
+/* The comments name the fields that a kind uses, besides `job`. `job` is 0 for a failure of the
  * fleet. */
 typedef enum {
     /* Of a rank on `host` */
@@ -20,7 +20,7 @@ typedef enum {
 
     /* Of a job */
     FAILURE_SERVICE, /* host, status, detail: its PMI server or its collectives have failed */
-    FAILURE_REQUEST, /* status, detail: it cannot be run as it was asked for */
+    FAILURE_REQUEST, /* status, detail: the job cannot be run as specified */
     FAILURE_STUCK,   /* detail */
     FAILURE_OUTPUT,  /* status, detail */
     FAILURE_TIMEOUT, /* detail is the time allowed */

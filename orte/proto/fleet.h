@@ -18,7 +18,7 @@ typedef struct {
     /* The scheduler has started each daemon as a task of a job step, the launch host's too. It
      * signals the ranks itself, and gives each daemon the variables of its own host. */
     bool are_tasks;
-    bool inherit_limits;       /* they have those of mpirun's limits that the site passes on */
+    bool inherit_limits;       /* they inherit the limits of mpirun that the site passes on */
     bool lack_supervisors;     /* no agent runs for one daemon alone, so none forks a supervisor */
     bool have_own_stderr;      /* somebody else has started them, and reads what they print */
     bool need_all_hosts;       /* in their welcome, before they can start their own children */
@@ -45,12 +45,12 @@ typedef struct {
     bool head_has_ranks;       /* or would have, in a job that used every host */
     char *grpcomm;             /* names, with commas: each takes what the one before declines */
     char *all_grpcomm;         /* likewise all that were selected, though no job gets past those */
-    bytes_t **component_files; /* of those that the user named by their files */
+    bytes_t **component_files; /* of the components that the user named by file */
     size_t component_file_count;
     char *daemon_path;
     bool standing;
     /* These two are the head's alone. */
-    bool outlives_hosts; /* so that the scheduler must not end all for one */
+    bool outlives_hosts; /* so the scheduler must not end all daemons when one is lost */
     pid_t submitter;
     fleet_params_t params;
     strv_t component_params; /* those that are set, as NAME=value */
@@ -67,8 +67,8 @@ typedef struct {
 void code_fleet(codec_t *codec, fleet_t *fleet);
 void fleet_clear(fleet_t *fleet);
 
-/* The descriptions of `count` hosts from `first`. Those of a range such as n[1-999] take the space
- * of one. */
+/* The descriptions of `count` hosts from `first`. A range such as n[1-999] takes the space of one
+ * host. */
 bytes_t *fleet_encode_hosts(const fleet_t *fleet, uint32_t first, uint32_t count);
 bool fleet_decode_hosts(fleet_t *fleet, span_t encoded);
 /* Whether the list is too long for the head to send to every daemon itself, so that it follows by

@@ -35,7 +35,7 @@ typedef struct {
 typedef enum {
     REJOIN_GRANTED,
     REJOIN_DEFERRED, /* a daemon between them has not been given up */
-    REJOIN_EXPELLED, /* it has been itself */
+    REJOIN_EXPELLED, /* the reconnecting daemon has itself been given up */
     REJOIN_OVER,     /* all daemons are exiting */
     REJOIN_REPLIES
 } rejoin_reply_t;
@@ -61,7 +61,7 @@ typedef enum {
     PROGRESS_JOINED_BY_PMI1,
     PROGRESS_LEFT,
     PROGRESS_LACKS_ULFM,   /* a program's Open MPI, in a job that is to outlive ranks */
-    PROGRESS_HANDLES_TERM, /* a rank does, and is being given longer */
+    PROGRESS_HANDLES_TERM, /* a rank is handling SIGTERM, and is being given longer */
     PROGRESS_KINDS
 } progress_t;
 
@@ -70,7 +70,7 @@ typedef enum { TIME_STARTED, TIME_JOINED, TIME_WIRED, TIME_ENDED, JOB_TIMES } jo
 
 typedef struct {
     double at[JOB_TIMES];
-    uint64_t collectives, messages, bytes; /* that it took part in, and sent */
+    uint64_t collectives, messages, bytes; /* collectives taken part in; messages and bytes sent */
 } job_times_t;
 
 typedef struct {
@@ -84,8 +84,8 @@ typedef struct {
     name_t *items;
     size_t count;
     bool until_read; /* what is published goes with the first lookup */
-    bool waits;      /* a lookup, for all of its keys, */
-    double seconds;  /* this long, or with 0 for ever */
+    bool waits;      /* a lookup waits for all of its keys */
+    double seconds;  /* the longest wait, or 0 for no limit */
 } names_request_t;
 
 typedef struct {
@@ -126,7 +126,7 @@ typedef struct {
     const char *purpose; /* collectives with different purposes never meet */
     proc_t *procs;       /* in any order */
     size_t proc_count;
-    uint32_t server;        /* which it is, where a host has several */
+    uint32_t server;        /* the server's number, where a host has several */
     uint32_t other_servers; /* on this host, that will bring the same fence */
     span_t contribution;    /* of all the ranks that this server has */
     double seconds;         /* after which it times out, or 0 */
@@ -143,7 +143,7 @@ typedef struct {
         INQUIRIES
     } kind;
     uint32_t session; /* 0 for all */
-    bool lists_all;   /* ranks, however many */
+    bool lists_all;   /* lists every rank, however many there are */
     features_t features;
 } inquiry_t;
 
@@ -155,14 +155,14 @@ typedef struct {
     proc_t *targets;
     size_t target_count;
     span_t infos;  /* as libpmix packs them */
-    bool is_death; /* of its source, which the runtime tells of: it has no code and no infos */
+    bool is_death; /* the runtime reports that `source` has died; no code and no infos */
 } notification_t;
 
 /* A message that is being sent borrows all that it points to. One that was decoded is valid until
  * it is released; its receiver may take an owned part, and leave zeroes. */
 struct message {
     message_type_t type;
-    uint32_t job;     /* that it is about, or 0 */
+    uint32_t job;     /* that the message is about, or 0 */
     uint32_t request; /* pairs a reply or an answer with what was asked */
     uint32_t source, destination;
     uint64_t sequence; /* the overlay's */
@@ -176,7 +176,7 @@ struct message {
         span_t data;
         struct {
             uint64_t offset;
-            const char *loss; /* why it cannot be read again from here on, or empty */
+            const char *loss; /* why the input cannot be replayed from here on, or empty */
             span_t data;      /* none at the end */
         } input;
         bool wants_more;
@@ -205,7 +205,7 @@ struct message {
         } question;
         struct {
             job_t *job;
-            local_facts_t facts; /* these two are for a server */
+            local_facts_t facts; /* this and is_served are for a PMIx server */
             bool is_served;
         } launch;
         ending_t ending;
@@ -281,7 +281,8 @@ frame_t message_encode(const message_t *message);
 /* `hosts` is the size of the fleet, where that matters. Release the message, also if this fails. */
 bool message_decode(span_t head, span_t tail, uint32_t hosts, message_t *message);
 void message_release(message_t *message);
-/* For what a rank has asked for: one that is too large would end a link that other jobs share. */
+/* Checks a request of a rank or its reply. A message that is too large would end a link that other
+ * jobs share. */
 bool message_check_size(const message_t *message, problem_t *problem);
 bool payload_check_size(uint64_t size, problem_t *problem);
 

@@ -35,7 +35,7 @@ ROW(MSG_END,           TO_DAEMONS,   code_end)
 ROW(MSG_FORGET,        TO_DAEMONS,   NULL)
 ROW(MSG_REPLY,         TO_DAEMONS,   code_reply)      /* also from a peer or a PMIx server */
 ROW(MSG_EVENT,         TO_DAEMONS,   code_notification)
-ROW(MSG_CANCEL,        TO_DAEMONS,   code_collective) /* it has timed out on some host */
+ROW(MSG_CANCEL,        TO_DAEMONS,   code_collective) /* a fence has timed out on some host */
 ROW(MSG_DEATHS,        TO_DAEMONS,   code_ranks)      /* the job goes on without these ranks */
 ROW(MSG_REROUTED,      TO_DAEMONS,   NULL)            /* unnumbered messages may have been lost */
 ROW(MSG_LOST,          TO_DAEMONS,   code_lost)
@@ -54,7 +54,7 @@ ROW(MSG_PUBLISH,       TO_HEAD,      code_names)
 ROW(MSG_LOOKUP,        TO_HEAD,      code_names)
 ROW(MSG_UNPUBLISH,     TO_HEAD,      code_names)      /* no names stand for all of the rank's */
 ROW(MSG_NOTIFY,        TO_HEAD,      code_notification)
-ROW(MSG_PROCESSES,     TO_HEAD,      NULL)            /* the reply's data is an roll_answer_t */
+ROW(MSG_PROCESSES,     TO_HEAD,      NULL)            /* the reply's data is a roll_answer_t */
 ROW(MSG_REPORT,        TO_HEAD,      code_inquiry)    /* from `rollcall` on the daemon's host */
 
 ROW(MSG_WARNING,       TO_SESSION,   code_text_body)
@@ -65,7 +65,7 @@ ROW(MSG_INPUT_TAKEN,   TO_SESSION,   code_input_taken)
 ROW(MSG_PROGRESS,      TO_SESSION,   code_progress)
 ROW(MSG_RANK_ENDED,    TO_SESSION,   code_rank)
 ROW(MSG_OUTPUT_ENDED,  TO_SESSION,   code_rank)       /* only from a job that survives deaths */
-ROW(MSG_KILLED,        TO_SESSION,   code_ranks)      /* they outlasted their grace time */
+ROW(MSG_KILLED,        TO_SESSION,   code_ranks)      /* these ranks outlasted their grace time */
 ROW(MSG_DONE,          TO_SESSION,   code_times)
 ROW(MSG_SPAWN,         TO_SESSION,   code_spawn)
 ROW(MSG_TIMED_OUT,     TO_SESSION,   code_collective)

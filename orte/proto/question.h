@@ -7,7 +7,7 @@ typedef struct {
     const char *name; /* which identifies it on the wire */
     payload_type_t question, answer;
     /* Adds one answer to another. It may take from `part`, which is cleared afterwards. A zeroed
-     * answer must be an empty one. NULL if answers have no fields. */
+     * answer must be an empty answer. NULL if answers have no fields. */
     void (*merge)(void *whole, void *part);
 } question_type_t;
 

@@ -25,12 +25,12 @@ static inline void reply_with_status(replier_t replier, unsigned status)
 typedef struct requests requests_t;
 
 requests_t *requests_create(void);
-/* Fails those that are open. */
+/* Fails the open requests. */
 void requests_destroy(requests_t *requests);
 
 /* Returns the number to send as the message's `request`. */
 uint32_t requests_add(requests_t *requests, uint32_t peer, uint32_t job, replier_t replier);
-/* Takes a MSG_REPLY. One whose request has been failed is dropped. */
+/* Takes a MSG_REPLY. A reply whose request has been failed is dropped. */
 void requests_settle(requests_t *requests, const message_t *reply);
 void requests_fail_job(requests_t *requests, uint32_t job);
 void requests_fail_peer(requests_t *requests, uint32_t peer);

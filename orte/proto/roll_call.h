@@ -45,7 +45,7 @@ typedef struct {
     usage_t usage;
 } rank_report_t;
 
-/* The daemons that have begun just so many of a group's collectives. */
+/* The daemons that have begun exactly `started` of a group's collectives. */
 typedef struct {
     grpcomm_group_t group;
     uint64_t started;
@@ -72,7 +72,7 @@ typedef struct {
     size_t daemon_count;
 } stuck_report_t;
 
-/* Zero is an empty one. */
+/* A zeroed answer is empty. */
 typedef struct {
     rank_report_t *ranks;
     size_t rank_count;

@@ -29,7 +29,7 @@ typedef struct {
     uint8_t child_nonce[16];
     uint8_t parent_nonce[16];
     uint32_t daemon;
-    bool is_reconnecting; /* it has been welcomed before */
+    bool is_reconnecting; /* the child has been welcomed before */
 } handshake_t;
 
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
 secret_t secret_generate(void);
 bool secret_read_file(const char *path, secret_t *secret, problem_t *problem);
 
-/* This process's, which is made on first use. Its private half never leaves memory. */
+/* This process's public key, which is made on first use. Its private half never leaves memory. */
 public_key_t handshake_own_key(void);
 /* What only the two ends can work out. */
 secret_t handshake_exchange(const handshake_t *handshake, role_t own_role);
@@ -57,6 +57,6 @@ typedef struct {
 
 token_t token_generate(void);
 
-/* Why a peer of another version is refused. It has proved nothing, so its text is filtered. Caller
- * frees. */
+/* Why a peer of another version is refused. The peer has proved nothing, so its text is filtered.
+ * Caller frees. */
 char *handshake_describe_version(const char *version);

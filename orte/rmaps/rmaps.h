@@ -1,4 +1,4 @@
-/* Placement: a pure function from hosts, their topologies and a request, to a map. */
+/* Placement: a pure function from hosts, their topologies and a job spec, to a map. */
 #pragma once
 
 #include <stdio.h>
@@ -28,7 +28,7 @@ typedef struct {
     const hosts_t *listing; /* the same hosts as they were named, repeats and all; may be NULL */
 } map_pool_t;
 
-/* Checks the request's options, and says how much the hosts must tell for it to be placed. */
+/* Checks the job spec's options, and says how much detail of the hosts its placement needs. */
 bool rmaps_detail(const job_spec_t *spec, detail_t *detail, problem_t *problem);
 
 /* The GPU lists that -x gives to the segments that ask for GPUs, as NAME=value. They outrank each
@@ -49,7 +49,7 @@ bool rmaps_is_inherited(const job_spec_t *spec, const segment_t *segment);
 /* Whether its options call for a binding, be it only by naming what to map by. */
 bool rmaps_asks_for_binding(const job_spec_t *spec, const segment_t *segment);
 
-/* The hosts in the request's segments and pins must be spelt as in the pool. */
+/* The hosts in the job spec's segments and pins must be spelt as in the pool. */
 bool rmaps_place(const job_spec_t *spec, const map_pool_t *pool, map_t *map, problem_t *problem);
 
 /* The slots of a host, which are its cores unless they were stated. */
@@ -58,5 +58,5 @@ uint32_t rmaps_slots(const map_host_t *host, bool hwthread_cpus);
 /* `names` is indexed by host. */
 void map_print_table(FILE *out, const map_t *map, char *const *names, const job_spec_t *spec);
 void map_print_json(FILE *out, const map_t *map, char *const *names);
-/* A warning of ranks that lack the binding that was asked for, or NULL. Caller frees. */
+/* A warning about ranks that lack the binding that was asked for, or NULL. Caller frees. */
 char *map_describe_unbound(const map_t *map, char *const *names, const job_spec_t *spec);

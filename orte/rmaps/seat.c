@@ -183,7 +183,7 @@ static bool seat_one(placer_t *placer, const dealt_t *deal, uint32_t ordinal)
                                                           : UNBOUND_PAST_CPUS;
     set_order(seat, placer, deal, ordinal, (uint32_t) place);
     placer->occupants[place]++;
-    /* Unless the request says where on the host a rank goes, its cpus follow its GPU. */
+    /* Unless the job spec says where on the host a rank goes, its cpus follow its GPU. */
     bool follows_gpu =
         !placer->binds || (placer->policy->map_level == LEVEL_HOST && !placer->policy->ordered);
     if (follows_gpu)
@@ -197,7 +197,7 @@ static bool seat_one(placer_t *placer, const dealt_t *deal, uint32_t ordinal)
     return true;
 }
 
-/* The scheduler's cpus for each task, if the request has no width of its own and they all fit. */
+/* The scheduler's cpus for each task, if the job spec has no width of its own and they all fit. */
 static uint32_t scheduled_width(const placer_t *placer)
 {
     const policy_t *policy = placer->policy;

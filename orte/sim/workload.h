@@ -9,7 +9,7 @@ typedef struct workload workload_t;
 workload_t *workload_create(const scenario_t *scenario);
 void workload_destroy(workload_t *workload);
 
-/* All of the request but its callback. */
+/* The whole call, except for its callback. */
 grpcomm_call_t workload_request(const workload_t *workload, uint32_t group, uint32_t round,
                                 uint32_t member);
 

@@ -8,7 +8,8 @@ typedef struct bad_hosts bad_hosts_t;
 
 typedef struct {
     void (*tell)(void *context, const char *line);
-    /* The others are up, bad, or too slow to wait for. It has been told of all but this one. */
+    /* The other hosts are up, bad, or too slow to wait for. `tell` has reported every bad host but
+     * `first`. */
     void (*settled)(void *context, const failure_t *first);
 } bad_hosts_handlers_t;
 
@@ -17,5 +18,5 @@ bad_hosts_t *bad_hosts_create(const head_parts_t *head, const bad_hosts_handlers
 void bad_hosts_destroy(bad_hosts_t *bad);
 
 void bad_hosts_add(bad_hosts_t *bad, const failure_t *failure);
-/* Settles at once, if there are any. */
+/* Settles at once, if any host is bad. */
 void bad_hosts_hurry(bad_hosts_t *bad);

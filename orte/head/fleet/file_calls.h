@@ -15,7 +15,7 @@ void file_calls_destroy(file_calls_t *calls);
 /* As call_start. */
 bool file_calls_start(file_calls_t *calls, const call_type_t *type, void *data, void *owner,
                       problem_t *problem);
-/* Waits for none of them any longer. */
+/* Stops waiting for every open call. */
 void file_calls_abandon(file_calls_t *calls);
 /* As call_stuck_path, for the oldest call that is stuck. */
 const char *file_calls_stuck_path(const file_calls_t *calls);

@@ -1,3 +1,8 @@
+/* Gives rmaps its view of the hosts. No count of free slots is stored: view_host works out the busy
+ * slots, CPUs and GPUs from the running jobs at each placement, so nothing has to be given back
+ * when a job ends. Hosts that are lost or leaving are left out of every placement. The hosts are
+ * surveyed only when a job spec needs more detail than is known, and the result is kept for later
+ * jobs. */
 #include "orte/head/fleet/inventory.h"
 
 #include "opal/util/text.h"
@@ -7,11 +12,11 @@
 #include "orte/rmaps/rmaps.h"
 
 typedef struct {
-    const host_entry_t *entry; /* NULL if it runs no ranks, as the launch host need not */
-    bool is_up;                /* or was, before it was lost */
+    const host_entry_t *entry; /* NULL if the host runs no ranks, as the launch host may not */
+    bool is_up;                /* stays set after the host is lost */
     bool is_leaving;           /* its daemon has been told to stop */
-    topology_t *topology;      /* shared */
-    uint32_t cores;            /* if known without it */
+    topology_t *topology;      /* owned by the inventory's `topologies` */
+    uint32_t cores;            /* if known without the topology */
     char *switch_name;         /* as its daemon says */
     gpus_t gpus;
 } host_t;
@@ -114,8 +119,8 @@ bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *swit
     return true;
 }
 
-/* The host file has the last word. Switches are numbered as they first appear, and hosts whose
- * switch is not known count as under one. */
+/* A switch in the host file overrides the one that the daemon reports. Switches are numbered as
+ * they first appear, and hosts whose switch is not known count as under one. */
 uint32_t *inventory_number_switches(const inventory_t *inventory)
 {
     typedef struct {
@@ -259,7 +264,7 @@ static void on_survey(void *context, void *answered)
     watch_trigger(inventory->surveyed);
 }
 
-/* A survey is kept, so under standing daemons no one job may shape it. */
+/* A survey is kept for later jobs, so standing daemons leave one job's GPU overrides out of it. */
 static void begin_survey(inventory_t *inventory, detail_t detail, const job_spec_t *spec)
 {
     if (detail == DETAIL_GPUS && !inventory->fleet->standing)

@@ -8,7 +8,8 @@
 
 typedef struct inventory inventory_t;
 
-/* Sets the fleet's size, hosts and launch daemon from the plan. Its `daemons` must be set. */
+/* Sets the fleet's size, hosts and launch daemon from the plan. fleet->daemons must be set
+ * already. */
 void inventory_number_hosts(const head_plan_t *plan, const char *own_name, fleet_t *fleet);
 
 /* Borrows all. Hosts that join are added to the plan's pool. */
@@ -16,29 +17,30 @@ inventory_t *inventory_create(head_plan_t *plan, overlay_t *overlay, reducer_t *
                               const jobs_t *jobs);
 void inventory_destroy(inventory_t *inventory);
 
-/* True if it was the last. */
+/* True if this daemon was the last to come up. */
 bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *switch_name);
-/* Its daemon is ending its jobs in order to exit, so for new ones it counts as lost. */
+/* The daemon is ending its jobs before it exits, so for new jobs its host counts as lost. */
 void inventory_note_leaving(inventory_t *inventory, uint32_t daemon);
 bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon);
-/* By daemon; NULL unless the hosts are under several. The caller frees the array. */
+/* Each daemon's switch number; NULL unless there are several switches. The caller frees the
+ * array. */
 uint32_t *inventory_number_switches(const inventory_t *inventory);
 /* When the last daemon came up, and which it was; zero until then. */
 milestone_t inventory_all_up(const inventory_t *inventory);
 /* The hosts whose daemons are still being started, or "". */
 phrase_t inventory_describe_coming(const inventory_t *inventory);
-/* The names of those that can run ranks, or could until they were lost. */
+/* The names of the hosts that can run ranks, or with `lost` of the hosts that no longer can. */
 strv_t inventory_list_hosts(const inventory_t *inventory, bool lost);
 
-/* Spells the request's hosts as the pool does. They have not been through ras if it came to
+/* Spells the job spec's hosts as the pool does. ras has not done so for a spec that came to
  * standing daemons, or from a rank of the daemon `asker`. */
 void inventory_adopt_names(const inventory_t *inventory, job_spec_t *spec, uint32_t asker);
 
-/* From each segment that names another host too. */
+/* Removes the lost hosts from each segment that also names a live host. */
 void inventory_drop_lost_hosts(const inventory_t *inventory, job_spec_t *spec);
 
 typedef enum { HOSTS_KNOWN, HOSTS_BEING_SURVEYED, HOSTS_UNFIT } readiness_t;
-/* Finds out what must be known of the hosts to place the request. `surveyed` is triggered when a
+/* Finds out what must be known of the hosts to place the job spec. `surveyed` is triggered when a
  * survey has ended. */
 readiness_t inventory_prepare(inventory_t *inventory, const job_spec_t *spec, watch_t *surveyed,
                               problem_t *problem);
@@ -58,6 +60,6 @@ typedef struct {
     map_t map;
     uint32_t all_slots;
 } placement_t;
-/* With NULL for `is_rival`, every job's do. */
+/* If `is_rival` is NULL, every running job's slots count as taken. */
 bool inventory_place(const inventory_t *inventory, const job_spec_t *spec, rival_fn *is_rival,
                      const void *context, placement_t *placement, problem_t *problem);

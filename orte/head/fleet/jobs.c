@@ -1,3 +1,7 @@
+/* The head's table of running jobs. Ids only rise, so a late message about a removed job cannot
+ * reach another job: find_reports finds nothing, and the overlay drops the message. A host goes
+ * from busy to done once, and a rank is counted as dead once, because a flag guards each count. So
+ * a repeated report of either changes neither count. */
 #include "orte/head/fleet/jobs.h"
 
 #include "opal/util/containers.h"
@@ -11,7 +15,7 @@ typedef struct {
 } job_host_t;
 
 typedef struct {
-    running_job_t fixed; /* first, so that it leads back here */
+    running_job_t fixed; /* first, so that entry_of can cast its address */
     overlay_t *overlay;
     job_stage_t stage;
     job_host_t *hosts; /* by daemon */

@@ -51,9 +51,9 @@ void jobs_destroy(jobs_t *jobs);
 running_job_t *jobs_add(jobs_t *jobs, const running_job_t *job);
 void jobs_remove(jobs_t *jobs, running_job_t *job);
 running_job_t *jobs_find(const jobs_t *jobs, uint32_t id);
-/* Whether there has ever been one. */
+/* Whether any job has ever been added. */
 bool jobs_have_launched(const jobs_t *jobs);
-/* In order of launch, starting from NULL: one owner's, or for NULL everybody's. */
+/* In order of launch, starting from NULL: one owner's jobs, or all jobs if `owner` is NULL. */
 running_job_t *jobs_next(const jobs_t *jobs, const owner_t *owner, const running_job_t *previous);
 
 #define FOR_EACH_RUNNING(job, jobs, owner)                                                         \
@@ -65,14 +65,14 @@ void job_tell(const running_job_t *job, uint32_t daemon, message_t message);
 job_stage_t job_stage(const running_job_t *job);
 /* When the last host has started its ranks, the rank that spawned the job gets its reply. */
 void job_note_host_started(running_job_t *job);
-/* Kills it, and nothing else that it does counts. */
+/* Kills a job whose spawn has been refused. Its later failures are ignored. */
 void job_refuse(running_job_t *job);
 
-/* Whether it has ranks there that are not done. */
+/* Whether the job has ranks on that host, and the host is not done with them. */
 bool job_is_busy_on(const running_job_t *job, uint32_t daemon);
 /* Returns how many hosts are still busy. */
 size_t job_note_host_done(running_job_t *job, uint32_t daemon);
-/* Known only where that frees a slot early. */
+/* Daemons report the end of a single rank only for a job that frees slots early. */
 bool job_rank_has_ended(const running_job_t *job, uint32_t rank);
 void job_note_rank_ended(running_job_t *job, uint32_t rank);
 void job_note_output_ended(running_job_t *job, uint32_t rank);
@@ -90,7 +90,7 @@ void job_excuse_host(const running_job_t *job, uint32_t daemon);
 bool job_rank_is_dead(const running_job_t *job, uint32_t rank);
 uint32_t job_count_survivors(const running_job_t *job);
 
-/* Output has been written. The daemon gets the credit back once that is worth a message. */
+/* Output has been written. The daemon gets the credit back when a quarter of its window is owed. */
 void job_return_credit(running_job_t *job, uint32_t daemon, size_t cost);
 
 void job_note_killed(running_job_t *job, uint32_t rank);

@@ -1,4 +1,4 @@
-/* The names that ranks publish and look up. All jobs under one head see the same ones, and a name
+/* The names that ranks publish and look up. All jobs under one head see the same names, and a name
  * lasts until it is withdrawn or its mpirun ends. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* PMIx events, on their way from the rank that raises one to all that it is for. */
+/* PMIx events, on their way from the rank that raises one to the event's targets. */
 #pragma once
 
 #include "orte/head/parts.h"

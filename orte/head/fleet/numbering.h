@@ -3,5 +3,5 @@
 
 #include "orte/head/fleet/jobs.h"
 
-/* The job has its roster, and is not yet among the others. */
+/* The job must have its roster, and must not be in `jobs` yet. */
 numbering_t number_job(const jobs_t *jobs, owner_t *owner, const job_t *job);

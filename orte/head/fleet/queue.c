@@ -1,3 +1,8 @@
+/* Places queued jobs, oldest first. An mpirun's job is not overtaken by a later mpirun's, unless
+ * the earlier is stuck on a file; spawns and dry runs do not wait their turn. No job waits for
+ * slots that cannot come: `vet` refuses a job that would not fit even after the other jobs have
+ * ended, and every job is vetted again when a host is lost. A spawn is refused after
+ * SPAWN_PATIENCE_SECONDS without room, as its parent holds slots while it waits. */
 #include "orte/head/fleet/queue.h"
 #include "orte/job/soft.h"
 
@@ -5,11 +10,11 @@
 #define SPAWN_PATIENCE_SECONDS 5.0
 
 typedef struct entry {
-    queued_job_t queued; /* first, so that it leads back here */
+    queued_job_t queued; /* first, so that queue_next can cast its address */
     queue_t *queue;
     const queue_handlers_t *handlers;
     void *context;
-    bool is_vetted; /* it would fit, were the hosts idle */
+    bool is_vetted; /* the job would fit if the hosts were idle */
     bool is_overdue;
     watch_t *patience;
     struct entry *prev, *next;
@@ -33,7 +38,8 @@ static void entry_destroy(entry_t *entry)
     free(entry);
 }
 
-/* A job whose end the queued job cannot wait for. */
+/* Whether the queued job is a spawn that cannot wait for `job` to end: `job` is its parent, or the
+ * same mpirun's first job. */
 static bool is_lasting(const void *context, const running_job_t *job)
 {
     const queued_job_t *queued = context;
@@ -87,7 +93,7 @@ static void settle_count(const entry_t *entry, segment_t *segment)
     segment->count = best ? best : smallest;
 }
 
-/* The first segments are served first. */
+/* Shrinks the last segments first, so that the first segments keep the most ranks. */
 static void settle_counts(entry_t *entry)
 {
     job_spec_t *spec = &entry->queued.spec;
@@ -132,9 +138,9 @@ static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
     return WAITS;
 }
 
-/* A handler may cancel other orders, so the queue is gone through afresh after each. An order that
- * is stuck on a file lets those behind it pass. No event says that it has become stuck, so it is
- * looked at again while it prepares. */
+/* A handler may cancel other queued jobs, so the scan starts afresh after each handler. A job that
+ * is stuck on a file lets later jobs pass. No event says that a job has become stuck, so
+ * `second_look` repeats the scan while the job prepares. */
 static void schedule(void *context)
 {
     queue_t *queue = context;

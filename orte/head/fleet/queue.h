@@ -10,19 +10,19 @@ typedef struct {
 } queued_job_t;
 
 typedef struct {
-    /* Asked when the queued job fits. If not, the handler triggers `wake` when that has changed. */
+    /* Called when the job fits. A handler that returns false triggers `wake` when it is
+     * prepared. */
     bool (*is_prepared)(void *context, const map_t *map, watch_t *wake);
-    /* When either of these is called, the queued job has left the queue. They may take its parts.
-     */
+    /* The job has left the queue when either handler is called. The handler may take its parts. */
     void (*placed)(void *context, queued_job_t *queued, placement_t *placement);
     void (*refused)(void *context, queued_job_t *queued, const problem_t *problem);
 } queue_handlers_t;
 
 typedef struct queue queue_t;
 
-/* Borrows all. Nothing leaves it until it is opened. */
+/* Borrows all. No job is placed or refused before queue_open. */
 queue_t *queue_create(loop_t *loop, inventory_t *inventory, const jobs_t *jobs);
-/* After every queued job has left it. */
+/* The queue must be empty. */
 void queue_destroy(queue_t *queue);
 void queue_open(queue_t *queue);
 bool queue_is_open(const queue_t *queue);
@@ -31,7 +31,7 @@ bool queue_is_open(const queue_t *queue);
 void queue_add(queue_t *queue, queued_job_t *queued, const queue_handlers_t *handlers,
                void *context);
 void queue_cancel(queue_t *queue, const owner_t *owner);
-/* Oldest first, starting from NULL: one owner's, or for NULL everybody's. */
+/* Oldest first, starting from NULL: one owner's jobs, or all jobs if `owner` is NULL. */
 const queued_job_t *queue_next(const queue_t *queue, const owner_t *owner,
                                const queued_job_t *previous);
 

@@ -1,4 +1,4 @@
-/* Answers those who ask about the jobs: `rollcall` on any host, and ranks by a PMIx query. */
+/* Answers inquiries about the jobs: from `rollcall` on any host, and from ranks by a PMIx query. */
 #pragma once
 
 #include "orte/head/parts.h"

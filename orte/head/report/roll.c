@@ -1,3 +1,8 @@
+/* Turns the daemons' merged answers into findings about one job. A host has begun a fence if it has
+ * started more of the group's collectives than the fence's sequence number, and only ranks on the
+ * other hosts can be missing from that fence. A wait is `certain` only if the missing ranks are not
+ * connected, or each is its host's only participant. A rank whose daemon has not answered is
+ * RANK_UNKNOWN, and counts as ended only if the head knows that it is dead. */
 #include "orte/head/report/roll.h"
 
 #include "opal/util/idset.h"
@@ -11,7 +16,7 @@ void roll_call(reducer_t *reducer, bool with_usage, answer_fn *answered, void *c
                 ANSWER_SECONDS + with_usage, answered, context);
 }
 
-/* A report starts with its proc. */
+/* proc_compare can sort the reports, because a rank_report_t starts with its proc. */
 roll_t roll_read(const fleet_t *fleet, const jobs_t *jobs, roll_answer_t *answer)
 {
     if (answer->rank_count > 0)
@@ -27,14 +32,15 @@ rank_report_t roll_find_rank(const roll_t *roll, proc_t proc)
             ? bsearch(&proc, answer->ranks, answer->rank_count, sizeof *found, proc_compare)
             : NULL;
     const running_job_t *job = found ? NULL : jobs_find(roll->jobs, proc.job);
-    if (job && job_rank_is_dead(job, proc.rank)) /* with its host */
+    if (job && job_rank_is_dead(job, proc.rank)) /* lost with its host */
         return (rank_report_t){
             .proc = proc, .state = RANK_ENDED, .has_joined = true, .wait_status = SIGKILL};
     return found ? *found : (rank_report_t){.proc = proc};
 }
 
-/* A host begins a fence only when all its ranks have, and libpmix does not say which have not.
- * Those that are not connected cannot have; failing any such, all of the host's are suspects. */
+/* A host begins a fence only when all its ranks have entered, and libpmix does not say which have
+ * not. A rank that is not connected cannot have entered. If there is no such rank, every
+ * participant on a host that has not begun is a suspect. */
 static void list_missing(const roll_t *roll, const fence_report_t *fence, const bool *has_begun,
                          wait_t *wait)
 {

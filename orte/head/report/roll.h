@@ -27,21 +27,21 @@ typedef struct {
     size_t count;
 } stuck_paths_t;
 
-/* The paths that a job is stuck on. `job` is NULL for one that is queued. The caller frees the
- * items, and their sets. */
+/* The paths that a job is stuck on. `job` is NULL for a queued job. The caller frees the items, and
+ * their sets. */
 stuck_paths_t roll_list_stuck(const roll_t *roll, const owner_t *owner, const running_job_t *job);
 
 /* Something that ranks are waiting in. */
 typedef struct {
     const char *purpose;
-    proc_t *missing; /* in order; empty if all have entered it */
+    proc_t *missing; /* sorted; empty if all ranks have entered */
     size_t missing_count;
-    bool certain;    /* all of those are missing, and not just some on each host */
-    idset_t awaited; /* daemons that its messages have not come from */
-    bool outlived;   /* a job that takes part in it has ended */
+    bool certain;    /* all of `missing` are missing, not just some on each host */
+    idset_t awaited; /* daemons whose messages have not come */
+    bool outlived;   /* a participating job has ended */
 } wait_t;
 
-/* What a roll says about one job. It borrows from the roll. */
+/* What a roll says about one job. The findings borrow from the roll. */
 typedef struct {
     const running_job_t *job;
     rank_report_t *ranks; /* by rank */
@@ -54,5 +54,5 @@ findings_t roll_examine(const roll_t *roll, const running_job_t *job);
 void findings_clear(findings_t *findings);
 size_t findings_count(const findings_t *findings, rank_state_t state);
 idset_t findings_list(const findings_t *findings, rank_state_t state);
-/* Whom it waits for, such as "rank 2 on n3". */
+/* What the ranks are waiting for, such as "rank 2 on n3". */
 phrase_t wait_describe(const roll_t *roll, const wait_t *wait);

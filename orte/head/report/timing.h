@@ -29,7 +29,7 @@ typedef struct {
     double end;
 } phases_t;
 
-/* Those that the job has been through. */
+/* The phases that the job has been through. */
 phases_t timing_phases(const timing_t *timing, milestone_t all_up, double now,
                        const fleet_t *fleet);
 void timing_report(const timing_t *timing, const phases_t *phases, connection_t *connection);

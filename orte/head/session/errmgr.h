@@ -11,33 +11,34 @@ typedef struct {
     const job_options_t *options;
     job_stage_t stage; /* of the job that has failed */
     bool fleet_is_stopping;
-    bool can_outlive_ranks; /* it was asked to, its MPI can, and it is not ending already */
+    bool can_outlive_ranks; /* the user asked for ULFM, the MPI has it, and no end has begun */
 } situation_t;
 
 typedef struct {
     enum {
         REACT_IGNORE,
-        REACT_WATCH,        /* it is a failure only if the other ranks turn out to need it */
-        REACT_TOLERATE,     /* say so, and give its status in the end */
+        REACT_WATCH,        /* a failure only if the other ranks turn out to need this rank */
+        REACT_TOLERATE,     /* report the failure, and exit with its status in the end */
         REACT_SURVIVE,      /* tell the user and the other ranks, and go on */
         REACT_REFUSE_SPAWN, /* fail the rank's call, and kill what has been started for it */
-        REACT_END,          /* all of this mpirun's jobs */
-        REACT_ABORT,        /* the same, and neither a reader nor a host may hold that up */
+        REACT_END,          /* end all of this mpirun's jobs */
+        REACT_ABORT,        /* end them, and wait for no stuck reader or host */
     } reaction;
-    /* It may be the first sign that a scheduler is ending the job. That is asked before the ranks
-     * are signalled, once its own news has had this long to arrive. */
+    /* The failure may be the first sign that a scheduler is ending the job. The scheduler is asked
+     * after this delay, which lets its own news arrive, and before the ranks are signalled. */
     double consult_delay;
 } decision_t;
 
 decision_t errmgr_decide(const failure_t *failure, const situation_t *situation);
 /* Whether a death that is survived still makes the status, as the rank has chosen to fail. */
 bool errmgr_spoils_survival(const failure_t *failure);
-/* Whether starting the job again may cure it. `was_signalled` is of late, and by its user or its
- * scheduler. */
+/* Whether starting the job again may cure the failure. `was_signalled` says that the user or the
+ * scheduler has signalled the ranks recently. */
 bool errmgr_merits_restart(const failure_t *failure, bool was_signalled);
-/* Whether a rank that ended so after a warning may just have been the first to finish saving. */
+/* Whether a rank that failed in this way after a warning signal may just have been the first to
+ * finish saving. */
 bool errmgr_lets_others_save(const failure_t *failure);
-/* Whether it is the likelier cause, and should be reported in place of one that came before it. */
+/* Whether `later` is the likelier cause, and should be reported in place of `earlier`. */
 bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool under_scheduler);
 
 typedef struct {

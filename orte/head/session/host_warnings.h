@@ -1,5 +1,5 @@
-/* What daemons have to tell one mpirun's user about their hosts. Hosts that say the same at about
- * the same time share one line, and no host is named twice for it. */
+/* The daemons' warnings about their hosts, for one mpirun's user. Hosts that give the same warning
+ * at about the same time share one line, and no host is named twice for one warning. */
 #pragma once
 
 #include "orte/head/parts.h"
@@ -10,7 +10,7 @@ typedef struct host_warnings host_warnings_t;
 host_warnings_t *host_warnings_create(const head_parts_t *head, connection_t *connection);
 void host_warnings_destroy(host_warnings_t *warnings);
 
-/* Takes MSG_WARNING and MSG_ROUTE_WARNING. */
+/* Registers the handlers for MSG_WARNING and MSG_ROUTE_WARNING. */
 void host_warnings_listen(host_warnings_t *warnings, dispatcher_t *reports);
 void host_warnings_add(host_warnings_t *warnings, uint32_t daemon, const char *text);
 /* Waits no longer for other hosts. */

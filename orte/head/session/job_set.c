@@ -1,3 +1,9 @@
+/* Launches each job that the queue has placed, and handles the daemons' reports on the job. A job
+ * stays in the head's table while any of its hosts is busy. MSG_DONE, a lost host and a hurried
+ * teardown all go through job_set_write_off_host, which counts a host once and retires the job
+ * after the last. The overlay drops reports on a retired job, so a report's handler always finds
+ * its job. `changed` is triggered whenever a job is retired, refused or cancelled, so the session
+ * notices when no work is left. */
 #include "orte/head/session/job_set.h"
 
 #include "opal/util/text.h"
@@ -24,9 +30,9 @@ struct job_set {
     watchdog_t *watchdog; /* a new one for each attempt */
     timing_t timing;
     bool has_warned_of_binding;
-    ending_t ending;      /* the last that gave the ranks time */
-    bool awaits_handlers; /* some host is giving its ranks longer than that */
-    job_spec_t spec;      /* of the first job, with its counts fixed, if that may start again */
+    ending_t ending;      /* the last ending other than END_WITH_KILL */
+    bool awaits_handlers; /* some host gives its ranks extra time to handle SIGTERM */
+    job_spec_t spec;      /* of the first job, with its counts fixed; kept for restarts */
 };
 
 static void fail(void *context, const failure_t *failure)
@@ -66,7 +72,7 @@ static job_t *describe(const job_set_t *job_set, queued_job_t *queued, placement
                    .map = placement->map,
                    .roster = roster_create(&placement->map, job_set->head->fleet->size),
                    .launch_host_env = env_select(&submission->env, launch_host_variables)};
-    /* What came with the daemons is not sent again, so whatever a host has made of it stands. */
+    /* Variables that came with the daemons are not resent, so a host's changes to them are kept. */
     strv_extend(&job->forwarded, submission->forwarded.items);
     env_subtract(&job->forwarded, launcher_carried_env(job_set->head->launcher));
     for (size_t i = 0; i < spec->segment_count; i++) {
@@ -77,7 +83,7 @@ static job_t *describe(const job_set_t *job_set, queued_job_t *queued, placement
     placement->map = (map_t){0};
     job->options.frees_slots_early =
         job->parent.job || job_set->head->fleet->standing || job->options.outlives_ranks;
-    /* A scheduler's launcher has passed on those that its site allows. */
+    /* A scheduler's launcher has already passed on the resource limits that its site allows. */
     job->options.params.odls_propagate_limits &=
         !job_set->head->fleet->daemons.inherit_limits || job_set->head->fleet->standing;
     if (job->parent.job)
@@ -256,7 +262,7 @@ static void retire(job_set_t *job_set, running_job_t *job)
             job_describe_ranks(job, killed).text,
             job_set->awaits_handlers ? "ignored SIGTERM, or not ended" : "not ended",
             job_set_grace(job_set), job_set->awaits_handlers ? "it" : "SIGTERM");
-    /* mpirun's only job goes with its daemons. */
+    /* MSG_FORGET is needless for mpirun's only job, as the daemons are about to exit. */
     if (head->fleet->standing || job_set->owner.jobs_launched > 1 ||
         job_set->owner.submission->restarts > 0 || queue_next(head->queue, NULL, NULL))
         job_tell(job, DAEMON_ALL, (message_t){.type = MSG_FORGET});

@@ -1,5 +1,5 @@
-/* One mpirun's job and all that it spawns. This takes them from the queue to the
- * daemons, and follows what those report. What a failure leads to is for the session to say. */
+/* One mpirun's job and the jobs that it spawns. The job set takes them from the queue to the
+ * daemons, and follows the daemons' reports. The session decides what a failure leads to. */
 #pragma once
 
 #include "orte/head/parts.h"
@@ -16,8 +16,8 @@ typedef struct {
 
 } job_set_handlers_t;
 
-/* Takes the spec of the submission, and queues it. Borrows the rest. `changed` is triggered when
- * the work may be over. */
+/* Takes the submission's job spec, and queues the job. Borrows the rest. `changed` is triggered
+ * when the work may be over. */
 job_set_t *job_set_create(const head_parts_t *head, connection_t *connection,
                           submission_t *submission, watch_t *changed,
                           const job_set_handlers_t *handlers, void *context);
@@ -25,7 +25,7 @@ void job_set_destroy(job_set_t *job_set);
 const owner_t *job_set_owner(const job_set_t *job_set);
 streams_t *job_set_streams(const job_set_t *job_set);
 
-/* When it has no work left: submits its first job again, with as many ranks as before. */
+/* Submits the first job again, with as many ranks as before. Call it only when no work is left. */
 void job_set_restart(job_set_t *job_set);
 
 void job_set_refuse_spawn(job_set_t *job_set, running_job_t *job, const failure_t *failure);
@@ -33,7 +33,7 @@ void job_set_refuse_spawn(job_set_t *job_set, running_job_t *job, const failure_
 void job_set_check_exit(job_set_t *job_set, const running_job_t *job, const failure_t *exit);
 /* Fails the jobs that have ranks on the failure's host. False if there is none. */
 bool job_set_lose_host(job_set_t *job_set, const failure_t *why);
-/* Waits no longer for this job's ranks there. That may remove the job. */
+/* Stops waiting for the job's ranks on that host. After the last host, the job is freed. */
 void job_set_write_off_host(job_set_t *job_set, running_job_t *job, uint32_t daemon);
 
 /* Launches no more jobs. */
@@ -44,7 +44,7 @@ void job_set_end(job_set_t *job_set, ending_t ending);
 double job_set_grace(const job_set_t *job_set);
 /* Whether any job is running or waiting. */
 bool job_set_has_work(const job_set_t *job_set);
-/* When it has no more work. False while a feature is still cleaning up. */
+/* Call it when no work is left. False while a feature is still cleaning up. */
 bool job_set_clean_up(job_set_t *job_set);
-/* Has --timing and the features report how it has ended. */
+/* Has --timing and the features report how the jobs have ended. */
 void job_set_conclude(const job_set_t *job_set, const root_cause_t *root_cause);

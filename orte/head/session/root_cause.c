@@ -1,3 +1,7 @@
+/* Keeps at most one failure for each attempt, and the exit status comes from that failure alone.
+ * The first failure is kept, and a later one replaces it only while it is PENDING and
+ * errmgr_outranks prefers the later. So the status does not change once the user has been told the
+ * cause. The one exception is lost output, which replaces any root cause whose status is 0. */
 #include "orte/head/session/root_cause.h"
 
 #include "opal/util/text.h"
@@ -10,7 +14,7 @@ struct root_cause {
     failure_t failure;
     uint32_t job_number;
     failure_t first_death;   /* its detail is NULL until there is one */
-    idset_t unstarted_hosts; /* others where ranks could not be started either */
+    idset_t unstarted_hosts; /* further hosts where ranks could not be started */
 };
 
 root_cause_t *root_cause_create(connection_t *connection, const fleet_t *fleet)
@@ -73,7 +77,7 @@ void root_cause_tolerate(root_cause_t *root_cause, const failure_t *failure, uin
         adopt(root_cause, failure, job_number, TOLERATED);
 }
 
-/* The others go on, but the job can no longer succeed. */
+/* Output that was lost with a host spoils the exit status, though the other ranks go on. */
 static void check_output(root_cause_t *root_cause, const failure_t *loss, const running_job_t *job)
 {
     idset_t cut = job_list_cut_output(job, loss->host);

@@ -1,5 +1,5 @@
-/* The one failure that an mpirun reports, and whose status it exits with. It is announced last,
- * after the ranks' own words, and until then a likelier cause can take its place. */
+/* The one failure that an mpirun reports, and whose status it exits with. It is announced late, to
+ * follow the ranks' own output, and until then a likelier cause can take its place. */
 #pragma once
 
 #include "orte/head/fleet/jobs.h"
@@ -17,15 +17,15 @@ void root_cause_consider(root_cause_t *root_cause, const failure_t *failure, uin
 /* Tells the client at once. The next failure that is not tolerated is told too, though the status
  * stays. */
 void root_cause_tolerate(root_cause_t *root_cause, const failure_t *failure, uint32_t job_number);
-/* For a death that the job is to outlive. Tells the client and the daemons at once. It gives the
- * status only if the rank chose to fail, or if no rank is left. */
+/* For a death that the job is to outlive. Tells the client and the daemons at once. The death sets
+ * the status only if the rank chose to fail, or if no rank is left. */
 void root_cause_survive(root_cause_t *root_cause, const failure_t *failure, running_job_t *job);
-/* Does so once. */
+/* Tells the client the root cause, unless the client has been told already. */
 void root_cause_announce(root_cause_t *root_cause);
 
-/* NULL if there is none. */
+/* NULL if nothing has failed. */
 const failure_t *root_cause_failure(const root_cause_t *root_cause);
 uint32_t root_cause_job_number(const root_cause_t *root_cause);
-/* 0 if there is none. */
+/* 0 if nothing has failed. */
 int root_cause_status(const root_cause_t *root_cause);
 bool root_cause_lets_others_save(const root_cause_t *root_cause);

@@ -1,3 +1,8 @@
+/* Carries out errmgr.c's decisions for one mpirun, by the table `life`. After a failure in RUNNING,
+ * the session asks the scheduler, if there is one, before ending the ranks, so that they do not get
+ * SIGTERM from both. The status is given once, by the only row that leads to FINISHED. Only
+ * on_review raises that row's event or a restart, and only when no job is queued or running, all
+ * output is written or dropped, and no answer from the scheduler is due. */
 #include "orte/head/session/session.h"
 
 #include "opal/util/machine.h"
@@ -11,10 +16,10 @@
 enum {
     QUEUED = 1 << 0,
     RUNNING = 1 << 1,
-    CONSULTING = 1 << 2, /* it has failed, and is asking whether the scheduler is the cause */
-    SAVING = 1 << 3,     /* a rank has ended after a warning, and the others are left to finish */
+    CONSULTING = 1 << 2, /* a job has failed; is the scheduler the cause? */
+    SAVING = 1 << 3,     /* a rank has ended after a warning signal; the others may finish */
     ENDING = 1 << 4,     /* we are ending the ranks */
-    REVOKED = 1 << 5,    /* the scheduler is */
+    REVOKED = 1 << 5,    /* the scheduler is ending the ranks */
     FINISHED = 1 << 6,
     FAILING = CONSULTING | SAVING | ENDING,
 };
@@ -28,7 +33,7 @@ enum {
     TIME_TO_SAVE_UP = 1 << 5,
     ALLOCATION_ENDS = 1 << 6,
     NOTHING_LEFT = 1 << 7,
-    ATTEMPT_FAILED = 1 << 8, /* nothing is left, and it may start again */
+    ATTEMPT_FAILED = 1 << 8, /* nothing is left, and the job may start again */
 };
 
 struct session {
@@ -45,15 +50,15 @@ struct session {
     watch_t *reviewer, *timeout, *save_deadline;
     double signalled_at; /* when the ranks were last passed a signal, or 0 */
     int earlier_status;  /* of the attempt before this one */
-    bool lacks_input;    /* for the next */
+    bool lacks_input;    /* stdin cannot be replayed for another attempt */
     bool was_terminated; /* mpirun or a daemon has had SIGTERM from outside */
     struct {
-        state_query_t *query; /* NULL without one */
+        state_query_t *query; /* NULL without a scheduler */
         double delay;         /* before the next question */
         double grace;
-        int warning;    /* the last signal that the ranks were sent, or 0 */
+        int warning;    /* the last warning signal that the ranks were sent, or 0 */
         bool sent_term; /* to mpirun or to a daemon */
-        bool owes_term; /* mpirun got it, and the ranks may not have */
+        bool owes_term; /* mpirun got SIGTERM, and the ranks may not have */
     } scheduler;
 };
 
@@ -260,8 +265,8 @@ static void interrupt(session_t *session, int number)
         job_set_end(session->job_set, (ending_t){.manner = END_WITH_KILL});
 }
 
-/* A scheduler's SIGTERM is a warning, unless it is ending the job, and then the ranks get their
- * own. */
+/* Under a scheduler, SIGTERM is passed on only after asking whether the allocation is ending: if it
+ * is, the scheduler signals the ranks itself. */
 static void on_pass_signal(void *context, message_t *message)
 {
     session_t *session = context;
@@ -318,7 +323,7 @@ static void on_timeout_report(void *context, char *text)
     fail(session, &failure, NULL);
 }
 
-/* The ranks are ended only when they have been looked at, but from now on the root cause stands. */
+/* Records the timeout as the root cause now, but ends the ranks only after the report on them. */
 static void on_timeout(void *context)
 {
     session_t *session = context;
@@ -412,7 +417,7 @@ session_t *session_create(const head_parts_t *head, connection_t *connection,
     if (scheduler)
         session->scheduler.query =
             state_query_create(head->loop, scheduler, on_allocation_state, session);
-    if (!head->fleet->standing) /* there, time in the queue does not count */
+    if (!head->fleet->standing) /* under standing daemons, the timeout starts at the launch */
         start_timeout(session);
     return session;
 }

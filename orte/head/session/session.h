@@ -6,12 +6,13 @@
 typedef struct session session_t;
 
 typedef struct {
-    /* It has learnt that the scheduler is ending the allocation, which holds for all sessions. */
+    /* The session has learnt that the scheduler is ending the allocation, which holds for all
+     * sessions. */
     void (*revoked)(void *context, const allocation_state_t *allocation);
-    /* Whether an answer about that is on its way to somebody else. Call session_review when it has
-     * come. */
+    /* Whether the head's own query about the allocation is pending. Call session_review when the
+     * answer has come. */
     bool (*is_consulting)(void *context);
-    /* It must be destroyed now, and its client be given the status. */
+    /* The handler must destroy the session, and give its client the status. */
     void (*finished)(void *context, int status);
 } session_handlers_t;
 
@@ -28,9 +29,9 @@ void session_review(session_t *session);
 void session_kill(session_t *session, int number);
 void session_note_client_gone(session_t *session);
 
-/* The scheduler has sent this to a daemon. */
+/* The scheduler has sent this signal to a daemon. */
 void session_note_signal(session_t *session, int number);
-/* That is a failure of those of its jobs that have ranks there. */
+/* Fails the session's jobs that have ranks on the lost host. */
 void session_lose_host(session_t *session, const failure_t *why);
 /* The fleet is stopping. */
 void session_stop(session_t *session, const failure_t *why);

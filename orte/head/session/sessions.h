@@ -8,8 +8,8 @@ typedef struct sessions sessions_t;
 
 /* `stop` is called when the fleet must stop. */
 sessions_t *sessions_create(const head_parts_t *head, failure_fn *stop, void *context);
-/* After the clients, which take their sessions with them. */
+/* Call it after clients_destroy, which destroys each client's session. */
 void sessions_destroy(sessions_t *sessions);
 
-/* Ends them all, as the fleet is stopping. */
+/* Ends all sessions, as the fleet is stopping. */
 void sessions_stop(sessions_t *sessions, const failure_t *why);

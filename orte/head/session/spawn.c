@@ -14,7 +14,7 @@ struct spawns {
     void *context;
 };
 
-/* A request whose host files are being read. */
+/* A spawn whose host files are being read. */
 typedef struct {
     job_spec_t spec;
     spawner_t spawner;
@@ -57,7 +57,7 @@ static void inherit_program(segment_t *segment, const program_t *parent, bool ta
         segment->bind_to = xstrdup("none");
 }
 
-/* Returns whether the request names a host file. */
+/* Returns whether the job spec names a host file. */
 static bool inherit(const spawns_t *spawns, job_spec_t *spec, const running_job_t *job,
                     uint32_t rank)
 {

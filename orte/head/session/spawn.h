@@ -5,7 +5,7 @@
 
 typedef struct spawns spawns_t;
 
-/* Takes the request. */
+/* Takes the job spec. */
 typedef void spawn_fn(void *context, job_spec_t *spec, spawner_t spawner);
 
 /* Borrows both. `first` is what the mpirun itself has asked for. */

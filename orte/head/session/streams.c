@@ -1,3 +1,8 @@
+/* Passes output to the console, and input to the ranks, with bounded memory in both directions. A
+ * daemon gets output credit back only after the console has written or dropped the output. The next
+ * chunk of input is asked for only after every host that was sent the last chunk has taken it or
+ * been lost. A chunk carries its offset, so a restarted job never takes a chunk from the wrong
+ * position. */
 #include "orte/head/session/streams.h"
 
 #include <unistd.h>
@@ -12,12 +17,12 @@ struct streams {
     console_t *console;
     bool has_moved;
     int input;
-    off_t input_start;     /* -1 unless it is a file, and the job may start again */
+    off_t input_start;     /* -1 unless the input is a file and the job may start again */
     uint64_t input_offset; /* of the next chunk, in this attempt */
-    bool has_asked;        /* for that */
-    char *input_loss;      /* why it cannot be read again, or NULL */
+    bool has_asked;        /* for the next chunk */
+    char *input_loss;      /* why the input cannot be read again, or NULL */
     uint32_t fed_job;      /* whose ranks get a copy of the input, or 0 */
-    bool *owes_receipt;    /* by daemon: it has not taken the last chunk */
+    bool *owes_receipt;    /* by daemon: the last chunk has not been taken yet */
     size_t receipts_owed;
     bool input_wanted;
 };
@@ -182,7 +187,8 @@ static void on_output(void *context, message_t *report)
     console_write(streams->console, report->job, &origin, report->output.data);
 }
 
-/* A chunk that an earlier attempt asked for is dropped, unless this one needs the same. */
+/* A chunk that an earlier attempt asked for is dropped, unless this attempt awaits the same
+ * offset. */
 static void on_stdin(void *context, message_t *message)
 {
     streams_t *streams = context;

@@ -1,4 +1,4 @@
-/* One mpirun's stdin, stdout and stderr, between it and the ranks of its jobs. */
+/* One mpirun's stdin, stdout and stderr, between mpirun and the ranks of its jobs. */
 #pragma once
 
 #include "orte/head/parts.h"
@@ -11,7 +11,8 @@ typedef struct streams streams_t;
 streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_t *written);
 void streams_destroy(streams_t *streams);
 
-/* Before the job's launch is sent. Settles how its reader gets the input. */
+/* Call it before MSG_LAUNCH is sent. Decides whether the rank that reads stdin inherits the
+ * descriptor or is sent copies. */
 void streams_connect(streams_t *streams, const running_job_t *job);
 /* Why another attempt could not be given the same input, or NULL. */
 const char *streams_input_loss(const streams_t *streams);
@@ -23,7 +24,7 @@ void streams_print(streams_t *streams, const char *text);
 
 void streams_lose_host(streams_t *streams, const running_job_t *job, uint32_t daemon);
 
-/* No more output is coming. True if all has been written. */
+/* Call it when no more output is coming. True if all output has been written. */
 bool streams_flush(streams_t *streams);
 bool streams_are_writing(const streams_t *streams);
 /* Whether any output has been written since the last call. */

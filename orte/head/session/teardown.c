@@ -1,11 +1,16 @@
+/* The daemons signal and kill the ranks; this file sends them the ending, and checks progress at
+ * each tick. Output is dropped and hosts are written off only when the teardown is hurried, so an
+ * ordinary failure loses no output. A host is named as slow only after the ranks' grace time and
+ * SLACK_SECONDS, and only while no output is being written, because a slow reader also delays a
+ * host's MSG_DONE. */
 #include "orte/head/session/teardown.h"
 
 #define TICK_SECONDS 0.5
 /* Beyond what the ranks are allowed, before a host that has not confirmed is named. */
 #define SLACK_SECONDS 2.0
 
-/* The scheduler's SIGKILL may take the head along with the ranks, so it is announced this long
- * before. */
+/* The scheduler's SIGKILL may take the head along with the ranks, so the user is warned this long
+ * before the kill. */
 #define NOTICE_SECONDS 2.0
 
 struct teardown {
@@ -47,7 +52,7 @@ static void name_slow_hosts(const teardown_t *teardown, running_job_t *job)
     connection_tell(job->owner->connection, "%s has not confirmed that its ranks have ended%s",
                     fleet_phrase(teardown->head->fleet, list_busy_hosts(job)).text,
                     teardown->is_hurried ? "" : "; still waiting");
-    idset_t slow = list_busy_hosts(job); /* writing the last one off frees the job */
+    idset_t slow = list_busy_hosts(job); /* writing off the last host frees the job */
     for (size_t i = 0; teardown->is_hurried && i < slow.count; i++)
         job_set_write_off_host(teardown->job_set, job, slow.items[i]);
     idset_clear(&slow);

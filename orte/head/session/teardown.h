@@ -12,11 +12,11 @@ typedef struct teardown teardown_t;
 teardown_t *teardown_create(const head_parts_t *head, job_set_t *job_set, root_cause_t *root_cause);
 void teardown_destroy(teardown_t *teardown);
 
-/* A second call starts the time afresh. */
+/* A second call restarts the grace time. */
 void teardown_begin(teardown_t *teardown, ending_t ending);
 /* For a job that starts again. */
 void teardown_cancel(teardown_t *teardown);
-/* From now on it waits for neither a stuck reader nor a stuck host. This may precede
+/* From now on the teardown waits for neither a stuck reader nor a stuck host. This may precede
  * teardown_begin. */
 void teardown_hurry(teardown_t *teardown);
 bool teardown_is_hurried(const teardown_t *teardown);

@@ -1,3 +1,8 @@
+/* Finds ranks that wait for a rank or a job that has ended. Time alone fails no job: a job is
+ * failed only when a roll call shows ranks that still wait or are still in MPI, or when a spawned
+ * job ends without joining. A slow start-up gets only a notice. The periodic roll calls run only
+ * while a job is suspect, which means that one of its ranks has joined and one has left; the pause
+ * between them doubles up to LONGEST_PAUSE_SECONDS. */
 #include "orte/head/session/watchdog.h"
 
 #include "opal/util/text.h"
@@ -12,13 +17,13 @@
 
 typedef struct watched {
     const running_job_t *job;
-    const char *pmix_host, *pmi1_host; /* where a rank first joined by each, or NULL */
+    const char *pmix_host, *pmi1_host; /* where a rank first joined by each protocol, or NULL */
     double awaited_since;              /* when somebody began to wait for its ranks to join, or 0 */
     bool someone_left, has_reminded;
     unsigned rolls_with_leaver; /* roll calls in a row at which a rank had left without joining */
     watchdog_t *watchdog;
     failure_t unchecked_exit; /* the first exit that may have come before MPI_Finalize */
-    watch_t *exit_check;      /* NULL until then */
+    watch_t *exit_check;      /* NULL until there is such an exit */
     struct watched *prev, *next;
 } watched_t;
 

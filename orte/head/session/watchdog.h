@@ -7,14 +7,14 @@
 
 typedef struct watchdog watchdog_t;
 
-/* Borrows both. It does nothing once the owner is ending. */
+/* Borrows both. The watchdog does nothing once the owner is ending. */
 watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner);
 void watchdog_destroy(watchdog_t *watchdog);
 
 /* PROGRESS_LEFT also stands for a host's being done. */
 void watchdog_note_progress(watchdog_t *watchdog, const running_job_t *job, uint32_t daemon,
                             progress_t progress);
-/* Before the job is removed. */
+/* Call it before the job is removed. */
 void watchdog_note_end(watchdog_t *watchdog, const running_job_t *job);
 /* A rank has exited, and may not have finalized. */
 void watchdog_check_exit(watchdog_t *watchdog, const running_job_t *job, const failure_t *exit);

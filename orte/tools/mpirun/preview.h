@@ -3,7 +3,7 @@
 
 #include "orte/tools/cli/command.h"
 
-/* Refuses a request whose options are wrong, or that asks for more slots than were stated. */
+/* Refuses a job spec whose options are wrong, or that asks for more slots than were stated. */
 bool preview_check(const command_t *command, problem_t *problem);
 
 bool preview_is_possible(const command_t *command);

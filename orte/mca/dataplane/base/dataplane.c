@@ -1,3 +1,8 @@
+/* Sequence numbers and acknowledgements for each peer, above whichever route links.c has chosen. A
+ * packet stays in `unacknowledged` until a stamp from the peer covers it or the peer is lost, and
+ * transmit_again resends that list when the route changes. The receiver sorts packets into `ahead`,
+ * delivers only the next number and drops repeats, so a packet may safely arrive by two routes.
+ * read_stamp authenticates each stamp before a packet can change a peer's state. */
 #include "orte/mca/dataplane/base/dataplane.h"
 
 #include "opal/util/bounds.h"
@@ -23,7 +28,7 @@ typedef struct {
     uint64_t sent, received, acknowledged;
     uint64_t bytes_in_flight;
     uint32_t idle_ticks;
-    bool ends_in_copies; /* whose acknowledgements may be for the originals, on another route */
+    bool ends_in_copies; /* the last sent were copies; acks may be for another route's originals */
     UT_hash_handle hh;
 } peer_t;
 
@@ -39,7 +44,7 @@ struct dataplane {
     payloads_t *payloads;
     transport_choice_t choice;
     problem_t not_loaded;
-    routes_t *routes; /* like the links, NULL until first use */
+    routes_t *routes; /* NULL until first use, as is `links` */
     links_t *links;
     uint64_t carried[ROUTES];
     peer_t *peers;
@@ -158,7 +163,7 @@ static void on_rdma_blocked(void *context)
     plane->handlers->warn(plane->context);
 }
 
-/* If the best route has failed, the next is opened before a message waits for it. */
+/* If the best route has failed, the next is opened before a message has to wait. */
 static void on_route_changed(void *context, bool has_recovered)
 {
     dataplane_t *plane = context;
@@ -271,7 +276,7 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
     keep_ticking(plane);
 }
 
-/* False for a forgery, which is dropped. */
+/* Drops a packet whose seal is not genuine, and returns false. */
 static bool open_data(dataplane_t *plane, peer_t *peer, const stamp_t *stamp, span_t head,
                       span_t tail)
 {
@@ -303,8 +308,8 @@ static bool admits(void *context, span_t head, size_t body_size)
     return read_stamp(context, &(unpacker_t){.rest = head}, body_size, &(stamp_t){0});
 }
 
-/* After a forgery, a direct link seems quiet, and the true message comes by another route. The
- * relay has none after it. */
+/* A forged payload is dropped unacknowledged, so the sender gives up the direct link and resends by
+ * another route. The relay is the last route, so a forgery there is reported as damage. */
 static void take_packet(dataplane_t *plane, span_t head, span_t tail, bool was_relayed)
 {
     unpacker_t in = {.rest = head};
@@ -423,7 +428,7 @@ bool dataplane_is_gone(dataplane_t *plane, uint32_t daemon)
     return peer_get(plane, daemon)->is_gone;
 }
 
-/* How it goes */
+/* Warnings, probes and counters */
 
 strv_t dataplane_warnings(const dataplane_t *plane)
 {

@@ -15,9 +15,9 @@ typedef struct dataplane dataplane_t;
 
 typedef struct {
 
-    /* Messages cannot get through to this peer, or from it, for now. It must not send. */
+    /* Messages cannot get through to this peer, or from it, for now. The handler must not send. */
     void (*fault)(void *context, uint32_t peer, const problem_t *problem);
-    /* dataplane_warnings may have more to say. It must not send. */
+    /* dataplane_warnings may have more to say. The handler must not send. */
     callback_fn *warn;
     /* Called once, on first use. */
     transport_choice_t (*choose)(void *context, problem_t *problem);
@@ -31,10 +31,10 @@ void dataplane_destroy(dataplane_t *plane);
 /* Registers a module for messages from peers. A message's `source` is the peer. */
 void dataplane_listen(dataplane_t *plane, const handler_t *handlers, void *context);
 
-/* Starts to open the transport, so that the first message need not wait for that. */
+/* Starts to open the transport, so that the first message need not wait. */
 void dataplane_warm_up(dataplane_t *plane);
 
-/* Its tail may have up to MAX_PAYLOAD_BYTES. */
+/* The encoded message's tail may have up to MAX_PAYLOAD_BYTES. */
 void dataplane_send(dataplane_t *plane, uint32_t peer, const message_t *message);
 
 /* Whether the peer has been lost. What is sent to it is dropped. */
@@ -46,9 +46,11 @@ bool dataplane_is_gone(dataplane_t *plane, uint32_t peer);
 /* Why this host does without a route that it should have, each with the cure. Caller clears. */
 strv_t dataplane_warnings(const dataplane_t *plane);
 
-/* Each probe sets about what a message would, and is false until the answer is known. */
+/* A probe opens the routes or the link that a message would need, and returns false until the
+ * outcome is known. */
 
-/* This host's best route, and what has come of each that was tried; the others are NULL. */
+/* This host's best route, and the outcome of opening each route, or NULL for a route without
+ * one. */
 bool dataplane_probe_host(dataplane_t *plane, route_t *best, const opening_t *openings[ROUTES]);
 
 typedef struct {

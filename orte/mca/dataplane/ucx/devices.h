@@ -13,5 +13,5 @@ bool devices_choose_rdma(const char *site_list, opening_t *opening);
 /* `interface` is that of the control link, or NULL. */
 bool devices_choose_tcp(const char *site_list, const char *interface, opening_t *opening);
 
-/* Complains that a site's variable is not honoured. */
+/* Warns that a site's variable is not honoured. */
 void devices_note_ignored(opening_t *opening, const char *variable, const char *value);

@@ -1,3 +1,8 @@
+/* A set is an array of parts, sorted by member and offset, that never overlap. blocks_join and
+ * blocks_decode check each neighbouring pair with may_follow, and `append` merges runs that touch,
+ * so consecutive whole blocks form one rope. A set's contents never change once it is built, so
+ * sets can share ropes and cache their encoding. Payloads are copied only to encode a set, or to
+ * reassemble a block from fragments that are not adjacent in memory. */
 #include "orte/mca/grpcomm/base/blocks.h"
 
 #include "opal/util/bounds.h"
@@ -30,7 +35,7 @@ static uint32_t part_count(const blocks_t *blocks)
     return blocks ? blocks->count : 0;
 }
 
-/* Takes the reference to its rope, which may be NULL and must lie after the others. */
+/* Takes the reference to the part's rope, which may be NULL and must follow the set's last part. */
 static void append(blocks_t *blocks, part_t part)
 {
     part_t *last = blocks->count ? &blocks->parts[blocks->count - 1] : NULL;
@@ -93,7 +98,7 @@ static bool may_follow(const part_t *earlier, const part_t *later)
             later->offset >= earlier->offset + earlier->rope->bytes);
 }
 
-/* How many fragments, from the first of these parts, make up its block; 0 if they do not. */
+/* How many fragments at the start of `parts` make up one whole block; 0 if some are missing. */
 static size_t count_to_whole(const part_t *parts, size_t count)
 {
     uint64_t bytes = 0;
@@ -182,7 +187,8 @@ blocks_t *blocks_slice(const blocks_t *blocks, uint32_t first, uint32_t count, u
     return slice;
 }
 
-/* Those bytes of a leaf of the part, counted from the leaf's start. */
+/* Appends the bytes from `from` to `to` of one of the part's leaves, counted from the leaf's
+ * start. */
 static void append_fragment(blocks_t *piece, const part_t *part, const rope_t *leaf, uint64_t from,
                             uint64_t to)
 {
@@ -230,7 +236,7 @@ blocks_t *blocks_piece(const blocks_t *blocks, uint32_t index, uint32_t count)
     return piece;
 }
 
-/* The sums over all parts, in the shape of one. A fragment is no block, and takes two entries. */
+/* The sums over all parts, returned as a rope_t. A fragment is no block, and takes two entries. */
 static rope_t totals(const blocks_t *blocks)
 {
     rope_t sum = {0};
@@ -331,7 +337,7 @@ span_t blocks_payloads(const blocks_t *blocks)
     return in.rest;
 }
 
-/* Its rope is NULL if the entry is damaged. */
+/* The part's rope is NULL if the entry is damaged. */
 static part_t decode_part(unpacker_t *table, unpacker_t *payloads)
 {
     part_t part = {0};

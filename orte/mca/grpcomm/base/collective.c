@@ -1,3 +1,9 @@
+/* The functions that a component calls (`host`), and the delivery of messages to the component. The
+ * mailbox has one slot for each sender and step, so `receive` gets a message at most once, and only
+ * after the component has expected it; an early message is parked, within a limit. A component that
+ * breaks a rule fails the collective, and host_finish accepts only a result with exactly the wanted
+ * blocks. The collective owns every set and allocation that the component gets, and frees them in
+ * collective_destroy. */
 #include "orte/mca/grpcomm/base/collective.h"
 #include "opal/util/idset.h"
 

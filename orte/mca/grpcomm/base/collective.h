@@ -17,7 +17,7 @@ typedef struct collective {
     rollcall_coll_t view; /* first, so that a component's pointer leads back here */
     shared_t *shared;
     uint64_t *scope_parked;      /* the bytes that its scope has parked */
-    grpcomm_envelope_t envelope; /* of its own messages */
+    grpcomm_envelope_t envelope; /* for the messages that this member sends */
     grpcomm_call_t request;
     const grpcomm_algorithm_t *algorithm; /* NULL until it starts here */
     mailbox_t mailbox;

@@ -1,3 +1,8 @@
+/* Matches calls and messages to collectives by group and sequence number. Each member counts a
+ * group's collectives in `started`, so the members agree on the numbers without an exchange. A
+ * message that comes before its call creates the collective, and one that comes after the end is
+ * dropped. A collective leaves its group's list before `done` is called, so `done` runs once and
+ * may call back into the base. */
 #include "orte/mca/grpcomm/base/grpcomm.h"
 
 #include "opal/util/containers.h"
@@ -181,7 +186,8 @@ void grpcomm_skip_to(grpcomm_t *base, const grpcomm_group_t *id, uint64_t sequen
     group->started = MAX(group->started, sequence);
 }
 
-/* Callbacks may change the tables, so those who walk them move ended collectives aside first. */
+/* Callbacks may change the tables, so a loop over the tables moves ended collectives aside
+ * first. */
 static void move_ended(group_t *group, collective_t **ended)
 {
     collective_t *collective, *next;

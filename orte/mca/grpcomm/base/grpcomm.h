@@ -50,16 +50,15 @@ void grpcomm_start(grpcomm_t *base, const grpcomm_call_t *request);
 /* False if the message had to be parked and there was no room. */
 bool grpcomm_deliver(grpcomm_t *base, const grpcomm_envelope_t *envelope, const blocks_t *blocks);
 
-/* Fails it if it is open. If it has not started here, it never will, and the next one takes the
- * number after it. */
+/* Fails the collective if it is open. If it has not started here, its number will be skipped. */
 void grpcomm_cancel(grpcomm_t *base, const grpcomm_group_t *group, uint64_t sequence);
 
-/* The group's next collective takes this number, unless it is past that. */
+/* The group's next collective takes this number, unless the group is already further. */
 void grpcomm_skip_to(grpcomm_t *base, const grpcomm_group_t *group, uint64_t sequence);
 
 /* Fails every collective, open or yet to start, that has this daemon as a member. */
 void grpcomm_daemon_lost(grpcomm_t *base, uint32_t daemon);
-/* Fails only those that are open. */
+/* As grpcomm_daemon_lost, but fails only the collectives that are open now. */
 void grpcomm_daemon_unreachable(grpcomm_t *base, uint32_t daemon);
 
 /* Fails the scope's open collectives, and frees all else that is kept for it. */

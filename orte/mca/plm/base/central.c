@@ -168,8 +168,7 @@ void central_stop(central_t *central, bool at_once)
 {
     central->stopped = true;
     for (const step_t *step = central->steps; step; step = step->next) {
-        if (step->agent) /* daemons that are still waiting for their bootstrap message then give up
-                          */
+        if (step->agent) /* daemons that still await a bootstrap message then give up */
             agent_close_input(step->agent);
         if (step->agent && at_once)
             agent_stop(step->agent, 1);

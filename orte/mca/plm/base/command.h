@@ -4,7 +4,7 @@
 #include "orte/proto/fleet.h"
 
 bool daemon_command_check(const fleet_t *fleet, problem_t *problem);
-/* `invitation_file` may be NULL. */
+/* `bootstrap_file` may be NULL. */
 strv_t daemon_command_words(const fleet_t *fleet, const char *bootstrap_file);
 /* Takes the words. Caller frees. */
 char *daemon_command_for_shell(strv_t *words);

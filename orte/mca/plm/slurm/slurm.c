@@ -110,9 +110,9 @@ static uint32_t gpus_on(const launch_t *launch, const char *node)
     return entry ? entry->slots : 0;
 }
 
-/* A step that names no GPUs gets the job's request for each task, not all that the node has. One
- * count for several nodes is refused when the job's counts differ, so then each gets its own srun.
- */
+/* A step that names no GPUs gets what the job asked for each task, not all that the node has. One
+ * count for several nodes is refused when the job's counts differ, so then each gets its own
+ * srun. */
 static void run_steps(const launch_t *launch, const uint32_t *daemons, size_t nodes, int group)
 {
     bool even = true;

@@ -38,8 +38,8 @@ typedef struct {
     host_entry_t bare;         /* has the slots of a host for which none are stated */
 } pool_t;
 
-/* Works out the pool from the allocation, the hosts of the `files` and those that the request
- * names. Every alias of this host becomes one name, in the request too. */
+/* Works out the pool from the allocation, the hosts of the `files` and those that the job spec
+ * names. Every alias of this host becomes one name, in the job spec too. */
 bool ras_allocate(const fleet_params_t *params, job_spec_t *spec, hosts_t *files, pool_t *pool,
                   problem_t *problem);
 /* From the parameter ras_default_slots. */

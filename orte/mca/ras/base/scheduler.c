@@ -103,7 +103,7 @@ static void on_state(void *context, allocation_state_t state)
     query->asking = false;
     if (!query->answer)
         free(query);
-    else if (query->due > 0) /* a later request needs a fresher answer */
+    else if (query->due > 0) /* a later caller needs a fresher answer */
         timer_set(query->timer, MAX(query->due - loop_now(query->loop), 0));
     else
         query->answer(query->context, state);

@@ -70,7 +70,7 @@ state_query_t *state_query_create(loop_t *loop, const scheduler_t *scheduler,
                                   allocation_state_fn *answer, void *context);
 /* No answer comes after this. */
 void state_query_destroy(state_query_t *query);
-/* An answer will come that is no older than `delay` seconds from now. Requests share answers. */
+/* An answer will come that is no older than `delay` seconds from now. Callers share answers. */
 void state_query_request(state_query_t *query, double delay);
 /* False for NULL. */
 bool state_query_is_pending(const state_query_t *query);
