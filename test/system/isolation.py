@@ -153,6 +153,18 @@ def a_hung_file_to_preload_stops_no_other_job():
 
 
 @case(hosts=1)
+def a_spawns_slow_file_of_keys_stops_no_other_job():
+    submit, program = standing(f"{QUICK} -H n1:3"), probe("mpiprobe.mpich5")
+    os.mkfifo("keys")
+    job = Running(f"{submit} -n 1 --bind-to none -x MPIR_CVAR_CH4_NETMOD=ofi -x FI_PROVIDER=tcp {program} launch file keys 1 {program} child")
+    with open("keys", "w") as keys:  # which returns when the daemon has begun to read
+        shell(f"{submit} -n 1 echo free").expect(0, ["free"])
+        keys.write("env = GREETING=late\n")
+    job.finish().expect(0, ["child late", "launched 1"])
+    stop_standing()
+
+
+@case(hosts=1)
 def a_hung_stdin_stops_no_other_job():
     with file_server("head") as (nfs, hang):
         submit = standing("-H n1:3") + " -n 1"
