@@ -27,7 +27,7 @@ struct clients {
     for (client_t * (client) = (clients)->table; client; (client) = (client)->hh.next)
 
 static const failure_t no_more_jobs = {
-    .kind = FAILURE_REQUEST, .status = STATUS_RUNTIME, .detail = "these daemons take no more jobs"};
+    .kind = FAILURE_REFUSED, .status = STATUS_RUNTIME, .detail = "these daemons take no more jobs"};
 
 static client_t *find(const clients_t *clients, uint32_t id)
 {

@@ -18,7 +18,7 @@ static const struct {
     [FAILURE_ABORT] = {"abort", SUBJECT_RANK},
     [FAILURE_LEFT_EARLY] = {"absent", SUBJECT_RANK},
     [FAILURE_SERVICE] = {"service", SUBJECT_JOB_ON_HOST},
-    [FAILURE_REQUEST] = {"request", SUBJECT_JOB},
+    [FAILURE_REFUSED] = {"request", SUBJECT_JOB},
     [FAILURE_STUCK] = {"stuck", SUBJECT_JOB},
     [FAILURE_OUTPUT] = {"output", SUBJECT_JOB},
     [FAILURE_TIMEOUT] = {"timeout", SUBJECT_JOB},

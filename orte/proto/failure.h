@@ -20,7 +20,7 @@ typedef enum {
 
     /* Of a job */
     FAILURE_SERVICE, /* host, status, detail: its PMI server or its collectives have failed */
-    FAILURE_REQUEST, /* status, detail: the job cannot be run as specified */
+    FAILURE_REFUSED, /* status, detail: the job cannot be run as specified */
     FAILURE_STUCK,   /* detail */
     FAILURE_OUTPUT,  /* status, detail */
     FAILURE_TIMEOUT, /* detail is the time allowed */

@@ -190,11 +190,11 @@ static void on_done(void *context, const blocks_t *result, const char *failure)
 
 static void start(world_t *world, player_t *player)
 {
-    grpcomm_call_t request =
-        workload_request(world->workload, player->group, player->round, player->member);
-    request.done = on_done;
-    request.context = player;
-    grpcomm_start(player->node->base, &request);
+    grpcomm_call_t call =
+        workload_call(world->workload, player->group, player->round, player->member);
+    call.done = on_done;
+    call.context = player;
+    grpcomm_start(player->node->base, &call);
 }
 
 static void handle(world_t *world, event_t *event)
@@ -304,7 +304,7 @@ static void create_players(world_t *world)
     world->players = NEW_ARRAY(player_t, world->player_count);
     for (uint32_t i = 0; i < world->player_count; i++) {
         uint32_t group = i / scenario->size, member = i % scenario->size;
-        uint32_t daemon = workload_request(world->workload, group, 0, member).daemons[member];
+        uint32_t daemon = workload_call(world->workload, group, 0, member).daemons[member];
         world->players[i] =
             (player_t){.node = &world->nodes[daemon], .group = group, .member = member};
     }

@@ -102,8 +102,8 @@ void workload_destroy(workload_t *workload)
     free(workload);
 }
 
-grpcomm_call_t workload_request(const workload_t *workload, uint32_t group, uint32_t round,
-                                uint32_t member)
+grpcomm_call_t workload_call(const workload_t *workload, uint32_t group, uint32_t round,
+                             uint32_t member)
 {
     const scenario_t *scenario = workload->scenario;
     return (grpcomm_call_t){.group = {.scope = group},

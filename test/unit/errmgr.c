@@ -73,7 +73,7 @@ START_TEST(only_a_failure_of_the_job_merits_a_restart)
                                 {FAILURE_SIGNAL, .signal = SIGUSR1},
                                 {FAILURE_ABORT, .status = 0},
                                 {FAILURE_NOT_STARTED, .status = 127},
-                                {FAILURE_REQUEST, .status = 2},
+                                {FAILURE_REFUSED, .status = 2},
                                 {.kind = FAILURE_TIMEOUT},
                                 {.kind = FAILURE_OUTPUT},
                                 {FAILURE_INTERRUPT, .signal = SIGINT},

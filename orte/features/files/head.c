@@ -95,7 +95,7 @@ static void release_window(void *data)
 
 static void fail(const preload_t *preload, const problem_t *problem)
 {
-    failure_t failure = failure_of_problem(FAILURE_REQUEST, problem);
+    failure_t failure = failure_of_problem(FAILURE_REFUSED, problem);
     owner_fail(preload->owner, &failure);
 }
 

@@ -160,7 +160,7 @@ static void tell_of_map(job_set_t *job_set, const job_spec_t *spec, const map_t 
 static void on_refused(void *context, queued_job_t *queued, const problem_t *problem)
 {
     job_set_t *job_set = context;
-    failure_t failure = failure_of_problem(FAILURE_REQUEST, problem);
+    failure_t failure = failure_of_problem(FAILURE_REFUSED, problem);
     if (queued_job_is_spawn(queued))
         spawn_refuse(job_set->head->overlay, &job_set->owner, &queued->spawner, problem->text);
     else

@@ -188,7 +188,7 @@ static void fail(void *context, const failure_t *failure, running_job_t *job)
                              .can_outlive_ranks = job && job_can_outlive_ranks(job) &&
                                                   machine_is_in(&session->life, RUNNING)};
     failure_t refined = *failure;
-    if (failure->kind == FAILURE_REQUEST && session->earlier_status) /* this attempt never ran */
+    if (failure->kind == FAILURE_REFUSED && session->earlier_status) /* this attempt never ran */
         refined.status = session->earlier_status;
     carry_out(session, errmgr_decide(&refined, &situation), &refined, job);
 }

@@ -51,7 +51,7 @@ static int connect_dvm(const char *name, problem_t *problem)
 static int refuse_job(const command_t *command, const problem_t *problem)
 {
     failure_t failure = failure_of_problem(
-        problem->status == STATUS_REFUSED ? FAILURE_REQUEST : FAILURE_LAUNCH, problem);
+        problem->status == STATUS_REFUSED ? FAILURE_REFUSED : FAILURE_LAUNCH, problem);
     return features_finish(&command->submission, &failure, problem_report(problem));
 }
 

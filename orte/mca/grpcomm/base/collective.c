@@ -45,7 +45,7 @@ static void host_send_noted(rollcall_coll_t *view, uint32_t to, uint32_t step,
         return;
     collective->envelope.step = step;
     collective->envelope.note = note;
-    collective->shared->send(collective->shared->context, collective->request.daemons[to],
+    collective->shared->send(collective->shared->context, collective->call.daemons[to],
                              &collective->envelope, blocks);
 }
 
@@ -97,7 +97,7 @@ static void host_cancel(rollcall_coll_t *view, uint32_t from, uint32_t step)
 static void host_finish(rollcall_coll_t *view, const blocks_t *result)
 {
     collective_t *collective = (collective_t *) view;
-    uint32_t wanted = collective->request.operation == GRPCOMM_XCAST ? 1 : view->size;
+    uint32_t wanted = collective->call.operation == GRPCOMM_XCAST ? 1 : view->size;
     uint32_t gap = blocks_first_gap(result, view->root);
     if (collective->ended)
         collective_fail(collective, "member %u finished twice", view->self);
@@ -202,32 +202,31 @@ static void agree(collective_t *collective, const grpcomm_terms_t *terms)
                         terms->size, terms->root);
 }
 
-void collective_start(collective_t *collective, const grpcomm_call_t *request,
+void collective_start(collective_t *collective, const grpcomm_call_t *call,
                       const grpcomm_algorithm_t *algorithm)
 {
-    bool is_xcast = request->operation == GRPCOMM_XCAST;
-    grpcomm_terms_t terms = {.operation = request->operation,
-                             .size = request->size,
-                             .root = is_xcast ? request->root : 0};
+    bool is_xcast = call->operation == GRPCOMM_XCAST;
+    grpcomm_terms_t terms = {
+        .operation = call->operation, .size = call->size, .root = is_xcast ? call->root : 0};
     memcpy(terms.algorithm, algorithm->name, strnlen(algorithm->name, sizeof terms.algorithm - 1));
     agree(collective, &terms);
-    collective->request = *request;
+    collective->call = *call;
     collective->algorithm = algorithm;
-    collective->envelope.from = request->self;
+    collective->envelope.from = call->self;
     collective->view = (rollcall_coll_t){.host = &host,
-                                         .size = request->size,
-                                         .self = request->self,
+                                         .size = call->size,
+                                         .self = call->self,
                                          .root = terms.root,
                                          .params = algorithm->params,
                                          .state = algorithm->allocate(1, algorithm->state_size),
                                          .values = algorithm->values,
-                                         .nearness = request->nearness};
+                                         .nearness = call->nearness};
     if (collective->ended)
         return;
-    span_t payload = request->operation == GRPCOMM_BARRIER ? (span_t){0} : request->contribution;
-    bool contributes = !is_xcast || request->self == request->root;
+    span_t payload = call->operation == GRPCOMM_BARRIER ? (span_t){0} : call->contribution;
+    bool contributes = !is_xcast || call->self == call->root;
     algorithm->steps->start(&collective->view,
-                            contributes ? keep(collective, blocks_single(request->self, payload))
+                            contributes ? keep(collective, blocks_single(call->self, payload))
                                         : NULL);
     consume_ready(collective);
 }

@@ -18,7 +18,7 @@ typedef struct collective {
     shared_t *shared;
     uint64_t *scope_parked;      /* the bytes that its scope has parked */
     grpcomm_envelope_t envelope; /* for the messages that this member sends */
-    grpcomm_call_t request;
+    grpcomm_call_t call;
     const grpcomm_algorithm_t *algorithm; /* NULL until it starts here */
     mailbox_t mailbox;
     blocks_t **owned;
@@ -37,7 +37,7 @@ collective_t *collective_create(shared_t *shared, const grpcomm_group_t *group, 
 void collective_destroy(collective_t *collective);
 
 /* After any of these, `ended` says whether the collective is due to be retired. */
-void collective_start(collective_t *collective, const grpcomm_call_t *request,
+void collective_start(collective_t *collective, const grpcomm_call_t *call,
                       const grpcomm_algorithm_t *algorithm);
 bool collective_deliver(collective_t *collective, const grpcomm_envelope_t *envelope,
                         const blocks_t *blocks);

@@ -107,9 +107,8 @@ static collective_t *collective_get(grpcomm_t *base, group_t *group, uint64_t se
 
 static void report(collective_t *collective)
 {
-    const grpcomm_call_t *request = &collective->request;
-    request->done(request->context, collective->failure ? NULL : collective->result,
-                  collective->failure);
+    const grpcomm_call_t *call = &collective->call;
+    call->done(call->context, collective->failure ? NULL : collective->result, collective->failure);
     collective_destroy(collective);
 }
 
@@ -121,11 +120,11 @@ static void retire_if_ended(group_t *group, collective_t *collective)
     report(collective);
 }
 
-static void fail_if_member(collective_t *collective, const grpcomm_call_t *request, uint32_t daemon,
+static void fail_if_member(collective_t *collective, const grpcomm_call_t *call, uint32_t daemon,
                            const char *fate)
 {
-    for (uint32_t member = 0; member < request->size; member++)
-        if (request->daemons[member] == daemon)
+    for (uint32_t member = 0; member < call->size; member++)
+        if (call->daemons[member] == daemon)
             collective_fail(collective, "member %u %s", member, fate);
 }
 
@@ -138,19 +137,19 @@ static void skip_cancelled(group_t *group)
     }
 }
 
-void grpcomm_start(grpcomm_t *base, const grpcomm_call_t *request)
+void grpcomm_start(grpcomm_t *base, const grpcomm_call_t *call)
 {
-    group_t *group = group_get(base, &request->group);
+    group_t *group = group_get(base, &call->group);
     collective_t *collective = collective_get(base, group, group->started++);
     skip_cancelled(group);
     for (size_t i = 0; i < base->lost_count; i++)
-        fail_if_member(collective, request, base->lost[i], "was lost");
-    bool is_xcast = request->operation == GRPCOMM_XCAST;
-    collective_start(collective, request,
-                     grpcomm_choose(request->choice ? request->choice : base->choice,
-                                    (rollcall_offer_t){.size = request->size,
+        fail_if_member(collective, call, base->lost[i], "was lost");
+    bool is_xcast = call->operation == GRPCOMM_XCAST;
+    collective_start(collective, call,
+                     grpcomm_choose(call->choice ? call->choice : base->choice,
+                                    (rollcall_offer_t){.size = call->size,
                                                        .is_xcast = is_xcast,
-                                                       .nearness = request->nearness}));
+                                                       .nearness = call->nearness}));
     retire_if_ended(group, collective);
 }
 
@@ -212,7 +211,7 @@ static void fail_open_with(grpcomm_t *base, uint32_t daemon, const char *fate)
     for (group_t *group = base->groups; group; group = group->hh.next) {
         for (collective_t *collective = group->collectives; collective;
              collective = collective->next)
-            fail_if_member(collective, &collective->request, daemon, fate);
+            fail_if_member(collective, &collective->call, daemon, fate);
         move_ended(group, &ended);
     }
     report_all(ended);

@@ -45,7 +45,7 @@ grpcomm_t *grpcomm_create(const grpcomm_choice_t *choice, uint64_t park_limit,
                           grpcomm_send_fn *send, void *context);
 void grpcomm_destroy(grpcomm_t *base);
 
-void grpcomm_start(grpcomm_t *base, const grpcomm_call_t *request);
+void grpcomm_start(grpcomm_t *base, const grpcomm_call_t *call);
 
 /* False if the message had to be parked and there was no room. */
 bool grpcomm_deliver(grpcomm_t *base, const grpcomm_envelope_t *envelope, const blocks_t *blocks);
