@@ -270,7 +270,6 @@ static bool refuse_empty(const char *framework, problem_t *problem)
 bool components_select(const char *framework, const char *request, selection_t *selection,
                        problem_t *problem)
 {
-
     strv_t names = strv_split(request + (*request == '^'), ", ");
     *selection = (selection_t){.named = *request != '^' && names.count > 0};
     bool ok = check_names(framework, &names, selection->named, problem);

@@ -55,7 +55,7 @@ static void start_exit_clock(const daemon_t *daemon)
 {
     double grace = daemon->ending.manner == END_BY_SCHEDULER
                        ? daemon->ending.scheduler_grace + EXIT_SLACK_SECONDS
-                       : daemon->parts.fleet->exit_grace;
+                       : daemon->parts.fleet->params.odls_base_sigkill_timeout;
     timer_set(daemon->deadline, grace + EXIT_SLACK_SECONDS);
     watch_trigger(daemon->parts.settled);
 }
@@ -333,7 +333,6 @@ static void create_modules(daemon_t *daemon)
         .received = on_scheduler_signal, .deliver = deliver_signal, .terminated = on_termination};
     daemon_parts_t *parts = &daemon->parts;
     parts->signals = signals_create(parts->platform, &signals_handlers, daemon);
-
     daemon->downlinks = downlinks_create(parts->platform, parts->overlay, on_child_exited, daemon);
     daemon->uplink = uplink_create(parts->platform, parts->overlay, on_detached, daemon);
     parts->reducer = reducer_create(parts->overlay);

@@ -58,7 +58,6 @@ bool job_table_is_doomed(const job_table_t *table, uint32_t id)
 
 static void on_launch(void *context, message_t *message)
 {
-
     job_table_t *table = context;
     job_t *description = message->launch.job;
     if (table->is_closed || !job_table_is_yet_to_come(table, description->id))
@@ -70,7 +69,6 @@ static void on_launch(void *context, message_t *message)
     entry->id = table->last_launched = description->id;
     entry->job = local_job_create(&table->needs, description, facts);
     HASH_ADD(hh, table->entries, id, sizeof entry->id, entry);
-
     pmi_learn_job(table->needs.pmi, description);
     local_job_start(entry->job);
 }
@@ -102,11 +100,8 @@ static const dispatcher_t *find_dispatcher(void *table, uint32_t id)
 job_table_t *job_table_create(const local_job_needs_t *needs, const job_table_handlers_t *handlers,
                               void *context)
 {
-    static const handler_t messages[] = {{MSG_LAUNCH, on_launch},
-                                         {MSG_END, on_end},
-                                         {MSG_FORGET, on_forget},
-
-                                         {0}};
+    static const handler_t messages[] = {
+        {MSG_LAUNCH, on_launch}, {MSG_END, on_end}, {MSG_FORGET, on_forget}, {0}};
     job_table_t *table = xmemdup(
         &(job_table_t){.needs = *needs, .handlers = handlers, .context = context}, sizeof *table);
     overlay_listen(needs->overlay, messages, table);
@@ -155,7 +150,6 @@ static void drop(job_table_t *table, entry_t *entry)
     pmi_forget_job(table->needs.pmi, entry->id);
     HASH_DEL(table->entries, entry);
     local_job_destroy(entry->job);
-
     free(entry->is_dead);
     free(entry);
 }

@@ -396,7 +396,6 @@ local_job_t *local_job_create(const local_job_needs_t *needs, job_t *description
                       .starter = watch_timer(loop, start_some, job),
                       .reviewer = watch_timer(loop, on_review, job),
                       .deadline = watch_timer(loop, on_deadline, job),
-
                       .first_try = watch_timer(loop, on_first_try_over, job),
                       .reminder = watch_timer(loop, on_reminder, job),
                       .sweep_waiter = watch_timer(loop, on_sweep_over, job),
@@ -416,7 +415,6 @@ void local_job_destroy(local_job_t *job)
     watch_destroy(job->starter);
     watch_destroy(job->reviewer);
     watch_destroy(job->deadline);
-
     watch_destroy(job->reminder);
     watch_destroy(job->first_try);
     watch_destroy(job->sweep_waiter);

@@ -246,7 +246,6 @@ services_t *services_create(daemon_parts_t *daemon)
                                           {MSG_EVENT, on_event},
                                           {MSG_DEATHS, on_deaths},
                                           {MSG_LOST, on_lost},
-
                                           {0}};
     static const handler_t from_peers[] = {{MSG_REPLY, on_reply}, {0}};
     overlay_t *overlay = daemon->overlay;

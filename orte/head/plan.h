@@ -6,8 +6,7 @@
 typedef struct {
     pool_t pool;
     fleet_params_t params;
-    double exit_grace; /* as in fleet_t */
-    uint32_t joiners;  /* daemons that others start, which are then the pool */
+    uint32_t joiners; /* daemons that others start, which are then the pool */
     const char *secret_file;
     const char *dvm_name; /* NULL except for standing daemons */
     bool outlives_hosts;  /* the job survives a lost host, by ULFM or by starting again */

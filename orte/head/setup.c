@@ -69,8 +69,12 @@ bool setup_fleet(head_plan_t *plan, fleet_t *fleet, problem_t *problem)
         return false;
     inventory_number_hosts(plan, network_host_name(), fleet);
     fleet->radix = is_flat ? fleet->size : fleet->params.routed_radix;
-    /* PORT is for daemons on other hosts to dial. With none, it stays the ranks' own. */
-    fleet->params.oob_tcp_port_is_set |= !needs.has_remote_hosts;
+    /* PORT, or a site's port, is for daemons on other hosts to dial. With none, PORT stays the
+     * ranks' own, and jobs that share a node do not compete for the site's. */
+    if (!needs.has_remote_hosts && params_find("oob_tcp_port")->source <= SOURCE_FILE) {
+        fleet->params.oob_tcp_port = 0;
+        fleet->params.oob_tcp_port_is_set = true;
+    }
     if (fleet->size > 1 && sodium_init() < 0)
         return fail_with(problem, STATUS_RUNTIME, "libsodium cannot start");
     fleet->id = token_generate();
@@ -80,11 +84,9 @@ bool setup_fleet(head_plan_t *plan, fleet_t *fleet, problem_t *problem)
     fleet->standing = plan->dvm_name != NULL;
     fleet->outlives_hosts = fleet->standing || plan->outlives_hosts;
     fleet->submitter = getpid();
-    fleet->exit_grace = plan->exit_grace;
     fleet->verbose = log_is_verbose();
     fleet->ucx_variables = ucx_select_variables(&plan->forwarded);
     fleet->component_params = params_export();
-
     return (!plan->secret_file || secret_read_file(plan->secret_file, &fleet->secret, problem)) &&
            daemon_command_check(fleet, problem) && choose_grpcomm(fleet, problem) &&
            transport_check(fleet->params.dataplane, &fleet->only_relays, problem) &&

@@ -32,9 +32,9 @@ typedef struct {
 
 /* In mpirun. */
 typedef struct {
-    const struct command_option
-        *options;        /* rows as in tools/cli/options.c, and then a row of zeroes */
-    const char *heading; /* under which --help lists them */
+    /* Rows as in tools/cli/options.c, each with a `help`, and then a row of zeroes. */
+    const struct command_option *options;
+    const char *heading; /* under which --help lists them: one of that file's, or a new one */
     /* When the command line and the parameters have been read. */
     bool (*resolve)(struct command *command, problem_t *problem);
     /* After that, even if it has failed. */
@@ -78,10 +78,11 @@ typedef struct {
     report_hooks_t report;
 } head_hooks_t;
 
-/* In a daemon, for one job that has ranks on its host. A rank is known by its index among those. To
- * get TO_LOCAL_JOB messages, `create` adds handlers to local_job_dispatcher. */
+/* In a daemon, for each job that has ranks on its host, spawned ones too. A rank is known by its
+ * index among those. To get TO_LOCAL_JOB messages, `create` adds handlers to local_job_dispatcher.
+ */
 typedef struct {
-    void *(*create)(struct local_job *job);
+    void *(*create)(struct local_job *job); /* which has no tasks yet */
     void (*destroy)(void *state);
     /* May replace the words of this host's copy of a program, or point `wdir` elsewhere. */
     void (*adapt_program)(void *state, program_t *program);
@@ -90,7 +91,7 @@ typedef struct {
     /* `env` has the core's variables already, but for those of PMI. */
     void (*set_environment)(void *state, uint32_t index, strv_t *env);
     void (*rank_started)(void *state, uint32_t index);
-    void (*all_started)(void *state);
+    void (*all_started)(void *state); /* never, if a rank cannot start */
     /* The ranks are about to be signalled to end. It may come more than once. */
     void (*ending)(void *state);
     /* All have exited. What this sends reaches the head before the news that the host is done. */

@@ -38,7 +38,6 @@ typedef struct {
     stdout_kind_t stdout_kind;
     bool merge_stderr;
     bool report_bindings;
-
     bool outlives_ranks; /* --with-ft ulfm: the others are told of a death, and go on */
 
     bool

@@ -13,15 +13,12 @@ void code_submission(codec_t *codec, submission_t *submission)
     code_bool(codec, &submission->console.files_only);
     code_strv(codec, &submission->env);
     code_strv(codec, &submission->forwarded);
-
     code_below(codec, &submission->universe_size, MAX_RANKS + 1);
     code_u32(codec, &submission->restarts);
     CODE_ENUM(codec, submission->show_map, SHOW_KINDS);
     code_bool(codec, &submission->dry_run);
     code_bool(codec, &submission->timing);
-
     code_string(codec, &submission->name);
-
     code_string(codec, &submission->scheduler_job);
     code_seconds(codec, &submission->timeout);
     code_seconds(codec, &submission->began);

@@ -27,7 +27,6 @@ typedef struct {
     show_t show_map;
     bool dry_run;
     bool timing;
-
     char *name; /* or NULL */
 
     char *scheduler_job; /* the id of the one that mpirun is in, or NULL */

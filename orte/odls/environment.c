@@ -95,7 +95,6 @@ strv_t environment_for_program(const rank_setting_t *setting, const program_t *p
     env_setf(&env, "ROLLCALL_HOST_COUNT", "%zu", job->roster.host_count);
     env_setf(&env, "ROLLCALL_RESTART_COUNT", "%u", job->numbering.restart_count);
     open_mpi_set_variables(job, program, setting->fleet->id.text, &env);
-
     return env;
 }
 
@@ -107,7 +106,6 @@ void environment_add_rank(const rank_setting_t *setting, uint32_t local_rank, st
     env_setf(env, "OMPI_COMM_WORLD_LOCAL_RANK", "%u", local_rank);
     env_setf(env, "OMPI_COMM_WORLD_NODE_RANK", "%u", setting->first_node_rank + local_rank);
     env_setf(env, "MPI_LOCALRANKID", "%u", local_rank);
-
     const scheduler_t *scheduler = scheduler_named(job->options.scheduler);
     if (scheduler && scheduler->set_rank_variables)
         scheduler->set_rank_variables(rank, local_rank, env);

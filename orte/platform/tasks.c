@@ -70,7 +70,6 @@ struct tasks {
     strays_t strays;
     pids_t term_handlers;
     strv_t segments;
-
     soft_limits_t limits;
     oom_kills_t earlier_kills; /* counted when all have started */
     char *marker;              /* the variable by which its strays are known */
@@ -123,7 +122,6 @@ tasks_t *tasks_create(platform_t *platform, pmi_t *pmi, const job_t *job, local_
     tasks->programs = NEW_ARRAY(local_program_t, job->program_count);
     tasks->sources = sources_create(overlay, job, handlers->output_closed, context);
     tasks->feed = feed_create(overlay, job->id);
-
     tasks->limits = limits_for_ranks(&job->options, &tasks->warnings);
     tasks->marker =
         xasprintf("PMIX_NAMESPACE=" NSPACE_FORMAT, overlay_fleet(overlay)->id.text, job->id);
@@ -141,7 +139,6 @@ void tasks_destroy(tasks_t *tasks, bool unfinalized)
         process_destroy(tasks->items[i].process);
     for (size_t i = 0; i < tasks->job->program_count; i++)
         local_program_clear(&tasks->programs[i]);
-
     sources_destroy(tasks->sources);
     feed_destroy(tasks->feed);
     watch_destroy(tasks->oom_sampler);
@@ -285,7 +282,6 @@ static void on_started(void *context, const problem_t *problem)
 {
     const task_t *task = context;
     tasks_t *tasks = task->all;
-
     tasks->handlers->started(tasks->context, (uint32_t) (task - tasks->items), problem);
 }
 

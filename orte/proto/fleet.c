@@ -36,7 +36,6 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
     code_string(codec, &fleet->daemon_path);
     code_bool(codec, &fleet->standing);
     code_fleet_params(codec, &fleet->params);
-    code_seconds(codec, &fleet->exit_grace);
     code_bool(codec, &fleet->only_relays);
     code_bool(codec, &fleet->verbose);
     code_strv(codec, &fleet->component_params);

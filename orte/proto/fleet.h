@@ -53,8 +53,7 @@ typedef struct {
     bool outlives_hosts; /* so the scheduler must not end all daemons when one is lost */
     pid_t submitter;
     fleet_params_t params;
-    strv_t component_params; /* those that are set, as NAME=value */
-    double exit_grace;       /* from SIGTERM to SIGKILL, when the daemons exit */
+    strv_t component_params; /* as NAME=value: all that are set, to find and tune components */
     bool only_relays;        /* the data plane has no links of its own */
     bool verbose;
     strv_t ucx_variables; /* mpirun's */

@@ -181,12 +181,10 @@ struct message {
         } input;
         bool wants_more;
         inquiry_t inquiry;
-
         struct {
             uint32_t session;
             int signal;
         } kill;
-
         int signal;
         uint32_t rank, bytes, lost;
         uint64_t acknowledged;

@@ -102,7 +102,7 @@ BOOL(JOB, errmgr_allow_exit_without_sync, "false",
 SECONDS(JOB, errmgr_save_timeout, "60",
     "Under a scheduler, once the ranks have had a signal such as USR1: how long the others may go "
     "on saving their state after one has exited with a failure.")
-SECONDS(JOB, odls_base_sigkill_timeout, "3",
+SECONDS(BOTH, odls_base_sigkill_timeout, "3",
     "How long ranks have between SIGTERM and SIGKILL when a job is ended. Unless it is set, a job "
     "that the scheduler ends has all of the scheduler's grace time, and after a SIGTERM from "
     "outside, ranks that handle it have 30 s.")

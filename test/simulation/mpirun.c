@@ -132,7 +132,8 @@ mpirun_t *mpirun_start(world_t *world, const char *hosts, const char *script,
     submission.spec.segments = &segment;
     submission.spec.segment_count = 1;
     submission.options.umask = world->client_count;
-    submission.options.params.odls_base_sigkill_timeout = world->fleet.exit_grace;
+    submission.options.params.odls_base_sigkill_timeout =
+        world->fleet.params.odls_base_sigkill_timeout;
     submission.options.params.errmgr_abort_on_nonzero_status |=
         !submission.options.params.errmgr_abort_on_nonzero_status_is_set;
     submission.options.params.errmgr_save_timeout = 60;

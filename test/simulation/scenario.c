@@ -281,7 +281,7 @@ static void check_head_death(const scenario_t *scenario)
     if (world->hosts->state != HOST_KILLED || scenario->strikes > 1 ||
         scenario->options.has_firewall || scenario->options.under_scheduler)
         return;
-    timeline_run_for(&world->timeline, 1 + world->fleet.exit_grace);
+    timeline_run_for(&world->timeline, 1 + world->fleet.params.odls_base_sigkill_timeout);
     for (const platform_t *host = world->hosts + 1; host < world->hosts + world->fleet.size; host++)
         if (host->live_processes > 0)
             world_violate(world, "ranks of daemon %u have outlived the head", host->self);

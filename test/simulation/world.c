@@ -52,7 +52,7 @@ static void describe_fleet(world_t *world)
                            options->under_scheduler ? simulated_srun.daemons : (daemon_traits_t){0},
                        .grpcomm = xstrdup(options->algorithm ? options->algorithm : "direct"),
                        .standing = options->standing,
-                       .exit_grace = 3,
+
                        .only_relays = options->only_relays};
     fleet_params_read(&fleet->params);
     fleet->params.errmgr_heartbeat_timeout = 30;

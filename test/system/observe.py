@@ -172,6 +172,8 @@ def every_ending_has_a_record():
 def a_site_names_records_and_a_bad_place_is_refused_first():
     mpirun("--job-name sweep -n 1 true", {"ROLLCALL_MCA_record_file": "%n.%h.%p.%j.json"}).expect()
     assert re.fullmatch(r"sweep\.head\.\d+\.none\.json", os.listdir()[0]), os.listdir()
+    mpirun("--mca routed_radix 0 true", {"ROLLCALL_MCA_record_file": "refused.json"}).expect(2, names=["routed_radix"])
+    assert json.loads(Path("refused.json").read_text())["status"] == 2
     for place in ("no/such/folder/record.json", "."):
         mpirun(f"--record {place} -n 1 echo ran").expect(2, [], names=["cannot write the record"])
     mpirun("--record /dev/full -n 1 true").expect(125, names=["No space left on device"])

@@ -98,6 +98,5 @@ static void destroy(void *table)
 
 HEAD_HOOKS(mpir, .session = {.create = create,
                              .destroy = destroy,
-
                              .host_done = await_no_longer,
                              .restart = forget_pids})

@@ -135,7 +135,6 @@ static void destroy(void *state)
 
 HEAD_HOOKS(record, .session = {.create = create,
                                .destroy = destroy,
-
                                .job_done = job_done,
                                .restart = restart,
                                .conclude = conclude})

@@ -10,7 +10,6 @@ typedef struct entry {
     file_calls_t *all;
     call_t *call;
     void *owner;
-
     struct entry *prev, *next;
 } entry_t;
 

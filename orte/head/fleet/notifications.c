@@ -5,7 +5,6 @@ static void on_notify(void *context, message_t *request)
 {
     const head_parts_t *head = context;
     const running_job_t *job = jobs_find(head->jobs, request->job);
-
     if (!job) {
         overlay_reply(head->overlay, requester_of(request), &(reply_t){.status = REPLY_FAILED});
         return;
@@ -21,7 +20,6 @@ static void on_notify(void *context, message_t *request)
         event.target_count = count;
     }
     job_tell(job, DAEMON_ALL, (message_t){.type = MSG_EVENT, .notification = event});
-
     overlay_reply(head->overlay, requester_of(request), &(reply_t){.status = REPLY_OK});
     free(targets);
 }

@@ -88,7 +88,6 @@ static job_t *describe(const job_set_t *job_set, queued_job_t *queued, placement
         !job_set->head->fleet->daemons.inherit_limits || job_set->head->fleet->standing;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
-
     return job;
 }
 

@@ -13,7 +13,6 @@ typedef struct {
     callback_fn *launched;
     /* `job` is the one that has failed, or NULL. */
     void (*failed)(void *context, const failure_t *failure, running_job_t *job);
-
 } job_set_handlers_t;
 
 /* Takes the submission's job spec, and queues the job. Borrows the rest. `changed` is triggered

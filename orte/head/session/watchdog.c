@@ -30,7 +30,6 @@ typedef struct watched {
 struct watchdog {
     const head_parts_t *head;
     const owner_t *owner;
-
     watched_t *jobs;
     watch_t *timer, *reminder;
     enum { IDLE, PAUSING, CALLING } state;
@@ -151,13 +150,11 @@ static void remind(const watchdog_t *watchdog, watched_t *watched, const roll_t 
                      (watched->job->number > 1 && job_stage(watched->job) != JOB_REFUSED);
     if (waiting > 0 && findings_count(&findings, state) > 0 &&
         loop_now(watchdog->head->loop) - watched->awaited_since >= warn_after) {
-
         connection_tell(watchdog->owner->connection,
                         "after %g s, %zu rank%s still waiting for %s%s", warn_after, waiting,
                         waiting == 1 ? " is" : "s are",
                         job_describe_ranks(watched->job, findings_list(&findings, state)).text,
                         state == RANK_STARTED ? " to join the job" : ", where no daemon answers");
-
         watched->has_reminded = true;
     }
     findings_clear(&findings);

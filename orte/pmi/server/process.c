@@ -97,7 +97,6 @@ static bool take_opening(message_t *message)
     server.host.self = welcome->daemon;
     server.tmpdir = xstrdup(welcome->folder);
     link_set_fleet_size(server.link, server.fleet.size);
-
     server.backend = embedded_create(&server.host, server.tmpdir, server.listener);
     return true;
 }

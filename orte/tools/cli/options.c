@@ -234,7 +234,15 @@ static void add_rows(rows_t *all, const option_t *rows)
         *APPEND(all->items, all->count) = *rows;
 }
 
-/* Each feature's rows follow the last row under their heading. */
+static bool is_core_heading(const char *title)
+{
+    for (size_t i = 0; title && i < COUNT_OF(options); i++)
+        if (!options[i].names && same_text(options[i].help, title))
+            return true;
+    return false;
+}
+
+/* Each feature's rows follow the last row under their heading, or else come under a new one. */
 static rows_t gather_rows(void)
 {
     rows_t all = {0};
@@ -246,6 +254,13 @@ static rows_t gather_rows(void)
             FOR_EACH_HOOKS (hooks, command_hooks)
                 if (hooks->heading && heading && same_text(hooks->heading, heading))
                     add_rows(&all, hooks->options);
+    }
+    FOR_EACH_HOOKS (hooks, command_hooks) {
+        if (!hooks->options || is_core_heading(hooks->heading))
+            continue;
+        *APPEND(all.items, all.count) =
+            (option_t) HEADING(hooks->heading ? hooks->heading : "More");
+        add_rows(&all, hooks->options);
     }
     add_rows(&all, unsupported_options);
     return all;

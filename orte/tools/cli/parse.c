@@ -176,7 +176,6 @@ void command_clear(command_t *command)
     strv_clear(&command->mca);
     strv_clear(&command->ignored);
     strv_clear(&command->env);
-
     char *texts[] = {command->rankfile,     command->appfile,  command->topology,
                      command->secret_file,  command->pid_file, command->dvm,
                      command->output_folder};

@@ -220,7 +220,6 @@ static bool complete_options(submission_t *submission, problem_t *problem)
     default_text(&options->scheduler, scheduler_around_us());
     options->umask = umask(0);
     umask(options->umask);
-
     if (options->scheduler)
         default_text(&submission->scheduler_job, scheduler_named(options->scheduler)->job_id());
     read_limits(options);
@@ -230,7 +229,6 @@ static bool complete_options(submission_t *submission, problem_t *problem)
     submission->spec.hwthread_cpus = params->hwloc_base_use_hwthreads_as_cpus;
     submission->spec.is_sequential = params->rmaps_sequential;
     submission->spec.passes_on_placement = params->rmaps_base_inherit;
-
     return read_timeout(submission, problem);
 }
 
@@ -341,14 +339,14 @@ static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *
     hydra_spread_options(command);
     bool is_open_mpi;
     strv_t site_files = site_files_find(&command->submission.spec, &is_open_mpi);
-    bool ok = intel_apply_variables(command, is_open_mpi, problem) &&
-              settings_load(&command->mca, &site_files, mca_for_ranks, problem);
-    strv_clear(&site_files);
+    bool ok = intel_apply_variables(command, is_open_mpi, problem);
     if (ok) {
+        ok = settings_load(&command->mca, &site_files, mca_for_ranks, problem);
+        /* Even a job with a bad parameter leaves a record where record_file says. */
         fleet_params_read(&command->plan.params);
         job_params_read(&command->submission.options.params);
-        command->plan.exit_grace = command->submission.options.params.odls_base_sigkill_timeout;
     }
+    strv_clear(&site_files);
     return ok;
 }
 

@@ -41,7 +41,6 @@ typedef struct {
     watch_t *hurry, *ticker;
     double tick_seconds;
     unsigned silent_ticks;
-
     problem_t last_words; /* for a record of our own */
 } mpirun_t;
 
@@ -217,7 +216,6 @@ int front_run(int fd, pid_t head, const submission_t *submission, double heartbe
                       .head = head,
                       .status = -1,
                       .tick_seconds = heartbeat_timeout / TICKS_PER_TIMEOUT,
-
                       .input.may_repeat = submission->restarts > 0,
                       .readable = watch_fd(loop, STDIN_FILENO, EV_READ, send_input, &self),
                       .foreground_check = watch_timer(loop, review_input, &self),

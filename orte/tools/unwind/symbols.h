@@ -5,6 +5,6 @@
 #include "opal/util/strv.h"
 #include "orte/tools/unwind/tracer.h"
 
-/* A line for each frame, as proto/answer.h describes, the innermost first. What is inside the MPI
- * library's entry point is left out. Takes the trace's modules. */
+/* A line for each frame, as features/stacks/stacks.h describes, the innermost first. What is inside
+ * the MPI library's entry point is left out. Takes the trace's modules. */
 strv_t symbols_name_frames(const trace_t *trace);

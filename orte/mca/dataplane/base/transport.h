@@ -56,7 +56,7 @@ typedef struct {
     const char *interface; /* this and `instance` are for transport_host_t */
 } transport_choice_t;
 
-/* Applies the parameter `dataplane`, and loads the best transport. */
+/* Loads the best transport. `wanted` is the value of the parameter `dataplane`. */
 transport_choice_t transport_choose(const char *wanted, problem_t *problem);
-/* Checks that parameter. */
+/* Checks such a value. */
 bool transport_check(const char *wanted, bool *only_relays, problem_t *problem);

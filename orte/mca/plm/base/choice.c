@@ -1,4 +1,3 @@
-/* `otherwise` is what happens without it. */
 #include "orte/mca/plm/base/choice.h"
 
 #include "opal/mca/components.h"
@@ -8,6 +7,7 @@
 #include "opal/util/text.h"
 #include "orte/mca/plm/base/plm.h"
 
+/* `otherwise` tells the user what happens without the agent. */
 static bool has_agent(const plm_module_t *module, const char *otherwise)
 {
     char *agent = module->find_agent ? module->find_agent() : NULL;

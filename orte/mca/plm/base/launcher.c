@@ -533,7 +533,9 @@ void launcher_destroy(launcher_t *launcher)
 static void stop_agent(child_t *child)
 {
     if (child->agent)
-        agent_stop(child->agent, child->state == UP ? child->launcher->fleet->exit_grace + 1 : 1);
+        agent_stop(child->agent, child->state == UP
+                                     ? child->launcher->fleet->params.odls_base_sigkill_timeout + 1
+                                     : 1);
     withdraw_bootstrap(child);
     child->state = FAILED;
 }

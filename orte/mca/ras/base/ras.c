@@ -208,7 +208,6 @@ bool ras_read_default_slots(const char *value, host_entry_t *bare, problem_t *pr
                  {"packages", LEVEL_PACKAGE},
                  {"sockets", LEVEL_PACKAGE},
                  {"numas", LEVEL_NUMA}};
-
     value = strcasecmp(value, "none") == 0 ? "1" : value; /* Open MPI then counts nothing */
     for (size_t i = 0; *value && i < COUNT_OF(units); i++)
         if (strncasecmp(value, units[i].name, strlen(value)) == 0)

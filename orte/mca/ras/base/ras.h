@@ -42,5 +42,5 @@ typedef struct {
  * names. Every alias of this host becomes one name, in the job spec too. */
 bool ras_allocate(const fleet_params_t *params, job_spec_t *spec, hosts_t *files, pool_t *pool,
                   problem_t *problem);
-/* From the parameter ras_default_slots. */
+/* Parses a value of the parameter ras_default_slots. */
 bool ras_read_default_slots(const char *value, host_entry_t *bare, problem_t *problem);
