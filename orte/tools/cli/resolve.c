@@ -294,12 +294,13 @@ static void warn_of_late_settings(void)
             log_notice("%s has no effect with --dvm; give it to `rollcall dvm start`", param->name);
 }
 
+/* The fleet's odls_base_sigkill_timeout times only the daemons' exit, and no job's ending. */
 static void warn_of_early_settings(const strv_t *given, const strv_t *mca_for_ranks)
 {
     for (size_t i = 0; i < given->count; i++) {
         char *name = xstrndup(given->items[i], strcspn(given->items[i], "="));
         if (env_get(mca_for_ranks, phrase_of("OMPI_MCA_%s", name).text) ||
-            param_scope(name) == SCOPE_JOB)
+            param_scope(name) == SCOPE_JOB || same_text(name, "odls_base_sigkill_timeout"))
             log_notice("%s has no effect with dvm start; give it to mpirun --dvm", name);
         free(name);
     }
