@@ -74,6 +74,15 @@ void code_required_string(codec_t *codec, char **text);
     } while (0)
 size_t code_count(codec_t *codec, size_t count);
 
+/* Makes a deep copy of a value, by encoding and decoding it. `*to` is zero. */
+#define CODE_COPY(code_it, type, to, from)                                                         \
+    do {                                                                                           \
+        codec_t encoder_ = {.mode = ENCODING};                                                     \
+        code_it(&encoder_, (type *) (from));                                                       \
+        code_it(&(codec_t){.mode = DECODING, .in.rest = span_of(encoder_.out.bytes)}, to);         \
+        bytes_unref(encoder_.out.bytes);                                                           \
+    } while (0)
+
 /* A struct that a module passes on without knowing it. Zero stands for one that has no fields. */
 typedef struct {
     size_t size;

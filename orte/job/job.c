@@ -24,11 +24,8 @@ void code_job_options(codec_t *codec, job_options_t *options)
 
 job_options_t job_options_copy(const job_options_t *options)
 {
-    codec_t encoder = {.mode = ENCODING};
     job_options_t copy = {0};
-    code_job_options(&encoder, (job_options_t *) options);
-    code_job_options(&(codec_t){.mode = DECODING, .in.rest = span_of(encoder.out.bytes)}, &copy);
-    bytes_unref(encoder.out.bytes);
+    CODE_COPY(code_job_options, job_options_t, &copy, options);
     return copy;
 }
 

@@ -66,11 +66,8 @@ void job_spec_clear(job_spec_t *spec)
 
 job_spec_t job_spec_copy(const job_spec_t *spec)
 {
-    codec_t encoder = {.mode = ENCODING};
     job_spec_t copy = {0};
-    code_job_spec(&encoder, (job_spec_t *) spec);
-    code_job_spec(&(codec_t){.mode = DECODING, .in.rest = span_of(encoder.out.bytes)}, &copy);
-    bytes_unref(encoder.out.bytes);
+    CODE_COPY(code_job_spec, job_spec_t, &copy, spec);
     return copy;
 }
 

@@ -53,11 +53,8 @@ void code_features(codec_t *codec, features_t *features)
 
 features_t features_copy(const features_t *features)
 {
-    codec_t encoder = {.mode = ENCODING};
     features_t copy = {0};
-    code_features(&encoder, (features_t *) features);
-    code_features(&(codec_t){.mode = DECODING, .in.rest = span_of(encoder.out.bytes)}, &copy);
-    bytes_unref(encoder.out.bytes);
+    CODE_COPY(code_features, features_t, &copy, features);
     return copy;
 }
 
