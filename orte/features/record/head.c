@@ -103,6 +103,12 @@ static void on_accounts(void *context, message_t *report)
     accounts_take(recorder->accounts, jobs_find(recorder->head->jobs, report->job), report);
 }
 
+/* The daemons need none of the options, which hold every command line. */
+static void launch(void *state, const running_job_t *job)
+{
+    features_enable(&job->description->features, &record_feature);
+}
+
 static void job_done(void *state, const running_job_t *job)
 {
     accounts_close_job(((recorder_t *) state)->accounts, job);
@@ -135,6 +141,7 @@ static void destroy(void *state)
 
 HEAD_HOOKS(record, .session = {.create = create,
                                .destroy = destroy,
+                               .launch = launch,
                                .job_done = job_done,
                                .restart = restart,
                                .conclude = conclude})

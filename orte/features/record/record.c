@@ -27,5 +27,5 @@ static void code_accounts(codec_t *codec, message_t *message)
     CODE_ARRAY(codec, accounts->items, accounts->count, code_account);
 }
 
-FEATURE(record, .for_daemons = true, .options = PAYLOAD(record_options_t, code_options))
+FEATURE(record, .options = PAYLOAD(record_options_t, code_options))
 RECORD_MESSAGES(DEFINE_MESSAGE)
