@@ -231,6 +231,8 @@ platform_sources = \
 	orte/platform/tasks.c \
 	orte/platform/tasks.h \
 	orte/pmi/backend.h \
+	orte/pmi/archive.c \
+	orte/pmi/archive.h \
 	orte/pmi/compat/descriptors.h \
 	orte/pmi/compat/handshake.c \
 	orte/pmi/compat/handshake.h \
@@ -251,6 +253,8 @@ platform_sources = \
 	orte/pmi/pmi.h \
 	orte/pmi/pmi1.c \
 	orte/pmi/pmi1.h \
+	orte/pmi/pmi1_keys.c \
+	orte/pmi/pmi1_keys.h \
 	orte/pmi/pmi1_spawn.c \
 	orte/pmi/pmi1_spawn.h \
 	orte/pmi/pmi1_wire.c \

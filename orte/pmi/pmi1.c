@@ -1,5 +1,4 @@
-/* A rank puts keys, enters a barrier, and may then get everyone's. So the barrier is an allgather
- * of what has been put on each host since the last one, and every get is answered locally. */
+/* Answers the commands of PMI-1 clients. */
 #include "orte/pmi/pmi1.h"
 
 #include <errno.h>
@@ -8,14 +7,10 @@
 
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
+#include "orte/pmi/pmi1_keys.h"
 #include "orte/pmi/pmi1_spawn.h"
 #include "orte/pmi/pmi1_wire.h"
 #include "orte/pmi/topology_file.h"
-
-typedef struct {
-    char *key, *value;
-    UT_hash_handle hh;
-} pair_t;
 
 typedef struct space space_t;
 
@@ -39,8 +34,7 @@ struct space {
     const job_t *job;
     uint32_t id;
     client_t *clients;
-    pair_t *pairs;
-    packer_t fresh;
+    pmi1_keys_t *keys; /* NULL until a client needs them */
     uint32_t in_barrier;
     port_t *port; /* for clients that dial, or NULL */
     unsigned port_number;
@@ -73,36 +67,17 @@ static const char *field(const strv_t *fields, const char *name)
     return value ? value : "";
 }
 
-static void store(space_t *space, const char *key, const char *value)
+static pmi1_keys_t *keys_of(space_t *space)
 {
-    pair_t *pair;
-    HASH_FIND_STR(space->pairs, key, pair);
-    if (!pair) {
-        pair = NEW(pair_t);
-        pair->key = xstrdup(key);
-        HASH_ADD_KEYPTR(hh, space->pairs, pair->key, strlen(key), pair);
-    }
-    replace_text(&pair->value, value);
-}
-
-static void store_presets(space_t *space)
-{
-    char *mapping = pmi1_process_mapping(space->job, space->host->fleet->size);
-    store(space, "PMI_process_mapping", mapping ? mapping : "");
-    free(mapping);
-    for (size_t i = 0; i < space->job->preput.count; i++) {
-        const char *entry = space->job->preput.items[i];
-        char *key = xstrndup(entry, strcspn(entry, "="));
-        store(space, key, field(&space->job->preput, key));
-        free(key);
-    }
+    if (!space->keys)
+        space->keys = pmi1_keys_create(space->job, space->host->fleet->size);
+    return space->keys;
 }
 
 static void do_init(client_t *client, const strv_t *fields)
 {
     const pmi_host_t *host = client->space->host;
-    if (!client->space->pairs)
-        store_presets(client->space);
+
     host_notify(host, client->proc, (rank_event_t){.kind = EVENT_JOINED_BY_PMI1});
     answer(client, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d",
            same_text(field(fields, "pmi_version"), "1") ? 0 : -1);
@@ -141,9 +116,7 @@ static void do_get_universe_size(client_t *client, const strv_t *fields)
 
 static void do_put(client_t *client, const strv_t *fields)
 {
-    store(client->space, field(fields, "key"), field(fields, "value"));
-    pack_text(&client->space->fresh, field(fields, "key"));
-    pack_text(&client->space->fresh, field(fields, "value"));
+    pmi1_keys_put(keys_of(client->space), field(fields, "key"), field(fields, "value"));
     answer(client, "cmd=put_result rc=0 msg=success");
 }
 
@@ -166,13 +139,6 @@ static const char *offer_topology(const client_t *client)
     return path && strlen(path) < PMI1_LONGEST_VALUE && !strpbrk(path, " =\t\n\\") ? path : NULL;
 }
 
-static const char *look_up(const space_t *space, const char *key)
-{
-    pair_t *pair;
-    HASH_FIND_STR(space->pairs, key, pair);
-    return pair && (*pair->value || !same_text(key, "PMI_process_mapping")) ? pair->value : NULL;
-}
-
 static void do_get(client_t *client, const strv_t *fields)
 {
     const char *key = field(fields, "key");
@@ -181,7 +147,8 @@ static void do_get(client_t *client, const strv_t *fields)
     if (wants_topology)
         host_notify(client->space->host, client->proc,
                     (rank_event_t){.kind = EVENT_DEFERS_FINALIZE});
-    const char *value = wants_topology ? offer_topology(client) : look_up(client->space, key);
+    const char *value =
+        wants_topology ? offer_topology(client) : pmi1_keys_get(keys_of(client->space), key);
     if (value)
         answer(client, "cmd=get_result rc=0 msg=success value=%s", value);
     else
@@ -193,9 +160,11 @@ static void on_barrier_done(void *context, const reply_t *reply)
     space_t *space = context;
     if (reply->status != REPLY_OK)
         return; /* the job is being ended */
-    for (unpacker_t in = {.rest = reply->data}; in.rest.size > 0 && !in.failed;) {
-        const char *key = unpack_text(&in);
-        store(space, key, unpack_text(&in));
+    if (!pmi1_keys_take_result(space->keys, reply->data)) {
+        problem_t problem;
+        problem_set(&problem, STATUS_RUNTIME, "the data of a PMI-1 barrier arrived damaged");
+        host_fail_job(space->host, space->id, &problem);
+        return;
     }
     for (client_t *client = space->clients; client; client = client->hh.next) {
         client->in_barrier = false;
@@ -211,7 +180,7 @@ static void do_barrier_in(client_t *client, const strv_t *fields)
     if (space->in_barrier < roster_count(&space->job->roster, space->host->self))
         return;
     space->in_barrier = 0;
-    bytes_t *fresh = packer_finish(&space->fresh);
+    bytes_t *fresh = pmi1_keys_contribute(keys_of(space));
     space->host->request(space->host->context,
                          &(message_t){.type = MSG_FENCE,
                                       .fence = {.purpose = "PMI-1 barrier",
@@ -520,13 +489,6 @@ static void client_destroy(client_t *client)
     free(client);
 }
 
-static void pair_destroy(pair_t *pair)
-{
-    free(pair->key);
-    free(pair->value);
-    free(pair);
-}
-
 void pmi1_forget_job(pmi1_t *server, uint32_t job)
 {
     space_t *space = find_space(server, job);
@@ -535,7 +497,6 @@ void pmi1_forget_job(pmi1_t *server, uint32_t job)
     HASH_DEL(server->spaces, space);
     port_close(space->port);
     HASH_DESTROY(space->clients, client_destroy);
-    HASH_DESTROY(space->pairs, pair_destroy);
-    bytes_unref(space->fresh.bytes);
+    pmi1_keys_destroy(space->keys);
     free(space);
 }

@@ -13,6 +13,7 @@
 #include "orte/mca/grpcomm/base/blocks.h"
 #include "orte/mca/grpcomm/base/compression.h"
 #include "orte/net/stream.h"
+#include "orte/pmi/archive.h"
 #include "orte/pmi/compat/handshake.h"
 #include "orte/pmi/pmi1_wire.h"
 #include "test/fuzz/targets.h"
@@ -206,6 +207,23 @@ static void seed_pmix_handshake(packer_t *out)
     pack_raw(out, "0123456789abcdef@7", 19);
 }
 
+static void decode_archive(unpacker_t *in)
+{
+    archive_t *archive = archive_create();
+    archive_add(archive, in->rest);
+    archive_find(archive, span_of_text("key"), &(span_t){0});
+    archive_destroy(archive);
+}
+
+static void seed_archive(packer_t *out)
+{
+    archive_writer_t writer = {0};
+    archive_write(&writer, span_of_text("key"), span_of_text("value, value, value, value"));
+    bytes_t *segments = archive_finish(&writer);
+    pack_raw(out, segments->data, segments->size);
+    bytes_unref(segments);
+}
+
 static void decode_elf(unpacker_t *in)
 {
     int fd = memfd_create("program", 0);
@@ -240,5 +258,6 @@ const target_t decoders[] = {{"frames", decode_frames, seed_frames, NULL},
                              {"collective", decode_collective, seed_collective, NULL},
                              {"gpus-and-stamp", decode_gpus_and_stamp, seed_gpus_and_stamp, NULL},
                              {"pmix-handshake", decode_pmix_handshake, seed_pmix_handshake, NULL},
+                             {"archive", decode_archive, seed_archive, NULL},
                              {"elf", decode_elf, seed_elf, NULL},
                              {0}};

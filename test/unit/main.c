@@ -9,6 +9,7 @@ int main(void)
                                          {"hosts", add_hosts_tests},
                                          {"rmaps", add_rmaps_tests},
                                          {"pmi", add_pmi_tests},
+                                         {"archive", add_archive_tests},
                                          {"dataplane", add_dataplane_tests},
                                          {"proto", add_proto_tests},
                                          {"isolation", add_isolation_tests},

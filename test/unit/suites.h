@@ -29,6 +29,7 @@ void add_grpcomm_tests(TCase *tests);
 void add_hosts_tests(TCase *tests);
 void add_rmaps_tests(TCase *tests);
 void add_pmi_tests(TCase *tests);
+void add_archive_tests(TCase *tests);
 void add_dataplane_tests(TCase *tests);
 void add_proto_tests(TCase *tests);
 void add_isolation_tests(TCase *tests);
