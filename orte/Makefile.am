@@ -201,6 +201,8 @@ platform_sources = \
 	orte/libraries/segments.h \
 	orte/libraries/shortcuts.c \
 	orte/libraries/shortcuts.h \
+	orte/libraries/treematch.c \
+	orte/libraries/treematch.h \
 	orte/libraries/site_files.c \
 	orte/libraries/site_files.h \
 	orte/odls/cleaner.c \
@@ -572,9 +574,13 @@ rollcall_pmix_so_SOURCES = \
 	orte/pmi/compat/threads.h \
 	orte/pmi/pmix/clients.c \
 	orte/pmi/pmix/collectives.c \
+	orte/pmi/pmix/commits.c \
+	orte/pmi/pmix/commits.h \
 	orte/pmi/pmix/description.c \
 	orte/pmi/pmix/description.h \
 	orte/pmi/pmix/events.c \
+	orte/pmi/pmix/exchange.c \
+	orte/pmi/pmix/exchange.h \
 	orte/pmi/pmix/queries.c \
 	orte/pmi/pmix/spawn.c \
 	orte/pmi/pmix/calls.c \

@@ -15,9 +15,20 @@ typedef struct {
     uint32_t rank;
 } proc_t;
 
+/* Whether Open MPI may reorder the ranks of a graph. libraries/treematch.h has the reasons. */
+typedef enum {
+    REORDERING_UNSEEN, /* nothing shows that the program asks for it */
+    REORDERING_WANTED,
+    REORDERING_ON_ONE_HOST, /* wanted, but the program's libpmix cannot do it across hosts */
+    REORDERING_OFF,
+    REORDERING_KINDS
+} reordering_t;
+
 /* What mpirun chose about the servers that its ranks talk to. */
 typedef struct {
     char *gds; /* the user's PMIX_MCA_gds, or NULL */
+    bool is_lazy; /* libpmix gets a remote rank's data only when a rank here asks for it */
+    reordering_t reordering;
 
     bool by_port;        /* PMI-1 clients dial a port, and inherit no socket */
     bool hides_universe; /* they are told of no universe size */
@@ -105,6 +116,12 @@ static inline uint32_t job_node_size(const job_t *job, uint32_t node)
     return roster_count(&job->roster, job->roster.hosts[node]) +
            (job->numbering.node_count ? job->numbering.other_ranks[node] : 0);
 }
+
+/* Settles `is_lazy` and `reordering`. `parent` is the job that has spawned this one, or NULL. */
+void job_settle_pmi(job_t *job, const job_t *parent);
+
+/* Whether libpmix is told of every rank in advance, and not only of its own host's. */
+bool job_is_described_whole(const job_t *job);
 
 /* The stores that libpmix may use for it, as a value of PMIX_MCA_gds. With "hash", each rank has a
  * copy of all the job's data. */

@@ -4,6 +4,7 @@
 #include "orte/libraries/linkage.h"
 #include "orte/libraries/mpi_use.h"
 #include "orte/libraries/shortcuts.h"
+#include "orte/libraries/treematch.h"
 
 guesses_t guesses_make(const strv_t *argv, const strv_t *env, wanted_guesses_t wanted)
 {
@@ -11,15 +12,15 @@ guesses_t guesses_make(const strv_t *argv, const strv_t *env, wanted_guesses_t w
     linkage_t linkage = linkage_of_command(argv, wdir, env);
     char *open_mpi = linkage_find(&linkage, OPEN_MPI_SONAME, wdir, env),
          *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, env);
-    guesses_t guesses = {
-        .is_open_mpi = open_mpi != NULL,
-        .needs_terminal = wanted.terminal && (open_mpi || command_needs_terminal(argv, wdir, env)),
-        .expects_pmix = linkage_has_pmix(&linkage),
-        .may_use_pmix = !linkage_lacks_pmix(&linkage, argv->count),
-        .lacks_ulfm = wanted.ulfm && open_mpi && !open_mpi_has_ulfm(open_mpi),
-        .needs_old_server = pmix && same_text(basename(pmix), "libpmix.so.2.6.2") &&
-                            !linkage_mentions(&linkage, "PMIx_Spawn"),
-        .settings = open_mpi_read_settings(open_mpi, env)};
+    guesses_t guesses = {.is_open_mpi = open_mpi != NULL,
+                         .needs_terminal = wanted.terminal &&
+                                           (open_mpi || command_needs_terminal(argv, wdir, env)),
+                         .expects_pmix = linkage_has_pmix(&linkage),
+                         .may_use_pmix = !linkage_lacks_pmix(&linkage, argv->count),
+                         .lacks_ulfm = wanted.ulfm && open_mpi && !open_mpi_has_ulfm(open_mpi),
+                         .needs_old_server = linkage_is_pmix_4_2_2(pmix) &&
+                                             !linkage_mentions(&linkage, "PMIx_Spawn"),
+                         .settings = open_mpi_read_settings(open_mpi, env)};
     free(open_mpi);
     free(pmix);
     linkage_clear(&linkage);
@@ -47,6 +48,8 @@ void guesses_apply(const guesses_t *guesses, const job_options_t *options, bool 
     }
     if (options->params.odls_shortcuts)
         shortcuts_apply(settings, env);
+    if (options->pmi.reordering == REORDERING_OFF)
+        treematch_exclude(settings, env);
     if (guesses->needs_old_server && is_alone)
         env_set(env, "PMIX_VERSION", "3.1.5");
 }

@@ -1,7 +1,7 @@
 /* What a command's files say about its MPI library, and what its ranks are given for that. Every
  * guess may be missing, as when a file system hangs. The job then still runs, with the defaults
- * that a Python program gets. linkage.h, mpi_use.h, open_mpi.h and shortcuts.h explain the guesses,
- * but for these:
+ * that a Python program gets. linkage.h, mpi_use.h, open_mpi.h, shortcuts.h and treematch.h explain
+ * the guesses, but for these:
  *
  * - A rank of a library with PMIx will connect, so libpmix starts while the rank loads. One of
  *   MPICH never will, so it needs no shared store. A wrong guess costs only time.

@@ -127,6 +127,12 @@ bool linkage_mentions(const linkage_t *linkage, const char *text)
     return strings && memmem(strings->data, strings->size, text, strlen(text));
 }
 
+bool linkage_has_symbol(const linkage_t *linkage, const char *ending)
+{
+    const bytes_t *strings = linkage->strings;
+    return strings && memmem(strings->data, strings->size, ending, strlen(ending) + 1);
+}
+
 char *linkage_find(const linkage_t *linkage, const char *soname, const char *wdir,
                    const strv_t *env)
 {
@@ -139,6 +145,11 @@ char *linkage_find(const linkage_t *linkage, const char *soname, const char *wdi
     for (size_t i = 0; i < COUNT_OF(lists) && !found; i++)
         found = search(lists[i], soname, wdir, linkage->folder);
     return found ? found : search_linker_cache(soname);
+}
+
+bool linkage_is_pmix_4_2_2(const char *path)
+{
+    return path && same_text(basename(path), "libpmix.so.2.6.2");
 }
 
 bool linkage_has_pmix(const linkage_t *linkage)

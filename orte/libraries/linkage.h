@@ -37,6 +37,11 @@ bool linkage_lacks_pmix(const linkage_t *linkage, size_t argc);
 
 /* Whether it imports or exports a symbol whose name has this text in it. */
 bool linkage_mentions(const linkage_t *linkage, const char *text);
+/* The same, for a name that ends with the text, as PMPI_Init does with MPI_Init. */
+bool linkage_has_symbol(const linkage_t *linkage, const char *ending);
+
+/* Takes the real path of a libpmix, or NULL. */
+bool linkage_is_pmix_4_2_2(const char *path);
 
 /* The real path of such a library, if there is no doubt about which file it is; otherwise NULL.
  * The caller frees it. */

@@ -15,12 +15,13 @@
 #include "opal/util/text.h"
 #include "orte/libraries/linkage.h"
 #include "orte/libraries/open_mpi.h"
+#include "orte/libraries/treematch.h"
 
 enum { PATIENCE_SECONDS = 2, CHECK_MILLISECONDS = 100 };
 
 /* In memory that the child shares. */
 typedef struct {
-    bool is_open_mpi;
+    program_traits_t traits;
     char folder[PATH_MAX]; /* or "" */
     trace_t trace;
 } search_t;
@@ -30,9 +31,10 @@ static void search_for_folder(search_t *search, const strv_t *argv)
     strv_t env = {0};
     strv_extend(&env, environ);
     linkage_t linkage = argv && argv->count ? linkage_of_command(argv, NULL, &env) : (linkage_t){0};
-    search->is_open_mpi = linkage_mentions(&linkage, OPEN_MPI_SONAME);
-    bool has_other_mpi = !search->is_open_mpi && linkage_has_mpich(&linkage);
+    search->traits.is_open_mpi = linkage_mentions(&linkage, OPEN_MPI_SONAME);
+    bool has_other_mpi = !search->traits.is_open_mpi && linkage_has_mpich(&linkage);
     char *library = linkage_find(&linkage, OPEN_MPI_SONAME, NULL, &env);
+    search->traits.reordering = treematch_guess(&linkage, library, &env);
     if (!library && !has_other_mpi) {
         linkage_clear(&linkage);
         linkage = linkage_of_command(&(strv_t){.items = (char *[]){"ompi_info", NULL}, .count = 1},
@@ -75,7 +77,7 @@ static void await_child(pid_t child, int pipe_end, const search_t *search)
     waitpid(child, NULL, 0);
 }
 
-strv_t site_files_find(const job_spec_t *spec, bool *is_open_mpi)
+strv_t site_files_find(const job_spec_t *spec, program_traits_t *traits)
 {
     static const char *const names[] = {"prte-mca-params.conf", OPEN_MPI_SITE_FILE,
                                         OPEN_MPI_OVERRIDE_FILE};
@@ -97,8 +99,8 @@ strv_t site_files_find(const job_spec_t *spec, bool *is_open_mpi)
     strv_t files = {0};
     for (size_t i = 0; *search->folder && i < COUNT_OF(names); i++)
         strv_take(&files, absolute_path(search->folder, names[i]));
-    if (is_open_mpi)
-        *is_open_mpi = search->is_open_mpi;
+    if (traits)
+        *traits = search->traits;
     munmap(search, sizeof *search);
     return files;
 }

@@ -7,8 +7,14 @@
  */
 #pragma once
 
-#include "orte/job/spec.h"
+#include "orte/job/job.h"
 
-/* The weakest file comes first. `is_open_mpi` tells whether the program is linked with Open MPI.
+/* What the search has seen of the first program. */
+typedef struct {
+    bool is_open_mpi;
+    reordering_t reordering;
+} program_traits_t;
+
+/* The weakest file comes first.
  * Both arguments may be NULL. If a file system hangs, this warns, and finds nothing. */
-strv_t site_files_find(const job_spec_t *spec, bool *is_open_mpi);
+strv_t site_files_find(const job_spec_t *spec, program_traits_t *traits);

@@ -5,7 +5,7 @@
  *                    while the others wait in a barrier.
  * leave:             all finalize, and skip the exit handlers.
  * await FILE:        each prints "up", and finalizes once the file exists.
- * graph:             a ring is reordered; rank 0 prints the sum of the new ranks.
+ * alltoall:          every rank sends to every other; rank 0 prints the sum of all that was sent.
  * universe:          prints MPI_UNIVERSE_SIZE, or "unset".
  * launch KEY VALUE COUNT PROGRAM...: spawns with an info key, and prints how many it got.
  * spawn:             two children are spawned and merged; rank 0 prints the merged size and sum.
@@ -61,16 +61,20 @@ static void spawn(char *program)
     MPI_Comm_disconnect(&inter);
 }
 
-static void graph(int rank, int size)
+static void all_to_all(int rank, int size)
 {
-    MPI_Comm reordered;
-    int next = (rank + 1) % size, one = 1;
-    MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &one, &next, &one, MPI_INFO_NULL, 1,
-                          &reordered);
-    MPI_Comm_rank(reordered, &next);
-    int sum = sum_over(reordered, next);
+    int got, sum = 0;
+    for (int step = 0; step < size; step++) {
+        int to = (rank + step) % size, from = (rank + size - step) % size, sent = rank * size + to;
+        MPI_Sendrecv(&sent, 1, MPI_INT, to, 0, &got, 1, MPI_INT, from, 0, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+        if (got != from * size + rank)
+            MPI_Abort(MPI_COMM_WORLD, 3);
+        sum += got;
+    }
+    sum = sum_over(MPI_COMM_WORLD, sum);
     if (rank == 0)
-        printf("graph sum=%d\n", sum);
+        printf("alltoall sum=%d\n", sum);
 }
 
 static void launch(char **words)
@@ -120,8 +124,9 @@ int main(int argc, char **argv)
         ring(rank, size);
     } else if (strcmp(argv[1], "spawn") == 0) {
         spawn(argv[0]);
-    } else if (strcmp(argv[1], "graph") == 0) {
-        graph(rank, size);
+
+    } else if (strcmp(argv[1], "alltoall") == 0) {
+        all_to_all(rank, size);
     } else if (strcmp(argv[1], "launch") == 0) {
         launch(argv + 2);
     } else if (strcmp(argv[1], "child") == 0) {

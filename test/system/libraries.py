@@ -82,7 +82,7 @@ def shared_store_under_standing_daemons():
 
 @case(hosts=2)
 def reordered_graph():
-    mpirun(f"{SPREAD} {probe('mpiprobe.ompi5')} graph").expect(0, ["graph sum=6"])
+    assert mpirun(f"{SPREAD} {probe('graph.ompi5')}").expect().out.startswith("graph sum=6 ")
 
 
 @case(hosts=2)

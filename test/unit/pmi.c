@@ -85,11 +85,64 @@ START_TEST(soft_counts_round_down)
 }
 END_TEST
 
+static const struct {
+    uint32_t size, hosts;
+    char *gds, *pset;
+    reordering_t asked, settled;
+    bool is_lazy, is_whole;
+} ways[] = {
+    {.size = 4095, .is_whole = true},
+    {.size = 4096, .settled = REORDERING_OFF, .is_lazy = true},
+    {.size = 4096, .gds = "hash", .settled = REORDERING_OFF, .is_lazy = true},
+    {.size = 4096,
+     .gds = "ds21,hash",
+     .settled = REORDERING_OFF,
+     .is_lazy = true,
+     .is_whole = true},
+    {.size = 4096, .pset = "ocean", .settled = REORDERING_OFF, .is_lazy = true, .is_whole = true},
+    {.size = 32768,
+     .asked = REORDERING_WANTED,
+     .settled = REORDERING_WANTED,
+     .is_lazy = true,
+     .is_whole = true},
+    {.size = 32769, .asked = REORDERING_WANTED, .settled = REORDERING_OFF, .is_lazy = true},
+    {.size = 128,
+     .hosts = 1,
+     .asked = REORDERING_ON_ONE_HOST,
+     .settled = REORDERING_ON_ONE_HOST,
+     .is_whole = true},
+    {.size = 128,
+     .hosts = 2,
+     .asked = REORDERING_ON_ONE_HOST,
+     .settled = REORDERING_OFF,
+     .is_whole = true}};
+
+START_TEST(a_jobs_size_and_needs_choose_its_way)
+{
+    job_t job = {.programs = &(program_t){.pset = ways[_i].pset},
+                 .program_count = 1,
+                 .map.size = ways[_i].size,
+                 .roster.host_count = ways[_i].hosts,
+                 .options = {.params = {.pmi_lazy_from = 4096, .pmi_share_from = 128},
+                             .pmi = {.gds = ways[_i].gds, .reordering = ways[_i].asked}}};
+    job_t child = {.map.size = 1, .options = job.options};
+    job_settle_pmi(&job, NULL);
+    job_settle_pmi(&child, &job);
+    ck_assert(job.options.pmi.is_lazy == ways[_i].is_lazy &&
+              child.options.pmi.is_lazy == ways[_i].is_lazy);
+    ck_assert(job.options.pmi.reordering == ways[_i].settled &&
+              child.options.pmi.reordering == ways[_i].settled);
+    ck_assert(job_is_described_whole(&job) == ways[_i].is_whole &&
+              job_shares_store(&job) == ways[_i].is_whole);
+}
+END_TEST
+
 void add_pmi_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, process_mappings_are_compact, 0, COUNT_OF(mappings));
     tcase_add_test(tests, a_long_cyclic_mapping_is_given_once);
     tcase_add_test(tests, soft_counts_round_down);
+    tcase_add_loop_test(tests, a_jobs_size_and_needs_choose_its_way, 0, COUNT_OF(ways));
     tcase_add_test(tests, commands_are_cut_whole);
     tcase_add_test(tests, only_a_whole_handshake_of_ours_passes);
 }

@@ -88,6 +88,8 @@ static job_t *describe(const job_set_t *job_set, queued_job_t *queued, placement
         !job_set->head->fleet->daemons.inherit_limits || job_set->head->fleet->standing;
     if (job->parent.job)
         job->options.stdin_rank = RANK_NONE;
+    const running_job_t *parent = jobs_find(job_set->head->jobs, job->parent.job);
+    job_settle_pmi(job, parent ? parent->description : NULL);
     return job;
 }
 

@@ -2,6 +2,8 @@
 #include <sodium.h>
 
 #include "opal/util/text.h"
+#include "orte/pmi/pmix/commits.h"
+#include "orte/pmi/pmix/exchange.h"
 #include "orte/pmi/pmix/upcalls.h"
 
 typedef struct {
@@ -9,7 +11,9 @@ typedef struct {
     proc_t *procs;
     size_t proc_count;
     bytes_t *contribution;
+    bool has_ranks_data;
     double seconds;
+    fence_request_t request; /* borrows the above */
     reply_fn *finish;
     pmix_modex_cbfunc_t with_data;
     pmix_op_cbfunc_t with_status;
@@ -32,15 +36,14 @@ static void call_destroy(void *context)
 static void on_collective(void *context)
 {
     call_t *call = context;
-    for (size_t i = 0; i < call->proc_count; i++)
-        if (i == 0 || call->procs[i].job != call->procs[i - 1].job)
-            registry_add(call->procs[i].job);
-    fence_request_t request = {.purpose = call->purpose,
-                               .procs = call->procs,
-                               .proc_count = call->proc_count,
-                               .contribution = span_of(call->contribution),
-                               .seconds = call->seconds};
-    site.host->request(site.host->context, &(message_t){.type = MSG_FENCE, .fence = request},
+    for (size_t i = 0; i < call->proc_count; i++) {
+        if (i > 0 && call->procs[i].job == call->procs[i - 1].job)
+            continue;
+        registry_add(call->procs[i].job);
+        if (call->has_ranks_data)
+            commits_assume_outdated(call->procs[i].job);
+    }
+    site.host->request(site.host->context, &(message_t){.type = MSG_FENCE, .fence = call->request},
                        (replier_t){call->finish, call});
 }
 
@@ -52,6 +55,11 @@ static pmix_status_t post(callback_fn *action, call_t prototype, const pmix_proc
     call->proc_count = count;
     for (size_t i = 0; i < count; i++)
         call->procs[i] = proc_from_pmix(&procs[i]);
+    call->request = (fence_request_t){.purpose = call->purpose,
+                                      .procs = call->procs,
+                                      .proc_count = count,
+                                      .contribution = span_of(call->contribution),
+                                      .seconds = call->seconds};
     loop_post(site.host->loop, action, call);
     return PMIX_SUCCESS;
 }
@@ -70,15 +78,26 @@ static void finish_with_data(void *context, const reply_t *reply)
     call_destroy(call);
 }
 
+static void on_fence(void *context)
+{
+    call_t *call = context;
+    if (exchange_is_lazy(call->procs, call->proc_count))
+        exchange_fence(&call->request, call->has_ranks_data, (replier_t){call->finish, call});
+    else
+        on_collective(call);
+}
+
 static pmix_status_t fence(const pmix_proc_t procs[], size_t count, const pmix_info_t info[],
                            size_t info_count, char *data, size_t size, pmix_modex_cbfunc_t callback,
                            void *callback_data)
 {
     bytes_t *contribution = bytes_copy(data, size);
     free(data);
-    return post(on_collective,
+    bool collects = info_is_true(info_find(info, info_count, PMIX_COLLECT_DATA));
+    return post(on_fence,
                 (call_t){.purpose = xstrdup("fence"),
                          .contribution = contribution,
+                         .has_ranks_data = collects,
                          .seconds = info_timeout(info, info_count),
                          .finish = finish_with_data,
                          .with_data = callback,
@@ -211,6 +230,7 @@ static pmix_status_t group(pmix_group_operation_t operation, char name[], const 
     return post(on_group,
                 (call_t){.purpose = xasprintf("group %s", name),
                          .contribution = group_contribution(directives, directive_count),
+                         .has_ranks_data = true,
                          .seconds = early_timeout(directives, directive_count),
                          .finish = finish_group,
                          .with_info = callback,

@@ -20,19 +20,26 @@ static void print_ranks(FILE *out, const job_t *job, uint32_t host)
         fprintf(out, "%s%u", i ? "," : "", roster_ranks(&job->roster, host)[i]);
 }
 
+static char *list_nodes(const job_t *job, const char *prefix)
+{
+    draft_t nodes;
+    fputs(prefix, draft_open(&nodes));
+    for (size_t i = 0; i < job->roster.host_count; i++)
+        fprintf(nodes.stream, "%s%s", i ? "," : "",
+                fleet_name(site.host->fleet, job->roster.hosts[i]));
+    return draft_close(&nodes);
+}
+
 /* From these two, libpmix works out where every rank is. */
 static void add_maps(infos_t *list, const job_t *job)
 {
-    draft_t nodes, ranks;
-    fputs("raw:", draft_open(&nodes));
+    draft_t ranks;
     fputs("raw:", draft_open(&ranks));
     for (size_t i = 0; i < job->roster.host_count; i++) {
-        fprintf(nodes.stream, "%s%s", i ? "," : "",
-                fleet_name(site.host->fleet, job->roster.hosts[i]));
         fputs(i ? ";" : "", ranks.stream);
         print_ranks(ranks.stream, job, job->roster.hosts[i]);
     }
-    infos_take_text(list, PMIX_NODE_MAP, draft_close(&nodes));
+    infos_take_text(list, PMIX_NODE_MAP, list_nodes(job, "raw:"));
     infos_take_text(list, PMIX_PROC_MAP, draft_close(&ranks));
 }
 
@@ -82,7 +89,6 @@ static void add_client(infos_t *about, const description_t *description, uint32_
 {
     const char *cpus = map_cpus(&description->job->map, rank);
 
-    infos_add(about, PMIX_HOSTNAME, fleet_name(site.host->fleet, site.host->self), PMIX_STRING);
     add_u16(about, PMIX_PACKAGE_RANK, description->package_ranks[package_of(cpus)]++);
     infos_take_text(about, PMIX_PROCDIR, xasprintf("%s/%u", description->folder, rank));
     add_binding(about, cpus);
@@ -115,9 +121,33 @@ static void add_rank(infos_t *list, const description_t *description, uint32_t n
     infos_add_u32(&about, PMIX_APPNUM, program);
     infos_add_u32(&about, PMIX_NODEID, host);
     add_pset(&about, &job->programs[program]);
+    if (host == site.host->self)
+        infos_add(&about, PMIX_HOSTNAME, fleet_name(site.host->fleet, host), PMIX_STRING);
     if (host == site.host->self && description->folder)
         add_client(&about, description, rank);
     infos_nest(list, PMIX_PROC_DATA, &about);
+}
+
+void describe_location(infos_t *list, const job_t *job, uint32_t rank)
+{
+    uint32_t host = job->map.host[rank];
+    infos_t about = {0};
+    add_rank_number(&about, PMIX_RANK, rank);
+    infos_add(&about, PMIX_HOSTNAME, fleet_name(site.host->fleet, host), PMIX_STRING);
+    infos_add_u32(&about, PMIX_NODEID, host);
+    infos_add_u32(&about, PMIX_APPNUM, job->map.program[rank]);
+    infos_nest(list, PMIX_PROC_DATA, &about);
+}
+
+/* In place of the maps, from which libpmix would make keys for every rank. It turns its clients
+ * away unless it knows something of the job's last rank (4.2 to 6.1). */
+static void add_outline(infos_t *list, const job_t *job)
+{
+    uint32_t last = job->map.size - 1;
+    infos_add_u32(list, PMIX_NUM_NODES, (uint32_t) job->roster.host_count);
+    infos_take_text(list, PMIX_NODE_LIST, list_nodes(job, ""));
+    if (job->map.host[last] != site.host->self)
+        describe_location(list, job, last);
 }
 
 static void add_programs(infos_t *list, const description_t *description)
@@ -154,6 +184,15 @@ static void add_local_procs(infos_t *about)
     infos_take_procs(about, PMIX_LOCAL_PROCS, procs, count);
 }
 
+static void add_peers(infos_t *list, const job_t *job)
+{
+    draft_t peers;
+    print_ranks(draft_open(&peers), job, site.host->self);
+    infos_take_text(list, PMIX_LOCAL_PEERS, draft_close(&peers));
+    infos_add_u32(list, PMIX_LOCAL_SIZE, roster_count(&job->roster, site.host->self));
+    add_rank_number(list, PMIX_LOCALLDR, roster_ranks(&job->roster, site.host->self)[0]);
+}
+
 static void add_node(infos_t *list, const description_t *description, uint32_t node)
 {
     const job_t *job = description->job;
@@ -164,6 +203,8 @@ static void add_node(infos_t *list, const description_t *description, uint32_t n
     infos_add_u32(&about, PMIX_NODE_SIZE, job_node_size(job, node));
     if (host == site.host->self && description->folder)
         add_local_procs(&about);
+    if (host == site.host->self)
+        add_peers(&about, job);
     infos_nest(list, PMIX_NODE_INFO_ARRAY, &about);
     for (uint32_t i = 0; i < roster_count(&job->roster, host); i++)
         add_rank(list, description, node, i);
@@ -172,10 +213,6 @@ static void add_node(infos_t *list, const description_t *description, uint32_t n
 static void add_local_facts(infos_t *list, const hosted_job_t *hosted, const char *folder)
 {
     const job_t *job = hosted->job;
-    draft_t peers;
-    print_ranks(draft_open(&peers), job, site.host->self);
-    infos_take_text(list, PMIX_LOCAL_PEERS, draft_close(&peers));
-    infos_add_u32(list, PMIX_LOCAL_SIZE, roster_count(&job->roster, site.host->self));
     infos_add(list, PMIX_TMPDIR, site.folder, PMIX_STRING);
     infos_add(list, PMIX_NSDIR, folder, PMIX_STRING);
     infos_add(list, PMIX_TDIR_RMCLEAN, &(bool){true}, PMIX_BOOL);
@@ -214,10 +251,15 @@ infos_t describe_job(const hosted_job_t *hosted, const char *folder)
                                  .package_ranks = NEW_ARRAY(uint16_t, (size_t) MAX(packages, 1))};
     infos_t list = {0};
     add_job_facts(&list, job);
-    add_maps(&list, job);
+    bool is_whole = job_is_described_whole(job);
+    if (is_whole)
+        add_maps(&list, job);
+    else
+        add_outline(&list, job);
     add_programs(&list, &description);
     for (uint32_t node = 0; node < job->roster.host_count; node++)
-        add_node(&list, &description, node);
+        if (is_whole || job->roster.hosts[node] == site.host->self)
+            add_node(&list, &description, node);
     if (folder)
         add_local_facts(&list, hosted, folder);
     free(description.leaders);

@@ -10,3 +10,6 @@ infos_t describe_job(const hosted_job_t *hosted, const char *folder);
 
 /* Adds the job's ranks that are in this process set. */
 void describe_pset(const job_t *job, const char *name, pmix_proc_t **members, size_t *count);
+
+/* Adds one rank's host and program. */
+void describe_location(infos_t *list, const job_t *job, uint32_t rank);

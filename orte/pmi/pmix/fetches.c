@@ -1,5 +1,7 @@
-/* One rank's data on demand: fetched for our clients, and served to other hosts'. */
+/* Gets the data of a rank on another host, when a client asks for it: from the result of a lazy
+ * fence if that has it, and otherwise from the rank's host. */
 #include "opal/util/containers.h"
+#include "orte/pmi/pmix/exchange.h"
 #include "orte/pmi/pmix/infos.h"
 #include "orte/pmi/pmix/upcalls.h"
 
@@ -8,6 +10,8 @@ typedef struct fetch {
     pmix_modex_cbfunc_t callback;
     void *request;  /* libpmix's own record of it */
     double seconds; /* that it may take, or 0 */
+    char *key;      /* the one that is wanted, or NULL for any */
+    bool wants_latest;
     bytes_t *data;
     struct fetch *prev, *next;
 } fetch_t;
@@ -20,6 +24,7 @@ static void on_released(void *context)
     fetch_t *fetch = context;
     DL_DELETE(open_fetches, fetch);
     bytes_unref(fetch->data);
+    free(fetch->key);
     free(fetch);
 }
 
@@ -28,6 +33,8 @@ static void answer(void *context, const reply_t *reply)
     fetch_t *fetch = context;
     span_t data = reply->data;
     fetch->data = bytes_ref(data.owner);
+    if (reply->status == REPLY_OK)
+        registry_locate(fetch->owner);
     fetch->callback(status_to_pmix(reply->status), data.size ? (const char *) data.data : NULL,
                     data.size, fetch->request, on_released, fetch);
 }
@@ -72,13 +79,24 @@ static bool is_known(uint32_t job)
     return host_find_job(site.host, job) != NULL;
 }
 
+/* The rank may have put the key after the fence. A key is packed as its text, so data that lacks
+ * the text lacks the key. */
+static bool find_collected(const fetch_t *fetch, span_t *data)
+{
+    return !fetch->wants_latest && exchange_find(fetch->owner, data) && data->size > 0 &&
+           (!fetch->key || memmem(data->data, data->size, fetch->key, strlen(fetch->key) + 1));
+}
+
 static void begin(void *context)
 {
     fetch_t *fetch = context;
+    span_t data;
     registry_add(fetch->owner.job);
     if (fetch->owner.rank == RANK_ALL) /* what it wants has just been registered */
         answer(fetch,
                &(reply_t){.status = is_known(fetch->owner.job) ? REPLY_OK : REPLY_NOT_FOUND});
+    else if (find_collected(fetch, &data))
+        answer(fetch, &(reply_t){.status = REPLY_OK, .data = data});
     else
         ask_owner(fetch);
 }
@@ -100,42 +118,16 @@ static pmix_status_t direct_modex(const pmix_proc_t *proc, const pmix_info_t inf
     *fetch = (fetch_t){.owner = owner,
                        .callback = callback,
                        .request = request,
-                       .seconds = info_timeout(info, info_count)};
+                       .seconds = info_timeout(info, info_count),
+                       .wants_latest =
+                           info_is_true(info_find(info, info_count, PMIX_GET_REFRESH_CACHE))};
+    replace_text(&fetch->key, info_text(info, info_count, PMIX_REQUIRED_KEY));
     DL_APPEND(open_fetches, fetch);
     if (loop_is_this_thread(site.host->loop))
         begin(fetch);
     else
         loop_post(site.host->loop, begin, fetch);
     return PMIX_SUCCESS;
-}
-
-typedef struct {
-    replier_t replier;
-    bytes_t *data; /* NULL if there is none to be had */
-} serving_t;
-
-static void on_served(void *context)
-{
-    serving_t *serving = context;
-    reply_to(serving->replier, &(reply_t){.status = serving->data ? REPLY_OK : REPLY_NOT_FOUND,
-                                          .data = span_of(serving->data)});
-    bytes_unref(serving->data);
-    free(serving);
-}
-
-static void on_committed_data(pmix_status_t status, char *data, size_t size, void *context)
-{
-    serving_t *serving = context;
-    serving->data = status == PMIX_SUCCESS ? bytes_copy(data, size) : NULL;
-    loop_post(site.host->loop, on_served, serving);
-}
-
-void fetches_serve(proc_t owner, replier_t replier)
-{
-    serving_t *serving = xmemdup(&(serving_t){replier, NULL}, sizeof *serving);
-    pmix_proc_t proc = proc_to_pmix(owner);
-    if (PMIx_server_dmodex_request(&proc, on_committed_data, serving) != PMIX_SUCCESS)
-        on_served(serving);
 }
 
 void fetches_fill_module(pmix_server_module_t *module)

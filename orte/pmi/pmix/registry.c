@@ -138,6 +138,27 @@ void registry_add(uint32_t id)
         register_client((proc_t){id, roster_ranks(&job->roster, host->self)[i]});
 }
 
+/* Any thread. */
+static void on_located(pmix_status_t status, void *lent)
+{
+    infos_clear(lent);
+    free(lent);
+}
+
+/* A negative number of ranks makes the call add to what libpmix has. */
+void registry_locate(proc_t proc)
+{
+    const job_t *job = host_find_job(site.host, proc.job);
+    if (!job || job_is_described_whole(job) || proc.rank >= job->map.size)
+        return;
+    infos_t *lent = NEW(infos_t);
+    describe_location(lent, job, proc.rank);
+    pmix_status_t status = PMIx_server_register_nspace(proc_to_pmix(proc).nspace, -1, lent->items,
+                                                       lent->count, on_located, lent);
+    if (status != PMIX_SUCCESS)
+        on_located(status, lent);
+}
+
 void registry_describe_store(uint32_t id, replier_t replier)
 {
     entry_t *entry = find_entry(id);

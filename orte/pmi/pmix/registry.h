@@ -11,6 +11,9 @@ void registry_remove(uint32_t id);
 bool registry_is_removing(void);
 void registry_describe_store(uint32_t id, replier_t replier);
 
+/* Tells libpmix which host a rank is on, if its job's description has left that out. */
+void registry_locate(proc_t proc);
+
 void registry_note_client(const pmix_client_t *client);
 /* Of the libpmix that the job's ranks on this host have, or "". */
 const char *registry_client_version(uint32_t id);

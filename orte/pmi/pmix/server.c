@@ -5,6 +5,8 @@
 #include "orte/pmi/compat/events.h"
 #include "orte/pmi/compat/sockets.h"
 #include "orte/pmi/compat/threads.h"
+#include "orte/pmi/pmix/commits.h"
+#include "orte/pmi/pmix/exchange.h"
 #include "orte/pmi/pmix/module.h"
 #include "orte/pmi/pmix/upcalls.h"
 
@@ -90,11 +92,17 @@ static void take_client(int fd, const pmix_client_t *client)
     sockets_pass(fd);
 }
 
+static void remove_job(uint32_t id)
+{
+    exchange_forget_job(id);
+    registry_remove(id);
+}
+
 const pmix_module_t rollcall_pmix_module = {.start = start,
                                             .take_client = take_client,
                                             .add_job = registry_add,
-                                            .remove_job = registry_remove,
+                                            .remove_job = remove_job,
                                             .is_removing = registry_is_removing,
-                                            .serve = fetches_serve,
+                                            .serve = commits_serve,
                                             .describe_store = registry_describe_store,
                                             .deliver = events_deliver};

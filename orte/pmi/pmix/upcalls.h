@@ -16,5 +16,4 @@ void spawn_fill_module(pmix_server_module_t *module);
 void fetches_fill_module(pmix_server_module_t *module);
 void names_fill_module(pmix_server_module_t *module);
 
-void fetches_serve(proc_t owner, replier_t replier);
 void events_deliver(const notification_t *event);

@@ -13,6 +13,7 @@
 #include "orte/iof/label.h"
 #include "orte/job/hostfile.h"
 #include "orte/libraries/site_files.h"
+#include "orte/libraries/treematch.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/odls/memory.h"
 #include "orte/rmaps/rmaps.h"
@@ -182,6 +183,13 @@ static void adopt_pmix_store(submission_t *submission)
     default_text(&submission->options.pmi.gds, env_get(&submission->env, name));
 }
 
+static void adopt_reordering(submission_t *submission)
+{
+    if (treematch_is_chosen(&submission->env) ||
+        treematch_is_chosen(&submission->spec.segments[0].program.env))
+        submission->options.pmi.reordering = REORDERING_WANTED;
+}
+
 /* Open MPI's ranks would otherwise wait for news of deaths that never comes. */
 static void adopt_fault_tolerance(submission_t *submission)
 {
@@ -249,6 +257,7 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
     FOR_EACH_HOOKS (hooks, command_hooks)
         ok = ok && (!hooks->resolve || hooks->resolve(command, problem));
     adopt_pmix_store(submission);
+    adopt_reordering(submission);
     adopt_fault_tolerance(submission);
     complete_console(command, here);
     make_absolute(&submission->options.prefix, here);
@@ -338,9 +347,10 @@ static bool find_hosts(command_t *command, problem_t *problem)
 static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *problem)
 {
     hydra_spread_options(command);
-    bool is_open_mpi;
-    strv_t site_files = site_files_find(&command->submission.spec, &is_open_mpi);
-    bool ok = intel_apply_variables(command, is_open_mpi, problem);
+    program_traits_t traits;
+    strv_t site_files = site_files_find(&command->submission.spec, &traits);
+    command->submission.options.pmi.reordering = traits.reordering;
+    bool ok = intel_apply_variables(command, traits.is_open_mpi, problem);
     if (ok) {
         ok = settings_load(&command->mca, &site_files, mca_for_ranks, problem);
         /* Even a job with a bad parameter leaves a record where record_file says. */
