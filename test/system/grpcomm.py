@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 
 from harness import (PATIENCE, SOURCE, agent_with, case, expect_clean, firewall, hosts, mpirun, on, probe, runtime_on, sh, shell, start, tool, until)
 
+WHOLE_CHECK = 10 * PATIENCE  # it computes for most of a minute, and for several on a busy machine
+
 
 def loaded_on_n1(options):
     rank = sh(f"{probe('wireup')} 100 1; exec sleep 600")
@@ -92,13 +94,13 @@ def compile_component(source, output, options=""):
 
 @case(slow=True)
 def direct_conforms():
-    assert "some up to 70001" in shell(f"{tool('rollcall')} check direct").expect(names=["large sizes"]).out
+    assert "some up to 70001" in shell(f"{tool('rollcall')} check direct", timeout=WHOLE_CHECK).expect(names=["large sizes"]).out
 
 
 @case(slow=True)
 def the_others_conform():
     for component in ("rcd", "brks"):
-        assert "passed" in shell(f"{tool('rollcall')} check {component}").expect().out
+        assert "passed" in shell(f"{tool('rollcall')} check {component}", timeout=WHOLE_CHECK).expect().out
 
 
 def expect_caught(*faults):
@@ -220,7 +222,7 @@ def the_guide_works():
     guide = (SOURCE / "docs/writing-a-component.md").read_text()
     commands = "".join(re.findall(r"```sh\n(.*?)```", guide, re.S))
     env = {"PATH": f"{os.environ['TEST_PREFIX']}/bin:{os.environ['PATH']}", "ROLLCALL_SOURCE": str(SOURCE)}
-    said = shell(f"unset CLUSTER_RSH; set -e\n{commands}", env).expect().out
+    said = shell(f"unset CLUSTER_RSH; set -e\n{commands}", env, WHOLE_CHECK).expect().out
     assert "passed" in said and "4 ranks on 4 hosts" in said, said
 
 
