@@ -2,6 +2,11 @@
 core_sources = \
 	orte/daemon/collectives.c \
 	orte/daemon/collectives.h \
+	orte/daemon/bulk/bulk.c \
+	orte/daemon/bulk/bulk.h \
+	orte/daemon/bulk/sender.c \
+	orte/daemon/bulk/sender.h \
+	orte/daemon/bulk/transfer.h \
 	orte/daemon/daemon.c \
 	orte/daemon/daemon.h \
 	orte/daemon/downlinks.c \

@@ -11,7 +11,9 @@
 struct collectives {
     const daemon_parts_t *daemon;
     grpcomm_t *base;
-    meter_t *meter; /* or NULL */
+    meter_t *meter;         /* or NULL */
+    idset_t open_transfers; /* rising */
+    uint32_t last_transfer;
     struct {
         uint32_t *daemons; /* NULL unless the xcast is under way */
         asking_t asking;   /* the latest, as the head may ask again */
@@ -28,13 +30,24 @@ static void count(meter_t *meter, bool is_sent, const grpcomm_envelope_t *envelo
     meter->steps = MAX(meter->steps, envelope->depth);
 }
 
+static void fail_scope(const collectives_t *collectives, uint32_t scope, const problem_t *problem)
+{
+    if (scope < TRANSFER_SCOPES)
+        overlay_report_problem(collectives->daemon->overlay, scope, problem);
+    else
+        overlay_tell_head(collectives->daemon->overlay,
+                          &(message_t){.type = MSG_TRANSFER_FAILED,
+                                       .request = scope - TRANSFER_SCOPES,
+                                       .text = problem->text});
+}
+
 static void send_step(void *context, uint32_t peer, const grpcomm_envelope_t *envelope,
                       const blocks_t *blocks)
 {
     const collectives_t *collectives = context;
     problem_t problem;
     if (!payload_check_size(blocks_encoded_size(blocks), &problem)) {
-        overlay_report_problem(collectives->daemon->overlay, envelope->group.scope, &problem);
+        fail_scope(collectives, envelope->group.scope, &problem);
         return;
     }
     dataplane_send(collectives->daemon->plane, peer,
@@ -49,6 +62,7 @@ void collectives_destroy(collectives_t *collectives)
 {
     grpcomm_destroy(collectives->base);
     free(collectives->sharing.daemons);
+    idset_clear(&collectives->open_transfers);
     free(collectives);
 }
 
@@ -57,8 +71,28 @@ grpcomm_t *collectives_base(const collectives_t *collectives)
     return collectives->base;
 }
 
+void collectives_open_transfer(collectives_t *collectives, uint32_t number)
+{
+    idset_add(&collectives->open_transfers, number);
+    collectives->last_transfer = number;
+}
+
+void collectives_close_transfer(collectives_t *collectives, uint32_t number)
+{
+    idset_t were_open = idset_take(&collectives->open_transfers);
+    for (size_t i = 0; i < were_open.count; i++)
+        if (were_open.items[i] != number)
+            idset_add(&collectives->open_transfers, were_open.items[i]);
+    idset_clear(&were_open);
+    grpcomm_forget(collectives->base, TRANSFER_SCOPES + number);
+}
+
 static bool is_over(const collectives_t *collectives, uint32_t scope)
 {
+    const idset_t *open = &collectives->open_transfers;
+    if (scope >= TRANSFER_SCOPES)
+        return scope - TRANSFER_SCOPES <= collectives->last_transfer &&
+               !ids_find(open->items, open->count, scope - TRANSFER_SCOPES);
     return scope != FLEET_SCOPE && !job_table_is_yet_to_come(collectives->daemon->jobs, scope) &&
            !job_table_find(collectives->daemon->jobs, scope);
 }
@@ -81,7 +115,7 @@ static void on_step(void *context, message_t *message)
             "more than %u MB of collective messages have come early; raise grpcomm_park_limit",
             fleet->params.grpcomm_park_limit);
     if (problem.status)
-        overlay_report_problem(collectives->daemon->overlay, envelope->group.scope, &problem);
+        fail_scope(collectives, envelope->group.scope, &problem);
     blocks_unref(blocks);
 }
 

@@ -9,6 +9,9 @@
 /* The scope of collectives that belong to no job. */
 enum { FLEET_SCOPE = 0 };
 
+/* A transfer's scope is this and its number; see bulk/bulk.h. */
+#define TRANSFER_SCOPES (UINT32_C(1) << 31)
+
 typedef struct collectives collectives_t;
 
 struct daemon_parts;
@@ -18,6 +21,11 @@ collectives_t *collectives_create(const struct daemon_parts *daemon,
                                   const grpcomm_choice_t *choice);
 void collectives_destroy(collectives_t *collectives);
 grpcomm_t *collectives_base(const collectives_t *collectives);
+
+/* Steps for a transfer are kept until it is opened, and dropped once it is closed. Closing fails
+ * its open collectives. */
+void collectives_open_transfer(collectives_t *collectives, uint32_t number);
+void collectives_close_transfer(collectives_t *collectives, uint32_t number);
 
 typedef struct {
     uint64_t messages, bytes;

@@ -1,6 +1,7 @@
 /* The modules of a daemon that its features, and its other modules, use. */
 #pragma once
 
+#include "orte/daemon/bulk/bulk.h"
 #include "orte/daemon/fences.h"
 #include "orte/overlay/reduction.h"
 
@@ -19,4 +20,5 @@ typedef struct daemon_parts {
     dataplane_t *plane;
     collectives_t *collectives;
     fences_t *fences;
+    bulk_t *bulk;
 } daemon_parts_t;

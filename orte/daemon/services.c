@@ -275,6 +275,7 @@ services_t *services_create(daemon_parts_t *daemon)
     daemon->collectives = collectives_create(daemon, &services->choice);
     daemon->fences = fences_create(overlay, collectives_base(daemon->collectives), daemon->jobs,
                                    daemon->settled);
+    daemon->bulk = bulk_create(daemon);
     services->fetches = fetches_create(daemon);
     overlay_listen(overlay, from_head, services);
     dataplane_listen(daemon->plane, from_peers, services);
@@ -289,6 +290,7 @@ bool services_open(services_t *services, problem_t *problem)
 
 void services_destroy(services_t *services)
 {
+    bulk_destroy(services->daemon->bulk);
     job_table_destroy(services->daemon->jobs);
     requests_destroy(services->requests);
     fetches_destroy(services->fetches);

@@ -212,6 +212,7 @@ static void create_parts(head_t *head, head_plan_t *plan)
                             .platform = daemon->platform,
                             .overlay = daemon->overlay,
                             .reducer = daemon->reducer,
+                            .bulk = daemon->bulk,
                             .launcher = daemon_launcher(head->daemon),
                             .jobs = jobs_create(daemon->overlay)};
     parts->inventory = inventory_create(plan, parts->overlay, parts->reducer, parts->jobs);

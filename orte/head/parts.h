@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "orte/daemon/bulk/sender.h"
 #include "orte/head/clients.h"
 #include "orte/head/fleet/names.h"
 #include "orte/head/fleet/queue.h"
@@ -14,6 +15,7 @@ typedef struct head_parts {
     platform_t *platform;
     overlay_t *overlay;
     reducer_t *reducer;
+    bulk_t *bulk;
     launcher_t *launcher;
     jobs_t *jobs;
     inventory_t *inventory;

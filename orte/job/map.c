@@ -2,6 +2,19 @@
 
 #include "opal/util/bounds.h"
 
+idset_t map_list_hosts(const map_t *map, uint32_t all_hosts, const bool *left_out)
+{
+    bool *has_ranks = NEW_ARRAY(bool, all_hosts);
+    for (uint32_t rank = 0; rank < map->size; rank++)
+        has_ranks[map->host[rank]] = true;
+    idset_t hosts = {0};
+    for (uint32_t host = 0; host < all_hosts; host++)
+        if (has_ranks[host] && !left_out[host])
+            idset_add(&hosts, host);
+    free(has_ranks);
+    return hosts;
+}
+
 roster_t roster_create(const map_t *map, uint32_t all_hosts)
 {
     roster_t roster = {.start = NEW_ARRAY(uint32_t, (size_t) all_hosts + 2),

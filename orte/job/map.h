@@ -2,6 +2,7 @@
 #pragma once
 
 #include "opal/util/codec.h"
+#include "opal/util/idset.h"
 
 /* Why a rank may use all of its host's cpus. */
 typedef enum {
@@ -38,6 +39,9 @@ static inline const char *map_gpus(const map_t *map, uint32_t rank)
 {
     return map->texts.items[map->gpus[rank]];
 }
+
+/* The hosts that have ranks, in rising order, but for those that are marked in `left_out`. */
+idset_t map_list_hosts(const map_t *map, uint32_t all_hosts, const bool *left_out);
 
 /* The ranks, grouped by host. Those of host h are ranks[start[h]] up to ranks[start[h + 1]]. */
 typedef struct {

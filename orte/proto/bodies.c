@@ -183,6 +183,15 @@ static void code_ranks(codec_t *codec, message_t *message)
     CODE_ARRAY(codec, message->ranks.items, message->ranks.count, code_u32);
 }
 
+static void code_members(codec_t *codec, message_t *message)
+{
+    uint32_t count = (uint32_t) message->ranks.count;
+    code_below(codec, &count, codec->hosts + 1);
+    code_series(codec, &message->ranks.items, count, codec->hosts);
+    if (codec->mode == DECODING && message->ranks.items)
+        message->ranks.count = count;
+}
+
 static void code_switches(codec_t *codec, message_t *message)
 {
     uint32_t count = (uint32_t) message->switches.count;

@@ -39,6 +39,8 @@ ROW(MSG_CANCEL,        TO_DAEMONS,   code_collective) /* a fence has timed out o
 ROW(MSG_DEATHS,        TO_DAEMONS,   code_ranks)      /* the job goes on without these ranks */
 ROW(MSG_REROUTED,      TO_DAEMONS,   NULL)            /* unnumbered messages may have been lost */
 ROW(MSG_LOST,          TO_DAEMONS,   code_lost)
+ROW(MSG_TRANSFER_OPEN, TO_DAEMONS,   code_members)    /* `request` is the transfer's number */
+ROW(MSG_TRANSFER_CLOSE, TO_DAEMONS,  NULL)
 
 ROW(MSG_SIGNAL,        TO_LOCAL_JOB, code_signal)
 ROW(MSG_CREDIT,        TO_LOCAL_JOB, code_bytes_body) /* of output that may be sent */
@@ -56,6 +58,7 @@ ROW(MSG_UNPUBLISH,     TO_HEAD,      code_names)      /* no names stand for all 
 ROW(MSG_NOTIFY,        TO_HEAD,      code_notification)
 ROW(MSG_PROCESSES,     TO_HEAD,      NULL)            /* the reply's data is a roll_answer_t */
 ROW(MSG_REPORT,        TO_HEAD,      code_inquiry)    /* from `rollcall` on the daemon's host */
+ROW(MSG_TRANSFER_FAILED, TO_HEAD,    code_text_body)
 
 ROW(MSG_WARNING,       TO_SESSION,   code_text_body)
 ROW(MSG_ROUTE_WARNING, TO_SESSION,   code_text_body)  /* other hosts may soon say the same */

@@ -83,6 +83,8 @@ static bool add_tree(list_t *list, char *path, const char *name, problem_t *prob
         char *whole = xasprintf("%s%s%s", name, *name && *below ? "/" : "", below);
         ok = entry->fts_info == FTS_DP || (check_entry(entry, problem) &&
                                            (!*whole || add(list, entry->fts_path, whole, problem)));
+        if (entry->fts_info == FTS_F)
+            list->options->bytes += (uint64_t) entry->fts_statp->st_size;
         free(whole);
     }
     if (tree)
@@ -210,6 +212,14 @@ static bool add_preload_files(const use_t *use)
            refuse(use->problem, "%s needs the names of files, with commas between", use->spelling);
 }
 
+static void show_progress(void *front, message_t *message)
+{
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, "\r%s%s\033[K", *message->text ? "mpirun: " : "", message->text);
+}
+
+static const handler_t from_head[] = {{MSG_PRELOADING, show_progress}, {0}};
+
 static const option_t rows[] = {
     {"--preload-binary -s", "", set_preload_binary, .feature = &files_feature,
      .help = "send the program to the hosts, and run that copy"},
@@ -218,4 +228,5 @@ static const option_t rows[] = {
     {0},
 };
 
-COMMAND_HOOKS(files, .options = rows, .heading = "Environment", .resolve = resolve)
+COMMAND_HOOKS(files, .options = rows, .heading = "Environment", .resolve = resolve,
+              .from_head = from_head)

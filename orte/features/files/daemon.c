@@ -9,8 +9,10 @@
 static void on_piece(void *context, message_t *message)
 {
     const daemon_parts_t *daemon = context;
-    if (fleet_may_run_ranks_on(daemon->fleet, daemon->self))
-        copies_write(message->payload, env_get(platform_environment(daemon->platform), "TMPDIR"));
+    const file_piece_t *piece = message->payload;
+    if (piece->is_first)
+        free(copies_remove(piece->session));
+    copies_write(piece, env_get(platform_environment(daemon->platform), "TMPDIR"));
 }
 
 static void answer(const daemon_parts_t *daemon, asking_t asking, const char *text)
@@ -36,68 +38,40 @@ static void answer_removal(void *daemon, asking_t asking, const void *session)
 static void *create(daemon_parts_t *daemon)
 {
     static const handler_t messages[] = {{MSG_FILE, on_piece}, {0}};
-    overlay_listen(daemon->overlay, messages, daemon);
+    bulk_listen(daemon->bulk, messages, daemon);
     reducer_respond(daemon->reducer, &written_question, answer_written, daemon);
     reducer_respond(daemon->reducer, &removal_question, answer_removal, daemon);
     return daemon;
 }
 
-typedef struct {
-    const char *host;
-    char *folder, *failure; /* either may be NULL */
-} job_files_t;
-
+/* A job's state is the folder of its copies. */
 static void *create_for_job(local_job_t *job)
 {
-    const overlay_t *overlay = local_job_needs(job)->overlay;
-    uint32_t session = local_job_description(job)->numbering.session;
-    if (!copies_folder(session) && !copies_failure(session))
-        return NULL;
-    job_files_t *files = NEW(job_files_t);
-    files->host = fleet_name(overlay_fleet(overlay), overlay_self(overlay));
-    replace_text(&files->folder, copies_folder(session));
-    replace_text(&files->failure, copies_failure(session));
-    return files;
+    const char *folder = copies_folder(local_job_description(job)->numbering.session);
+    return folder ? xstrdup(folder) : NULL;
 }
 
-static void destroy_for_job(void *state)
+static void adapt_program(void *folder, program_t *program)
 {
-    job_files_t *files = state;
-    free(files->folder);
-    free(files->failure);
-    free(files);
-}
-
-static void adapt_program(void *state, program_t *program)
-{
-    const job_files_t *files = state;
-    if (files->folder && program->is_preloaded) {
-        char *copy = absolute_path(files->folder, basename(program->argv.items[0]));
+    if (program->is_preloaded) {
+        char *copy = absolute_path(folder, basename(program->argv.items[0]));
         free(program->argv.items[0]);
         program->argv.items[0] = copy;
     }
-    if (files->folder && program->starts_among_preloads) {
-        program->wdir = files->folder;
+    if (program->starts_among_preloads) {
+        program->wdir = folder;
         program->wdir_given = true;
     }
 }
 
-/* A spawned job may be the first to use this host's copies. */
-static bool check(void *state, problem_t *problem)
+static void set_environment(void *folder, uint32_t index, strv_t *env)
 {
-    const job_files_t *files = state;
-    return !files->failure || fail_with(problem, STATUS_RUNTIME, "cannot preload to %s: %s",
-                                        files->host, files->failure);
-}
-
-static void set_environment(void *state, uint32_t index, strv_t *env)
-{
-    env_set(env, "ROLLCALL_PRELOAD_DIR", ((job_files_t *) state)->folder);
+    env_set(env, "ROLLCALL_PRELOAD_DIR", folder);
 }
 
 DAEMON_HOOKS(files, .create = create, .before_exit = copies_remove_all,
              .job = {.create = create_for_job,
-                     .destroy = destroy_for_job,
+                     .destroy = free,
                      .adapt_program = adapt_program,
-                     .check = check,
+
                      .set_environment = set_environment})

@@ -10,6 +10,7 @@ static void code_options(codec_t *codec, void *value)
 {
     files_options_t *options = value;
     CODE_ARRAY(codec, options->files, options->count, code_preloaded_file);
+    code_u64(codec, &options->bytes);
     if (codec->mode == RELEASING)
         strv_clear(&options->given);
 }
@@ -29,6 +30,7 @@ static void code_piece(codec_t *codec, message_t *message)
 {
     file_piece_t *file = message_payload(codec, message, sizeof *file);
     code_u32(codec, &file->session);
+    code_bool(codec, &file->is_first);
     code_text(codec, &file->name);
     code_u32(codec, &file->mode);
     code_u64(codec, &file->size);

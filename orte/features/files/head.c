@@ -1,192 +1,220 @@
-/* Sends a session's files down the tree in windows, and has the copies removed at its end. */
+/* Sends a session's files to each host before its first job there, and has the copies removed at
+ * the session's end. A spawn or a restart that uses further hosts gets a transfer of its own. */
 #include "opal/util/text.h"
-#include "orte/features/files/copies.h"
 #include "orte/features/files/files.h"
+#include "orte/features/files/reading.h"
 #include "orte/head/parts.h"
 #include "orte/hooks/hooks.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
-/* After each window the head waits for every host to have written it. That bounds the memory of
- * each daemon on the way, and stops the transfer when a disk is full. */
-enum { PIECE_BYTES = 256 << 10, WINDOW_BYTES = 4 << 20, COST_OF_A_FILE = 4 << 10 };
 /* A daemon that takes longer to remove them is not waited for. */
 enum { REMOVAL_SECONDS = 10, FOLDERS_SHOWN = 8 };
+/* How often the user hears of a transfer's progress, and the hosts are asked about their disks. */
+#define TICK_SECONDS 1.0
 
-/* How far the reading has got. */
+/* One sending of all the files to some hosts. Zero stands for none. */
 typedef struct {
-    size_t file;
-    uint64_t offset, size; /* the size is as it was when the file's first piece was read */
-} position_t;
+    sender_t *sender;
+    idset_t hosts;
+    size_t file; /* with `offset`, how far the reading has got */
+    uint64_t offset;
+    bool is_cut_short; /* some host has failed to write */
+    bool is_checking;  /* every host has had all that was sent */
+    bool has_shown_progress;
+} file_transfer_t;
 
 typedef struct {
     const head_parts_t *head;
     const owner_t *owner;
     const files_options_t *options;
-    enum { UNSENT, SENDING, DELIVERED, REMOVING } state;
-    watch_t *wake;
-    bool *is_needed; /* by daemon: it has ranks of the first job */
-    position_t position;
+    file_version_t *versions;
+    bool *has_copies; /* by daemon */
+    file_transfer_t transfer;
+    const batch_t *batch; /* that is being read for that, or NULL */
+    enum { NO_COPIES, SOME_COPIES, REMOVING } state;
+    watch_t *wake, *ticker;
 } preload_t;
 
-/* One window's pieces, which are read off the loop. */
-typedef struct {
-    strv_t paths; /* of the files that may fit, from the one at the position */
-    position_t position;
-    file_piece_t *pieces;
-    size_t count;
-    problem_t problem;
-} window_t;
-
-static bool read_piece(window_t *window, const char *path, file_piece_t *piece)
+static void show_progress(preload_t *preload, const char *text)
 {
-    position_t *at = &window->position;
-    struct stat status;
-    call_note_path(path);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool is_open = fd >= 0 && fstat(fd, &status) == 0;
-    if (is_open && at->offset == 0)
-        at->size = S_ISDIR(status.st_mode) ? 0 : (uint64_t) status.st_size;
-    bytes_t *data = bytes_create(is_open ? MIN(at->size - at->offset, PIECE_BYTES) : 0);
-    ssize_t got = !is_open         ? -1
-                  : data->size > 0 ? pread(fd, data->data, data->size, (off_t) at->offset)
-                                   : 0;
-    bool ok = got > 0 || (got == 0 && data->size == 0) ||
-              refuse(&window->problem, "cannot preload %s: %s", path,
-                     got < 0 ? strerror(errno) : "it has shrunk while it was being read");
-    *piece =
-        (file_piece_t){.mode = is_open ? status.st_mode : 0,
-                       .size = at->size,
-                       .offset = at->offset,
-                       .data = {.owner = data, .data = data->data, .size = (size_t) MAX(got, 0)}};
-    fd_close(&fd);
-    return ok;
+    if (*text || preload->transfer.has_shown_progress)
+        connection_send(preload->owner->connection,
+                        &(message_t){.type = MSG_PRELOADING, .text = text});
+    preload->transfer.has_shown_progress = *text;
 }
 
-static bool ends_file(const file_piece_t *piece)
+static void end_transfer(preload_t *preload)
 {
-    return piece->offset + piece->data.size == piece->size;
+    show_progress(preload, "");
+    sender_destroy(preload->transfer.sender);
+    reducer_cancel(preload->head->reducer, preload);
+    timer_cancel(preload->ticker);
+    idset_clear(&preload->transfer.hosts);
+    preload->transfer = (file_transfer_t){0};
+    preload->batch = NULL;
 }
 
-static void read_window(void *data)
-{
-    window_t *window = data;
-    for (size_t i = 0, cost = 0; i < window->paths.count && cost < WINDOW_BYTES;) {
-        file_piece_t *piece = APPEND(window->pieces, window->count);
-        if (!read_piece(window, window->paths.items[i], piece))
-            return;
-        cost += piece->data.size + COST_OF_A_FILE;
-        window->position.offset = ends_file(piece) ? 0 : piece->offset + piece->data.size;
-        i += ends_file(piece);
-    }
-}
-
-static void release_window(void *data)
-{
-    window_t *window = data;
-    for (size_t i = 0; i < window->count; i++)
-        bytes_unref(window->pieces[i].data.owner);
-    strv_clear(&window->paths);
-    free(window->pieces);
-    free(window);
-}
-
-static void fail(const preload_t *preload, const problem_t *problem)
+static void fail(preload_t *preload, const problem_t *problem)
 {
     failure_t failure = failure_of_problem(FAILURE_REFUSED, problem);
+    end_transfer(preload);
     owner_fail(preload->owner, &failure);
 }
 
-/* False if a host that matters could not write its copies, which fails the job. */
-static bool check_hosts(const preload_t *preload, const host_notes_t *notes)
+/* The hosts of this transfer that could not write their copies, and one of their reasons. */
+static idset_t list_failed(const file_transfer_t *transfer, const host_notes_t *notes,
+                           const char **why)
 {
     idset_t daemons = {0};
-    const char *why = NULL;
     for (size_t i = 0; i < notes->count; i++) {
-        if (preload->is_needed[notes->items[i].daemon]) {
+        if (ids_find(transfer->hosts.items, transfer->hosts.count, notes->items[i].daemon)) {
             idset_add(&daemons, notes->items[i].daemon);
-            why = notes->items[i].text;
+            *why = notes->items[i].text;
         }
     }
-    if (!why)
-        return true;
-    problem_t problem;
-    problem_set(
-        &problem, STATUS_RUNTIME,
-        "cannot preload to %s: %s; make room there, or set TMPDIR for logins to another folder",
-        fleet_phrase(preload->head->fleet, daemons).text, why);
-    fail(preload, &problem);
-    return false;
+    return daemons;
 }
 
-static void on_written(void *context, void *notes);
-
-static void await_hosts(preload_t *preload)
+static void on_checked(void *context, void *notes)
 {
-    reducer_ask(preload->head->reducer, &written_question, &preload->owner->session, 0, on_written,
-                preload);
-}
-
-static void send_window(void *owner, void *data)
-{
-    preload_t *preload = owner;
-    window_t *window = data;
-    if (window->problem.status) {
-        fail(preload, &window->problem);
+    preload_t *preload = context;
+    const file_transfer_t *transfer = &preload->transfer;
+    const char *why = NULL;
+    idset_t failed = list_failed(transfer, notes, &why);
+    if (why) {
+        problem_t problem;
+        problem_set(
+            &problem, STATUS_RUNTIME,
+            "cannot preload to %s: %s; make room there, or set TMPDIR for logins to another folder",
+            fleet_phrase(preload->head->fleet, failed).text, why);
+        fail(preload, &problem);
         return;
     }
-    preload->position = window->position;
-    for (file_piece_t *piece = window->pieces; piece < window->pieces + window->count; piece++) {
-        piece->session = preload->owner->session;
-        piece->name = preload->options->files[preload->position.file].name;
-        overlay_send(preload->head->overlay, DAEMON_ALL,
-                     &(message_t){.type = MSG_FILE, .payload = piece});
-        preload->position.file += ends_file(piece);
-    }
-    await_hosts(preload);
+    for (size_t i = 0; i < transfer->hosts.count; i++)
+        preload->has_copies[transfer->hosts.items[i]] = !transfer->is_cut_short;
+    end_transfer(preload);
+    watch_trigger(preload->wake);
 }
 
-static void start_window(preload_t *preload)
+static void send_batch(void *owner, void *data)
+{
+    preload_t *preload = owner;
+    file_transfer_t *transfer = &preload->transfer;
+    batch_t *batch = data;
+    if (batch != preload->batch)
+        return;
+    preload->batch = NULL;
+    if (batch->problem.status) {
+        fail(preload, &batch->problem);
+        return;
+    }
+    memcpy(preload->versions + transfer->file, batch->versions,
+           batch->paths.count * sizeof *batch->versions);
+    for (file_piece_t *piece = batch->pieces; piece < batch->pieces + batch->count; piece++) {
+        piece->session = preload->owner->session;
+        piece->is_first = transfer->file == 0 && piece->offset == 0;
+        piece->name = preload->options->files[transfer->file].name;
+        sender_send(transfer->sender, &(message_t){.type = MSG_FILE, .payload = piece});
+        transfer->file += piece_ends_file(piece);
+    }
+    transfer->offset = batch->offset;
+}
+
+static void read_batch(preload_t *preload)
 {
     static const call_type_t reader = {
-        .work = read_window, .done = send_window, .release = release_window};
-    window_t *window = xmemdup(&(window_t){.position = preload->position}, sizeof *window);
-    size_t end =
-        MIN(preload->options->count, preload->position.file + WINDOW_BYTES / COST_OF_A_FILE);
-    for (size_t i = preload->position.file; i < end; i++)
-        strv_add(&window->paths, preload->options->files[i].path);
+        .work = batch_read, .done = send_batch, .release = batch_destroy};
+    const file_transfer_t *transfer = &preload->transfer;
+    batch_t *batch =
+        batch_create(preload->options, preload->versions, transfer->file, transfer->offset);
+    preload->batch = batch;
     problem_t problem;
-    if (!file_calls_start(preload->owner->file_calls, &reader, window, preload, &problem))
+    if (!file_calls_start(preload->owner->file_calls, &reader, batch, preload, &problem))
         fail(preload, &problem);
 }
 
-static void on_written(void *context, void *notes)
+static void ask_if_written(preload_t *preload, answer_fn *answered)
+{
+    reducer_ask(preload->head->reducer, &written_question, &preload->owner->session, 0, answered,
+                preload);
+}
+
+static void advance(void *context)
 {
     preload_t *preload = context;
-    if (preload->owner->is_ending || !check_hosts(preload, notes))
+    file_transfer_t *transfer = &preload->transfer;
+    if (preload->batch || transfer->is_checking || preload->owner->is_ending)
         return;
-    if (preload->position.file < preload->options->count) {
-        start_window(preload);
+    if (transfer->file < preload->options->count && !transfer->is_cut_short) {
+        if (sender_has_room(transfer->sender))
+            read_batch(preload);
+    } else if (sender_is_confirmed(transfer->sender)) {
+        transfer->is_checking = true;
+        ask_if_written(preload, on_checked);
     } else {
-        preload->state = DELIVERED;
+        sender_confirm(transfer->sender);
+    }
+}
+
+/* The transfer goes on until it is confirmed, so that every host with a full disk is named. */
+static void on_polled(void *context, void *notes)
+{
+    preload_t *preload = context;
+    const char *why = NULL;
+    idset_t failed = list_failed(&preload->transfer, notes, &why);
+    preload->transfer.is_cut_short |= failed.count > 0;
+    idset_clear(&failed);
+    timer_set(preload->ticker, TICK_SECONDS);
+}
+
+static void on_tick(void *context)
+{
+    preload_t *preload = context;
+    const file_transfer_t *transfer = &preload->transfer;
+    double total = (double) preload->options->bytes,
+           done = MIN((double) sender_confirmed_bytes(transfer->sender), total);
+    show_progress(preload,
+                  phrase_of("preloading to %zu host%s: %.0f of %.0f MB", transfer->hosts.count,
+                            plural(transfer->hosts.count), done / 1e6, total / 1e6)
+                      .text);
+    ask_if_written(preload, on_polled);
+}
+
+/* After the loss of a host, the job is placed again, and the transfer starts over. */
+static void on_transfer_failed(void *context, const char *why)
+{
+    preload_t *preload = context;
+    if (why) {
+        problem_t problem;
+        problem_set(&problem, STATUS_RUNTIME, "cannot preload the files: %s", why);
+        fail(preload, &problem);
+    } else {
+        end_transfer(preload);
         watch_trigger(preload->wake);
     }
 }
 
-/* It starts with an empty window, so that no failure is reported from within this call. */
 static bool prepare(void *state, const map_t *map, watch_t *wake)
 {
+    static const sender_handlers_t handlers = {.advanced = advance, .failed = on_transfer_failed};
     preload_t *preload = state;
-    if (preload->state == UNSENT) {
-        for (uint32_t rank = 0; rank < map->size; rank++)
-            preload->is_needed[map->host[rank]] = true;
-        preload->state = SENDING;
-        preload->wake = wake;
-        await_hosts(preload);
+    file_transfer_t *transfer = &preload->transfer;
+    idset_t hosts = map_list_hosts(map, preload->head->fleet->size, preload->has_copies);
+    if (hosts.count == 0 || transfer->sender) {
+        bool is_ready = hosts.count == 0;
+        idset_clear(&hosts);
+        return is_ready;
     }
-    return preload->state == DELIVERED;
+    *transfer = (file_transfer_t){
+        .sender = sender_create(preload->head->bulk, &hosts, &handlers, preload), .hosts = hosts};
+    preload->state = SOME_COPIES;
+    preload->wake = wake;
+    timer_set(preload->ticker, TICK_SECONDS);
+    return false;
+}
+
+static void restart(void *preload)
+{
+    end_transfer(preload);
 }
 
 /* A spawned job uses the copies as its parent does. */
@@ -216,21 +244,21 @@ static void on_removed(void *context, void *answer)
     if (kept->count > FOLDERS_SHOWN)
         connection_tell(preload->owner->connection, "and likewise on %zu more hosts",
                         kept->count - FOLDERS_SHOWN);
-    preload->state = UNSENT;
+    preload->state = NO_COPIES;
     watch_trigger(preload->wake);
 }
 
 static bool clean_up(void *state, watch_t *wake)
 {
     preload_t *preload = state;
-    if (preload->state == SENDING || preload->state == DELIVERED) {
-        reducer_cancel(preload->head->reducer, preload);
+    if (preload->state == SOME_COPIES) {
+        end_transfer(preload);
         preload->state = REMOVING;
         preload->wake = wake;
         reducer_ask(preload->head->reducer, &removal_question, &preload->owner->session,
                     REMOVAL_SECONDS, on_removed, preload);
     }
-    return preload->state == UNSENT;
+    return preload->state == NO_COPIES;
 }
 
 static void *create(const head_parts_t *head, const owner_t *owner)
@@ -238,18 +266,23 @@ static void *create(const head_parts_t *head, const owner_t *owner)
     const files_options_t *options = features_find(&owner->submission->features, &files_feature);
     if (!options || options->count == 0)
         return NULL;
-    return xmemdup(&(preload_t){.head = head,
-                                .owner = owner,
-                                .options = options,
-                                .is_needed = NEW_ARRAY(bool, head->fleet->size)},
-                   sizeof(preload_t));
+    preload_t *preload = NEW(preload_t);
+    *preload = (preload_t){.head = head,
+                           .owner = owner,
+                           .options = options,
+                           .versions = NEW_ARRAY(file_version_t, options->count),
+                           .has_copies = NEW_ARRAY(bool, head->fleet->size),
+                           .ticker = watch_timer(head->loop, on_tick, preload)};
+    return preload;
 }
 
 static void destroy(void *state)
 {
     preload_t *preload = state;
-    reducer_cancel(preload->head->reducer, preload);
-    free(preload->is_needed);
+    end_transfer(preload);
+    watch_destroy(preload->ticker);
+    free(preload->versions);
+    free(preload->has_copies);
     free(preload);
 }
 
@@ -257,4 +290,5 @@ HEAD_HOOKS(files, .session = {.create = create,
                               .destroy = destroy,
                               .prepare = prepare,
                               .launch = launch,
+                              .restart = restart,
                               .clean_up = clean_up})

@@ -37,6 +37,7 @@ struct inventory {
     detail_t detail, surveying;
     watch_t *surveyed;
     strv_t gpu_overrides; /* with which the hosts' GPUs were surveyed */
+    uint32_t *reserved;   /* slots by daemon, or NULL */
 };
 
 static uint32_t *number_pool(const head_plan_t *plan, const fleet_t *fleet)
@@ -98,6 +99,7 @@ void inventory_destroy(inventory_t *inventory)
     free(inventory->topologies);
     free(inventory->hosts);
     free(inventory->fill_order);
+    free(inventory->reserved);
     free(inventory);
 }
 
@@ -367,7 +369,8 @@ static map_host_t view_host(const inventory_t *inventory, uint32_t daemon, rival
                        .entry = host->entry,
                        .topology = host->topology,
                        .gpus = &host->gpus,
-                       .busy_slots = 0,
+                       .busy_slots =
+                           inventory->reserved && !is_rival ? inventory->reserved[daemon] : 0,
                        .busy_cpus = hwloc_bitmap_alloc(),
                        .busy_gpus = hwloc_bitmap_alloc(),
                        .cores = host->cores};
@@ -389,6 +392,25 @@ slots_t inventory_count_slots(const inventory_t *inventory, uint32_t daemon)
     hwloc_bitmap_free(view.busy_cpus);
     hwloc_bitmap_free(view.busy_gpus);
     return (slots_t){total, total - MIN(total, view.busy_slots)};
+}
+
+void inventory_reserve(inventory_t *inventory, const map_t *map)
+{
+    if (!inventory->reserved)
+        inventory->reserved = NEW_ARRAY(uint32_t, inventory->fleet->size);
+    for (uint32_t rank = 0; rank < map->size; rank++)
+        inventory->reserved[map->host[rank]]++;
+}
+
+bool inventory_has_reservations(const inventory_t *inventory)
+{
+    return inventory->reserved != NULL;
+}
+
+void inventory_cancel_reservations(inventory_t *inventory)
+{
+    free(inventory->reserved);
+    inventory->reserved = NULL;
 }
 
 bool inventory_place(const inventory_t *inventory, const job_spec_t *spec, rival_fn *is_rival,

@@ -63,3 +63,8 @@ typedef struct {
 /* If `is_rival` is NULL, every running job's slots count as taken. */
 bool inventory_place(const inventory_t *inventory, const job_spec_t *spec, rival_fn *is_rival,
                      const void *context, placement_t *placement, problem_t *problem);
+
+/* Counts a map's slots as busy, for a job that is about to be launched there. */
+void inventory_reserve(inventory_t *inventory, const map_t *map);
+bool inventory_has_reservations(const inventory_t *inventory);
+void inventory_cancel_reservations(inventory_t *inventory);

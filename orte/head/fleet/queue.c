@@ -1,8 +1,8 @@
-/* Places queued jobs, oldest first. An mpirun's job is not overtaken by a later mpirun's, unless
- * the earlier is stuck on a file; spawns and dry runs do not wait their turn. No job waits for
- * slots that cannot come: `vet` refuses a job that would not fit even after the other jobs have
- * ended, and every job is vetted again when a host is lost. A spawn is refused after
- * SPAWN_PATIENCE_SECONDS without room, as its parent holds slots while it waits. */
+/* Places queued jobs, oldest first. A later mpirun's job takes no slots that an earlier one is
+ * waiting or preparing for, unless that is stuck on a file; spawns and dry runs do not wait their
+ * turn. No job waits for slots that cannot come: `vet` refuses a job that would not fit even after
+ * the other jobs have ended, and every job is vetted again when a host is lost. A spawn is refused
+ * after SPAWN_PATIENCE_SECONDS without room, as its parent holds slots while it waits. */
 #include "orte/head/fleet/queue.h"
 #include "orte/job/soft.h"
 
@@ -49,7 +49,7 @@ static bool is_lasting(const void *context, const running_job_t *job)
 
 static bool is_idle(const queue_t *queue)
 {
-    return !jobs_next(queue->jobs, NULL, NULL);
+    return !jobs_next(queue->jobs, NULL, NULL) && !inventory_has_reservations(queue->inventory);
 }
 
 /* A job that takes "all slots" is to get as many as on idle hosts, however long it must wait. */
@@ -139,13 +139,14 @@ static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
 }
 
 /* A handler may cancel other queued jobs, so the scan starts afresh after each handler. A job that
- * is stuck on a file lets later jobs pass. No event says that a job has become stuck, so
- * `second_look` repeats the scan while the job prepares. */
+ * is preparing lets later jobs pass, and has its slots reserved unless it is stuck on a file. No
+ * event says that it has become stuck, so `second_look` repeats the scan meanwhile. */
 static void schedule(void *context)
 {
     queue_t *queue = context;
     bool is_its_turn = true;
     timer_cancel(queue->second_look);
+    inventory_cancel_reservations(queue->inventory);
     for (entry_t *entry = queue->entries;
          entry && queue->is_open && !inventory_is_surveying(queue->inventory);
          entry = entry->next) {
@@ -153,9 +154,11 @@ static void schedule(void *context)
         problem_t problem;
         attempt_t outcome = attempt(entry, is_its_turn, &placement, &problem);
         bool is_stuck = file_calls_stuck_path(entry->queued.owner->file_calls) != NULL;
-        is_its_turn &= queued_job_is_spawn(&entry->queued) || is_stuck;
-        if (outcome == PREPARES && !is_stuck && entry->next)
+        is_its_turn &= queued_job_is_spawn(&entry->queued) || is_stuck || outcome == PREPARES;
+        if (outcome == PREPARES && !is_stuck && entry->next) {
+            inventory_reserve(queue->inventory, &placement.map);
             timer_set(queue->second_look, SECOND_LOOK_SECONDS);
+        }
         if (outcome == WAITS || outcome == PREPARES) {
             map_clear(&placement.map);
             continue;

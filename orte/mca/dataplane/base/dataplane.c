@@ -14,6 +14,9 @@
 /* The first two multiply dataplane_link_timeout. */
 enum { PATIENT_FACTOR = 5, DEMANDED_FACTOR = 10, SLOWEST_BYTES_PER_SECOND = 1 << 20 };
 
+/* A sender keeps what is not acknowledged, so after this much it does not wait for the tick. */
+enum { MOST_BYTES_UNACKNOWLEDGED = 2 << 20 };
+
 typedef struct packet {
     uint64_t number;
     span_t header, body;
@@ -26,7 +29,7 @@ typedef struct {
     packet_t *unacknowledged;
     packet_t *ahead; /* arrived before their turn, in order */
     uint64_t sent, received, acknowledged;
-    uint64_t bytes_in_flight;
+    uint64_t bytes_in_flight, bytes_to_acknowledge;
     uint32_t idle_ticks;
     bool ends_in_copies; /* the last sent were copies; acks may be for another route's originals */
     UT_hash_handle hh;
@@ -98,6 +101,7 @@ static bytes_t *stamp_packet(const dataplane_t *plane, peer_t *peer, stamp_kind_
                &plane->key);
     pack_raw(&head, packet->header.data, packet->header.size);
     peer->acknowledged = peer->received;
+    peer->bytes_to_acknowledge = 0;
     return packer_finish(&head);
 }
 
@@ -269,10 +273,13 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
         DL_APPEND(taken, packet);
         if (packet->number == peer->received) {
             peer->received++;
+            peer->bytes_to_acknowledge += packet->body.size;
             deliver(plane, peer, packet->header, packet->body);
         }
         packet_remove(&taken, packet);
     }
+    if (peer->bytes_to_acknowledge > MOST_BYTES_UNACKNOWLEDGED && !peer->is_gone)
+        transmit(plane, peer, STAMP_ACK, &(packet_t){0});
     keep_ticking(plane);
 }
 
