@@ -8,7 +8,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/opal/include -I$(srcdir)/ort
 	-DROLLCALL_PREFIX='"$(exec_prefix)"' -DROLLCALL_PLUGIN_FOLDER='"lib/rollcall"' \
 	-DROLLCALL_PMIX_VERSION='"$(PMIX_VERSION)"' \
 	$(PMIX_CFLAGS) $(UCX_CFLAGS) $(HWLOC_CFLAGS) $(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(JANSSON_CFLAGS) $(LZ4_CFLAGS) \
-	$(LIBDW_CFLAGS)
+	$(LIBDW_CFLAGS) $(FUSE_CFLAGS)
 # Callbacks have the parameters of their type, whether or not they need them all.
 AM_CFLAGS = -std=c11 -pthread -fPIC -fno-semantic-interposition -Wall -Wextra -Wshadow \
 	-Wmissing-prototypes -Wno-unused-parameter $(CHECKING_FLAGS)

@@ -21,6 +21,8 @@ ROLLCALL_LIBRARY([UCX], [ucx], [ucx >= 1.12], [libucx-dev],
     [AC_MSG_ERROR([UCX is missing; install the package libucx-dev, or pass --with-ucx=PREFIX or --without-ucx])])])
 ROLLCALL_LIBRARY([LIBDW], [libdw], [libdw >= 0.170], [libdw-dev], [:])
 AM_CONDITIONAL([WITH_LIBDW], [test "$have_libdw" = yes])
+ROLLCALL_LIBRARY([FUSE], [fuse], [fuse3 >= 3.3], [libfuse3-dev], [:])
+AM_CONDITIONAL([WITH_FUSE], [test "$have_fuse" = yes])
 ROLLCALL_LIBRARY([CHECK], [check], [check], [check],
   [:])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; install the package uthash-dev])])
@@ -55,6 +57,7 @@ AS_VERSION_COMPARE([$PMIX_VERSION], [4.2.4],
   [sessions=yes], [sessions=yes])
 AS_IF([test "$have_ucx" = yes], [ucx="yes, $UCX_VERSION"], [ucx="no: they are relayed over the control links"])
 AS_IF([test "$have_libdw" = yes], [stacks=yes], [stacks="no: install the package libdw-dev"])
+AS_IF([test "$have_fuse" = yes], [cache=yes], [cache="no: install the package libfuse3-dev"])
 AS_IF([test "$have_check" = yes], [unit_tests=yes], [unit_tests="no: install the package check"])
 AC_MSG_NOTICE([Rollcall $PACKAGE_VERSION will be installed in $prefix
 
@@ -62,5 +65,6 @@ AC_MSG_NOTICE([Rollcall $PACKAGE_VERSION will be installed in $prefix
   Open MPI 5's MPI Sessions      $sessions
   Collectives over UCX           $ucx
   rollcall stacks                $stacks
+  mpirun --cache                 $cache
   Unit tests                     $unit_tests
 ])

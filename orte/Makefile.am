@@ -222,6 +222,8 @@ platform_sources = \
 	orte/odls/limits.h \
 	orte/odls/memory.c \
 	orte/odls/memory.h \
+	orte/odls/mounts.c \
+	orte/odls/mounts.h \
 	orte/odls/copy_list.c \
 	orte/odls/copy_list.h \
 	orte/odls/term_handlers.c \
@@ -390,6 +392,7 @@ command_sources = \
 # Each feature adds its files to the lists above.
 include orte/features/attach/Makefile.am
 include orte/features/bench/Makefile.am
+include orte/features/cache/Makefile.am
 include orte/features/doctor/Makefile.am
 include orte/features/files/Makefile.am
 include orte/features/mpir/Makefile.am

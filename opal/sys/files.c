@@ -323,11 +323,13 @@ static const char *status_field(const char *text, const char *label)
 proc_status_t proc_status_read(pid_t pid)
 {
     char *text = proc_file_read(pid, "status", NULL);
-    proc_status_t status = {.state = *status_field(text, "\nState:\t"),
-                            .parent = (pid_t) strtol(status_field(text, "\nPPid:"), NULL, 10),
-                            .tracer = (pid_t) strtol(status_field(text, "\nTracerPid:"), NULL, 10),
-                            .pending = strtoull(status_field(text, "\nShdPnd:"), NULL, 16),
-                            .ignored = strtoull(status_field(text, "\nSigIgn:"), NULL, 16)};
+    proc_status_t status = {
+        .state = *status_field(text, "\nState:\t"),
+        .is_killed = signal_mask_has(strtoull(status_field(text, "\nSigPnd:"), NULL, 16), SIGKILL),
+        .parent = (pid_t) strtol(status_field(text, "\nPPid:"), NULL, 10),
+        .tracer = (pid_t) strtol(status_field(text, "\nTracerPid:"), NULL, 10),
+        .pending = strtoull(status_field(text, "\nShdPnd:"), NULL, 16),
+        .ignored = strtoull(status_field(text, "\nSigIgn:"), NULL, 16)};
     free(text);
     return status;
 }

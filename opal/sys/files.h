@@ -62,6 +62,7 @@ char *proc_file_read(pid_t pid, const char *name, size_t *size);
 
 typedef struct {
     char state;                /* a letter, as ps shows it */
+    bool is_killed;            /* a fatal signal is waiting for this thread to leave the kernel */
     pid_t parent, tracer;      /* 0 for none */
     uint64_t pending, ignored; /* masks of signals; the first has those sent to the whole process */
 } proc_status_t;

@@ -74,12 +74,18 @@ static void report_progress(local_job_t *job, progress_t progress)
 
 const char *local_job_stuck_path(const local_job_t *job)
 {
-    return job->tasks ? tasks_stuck_path(job->tasks, STUCK_SECONDS) : NULL;
+    const char *path = job->tasks ? tasks_stuck_path(job->tasks, STUCK_SECONDS) : NULL;
+    for (size_t i = 0; job->tasks && !path && i < job->features.count; i++) {
+        const job_hooks_t *hooks = job->features.items[i].type;
+        path = hooks->stuck_path ? hooks->stuck_path(job->features.items[i].data, STUCK_SECONDS)
+                                 : NULL;
+    }
+    return path;
 }
 
 static void warn_if_stuck(local_job_t *job)
 {
-    const char *path = local_job_stuck_path(job);
+    const char *path = job->tasks ? tasks_stuck_path(job->tasks, STUCK_SECONDS) : NULL;
     if (!path)
         return;
     char *text =

@@ -27,7 +27,7 @@ local_facts_t local_job_facts(const local_job_t *job);
 /* Whether the job is being ended, and has a rank that is handling SIGTERM within its time. */
 bool local_job_awaits_handlers(const local_job_t *job);
 bool local_job_is_done(const local_job_t *job);
-/* The path for which the job's start has been waiting for a second or more, or NULL. The text lasts
+/* The path for which the job has been waiting for a second or more, or NULL. The text lasts
  * until the next call. */
 const char *local_job_stuck_path(const local_job_t *job);
 /* RANK_UNKNOWN for a rank that is not on this host. */

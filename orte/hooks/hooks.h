@@ -18,6 +18,7 @@ struct daemon_parts;
 struct head_parts;
 struct json_t;
 struct local_job;
+struct namespaces;
 struct command_option;
 struct outcome;
 struct owner;
@@ -90,8 +91,12 @@ typedef struct {
     bool (*check)(void *state, problem_t *problem);
     /* `env` has the core's variables already, but for those of PMI. */
     void (*set_environment)(void *state, uint32_t index, strv_t *env);
+    /* May name namespaces for a rank to enter. It lends the descriptors. */
+    void (*choose_namespaces)(void *state, struct namespaces *namespaces);
     void (*rank_started)(void *state, uint32_t index);
     void (*all_started)(void *state); /* never, if a rank cannot start */
+    /* A path for which the feature has kept ranks waiting so long, or NULL. */
+    const char *(*stuck_path)(void *state, double seconds);
     /* The ranks are about to be signalled to end. It may come more than once. */
     void (*ending)(void *state);
     /* All have exited. What this sends reaches the head before the news that the host is done. */

@@ -18,6 +18,7 @@ void code_submission(codec_t *codec, submission_t *submission)
     CODE_ENUM(codec, submission->show_map, SHOW_KINDS);
     code_bool(codec, &submission->dry_run);
     code_bool(codec, &submission->timing);
+    code_bool(codec, &submission->summary);
     code_string(codec, &submission->name);
     code_string(codec, &submission->scheduler_job);
     code_seconds(codec, &submission->timeout);

@@ -26,7 +26,7 @@ typedef struct {
     uint32_t restarts;      /* at most */
     show_t show_map;
     bool dry_run;
-    bool timing;
+    bool timing, summary;
     char *name; /* or NULL */
 
     char *scheduler_job; /* the id of the one that mpirun is in, or NULL */

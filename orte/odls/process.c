@@ -65,12 +65,13 @@ typedef struct {
     strv_t argv, env;
     char *membind;
     int fds[PROCESS_FDS];
+    namespaces_t namespaces;
     uint32_t umask;
     soft_limits_t limits;
     affinity_t affinity;
     memory_policy_t memory;
     pid_t parent;
-    enum { NOT_FAILED, AT_WDIR, AT_BINDING, AT_MEMORY, AT_EXEC } failed;
+    enum { NOT_FAILED, AT_NAMESPACES, AT_WDIR, AT_BINDING, AT_MEMORY, AT_EXEC } failed;
     int error;
 } start_t;
 
@@ -86,6 +87,11 @@ static void become_rank(void *data)
 {
     start_t *start = data;
     const char *wdir = env_get(&start->env, "PWD");
+    if (!namespaces_enter(start->namespaces)) {
+        start->failed = AT_NAMESPACES;
+        start->error = errno;
+        return;
+    }
     child_prepare(start->fds, PROCESS_FDS, start->parent, SIGKILL);
     prctl(PR_SET_PTRACER, start->parent); /* so that our helpers may take its stack */
     umask(start->umask);
@@ -120,7 +126,9 @@ static void explain(const start_t *start, problem_t *problem)
 {
     const char *name = start->argv.items[0], *why = child_error_text(start->error);
     bool is_missing = start->error == ENOENT || start->error == ENOTDIR;
-    if (start->failed == AT_WDIR)
+    if (start->failed == AT_NAMESPACES)
+        problem_set(problem, STATUS_RUNTIME, "cannot enter its job's namespaces: %s", why);
+    else if (start->failed == AT_WDIR)
         problem_set(problem, STATUS_REFUSED, "cannot enter %s: %s; check -wdir",
                     env_get(&start->env, "PWD"), why);
     else if (start->failed == AT_BINDING)
@@ -256,7 +264,8 @@ static void tie_group_to_daemon(process_t *process)
 static start_t *copy_spec(const process_spec_t *spec, const memory_policy_t *memory)
 {
     start_t *start = NEW(start_t);
-    *start = (start_t){.umask = spec->umask,
+    *start = (start_t){.namespaces = spec->namespaces,
+                       .umask = spec->umask,
                        .limits = spec->limits,
                        .affinity = make_affinity(spec->cpus),
                        .memory = *memory,

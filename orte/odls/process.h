@@ -4,15 +4,17 @@
 #include "opal/sys/children.h"
 #include "opal/util/problem.h"
 #include "orte/job/job.h"
+#include "orte/odls/mounts.h"
 
 enum { PROCESS_FDS = 4 };
 
 typedef struct {
     const strv_t *argv;
-    const strv_t *env;    /* whose PWD is the folder to start in */
-    const char *cpus;     /* "" to leave it unbound */
-    const char *membind;  /* as in memory.h */
-    int fds[PROCESS_FDS]; /* its descriptors 0 to 3; -1 for /dev/null */
+    const strv_t *env;       /* whose PWD is the folder to start in */
+    const char *cpus;        /* "" to leave it unbound */
+    const char *membind;     /* as in memory.h */
+    int fds[PROCESS_FDS];    /* its descriptors 0 to 3; -1 for /dev/null */
+    namespaces_t namespaces; /* to enter */
     uint32_t umask;
     soft_limits_t limits;
     bool dies_with_daemon; /* costs two descriptors; see process.c */

@@ -318,9 +318,11 @@ bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem)
                            .cpus = map_cpus(&job->map, task->rank),
                            .membind = job->options.params.hwloc_membind,
                            .fds = {-1, -1, -1, -1},
+                           .namespaces = NO_NAMESPACES,
                            .umask = job->options.umask,
                            .limits = tasks->limits,
                            .dies_with_daemon = tasks->die_with_daemon};
+    RUN_HOOK(*tasks->features, job_hooks_t, choose_namespaces, &spec.namespaces);
     if (job->options.report_bindings)
         report_binding(tasks, task->rank);
     if (open_descriptors(tasks, task->rank, &env, spec.fds))

@@ -141,6 +141,9 @@ TEXT(JOB, iof_stdout, "auto",
     "What a rank's stdout is: a terminal, to which programs flush each line, or a pipe, which is "
     "faster. auto gives a terminal to MPI programs, and to all if mpirun writes to one; otherwise "
     "it sets PYTHONUNBUFFERED.")
+INT(JOB, cache_size, "512", 1, 1 << 24,
+    "How many MB of the folders of --cache each daemon keeps. What it has dropped is read again if "
+    "the kernel no longer has it either.")
 INT(JOB, pmi_share_from, "128", 0, MAX_RANKS,
     "From how many ranks a job's PMIx data is kept once for each host, in shared memory, and not "
     "in every rank. 0 for never. PMIX_MCA_gds overrides it.")

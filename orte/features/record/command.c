@@ -125,7 +125,8 @@ static int finish(const submission_t *submission, const failure_t *failure, int 
 
 static bool set_summary(const use_t *use)
 {
-    return ((record_options_t *) feature_options(use))->summary = true;
+    use->command->submission.summary = true;
+    return enable_feature(use);
 }
 
 static bool set_record(const use_t *use)

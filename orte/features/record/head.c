@@ -76,7 +76,7 @@ static void conclude(void *state, const outcome_t *outcome)
     const recorder_t *recorder = state;
     const owner_t *owner = recorder->owner;
     const fleet_t *fleet = recorder->head->fleet;
-    if (record_options(owner->submission)->summary)
+    if (owner->submission->summary)
         summarize(recorder, outcome);
     if (!record_is_wanted(owner->submission))
         return;

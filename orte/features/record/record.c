@@ -3,7 +3,7 @@
 static void code_options(codec_t *codec, void *value)
 {
     record_options_t *options = value;
-    code_bool(codec, &options->summary);
+
     code_string(codec, &options->path);
     code_string(codec, &options->site_path);
     CODE_ARRAY(codec, options->commands.items, options->commands.count, code_strv);

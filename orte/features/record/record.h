@@ -6,7 +6,7 @@
 #include "orte/runtime/features.h"
 
 typedef struct {
-    bool summary;
+
     char *path, *site_path; /* absolute, or NULL: of --record, and of record_file */
     struct {
         strv_t *items; /* each segment's */
