@@ -18,7 +18,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconfig uthash-devel
 BuildRequires:  pkgconfig(hwloc) >= 2.1
-BuildRequires:  pkgconfig(jansson) pkgconfig(libdw) pkgconfig(liblz4) pkgconfig(libsodium) libunistring-devel
+BuildRequires:  pkgconfig(fuse3) pkgconfig(jansson) pkgconfig(libdw) pkgconfig(liblz4) pkgconfig(libsodium) libunistring-devel
 BuildRequires:  pkgconfig(libevent_core) >= 2.1
 BuildRequires:  pkgconfig(pmix) >= 4.2
 BuildRequires:  pkgconfig(ucx) >= 1.12

@@ -17,6 +17,7 @@ class Rollcall(AutotoolsPackage):  # type: ignore
     version("0.3.0")
 
     variant("ucx", default=True, description="Run collectives over UCX")
+    variant("cache", default=True, description="Offer --cache, with libfuse")
     variant("stacks", default=True, description="Show the ranks' stacks, with libdw")
 
     depends_on("c", type="build")
@@ -30,9 +31,10 @@ class Rollcall(AutotoolsPackage):  # type: ignore
     depends_on("libunistring")
     depends_on("lz4@1.8:")
     depends_on("ucx@1.12:", when="+ucx")
+    depends_on("libfuse@3.3:", when="+cache")
     depends_on("elfutils@0.170:", when="+stacks")
 
     def configure_args(self) -> list[str]:
-        libraries = {"hwloc": "hwloc", "libevent": "libevent", "pmix": "pmix", "ucx": "ucx", "libdw": "elfutils"}
+        libraries = {"hwloc": "hwloc", "libevent": "libevent", "pmix": "pmix", "ucx": "ucx", "libdw": "elfutils", "fuse": "libfuse"}
         return [f"--with-{option}={self.spec[package].prefix}" if package in self.spec else f"--without-{option}"
                 for option, package in libraries.items()]

@@ -7,6 +7,7 @@
 #include "opal/sys/files.h"
 #include "opal/util/bounds.h"
 #include "opal/util/loop.h"
+#include "orte/features/cache/items.h"
 #include "orte/hardware/gpus.h"
 #include "orte/libraries/linkage.h"
 #include "orte/mca/dataplane/base/payloads.h"
@@ -224,6 +225,21 @@ static void seed_archive(packer_t *out)
     bytes_unref(segments);
 }
 
+static void decode_cached(unpacker_t *in)
+{
+    listed_t entry;
+    for (size_t index = 0; listing_get(in->rest, index, &entry); index++)
+        listing_find(in->rest, entry.name, &entry);
+    status_decode(in->rest, &(node_status_t){0});
+}
+
+static void seed_cached(packer_t *out)
+{
+    bytes_t *listing = listing_encode((listed_t[]){{.name = "a"}, {.name = "b"}}, 2);
+    pack_raw(out, listing->data, listing->size);
+    bytes_unref(listing);
+}
+
 static void decode_elf(unpacker_t *in)
 {
     int fd = memfd_create("program", 0);
@@ -259,5 +275,6 @@ const target_t decoders[] = {{"frames", decode_frames, seed_frames, NULL},
                              {"gpus-and-stamp", decode_gpus_and_stamp, seed_gpus_and_stamp, NULL},
                              {"pmix-handshake", decode_pmix_handshake, seed_pmix_handshake, NULL},
                              {"archive", decode_archive, seed_archive, NULL},
+                             {"cached", decode_cached, seed_cached, NULL},
                              {"elf", decode_elf, seed_elf, NULL},
                              {0}};

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 
-from harness import CASES, PATIENCE, SKIPPED, case, mpirun, on, probe, sh, shell, skip, start, tool, wait_for
+from harness import CASES, PATIENCE, SKIPPED, Running, case, mpirun, on, probe, sh, shell, skip, start, tool, wait_for
 
 ALL = "-H n1,n2,n3"
 OVER_UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"  # Open MPI does not choose Soft-RoCE by itself
@@ -69,6 +69,23 @@ def mpich_over_ucx():
     job.process.terminate()
     result = job.finish()
     assert result.lines == ["size=3 sum=3 hosts=3"] and set(routes_of(result)) == {"RDMA"}, result
+
+
+@case()
+def an_ordinary_user_caches_a_folder():
+    """Its ranks share memory, use RDMA and show their stacks, from inside a user namespace."""
+    shell(f"mkdir -p /shared/soft; cp {probe('mpiprobe.ompi4')} /shared/soft/app; head -c 3M /dev/urandom >/shared/soft/data").expect()
+    launch = f"{AS_TESTER} {tool('mpirun')} -H n1:2,n2:2,n3:2 --bind-to none --cache /shared/soft"
+    before = packets()
+    look = sh("cksum </shared/soft/data; id -u; stat -f -c %T /shared/soft")
+    assert shell(f"{launch} {look}").expect(0, [shell("cksum </shared/soft/data").out.strip(), "4242", "fuseblk"] * 6).err == ""
+    assert packets() - before > 3000, "the data did not go by RDMA"
+    shell(f"{launch} {OVER_UCX} /shared/soft/app").expect(0, ["size=6 sum=15 hosts=3"])
+    job = Running(f"{launch} /shared/soft/app await /shared/go").await_lines(6)
+    assert "main" in shell(f"{AS_TESTER} {tool('rollcall')} stacks").expect().out
+    assert " in main " in shell(f"echo backtrace | {AS_TESTER} {tool('rollcall')} attach 3").expect().out
+    shell("touch /shared/go").expect()
+    job.finish().expect()
 
 
 def try_every_size():

@@ -2,6 +2,7 @@
 
 #include "orte/features/attach/attach.h"
 #include "orte/features/bench/bench.h"
+#include "orte/features/cache/cache.h"
 #include "orte/features/doctor/doctor.h"
 #include "orte/features/files/copies.h"
 #include "orte/features/files/files.h"
@@ -74,6 +75,7 @@ static const message_t samples[] = {
 
     {MSG_STATUS, .inquiry = {true, INQUIRY_FEATURES, .session = 2, .features = {&stacks_on, 1}}},
     {MSG_FILE, .payload = &(file_piece_t){1, true, "in/a", 0644, 99, 3, TEXT}},
+    {MSG_CACHE_ITEM, .payload = &(item_message_t){1, {2, PART_LISTING}, 3, 4, TEXT}},
     {MSG_ATTACH, .payload = &(attach_t){1, "xterm", 24, 80, 1, 1}},
     {MSG_ACCOUNTS, .payload = &(host_accounts_t){&account, 1}},
     {MSG_PROCESS_TABLE, .payload = &(debugged_processes_t){&process, 1}},
@@ -113,6 +115,9 @@ const question_sample_t question_samples[] = {
                       .fence_count = 1}},
     {&stacks_question, &(stacks_wanted_t){2, true}, &(stacks_t){&stack, 1}},
     {&written_question, &(uint32_t){1}, &(host_notes_t){&note, 1}},
+    {&cache_open_question, &(cache_opening_t){1, WORDS, 512, {rising, 2}},
+     &(host_notes_t){&note, 1}},
+    {&cache_close_question, &(uint32_t){1}, &(cache_usage_t){2}},
     {&checkup_question, &(checkup_t){"/home", NULL, 1},
      &(checks_t){&(check_t){1, CHECK_CLOCK, "late", "cure"}, 1}},
     {&trial_question, &trial, &(trial_answer_t){.result.seconds = 1, .failures = {&note, 1}}},

@@ -1,5 +1,6 @@
 #include "orte/features/doctor/checks.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pwd.h>
 #include <sys/resource.h>
@@ -124,6 +125,15 @@ static void check_libraries(const checked_host_t *host, const char *library_path
     strv_clear(&found);
 }
 
+static bool has_fuse(void)
+{
+    char *path = installed_path(ROLLCALL_PLUGIN_FOLDER "/rollcall_fuse.so");
+    call_note_path(path);
+    void *plugin = dlopen(path, RTLD_LAZY);
+    free(path);
+    return plugin && dlclose(plugin) == 0;
+}
+
 void checks_make(void *context)
 {
     checked_host_t *host = context;
@@ -139,6 +149,7 @@ void checks_make(void *context)
                 "ranks on one host talk through it; enlarge it, as with docker's --shm-size",
                 checks);
     check_limits(host, checks);
+    host->has_fuse = has_fuse();
     if (host->uplink)
         check_uplink(host, checks);
     check_libraries(host,

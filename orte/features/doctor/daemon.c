@@ -1,8 +1,10 @@
 /* Checks this host, and the links to its parent. */
 #include "opal/sys/blocking.h"
+#include "opal/sys/files.h"
 #include "orte/daemon/parts.h"
 #include "orte/features/doctor/checks.h"
 #include "orte/hooks/hooks.h"
+#include "orte/odls/mounts.h"
 #include "orte/platform/host.h"
 
 #include <errno.h>
@@ -14,7 +16,8 @@ typedef struct {
     const daemon_parts_t *daemon;
     asking_t asking;
     checks_t checks;
-    call_t *call; /* while the host is being checked */
+    call_t *call;         /* while the host is being checked */
+    mounting_t *mounting; /* while that is being tried, afterwards */
     watch_t *poll;
 } health_t;
 
@@ -83,12 +86,29 @@ static void on_poll(void *context)
     reducer_answer(health->asking, &health->checks);
 }
 
+/* A refusal is no problem for the jobs that do not ask for it. */
+static void on_mounted(void *context, mounts_t *mounts, const char *failure)
+{
+    health_t *health = context;
+    health->mounting = NULL;
+    checks_add(&health->checks, health->daemon->self, CHECK_CACHE, NULL, "%s%s",
+               failure ? "has no effect, as " : "allowed", failure ? failure : "");
+    timer_set(health->poll, 0);
+}
+
 static void on_checked(void *owner, void *data)
 {
     health_t *health = owner;
     health->call = NULL;
     checkup_question.merge(&health->checks, &((checked_host_t *) data)->checks);
-    timer_set(health->poll, 0);
+    char *folder = installed_path(ROLLCALL_PLUGIN_FOLDER);
+    if (((checked_host_t *) data)->has_fuse)
+        health->mounting = mounting_start(health->daemon->loop,
+                                          &(strv_t){.items = (char *[]){folder, NULL}, .count = 1},
+                                          on_mounted, health);
+    else
+        on_mounted(health, NULL, "it needs libfuse 3, when Rollcall is built and on each host");
+    free(folder);
 }
 
 static void on_stuck(void *owner, const char *path)
@@ -135,6 +155,8 @@ static void forget_question(health_t *health)
 {
     call_abandon(health->call);
     health->call = NULL;
+    mounting_cancel(health->mounting);
+    health->mounting = NULL;
     timer_cancel(health->poll);
     payload_clear(&checkup_question.answer, &health->checks);
 }

@@ -27,6 +27,7 @@ typedef enum {
     CHECK_CONTROL_LINK,
     CHECK_TRANSPORT,
     CHECK_DATA_LINK,
+    CHECK_CACHE,
     CHECK_LIBRARIES,
     CHECK_TOPICS
 } check_topic_t;

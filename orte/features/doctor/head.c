@@ -20,6 +20,7 @@ static const char *const titles[] = {[CHECK_LOGIN] = "login",
                                      [CHECK_CONTROL_LINK] = "control link",
                                      [CHECK_TRANSPORT] = "transport",
                                      [CHECK_DATA_LINK] = "data link",
+                                     [CHECK_CACHE] = "--cache",
                                      [CHECK_LIBRARIES] = "MPI"};
 
 typedef struct {

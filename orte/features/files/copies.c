@@ -41,7 +41,7 @@ static copies_t *begin(uint32_t session, const char *tmpdir)
         sizeof *copies);
     DL_APPEND(all, copies);
     const char *parent = tmpdir && *tmpdir == '/' ? tmpdir : "/tmp";
-    char *pattern = xasprintf("%s/rollcall-files.XXXXXX", parent);
+    char *pattern = xasprintf("%s/" COPIES_PREFIX "XXXXXX", parent);
     if (mkdtemp(pattern)) {
         copies->folder = xstrdup(pattern);
         leftovers_note_folder(pattern, REMOVE_COPIES);

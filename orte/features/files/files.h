@@ -6,6 +6,9 @@
 #include "orte/proto/question.h"
 #include "orte/runtime/features.h"
 
+/* How the name of each host's folder of copies begins. */
+#define COPIES_PREFIX "rollcall-files."
+
 /* A file or a folder that is sent. A folder comes before what is in it. */
 typedef struct {
     char *path; /* absolute, on the launch host */

@@ -217,6 +217,12 @@ static void restart(void *preload)
     end_transfer(preload);
 }
 
+/* Open MPI names the parent's working folder, whose name holds only on the parent's host. */
+static bool chooses_folder(const program_t *program)
+{
+    return program->wdir_given && !after_prefix(basename(program->wdir), COPIES_PREFIX);
+}
+
 /* A spawned job uses the copies as its parent does. */
 static void launch(void *state, const running_job_t *job)
 {
@@ -228,7 +234,7 @@ static void launch(void *state, const running_job_t *job)
         program_t *program = &child->programs[i];
         program->is_preloaded =
             parent->is_preloaded && same_text(program->argv.items[0], parent->argv.items[0]);
-        program->starts_among_preloads = parent->starts_among_preloads && !program->wdir_given;
+        program->starts_among_preloads = parent->starts_among_preloads && !chooses_folder(program);
     }
 }
 
