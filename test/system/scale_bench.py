@@ -1,0 +1,37 @@
+"""contrib/bench/scale, at its smallest size."""
+import csv
+import os
+import subprocess
+from pathlib import Path
+
+from harness import SOURCE, case, shell, skip
+
+
+def measure(arguments, status=0, parameters=""):
+    if os.environ.get("TEST_NEW_PMIX") or subprocess.run(["pkg-config", "--exact-version=4.2.2", "pmix"], check=False).returncode != 0:
+        skip("the benchmark replays the blocks of libpmix 4.2.2")
+    shell(f"{SOURCE}/contrib/bench/scale now=$TEST_PREFIX{parameters} --csv figures.csv {arguments}", timeout=300).expect(status)
+    return list(csv.DictReader(Path("figures.csv").read_text().splitlines()))
+
+
+def expect_all_read(rows):
+    [row] = rows
+    assert row["outcome"] == "done" and all(row.values()), row
+    with_data, barrier = map(int, row["fence_bytes"].split())
+    assert with_data > 192 > barrier, row
+
+
+@case(slow=True)
+def ranks_read_replayed_endpoints():
+    expect_all_read(measure("--sizes 192 --reads everyone --seconds 200"))
+
+
+@case(slow=True)
+def standing_daemons_take_replayed_blocks():
+    expect_all_read(measure("--sizes 192 --reads neighbours --seconds 200 --standing"))
+
+
+@case(slow=True)
+def a_limit_ends_a_series():
+    rows = measure("--sizes 192,256 --reads neighbours --megabytes 10 --seconds 200")
+    assert [(row["ranks"], row["outcome"]) for row in rows] == [("192", "over 10 MB")], rows
