@@ -7,10 +7,10 @@ from pathlib import Path
 from harness import SOURCE, case, shell, skip
 
 
-def measure(arguments, status=0, parameters=""):
+def measure(arguments, parameters=""):
     if os.environ.get("TEST_NEW_PMIX") or subprocess.run(["pkg-config", "--exact-version=4.2.2", "pmix"], check=False).returncode != 0:
         skip("the benchmark replays the blocks of libpmix 4.2.2")
-    shell(f"{SOURCE}/contrib/bench/scale now=$TEST_PREFIX{parameters} --csv figures.csv {arguments}", timeout=300).expect(status)
+    shell(f"{SOURCE}/contrib/bench/scale now=$TEST_PREFIX{parameters} --csv figures.csv {arguments}", timeout=300).expect()
     return list(csv.DictReader(Path("figures.csv").read_text().splitlines()))
 
 
@@ -24,6 +24,11 @@ def expect_all_read(rows):
 @case(slow=True)
 def ranks_read_replayed_endpoints():
     expect_all_read(measure("--sizes 192 --reads everyone --seconds 200"))
+
+
+@case(slow=True)
+def ranks_read_replayed_endpoints_lazily():
+    expect_all_read(measure("--sizes 192 --reads everyone --seconds 200", ",pmi_lazy_from=1"))
 
 
 @case(slow=True)

@@ -1,4 +1,4 @@
-/* others HOSTS
+/* others HOSTS REAL-HOST
  *
  * Stands in for all hosts of a job but the real one. Its standard input is a listening socket, on
  * which component.c brings the real host's block for each fence. The answer has that block, and a
@@ -13,10 +13,14 @@
 #include "contrib/bench/replay/exchange.h"
 #include "orte/mca/grpcomm/base/blocks.h"
 #include "orte/mca/grpcomm/base/compression.h"
+#include "orte/pmi/archive.h"
+
+enum { FIRST_JOB = 1 };
 
 /* What the real host's ranks have published, in the order in which its contribution has them. */
 typedef struct {
-    span_t heading; /* of libpmix's blob: its flags, and perhaps a table of keys */
+    archive_t *archive; /* owns the values if the exchange is lazy; otherwise NULL */
+    span_t heading;     /* of libpmix's blob: its flags, and perhaps a table of keys */
     uint32_t ranks[RANKS_PER_HOST];
     span_t values[RANKS_PER_HOST];
     size_t count;
@@ -101,14 +105,52 @@ static bool record_blob(recording_t *recording, span_t blob)
     return !in.failed && !outer.failed && outer.rest.size == 0;
 }
 
+static bytes_t *archive_key(uint32_t rank)
+{
+    packer_t key = {0};
+    pack_u32(&key, FIRST_JOB);
+    pack_u32(&key, rank);
+    return packer_finish(&key);
+}
+
+/* A contribution to a lazy exchange begins with an empty blob; see orte/pmi/pmix/exchange.c. */
+static bool record_segments(recording_t *recording, span_t contribution, uint32_t host)
+{
+    unpacker_t in = {.rest = contribution};
+    unpack_blob(&in);
+    recording->archive = archive_create();
+    bool ok = archive_add(recording->archive, unpack_blob(&in)) && !in.failed;
+    for (uint32_t i = 0; ok && i < RANKS_PER_HOST; i++) {
+        bytes_t *key = archive_key(host * RANKS_PER_HOST + i);
+        span_t values;
+        ok = archive_find(recording->archive, span_of(key), &values);
+        if (ok)
+            record_rank(recording, host * RANKS_PER_HOST + i, values);
+        bytes_unref(key);
+    }
+    return ok;
+}
+
+static recording_t record(span_t contribution, uint32_t host)
+{
+    recording_t recording = {0};
+    bool is_lazy = unpack_u32(&(unpacker_t){.rest = contribution}) == 0;
+    bool ok = is_lazy ? record_segments(&recording, contribution, host)
+                      : record_blob(&recording, contribution);
+    if (!ok || recording.count != RANKS_PER_HOST || recording.ranks[0] / RANKS_PER_HOST != host)
+        errx(1, "the real host's block is not that of %d ranks under libpmix 4.2.2",
+             RANKS_PER_HOST);
+    return recording;
+}
+
 /* The endpoint is found by the real host's address, and its size is the byte before it. */
 static void pack_values_as(packer_t *out, span_t values, uint32_t rank)
 {
     static const uint8_t real_address[] = {10, 77, 0, 1};
     uint8_t *copy = memcpy(pack_space(out, values.size), values.data, values.size);
-    uint8_t *record = memmem(copy, values.size, real_address, sizeof real_address);
-    if (!record || record == copy || record + record[-1] > copy + values.size ||
-        !endpoint_rewrite(record, record[-1], rank))
+    uint8_t *endpoint = memmem(copy, values.size, real_address, sizeof real_address);
+    if (!endpoint || endpoint == copy || endpoint + endpoint[-1] > copy + values.size ||
+        !endpoint_rewrite(endpoint, endpoint[-1], rank))
         errx(1, "a rank has published no TCP endpoint of Open MPI 4 or 5");
 }
 
@@ -143,9 +185,32 @@ static bytes_t *replay_blob(const recording_t *recording, uint32_t host)
     return packer_finish(&out);
 }
 
+static bytes_t *replay_segments(const recording_t *recording, uint32_t host)
+{
+    archive_writer_t writer = {0};
+    for (size_t i = 0; i < recording->count; i++) {
+        uint32_t rank = rank_on(host, recording->ranks[i]);
+        packer_t packer = {0};
+        pack_values_as(&packer, recording->values[i], rank);
+        if (rank == 0)
+            pack_raw(&packer, choice_of_pml, sizeof choice_of_pml);
+        bytes_t *key = archive_key(rank), *values = packer_finish(&packer);
+        archive_write(&writer, span_of(key), span_of(values));
+        bytes_unref(key);
+        bytes_unref(values);
+    }
+    bytes_t *segments = archive_finish(&writer);
+    packer_t out = {0};
+    pack_blob(&out, NULL, 0);
+    pack_blob(&out, segments->data, segments->size);
+    bytes_unref(segments);
+    return packer_finish(&out);
+}
+
 static blocks_t *replay_block(const recording_t *recording, uint32_t host)
 {
-    bytes_t *contribution = replay_blob(recording, host);
+    bytes_t *contribution =
+        recording->archive ? replay_segments(recording, host) : replay_blob(recording, host);
     bytes_t *compressed = compress_contribution(span_of(contribution));
     blocks_t *block = blocks_single(host, span_of(compressed ? compressed : contribution));
     bytes_unref(compressed);
@@ -153,25 +218,22 @@ static blocks_t *replay_block(const recording_t *recording, uint32_t host)
     return block;
 }
 
-static blocks_t *replay_fence(const blocks_t *real, uint32_t hosts)
+static blocks_t *replay_fence(const blocks_t *real, uint32_t hosts, uint32_t real_host)
 {
     span_t contribution;
-    recording_t recording = {0};
     if (!expand_contributions(real, &contribution))
         errx(1, "the real host's block is damaged");
     bool has_data = contribution.size > 0;
-    if (has_data && !(record_blob(&recording, contribution) && recording.count == RANKS_PER_HOST))
-        errx(1, "the real host's block is not that of %d ranks under libpmix 4.2.2",
-             RANKS_PER_HOST);
+    recording_t recording = has_data ? record(contribution, real_host) : (recording_t){0};
     blocks_t **blocks = NEW_ARRAY(blocks_t *, hosts), *all;
     for (uint32_t host = 0; host < hosts; host++)
-        blocks[host] = has_data && host != recording.ranks[0] / RANKS_PER_HOST
-                           ? replay_block(&recording, host)
-                           : blocks_single(host, blocks_payloads(real));
+        blocks[host] = has_data && host != real_host ? replay_block(&recording, host)
+                                                     : blocks_single(host, blocks_payloads(real));
     blocks_join((const blocks_t *const *) blocks, hosts, &all, &(uint32_t){0});
     for (uint32_t host = 0; host < hosts; host++)
         blocks_unref(blocks[host]);
     free(blocks);
+    archive_destroy(recording.archive);
     bytes_unref(contribution.owner);
     return all;
 }
@@ -183,14 +245,14 @@ static double now(void)
     return (double) time.tv_sec + (double) time.tv_nsec / 1e9;
 }
 
-static void answer(int fd, uint32_t hosts)
+static void answer(int fd, uint32_t hosts, uint32_t real_host)
 {
     bytes_t *request = receive_sized(fd);
     double start = now();
     blocks_t *real;
     if (!blocks_decode(span_of(request), &real))
         errx(1, "the real host's block is damaged");
-    blocks_t *all = replay_fence(real, hosts);
+    blocks_t *all = replay_fence(real, hosts, real_host);
     span_t encoded = blocks_encode(all);
     printf("%zu %f\n", encoded.size, now() - start);
     fflush(stdout);
@@ -202,9 +264,9 @@ static void answer(int fd, uint32_t hosts)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
-        errx(2, "usage: others HOSTS");
+    if (argc != 3)
+        errx(2, "usage: others HOSTS REAL-HOST");
     for (int fd; (fd = accept(STDIN_FILENO, NULL, NULL)) >= 0; close(fd))
-        answer(fd, (uint32_t) strtoul(argv[1], NULL, 10));
+        answer(fd, (uint32_t) strtoul(argv[1], NULL, 10), (uint32_t) strtoul(argv[2], NULL, 10));
     err(1, "cannot accept a connection");
 }
