@@ -1,14 +1,13 @@
 """contrib/bench/scale, at its smallest size."""
 import csv
 import os
-import subprocess
 from pathlib import Path
 
 from harness import SOURCE, case, shell, skip
 
 
 def measure(arguments, parameters=""):
-    if os.environ.get("TEST_NEW_PMIX") or subprocess.run(["pkg-config", "--exact-version=4.2.2", "pmix"], check=False).returncode != 0:
+    if os.environ.get("TEST_NEW_PMIX") or not shell("pkg-config --modversion pmix").out.startswith("4.2.2"):
         skip("the benchmark replays the blocks of libpmix 4.2.2")
     shell(f"{SOURCE}/contrib/bench/scale now=$TEST_PREFIX{parameters} --csv figures.csv {arguments}", timeout=300).expect()
     return list(csv.DictReader(Path("figures.csv").read_text().splitlines()))
