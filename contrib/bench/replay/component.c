@@ -48,7 +48,9 @@ static void receive(rollcall_coll_t *coll, uint32_t from, uint32_t step,
 ROLLCALL_DESCRIPTOR = {
     ROLLCALL_COMPONENT("grpcomm", "replay"),
     .description = "Ends each allgather with this host's block, replayed for all other hosts",
-    .params = {{.name = "socket", .type = ROLLCALL_TEXT, .description = "Where others.c listens."}},
+    .params = {{.name = "socket",
+                .type = ROLLCALL_TEXT,
+                .description = "Where to ask for a result."}},
 };
 
 ROLLCALL_MODULE(rollcall_grpcomm_module_t) = {.allgather = {start, receive}};

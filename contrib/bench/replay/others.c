@@ -1,14 +1,11 @@
 /* others HOSTS REAL-HOST
  *
- * Stands in for all hosts of a job but the real one. Its standard input is a listening socket, on
- * which component.c brings the real host's block for each fence. The answer has that block, and a
- * copy for each other host with that host's ranks and endpoints, compressed as its daemon would.
+ * Stands in for all hosts of a job but the real one, in one fence. Its standard input is a socket,
+ * on which component.c brings the real host's block. The answer has that block, and a copy for each
+ * other host with that host's ranks and endpoints, compressed as its daemon would.
  *
- * This is a process of its own so that its time and memory do not count as the daemon's. For each
- * fence it prints the bytes of the answer, and the seconds that it took to make it. */
-#include <sys/socket.h>
-#include <time.h>
-
+ * This is a process of its own so that its time and memory do not count as the daemon's. It prints
+ * the size of the answer when it has made it, and before it sends it. */
 #include "contrib/bench/replay/endpoint.h"
 #include "contrib/bench/replay/exchange.h"
 #include "orte/mca/grpcomm/base/blocks.h"
@@ -238,35 +235,17 @@ static blocks_t *replay_fence(const blocks_t *real, uint32_t hosts, uint32_t rea
     return all;
 }
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double) time.tv_sec + (double) time.tv_nsec / 1e9;
-}
-
-static void answer(int fd, uint32_t hosts, uint32_t real_host)
-{
-    bytes_t *request = receive_sized(fd);
-    double start = now();
-    blocks_t *real;
-    if (!blocks_decode(span_of(request), &real))
-        errx(1, "the real host's block is damaged");
-    blocks_t *all = replay_fence(real, hosts, real_host);
-    span_t encoded = blocks_encode(all);
-    printf("%zu %f\n", encoded.size, now() - start);
-    fflush(stdout);
-    send_sized(fd, encoded);
-    blocks_unref(all);
-    blocks_unref(real);
-    bytes_unref(request);
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 3)
         errx(2, "usage: others HOSTS REAL-HOST");
-    for (int fd; (fd = accept(STDIN_FILENO, NULL, NULL)) >= 0; close(fd))
-        answer(fd, (uint32_t) strtoul(argv[1], NULL, 10), (uint32_t) strtoul(argv[2], NULL, 10));
-    err(1, "cannot accept a connection");
+    blocks_t *real;
+    if (!blocks_decode(span_of(receive_sized(STDIN_FILENO)), &real))
+        errx(1, "the real host's block is damaged");
+    span_t answer = blocks_encode(replay_fence(real, (uint32_t) strtoul(argv[1], NULL, 10),
+                                               (uint32_t) strtoul(argv[2], NULL, 10)));
+    printf("%zu\n", answer.size);
+    fflush(stdout);
+    send_sized(STDIN_FILENO, answer);
+    return 0;
 }
