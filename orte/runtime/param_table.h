@@ -147,7 +147,7 @@ INT(JOB, cache_size, "512", 1, 1 << 24,
 INT(JOB, pmi_share_from, "128", 0, MAX_RANKS,
     "From how many ranks a job's PMIx data is kept once for each host, in shared memory, and not "
     "in every rank. 0 for never. PMIX_MCA_gds overrides it.")
-INT(JOB, pmi_lazy_from, "4096", 0, MAX_RANKS,
+INT(JOB, pmi_lazy_from, "8192", 0, MAX_RANKS,
     "From how many ranks libpmix is told of a rank on another host only when that rank's data is "
     "read. 0 for never, which suits a job whose ranks each talk to all others.")
 INT(FLEET, pmi_jobs_per_server, "32", 1, INT32_MAX,
