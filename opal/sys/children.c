@@ -357,8 +357,8 @@ int child_exec(char *const *argv, char *const *env, const char *folders, bool tr
         int length = (int) strcspn(folders, ":");
         snprintf(path, sizeof path, "%.*s/%s", length ? length : 1, length ? folders : ".", *argv);
         folders = folders[length] ? folders + length + 1 : tries_here && length ? "" : NULL;
-        int error = try_exec(path, argv, env);
-        worst = access(path, F_OK) == 0 ? error : worst;
+        if (file_allows(path, F_OK))
+            worst = try_exec(path, argv, env);
     }
     return worst;
 }
