@@ -66,10 +66,16 @@ char *strv_join(const strv_t *list, const char *separator)
     return text;
 }
 
+/* Most names differ in their first letter, and a rank's start compares thousands. */
+static bool starts_with(const char *entry, const char *text, size_t length)
+{
+    return length == 0 || (*entry == *text && strncmp(entry, text, length) == 0);
+}
+
 static char **find_entry(const strv_t *env, const char *name, size_t length)
 {
     for (size_t i = 0; i < env->count; i++)
-        if (strncmp(env->items[i], name, length) == 0 && env->items[i][length] == '=')
+        if (starts_with(env->items[i], name, length) && env->items[i][length] == '=')
             return &env->items[i];
     return NULL;
 }
@@ -202,8 +208,8 @@ bool env_entry_matches(const char *entry, const char *pattern)
 {
     size_t length = strlen(pattern);
     if (length > 0 && pattern[length - 1] == '*')
-        return strncmp(entry, pattern, length - 1) == 0;
-    return strncmp(entry, pattern, length) == 0 && (entry[length] == '=' || !entry[length]);
+        return starts_with(entry, pattern, length - 1);
+    return starts_with(entry, pattern, length) && (entry[length] == '=' || !entry[length]);
 }
 
 bool env_entry_matches_any(const char *entry, const char *const *patterns)
