@@ -22,6 +22,8 @@ opal_sources = \
 	opal/util/idset.h \
 	opal/sys/library.c \
 	opal/sys/library.h \
+	opal/sys/on_demand.c \
+	opal/sys/on_demand.h \
 	opal/util/log.c \
 	opal/util/log.h \
 	opal/util/loop.c \

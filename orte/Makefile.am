@@ -42,6 +42,7 @@ core_sources = \
 	orte/hardware/gpu_cards.h \
 	orte/hardware/division.c \
 	orte/hardware/division.h \
+	orte/hardware/hwloc_on_demand.c \
 	orte/hardware/topology.c \
 	orte/hardware/topology.h \
 	orte/iof/iof.h \
@@ -84,6 +85,7 @@ core_sources = \
 	orte/mca/grpcomm/base/collective.h \
 	orte/mca/grpcomm/base/grpcomm.c \
 	orte/mca/grpcomm/base/grpcomm.h \
+	orte/mca/grpcomm/base/lz4_on_demand.c \
 	orte/mca/grpcomm/base/mailbox.c \
 	orte/mca/grpcomm/base/mailbox.h \
 	orte/mca/grpcomm/base/compression.c \
@@ -423,11 +425,13 @@ dist_template_DATA = orte/tools/rollcall/template/ring.c orte/tools/rollcall/tem
 
 bin_PROGRAMS = mpirun rollcalld rollcall
 runtime = $(opal_sources) $(core_sources) $(platform_sources)
-AM_LDFLAGS = -Wl,--dynamic-list=$(srcdir)/orte/exports.list -Wl,--as-needed
+# With -z now, functions are bound before mpirun and rollcalld fork, rather than in both processes.
+AM_LDFLAGS = -Wl,--dynamic-list=$(srcdir)/orte/exports.list -Wl,--as-needed -Wl,-z,now
 EXTRA_DIST += orte/exports.list
 EXTRA_mpirun_DEPENDENCIES = orte/exports.list
 EXTRA_rollcalld_DEPENDENCIES = orte/exports.list
 EXTRA_rollcall_DEPENDENCIES = orte/exports.list
+# --as-needed drops hwloc and LZ4, which are loaded on demand, and keeps their run paths.
 runtime_libs = $(HWLOC_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) -lunistring $(LZ4_LIBS) -ldl
 
 mpirun_SOURCES = $(runtime) $(head_sources) $(command_sources) \
@@ -563,6 +567,7 @@ mca_ras_pbs_so_LDFLAGS = $(plugin_flags)
 plugin_PROGRAMS += mca_ras_lsf.so
 mca_ras_lsf_so_SOURCES = orte/mca/ras/lsf/lsf.c
 mca_ras_lsf_so_LDFLAGS = $(plugin_flags)
+mca_ras_lsf_so_LDADD = $(HWLOC_LIBS)
 
 plugin_PROGRAMS += mca_ras_gridengine.so
 mca_ras_gridengine_so_SOURCES = orte/mca/ras/gridengine/gridengine.c
@@ -605,4 +610,4 @@ rollcall_pmix_so_SOURCES = \
 	orte/pmi/pmix/site.h \
 	orte/pmi/pmix/upcalls.h
 rollcall_pmix_so_LDFLAGS = $(plugin_flags)
-rollcall_pmix_so_LDADD = $(PMIX_LIBS)
+rollcall_pmix_so_LDADD = $(PMIX_LIBS) $(HWLOC_LIBS)

@@ -258,6 +258,12 @@ char *cpuset_to_text(hwloc_const_cpuset_t cpus)
     return text ? text : xstrdup("");
 }
 
+void cpuset_free(hwloc_cpuset_t cpus)
+{
+    if (cpus)
+        hwloc_bitmap_free(cpus);
+}
+
 static const char *read_cpu(const char *text, uint32_t *number)
 {
     enum { MOST_DIGITS = 5 };

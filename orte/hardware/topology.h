@@ -37,6 +37,9 @@ typedef struct {
     share_t *shares; /* results of topology_share */
 } topology_t;
 
+/* The first call to hwloc does this too. */
+void hardware_load_hwloc(void);
+
 const char *level_name(level_t level);
 /* The reverse, for a word in lower case, in any launcher's spelling. */
 bool level_find(const char *word, level_t *level);
@@ -79,6 +82,8 @@ const hwloc_cpuset_t *topology_share(topology_t *topology, hwloc_const_cpuset_t 
  * caller frees the result. */
 char *cpuset_to_text(hwloc_const_cpuset_t cpus);
 hwloc_cpuset_t cpuset_from_text(const char *text);
+/* As hwloc_bitmap_free, but NULL does not load hwloc. */
+void cpuset_free(hwloc_cpuset_t cpus);
 
 /* Reads "3" or "3-5" at the start of `text`, and returns what follows it, or NULL. */
 const char *cpu_range_parse(const char *text, uint32_t *low, uint32_t *high);

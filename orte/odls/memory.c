@@ -39,7 +39,7 @@ bool memory_check_policy(const char *policy, problem_t *problem)
 {
     binding_t binding = {0};
     bool ok = !*policy || parse(policy, &binding);
-    hwloc_bitmap_free(binding.nodes);
+    cpuset_free(binding.nodes);
     if (!ok && strcasecmp(policy, "nexttouch") == 0)
         return refuse(problem, "--membind nexttouch cannot be honoured; Linux has no such policy, "
                                "and firsttouch is the nearest");

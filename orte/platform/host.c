@@ -6,6 +6,7 @@
 #include "orte/hooks/hooks.h"
 #include "orte/iof/stdin_passing.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
+#include "orte/mca/grpcomm/base/compression.h"
 #include "orte/net/network.h"
 #include "orte/odls/cleaner.h"
 #include "orte/odls/descendants.h"
@@ -99,6 +100,11 @@ void platform_exit_process(int status)
 
 platform_t *platform_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env)
 {
+    /* A folder on LD_LIBRARY_PATH may hang later, and loading then would stop every job. */
+    if (fleet->standing) {
+        hardware_load_hwloc();
+        compression_load_lz4();
+    }
     bool takes_stdin = self != DAEMON_HEAD && self == fleet->launch_daemon;
     return xmemdup(&(platform_t){.loop = loop,
                                  .fleet = fleet,

@@ -246,7 +246,7 @@ bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
                              : placer.topology->counts[policy.map_level];
     placer.occupants = NEW_ARRAY(uint32_t, placer.place_count);
     placer.cpus = placer.binds ? room_cpus(deal->room, &policy, &placer.cpu_count) : NULL;
-    placer.binding = hwloc_bitmap_alloc();
+    placer.binding = placer.binds ? hwloc_bitmap_alloc() : NULL;
     bool ok = !policy.by_distance || !placer.topology || start_beside_device(&placer, problem);
     for (uint32_t i = 0; ok && i < deal->count; i++)
         ok = seat_one(&placer, deal, i) ||
@@ -255,7 +255,7 @@ bool seat_ranks(plan_t *plan, const dealt_t *deal, problem_t *problem)
                     "use --bind-to none",
                     deal->count, deal->room->host->entry->name, level_name(policy.map_level),
                     placer.width, level_name(policy.cpu_level), plural(placer.width));
-    hwloc_bitmap_free(placer.binding);
+    cpuset_free(placer.binding);
     free(placer.cpus);
     free(placer.occupants);
     return ok;
@@ -272,7 +272,7 @@ bool bind_by_pattern(plan_t *plan, room_t *room, seat_t **seats, size_t count, p
     bool ok = !has_own || is_off ||
               pattern_parse(&(segment_t){.bind_to = entry->binding}, &own, problem) ||
               refuse(problem, "the binding of %s: %s", entry->name, problem->text);
-    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    hwloc_cpuset_t cpus = topology ? hwloc_bitmap_alloc() : NULL;
     for (uint32_t i = 0; ok && i < count; i++) {
         const policy_t *policy = &plan->policies[seats[i]->segment];
         bool takes_own = has_own && seats[i]->wants_share;
@@ -288,6 +288,6 @@ bool bind_by_pattern(plan_t *plan, room_t *room, seat_t **seats, size_t count, p
         seats[i]->cpus = hwloc_bitmap_iszero(cpus) ? 0 : plan_intern_cpus(plan, room, cpus);
         room_take_cpus(room, cpus);
     }
-    hwloc_bitmap_free(cpus);
+    cpuset_free(cpus);
     return ok;
 }

@@ -349,7 +349,10 @@ static void mark_busy(map_host_t *host, const running_job_t *job, uint32_t rank)
     const map_t *map = &job->description->map;
     if (job_rank_has_ended(job, rank))
         return;
-    host->busy_slots++;
+    if (host->busy_slots++ == 0) {
+        host->busy_cpus = hwloc_bitmap_alloc();
+        host->busy_gpus = hwloc_bitmap_alloc();
+    }
     hwloc_cpuset_t cpus = job->owns_cpus ? cpuset_from_text(map_cpus(map, rank)) : NULL;
     if (cpus)
         hwloc_bitmap_or(host->busy_cpus, host->busy_cpus, cpus);
@@ -371,8 +374,6 @@ static map_host_t view_host(const inventory_t *inventory, uint32_t daemon, rival
                        .gpus = &host->gpus,
                        .busy_slots =
                            inventory->reserved && !is_rival ? inventory->reserved[daemon] : 0,
-                       .busy_cpus = hwloc_bitmap_alloc(),
-                       .busy_gpus = hwloc_bitmap_alloc(),
                        .cores = host->cores};
     FOR_EACH_RUNNING (job, inventory->jobs, NULL) {
         const roster_t *roster = &job->description->roster;
@@ -389,8 +390,8 @@ slots_t inventory_count_slots(const inventory_t *inventory, uint32_t daemon)
         return (slots_t){0};
     map_host_t view = view_host(inventory, daemon, NULL, NULL);
     uint32_t total = rmaps_slots(&view, false);
-    hwloc_bitmap_free(view.busy_cpus);
-    hwloc_bitmap_free(view.busy_gpus);
+    cpuset_free(view.busy_cpus);
+    cpuset_free(view.busy_gpus);
     return (slots_t){total, total - MIN(total, view.busy_slots)};
 }
 
@@ -432,8 +433,8 @@ bool inventory_place(const inventory_t *inventory, const job_spec_t *spec, rival
     placement->all_slots = (uint32_t) MIN(slots, INT32_MAX);
     bool ok = rmaps_place(spec, &pool, &placement->map, problem);
     for (size_t i = 0; i < pool.count; i++) {
-        hwloc_bitmap_free(hosts[i].busy_cpus);
-        hwloc_bitmap_free(hosts[i].busy_gpus);
+        cpuset_free(hosts[i].busy_cpus);
+        cpuset_free(hosts[i].busy_gpus);
     }
     free(hosts);
     return ok;

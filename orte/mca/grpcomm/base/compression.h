@@ -7,6 +7,9 @@
 
 #include "orte/mca/grpcomm/base/blocks.h"
 
+/* The first call to LZ4 does this too. */
+void compression_load_lz4(void);
+
 /* A new reference to the block that stands for this contribution, or NULL if that is itself. */
 bytes_t *compress_contribution(span_t contribution);
 
