@@ -121,15 +121,43 @@ void pack_strv(packer_t *packer, const strv_t *list)
         pack_text(packer, list->items[i]);
 }
 
+/* `length` values, `stride` apart. They come `times` over, and rise by `shift` each time. */
+typedef struct {
+    uint32_t length, first, stride;
+    uint32_t times, shift;
+} run_t;
+
+static bool recurs(const run_t *run, const uint32_t *values)
+{
+    for (uint32_t i = 0; i < run->length; i++)
+        if (values[i] != run->first + run->times * run->shift + i * run->stride)
+            return false;
+    return true;
+}
+
+/* The run with which the values begin. There must be at least one. */
+static run_t find_run(const uint32_t *values, uint32_t count)
+{
+    run_t run = {
+        .length = 1, .first = *values, .stride = count > 1 ? values[1] - *values : 0, .times = 1};
+    while (run.length < count && values[run.length] - values[run.length - 1] == run.stride)
+        run.length++;
+    run.shift = run.length < count ? values[run.length] - *values : 0;
+    while (run.times < count / run.length && recurs(&run, values + run.times * run.length))
+        run.times++;
+    return run;
+}
+
 void pack_series(packer_t *packer, const uint32_t *values, uint32_t count)
 {
-    for (uint32_t start = 0, end; start < count; start = end) {
-        uint32_t stride = start + 1 < count ? values[start + 1] - values[start] : 0;
-        for (end = start + 1; end < count && values[end] - values[end - 1] == stride; end++)
-            continue;
-        pack_u32(packer, end - start);
-        pack_u32(packer, values[start]);
-        pack_u32(packer, stride);
+    for (uint32_t done = 0; done < count;) {
+        run_t run = find_run(values + done, count - done);
+        pack_u32(packer, run.length);
+        pack_u32(packer, run.first);
+        pack_u32(packer, run.stride);
+        pack_u32(packer, run.times);
+        pack_u32(packer, run.shift);
+        done += run.times * run.length;
     }
 }
 
@@ -225,15 +253,34 @@ strv_t unpack_strv(unpacker_t *in)
     return list;
 }
 
+/* It has at least one value, and at most `room`, unless the unpacker has failed. */
+static run_t unpack_run(unpacker_t *in, uint32_t room)
+{
+    run_t run;
+    run.length = unpack_u32(in);
+    run.first = unpack_u32(in);
+    run.stride = unpack_u32(in);
+    run.times = unpack_u32(in);
+    run.shift = unpack_u32(in);
+    in->failed |= run.length == 0 || run.times == 0 || run.times > room / run.length;
+    return in->failed ? (run_t){0} : run;
+}
+
+/* Zeroes are not written, so a large array that has nothing else takes no memory. */
 uint32_t *unpack_series(unpacker_t *in, uint32_t count, uint32_t limit)
 {
     uint32_t *values = NEW_ARRAY(uint32_t, count);
     for (uint32_t filled = 0; filled < count && !in->failed;) {
-        uint32_t length = unpack_below(in, count - filled + 1);
-        uint32_t value = unpack_u32(in);
-        uint32_t stride = unpack_u32(in);
-        for (; length > 0 && !(in->failed |= value >= limit); length--, value += stride)
-            values[filled++] = value;
+        run_t run = unpack_run(in, count - filled);
+        for (uint32_t time = 0; time < run.times; time++) {
+            uint32_t value = run.first + time * run.shift;
+            for (uint32_t i = 0; i < run.length; i++, filled++, value += run.stride) {
+                if (value >= limit)
+                    in->failed = true;
+                else if (value != 0)
+                    values[filled] = value;
+            }
+        }
     }
     return values;
 }

@@ -52,7 +52,8 @@ void pack_blob(packer_t *packer, const void *data, size_t size);
 /* NULL travels as the empty string. */
 void pack_text(packer_t *packer, const char *text);
 void pack_strv(packer_t *packer, const strv_t *list);
-/* Arithmetic runs take constant space, so regular rank maps stay small. */
+/* An arithmetic run takes constant space, and so do its repeats, even if each is shifted further.
+ * So the size of a regular rank map depends neither on its ranks nor on its hosts. */
 void pack_series(packer_t *packer, const uint32_t *values, uint32_t count);
 bytes_t *packer_finish(packer_t *packer);
 

@@ -95,6 +95,64 @@ START_TEST(regular_series_stay_small)
 }
 END_TEST
 
+static size_t size_of_series(const uint32_t *values, uint32_t count)
+{
+    packer_t out = {0};
+    pack_series(&out, values, count);
+    bytes_t *bytes = packer_finish(&out);
+    unpacker_t in = {.rest = span_of(bytes)};
+    uint32_t *again = unpack_series(&in, count, UINT32_MAX);
+    ck_assert(!in.failed && in.rest.size == 0 &&
+              memcmp(values, again, count * sizeof *values) == 0);
+    size_t size = bytes->size;
+    free(again);
+    bytes_unref(bytes);
+    return size;
+}
+
+START_TEST(a_series_does_not_grow_with_the_hosts)
+{
+    enum { PER_HOST = 64, COUNT = 1000 * PER_HOST + 7 };
+    static uint32_t hosts[COUNT], cpus[COUNT];
+    for (uint32_t rank = 0; rank < COUNT; rank++) {
+        hosts[rank] = 1 + rank / PER_HOST;
+        cpus[rank] = PER_HOST - rank % PER_HOST;
+    }
+    ck_assert_uint_le(size_of_series(hosts, COUNT), 64);
+    ck_assert_uint_le(size_of_series(cpus, COUNT), 64);
+}
+END_TEST
+
+START_TEST(every_short_series_survives)
+{
+    enum { LONGEST = 8, KINDS = 3, ALL = 6561 };
+    for (uint32_t number = 0; number < ALL; number++) {
+        uint32_t values[LONGEST];
+        for (uint32_t i = 0, rest = number; i < LONGEST; i++, rest /= KINDS)
+            values[i] = rest % KINDS;
+        size_of_series(values, 1 + number % 7);
+        size_of_series(values, LONGEST);
+    }
+}
+END_TEST
+
+START_TEST(a_run_must_fit_its_series)
+{
+    static const uint32_t lengths_and_times[][2] = {
+        {0, UINT32_MAX}, {4, 0}, {5, 1}, {2, 3}, {1 << 16, 1 << 16}};
+    for (size_t i = 0; i < COUNT_OF(lengths_and_times); i++) {
+        const uint32_t fields[] = {lengths_and_times[i][0], 1, 0, lengths_and_times[i][1], 0};
+        packer_t out = {0};
+        for (size_t j = 0; j < COUNT_OF(fields); j++)
+            pack_u32(&out, fields[j]);
+        unpacker_t in = {.rest = span_of(out.bytes)};
+        free(unpack_series(&in, 4, 2));
+        ck_assert(in.failed);
+        bytes_unref(out.bytes);
+    }
+}
+END_TEST
+
 START_TEST(a_cut_message_always_fails)
 {
     strv_t list = strv_split("one two", " ");
@@ -174,6 +232,9 @@ void add_util_tests(TCase *tests)
     tcase_add_loop_test(tests, compressed_lists_expand_to_the_same_names, 0, 10);
     tcase_add_test(tests, words_are_split_without_expansion);
     tcase_add_test(tests, regular_series_stay_small);
+    tcase_add_test(tests, a_series_does_not_grow_with_the_hosts);
+    tcase_add_test(tests, every_short_series_survives);
+    tcase_add_test(tests, a_run_must_fit_its_series);
     tcase_add_test(tests, a_cut_message_always_fails);
     tcase_add_test(tests, signals_have_names_or_else_numbers);
     tcase_add_loop_test(tests, any_heap_array_can_be_appended_to, 0, 10);
