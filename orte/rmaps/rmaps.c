@@ -176,6 +176,17 @@ static int in_rank_order(const void *a, const void *b)
     return 0;
 }
 
+/* They are usually in order already, and qsort would take time and memory to find that out. */
+static void sort_seats(plan_t *plan)
+{
+    size_t ordered = 1;
+    while (ordered < plan->seat_count &&
+           in_rank_order(&plan->seats[ordered - 1], &plan->seats[ordered]) <= 0)
+        ordered++;
+    if (ordered < plan->seat_count)
+        qsort(plan->seats, plan->seat_count, sizeof *plan->seats, in_rank_order);
+}
+
 /* These bindings depend on the ranks' order. */
 static bool bind_the_rest(plan_t *plan, map_t *map, problem_t *problem)
 {
@@ -207,7 +218,7 @@ static bool draw_map(plan_t *plan, map_t *map, problem_t *problem)
                    .gpus = NEW_ARRAY(uint32_t, size),
                    .unbound = NEW_ARRAY(uint32_t, size),
                    .texts = {0}};
-    qsort(plan->seats, size, sizeof *plan->seats, in_rank_order);
+    sort_seats(plan);
     if (!bind_the_rest(plan, map, problem)) {
         map_clear(map);
         return false;
