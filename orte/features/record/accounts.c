@@ -1,9 +1,11 @@
 #include "orte/features/record/accounts.h"
 
 #include "opal/util/containers.h"
+#include "opal/util/text.h"
 #include "orte/features/record/record.h"
 #include "orte/head/report/spread.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 /* Spawned jobs may be many. */
@@ -18,7 +20,7 @@ typedef struct {
 
 struct accounts {
     open_job_t *open;
-    json_t **closed; /* each job's ranks, by its number */
+    listed_job_t *closed; /* by number, from 1 */
     size_t closed_count;
     strv_t summary;
 };
@@ -58,25 +60,55 @@ void accounts_take(accounts_t *accounts, const running_job_t *job, const message
     }
 }
 
-static json_t *text_or_null(const char *text)
+/* "" gives null. The caller frees the result. */
+static char *quote(const char *text)
 {
-    return json_from_text(*text ? text : NULL);
+    return json_encode(json_from_text(*text ? text : NULL));
 }
 
 /* `account` is NULL for a rank that never started, or whose host was lost. */
-static json_t *rank_as_json(const running_job_t *job, uint32_t rank, const account_t *account)
+static void print_account(FILE *out, const account_t *account)
+{
+    if (!account) {
+        fputs("\"status\": null, \"signal\": null, \"cpu_seconds\": null, \"max_rss_kb\": null",
+              out);
+        return;
+    }
+    failure_t end = failure_of_process(FAILURE_EXIT, account->wait_status);
+    if (end.signal)
+        fprintf(out, "\"status\": %d, \"signal\": %d", STATUS_SIGNAL_BASE + end.signal, end.signal);
+    else
+        fprintf(out, "\"status\": %d, \"signal\": null", end.status);
+    char *seconds = json_encode(json_real(account->cpu_seconds));
+    fprintf(out, ", \"cpu_seconds\": %s, \"max_rss_kb\": %" PRIu64, seconds, account->max_rss_kb);
+    free(seconds);
+}
+
+/* The ranks are printed at once, because Jansson's objects take many times the memory of text. */
+static listed_job_t list_job(const running_job_t *job, const open_job_t *open)
 {
     const map_t *map = &job->description->map;
-    failure_t end = failure_of_process(FAILURE_EXIT, account ? account->wait_status : 0);
-    return json_pack(
-        "{si si so so so so so so so}", "job", job->number, "rank", rank, "host",
-        json_from_text(job_host_name(job, rank)), "cpus", text_or_null(map_cpus(map, rank)), "gpus",
-        text_or_null(map_gpus(map, rank)), "status",
-        account ? json_integer(end.signal ? STATUS_SIGNAL_BASE + end.signal : end.status)
-                : json_null(),
-        "signal", end.signal ? json_integer(end.signal) : json_null(), "cpu_seconds",
-        account ? json_real(account->cpu_seconds) : json_null(), "max_rss_kb",
-        account ? json_integer((json_int_t) account->max_rss_kb) : json_null());
+    const roster_t *roster = &job->description->roster;
+    listed_job_t listed = {0};
+    for (size_t i = 0; i < roster->host_count; i++)
+        strv_add(&listed.hosts, job_host_name(job, *roster_ranks(roster, roster->hosts[i])));
+    strv_t texts = {0};
+    for (size_t i = 0; i < map->texts.count; i++)
+        strv_take(&texts, quote(map->texts.items[i]));
+    draft_t draft;
+    FILE *out = draft_open(&draft);
+    for (uint32_t rank = 0; rank < map->size; rank++) {
+        char *host = quote(job_host_name(job, rank));
+        fprintf(out, "%s{\"job\": %u, \"rank\": %u, \"host\": %s, \"cpus\": %s, \"gpus\": %s, ",
+                rank ? ", " : "", job->number, rank, host, texts.items[map->cpus[rank]],
+                texts.items[map->gpus[rank]]);
+        print_account(out, open->is_known[rank] ? &open->by_rank[rank] : NULL);
+        fputc('}', out);
+        free(host);
+    }
+    strv_clear(&texts);
+    listed.ranks = draft_close(&draft);
+    return listed;
 }
 
 static void summarize(accounts_t *accounts, const running_job_t *job, const open_job_t *open,
@@ -107,12 +139,9 @@ void accounts_close_job(accounts_t *accounts, const running_job_t *job)
 {
     open_job_t *open = find_or_add(accounts, job);
     while (accounts->closed_count < job->number)
-        *APPEND(accounts->closed, accounts->closed_count) = json_array();
-    for (uint32_t rank = 0;
-         record_is_wanted(job->owner->submission) && rank < job->description->map.size; rank++)
-        json_array_append_new(
-            accounts->closed[job->number - 1],
-            rank_as_json(job, rank, open->is_known[rank] ? &open->by_rank[rank] : NULL));
+        *APPEND(accounts->closed, accounts->closed_count) = (listed_job_t){0};
+    if (record_is_wanted(job->owner->submission))
+        accounts->closed[job->number - 1] = list_job(job, open);
     if (job->number <= MOST_JOBS_SUMMARIZED) {
         summarize(accounts, job, open, QUANTITY_CPU_SECONDS);
         summarize(accounts, job, open, QUANTITY_KILOBYTES);
@@ -121,12 +150,9 @@ void accounts_close_job(accounts_t *accounts, const running_job_t *job)
     open_job_destroy(open);
 }
 
-json_t *accounts_ranks(const accounts_t *accounts)
+listed_jobs_t accounts_jobs(const accounts_t *accounts)
 {
-    json_t *ranks = json_array();
-    for (size_t i = 0; i < accounts->closed_count; i++)
-        json_array_extend(ranks, accounts->closed[i]);
-    return ranks;
+    return (listed_jobs_t){accounts->closed, accounts->closed_count};
 }
 
 const strv_t *accounts_summary(const accounts_t *accounts)
@@ -142,8 +168,10 @@ accounts_t *accounts_create(void)
 void accounts_destroy(accounts_t *accounts)
 {
     HASH_DESTROY(accounts->open, open_job_destroy);
-    for (size_t i = 0; i < accounts->closed_count; i++)
-        json_decref(accounts->closed[i]);
+    for (size_t i = 0; i < accounts->closed_count; i++) {
+        strv_clear(&accounts->closed[i].hosts);
+        free(accounts->closed[i].ranks);
+    }
     free(accounts->closed);
     strv_clear(&accounts->summary);
     free(accounts);

@@ -2,7 +2,7 @@
  * --summary. */
 #pragma once
 
-#include "opal/util/json.h"
+#include "orte/features/record/document.h"
 #include "orte/head/fleet/jobs.h"
 
 typedef struct accounts accounts_t;
@@ -15,7 +15,7 @@ void accounts_take(accounts_t *accounts, const running_job_t *job, const message
 /* Before a job that keeps accounts is removed. */
 void accounts_close_job(accounts_t *accounts, const running_job_t *job);
 
-/* The ranks of the jobs that were closed, in order. A new reference. */
-json_t *accounts_ranks(const accounts_t *accounts);
+/* Those that were closed, in order. They are borrowed. */
+listed_jobs_t accounts_jobs(const accounts_t *accounts);
 /* Lines on the spread of their CPU time and memory. */
 const strv_t *accounts_summary(const accounts_t *accounts);

@@ -42,23 +42,42 @@ static json_t *phases_as_json(const record_t *record)
     return list;
 }
 
-static json_t *hosts_as_json(const json_t *ranks)
+static json_t *hosts_as_json(listed_jobs_t jobs)
 {
     json_t *list = json_array(), *seen = json_object();
-    for (size_t i = 0; i < json_array_size(ranks); i++) {
-        json_t *host = json_object_get(json_array_get(ranks, i), "host");
-        if (!json_object_get(seen, json_string_value(host)))
-            json_array_append(list, host);
-        json_object_set(seen, json_string_value(host), host);
+    for (size_t i = 0; i < jobs.count; i++) {
+        for (size_t j = 0; j < jobs.items[i].hosts.count; j++) {
+            json_t *host = json_from_text(jobs.items[i].hosts.items[j]);
+            if (!json_object_get(seen, json_string_value(host)))
+                json_array_append(list, host);
+            json_object_set_new(seen, json_string_value(host), host);
+        }
     }
     json_decref(seen);
     return list;
 }
 
+/* Adds the ranks, which are text already, to an object as its last field. Takes the object. */
+static char *encode_with_ranks(json_t *object, listed_jobs_t jobs)
+{
+    char *start = json_encode(object);
+    start[strlen(start) - strlen("}")] = '\0';
+    size_t size = strlen(start) + sizeof ", \"ranks\": []}";
+    for (size_t i = 0; i < jobs.count; i++)
+        size += jobs.items[i].ranks ? strlen(", ") + strlen(jobs.items[i].ranks) : 0;
+    char *text = xmalloc(size), *list = stpcpy(stpcpy(text, start), ", \"ranks\": ["), *end = list;
+    for (size_t i = 0; i < jobs.count; i++)
+        if (jobs.items[i].ranks)
+            end = stpcpy(stpcpy(end, end > list ? ", " : ""), jobs.items[i].ranks);
+    stpcpy(end, "]}");
+    free(start);
+    return text;
+}
+
 char *record_encode(const record_t *record)
 {
     const submission_t *submission = record->submission;
-    json_t *programs = json_array(), *ranks = record->ranks ? record->ranks : json_array();
+    json_t *programs = json_array();
     for (size_t i = 0; i < record_options(submission)->commands.count; i++)
         json_array_append_new(programs,
                               json_from_strv(&record_options(submission)->commands.items[i]));
@@ -66,13 +85,13 @@ char *record_encode(const record_t *record)
     time_t when = time(NULL) - (time_t) record->seconds;
     strftime(started, sizeof started, "%FT%TZ", gmtime_r(&when, &(struct tm){0}));
     json_t *command =
-               json_array_size(programs) ? json_incref(json_array_get(programs, 0)) : json_array(),
-           *hosts = hosts_as_json(ranks);
-    return json_encode(json_pack(
-        "{si so so so so si so ss sf si si so so so so}", "version", RECORD_VERSION, "command",
+        json_array_size(programs) ? json_incref(json_array_get(programs, 0)) : json_array();
+    json_t *object = json_pack(
+        "{si so so so so si so ss sf si si so so so}", "version", RECORD_VERSION, "command",
         command, "programs", programs, "name", json_from_text(submission->name), "launch_host",
         json_from_text(record->launch_host), "pid", submission->pid, "scheduler_job",
         json_from_text(submission->scheduler_job), "started", started, "seconds", record->seconds,
         "status", record->status, "restarts", record->restarts, "failure", failure_as_json(record),
-        "hosts", hosts, "phases", phases_as_json(record), "ranks", ranks));
+        "hosts", hosts_as_json(record->jobs), "phases", phases_as_json(record));
+    return encode_with_ranks(object, record->jobs);
 }

@@ -5,6 +5,17 @@
 #include "opal/util/json.h"
 #include "orte/head/report/timing.h"
 
+/* A job that has ended. Zero for one that has not. */
+typedef struct {
+    strv_t hosts; /* in the order of their lowest ranks */
+    char *ranks;  /* as JSON objects, with commas between them */
+} listed_job_t;
+
+typedef struct {
+    const listed_job_t *items;
+    size_t count;
+} listed_jobs_t;
+
 typedef struct {
     const submission_t *submission;
     const char *launch_host;
@@ -15,7 +26,7 @@ typedef struct {
     uint32_t failed_job, restarts;
     const fleet_t *fleet;
     const phases_t *phases;
-    json_t *ranks; /* which is taken */
+    listed_jobs_t jobs;
 } record_t;
 
 /* Caller frees. */
