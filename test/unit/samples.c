@@ -42,7 +42,7 @@ static struct feature_entry stacks_on = {.type = &stacks_feature};
 static host_note_t note = {1, "full"};
 static trial_t trial = {"direct", GRPCOMM_XCAST, 1, 2, 3};
 static account_t account = {1, 2, 3, 4};
-static debugged_process_t process = {"a", "app", 5};
+static uint32_t first_of_each[1];
 static group_report_t group = {.started = 1, .daemons = rising, .daemon_count = 3};
 static fence_report_t fence = {
     .purpose = "fence", .procs = &proc, .proc_count = 1, .awaited = rising, .awaited_count = 2};
@@ -78,7 +78,8 @@ static const message_t samples[] = {
     {MSG_CACHE_ITEM, .payload = &(item_message_t){1, {2, PART_LISTING}, 3, 4, TEXT}},
     {MSG_ATTACH, .payload = &(attach_t){1, "xterm", 24, 80, 1, 1}},
     {MSG_ACCOUNTS, .payload = &(host_accounts_t){&account, 1}},
-    {MSG_PROCESS_TABLE, .payload = &(debugged_processes_t){&process, 1}},
+    {MSG_PROCESS_TABLE,
+     .payload = &(debugged_processes_t){WORDS, WORDS, 1, first_of_each, first_of_each, rising}},
     {MSG_LINK_OFFER, .offer = {4, true, TEXT}},
     {MSG_TRIAL, .payload = &trial},
     {MSG_TRIED, .payload = &(tried_t){{1, {2, 3}, 4, 1, {5, 6}, 7}, "stuck"}},

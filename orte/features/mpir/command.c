@@ -3,7 +3,6 @@
 #include "orte/features/mpir/mpir.h"
 #include "orte/hooks/hooks.h"
 
-#include "opal/util/text.h"
 #include "orte/tools/cli/options.h"
 
 typedef struct {
@@ -34,33 +33,31 @@ static bool prepare(command_t *command, problem_t *problem)
     return true;
 }
 
-/* Neighbours share their texts, which saves a debugger many reads. */
-static char *keep(strv_t *texts, char *previous, const char *text)
+/* Takes the texts, which all entries share. That saves a debugger many reads. */
+static void fill_table(debugged_processes_t *processes)
 {
-    if (previous && same_text(previous, text))
-        return previous;
-    strv_add(texts, text);
-    return texts->items[texts->count - 1];
+    static strv_t host_names, program_paths;
+    MPIR_proctable_size = 0;
+    free(MPIR_proctable);
+    strv_clear(&host_names);
+    strv_clear(&program_paths);
+    host_names = processes->host_names;
+    program_paths = processes->program_paths;
+    processes->host_names = processes->program_paths = (strv_t){0};
+    MPIR_proctable = NEW_ARRAY(MPIR_PROCDESC, processes->size);
+    for (size_t rank = 0; rank < processes->size; rank++)
+        MPIR_proctable[rank] =
+            (MPIR_PROCDESC){.host_name = host_names.items[processes->host[rank]],
+                            .executable_name = program_paths.items[processes->program[rank]],
+                            .pid = (int) processes->pids[rank]};
+    MPIR_proctable_size = (int) processes->size;
 }
 
-/* Fills in the table, and stops in a debugger that is waiting for it. */
+/* Stops in a debugger that is waiting for the table. */
 static void on_table(void *context, message_t *message)
 {
     const front_t *front = context;
-    const debugged_process_t *processes = ((debugged_processes_t *) message->payload)->items;
-    size_t count = ((debugged_processes_t *) message->payload)->count;
-    static strv_t texts;
-    MPIR_proctable_size = 0;
-    strv_clear(&texts);
-    free(MPIR_proctable);
-    MPIR_proctable = NEW_ARRAY(MPIR_PROCDESC, count);
-    MPIR_PROCDESC entry = {0};
-    for (size_t i = 0; i < count; i++)
-        MPIR_proctable[i] = entry = (MPIR_PROCDESC){
-            .host_name = keep(&texts, entry.host_name, processes[i].host),
-            .executable_name = keep(&texts, entry.executable_name, processes[i].program),
-            .pid = (int) processes[i].pid};
-    MPIR_proctable_size = (int) count;
+    fill_table(message->payload);
     MPIR_debug_state = MPIR_DEBUG_SPAWNED;
     if (MPIR_being_debugged)
         MPIR_Breakpoint();

@@ -4,14 +4,14 @@
 
 #include "orte/proto/message.h"
 
+/* A debugger that attaches stops mpirun and reads the table at once, so every job has one. It is
+ * therefore sent in a form that takes 4 bytes for each rank. */
 typedef struct {
-    const char *host, *program;
-    uint32_t pid; /* 0 if it has ended */
-} debugged_process_t;
-
-typedef struct {
-    debugged_process_t *items; /* by rank */
-    size_t count;
+    strv_t host_names, program_paths;
+    size_t size;
+    /* By rank */
+    uint32_t *host, *program; /* into those lists */
+    uint32_t *pids;           /* 0 if it has ended */
 } debugged_processes_t;
 
 typedef struct {
