@@ -157,6 +157,8 @@ core_sources = \
 	orte/proto/question.h \
 	orte/proto/survey.c \
 	orte/proto/survey.h \
+	orte/proto/tally.c \
+	orte/proto/tally.h \
 	orte/proto/envelope.c \
 	orte/proto/envelope.h \
 	orte/proto/failure.c \

@@ -1,5 +1,7 @@
 #include "orte/daemon/roll_calls.h"
 
+#include "orte/proto/tally.h"
+
 /* CPU use is measured over this time. The kernel counts it in hundredths of a second. */
 #define SAMPLE_SECONDS 0.2
 
@@ -58,22 +60,29 @@ static void note_if_stuck(roll_answer_t *answer, const local_job_t *job, uint32_
     *APPEND(stuck->daemons, stuck->daemon_count) = self;
 }
 
-static void respond(void *context, asking_t asking, const void *question)
+static roll_answer_t describe_host(const daemon_parts_t *daemon)
 {
-    roll_calls_t *all = context;
-    const daemon_parts_t *daemon = all->daemon;
-    roll_t *roll = NEW(roll_t);
-    *roll = (roll_t){
-        .all = all, .asking = asking, .sampler = watch_timer(daemon->loop, on_sampler, roll)};
-    DL_APPEND(all->open, roll);
+    roll_answer_t answer = {0};
     for (const local_job_t *job = NULL; (job = job_table_next(daemon->jobs, job));) {
         const roster_t *roster = &local_job_description(job)->roster;
-        note_if_stuck(&roll->answer, job, daemon->self);
+        note_if_stuck(&answer, job, daemon->self);
         for (uint32_t i = 0; i < roster_count(roster, daemon->self); i++)
-            *APPEND(roll->answer.ranks, roll->answer.rank_count) =
+            *APPEND(answer.ranks, answer.rank_count) =
                 local_job_describe_rank(job, roster_ranks(roster, daemon->self)[i]);
     }
-    fences_describe(daemon->fences, &roll->answer);
+    fences_describe(daemon->fences, &answer);
+    return answer;
+}
+
+static void answer_roll_call(void *context, asking_t asking, const void *question)
+{
+    roll_calls_t *all = context;
+    roll_t *roll = NEW(roll_t);
+    *roll = (roll_t){.all = all,
+                     .asking = asking,
+                     .answer = describe_host(all->daemon),
+                     .sampler = watch_timer(all->daemon->loop, on_sampler, roll)};
+    DL_APPEND(all->open, roll);
     if (((const roll_call_t *) question)->with_usage && roll->answer.rank_count > 0) {
         sample(roll);
         timer_set(roll->sampler, SAMPLE_SECONDS);
@@ -82,10 +91,22 @@ static void respond(void *context, asking_t asking, const void *question)
     }
 }
 
+static void answer_tally(void *context, asking_t asking, const void *question)
+{
+    const daemon_parts_t *daemon = ((const roll_calls_t *) context)->daemon;
+    roll_answer_t roll = describe_host(daemon);
+    tally_t tally = {.has_open_fence = roll.fence_count > 0};
+    for (size_t i = 0; i < roll.rank_count; i++)
+        tally_add_joined(&tally, roll.ranks[i].proc.job, roll.ranks[i].has_joined);
+    payload_clear(&roll_call_question.answer, &roll);
+    reducer_answer(asking, &tally);
+}
+
 roll_calls_t *roll_calls_create(const daemon_parts_t *daemon)
 {
     roll_calls_t *all = xmemdup(&(roll_calls_t){.daemon = daemon}, sizeof *all);
-    reducer_respond(daemon->reducer, &roll_call_question, respond, all);
+    reducer_respond(daemon->reducer, &roll_call_question, answer_roll_call, all);
+    reducer_respond(daemon->reducer, &tally_question, answer_tally, all);
     return all;
 }
 

@@ -60,6 +60,27 @@ START_TEST(each_ending_has_its_outcome)
 }
 END_TEST
 
+static void count_roll_call(void *count, message_t *message)
+{
+    *(unsigned *) count += same_text(message->question.name, roll_call_question.name);
+}
+
+/* The job outlasts errmgr_warn_after, and its ranks end at different times. */
+START_TEST(a_healthy_job_needs_no_roll_call)
+{
+    static const handler_t questions[] = {{MSG_ASK, count_roll_call}, {0}};
+    unsigned count = 0;
+    start((world_options_t){.hosts = 3, .radix = 2});
+    overlay_listen(world->hosts[DAEMON_HEAD].overlay, questions, &count);
+    const mpirun_t *mpirun =
+        mpirun_start(world, "n[1-3]:2", "join fence sleep=15 finalize 1:sleep=10", NULL);
+    wait_for(30);
+    expect(mpirun, 0, "");
+    ck_assert_uint_eq(count, 0);
+    finish();
+}
+END_TEST
+
 START_TEST(a_tolerated_exit_sets_the_status_and_hides_nothing)
 {
     start((world_options_t){.hosts = 2});
@@ -334,6 +355,7 @@ END_TEST
 void add_head_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, each_ending_has_its_outcome, 0, COUNT_OF(outcomes));
+    tcase_add_test(tests, a_healthy_job_needs_no_roll_call);
     tcase_add_test(tests, a_tolerated_exit_sets_the_status_and_hides_nothing);
     tcase_add_test(tests, jobs_wait_their_turn);
     tcase_add_test(tests, a_slow_reader_stalls_its_own_job_alone);

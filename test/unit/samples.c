@@ -9,6 +9,7 @@
 #include "orte/features/mpir/mpir.h"
 #include "orte/features/record/record.h"
 #include "orte/features/stacks/stacks.h"
+#include "orte/proto/tally.h"
 
 #include <signal.h>
 
@@ -107,6 +108,7 @@ message_t sample_message(message_type_t type)
 const question_sample_t question_samples[] = {
     {&survey_question, &(survey_t){DETAIL_GPUS, .gpu_overrides = WORDS},
      &(survey_answer_t){&topology, 1, &surveyed, 1}},
+    {&tally_question, NULL, &(tally_t){&(job_tally_t){1, 2}, 1, true}},
     {&roll_call_question, &(roll_call_t){true},
      &(roll_answer_t){.ranks = &rank,
                       .rank_count = 1,

@@ -2,14 +2,19 @@
  * failed only when a roll call shows ranks that still wait or are still in MPI, or when a spawned
  * job ends without joining. A slow start-up gets only a notice. The periodic roll calls run only
  * while a job is suspect, which means that one of its ranks has joined and one has left; the pause
- * between them doubles up to LONGEST_PAUSE_SECONDS. */
+ * between them doubles up to LONGEST_PAUSE_SECONDS. Every MPI job is suspect while it ends, and a
+ * roll call costs the head time and memory for each rank. So a tally comes first, and if all ranks
+ * have joined and none is in a fence, the roll call is left out. */
 #include "orte/head/session/watchdog.h"
 
 #include "opal/util/text.h"
 #include "orte/head/report/roll.h"
+#include "orte/proto/tally.h"
 
 #define FIRST_CALL_SECONDS 0.1
 #define LONGEST_PAUSE_SECONDS 5.0
+/* The ranks of a host that answers later count as not joined, which only leads to a roll call. */
+#define TALLY_SECONDS 0.5
 /* The last messages of a job that has ended may still be on their way. */
 #define OUTLIVED_SECONDS 5.0
 /* MPI_Finalize is collective, so all ranks leave it at about the same time. */
@@ -113,22 +118,53 @@ static void pause_for(watchdog_t *watchdog, double seconds)
     timer_set(watchdog->timer, watchdog->pause = MIN(seconds, LONGEST_PAUSE_SECONDS));
 }
 
+static void end_round(watchdog_t *watchdog)
+{
+    bool has_suspect = false;
+    for (const watched_t *watched = watchdog->jobs; watched; watched = watched->next)
+        has_suspect |= is_suspect(watched);
+    watchdog->state = IDLE;
+    if (has_suspect && !watchdog->owner->is_ending)
+        pause_for(watchdog, 2 * watchdog->pause);
+}
+
 static void on_watch_roll(void *context, void *answer)
 {
     watchdog_t *watchdog = context;
     roll_t roll = roll_read(watchdog->head->fleet, watchdog->head->jobs, answer);
-    bool has_suspect = false;
     for (watched_t *watched = watchdog->jobs; watched && !watchdog->owner->is_ending;
          watched = watched->next) {
-        has_suspect |= is_suspect(watched);
         if (is_suspect(watched))
             examine(watchdog, watched, &roll);
         if (watched->rolls_with_leaver > 0)
             watchdog->pause = FIRST_CALL_SECONDS;
     }
-    watchdog->state = IDLE;
-    if (has_suspect)
-        pause_for(watchdog, 2 * watchdog->pause);
+    end_round(watchdog);
+}
+
+static void take_tally(watchdog_t *watchdog, answer_fn *answered)
+{
+    reducer_ask(watchdog->head->reducer, &tally_question, NULL, TALLY_SECONDS, answered, watchdog);
+}
+
+static bool have_all_joined(const watchdog_t *watchdog, const tally_t *tally)
+{
+    for (const watched_t *watched = watchdog->jobs; watched; watched = watched->next) {
+        const job_t *description = watched->job->description;
+        if (tally_joined(tally, description->id) < description->map.size)
+            return false;
+    }
+    return true;
+}
+
+static void on_watch_tally(void *context, void *answer)
+{
+    watchdog_t *watchdog = context;
+    const tally_t *tally = answer;
+    if (tally->has_open_fence || !have_all_joined(watchdog, tally))
+        roll_call(watchdog->head->reducer, false, on_watch_roll, watchdog);
+    else
+        end_round(watchdog);
 }
 
 static void on_timer(void *context)
@@ -136,7 +172,7 @@ static void on_timer(void *context)
     watchdog_t *watchdog = context;
     watchdog->state = CALLING;
     if (!watchdog->owner->is_ending)
-        roll_call(watchdog->head->reducer, false, on_watch_roll, watchdog);
+        take_tally(watchdog, on_watch_tally);
 }
 
 /* Later fences may wait for hours with good reason, so only ranks that have not joined are named.
@@ -170,10 +206,16 @@ static void on_reminder_roll(void *context, void *answer)
             remind(watchdog, watched, &roll);
 }
 
-static void on_reminder(void *context)
+static void on_reminder_tally(void *context, void *tally)
 {
     watchdog_t *watchdog = context;
-    roll_call(watchdog->head->reducer, false, on_reminder_roll, watchdog);
+    if (!have_all_joined(watchdog, tally))
+        roll_call(watchdog->head->reducer, false, on_reminder_roll, watchdog);
+}
+
+static void on_reminder(void *watchdog)
+{
+    take_tally(watchdog, on_reminder_tally);
 }
 
 watchdog_t *watchdog_create(const head_parts_t *head, const owner_t *owner)
