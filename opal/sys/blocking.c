@@ -245,7 +245,14 @@ bool call_wait_unless_stuck(call_t *call, double seconds)
 void trace_this_thread(trace_t *trace)
 {
     own_trace = trace;
+    call_note_task();
     call_note_path("");
+}
+
+void call_note_task(void)
+{
+    if (own_trace)
+        own_trace->task = (pid_t) syscall(SYS_gettid);
 }
 
 void call_note_path(const char *path)
@@ -253,7 +260,6 @@ void call_note_path(const char *path)
     if (!own_trace)
         return;
     own_trace->since = monotonic_seconds();
-    own_trace->task = (pid_t) syscall(SYS_gettid);
     for (size_t i = 0; i < PATH_MAX - 1 && (i == 0 || path[i - 1]); i++)
         atomic_store_explicit(&own_trace->path[i], path[i], memory_order_relaxed);
 }

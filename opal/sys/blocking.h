@@ -39,6 +39,8 @@ bool call_wait_unless_stuck(call_t *call, double seconds);
 /* Work names each path before it touches it, as the functions of files.h do. Outside a call, this
  * does nothing. Async-signal-safe. */
 void call_note_path(const char *path);
+/* For a child of vfork that goes on with its thread's work, and so is the one that may be stuck. */
+void call_note_task(void);
 /* The latest such path, if the call came to it at least so long ago and is asleep in the kernel;
  * otherwise NULL. Accepts NULL. The text lasts until this thread asks again. */
 const char *call_stuck_path(const call_t *call, double seconds);

@@ -288,6 +288,7 @@ typedef struct {
 static void begin_as_child(void *data)
 {
     birth_t *birth = data;
+    call_note_task();
     call_note_path("a file that its daemon has open");
     birth->pid = getpid();
     sem_post(&birth->has_pid);
