@@ -81,6 +81,23 @@ static bool add_aliases(void *context, char *line, size_t number, problem_t *pro
     return true;
 }
 
+/* The kernel describes every link to make this list, which is slow on a host with many containers,
+ * and a launch needs it several times. So a fresh list is used again. It is valid until the next
+ * call. */
+static const struct ifaddrs *list_interfaces(void)
+{
+    enum { FRESH_SECONDS = 1 };
+    static struct ifaddrs *interfaces;
+    static double listed_at;
+    if (interfaces && monotonic_seconds() - listed_at < FRESH_SECONDS)
+        return interfaces;
+    freeifaddrs(interfaces);
+    if (getifaddrs(&interfaces) != 0)
+        interfaces = NULL;
+    listed_at = monotonic_seconds();
+    return interfaces;
+}
+
 strv_t network_own_names(void)
 {
     strv_t names = {0};
@@ -88,13 +105,11 @@ strv_t network_own_names(void)
     strv_add(&names, host);
     strv_take(&names, xstrndup(host, strcspn(host, ".")));
     strv_add(&names, "localhost");
-    struct ifaddrs *interfaces = NULL;
-    getifaddrs(&interfaces);
     address_t address;
-    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
+    for (const struct ifaddrs *interface = list_interfaces(); interface;
+         interface = interface->ifa_next)
         if (network_address_of(interface->ifa_addr, &address))
             strv_add(&names, address_text(&address));
-    freeifaddrs(interfaces);
     lines_read("/etc/hosts", "hosts file", add_aliases, &names, &(problem_t){0});
     return names;
 }
@@ -177,14 +192,12 @@ static bool list_endpoints(const fleet_params_t *params, uint16_t port, strv_t *
         free(host);
         return true;
     }
-    struct ifaddrs *interfaces = NULL;
-    getifaddrs(&interfaces);
     address_t address;
-    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
+    for (const struct ifaddrs *interface = list_interfaces(); interface;
+         interface = interface->ifa_next)
         if (network_address_of(interface->ifa_addr, &address) &&
             is_offered(params, interface, &address))
             strv_take(endpoints, endpoint_text(address_text(&address), port));
-    freeifaddrs(interfaces);
     return endpoints->count > 0 || !*params->oob_tcp_if_include ||
            refuse(problem, "oob_tcp_if_include is \"%s\", but %s has no such interface that is up",
                   params->oob_tcp_if_include, network_host_name());
@@ -274,17 +287,15 @@ char *network_interface_of(int fd)
 {
     socket_address_t local = {0};
     address_t wanted, address;
-    struct ifaddrs *interfaces = NULL;
     if (getsockname(fd, &local.any, &(socklen_t){sizeof local}) != 0 ||
-        !network_address_of(&local.any, &wanted) || getifaddrs(&interfaces) != 0)
+        !network_address_of(&local.any, &wanted))
         return NULL;
     char *name = NULL;
-    for (const struct ifaddrs *interface = interfaces; interface && !name;
+    for (const struct ifaddrs *interface = list_interfaces(); interface && !name;
          interface = interface->ifa_next)
         if (network_address_of(interface->ifa_addr, &address) &&
             IN6_ARE_ADDR_EQUAL(&address, &wanted))
             name = xstrndup(interface->ifa_name, strcspn(interface->ifa_name, ":"));
-    freeifaddrs(interfaces);
     return name;
 }
 
