@@ -26,6 +26,7 @@ _Static_assert(HWLOC_VERSION_MAJOR == 2, "another major version has another sona
     ROW(int, hwloc_bitmap_last, (hwloc_const_bitmap_t set), (set)) \
     ROW(int, hwloc_bitmap_list_asprintf, (char **text, hwloc_const_bitmap_t set), (text, set)) \
     ROW(int, hwloc_bitmap_next, (hwloc_const_bitmap_t set, int prev), (set, prev)) \
+    ROW(int, hwloc_bitmap_nr_ulongs, (hwloc_const_bitmap_t set), (set)) \
     ROW(int, hwloc_bitmap_only, (hwloc_bitmap_t set, unsigned id), (set, id)) \
     ROW(int, hwloc_bitmap_or, \
         (hwloc_bitmap_t to, hwloc_const_bitmap_t a, hwloc_const_bitmap_t b), (to, a, b)) \

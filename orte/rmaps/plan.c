@@ -15,11 +15,23 @@ uint32_t plan_intern(plan_t *plan, char *text)
     return known->number;
 }
 
+/* Hosts repeat the same few sets, so a set is looked up by its bits before it is put into words. */
 uint32_t plan_intern_cpus(plan_t *plan, const room_t *room, hwloc_const_cpuset_t cpus)
 {
     if (hwloc_bitmap_isincluded(room->host->topology->places[LEVEL_HOST]->cpuset, cpus))
         return 0;
-    return plan_intern(plan, cpuset_to_text(cpus));
+    unsigned count = (unsigned) hwloc_bitmap_nr_ulongs(cpus);
+    size_t size = count * sizeof(unsigned long);
+    cpus_number_t *wanted = xcalloc(1, sizeof *wanted + size), *known;
+    hwloc_bitmap_to_ulongs(cpus, count, wanted->bits);
+    HASH_FIND(hh, plan->cpus_numbers, wanted->bits, size, known);
+    if (known) {
+        free(wanted);
+        return known->number;
+    }
+    wanted->number = plan_intern(plan, cpuset_to_text(cpus));
+    HASH_ADD_KEYPTR(hh, plan->cpus_numbers, wanted->bits, size, wanted);
+    return wanted->number;
 }
 
 room_t *plan_find_room(const plan_t *plan, const char *name, problem_t *problem)

@@ -53,6 +53,12 @@ typedef struct {
 } text_number_t;
 
 typedef struct {
+    uint32_t number; /* of its text */
+    UT_hash_handle hh;
+    unsigned long bits[];
+} cpus_number_t;
+
+typedef struct {
     const job_spec_t *spec;
     const map_pool_t *pool;
     policy_t *policies;   /* by segment */
@@ -66,6 +72,7 @@ typedef struct {
     size_t seat_count;
     strv_t texts;
     text_number_t *text_numbers;
+    cpus_number_t *cpus_numbers;
 } plan_t;
 
 /* The text's index in the map; takes the text. */

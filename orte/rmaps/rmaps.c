@@ -124,6 +124,7 @@ static void plan_clear(plan_t *plan)
 {
     HASH_CLEAR(hh, plan->rooms_by_name);
     HASH_DESTROY(plan->text_numbers, free);
+    HASH_DESTROY(plan->cpus_numbers, free);
     for (size_t i = 0; i < plan->pool->count; i++) {
         free(plan->rooms[i].taken);
         free(plan->rooms[i].gpu_users);
