@@ -5,7 +5,7 @@
 
 #include "opal/util/strv.h"
 
-/* Text that is not UTF-8 has its bytes above 127 replaced by question marks. NULL gives null. */
+/* Bytes that are no UTF-8 become U+FFFD. NULL gives null. */
 json_t *json_from_text(const char *text);
 json_t *json_from_strv(const strv_t *list);
 

@@ -92,9 +92,9 @@ static listed_job_t list_job(const running_job_t *job, const open_job_t *open)
     listed_job_t listed = {0};
     for (size_t i = 0; i < roster->host_count; i++)
         strv_add(&listed.hosts, job_host_name(job, *roster_ranks(roster, roster->hosts[i])));
-    strv_t texts = {0};
-    for (size_t i = 0; i < map->texts.count; i++)
-        strv_take(&texts, quote(map->texts.items[i]));
+    strv_t texts = {.items = NEW_ARRAY(char *, map->texts.count + 1), .count = map->texts.count};
+    for (size_t i = 0; i < texts.count; i++)
+        texts.items[i] = quote(map->texts.items[i]);
     draft_t draft;
     FILE *out = draft_open(&draft);
     for (uint32_t rank = 0; rank < map->size; rank++) {
