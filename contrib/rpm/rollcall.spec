@@ -22,6 +22,8 @@ BuildRequires:  pkgconfig(fuse3) pkgconfig(jansson) pkgconfig(libdw) pkgconfig(l
 BuildRequires:  pkgconfig(libevent_core) >= 2.1
 BuildRequires:  pkgconfig(pmix) >= 4.2
 BuildRequires:  pkgconfig(ucx) >= 1.12
+# It is loaded on demand, so rpmbuild does not find it.
+Requires:       liblz4.so.1()(64bit)
 
 %description
 Rollcall's mpirun starts unmodified Open MPI and MPICH programs over ssh or
