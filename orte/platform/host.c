@@ -98,13 +98,18 @@ void platform_exit_process(int status)
     _exit(status);
 }
 
+/* For when a later load could stop the loop. A folder on LD_LIBRARY_PATH may hang during the life
+ * of standing daemons, and UCX holds the dynamic linker's lock while it loads a module. */
+static void load_libraries_now(void)
+{
+    hardware_load_hwloc();
+    compression_load_lz4();
+}
+
 platform_t *platform_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env)
 {
-    /* A folder on LD_LIBRARY_PATH may hang later, and loading then would stop every job. */
-    if (fleet->standing) {
-        hardware_load_hwloc();
-        compression_load_lz4();
-    }
+    if (fleet->standing)
+        load_libraries_now();
     bool takes_stdin = self != DAEMON_HEAD && self == fleet->launch_daemon;
     return xmemdup(&(platform_t){.loop = loop,
                                  .fleet = fleet,
@@ -216,6 +221,7 @@ void platform_prepare_for_threads(platform_t *platform)
     if (platform->is_tuned || platform->fleet->size == 1)
         return;
     platform->is_tuned = true;
+    load_libraries_now();
     ucx_tune_this_process(&platform->fleet->ucx_variables);
     setenv("PMIX_MCA_gds", "", false);
     setenv("PMIX_MCA_psec", "", false);
