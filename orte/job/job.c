@@ -19,7 +19,7 @@ void code_job_options(codec_t *codec, job_options_t *options)
     code_string(codec, &options->scheduler);
     code_string(codec, &options->pmi.gds);
     CODE_ENUM(codec, options->pmi.reordering, REORDERING_KINDS);
-    code_bool(codec, &options->pmi.is_lazy);
+    code_bool(codec, &options->pmi.is_large);
     code_bool(codec, &options->pmi.by_port);
     code_bool(codec, &options->pmi.hides_universe);
 }
@@ -75,27 +75,26 @@ void job_settle_pmi(job_t *job, const job_t *parent)
     pmi_options_t *pmi = &job->options.pmi;
     uint32_t lazy_from = job->options.params.pmi_lazy_from;
     if (parent) {
-        pmi->is_lazy = parent->options.pmi.is_lazy;
+        pmi->is_large = parent->options.pmi.is_large;
         pmi->reordering = parent->options.pmi.reordering;
         return;
     }
-    pmi->is_lazy = lazy_from && job->map.size >= lazy_from;
+    pmi->is_large = lazy_from && job->map.size >= lazy_from;
     if (pmi->reordering == REORDERING_ON_ONE_HOST && job->roster.host_count > 1)
         pmi->reordering = REORDERING_OFF;
-    if (pmi->is_lazy && (pmi->reordering == REORDERING_UNSEEN || job->map.size > MOST_REORDERED))
+    if (pmi->is_large && (pmi->reordering == REORDERING_UNSEEN || job->map.size > MOST_REORDERED))
         pmi->reordering = REORDERING_OFF;
 }
 
-/* libpmix cannot make a shared store with ranks left out. And Open MPI finds the members of a
- * process set by a key of each rank, which libpmix cannot serve lazily. */
-bool job_is_described_whole(const job_t *job)
+/* libpmix cannot make a shared store with ranks left out. And Open MPI reorders a graph, and finds
+ * the members of a process set, by keys of each rank that libpmix cannot serve lazily. */
+bool job_is_lazy(const job_t *job)
 {
     const pmi_options_t *pmi = &job->options.pmi;
     for (size_t i = 0; i < job->program_count; i++)
         if (job->programs[i].pset)
-            return true;
-    return !pmi->is_lazy || pmi->reordering != REORDERING_OFF ||
-           (pmi->gds && strcmp(pmi->gds, "hash") != 0);
+            return false;
+    return pmi->is_large && pmi->reordering == REORDERING_OFF && (!pmi->gds || strcmp(pmi->gds, "hash") == 0);
 }
 
 /* ds12 is slower than ds21, and only clients older than libpmix 2.1 need it. */
@@ -103,7 +102,7 @@ const char *job_pmix_stores(const job_t *job)
 {
     const pmi_options_t *pmi = &job->options.pmi;
     uint32_t share_from = job->options.params.pmi_share_from;
-    bool shares = share_from && job->map.size >= share_from && job_is_described_whole(job);
+    bool shares = share_from && job->map.size >= share_from && !job_is_lazy(job);
     return pmi->gds ? pmi->gds : shares ? "^ds12" : "hash";
 }
 

@@ -27,7 +27,7 @@ typedef enum {
 /* What mpirun chose about the servers that its ranks talk to. */
 typedef struct {
     char *gds; /* the user's PMIX_MCA_gds, or NULL */
-    bool is_lazy; /* libpmix gets a remote rank's data only when a rank here asks for it */
+    bool is_large; /* by pmi_lazy_from */
     reordering_t reordering;
 
     bool by_port;        /* PMI-1 clients dial a port, and inherit no socket */
@@ -117,11 +117,11 @@ static inline uint32_t job_node_size(const job_t *job, uint32_t node)
            (job->numbering.node_count ? job->numbering.other_ranks[node] : 0);
 }
 
-/* Settles `is_lazy` and `reordering`. `parent` is the job that has spawned this one, or NULL. */
+/* Settles `is_large` and `reordering`. `parent` is the job that has spawned this one, or NULL. */
 void job_settle_pmi(job_t *job, const job_t *parent);
 
-/* Whether libpmix is told of every rank in advance, and not only of its own host's. */
-bool job_is_described_whole(const job_t *job);
+/* Whether libpmix is told of a rank on another host only when a rank here gets its data. */
+bool job_is_lazy(const job_t *job);
 
 /* The stores that libpmix may use for it, as a value of PMIX_MCA_gds. With "hash", each rank has a
  * copy of all the job's data. */

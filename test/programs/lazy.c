@@ -91,6 +91,7 @@ static void replaced(void)
 
 static void late(void)
 {
+    put("not.second", 300);
     put("first", 100);
     fence(true);
     if (me.rank % 2)

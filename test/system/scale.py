@@ -8,7 +8,6 @@ from harness import case, expect_clean, hosts, job_processes, mpirun, peak_kb, p
 SPREAD = f"{hosts(2, 2)} --bind-to none"
 LAZY = "--mca pmi_lazy_from 1"
 EAGER = "--mca pmi_lazy_from 0"
-SHARED_STORE = "-x PMIX_MCA_gds=^ds12"
 OVER_TCP = "-x MPIR_CVAR_CH4_NETMOD=ofi -x FI_PROVIDER=tcp"
 
 
@@ -50,8 +49,7 @@ def a_users_choice_of_topo_components_is_kept():
 @case(hosts=2)
 def spawned_jobs():
     for library in ("ompi4", "ompi5"):
-        for store in ("", SHARED_STORE):
-            mpirun(f"{hosts(2, 3)} -n 3 --bind-to none {LAZY} {store} {probe('mpiprobe.' + library)} spawn").expect(0, ["merged=5 sum=10"])
+        mpirun(f"{hosts(2, 3)} -n 3 --bind-to none {LAZY} {probe('mpiprobe.' + library)} spawn").expect(0, ["merged=5 sum=10"])
     spawner = probe("mpiprobe.ompi4")
     mpirun(f"{hosts(2, 3)} -n 3 --bind-to none {LAZY} --mca pmi_share_from 2 --pset parents {spawner} spawn").expect(0, ["merged=5 sum=10"])
     expect_clean()
@@ -76,14 +74,14 @@ def open_mpi_outlives_a_rank():
 
 @case(hosts=4)
 def fences_over_subsets():
-    for seed, store in enumerate(("", SHARED_STORE)):
-        mpirun(f"{hosts(4, 2)} --bind-to none {LAZY} {store} {probe('fences')} {seed} 30").expect(0, ["fences ok"])
+    for seed in range(2):
+        mpirun(f"{hosts(4, 2)} --bind-to none {LAZY} {probe('fences')} {seed} 30").expect(0, ["fences ok"])
 
 
 @case(hosts=2)
 def data_that_changes_or_comes_late():
     for action in ("replaced", "late", "silent"):
-        for way in (EAGER, LAZY, f"{LAZY} {SHARED_STORE}"):
+        for way in (EAGER, LAZY):
             mpirun(f"{hosts(2, 3)} --bind-to none {way} {probe('lazy')} {action}").expect(0)
 
 

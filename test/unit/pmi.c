@@ -89,23 +89,23 @@ static const struct {
     uint32_t size, hosts;
     char *gds, *pset;
     reordering_t asked, settled;
-    bool is_lazy, is_whole;
+    bool is_large, is_whole;
 } ways[] = {
     {.size = 4095, .is_whole = true},
-    {.size = 4096, .settled = REORDERING_OFF, .is_lazy = true},
-    {.size = 4096, .gds = "hash", .settled = REORDERING_OFF, .is_lazy = true},
+    {.size = 4096, .settled = REORDERING_OFF, .is_large = true},
+    {.size = 4096, .gds = "hash", .settled = REORDERING_OFF, .is_large = true},
     {.size = 4096,
      .gds = "ds21,hash",
      .settled = REORDERING_OFF,
-     .is_lazy = true,
+     .is_large = true,
      .is_whole = true},
-    {.size = 4096, .pset = "ocean", .settled = REORDERING_OFF, .is_lazy = true, .is_whole = true},
+    {.size = 4096, .pset = "ocean", .settled = REORDERING_OFF, .is_large = true, .is_whole = true},
     {.size = 32768,
      .asked = REORDERING_WANTED,
      .settled = REORDERING_WANTED,
-     .is_lazy = true,
+     .is_large = true,
      .is_whole = true},
-    {.size = 32769, .asked = REORDERING_WANTED, .settled = REORDERING_OFF, .is_lazy = true},
+    {.size = 32769, .asked = REORDERING_WANTED, .settled = REORDERING_OFF, .is_large = true},
     {.size = 128,
      .hosts = 1,
      .asked = REORDERING_ON_ONE_HOST,
@@ -128,11 +128,11 @@ START_TEST(a_jobs_size_and_needs_choose_its_way)
     job_t child = {.map.size = 1, .options = job.options};
     job_settle_pmi(&job, NULL);
     job_settle_pmi(&child, &job);
-    ck_assert(job.options.pmi.is_lazy == ways[_i].is_lazy &&
-              child.options.pmi.is_lazy == ways[_i].is_lazy);
+    ck_assert(job.options.pmi.is_large == ways[_i].is_large &&
+              child.options.pmi.is_large == ways[_i].is_large);
     ck_assert(job.options.pmi.reordering == ways[_i].settled &&
               child.options.pmi.reordering == ways[_i].settled);
-    ck_assert(job_is_described_whole(&job) == ways[_i].is_whole &&
+    ck_assert(job_is_lazy(&job) != ways[_i].is_whole &&
               job_shares_store(&job) == ways[_i].is_whole);
 }
 END_TEST

@@ -32,7 +32,7 @@ static history_t *open_history(uint32_t id)
 {
     const job_t *job = host_find_job(site.host, id);
     history_t *history = find_history(id);
-    if (!history && job && job->options.pmi.is_lazy) {
+    if (!history && job && job_is_lazy(job)) {
         history = xmemdup(&(history_t){.job = id}, sizeof *history);
         HASH_ADD(hh, histories, job, sizeof history->job, history);
     }

@@ -251,7 +251,7 @@ infos_t describe_job(const hosted_job_t *hosted, const char *folder)
                                  .package_ranks = NEW_ARRAY(uint16_t, (size_t) MAX(packages, 1))};
     infos_t list = {0};
     add_job_facts(&list, job);
-    bool is_whole = job_is_described_whole(job);
+    bool is_whole = !job_is_lazy(job);
     if (is_whole)
         add_maps(&list, job);
     else

@@ -31,7 +31,7 @@ bool exchange_is_lazy(const proc_t *procs, size_t count)
         if (procs[i].job != procs[0].job)
             return false;
     const job_t *job = count > 0 ? host_find_job(site.host, procs[0].job) : NULL;
-    return job && job->options.pmi.is_lazy;
+    return job && job_is_lazy(job);
 }
 
 static void drop_result(result_t *result)

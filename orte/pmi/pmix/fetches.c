@@ -10,7 +10,7 @@ typedef struct fetch {
     pmix_modex_cbfunc_t callback;
     void *request;  /* libpmix's own record of it */
     double seconds; /* that it may take, or 0 */
-    char *key;      /* the one that is wanted, or NULL for any */
+    bytes_t *key;   /* the one that is wanted, as libpmix packs it; or NULL for any */
     bool wants_latest;
     bytes_t *data;
     struct fetch *prev, *next;
@@ -24,7 +24,7 @@ static void on_released(void *context)
     fetch_t *fetch = context;
     DL_DELETE(open_fetches, fetch);
     bytes_unref(fetch->data);
-    free(fetch->key);
+    bytes_unref(fetch->key);
     free(fetch);
 }
 
@@ -79,12 +79,11 @@ static bool is_known(uint32_t job)
     return host_find_job(site.host, job) != NULL;
 }
 
-/* The rank may have put the key after the fence. A key is packed as its text, so data that lacks
- * the text lacks the key. */
+/* The rank may have put the key after the fence. */
 static bool find_collected(const fetch_t *fetch, span_t *data)
 {
     return !fetch->wants_latest && exchange_find(fetch->owner, data) && data->size > 0 &&
-           (!fetch->key || memmem(data->data, data->size, fetch->key, strlen(fetch->key) + 1));
+           (!fetch->key || memmem(data->data, data->size, fetch->key->data, fetch->key->size));
 }
 
 static void begin(void *context)
@@ -121,7 +120,8 @@ static pmix_status_t direct_modex(const pmix_proc_t *proc, const pmix_info_t inf
                        .seconds = info_timeout(info, info_count),
                        .wants_latest =
                            info_is_true(info_find(info, info_count, PMIX_GET_REFRESH_CACHE))};
-    replace_text(&fetch->key, info_text(info, info_count, PMIX_REQUIRED_KEY));
+    const char *key = info_text(info, info_count, PMIX_REQUIRED_KEY);
+    fetch->key = key ? data_pack(&key, PMIX_STRING) : NULL;
     DL_APPEND(open_fetches, fetch);
     if (loop_is_this_thread(site.host->loop))
         begin(fetch);

@@ -149,7 +149,7 @@ static void on_located(pmix_status_t status, void *lent)
 void registry_locate(proc_t proc)
 {
     const job_t *job = host_find_job(site.host, proc.job);
-    if (!job || job_is_described_whole(job) || proc.rank >= job->map.size)
+    if (!job || !job_is_lazy(job) || proc.rank >= job->map.size)
         return;
     infos_t *lent = NEW(infos_t);
     describe_location(lent, job, proc.rank);
