@@ -1,5 +1,6 @@
-/* The work is done by a child, since a process with threads cannot make a user namespace. The child
- * shares our table of descriptors, so what it opens is ours, and it reports in shared memory. */
+/* The work is done by a child, since a process with threads cannot make a user namespace. At first
+ * the child shares our table of descriptors, so what it opens is ours. It reports in shared memory.
+ */
 #include "orte/odls/mounts.h"
 
 #include <errno.h>
@@ -17,7 +18,15 @@
 
 enum { PATIENCE_SECONDS = 10, STACK_BYTES = 256 << 10 };
 
-typedef enum { AT_CHILD, AT_NAMESPACES, AT_DEVICE, AT_FOLDER, AT_MOUNT, FINISHED } step_t;
+typedef enum {
+    AT_CHILD,
+    AT_NAMESPACES,
+    AT_PROPAGATION,
+    AT_DEVICE,
+    AT_FOLDER,
+    AT_MOUNT,
+    FINISHED
+} step_t;
 
 typedef struct {
     mounts_t mounts;
@@ -28,7 +37,8 @@ typedef struct {
 
 struct mounting {
     strv_t folders;
-    pid_t parent, child; /* 0 once it has been reaped */
+    pid_t parent;
+    pid_t child; /* 0 once it has been reaped */
     progress_t *progress;
     watch_t *deadline;
     mounted_fn *callback;
@@ -65,26 +75,52 @@ static bool make_user_namespace(namespaces_t *namespaces)
 }
 
 /* The host's later mounts, such as the automounter's, still appear inside. Ours never leave. */
-static bool make_namespaces(namespaces_t *namespaces)
+static bool make_namespaces(progress_t *progress)
 {
-    return (unshare(CLONE_NEWNS) == 0 || make_user_namespace(namespaces)) &&
-           mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 &&
-           (namespaces->mount = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) >= 0;
+    namespaces_t *namespaces = &progress->mounts.namespaces;
+    progress->step = AT_NAMESPACES;
+    if ((unshare(CLONE_NEWNS) != 0 && !make_user_namespace(namespaces)) ||
+        (namespaces->mount = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return false;
+    progress->step = AT_PROPAGATION;
+    return mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0;
+}
+
+static bool open_devices(progress_t *progress, size_t count)
+{
+    progress->step = AT_DEVICE;
+    for (size_t i = 0; i < count; i++)
+        if ((progress->mounts.devices[i] = open("/dev/fuse", O_RDWR | O_CLOEXEC | O_NONBLOCK)) < 0)
+            return false;
+    return true;
+}
+
+/* A child that is stuck on a folder must not hold the daemon's links and pipes open. It is left
+ * with the devices alone, as descriptors 0, 1 and so on.  */
+static bool keep_only_devices(const int *devices, size_t count)
+{
+    int moved[MOST_MOUNTS];
+    if (unshare(CLONE_FILES) != 0)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        moved[i] = fcntl(devices[i], F_DUPFD, MOST_MOUNTS);
+    for (size_t i = 0; i < count; i++)
+        if (dup2(moved[i], (int) i) < 0)
+            return false;
+    fd_close_from((int) count);
+    return true;
 }
 
 /* A site's ban on running programs from the folder still holds. */
-static bool mount_over(const char *folder, int *device, step_t *step)
+static bool mount_over(const char *folder, int device, step_t *step)
 {
-    *step = AT_DEVICE;
-    if ((*device = open("/dev/fuse", O_RDWR | O_CLOEXEC | O_NONBLOCK)) < 0)
-        return false;
     *step = AT_FOLDER;
     struct statvfs beneath;
     if (statvfs(folder, &beneath) != 0)
         return false;
     *step = AT_MOUNT;
     char options[96];
-    snprintf(options, sizeof options, "fd=%d,rootmode=%o,user_id=%u,group_id=%u", *device, S_IFDIR,
+    snprintf(options, sizeof options, "fd=%d,rootmode=%o,user_id=%u,group_id=%u", device, S_IFDIR,
              geteuid(), getegid());
     return mount("rollcall", folder, "fuse.rollcall",
                  MS_RDONLY | MS_NOSUID | MS_NODEV | (beneath.f_flag & ST_NOEXEC ? MS_NOEXEC : 0),
@@ -96,11 +132,12 @@ static int make_mounts(void *context)
     const mounting_t *mounting = context;
     progress_t *progress = mounting->progress;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    progress->step = AT_NAMESPACES;
-    bool ok = getppid() == mounting->parent && make_namespaces(&progress->mounts.namespaces);
-    for (size_t i = 0; ok && i < mounting->folders.count; i++) {
+    size_t count = mounting->folders.count;
+    bool ok = getppid() == mounting->parent && make_namespaces(progress) &&
+              open_devices(progress, count) && keep_only_devices(progress->mounts.devices, count);
+    for (size_t i = 0; ok && i < count; i++) {
         progress->folder = i;
-        ok = mount_over(mounting->folders.items[i], &progress->mounts.devices[i], &progress->step);
+        ok = mount_over(mounting->folders.items[i], (int) i, &progress->step);
     }
     progress->error = errno;
     progress->step = ok ? FINISHED : progress->step;
@@ -115,10 +152,14 @@ static char *explain(const mounting_t *mounting)
     const progress_t *progress = mounting->progress;
     const char *folder = mounting->folders.items[progress->folder],
                *why = strerror(progress->error);
+    if (progress->error == 0 && mounting->child && progress->step >= AT_FOLDER)
+        return xasprintf("%s does not answer", folder);
+    if (progress->error == 0)
+        return xstrdup("the process that mounts the folders has not finished");
     if (progress->step == AT_CHILD)
         return xasprintf("no process can be started: %s", child_error_text(progress->error));
-    if (progress->error == 0)
-        return xasprintf("%s does not answer", folder);
+    if (progress->step == AT_PROPAGATION)
+        return xasprintf("mounts are not allowed in a new namespace (%s)", why);
     if (progress->step == AT_NAMESPACES)
         return xasprintf("user namespaces are not allowed (%s)", why);
     if (progress->step == AT_DEVICE)

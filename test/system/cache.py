@@ -1,4 +1,5 @@
 """Bulk data: what --cache shows the ranks, how often it reads, and how it and --preload-files fare when things go wrong."""
+import fcntl
 import os
 import pty
 import re
@@ -70,7 +71,7 @@ def many_hosts_cost_the_server_what_one_does():
     alone = requests()
     result = mpirun(f"{hosts(18, 2)} {UNBOUND} --cache {folder} --summary {read}").expect(0, line * 36)
     assert requests() - alone <= alone + 3 * 18, (alone, requests())
-    assert re.search(r"--cache read 3\.5 MB in \d+ requests, and saved the hosts reading 59\.9 MB more", result.err), result.err
+    assert re.search(r"--cache read 3\.5 MB, and saved the hosts reading 59\.9 MB more", result.err), result.err
 
 
 @case(hosts=1)
@@ -91,13 +92,34 @@ def a_host_keeps_no_more_than_it_may():
 
 @case(hosts=2)
 def a_file_that_changes_gives_an_error_and_never_a_mixture():
-    shell("mkdir soft; for name in written dated removed replaced linked; do yes old | head -c 2M >soft/$name; done").expect()
+    shell("mkdir soft; for name in written dated removed replaced linked both; do yes old | head -c 2M >soft/$name; done").expect()
     rank = sh(f"cd soft; head -qc 4 *; {until('../go')}; for name in *; do echo $name $(tail -c 4 $name || echo failed); done")
-    job = start(f"{hosts(2)} --cache soft {rank}").await_lines(10)
+    job = start(f"{hosts(2)} --cache soft {rank}").await_lines(12)
     shell("""cd soft; yes new | head -c 2M >../new; cat ../new >written; touch -r dated ../new; cp -p ../new dated
-             rm removed; mv ../new replaced; ln linked ../link; touch ../go""").expect()
-    wanted = ["old"] * 5 + ["written failed", "dated failed", "removed failed", "replaced failed", "linked old"]
-    job.finish().expect(0, wanted * 2, [f"{Path.cwd()}/soft/dated has changed"])
+             ln both ../other; touch -r both ../new; cp -p ../new both
+             rm removed; mv ../new replaced; ln linked ../link; rm ../link; touch ../go""").expect()
+    wanted = ["old"] * 6 + ["both failed", "written failed", "dated failed", "removed failed", "replaced failed", "linked old"]
+    job.finish().expect(0, wanted * 2, [f"{Path.cwd()}/soft/both has changed"])
+
+
+@case(hosts=1)
+def a_folder_that_is_replaced_gives_no_files_of_the_new_one():
+    shell("mkdir -p soft/inner new; for name in a b; do echo old >soft/inner/$name; echo new >new/$name; done").expect()
+    job = start(f"-H n1 --cache soft {sh('cat soft/inner/a; ' + until('go') + '; cat soft/inner/b')}").await_lines(1)
+    shell("mv soft/inner old; mv new soft/inner; touch go").expect()
+    job.finish().expect(1, ["old"], ["Stale file handle"])
+
+
+@case(hosts=1, slow=True)
+def a_folder_that_hangs_as_it_is_mounted_keeps_no_job_from_ending():
+    """A request that its server has taken cannot be interrupted, even by SIGKILL."""
+    shell("mkdir soft software").expect()
+    on("n1", f"cd {Path.cwd()}; {probe('sharedfs')} soft software requests 1")
+    with open("requests") as requests:
+        fcntl.flock(requests, fcntl.LOCK_EX)
+        Running(f"$CLUSTER_RSH n1 ls {Path.cwd()}/software/absent")
+        wait_for(lambda: Path("requests").stat().st_size, "the server to be busy")
+        mpirun("-H n1 --cache software echo started").expect(0, ["started"], ["does not answer"])
 
 
 @case(hosts=2)
@@ -105,7 +127,7 @@ def a_hung_server_stalls_only_its_readers():
     make_folder()
     folder, _ = mount_everywhere()
     submit = start_daemons(hosts(2, 2))
-    reader = sh(f"cat {folder}/nothing; echo up; {until('go')}; [ $PMI_RANK = 0 ] && echo free || cat {folder}/even")
+    reader = sh(f"cat {folder}/nothing; echo up; {until('go')}; [ $PMI_RANK = 0 ] && echo free || dd if={folder}/even iflag=direct bs=4k")
     job = Running(f"{submit} {hosts(2)} --mca errmgr_warn_after 1 --cache {folder} {reader}").await_lines(2)
     server, = (pid for pid, name in job_processes("head").items() if name == "sharedfs")
     os.kill(server, signal.SIGSTOP)
@@ -115,7 +137,7 @@ def a_hung_server_stalls_only_its_readers():
     shell(f"{submit} {hosts(2)} echo other").expect(0, ["other"] * 2)
     job.process.send_signal(signal.SIGINT)
     job.finish().expect(130)
-    assert "cat" not in job_processes().values()
+    assert "dd" not in job_processes().values()
     os.kill(server, signal.SIGKILL)
 
 

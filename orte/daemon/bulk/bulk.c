@@ -105,7 +105,7 @@ bool transfer_deliver(const transfer_t *transfer, span_t chunk)
     return !in.failed;
 }
 
-/* A member's end is the watch that starts its next xcast. */
+/* A member's end */
 
 static void report_failure(const transfer_t *transfer, const char *why)
 {
@@ -131,7 +131,7 @@ static void on_chunk(void *context, const blocks_t *result, const char *failure)
     }
     if (chunk.data[0])
         transfer_start(transfer, GRPCOMM_BARRIER, (span_t){0}, on_confirmed);
-    watch_trigger(transfer->end);
+    watch_trigger(transfer->next_chunk);
 }
 
 static void await_chunk(void *transfer)
@@ -141,7 +141,7 @@ static void await_chunk(void *transfer)
 
 static void leave(transfer_t *transfer)
 {
-    watch_destroy(transfer->end);
+    watch_destroy(transfer->next_chunk);
     remove_transfer(transfer);
 }
 
@@ -158,7 +158,7 @@ static void on_open(void *context, message_t *message)
         return;
     }
     transfer_t *transfer = add_transfer(bulk, message->request, members);
-    transfer->end = watch_timer(daemon->loop, await_chunk, transfer);
+    transfer->next_chunk = watch_timer(daemon->loop, await_chunk, transfer);
     dataplane_warm_up(daemon->plane);
     await_chunk(transfer);
 }
@@ -174,7 +174,7 @@ static void on_failed(void *bulk, message_t *message)
 {
     const transfer_t *transfer = transfer_find(bulk, message->request);
     if (transfer && transfer->failed)
-        transfer->failed(transfer->end,
+        transfer->failed(transfer->sender,
                          phrase_of("on %s, %s",
                                    fleet_name(bulk_daemon(bulk)->fleet, message->source),
                                    message->text)
@@ -185,7 +185,7 @@ static void on_lost(void *context, message_t *message)
 {
     for (const transfer_t *each = ((bulk_t *) context)->open; each; each = each->next)
         if (each->failed && ids_find(each->members.items, each->members.count, message->lost))
-            each->failed(each->end, "a host was lost");
+            each->failed(each->sender, "a host was lost");
 }
 
 uint32_t bulk_parent(const bulk_t *bulk, uint32_t number)

@@ -45,27 +45,26 @@ static uint64_t chunk_bytes(const sender_t *sender)
     return sender->window / CHUNKS_IN_A_WINDOW;
 }
 
-static void note_failure(void *context, const char *why)
+static void note_failure(sender_t *sender, const char *why)
 {
-    sender_t *sender = context;
     default_text(&sender->failure, why);
     watch_trigger(sender->worker);
 }
 
-static void on_sent(void *context, const blocks_t *result, const char *failure)
+static void note_any_failure(void *context, const blocks_t *result, const char *failure)
 {
     const transfer_t *transfer = context;
     if (failure && !transfer->is_closing)
-        note_failure(transfer->end, failure);
+        note_failure(transfer->sender, failure);
 }
 
 /* Every member begins its barriers in order, so the end of any vouches for the oldest. */
 static void on_confirmed(void *context, const blocks_t *result, const char *failure)
 {
-    on_sent(context, result, failure);
+    note_any_failure(context, result, failure);
     if (failure)
         return;
-    sender_t *sender = ((transfer_t *) context)->end;
+    sender_t *sender = ((transfer_t *) context)->sender;
     confirmation_t *oldest = sender->confirmations;
     double seconds = loop_now(sender->daemon->loop) - oldest->began;
     if (seconds < QUICK_SECONDS && sender->queue)
@@ -111,7 +110,7 @@ static void send_chunk(sender_t *sender)
                         (sender->is_hurried && !sender->queue);
     bytes_t *chunk = packer_finish(&packer);
     chunk->data[0] = is_confirmed;
-    transfer_start(sender->transfer, GRPCOMM_XCAST, span_of(chunk), on_sent);
+    transfer_start(sender->transfer, GRPCOMM_XCAST, span_of(chunk), note_any_failure);
     if (sender->is_for_head_too && !transfer_deliver(sender->transfer, span_of(chunk)))
         note_failure(sender, "the launch host does not take its messages");
     if (is_confirmed)
@@ -186,7 +185,7 @@ uint64_t sender_confirmed_bytes(const sender_t *sender)
 void *sender_find_context(const bulk_t *bulk, uint32_t number)
 {
     const transfer_t *transfer = transfer_find(bulk, number);
-    return transfer ? ((sender_t *) transfer->end)->context : NULL;
+    return transfer ? transfer->sender->context : NULL;
 }
 
 sender_t *sender_create(bulk_t *bulk, const idset_t *daemons, const sender_handlers_t *handlers,
@@ -201,7 +200,7 @@ sender_t *sender_create(bulk_t *bulk, const idset_t *daemons, const sender_handl
                          .window = SMALLEST_WINDOW,
                          .worker = watch_timer(daemon->loop, work, sender),
                          .idleness = watch_timer(daemon->loop, on_idle, sender)};
-    sender->transfer->end = sender;
+    sender->transfer->sender = sender;
     sender->transfer->failed = note_failure;
     for (size_t i = 0; i < daemons->count; i++)
         sender->is_for_head_too |= daemons->items[i] == DAEMON_HEAD;

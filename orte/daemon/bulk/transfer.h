@@ -14,9 +14,10 @@ typedef struct transfer {
     uint32_t self;
     rollcall_nearness_t nearness;
     bool is_closing;
-    void *end; /* the sender, or a member's own state */
-    /* At the head, for the news that a member has failed or is lost. */
-    void (*failed)(void *end, const char *why);
+    watch_t *next_chunk; /* except at the head; it starts the next xcast */
+    /* At the head. `failed` gets the news that a member has failed or is lost. */
+    struct sender *sender;
+    void (*failed)(struct sender *sender, const char *why);
     struct transfer *prev, *next;
 } transfer_t;
 

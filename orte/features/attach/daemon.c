@@ -181,8 +181,7 @@ static bool start_gdb(debugger_t *debugger, const attach_t *attach, pid_t rank, 
     start_t *start = NEW(start_t);
     *start = (start_t){.fd = fd, .parent = getpid()};
     snprintf(start->folder, sizeof start->folder, "/proc/%d/cwd", rank);
-    /* Otherwise gdb tries to join a rank's mount namespace for its files, which only root may do.
-     */
+    /* Without a sysroot, gdb tries to join a rank's mount namespace, which only root may do. */
     split_words("gdb -q -iex 'set confirm off' -iex 'set sysroot /' -p", &start->argv);
     strv_addf(&start->argv, "%d", descendants_find_program(rank));
     strv_extend(&start->env, platform_environment(needs->platform)->items);

@@ -318,10 +318,11 @@ static void on_readdir(fuse_req_t handle, fuse_ino_t inode, size_t size, off_t o
           (request_t){.step = reply_with_names, .offset = (uint64_t) offset, .size = size});
 }
 
-/* Otherwise the kernel would ask for a file's status again after each read. */
+/* With the first, the kernel would ask for a file's status again after each read. With the second,
+ * nothing would show that a process in a direct read has been killed. */
 static void on_init(void *context, struct fuse_conn_info *connection)
 {
-    connection->want &= ~(unsigned) FUSE_CAP_AUTO_INVAL_DATA;
+    connection->want &= ~(unsigned) (FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO);
 }
 
 /* The mount */

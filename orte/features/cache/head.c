@@ -2,7 +2,6 @@
  * the items that any of them asks for. When a host is added or lost, a new transfer replaces the
  * old, and every host asks again for what it is waiting for. */
 #include <errno.h>
-#include <inttypes.h>
 
 #include "opal/util/containers.h"
 #include "opal/util/text.h"
@@ -10,6 +9,7 @@
 #include "orte/features/cache/reader.h"
 #include "orte/head/parts.h"
 #include "orte/hooks/hooks.h"
+#include "orte/odls/mounts.h"
 
 enum { MOST_READS = 16, CLOSING_SECONDS = 10, CHANGES_SHOWN = 4 };
 
@@ -22,6 +22,12 @@ typedef struct wanted {
     UT_hash_handle hh;
 } wanted_t;
 
+/* Each folder has its own, as its file server may be the only one that hangs. */
+typedef struct {
+    wanted_t *queue;
+    size_t under_way;
+} reads_t;
+
 typedef struct {
     const head_parts_t *head;
     const owner_t *owner;
@@ -33,10 +39,10 @@ typedef struct {
     /* Not the owner's, which are abandoned while ranks may still be saving their work. */
     file_calls_t *calls;
     reader_t *reader;
-    wanted_t *wanted, *queue;
-    size_t reads; /* that are under way */
+    wanted_t *wanted;
+    reads_t reads[MOST_MOUNTS];
     strv_t changed;
-    uint64_t bytes_read, bytes_used, requests;
+    uint64_t bytes_read, bytes_used;
     watch_t *wake;
 } cache_t;
 
@@ -72,8 +78,7 @@ static void send_item(void *context, item_key_t key, int error, span_t data)
     wanted_t *wanted = find_or_add(cache, key);
     wanted->is_pending = false;
     wanted->times_sent++;
-    cache->reads--;
-    cache->requests++;
+    cache->reads[reader_folder(cache->reader, key.node)].under_way--;
     cache->bytes_read += key.part < PART_LISTING ? data.size : 0;
     if (error == ESTALE)
         tell_of_change(cache, key.node);
@@ -86,11 +91,14 @@ static void send_item(void *context, item_key_t key, int error, span_t data)
 static void start_reads(void *context)
 {
     cache_t *cache = context;
-    while (cache->queue && cache->reads < MOST_READS && sender_has_room(cache->sender)) {
-        wanted_t *first = cache->queue;
-        DL_DELETE(cache->queue, first);
-        cache->reads++;
-        reader_read(cache->reader, first->key);
+    for (reads_t *reads = cache->reads; reads < cache->reads + cache->options->folders.count;
+         reads++) {
+        while (reads->queue && reads->under_way < MOST_READS && sender_has_room(cache->sender)) {
+            wanted_t *first = reads->queue;
+            DL_DELETE(reads->queue, first);
+            reads->under_way++;
+            reader_read(cache->reader, first->key);
+        }
     }
 }
 
@@ -102,7 +110,7 @@ static void on_request(void *head, message_t *message)
     if (!wanted || wanted->is_pending || request->arrivals < wanted->times_sent)
         return;
     wanted->is_pending = true;
-    DL_APPEND(cache->queue, wanted);
+    DL_APPEND(cache->reads[reader_folder(cache->reader, wanted->key.node)].queue, wanted);
     start_reads(cache);
 }
 
@@ -176,9 +184,10 @@ static void on_mounted(void *context, void *answer)
     cache_t *cache = context;
     const host_notes_t *refusals = answer;
     tell_of_refusals(cache, refusals);
-    for (size_t i = 0; i < cache->mounting.count; i++)
-        cache->is_tried[cache->mounting.items[i]] = cache->is_member[cache->mounting.items[i]] =
-            true;
+    for (size_t i = 0; i < cache->mounting.count; i++) {
+        cache->is_tried[cache->mounting.items[i]] = true;
+        cache->is_member[cache->mounting.items[i]] = true;
+    }
     for (size_t i = 0; i < refusals->count; i++)
         cache->is_member[refusals->items[i].daemon] = false;
     idset_clear(&cache->mounting);
@@ -239,9 +248,8 @@ static void conclude(void *state, const struct outcome *outcome)
     uint64_t saved = cache->bytes_used - MIN(cache->bytes_used, cache->bytes_read);
     if (cache->owner->submission->summary && cache->state == CLOSED)
         connection_tell(cache->owner->connection,
-                        "summary: --cache read %.1f MB in %" PRIu64
-                        " requests, and saved the hosts reading %.1f MB more",
-                        (double) cache->bytes_read / 1e6, cache->requests, (double) saved / 1e6);
+                        "summary: --cache read %.1f MB, and saved the hosts reading %.1f MB more",
+                        (double) cache->bytes_read / 1e6, (double) saved / 1e6);
 }
 
 static void *create(const head_parts_t *head, const owner_t *owner)

@@ -1,6 +1,6 @@
-/* Reads items from the real file system, at the head and off the loop. A node's status and listing
- * are read once and kept, so every host sees the same ones for the whole job. A block is given only
- * while its file still has that status. */
+/* The head's view of the cached folders. A node's status and listing are read once and kept, so
+ * every host sees the same ones for the whole job. A block is given only while its file has that
+ * status, and still has all the bytes that were given before. */
 #pragma once
 #include "orte/features/cache/items.h"
 #include "orte/head/fleet/file_calls.h"
@@ -19,3 +19,6 @@ void reader_destroy(reader_t *reader);
 void reader_read(reader_t *reader, item_key_t key);
 /* The caller frees it. */
 char *reader_path(const reader_t *reader, uint32_t node);
+
+/* The number of the cached folder that the node is in. */
+uint32_t reader_folder(const reader_t *reader, uint32_t node);
