@@ -39,3 +39,9 @@ def standing_daemons_take_replayed_blocks():
 def a_limit_ends_a_series():
     rows = measure("--sizes 192,256 --reads neighbours --megabytes 10 --seconds 200")
     assert [(row["ranks"], row["outcome"]) for row in rows] == [("192", "over 10 MB")], rows
+
+
+@case(slow=True)
+def ranks_get_replayed_keys_by_pmi1():
+    [row] = measure("--sizes 192 --reads everyone --seconds 200 --protocol pmi1")
+    assert row["outcome"] == "done", row

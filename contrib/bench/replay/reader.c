@@ -4,29 +4,19 @@
  * message, and checks them. It prints the time when it has left MPI_Init, and when it has read.
  * It never ends, since MPI_Finalize would try to reach ranks that do not exist. */
 #include <err.h>
-#include <fcntl.h>
 #include <mpi.h>
 #include <pmix.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "contrib/bench/replay/endpoint.h"
+#include "contrib/bench/replay/stages.h"
 
 typedef struct {
     size_t size;
     uint8_t bytes[RECORD_BYTES_5];
 } record_t;
-
-static void report(const char *event)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    printf("%s %lld.%09ld\n", event, (long long) now.tv_sec, now.tv_nsec);
-    fflush(stdout);
-}
 
 static record_t fetch(pmix_proc_t proc, uint32_t rank, const char *key)
 {
@@ -49,15 +39,6 @@ static void check(const pmix_proc_t *self, uint32_t rank, const char *key, recor
     if (!endpoint_rewrite(expected.bytes, expected.size, rank) || got.size != expected.size ||
         memcmp(got.bytes, expected.bytes, got.size) != 0)
         errx(1, "rank %u got a wrong endpoint for rank %u", self->rank, rank);
-}
-
-/* The benchmark holds the lock until every rank has left MPI_Init. Otherwise the first ranks'
- * reading would take the cores from the last ranks' MPI_Init. */
-static void wait_at_gate(const char *path)
-{
-    int fd = open(path, O_RDONLY);
-    if (fd < 0 || flock(fd, LOCK_SH) != 0)
-        err(1, "%s", path);
 }
 
 int main(int argc, char **argv)
