@@ -94,7 +94,8 @@ bool job_is_lazy(const job_t *job)
     for (size_t i = 0; i < job->program_count; i++)
         if (job->programs[i].pset)
             return false;
-    return pmi->is_large && pmi->reordering == REORDERING_OFF && (!pmi->gds || strcmp(pmi->gds, "hash") == 0);
+    return pmi->is_large && pmi->reordering == REORDERING_OFF &&
+           (!pmi->gds || strcmp(pmi->gds, "hash") == 0);
 }
 
 /* ds12 is slower than ds21, and only clients older than libpmix 2.1 need it. */

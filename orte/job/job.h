@@ -26,7 +26,7 @@ typedef enum {
 
 /* What mpirun chose about the servers that its ranks talk to. */
 typedef struct {
-    char *gds; /* the user's PMIX_MCA_gds, or NULL */
+    char *gds;     /* the user's PMIX_MCA_gds, or NULL */
     bool is_large; /* by pmi_lazy_from */
     reordering_t reordering;
 
