@@ -75,13 +75,13 @@ static int read_file(const char *path, char *data, size_t size, off_t offset,
                      struct fuse_file_info *file)
 {
     count_request();
-    ssize_t length = pread(file->fh, data, size, offset);
-    return length < 0 ? -errno : length;
+    ssize_t length = pread((int) file->fh, data, size, offset);
+    return length < 0 ? -errno : (int) length;
 }
 
 static int close_file(const char *path, struct fuse_file_info *file)
 {
-    return close(file->fh);
+    return close((int) file->fh);
 }
 
 int main(int argc, char **argv)

@@ -76,7 +76,8 @@ START_TEST(more_can_be_read_than_stays_expanded)
     archive_t *archive = archive_create();
     archive_writer_t writer = {0};
     bytes_t *value = bytes_create(SIZE);
-    for (uint8_t i = 0; i < VALUES; i++) {
+    for (unsigned turn = 0; turn < VALUES; turn++) {
+        uint8_t i = (uint8_t) turn;
         memset(value->data, i, SIZE);
         archive_write(&writer, (span_t){.data = &i, .size = 1}, span_of(value));
     }
