@@ -349,7 +349,8 @@ static void mark_busy(map_host_t *host, const running_job_t *job, uint32_t rank)
     const map_t *map = &job->description->map;
     if (job_rank_has_ended(job, rank))
         return;
-    if (host->busy_slots++ == 0) {
+    host->busy_slots++;
+    if (!host->busy_cpus) {
         host->busy_cpus = hwloc_bitmap_alloc();
         host->busy_gpus = hwloc_bitmap_alloc();
     }
