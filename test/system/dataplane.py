@@ -9,12 +9,12 @@ from xml.etree import ElementTree
 from grpcomm import compile_component
 from harness import (Running, case, expect_clean, firewall, hosts, job_processes, mpirun, on, probe, sh, shell, start, tool, until, wait_for)
 
-PORTS = "--mca dataplane_ucx_port_range 41000-41099"
+PORTS = "--mca dataplane_ucx_port_range 21000-21099"  # below the ports that the kernel hands out, so no control link has one
 AGENT = "--mca plm_rsh_agent $CLUSTER_RSH"
 
 
 def ucx_sockets(host, state="established"):
-    return on(host, f"ss -Htin state {state} '( sport >= 41000 and sport <= 41099 ) or ( dport >= 41000 and dport <= 41099 )'")
+    return on(host, f"ss -Htin state {state} '( sport >= 21000 and sport <= 21099 ) or ( dport >= 21000 and dport <= 21099 )'")
 
 
 def received_by_ucx(host):
@@ -71,7 +71,7 @@ def a_strangers_bytes_do_not_reach_ucx():
     Path("stranger.py").write_text(STRANGER)
     rank = sh(f"{probe('wireup')} 100 1; {until('go')}; {probe('wireup')} 100 1")
     job = start(f"{hosts(2)} {PORTS} --mca dataplane ucx {rank}").await_lines(1)
-    port = re.search(r":(410\d\d)", ucx_sockets("n1", "listening"))[1]
+    port = re.search(r":(210\d\d)", ucx_sockets("n1", "listening"))[1]
     for _ in range(3):
         on("n3", f"/usr/bin/python3 {Path('stranger.py').resolve()} {port}")
     Path("go").touch()
