@@ -1,0 +1,1 @@
+"""Programs start here that start under srun or under their own library's launcher."""

@@ -1,0 +1,1 @@
+"""Ranks run in containers as they do under their own library's launcher."""
