@@ -73,7 +73,7 @@ bool ucx_check_settings(problem_t *problem)
     return !is_installed() || !*param_text("dataplane_ucx_port_range") ||
            parse_port_range(&low, &high) ||
            refuse(problem,
-                  "dataplane_ucx_port_range must be rising port numbers such as 41000-41099, not "
+                  "dataplane_ucx_port_range must be rising port numbers such as 21000-21099, not "
                   "\"%s\"",
                   param_text("dataplane_ucx_port_range"));
 }

@@ -407,7 +407,7 @@ ROLLCALL_DESCRIPTOR = {
              "fastest RDMA port and the control link's interface, within UCX_NET_DEVICES. Set it "
              "when those do not join all hosts."},
             {"port_range", ROLLCALL_TEXT, "", 0, 0,
-             "The TCP ports that the daemons' UCX may listen on, such as 41000-41099. Empty means "
+             "The TCP ports that the daemons' UCX may listen on, such as 21000-21099. Empty means "
              "any. Set it behind a firewall; allow several for each job that runs at once."},
         },
 };
