@@ -450,6 +450,8 @@ mpirun_LDADD = $(runtime_libs)
 
 rollcalld_SOURCES = $(runtime) \
 	orte/pmi/server/process.c \
+	orte/tools/rollcalld/bootstrap_input.c \
+	orte/tools/rollcalld/bootstrap_input.h \
 	orte/tools/rollcalld/inquiries.c \
 	orte/tools/rollcalld/inquiries.h \
 	orte/tools/rollcalld/main.c \

@@ -16,6 +16,8 @@ static void code_bootstrap(codec_t *codec, message_t *message)
     bootstrap_t *bootstrap = &message->bootstrap;
     if (!code_version(codec, &bootstrap->version))
         return;
+    char empty_lines[BOOTSTRAP_EMPTY_LINES];
+    code_raw(codec, memset(empty_lines, '\n', sizeof empty_lines), sizeof empty_lines);
     code_raw(codec, &bootstrap->secret, sizeof bootstrap->secret);
     code_strv(codec, &bootstrap->endpoints);
     code_seconds(codec, &bootstrap->dial_seconds);

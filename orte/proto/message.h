@@ -31,6 +31,10 @@ typedef struct {
     public_key_t parent_key; /* for a link over the agent's stdin and stdout */
 } bootstrap_t;
 
+/* A login script shares the daemon's stdin, and may read some lines of it. So many precede the
+ * secret, so that the script neither waits for a line nor gets the secret. */
+enum { BOOTSTRAP_EMPTY_LINES = 32 };
+
 /* An ancestor's answer to a daemon that reconnects. */
 typedef enum {
     REJOIN_GRANTED,

@@ -16,6 +16,7 @@
 #include "orte/platform/host.h"
 #include "orte/pmi/server/process.h"
 #include "orte/runtime/settings.h"
+#include "orte/tools/rollcalld/bootstrap_input.h"
 #include "orte/tools/rollcalld/inquiries.h"
 #include "orte/tools/rollcalld/stdio_link.h"
 #include "orte/tools/rollcalld/supervisor.h"
@@ -222,8 +223,8 @@ static bool read_bootstrap(startup_t *self, problem_t *problem)
 {
     bool ok = !isatty(STDIN_FILENO) ||
               refuse(problem, "mpirun starts this program by itself; see --help");
-    while (ok && self->number == DAEMON_UNKNOWN) {
-        bytes_t *frame = frame_read(STDIN_FILENO);
+    for (bool is_first = true; ok && self->number == DAEMON_UNKNOWN; is_first = false) {
+        bytes_t *frame = bootstrap_input_read(is_first);
         ok = frame ? take_bootstrap(self, frame, problem)
                    : fail_with(
                          problem, STATUS_RUNTIME,

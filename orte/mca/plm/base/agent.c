@@ -14,6 +14,9 @@
 
 enum { LINE_BYTES = 512, LINES_KEPT = 3, MOST_READS_AT_EXIT = 256 };
 
+/* Many daemons may share an agent's stdin, and one repeat serves all that ask in this time. */
+#define REPEAT_DELAY_SECONDS 0.1
+
 typedef struct {
     agent_t *agent;
     int fd;
@@ -27,6 +30,8 @@ struct agent {
     char *name;
     pid_t pid;
     link_t *input;
+    packer_t repeat; /* the marker, and all that has been sent */
+    watch_t *repeater;
     output_t out, err;
     char *words[LINES_KEPT]; /* oldest first */
     bool is_stopping;
@@ -71,6 +76,9 @@ static void end_line(output_t *output)
     link_opening_t opening;
     if (output == &agent->out && agent->input && read_opening(line, &opening)) {
         offer_link(agent, &opening);
+    } else if (strstr(line, BOOTSTRAP_REQUEST)) { /* srun may put a label in front */
+        if (!timer_is_set(agent->repeater))
+            timer_set(agent->repeater, REPEAT_DELAY_SECONDS);
     } else if (*line) {
         free(agent->words[0]);
         memmove(agent->words, agent->words + 1, (LINES_KEPT - 1) * sizeof *agent->words);
@@ -123,6 +131,17 @@ static void on_killer(void *context)
     signal_agent(context, SIGKILL);
 }
 
+static void on_repeater(void *context)
+{
+    const agent_t *agent = context;
+    if (!agent->input)
+        return;
+    log_verbose("something has read the stdin of %s; sending the bootstrap again", agent->name);
+    frame_t all = {.head = bytes_copy(agent->repeat.bytes->data, agent->repeat.bytes->size)};
+    link_send_frame(agent->input, all);
+    frame_unref(all);
+}
+
 bool agent_is_stopping(const agent_t *agent)
 {
     return agent->is_stopping;
@@ -172,9 +191,14 @@ agent_t *agent_start(loop_t *loop, const strv_t *argv, const strv_t *env,
                        .name = xstrdup(basename(argv->items[0])),
                        .pid = pid,
                        .input = stream_link_over(loop, -1, in[1]),
+                       .repeater = watch_timer(loop, on_repeater, agent),
                        .killer = watch_timer(loop, on_killer, agent),
                        .handlers = handlers,
                        .context = context};
+    /* A daemon that expects a frame here takes this header for a bad one, and looks for the marker.
+     */
+    pack_raw(&agent->repeat, (uint8_t[FRAME_HEADER_BYTES]){0}, FRAME_HEADER_BYTES);
+    pack_raw(&agent->repeat, BOOTSTRAP_REPEAT_MARKER, strlen(BOOTSTRAP_REPEAT_MARKER));
     output_init(&agent->out, agent, out[0]);
     output_init(&agent->err, agent, err[0]);
     child_watch(pid, on_exit_of_agent, agent);
@@ -188,6 +212,8 @@ void agent_destroy(agent_t *agent)
     output_close(&agent->out);
     output_close(&agent->err);
     link_destroy(agent->input);
+    bytes_unref(agent->repeat.bytes);
+    watch_destroy(agent->repeater);
     watch_destroy(agent->killer);
     for (size_t i = 0; i < LINES_KEPT; i++)
         free(agent->words[i]);
@@ -197,8 +223,10 @@ void agent_destroy(agent_t *agent)
 
 void agent_send(agent_t *agent, frame_t frame)
 {
-    if (agent->input)
-        link_send_frame(agent->input, frame);
+    if (!agent->input)
+        return;
+    pack_raw(&agent->repeat, frame.head->data, frame.head->size);
+    link_send_frame(agent->input, frame);
 }
 
 void agent_close_input(agent_t *agent)

@@ -19,6 +19,7 @@ agent_t *agent_start(loop_t *loop, const strv_t *argv, const strv_t *env,
 /* Only after `exited`, or as the process ends. */
 void agent_destroy(agent_t *agent);
 
+/* For bootstrap messages, which it repeats if a daemon asks. */
 void agent_send(agent_t *agent, frame_t frame);
 void agent_close_input(agent_t *agent);
 

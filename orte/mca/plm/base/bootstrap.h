@@ -3,6 +3,9 @@
  * ssh gives each daemon its own. A scheduler's agent gives all daemons the same stdin, on which the
  * head puts one bootstrap message for each parent, and a daemon waits for the one that lists its
  * node. An agent that has no stdin is given the name of a file on a shared file system.
+ *
+ * A login script or a wrapper may have read from that stdin first. The daemon then prints
+ * BOOTSTRAP_REQUEST, and its agent's parent sends BOOTSTRAP_REPEAT_MARKER and every message again.
  */
 #pragma once
 
@@ -15,6 +18,10 @@
 #define DAEMON_KILLED_PREFIX "rollcalld was killed by "
 /* The line of a rollcalld that was to reconnect a daemon, and finds none. */
 #define DAEMON_GONE "rollcalld is no longer running there"
+
+#define BOOTSTRAP_REQUEST "[rollcalld: no bootstrap message is on stdin]"
+/* Its first character occurs only there. */
+#define BOOTSTRAP_REPEAT_MARKER "[mpirun: bootstrap messages follow again]"
 
 #define BOOTSTRAP_OPTION "bootstrap"
 

@@ -416,7 +416,10 @@ static void on_deadline(void *context)
          launcher->module->style == PLM_TREE && child < launcher->children + launcher->child_count;
          child++) {
         char *text =
-            child->last_failure ? xasprintf("%s: %s", why, child->last_failure) : xstrdup(why);
+            child->last_failure
+                ? xasprintf("%s: %s", why, child->last_failure)
+                : xasprintf("%s; the login may hang, as when a login script reads all of its stdin",
+                            why);
         if (child->state < UP)
             report(child, text);
         free(text);

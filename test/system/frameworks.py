@@ -1,0 +1,1 @@
+"""JAX finds its job."""
