@@ -399,6 +399,7 @@ include orte/features/bench/Makefile.am
 include orte/features/cache/Makefile.am
 include orte/features/doctor/Makefile.am
 include orte/features/files/Makefile.am
+include orte/features/jax/Makefile.am
 include orte/features/mpir/Makefile.am
 include orte/features/record/Makefile.am
 include orte/features/stacks/Makefile.am

@@ -10,6 +10,7 @@
 #include "orte/daemon/roll_calls.h"
 #include "orte/daemon/services.h"
 #include "orte/hooks/hooks.h"
+#include "orte/net/network.h"
 
 /* Beyond what the ranks are allowed, before the daemons below are no longer waited for. */
 #define EXIT_SLACK_SECONDS 2.0
@@ -316,15 +317,24 @@ static void on_termination(void *context, int number)
 
 static void report_up(const daemon_t *daemon)
 {
+    overlay_t *overlay = daemon->parts.overlay;
     problem_t problem;
-    if (services_open(daemon->services, &problem)) {
-        char *switch_name = platform_switch_name(daemon->parts.platform);
-        overlay_tell_head(daemon->parts.overlay, &(message_t){.type = MSG_UP, .text = switch_name});
-        free(switch_name);
-    } else {
+    if (!services_open(daemon->services, &problem)) {
         problem.status = STATUS_RUNTIME;
-        overlay_report_problem(daemon->parts.overlay, 0, &problem);
+        overlay_report_problem(overlay, 0, &problem);
+        return;
     }
+    char *switch_name = platform_switch_name(daemon->parts.platform), *address = NULL,
+         *parent_address = NULL;
+    if (overlay_parent_link(overlay))
+        network_addresses_of(link_fd(overlay_parent_link(overlay)), &address, &parent_address);
+    overlay_tell_head(overlay, &(message_t){.type = MSG_UP,
+                                            .arrival = {.switch_name = switch_name,
+                                                        .address = address,
+                                                        .parent_address = parent_address}});
+    free(switch_name);
+    free(address);
+    free(parent_address);
 }
 
 static void create_modules(daemon_t *daemon)

@@ -153,7 +153,7 @@ static void on_up(void *context, message_t *message)
 {
     head_t *head = context;
     launcher_note_up(head->parts.launcher, message->source);
-    if (inventory_note_up(head->parts.inventory, message->source, message->text))
+    if (inventory_note_up(head->parts.inventory, message->source, &message->arrival))
         machine_raise(&head->life, ALL_UP);
 }
 

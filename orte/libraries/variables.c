@@ -27,3 +27,11 @@ void open_mpi_set_variables(const job_t *job, const program_t *program, const ch
     /* The key that PSM and OFI endpoints of one launch must share. */
     env_setf(env, "OMPI_MCA_orte_precondition_transports", "%s-%s", launch_id, launch_id);
 }
+
+/* With a URI, 4.1 refuses to connect to a job that its own mpirun has not numbered, even a spawned
+ * one. It prefers a parameter's long name, and takes an empty value for none. */
+void open_mpi_set_hidden_uri(const char *uri, strv_t *env)
+{
+    env_set(env, OPEN_MPI_LAUNCHER_URI, uri);
+    env_set(env, "OMPI_MCA_orte_orte_hnp_uri", "");
+}

@@ -271,6 +271,13 @@ static void code_offer(codec_t *codec, message_t *message)
     code_require(codec, (offer->address.size == 0) == (offer->attempt % ROUTES == ROUTE_RELAY));
 }
 
+static void code_arrival(codec_t *codec, message_t *message)
+{
+    code_text(codec, &message->arrival.switch_name);
+    code_text(codec, &message->arrival.address);
+    code_text(codec, &message->arrival.parent_address);
+}
+
 static void code_relay(codec_t *codec, message_t *message)
 {
     code_blob(codec, &message->relay.head);

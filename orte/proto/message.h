@@ -164,6 +164,12 @@ typedef struct {
 
 /* A message that is being sent borrows all that it points to. One that was decoded is valid until
  * it is released; its receiver may take an owned part, and leave zeroes. */
+/* What a daemon says of itself when it is up. Each text is empty if it is not known. */
+typedef struct {
+    const char *switch_name;
+    const char *address, *parent_address; /* the two ends of its control link */
+} arrival_t;
+
 struct message {
     message_type_t type;
     uint32_t job;     /* that the message is about, or 0 */
@@ -175,6 +181,7 @@ struct message {
         bootstrap_t bootstrap;
         handshake_step_t handshake;
         welcome_t welcome;
+        arrival_t arrival;
         rejoin_reply_t rejoin_reply;
         const char *text;
         span_t data;

@@ -46,7 +46,7 @@ ROW(MSG_SIGNAL,        TO_LOCAL_JOB, code_signal)
 ROW(MSG_CREDIT,        TO_LOCAL_JOB, code_bytes_body) /* of output that may be sent */
 ROW(MSG_INPUT,         TO_LOCAL_JOB, code_data_body)  /* empty at the end of the input */
 
-ROW(MSG_UP,            TO_HEAD,      code_text_body)  /* the name of the host's switch, if known */
+ROW(MSG_UP,            TO_HEAD,      code_arrival)
 ROW(MSG_RECONNECTED,   TO_HEAD,      NULL)
 ROW(MSG_PASS_ON,       TO_HEAD,      code_data_body)  /* a bootstrap message for the head to pass on */
 ROW(MSG_LOG,           TO_HEAD,      code_text_body)  /* about the fleet, and so for every user */

@@ -142,7 +142,8 @@ bool foreign_is_for_launcher(const char *name)
                                             NULL};
     /* An mpirun around us gives these to its ranks, and we may be one of those. */
     static const char *const inherited[] = {"orte_bound_at_launch", "orte_precondition_transports",
-                                            "orte_ess_*", NULL};
+                                            "orte_ess_*",           "orte_hnp_uri",
+                                            "orte_orte_hnp_uri",    NULL};
     return env_entry_matches_any(name, launchers) && !env_entry_matches_any(name, inherited);
 }
 

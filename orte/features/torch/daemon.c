@@ -7,12 +7,9 @@
 static void find_port(void *context, asking_t asking, const void *question)
 {
     const daemon_parts_t *daemon = context;
-    const link_t *link = overlay_parent_link(daemon->overlay);
     free_ports_t ports = {0};
-    free_port_t *found = APPEND(ports.items, ports.count);
-    *found = (free_port_t){.daemon = daemon->self, .port = network_find_free_port()};
-    if (link)
-        network_addresses_of(link_fd(link), &found->address, &found->parent_address);
+    *APPEND(ports.items, ports.count) =
+        (free_port_t){.daemon = daemon->self, .port = network_find_free_port()};
     reducer_answer(asking, &ports);
 }
 

@@ -2,7 +2,6 @@
 #include "orte/features/torch/torch.h"
 #include "orte/head/parts.h"
 #include "orte/hooks/hooks.h"
-#include "orte/net/network.h"
 
 typedef struct {
     const head_parts_t *head;
@@ -52,24 +51,6 @@ static bool prepare(void *state, const map_t *map, watch_t *wake)
     return torch->state == ANSWERED;
 }
 
-/* A host's name may be an alias that only ssh knows, or stand for loopback. The addresses of the
- * control links are known to work. */
-static const char *find_address(const torch_t *torch, uint32_t host)
-{
-    const fleet_t *fleet = torch->head->fleet;
-    const char *address = NULL;
-    for (const free_port_t *port = torch->ports.items;
-         port < torch->ports.items + torch->ports.count; port++) {
-        if (port->daemon == host && port->address)
-            return port->address;
-        if (!address && port->daemon != DAEMON_HEAD &&
-            tree_parent(tree_of(fleet), port->daemon) == host)
-            address = port->parent_address;
-    }
-    const char *name = fleet_name(fleet, host);
-    return address ? address : host == fleet->launch_daemon ? network_host_name() : name;
-}
-
 static uint32_t find_port(const torch_t *torch, uint32_t host)
 {
     enum { TORCH_DEFAULT_PORT = 29500 };
@@ -87,11 +68,9 @@ static void launch(void *state, const running_job_t *running)
     if (job->parent.job)
         return;
     features_enable(&job->features, &torch_feature);
-    uint32_t host = job->map.host[0];
     strv_t common = {0};
-    env_set(&common, "MASTER_ADDR",
-            job->roster.host_count == 1 ? "127.0.0.1" : find_address(torch, host));
-    env_setf(&common, "MASTER_PORT", "%u", find_port(torch, host));
+    env_set(&common, "MASTER_ADDR", inventory_address_of_rank_0(torch->head->inventory, job));
+    env_setf(&common, "MASTER_PORT", "%u", find_port(torch, job->map.host[0]));
     env_setf(&common, "TORCHELASTIC_MAX_RESTARTS", "%u", torch->owner->submission->restarts);
     env_setf(&common, "TORCHELASTIC_RUN_ID", "%s-%u", torch->head->fleet->id.text,
              torch->owner->session);

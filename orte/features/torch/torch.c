@@ -6,8 +6,6 @@ static void code_port(codec_t *codec, free_port_t *port)
 {
     code_host(codec, &port->daemon);
     code_below(codec, &port->port, UINT16_MAX + 1);
-    code_string(codec, &port->address);
-    code_string(codec, &port->parent_address);
 }
 
 static void code_ports(codec_t *codec, void *value)

@@ -9,7 +9,6 @@ extern const feature_t torch_feature;
 
 typedef struct {
     uint32_t daemon, port;
-    char *address, *parent_address; /* the two ends of the link to its parent, or NULL */
 } free_port_t;
 
 typedef struct {

@@ -18,6 +18,7 @@ typedef struct {
     topology_t *topology;      /* owned by the inventory's `topologies` */
     uint32_t cores;            /* if known without the topology */
     char *switch_name;         /* as its daemon says */
+    char *address;             /* of one of its control links, or NULL */
     gpus_t gpus;
 } host_t;
 
@@ -92,6 +93,7 @@ void inventory_destroy(inventory_t *inventory)
     for (uint32_t daemon = 0; daemon < inventory->fleet->size; daemon++) {
         gpus_clear(&inventory->hosts[daemon].gpus);
         free(inventory->hosts[daemon].switch_name);
+        free(inventory->hosts[daemon].address);
     }
     for (size_t i = 0; i < inventory->topology_count; i++)
         topology_destroy(inventory->topologies[i]);
@@ -103,12 +105,16 @@ void inventory_destroy(inventory_t *inventory)
     free(inventory);
 }
 
-bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *switch_name)
+bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const arrival_t *arrival)
 {
     if (inventory->hosts[daemon].is_up)
         return false;
     inventory->hosts[daemon].is_up = true;
-    default_text(&inventory->hosts[daemon].switch_name, switch_name);
+    default_text(&inventory->hosts[daemon].switch_name, arrival->switch_name);
+    default_text(&inventory->hosts[daemon].address, arrival->address);
+    if (daemon != DAEMON_HEAD)
+        default_text(&inventory->hosts[tree_parent(tree_of(inventory->fleet), daemon)].address,
+                     arrival->parent_address);
     if (--inventory->coming > 0)
         return false;
     inventory->all_up = (milestone_t){loop_now(inventory->loop), daemon};
@@ -119,6 +125,19 @@ bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *swit
         inventory->fill_order[joiner - 1] = joiner;
     }
     return true;
+}
+
+/* A host's name may be an alias that only ssh knows, or stand for loopback. The addresses of the
+ * control links are known to work. */
+const char *inventory_address_of_rank_0(const inventory_t *inventory, const job_t *job)
+{
+    uint32_t daemon = job->map.host[0];
+    if (job->roster.host_count == 1)
+        return "127.0.0.1";
+    if (inventory->hosts[daemon].address)
+        return inventory->hosts[daemon].address;
+    return daemon == inventory->fleet->launch_daemon ? network_host_name()
+                                                     : fleet_name(inventory->fleet, daemon);
 }
 
 /* A switch in the host file overrides the one that the daemon reports. Switches are numbered as

@@ -18,7 +18,9 @@ inventory_t *inventory_create(head_plan_t *plan, overlay_t *overlay, reducer_t *
 void inventory_destroy(inventory_t *inventory);
 
 /* True if this daemon was the last to come up. */
-bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const char *switch_name);
+bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const arrival_t *arrival);
+/* Where the ranks of a job can reach its rank 0: an address, or failing that a name. */
+const char *inventory_address_of_rank_0(const inventory_t *inventory, const job_t *job);
 /* The daemon is ending its jobs before it exits, so for new jobs its host counts as lost. */
 void inventory_note_leaving(inventory_t *inventory, uint32_t daemon);
 bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon);
