@@ -346,6 +346,10 @@ head_sources = \
 	orte/iof/console.h \
 	orte/iof/label.c \
 	orte/iof/label.h \
+	orte/iof/repeats.c \
+	orte/iof/repeats.h \
+	orte/libraries/help_messages.c \
+	orte/libraries/help_messages.h \
 	orte/iof/earlier.c \
 	orte/iof/earlier.h \
 	orte/iof/writer.c \

@@ -16,6 +16,7 @@ typedef struct piece {
     uint32_t job;
     origin_t origin;
     span_t data;
+    size_t cost;
     struct piece *prev, *next;
 } piece_t;
 
@@ -107,10 +108,8 @@ static void emit(console_t *console, write_t write, const piece_t *piece, bool m
 
 static write_t receipt_for(const piece_t *piece)
 {
-    return (write_t){.stream = STREAMS,
-                     .job = piece->job,
-                     .daemon = piece->origin.daemon,
-                     .cost = output_cost(piece->data.size)};
+    return (write_t){
+        .stream = STREAMS, .job = piece->job, .daemon = piece->origin.daemon, .cost = piece->cost};
 }
 
 /* A rank's own two streams mix as they would without us, unless tags must tell them apart. */
@@ -205,22 +204,25 @@ static void put_on_screen(console_t *console, const piece_t *piece)
         show_waiting(screen);
 }
 
-void console_write(console_t *console, uint32_t job, const origin_t *origin, span_t data)
+void console_write(console_t *console, uint32_t job, const origin_t *origin, span_t data,
+                   bytes_t *abridged)
 {
-    piece_t piece = {.job = job, .origin = *origin, .data = data};
-    if (!console->writer) {
-        console->handlers->disposed(console->context, job, origin->daemon, output_cost(data.size));
+    piece_t piece = {.job = job, .origin = *origin, .data = data, .cost = output_cost(data.size)};
+    const char *file = console->options->files[origin->stream];
+    bool is_shown = !(file && console->options->files_only) && !(abridged && abridged->size == 0);
+    if (!console->writer || (!file && !is_shown)) {
+        console->handlers->disposed(console->context, job, origin->daemon, piece.cost);
         return;
     }
-    const char *file = console->options->files[origin->stream];
     if (file) {
-        write_t write = console->options->files_only ? receipt_for(&piece) : (write_t){0};
+        write_t write = is_shown ? (write_t){0} : receipt_for(&piece);
         write.path = label_expand(file, origin);
         write.restart_count = origin->restart_count;
         emit(console, write, &piece,
              exchange_mark(&console->mid_line_files, stream_id_of(&piece), !ends_line(data)));
     }
-    if (!file || !console->options->files_only)
+    piece.data = abridged ? span_of(abridged) : data;
+    if (is_shown)
         put_on_screen(console, &piece);
 }
 

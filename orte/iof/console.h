@@ -31,8 +31,10 @@ void console_move_earlier(console_t *console, earlier_t *earlier);
 /* Makes the files for this rank and stream, if there are to be any. */
 void console_prepare(console_t *console, const origin_t *origin);
 
-/* No data means that the stream has ended in the middle of a line. */
-void console_write(console_t *console, uint32_t job, const origin_t *origin, span_t data);
+/* No data means that the stream has ended in the middle of a line. `abridged` is shown in place of
+ * the data, unless it is NULL; a file still gets the data. */
+void console_write(console_t *console, uint32_t job, const origin_t *origin, span_t data,
+                   bytes_t *abridged);
 
 /* Prints text of our own, untagged. */
 void console_print(console_t *console, stream_t stream, const char *text);

@@ -22,6 +22,8 @@ void open_mpi_set_variables(const job_t *job, const program_t *program, const ch
     describe_command(job, program, env);
     env_set(env, "OMPI_MCA_schizo", "ompi");            /* or each 4.1 rank runs alone, unawares */
     env_set(env, "OMPI_MCA_orte_bound_at_launch", "1"); /* or it binds itself */
+    /* Or libpmix drops a host's repeats of a 5.0 warning, before they can be counted or filed. */
+    env_set(env, "OMPI_MCA_base_help_aggregate", "0");
     if (job->options.outlives_ranks)
         env_set(env, "OMPI_MCA_mpi_ft_enable", "1");
     /* The key that PSM and OFI endpoints of one launch must share. */

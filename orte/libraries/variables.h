@@ -1,7 +1,7 @@
 /* The variables by which Open MPI's own launcher talks to its ranks. Every rank gets ours, since a
  * program may load Open MPI at any time. variables.c gives the reason for each.
  *
- * Needed by: Open MPI 4.1; and 5.0 for ULFM.
+ * Needed by: Open MPI 4.1; and 5.0 for ULFM and its warnings.
  * Tests: core.open_mpi_4, survive.open_mpi_outlives_a_rank, frameworks.open_mpi_ignores_the_uri
  */
 #pragma once

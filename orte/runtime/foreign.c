@@ -29,25 +29,24 @@ static const char *const aliases[][2] = {
     {"prte_launch_agent", "plm_launch_agent"},
     {"hwloc_base_mem_alloc_policy", "hwloc_membind"},
     {"hwloc_default_mem_alloc_policy", "hwloc_membind"},
+    {"orte_base_help_aggregate", "iof_help_aggregate"},
+    {"prte_base_help_aggregate", "iof_help_aggregate"},
+    {"opal_base_help_aggregate", "iof_help_aggregate"},
     {"prte_if_include", "oob_tcp_if_include"},
     {"prte_if_exclude", "oob_tcp_if_exclude"},
 };
 
-static const char *const needless[] = {
+static const char *const needless[] = {"orte_execute_quiet",
+                                       "orte_leave_session_attached",
+                                       "orte_forward_job_control",
+                                       "plm_rsh_disable_qrsh",
+                                       "plm_ssh_disable_qrsh",
+                                       "plm_rsh_assume_same_shell",
+                                       "plm_rsh_pass_environ_mca_params",
 
-    "orte_base_help_aggregate",
-    "orte_execute_quiet",
-
-    "orte_leave_session_attached",
-    "orte_forward_job_control",
-    "plm_rsh_disable_qrsh",
-    "plm_ssh_disable_qrsh",
-    "plm_rsh_assume_same_shell",
-    "plm_rsh_pass_environ_mca_params",
-
-    "routed",
-    "oob",
-    NULL};
+                                       "routed",
+                                       "oob",
+                                       NULL};
 
 /* In a list of plm or ras components. */
 static const char *translate_components(const char *framework, const char *list)

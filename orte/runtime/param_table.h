@@ -141,6 +141,9 @@ TEXT(JOB, iof_stdout, "auto",
     "What a rank's stdout is: a terminal, to which programs flush each line, or a pipe, which is "
     "faster. auto gives a terminal to MPI programs, and to all if mpirun writes to one; otherwise "
     "it sets PYTHONUNBUFFERED.")
+BOOL(JOB, iof_help_aggregate, "true",
+    "Show a warning of Open MPI's once, with the ranks that have repeated it. Output files keep "
+    "every copy.")
 INT(JOB, cache_size, "512", 1, 1 << 24,
     "How many MB of the folders of --cache each daemon keeps. What it has dropped is read again if "
     "the kernel no longer has it either.")

@@ -9,12 +9,14 @@
 
 #include "opal/sys/blocking.h"
 #include "orte/iof/console.h"
+#include "orte/iof/repeats.h"
 
 struct streams {
     const head_parts_t *head;
     const owner_t *owner;
     watch_t *written;
     console_t *console;
+    repeats_t *repeats;
     bool has_moved;
     int input;
     off_t input_start;     /* -1 unless the input is a file and the job may start again */
@@ -51,8 +53,14 @@ static void on_moved(void *context, const char *folder)
                     "an earlier job's output has been moved to %s", folder);
 }
 
+static void on_repeats(void *context, const char *line)
+{
+    connection_tell(((streams_t *) context)->owner->connection, "%s", line);
+}
+
 void streams_destroy(streams_t *streams)
 {
+    repeats_destroy(streams->repeats);
     console_destroy(streams->console);
     fd_close_later(&streams->input);
     free(streams->input_loss);
@@ -177,6 +185,18 @@ static void on_input_taken(void *context, message_t *report)
                  report->wants_more);
 }
 
+/* What the console is to show in place of this output, or NULL for all of it. Caller unrefs. */
+static bytes_t *abridge(const streams_t *streams, const job_t *job, const origin_t *origin,
+                        span_t data)
+{
+    const console_options_t *console = &streams->owner->submission->console;
+    bool has_errors = origin->stream == STREAM_STDERR || job->options.merge_stderr;
+    bool is_shown = !console->files_only || !console->files[origin->stream];
+    return has_errors && is_shown && job->options.params.iof_help_aggregate && data.size > 0
+               ? repeats_remove(streams->repeats, job->id, origin->rank, data)
+               : NULL;
+}
+
 static void on_output(void *context, message_t *report)
 {
     const streams_t *streams = context;
@@ -184,7 +204,9 @@ static void on_output(void *context, message_t *report)
     if (report->output.rank >= job->description->map.size)
         return;
     origin_t origin = origin_of(job, report->output.rank, report->output.stream);
-    console_write(streams->console, report->job, &origin, report->output.data);
+    bytes_t *abridged = abridge(streams, job->description, &origin, report->output.data);
+    console_write(streams->console, report->job, &origin, report->output.data, abridged);
+    bytes_unref(abridged);
 }
 
 /* A chunk that an earlier attempt asked for is dropped, unless this attempt awaits the same
@@ -211,6 +233,8 @@ static void on_stdin(void *context, message_t *message)
 bool streams_flush(streams_t *streams)
 {
     console_flush(streams->console);
+    if (console_is_idle(streams->console))
+        repeats_flush(streams->repeats);
     return console_is_idle(streams->console);
 }
 
@@ -252,6 +276,7 @@ streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_
                     .written = written,
                     .console = console_create(head->loop, stdio.writer, &owner->submission->console,
                                               &console_handlers, streams),
+                    .repeats = repeats_create(head->loop, on_repeats, streams),
                     .input = stdio.input,
                     .input_start = input_start,
                     .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
