@@ -475,6 +475,8 @@ rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) 
 	orte/tools/rollcall/dvm.c \
 	orte/tools/rollcall/info.c \
 	orte/tools/rollcall/kill.c \
+	orte/tools/rollcall/batch_jobs.c \
+	orte/tools/rollcall/batch_jobs.h \
 	orte/tools/rollcall/launches.c \
 	orte/tools/rollcall/launches.h \
 	orte/tools/rollcall/main.c \

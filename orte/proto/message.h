@@ -141,7 +141,7 @@ typedef struct {
     bool as_json;
     enum {
         INQUIRY_RANKS,
-        INQUIRY_JOBS,     /* as JSON, and at once: no daemon is asked */
+        INQUIRY_JOBS,     /* at once: no daemon is asked */
         INQUIRY_FEATURES, /* each job's title, and what the features below add to it */
         INQUIRY_SLOTS,
         INQUIRIES

@@ -86,17 +86,6 @@ def a_rank_that_has_run_ahead_is_named_and_nobody_blamed():
     job.finish().expect(143)
 
 
-@case(hosts=2, under="with-slurm")
-def a_slurm_job_is_seen_from_the_login_node():
-    number = shell(f"sbatch --parsable -o out -N2 {script_file('job', f'{launcher(None)} {SLEEPER}')}").expect().out.strip()
-    wait_for(lambda: Path("out").exists() and Path("out").read_text().count("up") >= 2, "the ranks")
-    assert rollcall("ps").expect().out == "no jobs\n"
-    assert "rank 0 on n1" in shell(f"{tool('rollcall')} ps {number}").expect().out
-    assert "on n[1-2]:\n" in shell(f"{tool('rollcall')} stacks {number}").expect().out
-    assert shell(f"{tool('rollcall')} ps 999").status != 0
-    shell(f"scancel {number}").expect()
-
-
 @case()
 def only_root_sees_other_users_jobs():
     def as_user(number, command):

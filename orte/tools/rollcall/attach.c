@@ -16,11 +16,10 @@
 #include "orte/tools/rollcall/launches.h"
 
 static const char usage[] =
-    "usage: rollcall attach RANK [JOB]\n"
+    "usage: rollcall attach RANK [JOB] [--here]\n"
     "Runs gdb on a rank, on whichever host that is, and connects it to this terminal. When you "
     "leave\n"
-    "gdb, the rank goes on. JOB is as for kill, and is needed if you have several. Run it on the\n"
-    "launch host.\n";
+    "gdb, the rank goes on. JOB and --here are as for ps, and JOB is needed if you have several.\n";
 
 typedef struct {
     loop_t *loop;
@@ -92,7 +91,19 @@ static int relay_terminal(int fd, bool is_terminal)
     return *relay.ending.text ? problem_report(&relay.ending) : relay.ending.status;
 }
 
-static int attach(const target_t *target, uint32_t rank)
+static int attach_remote(const target_t *target, uint32_t rank)
+{
+    strv_t words = {0};
+    strv_add(&words, "attach");
+    strv_addf(&words, "%u", rank);
+    target_add_name(target, &words);
+    int status = batch_job_run(&target->batch_job, &words,
+                               isatty(STDIN_FILENO) ? ENTER_WITH_TERMINAL : ENTER_WITH_STDIN);
+    strv_clear(&words);
+    return status;
+}
+
+static int attach_local(const target_t *target, uint32_t rank)
 {
     struct winsize size = {0};
     bool is_terminal = isatty(STDIN_FILENO);
@@ -115,17 +126,18 @@ static int attach(const target_t *target, uint32_t rank)
 
 int attach_main(char **words)
 {
-    const char *operands[2] = {0};
+    const char *operands[2] = {0}, *here = NULL;
     uint32_t rank;
     problem_t problem;
-    if (!read_flags(words, (flag_t[]){{0}}, usage, operands, COUNT_OF(operands), NULL, &problem) ||
+    if (!read_flags(words, (flag_t[]){{"--here", &here, true}, {0}}, usage, operands,
+                    COUNT_OF(operands), NULL, &problem) ||
         !((operands[0] && parse_count(operands[0], 0, MAX_RANKS, &rank)) ||
           refuse(&problem, "which rank? Give its number, as in `rollcall attach 3`")))
         return problem_report(&problem);
     signal(SIGPIPE, SIG_IGN);
-    targets_t targets = targets_find_jobs(operands[1], false);
+    targets_t targets = targets_find_jobs(operands[1], (search_t){.here = here});
     int status = targets_check(&targets, operands[1], true, &problem)
-                     ? attach(&targets.items[0], rank)
+                     ? (targets.items->socket ? attach_local : attach_remote)(targets.items, rank)
                      : problem_report(&problem);
     targets_clear(&targets);
     return status;

@@ -3,31 +3,27 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "opal/sys/files.h"
+#include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/features/stacks/stacks.h"
-#include "orte/mca/ras/base/scheduler.h"
 #include "orte/net/rendezvous.h"
 #include "orte/tools/rollcall/commands.h"
 #include "orte/tools/rollcall/launches.h"
 
-#define ABOUT_JOB                                                                                  \
-    "JOB is a name from --job-name, the pid of an mpirun, or a scheduler's job id. A scheduler's " \
-    "job\n"                                                                                        \
-    "is looked for on its first host too, unless --here is given.\n"
-
-static const char ps_usage[] = "usage: rollcall ps [JOB] [--all] [--json] [--here]\n"
-                               "Shows your jobs that were started from this host or have a daemon "
-                               "on it; for root, every user's.\n"
-                               "It gives each rank's state, CPU use and memory, and any collective "
-                               "that is waiting, with who is\n"
-                               "missing from it. Past 32 ranks it names only those that stand out, "
-                               "unless --all is given.\n" ABOUT_JOB;
+static const char ps_usage[] =
+    "usage: rollcall ps [JOB] [--all | --brief] [--json] [--here]\n"
+    "Shows your jobs that were started from this host or have a daemon on it; for root, every\n"
+    "user's. Unless --here is given, it also looks inside your running Slurm jobs.\n"
+    "It gives each rank's state, CPU use and memory, and any collective that is waiting, with who "
+    "is\n"
+    "missing from it. Past 32 ranks it names only those that stand out, unless --all is given.\n"
+    "--brief leaves the ranks out.\n"
+    "JOB is a name from --job-name, the pid of an mpirun, or a Slurm job's id.\n";
 
 static const char stacks_usage[] =
     "usage: rollcall stacks [JOB] [--json] [--here]\n"
     "Shows where every rank is. Ranks with the same stack form a group, the smallest first.\n"
-    "Each rank is stopped for a moment, and the job goes on. JOB is as for ps.\n";
+    "Each rank is stopped for a moment, and the job goes on. JOB and --here are as for ps.\n";
 
 static char *name_owner(const target_t *target)
 {
@@ -43,88 +39,109 @@ static void merge(json_t *all, const char *report, const char *owner)
     json_object_foreach(all, key, list)
     {
         json_t *more = json_object_get(parsed, key);
-        for (size_t i = 0; i < json_array_size(more); i++)
+        for (size_t i = 0; owner && i < json_array_size(more); i++)
             json_object_set_new(json_array_get(more, i), "user", json_from_text(owner));
         json_array_extend(list, more);
     }
     json_decref(parsed);
 }
 
-static void print_report(char *report, const target_t *target, const char *owner)
+typedef struct {
+    inquiry_t inquiry;
+    strv_t words; /* that ask for the same on another host */
+    json_t *all;  /* the reports so far, if they are JSON */
+    bool has_printed, is_incomplete;
+} view_t;
+
+static void show_local(view_t *view, const target_t *target)
 {
-    if (*report && rendezvous_owner(target->socket) != geteuid())
-        printf("user %s:\n", owner);
-    fputs(mask_controls(report), stdout);
+    char *report = NULL, *owner = name_owner(target);
+    view->inquiry.session = target->session;
+    view->is_incomplete |=
+        target_ask(target, &(message_t){.type = MSG_STATUS, .inquiry = view->inquiry}, &report) ==
+        TARGET_FROZEN;
+    if (report && view->all) {
+        merge(view->all, report, owner);
+    } else if (report && *report) {
+        if (rendezvous_owner(target->socket) != geteuid())
+            printf("user %s:\n", owner);
+        fputs(mask_controls(report), stdout);
+        view->has_printed = true;
+    }
+    free(report);
+    free(owner);
 }
 
-static int show(const targets_t *targets, inquiry_t inquiry)
+static void show_remote(view_t *view, const target_t *target)
 {
-    json_t *all = inquiry.kind == INQUIRY_FEATURES ? json_pack("{s[]}", "jobs")
-                                                   : json_pack("{s[] s[]}", "jobs", "dvms");
-    bool any = false, is_incomplete = false;
-    for (const target_t *target = targets->items; target < targets->items + targets->count;
-         target++) {
-        char *report = NULL, *owner = name_owner(target);
-        inquiry.session = target->session;
-        is_incomplete |= target_ask(target, &(message_t){.type = MSG_STATUS, .inquiry = inquiry},
-                                    &report) == TARGET_FROZEN;
-        if (report && inquiry.as_json)
-            merge(all, report, owner);
-        else if (report)
-            print_report(report, target, owner);
-        any |= report && *report;
-        free(report);
-        free(owner);
+    const batch_job_t *job = &target->batch_job;
+    strv_t words = {0};
+    strv_extend(&words, view->words.items);
+    target_add_name(target, &words);
+    char *report;
+    int status = batch_job_ask(job, &words, &report);
+    view->is_incomplete |= status != 0 && status != STATUS_REFUSED;
+    if (view->all) {
+        merge(view->all, report, NULL);
+    } else {
+        printf("%s job %s on %s:%s\n%s", job->scheduler->title, job->shown_id, job->host,
+               status == STATUS_REFUSED ? " no mpirun is running"
+               : *report                ? ""
+                                        : " it cannot be reached",
+               mask_controls(report));
+        view->has_printed = true;
     }
-    if (inquiry.as_json)
-        json_print(json_incref(all));
-    else if (!any && !is_incomplete)
+    free(report);
+    strv_clear(&words);
+}
+
+static int show(view_t *view, const targets_t *targets)
+{
+    if (view->inquiry.as_json)
+        view->all = view->inquiry.kind == INQUIRY_FEATURES ? json_pack("{s[]}", "jobs")
+                                                           : json_pack("{s[] s[]}", "jobs", "dvms");
+    for (size_t i = 0; i < targets->count; i++)
+        (targets->items[i].socket ? show_local : show_remote)(view, &targets->items[i]);
+    if (view->all)
+        json_print(view->all);
+    else if (!view->has_printed && !view->is_incomplete)
         puts("no jobs");
-    json_decref(all);
-    return is_incomplete ? STATUS_RUNTIME : 0;
-}
-
-/* Returns only if no scheduler has such a job to enter. */
-static void ask_inside_job(const char *command, const char *job, const flag_t *switches,
-                           char **words)
-{
-    strv_t argv = {0};
-    if (schedulers_enter_job(job, &argv)) {
-        strv_take(&argv, installed_path("bin/rollcall"));
-        strv_add(&argv, command);
-        strv_add(&argv, "--here");
-        for (; switches->name; switches++)
-            if (*switches->value)
-                strv_add(&argv, switches->name);
-        strv_extend(&argv, words);
-        execvp(argv.items[0], argv.items);
-    }
-    strv_clear(&argv);
+    fflush(stdout);
+    if (targets->unentered > 0)
+        log_notice("the scheduler runs %zu more of your jobs; to see one, give its id",
+                   targets->unentered);
+    return view->is_incomplete ? STATUS_RUNTIME : 0;
 }
 
 static int look(const char *command, char **words, const char *usage, unsigned kind)
 {
-    const char *json = NULL, *all = NULL, *here = NULL, *job = NULL;
-    flag_t flags[] = {{"--json", &json, true},
-                      {"--here", &here, true},
+    const char *json = NULL, *all = NULL, *brief = NULL, *here = NULL, *job = NULL;
+    flag_t flags[] = {{"--here", &here, true},
+                      {"--json", &json, true},
                       {kind == INQUIRY_RANKS ? "--all" : NULL, &all, true},
+                      {"--brief", &brief, true},
                       {0}};
     problem_t problem;
     if (!read_flags(words, flags, usage, &job, 1, NULL, &problem))
         return problem_report(&problem);
     signal(SIGPIPE, SIG_IGN);
-    bool everybodys = geteuid() == 0 && (job || kind == INQUIRY_RANKS);
-    targets_t targets =
-        job ? targets_find_jobs(job, everybodys) : targets_list_launches(everybodys);
-    if (job && targets.count == 0 && !here)
-        ask_inside_job(command, job, flags, words);
+    search_t search = {.everybodys = geteuid() == 0 && (job || kind == INQUIRY_RANKS),
+                       .here = here};
+    targets_t targets = job ? targets_find_jobs(job, search) : targets_list_launches(search);
     if (job && targets.count == 0 && !targets_check(&targets, job, false, &problem))
         return problem_report(&problem);
-    inquiry_t inquiry = {.as_json = json, .kind = kind, .lists_all = all};
+    view_t view = {
+        .inquiry = {.as_json = json, .kind = brief ? INQUIRY_JOBS : kind, .lists_all = all},
+        .is_incomplete = !job && targets.is_incomplete};
     if (kind == INQUIRY_FEATURES)
-        features_enable(&inquiry.features, &stacks_feature);
-    int status = show(&targets, inquiry);
-    features_clear(&inquiry.features);
+        features_enable(&view.inquiry.features, &stacks_feature);
+    strv_add(&view.words, command);
+    for (const flag_t *flag = flags; flag->name; flag++)
+        if (*flag->value)
+            strv_add(&view.words, flag->name);
+    int status = show(&view, &targets);
+    strv_clear(&view.words);
+    features_clear(&view.inquiry.features);
     targets_clear(&targets);
     return status;
 }

@@ -87,14 +87,14 @@ bool schedulers_describe_host(const char *entry)
     return false;
 }
 
-bool schedulers_enter_job(const char *id, strv_t *argv)
+const scheduler_t *schedulers_list_jobs(const char *id, strv_t *argv)
 {
     for (component_t *component = components_first(); component; component = component->next) {
         const scheduler_t *scheduler = scheduler_of(component);
-        if (scheduler && scheduler->enter_job && scheduler->enter_job(id, argv))
-            return true;
+        if (scheduler && scheduler->list_jobs && scheduler->list_jobs(id, argv))
+            return scheduler;
     }
-    return false;
+    return NULL;
 }
 
 static void on_state(void *context, allocation_state_t state)

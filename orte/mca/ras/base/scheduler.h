@@ -22,6 +22,9 @@ typedef struct {
     const strv_t *own; /* the environment that this host's daemon was given */
 } task_layout_t;
 
+/* What a program that enters a job reads from. */
+typedef enum { ENTER_WITHOUT_INPUT, ENTER_WITH_STDIN, ENTER_WITH_TERMINAL } entry_input_t;
+
 typedef struct scheduler {
     const char *title; /* for messages */
     /* Of the job that this process is in, or NULL. */
@@ -40,9 +43,12 @@ typedef struct scheduler {
     /* The switch that the host is under, from its daemon's environment; or NULL. Caller frees. */
     char *(*switch_name)(const strv_t *own);
 
-    /* Starts a command line that runs a program on the first host of a job, from outside it. False
-     * if that is no id of this scheduler's. */
-    bool (*enter_job)(const char *id, strv_t *argv);
+    /* From outside its jobs: a command that prints "ID SHOWN-ID HOST" for each of this user's
+     * running jobs, or for anybody's job of this id. HOST is where the job's script runs. False if
+     * the scheduler is not installed, or that is no id of its kind. */
+    bool (*list_jobs)(const char *id, strv_t *argv);
+    /* With list_jobs: the start of a command that runs a program on that host, inside the job. */
+    void (*enter_job)(const char *id, const char *host, entry_input_t input, strv_t *argv);
 
     bool (*has_sent)(signal_t signal);
     /* Answers once, later, from the loop. */
@@ -57,10 +63,11 @@ const scheduler_t *scheduler_named(const char *name);
 const char *scheduler_around_us(void);
 /* False for NULL, and for one that cannot tell. */
 bool scheduler_has_sent(const scheduler_t *scheduler, signal_t signal);
-/* The answer of any whose variables are set; or for the last, of any that is installed. */
+/* The answer of any whose variables are set. */
 bool schedulers_describe_job(const char *entry);
 bool schedulers_describe_host(const char *entry);
-bool schedulers_enter_job(const char *id, strv_t *argv);
+/* The first whose list_jobs gives a command, or NULL. */
+const scheduler_t *schedulers_list_jobs(const char *id, strv_t *argv);
 
 /* Asks for the allocation's state, one question at a time. */
 typedef struct state_query state_query_t;

@@ -1,4 +1,6 @@
 /* Takes hosts and slots from the Slurm allocation that mpirun runs in. */
+#include <unistd.h>
+
 #include "opal/mca/components.h"
 #include "opal/util/bounds.h"
 #include "opal/util/hostlist.h"
@@ -85,15 +87,26 @@ static char *switch_name(const strv_t *own)
     return node && length > tail ? xstrndup(address, length - tail) : NULL;
 }
 
-static bool enter_job(const char *id, strv_t *argv)
+static bool list_jobs(const char *id, strv_t *argv)
 {
-    if (!*id || id[strspn(id, "0123456789_+")] || !child_program_exists("srun", getenv("PATH")))
+    if ((id && (!*id || id[strspn(id, "0123456789_+")])) ||
+        !child_program_exists("squeue", getenv("PATH")))
         return false;
-    split_words("srun --quiet --overlap --immediate=10 --mpi=none --cpu-bind=none --input=none "
-                "--nodes=1 --ntasks=1 --relative=0 --chdir=/",
+    split_words("squeue --noheader --all --states=RUNNING '--format=%A %i %B'", argv);
+    strv_take(argv, id ? xasprintf("--jobs=%s", id) : xasprintf("--user=%u", geteuid()));
+    return true;
+}
+
+static void enter_job(const char *id, const char *host, entry_input_t input, strv_t *argv)
+{
+    split_words("srun --quiet --overlap --immediate=10 --mpi=none --cpu-bind=none --nodes=1 "
+                "--ntasks=1 --job-name=rollcall --chdir=/",
                 argv);
     strv_addf(argv, "--jobid=%s", id);
-    return true;
+    strv_addf(argv, "--nodelist=%s", host);
+    strv_add(argv, input == ENTER_WITH_TERMINAL ? "--pty"
+                   : input == ENTER_WITH_STDIN  ? "--unbuffered"
+                                                : "--input=none");
 }
 
 static const scheduler_t slurm = {
@@ -105,6 +118,7 @@ static const scheduler_t slurm = {
     .set_job_variables = slurm_set_job_variables,
     .set_rank_variables = slurm_set_rank_variables,
     .switch_name = switch_name,
+    .list_jobs = list_jobs,
     .enter_job = enter_job,
     .has_sent = slurm_has_sent,
     .ask_state = slurm_ask_state,
