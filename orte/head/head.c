@@ -182,6 +182,11 @@ static void on_bad_host(void *head, const char *line)
     head_tell(head, line);
 }
 
+static void on_bad_hosts_left_out(void *head)
+{
+    machine_raise(&((head_t *) head)->life, ALL_UP);
+}
+
 static void on_clients_changed(void *context)
 {
     head_t *head = context;
@@ -231,7 +236,8 @@ static void create_parts(head_t *head, head_plan_t *plan)
 head_t *head_create(platform_t *platform, head_plan_t *plan, fleet_t *fleet,
                     const head_handlers_t *handlers)
 {
-    static const bad_hosts_handlers_t bad_hosts_handlers = {on_bad_host, on_stop};
+    static const bad_hosts_handlers_t bad_hosts_handlers = {
+        .tell = on_bad_host, .settled = on_stop, .left_out = on_bad_hosts_left_out};
     static const handler_t messages[] = {{MSG_UP, on_up},
                                          {MSG_PASS_ON, on_pass_on},
                                          {MSG_LOG, on_log},

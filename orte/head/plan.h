@@ -8,11 +8,12 @@ typedef struct {
     fleet_params_t params;
     uint32_t joiners; /* daemons that others start, which are then the pool */
     const char *secret_file;
-    const char *dvm_name; /* NULL except for standing daemons */
-    bool outlives_hosts;  /* the job survives a lost host, by ULFM or by starting again */
-    strv_t env;           /* of the head itself */
-    strv_t forwarded;     /* the part of `env` that ranks on other hosts get */
-    uint32_t own_cores;   /* of the launch host, if known without its topology */
+    const char *dvm_name;        /* NULL except for standing daemons */
+    bool outlives_hosts;         /* the job survives a lost host, by ULFM or by starting again */
+    bool does_without_bad_hosts; /* a daemon that cannot be started does not fail the launch */
+    strv_t env;                  /* of the head itself */
+    strv_t forwarded;            /* the part of `env` that ranks on other hosts get */
+    uint32_t own_cores;          /* of the launch host, if known without its topology */
 } head_plan_t;
 
 /* The host whose ranks the head's own daemon runs, or NULL. Where the scheduler starts the daemons,

@@ -2,8 +2,9 @@
 import glob
 import os
 import re
+from pathlib import Path
 
-from harness import agent_with, case, expect_clean, firewall, hosts, launcher, on, probe, sh, shell, skip, tool
+from harness import agent_with, case, expect_clean, firewall, hosts, launcher, on, probe, script_file, sh, shell, skip, tool
 
 
 def doctor(arguments, agent="$CLUSTER_RSH"):
@@ -59,10 +60,52 @@ set -- "$host" "export LD_PRELOAD={libraries[0]} DONT_FAKE_MONOTONIC=1 FAKETIME=
         expect_line(result, f"^{line}")
 
 
-@case(hosts=1)
-def doctor_names_every_host_that_it_cannot_reach():
-    doctor("-H n1,typo,gone").expect(125, [], ["typo", "gone", "ssh HOST true"])
+@case(hosts=4)
+def doctor_goes_on_without_the_hosts_that_it_cannot_reach():
+    for options in ("", "--mca plm_rsh_num_concurrent 1"):
+        result = doctor(f"-H typo,n1,gone,n2 {options}").expect(125)
+        for line in ("PROBLEM +login +typo: .*\n.*ssh HOST true", "PROBLEM +login +gone: ", r"ok +data link +n\[1-2\]: ", "2 problems$"):
+            expect_line(result, f"^{line}")
+    result = doctor("-H n1,typo,n2,gone,n3,n4 --mca routed_radix 2").expect(125)
+    for line in (r"PROBLEM +login +n\[3-4\]: it was not tried", "PROBLEM +login +gone: ", r"ok +version +n\[1-2\]: "):
+        expect_line(result, f"^{line}")
+    expect_line(doctor("-H typo").expect(125), "^1 problem$")
     expect_clean()
+
+
+@case(hosts=2, slow=True)
+def doctor_goes_on_without_a_login_that_hangs():
+    result = doctor("-H n1,n2 --mca plm_launch_timeout 5", agent_with("[[ $host != n1 ]] || exec sleep 600")).expect(125)
+    expect_line(result, "^PROBLEM +login +n1: no answer")
+    expect_line(result, "^ok +version +n2: ")
+    expect_clean()
+
+
+@case(hosts=3)
+def doctor_compares_what_a_program_would_load():
+    Path("library.c").write_text("int version(void) { return VERSION; }")
+    Path("app.c").write_text("#include <stdio.h>\nint version(void);\nint main(void) { fopen(\"ran\", \"w\"); return version(); }")
+    shell("""for v in 1 2; do mkdir v$v; cc -shared -fPIC -DVERSION=$v -Wl,-soname,libmpi.so.12 library.c -o v$v/libmpi.so.12; done
+             cc app.c v1/libmpi.so.12 -Wl,-rpath,/tmp/lib -o app""").expect()
+
+    def install(host, version):
+        on(host, f"mkdir -p /tmp/lib && cp {os.getcwd()}/v{version}/libmpi.so.12 /tmp/lib")
+    install("n1", 1)
+    install("n2", 1)
+    expect_line(doctor(f"{hosts(3)} ./app").expect(1), r"^PROBLEM +program +n3: libmpi.so.12 is not found")
+    install("n3", 2)
+    result = doctor(f"{hosts(3)} ./app").expect(1)
+    for line in (r"ok +program +n\[1-2\]: libmpi.so.12 is /tmp/lib/", "ok +program +n3: libmpi.so.12 is /tmp/lib/",
+                 "PROBLEM +program +all: .* libmpi.so.12", "1 problem$"):
+        expect_line(result, f"^{line}")
+    expect_line(shell(f"LD_LIBRARY_PATH=/tmp/lib {tool('rollcall')} doctor --mca plm_rsh_agent $CLUSTER_RSH {hosts(3)}").expect(1), "^PROBLEM +MPI +all")
+    install("n3", 1)
+    result = doctor(f"{hosts(3)} ./app").expect(0)
+    expect_line(result, r"^ok +program +n\[1-3\]: it loads 2 libraries")
+    assert "libc.so" not in result.out and not Path("ran").exists(), result.out
+    expect_line(doctor(f"{hosts(3)} {script_file('script', 'true')}").expect(0), "static or a script")
+    expect_line(doctor(f"{hosts(3)} no-such-program").expect(1), r"^PROBLEM +program +n\[1-3\]: no-such-program is not found")
+    doctor("./app input").expect(2, names=["arguments"])
 
 
 @case(hosts=2)

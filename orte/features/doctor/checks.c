@@ -11,8 +11,8 @@
 #include "opal/sys/blocking.h"
 #include "opal/sys/files.h"
 #include "opal/util/text.h"
+#include "orte/features/doctor/libraries.h"
 #include "orte/hardware/fabric.h"
-#include "orte/libraries/linkage.h"
 
 enum {
     ENOUGH_FILES = 4096,    /* for a few hundred ranks */
@@ -106,25 +106,6 @@ static void check_uplink(const checked_host_t *host, checks_t *checks)
                    "agent's stdin and stdout");
 }
 
-static void check_libraries(const checked_host_t *host, const char *library_path, checks_t *checks)
-{
-    static const char *const known[][2] = {{OPEN_MPI_SONAME, "Open MPI"},
-                                           {"libmpi.so.12", "MPICH or its kin"},
-                                           {"libmpich.so.12", "MPICH"}};
-    strv_t found = {0};
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
-        char *path = linkage_find_library(known[i][0], library_path);
-        if (path)
-            strv_addf(&found, "%s in %s", known[i][1], path);
-        free(path);
-    }
-    char *list = strv_join(&found, ", ");
-    checks_add(checks, host->self, CHECK_LIBRARIES, NULL, "%s",
-               *list ? list : "none on the library path");
-    free(list);
-    strv_clear(&found);
-}
-
 static bool has_fuse(void)
 {
     char *path = installed_path(ROLLCALL_PLUGIN_FOLDER "/rollcall_fuse.so");
@@ -152,8 +133,8 @@ void checks_make(void *context)
     host->has_fuse = has_fuse();
     if (host->uplink)
         check_uplink(host, checks);
-    check_libraries(host,
-                    question->library_path ? question->library_path
-                                           : env_get(&host->env, "LD_LIBRARY_PATH"),
-                    checks);
+    env_merge(&host->env, &question->forwarded);
+    libraries_check_installed(host->self, &host->env, checks);
+    if (question->program)
+        libraries_check_program(host->self, question, &host->env, checks);
 }

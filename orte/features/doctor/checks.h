@@ -10,8 +10,9 @@ typedef struct {
     strv_t env; /* its login's */
     enum { NO_UPLINK, UPLINK_BY_TCP, UPLINK_BY_AGENT } uplink;
     checkup_t checkup;
+    /* The results */
     checks_t checks;
-    bool has_fuse; /* all that --cache loads is installed */ /* the results */
+    bool has_fuse; /* all that --cache loads is installed */
 } checked_host_t;
 
 void checks_make(void *host);

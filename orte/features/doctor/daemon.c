@@ -143,7 +143,8 @@ static void check_host(health_t *health, const checkup_t *checkup)
                              .checkup.asked_at = checkup->asked_at};
     strv_extend(&host->env, platform_environment(daemon->platform)->items);
     replace_text(&host->checkup.folder, checkup->folder);
-    replace_text(&host->checkup.library_path, checkup->library_path);
+    replace_text(&host->checkup.program, checkup->program);
+    strv_extend(&host->checkup.forwarded, checkup->forwarded.items);
     if ((health->call = call_start(daemon->loop, &checker, host, health)))
         call_limit(health->call, FILE_SECONDS, on_stuck);
     else

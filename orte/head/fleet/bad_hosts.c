@@ -17,7 +17,8 @@ struct bad_hosts {
     watch_t *reviewer; /* set while some are held back */
 };
 
-static void tell_of_untried(const bad_hosts_t *bad)
+/* The hosts that a bad host was to start, rising. */
+static idset_t list_untried(const bad_hosts_t *bad)
 {
     const fleet_t *fleet = bad->head->fleet;
     bool *is_cut_off = NEW_ARRAY(bool, fleet->size);
@@ -25,17 +26,38 @@ static void tell_of_untried(const bad_hosts_t *bad)
     for (uint32_t daemon = 1; daemon < fleet->size; daemon++) {
         uint32_t parent = tree_parent(tree_of(fleet), daemon);
         if ((is_cut_off[daemon] =
-                 is_cut_off[parent] || inventory_is_leaving(bad->head->inventory, parent)))
+                 is_cut_off[parent] || inventory_why_bad(bad->head->inventory, parent)))
             idset_add(&untried, daemon);
     }
+    free(is_cut_off);
+    return untried;
+}
+
+static void tell_of_untried(const bad_hosts_t *bad)
+{
+    idset_t untried = list_untried(bad);
     bool is_one = untried.count == 1;
     if (untried.count > 0)
         bad->handlers->tell(bad->context,
                             phrase_of("%s %s not tried, as a bad host was to start %s",
-                                      fleet_phrase(fleet, untried).text, is_one ? "was" : "were",
-                                      is_one ? "it" : "them")
+                                      fleet_phrase(bad->head->fleet, untried).text,
+                                      is_one ? "was" : "were", is_one ? "it" : "them")
                                 .text);
-    free(is_cut_off);
+}
+
+/* Children go before their parents, so that no daemon adopts one that never was. */
+static void leave_out(const bad_hosts_t *bad)
+{
+    const head_parts_t *head = bad->head;
+    idset_t untried = list_untried(bad);
+    for (size_t i = 0; i < untried.count; i++)
+        inventory_note_bad(head->inventory, untried.items[i],
+                           "it was not tried, as a bad host was to start it");
+    idset_clear(&untried);
+    for (uint32_t daemon = head->fleet->size - 1; daemon > DAEMON_HEAD; daemon--)
+        if (inventory_why_bad(head->inventory, daemon))
+            overlay_expel(head->overlay, daemon);
+    bad->handlers->left_out(bad->context);
 }
 
 static void settle(bad_hosts_t *bad)
@@ -56,9 +78,12 @@ static void settle(bad_hosts_t *bad)
 static void review(void *context)
 {
     bad_hosts_t *bad = context;
+    bool goes_on = bad->head->plan->does_without_bad_hosts;
     if (*inventory_describe_coming(bad->head->inventory).text &&
-        loop_now(bad->head->loop) < bad->deadline)
+        (goes_on || loop_now(bad->head->loop) < bad->deadline))
         timer_set(bad->reviewer, REVIEW_SECONDS);
+    else if (goes_on)
+        leave_out(bad);
     else
         settle(bad);
 }
@@ -87,7 +112,7 @@ void bad_hosts_add(bad_hosts_t *bad, const failure_t *failure)
 {
     if (inventory_is_leaving(bad->head->inventory, failure->host))
         return;
-    inventory_note_leaving(bad->head->inventory, failure->host);
+    inventory_note_bad(bad->head->inventory, failure->host, failure->detail);
     if (bad->shown_count == 0) {
         bad->deadline = loop_now(bad->head->loop) + PATIENCE_SECONDS;
         timer_set(bad->reviewer, 0);

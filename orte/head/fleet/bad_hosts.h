@@ -1,5 +1,6 @@
 /* When a daemon cannot be started, the launch goes on for a moment, so that the user learns of all
- * the bad hosts from one try. */
+ * the bad hosts from one try. If the plan does without them, it goes on until no other is coming.
+ */
 #pragma once
 
 #include "orte/head/parts.h"
@@ -11,6 +12,8 @@ typedef struct {
     /* The other hosts are up, bad, or too slow to wait for. `tell` has reported every bad host but
      * `first`. */
     void (*settled)(void *context, const failure_t *first);
+    /* In place of that: the other hosts are up, and the bad ones have been expelled. */
+    callback_fn *left_out;
 } bad_hosts_handlers_t;
 
 bad_hosts_t *bad_hosts_create(const head_parts_t *head, const bad_hosts_handlers_t *handlers,

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t cores;            /* if known without the topology */
     char *switch_name;         /* as its daemon says */
     char *address;             /* of one of its control links, or NULL */
+    char *why_bad;             /* why no daemon could be started, or NULL */
     gpus_t gpus;
 } host_t;
 
@@ -94,6 +95,7 @@ void inventory_destroy(inventory_t *inventory)
         gpus_clear(&inventory->hosts[daemon].gpus);
         free(inventory->hosts[daemon].switch_name);
         free(inventory->hosts[daemon].address);
+        free(inventory->hosts[daemon].why_bad);
     }
     for (size_t i = 0; i < inventory->topology_count; i++)
         topology_destroy(inventory->topologies[i]);
@@ -191,6 +193,17 @@ void inventory_note_leaving(inventory_t *inventory, uint32_t daemon)
 bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon)
 {
     return inventory->hosts[daemon].is_leaving;
+}
+
+void inventory_note_bad(inventory_t *inventory, uint32_t daemon, const char *why)
+{
+    inventory_note_leaving(inventory, daemon);
+    replace_text(&inventory->hosts[daemon].why_bad, why ? why : "");
+}
+
+const char *inventory_why_bad(const inventory_t *inventory, uint32_t daemon)
+{
+    return inventory->hosts[daemon].why_bad;
 }
 
 phrase_t inventory_describe_coming(const inventory_t *inventory)

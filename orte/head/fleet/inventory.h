@@ -24,6 +24,10 @@ const char *inventory_address_of_rank_0(const inventory_t *inventory, const job_
 /* The daemon is ending its jobs before it exits, so for new jobs its host counts as lost. */
 void inventory_note_leaving(inventory_t *inventory, uint32_t daemon);
 bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon);
+/* The daemon could not be started, so its host counts as lost. */
+void inventory_note_bad(inventory_t *inventory, uint32_t daemon, const char *why);
+/* NULL for any other host. */
+const char *inventory_why_bad(const inventory_t *inventory, uint32_t daemon);
 /* Each daemon's switch number; NULL unless there are several switches. The caller frees the
  * array. */
 uint32_t *inventory_number_switches(const inventory_t *inventory);

@@ -316,7 +316,8 @@ static int start_daemons_with(const char *components, char **host_options, probl
     if (components)
         strv_extend(&words, (char *[]){"--mca", "grpcomm", (char *) components, NULL});
     strv_extend(&words, host_options);
-    int head = start_daemons(words.count ? words.items : host_options, "bench", NULL, problem);
+    int head = start_daemons(words.count ? words.items : host_options,
+                             (daemons_wanted_t){.subcommand = "bench"}, problem);
     strv_clear(&words);
     return head;
 }

@@ -35,6 +35,12 @@ bool read_flags(char **words, const flag_t *flags, const char *usage, const char
 /* By its name, or by the path of its file. */
 component_t *find_algorithm(const char *name, problem_t *problem);
 
-/* From mpirun's host options. They are standing ones if they have a name. Returns a socket to their
- * head, or -1. */
-int start_daemons(char **words, const char *subcommand, const char *name, problem_t *problem);
+typedef struct {
+    const char *subcommand;
+    const char *dvm_name; /* for standing daemons */
+    bool does_without_bad_hosts;
+    char **program; /* gets the program's name, if there is one; with NULL, one is refused */
+} daemons_wanted_t;
+
+/* From mpirun's host options. Returns a socket to their head, or -1. */
+int start_daemons(char **words, daemons_wanted_t wanted, problem_t *problem);

@@ -27,15 +27,28 @@ static int ask(int fd, message_type_t type)
     return status < 0 ? STATUS_RUNTIME : status;
 }
 
-int start_daemons(char **words, const char *subcommand, const char *name, problem_t *problem)
+static bool take_program(job_spec_t *spec, daemons_wanted_t wanted, problem_t *problem)
 {
-    command_t command = {.daemons_only = subcommand, .plan.dvm_name = name};
-    const job_spec_t *spec = &command.submission.spec;
+    strv_t *argv = &spec->segments[0].program.argv;
+    if (!wanted.program && (spec->segment_count > 1 || argv->count > 0))
+        return refuse(problem, "%s takes no program; run that with mpirun%s", wanted.subcommand,
+                      wanted.dvm_name ? " --dvm" : "");
+    if (spec->segment_count > 1 || argv->count > 1)
+        return refuse(problem, "%s takes one program, after the options and without its arguments",
+                      wanted.subcommand);
+    if (argv->count > 0)
+        *wanted.program = xstrdup(argv->items[0]);
+    strv_clear(argv);
+    return true;
+}
+
+int start_daemons(char **words, daemons_wanted_t wanted, problem_t *problem)
+{
+    command_t command = {.daemons_only = wanted.subcommand, .plan.dvm_name = wanted.dvm_name};
     bool ok = command_parse(&command, words, problem) &&
-              ((spec->segment_count == 1 && spec->segments[0].program.argv.count == 0) ||
-               refuse(problem, "%s takes no program; run that with mpirun%s", subcommand,
-                      name ? " --dvm" : "")) &&
+              take_program(&command.submission.spec, wanted, problem) &&
               command_resolve(&command, problem);
+    command.plan.does_without_bad_hosts = wanted.does_without_bad_hosts;
     int fd = ok ? head_start(&command.plan, &(pid_t){0}, problem) : -1;
     command_clear(&command);
     return fd;
@@ -44,7 +57,8 @@ int start_daemons(char **words, const char *subcommand, const char *name, proble
 static int start(char **words, const char *name)
 {
     problem_t problem;
-    int fd = start_daemons(words, "dvm start", name, &problem);
+    int fd = start_daemons(words, (daemons_wanted_t){.subcommand = "dvm start", .dvm_name = name},
+                           &problem);
     return fd < 0 ? problem_report(&problem) : ask(fd, MSG_AWAIT);
 }
 

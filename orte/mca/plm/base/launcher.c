@@ -50,7 +50,7 @@ struct launcher {
 
     child_t *children;
     uint32_t first_child, child_count;
-    uint32_t next_child, starting, arrived;
+    uint32_t next_child, starting, arrived, failed;
     size_t agent_count;
     central_t *central; /* at the head, if PLM_CENTRAL */
     joiners_t *joiners; /* if PLM_EXTERNAL */
@@ -62,7 +62,7 @@ struct launcher {
     listener_t *listener;
     bool has_named_port;
     bytes_t *hosts; /* encoded */
-    watch_t *beginning, *deadline;
+    watch_t *beginning, *starter, *deadline;
     bool stopped;
 };
 
@@ -76,7 +76,8 @@ static child_t *find_child(const launcher_t *launcher, uint32_t daemon)
 /* The ranks may need a port that the user has named, so it is held only while a daemon may dial. */
 static void release_named_port(launcher_t *launcher)
 {
-    bool is_launching = !launcher->stopped && launcher->arrived < launcher->child_count;
+    bool is_launching =
+        !launcher->stopped && launcher->arrived + launcher->failed < launcher->child_count;
     if (!launcher->has_named_port || is_launching || launcher->expected_count > 0)
         return;
     listener_destroy(launcher->listener);
@@ -137,12 +138,15 @@ static void start_child(launcher_t *launcher, child_t *child)
         launcher->module->start(launcher, launcher->fleet, launcher->env, child->daemon);
 }
 
-static void start_more(launcher_t *launcher)
+static void start_more(void *context)
 {
+    launcher_t *launcher = context;
     uint32_t most = launcher->fleet->params.plm_rsh_num_concurrent;
     while (!launcher->stopped && launcher->next_child < launcher->child_count &&
            launcher->starting < most) {
         child_t *child = &launcher->children[launcher->next_child++];
+        if (child->state != QUEUED)
+            continue;
         child->state = STARTING;
         launcher->starting++;
         start_child(launcher, child);
@@ -290,13 +294,18 @@ static char *add_last_words(const child_t *child, const char *why)
     return text;
 }
 
+/* The fleet may do without the child, so the next one takes its turn. */
 static void report(child_t *child, const char *why)
 {
+    launcher_t *launcher = child->launcher;
     char *text = add_last_words(child, why);
+    launcher->starting -= child->state == STARTING;
+    launcher->failed++;
     child->state = FAILED;
-    fail(child->launcher,
-         (failure_t){.kind = FAILURE_NO_DAEMON, .host = child->daemon, .detail = text});
+    fail(launcher, (failure_t){.kind = FAILURE_NO_DAEMON, .host = child->daemon, .detail = text});
     free(text);
+    release_named_port(launcher);
+    watch_trigger(launcher->starter);
 }
 
 static void on_said(void *context, const char *line)
@@ -499,6 +508,7 @@ launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const s
                      .child_count = tree_child_count(tree_of(fleet), self),
                      .reconnects = reconnects_create(loop, fleet, self, env, handlers, context),
                      .beginning = watch_timer(loop, on_beginning, launcher),
+                     .starter = watch_timer(loop, start_more, launcher),
                      .deadline = watch_timer(loop, on_deadline, launcher)};
     launcher->children = NEW_ARRAY(child_t, launcher->child_count);
     for (uint32_t i = 0; i < launcher->child_count; i++)
@@ -523,6 +533,7 @@ void launcher_destroy(launcher_t *launcher)
     reconnects_destroy(launcher->reconnects);
     listener_destroy(launcher->listener);
     watch_destroy(launcher->beginning);
+    watch_destroy(launcher->starter);
     watch_destroy(launcher->deadline);
     bytes_unref(launcher->hosts);
     strv_clear(&launcher->endpoints);
