@@ -497,6 +497,10 @@ plugin_PROGRAMS += rollcall-unwind
 rollcall_unwind_SOURCES = opal/sys/blocking.c opal/sys/files.c opal/util/log.c opal/util/loop.c \
 	opal/util/mem.c opal/util/problem.c opal/util/strv.c opal/util/text.c \
 	orte/tools/unwind/main.c \
+	orte/tools/unwind/mappings.c \
+	orte/tools/unwind/mappings.h \
+	orte/tools/unwind/modules.c \
+	orte/tools/unwind/modules.h \
 	orte/tools/unwind/symbols.c \
 	orte/tools/unwind/symbols.h \
 	orte/tools/unwind/tracer.c \

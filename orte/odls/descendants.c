@@ -31,15 +31,35 @@ static bool has_mpi(pid_t pid)
     return has;
 }
 
+/* Container runtimes stay as the program's parents, and as the servers of its image. Apptainer's
+ * are starter and appinit. */
+static bool is_outside_runtime(pid_t pid)
+{
+    static const char *const runtimes[] = {"bwrap",   "ch-run", "unshare",     "starter*",
+                                           "appinit", "sinit",  "squashfuse*", "fuse-overlayfs",
+                                           "fuse2fs", NULL};
+    char *name = proc_file_read(pid, "comm", NULL);
+    bool is_outside = name && !env_entry_matches_any(trim(name), runtimes);
+    free(name);
+    return is_outside;
+}
+
+static pid_t find_first(const pid_t *pids, size_t count, bool (*suits)(pid_t))
+{
+    for (size_t i = 0; i < count; i++)
+        if (suits(pids[i]))
+            return pids[i];
+    return 0;
+}
+
 pid_t descendants_find_program(pid_t pid)
 {
-    size_t count, i = 0;
+    size_t count;
     pid_t *family = descendants_list(pid, &count);
-    while (count > 1 && i < count && !has_mpi(family[i]))
-        i++;
-    pid_t program = i < count ? family[i] : pid;
+    pid_t program = count > 1 ? find_first(family, count, has_mpi) : pid;
+    program = program ? program : find_first(family, count, is_outside_runtime);
     free(family);
-    return program;
+    return program ? program : pid;
 }
 
 static activity_t activity_of(char letter)

@@ -13,7 +13,8 @@ typedef struct {
     UT_hash_handle hh;
 } place_t;
 
-/* As the first process that was seen in it has it mapped. */
+/* As the first process that was seen in it has it mapped. Ranks in different containers may have
+ * different files at one path, so the key is the file's identity. */
 typedef struct {
     Dwfl_Module *module;
     const char *path;
@@ -128,12 +129,16 @@ static file_t *find_file(Dwfl *modules, Dwarf_Addr address, Dwarf_Addr *offset)
     if (!path)
         return NULL;
     *offset = address - start;
-    path = after_prefix(path, "[vdso") ? "vdso" : path; /* which has the pid in it */
+    const mapping_t *mapping = module_mapping(module);
+    if (!mapping && !after_prefix(path, "[vdso"))
+        return NULL;
+    path = mapping ? path : "vdso"; /* whose name has the pid in it */
+    const char *identity = mapping ? mapping->identity : path;
     file_t *file;
-    HASH_FIND_STR(files, path, file);
+    HASH_FIND_STR(files, identity, file);
     if (!file) {
         file = xmemdup(&(file_t){.module = module, .path = path, .start = start}, sizeof *file);
-        HASH_ADD_KEYPTR(hh, files, path, strlen(path), file);
+        HASH_ADD_KEYPTR(hh, files, identity, strlen(identity), file);
     }
     return file;
 }
@@ -141,7 +146,7 @@ static file_t *find_file(Dwfl *modules, Dwarf_Addr address, Dwarf_Addr *offset)
 static size_t find_entry_point(const trace_t *trace)
 {
     for (size_t i = trace->count; i-- > 0;) {
-        const file_t *file = find_file(trace->modules, trace->addresses[i], &(Dwarf_Addr){0});
+        const file_t *file = find_file(trace->modules.dwfl, trace->addresses[i], &(Dwarf_Addr){0});
         if (file && is_mpi_library(file->path))
             return i;
     }
@@ -150,14 +155,14 @@ static size_t find_entry_point(const trace_t *trace)
 
 /* Frames that are left out are not named, which spares reading the C library's debug information.
  */
-strv_t symbols_name_frames(const trace_t *trace)
+strv_t symbols_name_frames(trace_t *trace)
 {
     const strv_t unknown = {(char *[]){"??\t\t\t0", NULL}, 1};
     strv_t frames = {0};
     unsigned known = HASH_COUNT(files);
     for (size_t i = find_entry_point(trace); i < trace->count; i++) {
         Dwarf_Addr offset;
-        file_t *file = find_file(trace->modules, trace->addresses[i], &offset);
+        file_t *file = find_file(trace->modules.dwfl, trace->addresses[i], &offset);
         const strv_t *named = file ? &find_place(file, offset)->frames : &unknown;
         if (after_prefix(named->items[0], "__libc_start_") && frames.count > 0)
             break;
@@ -168,6 +173,6 @@ strv_t symbols_name_frames(const trace_t *trace)
             break;
     }
     if (HASH_COUNT(files) == known)
-        dwfl_end(trace->modules);
+        modules_clear(&trace->modules);
     return frames;
 }

@@ -7,4 +7,4 @@
 
 /* A line for each frame, as features/stacks/stacks.h describes, the innermost first. What is inside
  * the MPI library's entry point is left out. Takes the trace's modules. */
-strv_t symbols_name_frames(const trace_t *trace);
+strv_t symbols_name_frames(trace_t *trace);

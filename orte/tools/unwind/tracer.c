@@ -70,13 +70,9 @@ static int note_frame(Dwfl_Frame *frame, void *context)
 
 static void unwind(trace_t *trace)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo};
-    trace->modules = dwfl_begin(&callbacks);
-    int error = dwfl_linux_proc_report(trace->modules, trace->pid);
-    dwfl_report_end(trace->modules, NULL, NULL);
-    if (!error && !(error = dwfl_linux_proc_attach(trace->modules, trace->pid, true)))
-        dwfl_getthread_frames(trace->modules, trace->pid, note_frame, trace);
+    int error = modules_report(&trace->modules, trace->pid);
+    if (!error && !(error = dwfl_linux_proc_attach(trace->modules.dwfl, trace->pid, true)))
+        dwfl_getthread_frames(trace->modules.dwfl, trace->pid, note_frame, trace);
     if (trace->count == 0)
         trace->reason =
             xasprintf("it cannot be unwound: %s", error > 0 ? strerror(error) : dwfl_errmsg(-1));

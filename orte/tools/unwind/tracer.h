@@ -1,16 +1,14 @@
 /* Reads the return addresses of other processes' main threads, which are stopped only meanwhile. */
 #pragma once
 
-#include <elfutils/libdwfl.h>
-
-#include "opal/util/mem.h"
+#include "orte/tools/unwind/modules.h"
 
 enum { MOST_FRAMES = 128 };
 
 typedef struct {
     pid_t pid;
     char *reason;                      /* that there is no stack, or NULL; the caller's to free */
-    Dwfl *modules;                     /* the caller's to end; may be NULL */
+    modules_t modules;                 /* the caller's to clear */
     Dwarf_Addr addresses[MOST_FRAMES]; /* each inside its call, the innermost first */
     size_t count;
 } trace_t;
