@@ -198,6 +198,10 @@ platform_sources = \
 	orte/iof/stdin_passing.h \
 	orte/mca/plm/base/agent.c \
 	orte/net/listener.c \
+	orte/libraries/cleared_environment.c \
+	orte/libraries/cleared_environment.h \
+	orte/libraries/containers.c \
+	orte/libraries/containers.h \
 	orte/libraries/guesses.c \
 	orte/libraries/guesses.h \
 	orte/libraries/linkage.c \
@@ -406,6 +410,7 @@ include orte/features/files/Makefile.am
 include orte/features/jax/Makefile.am
 include orte/features/mpir/Makefile.am
 include orte/features/record/Makefile.am
+include orte/features/singletons/Makefile.am
 include orte/features/stacks/Makefile.am
 include orte/features/torch/Makefile.am
 
@@ -599,6 +604,7 @@ rollcall_pmix_so_SOURCES = \
 	orte/pmi/compat/imports.h \
 	orte/pmi/compat/sockets.c \
 	orte/pmi/compat/sockets.h \
+	orte/pmi/compat/credentials.h \
 	orte/pmi/compat/threads.h \
 	orte/pmi/pmix/clients.c \
 	orte/pmi/pmix/collectives.c \

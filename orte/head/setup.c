@@ -67,6 +67,11 @@ bool setup_fleet(head_plan_t *plan, fleet_t *fleet, problem_t *problem)
     bool is_flat = needs.has_joiners || fleet->params.plm_rsh_no_tree_spawn;
     if (!plm_choose(needs, fleet, &is_flat, problem))
         return false;
+    plan->wraps_launch_host = !fleet->daemons.are_tasks && !needs.has_joiners && plan->pool.local &&
+                              daemon_command_has_wrapper(fleet);
+    if (needs.has_joiners && daemon_command_has_wrapper(fleet))
+        log_notice("--launch-agent wraps no rank here, since with --join others start the daemons; "
+                   "start each rollcalld through the wrapper");
     inventory_number_hosts(plan, network_host_name(), fleet);
     fleet->radix = is_flat ? fleet->size : fleet->params.routed_radix;
     /* PORT, or a site's port, is for daemons on other hosts to dial. With none, PORT stays the

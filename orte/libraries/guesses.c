@@ -1,6 +1,8 @@
 #include "orte/libraries/guesses.h"
 
 #include "opal/util/text.h"
+#include "orte/libraries/cleared_environment.h"
+#include "orte/libraries/containers.h"
 #include "orte/libraries/linkage.h"
 #include "orte/libraries/mpi_use.h"
 #include "orte/libraries/shortcuts.h"
@@ -10,8 +12,9 @@ guesses_t guesses_make(const strv_t *argv, const strv_t *env, wanted_guesses_t w
 {
     const char *wdir = env_get(env, "PWD");
     linkage_t linkage = linkage_of_command(argv, wdir, env);
-    char *open_mpi = linkage_find(&linkage, OPEN_MPI_SONAME, wdir, env),
-         *pmix = linkage_find(&linkage, PMIX_SONAME, wdir, env);
+    bool is_on_host = !command_enters_container(argv, wdir, env);
+    char *open_mpi = is_on_host ? linkage_find(&linkage, OPEN_MPI_SONAME, wdir, env) : NULL,
+         *pmix = is_on_host ? linkage_find(&linkage, PMIX_SONAME, wdir, env) : NULL;
     guesses_t guesses = {.is_open_mpi = open_mpi != NULL,
                          .needs_terminal = wanted.terminal &&
                                            (open_mpi || command_needs_terminal(argv, wdir, env)),
@@ -20,6 +23,7 @@ guesses_t guesses_make(const strv_t *argv, const strv_t *env, wanted_guesses_t w
                          .lacks_ulfm = wanted.ulfm && open_mpi && !open_mpi_has_ulfm(open_mpi),
                          .needs_old_server = linkage_is_pmix_4_2_2(pmix) &&
                                              !linkage_mentions(&linkage, "PMIx_Spawn"),
+                         .clearing = command_find_clearing(argv, wdir, env),
                          .settings = open_mpi_read_settings(open_mpi, env)};
     free(open_mpi);
     free(pmix);
@@ -29,6 +33,7 @@ guesses_t guesses_make(const strv_t *argv, const strv_t *env, wanted_guesses_t w
 
 void guesses_clear(guesses_t *guesses)
 {
+    free(guesses->clearing);
     open_mpi_settings_clear(&guesses->settings);
 }
 

@@ -1,7 +1,6 @@
 /* What a command's files say about its MPI library, and what its ranks are given for that. Every
  * guess may be missing, as when a file system hangs. The job then still runs, with the defaults
- * that a Python program gets. linkage.h, mpi_use.h, open_mpi.h, shortcuts.h and treematch.h explain
- * the guesses, but for these:
+ * that a Python program gets. The other headers of this folder explain the guesses, but for these:
  *
  * - A rank of a library with PMIx will connect, so libpmix starts while the rank loads. One of
  *   MPICH never will, so it needs no shared store. A wrong guess costs only time.
@@ -25,6 +24,7 @@ typedef struct {
     bool expects_pmix, may_use_pmix;
     bool lacks_ulfm;
     bool needs_old_server; /* and spawns nothing */
+    char *clearing;        /* what clears the MPI program's environment */
     open_mpi_settings_t settings;
 } guesses_t;
 

@@ -106,18 +106,18 @@ static void add_script(search_t *search, const char *text)
     strv_clear(&commands);
 }
 
-static void add_file_if_script(search_t *search, const char *path)
+char *shell_script_read(const char *path)
 {
     char *text = xcalloc(SCRIPT_BYTES + 1, 1);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && read(fd, text, SCRIPT_BYTES) > 0) {
-        char *first_line = xstrndup(text, strcspn(text, "\n"));
-        if (fnmatch("#!*sh?( *)", first_line, FNM_EXTMATCH) == 0 || fnmatch("*.sh", path, 0) == 0)
-            add_script(search, text);
-        free(first_line);
-    }
+    bool is_read = fd >= 0 && read(fd, text, SCRIPT_BYTES) > 0;
+    char *first_line = xstrndup(text, strcspn(text, "\n"));
+    if (!is_read ||
+        (fnmatch("#!*sh?( *)", first_line, FNM_EXTMATCH) != 0 && fnmatch("*.sh", path, 0) != 0))
+        replace_text(&text, NULL);
+    free(first_line);
     fd_close(&fd);
-    free(text);
+    return text;
 }
 
 /* A script may run a program by a path that only it can work out, as after a cd. */
@@ -128,8 +128,10 @@ static bool may_be_mpi_program(search_t *search, name_t name)
         return name.is_run && strchr(name.text, '/');
     linkage_t linkage = linkage_of_file(path);
     bool is_mpi = linkage_reaches_mpi(&linkage, search->wdir, search->env);
-    if (!linkage.entries)
-        add_file_if_script(search, path);
+    char *script = linkage.entries ? NULL : shell_script_read(path);
+    if (script)
+        add_script(search, script);
+    free(script);
     linkage_clear(&linkage);
     free(path);
     return is_mpi;

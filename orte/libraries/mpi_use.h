@@ -12,3 +12,6 @@
 /* It looks through wrappers, into the libraries that a program needs, and at the commands of a
  * shell script. A Python that will ignore PYTHONUNBUFFERED counts too. */
 bool command_needs_terminal(const strv_t *argv, const char *wdir, const strv_t *env);
+
+/* The start of a shell script, or NULL for any other file. Caller frees. */
+char *shell_script_read(const char *path);

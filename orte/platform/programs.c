@@ -74,6 +74,7 @@ static void conclude(local_program_t *local, const guesses_t *guesses)
     local->expects_pmix = guesses->expects_pmix;
     local->may_use_pmix = guesses->may_use_pmix;
     local->lacks_ulfm = guesses->lacks_ulfm;
+    replace_text(&local->clearing, guesses->clearing);
     guesses_apply(guesses, &job->options, local->needs.is_crowded,
                   !setting->fleet->standing && !job->parent.job, &local->env);
     local->needs.prepared(local->needs.context, 0);
@@ -139,6 +140,7 @@ void local_program_prepare(local_program_t *local, const program_t *given,
 void local_program_clear(local_program_t *local)
 {
     call_abandon(local->call);
+    free(local->clearing);
     strv_clear(&local->program.argv);
     strv_clear(&local->env);
 }

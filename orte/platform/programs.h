@@ -27,6 +27,7 @@ typedef struct {
     bool has_terminal; /* as its stdout */
     bool expects_pmix, may_use_pmix;
     bool lacks_ulfm; /* although the job asks for it */
+    char *clearing;  /* as libraries/cleared_environment.h finds it */
 } local_program_t;
 
 /* Fills in `local`, and then calls `prepared`: perhaps at once, and perhaps never. */

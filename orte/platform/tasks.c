@@ -349,6 +349,11 @@ void tasks_note_all_started(tasks_t *tasks)
         pmi_expect_clients(tasks->pmi, tasks->job->id);
 }
 
+const char *tasks_clearing(const tasks_t *tasks, uint32_t index)
+{
+    return tasks->programs[tasks->job->map.program[tasks->items[index].rank]].clearing;
+}
+
 uint32_t tasks_pid(const tasks_t *tasks, uint32_t index)
 {
     return (uint32_t) process_pid(tasks->items[index].process);

@@ -34,6 +34,8 @@ bool tasks_start(tasks_t *tasks, uint32_t index, problem_t *problem);
 /* The path for which their preparation or a start has waited so long, or NULL. */
 const char *tasks_stuck_path(const tasks_t *tasks, double seconds);
 void tasks_note_all_started(tasks_t *tasks);
+/* The words of its command that clear the environment of an MPI program, or NULL. */
+const char *tasks_clearing(const tasks_t *tasks, uint32_t index);
 
 /* These are for a task that has been started. */
 uint32_t tasks_pid(const tasks_t *tasks, uint32_t index);

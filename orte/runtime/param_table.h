@@ -58,8 +58,8 @@ TEXT(FLEET, plm_daemon_path, "",
     "The path of the file rollcalld on other hosts. A host that has no such program tries the "
     "launch host's path. ssh launches only.")
 TEXT(FLEET, plm_launch_agent, "",
-    "A command through which rollcalld is run on other hosts, such as a container runtime's, as "
-    "--launch-agent gives.")
+    "A command through which rollcalld is run on every host that has ranks, such as a container "
+    "runtime's, as --launch-agent gives.")
 TEXT(FLEET, plm_invitation_dir, "",
     "A folder that all hosts share, where daemons find their secret if the scheduler's agent has "
     "no stdin (PBS, LSF). Empty means the home folder.")

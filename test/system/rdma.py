@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from pathlib import Path
 
 from harness import CASES, PATIENCE, SKIPPED, Running, case, mpirun, on, probe, sh, shell, skip, start, tool, wait_for
 
@@ -209,6 +210,65 @@ def a_daemon_that_dies_takes_no_other_along():
     rank = sh(f"{probe('wireup')} 100 1 >/dev/null; [ $(hostname) = n3 ] && kill -9 $PPID; {probe('wireup')} 65536 1")
     for env in ({}, DATAGRAMS):
         assert "n2" not in mpirun(f"{ALL} {rank}", env).expect(125, names=["lost the daemon on n3"]).err
+
+
+def apptainer(options=""):
+    """For the tester, who so gets a user namespace and a FUSE mount. The image has the programs, and the host's libraries are bound into it."""
+    prefix = os.environ.get("APPTAINER") or skip("APPTAINER names no prefix with Apptainer")
+    libraries = [path for path in (os.environ.get("OMPI5"), os.environ.get("MPICH5")) if path]
+    command = f"env PATH={prefix}/bin:/usr/bin apptainer --silent"
+    if not Path("/shared/image.sif").exists():
+        for host in ("n1", "n2"):
+            on(host, f"chmod o+x {' '.join({str(folder) for path in (prefix, *libraries) for folder in Path(path).parents})}")
+        shell("mkdir -p image/opt; cd image; mkdir -p dev etc proc sys tmp usr; for name in bin lib lib64; do ln -s usr/$name; done;"
+              f"cp $TEST_PROGRAMS/{{mpiprobe,deadlock}}.* opt; cd ..; {command} build /shared/image.sif image").expect()
+    binds = ",".join(["/usr", "/etc/alternatives", "/etc/ld.so.cache", "/etc/openmpi", *libraries])
+    return f"{command} exec --bind {binds} {options} /shared/image.sif"
+
+
+def in_apptainer(library, options="", settings="", own_launcher=None):
+    """Two ranks on n1, and one on n2."""
+    probe(f"mpiprobe.{library}")
+    command = f"{apptainer(options)} /opt/mpiprobe.{library}"
+    for launch in filter(None, (f"{tool('mpirun')} --bind-to none -H n1:2,n2:1 {settings}", own_launcher)):
+        assert "size=3 sum=3 " in shell(f"{AS_TESTER} {launch} {command}").expect().out, launch
+
+
+@case()
+def open_mpi_4_under_apptainer():
+    in_apptainer("ompi4", own_launcher="mpirun.openmpi --bind-to none -H n1:2,n2:1")
+    in_apptainer("ompi4", "--fakeroot --no-mount tmp --writable-tmpfs --pid", "--mca pmi_share_from 1 --mca btl self,tcp")
+
+
+@case()
+def open_mpi_5_under_apptainer():
+    in_apptainer("ompi5", own_launcher=f"{os.environ.get('OMPI5')}/bin/mpirun --bind-to none -H n1:2,n2:1")
+    in_apptainer("ompi5", "--fakeroot --no-mount tmp --writable-tmpfs --pid", "--mca pmi_share_from 1 --mca btl self,tcp")
+
+
+@case()
+def mpich_under_apptainer():
+    apart = "-genv MPIR_CVAR_CH4_NETMOD ofi -genv FI_PROVIDER tcp -genv MPIR_CVAR_NOLOCAL 1"
+    in_apptainer("mpich5", "--pid", apart, f"{os.environ.get('MPICH5')}/bin/mpiexec -hosts n1:2,n2:1 {apart}")
+
+
+@case()
+def stacks_read_an_apptainer_image():
+    job = Running(f"exec {AS_TESTER} {tool('mpirun')} --bind-to none -H n1,n2 {apptainer('--pid')} /opt/deadlock.ompi4").await_lines(2)
+    try:
+        wait_for(lambda: re.search(r"MPI_Recv in libmpi.*\n.*exchange_halo at \S*deadlock.c:13\n",
+                                   shell(f"{AS_TESTER} {tool('rollcall')} stacks").expect().out), "the stack of rank 1")
+    finally:
+        job.process.terminate()
+    job.finish().expect(143)
+
+
+@case()
+def apptainers_cleanenv_is_named():
+    job = Running(f"{AS_TESTER} {tool('mpirun')} -H n1,n2 {apptainer('--cleanenv --bind /shared')} /opt/mpiprobe.mpich4 await /shared/named")
+    job.await_error("job of size 1")
+    Path("/shared/named").touch()
+    job.finish().expect(0, ["up"] * 2)
 
 
 def main():

@@ -42,11 +42,16 @@ struct inventory {
     uint32_t *reserved;   /* slots by daemon, or NULL */
 };
 
+/* A wrapped daemon on the launch host comes first, so that the head is the one to start it. */
 static uint32_t *number_pool(const head_plan_t *plan, const fleet_t *fleet)
 {
     uint32_t *daemons = NEW_ARRAY(uint32_t, fleet->size);
-    for (uint32_t i = 0, next = 1; i < plan->pool.hosts.count; i++)
-        daemons[i] = plan->pool.hosts.items[i] == plan_own_host(plan, fleet) ? DAEMON_HEAD : next++;
+    for (uint32_t i = 0, next = 1 + plan->wraps_launch_host; i < plan->pool.hosts.count; i++) {
+        const host_entry_t *host = plan->pool.hosts.items[i];
+        daemons[i] = host == plan_own_host(plan, fleet)                    ? DAEMON_HEAD
+                     : host == plan->pool.local && plan->wraps_launch_host ? DAEMON_HEAD + 1
+                                                                           : next++;
+    }
     return daemons;
 }
 

@@ -2,6 +2,7 @@
 #include "opal/sys/children.h"
 #include "opal/util/text.h"
 #include "orte/hardware/fabric.h"
+#include "orte/pmi/compat/credentials.h"
 #include "orte/pmi/compat/events.h"
 #include "orte/pmi/compat/sockets.h"
 #include "orte/pmi/compat/threads.h"
@@ -74,6 +75,7 @@ static bool start(const pmi_host_t *host, const char *folder, const char *stores
     pmix_info_t *lent = APPEND(settings.items, settings.count); /* loading it would copy it */
     *lent =
         (pmix_info_t){.key = PMIX_TOPOLOGY2, .value = {.type = PMIX_TOPO, .data.topo = &topology}};
+    credentials_translate();
     threads_watch();
     events_run_at_once(true);
     pmix_status_t status = PMIx_server_init(upcalls(), settings.items, settings.count--);

@@ -159,7 +159,7 @@ static const option_t options[] = {
     {"--secret-file", TEXT("FILE", secret_file),
      .daemons = true, .help = "the secret that those daemons have"},
     {"--launch-agent", PARAM("COMMAND", "plm_launch_agent"),
-     .daemons = true, .help = "run rollcalld on other hosts through this command"},
+     .daemons = true, .help = "run every host's rollcalld through this command"},
     {"--retry-launch", PARAM("", "plm_launch_retry"),
      .daemons = true, .help = "keep trying hosts that are not up yet"},
     {"--report-pid", TEXT("WHERE", pid_file),

@@ -68,7 +68,8 @@ typedef struct {
 static int open_in_namespace(void *context)
 {
     const errand_t *errand = context;
-    int fd = setns(errand->user_namespace, CLONE_NEWUSER) == 0 ? open(errand->path, OPEN_FLAGS) : -1;
+    int fd =
+        setns(errand->user_namespace, CLONE_NEWUSER) == 0 ? open(errand->path, OPEN_FLAGS) : -1;
     _exit(fd >= 0 && dup3(fd, errand->result, O_CLOEXEC) >= 0 && close(fd) == 0 ? 0 : 1);
 }
 

@@ -1,5 +1,6 @@
 /* The files that another process has mapped. Their paths prove nothing: the process may be in a
- * container, and a file may have been replaced since. So a file is known by its device and inode. */
+ * container, and a file may have been replaced since. So a file is known by its device and inode.
+ */
 #pragma once
 
 #include <sys/types.h>

@@ -13,7 +13,8 @@ static int find_image(Dwfl_Module *module, void **mapping, const char *name, Dwa
                       char **path, Elf **elf)
 {
     if (!*mapping)
-        return *name == '/' ? -1 : dwfl_linux_proc_find_elf(module, mapping, name, start, path, elf);
+        return *name == '/' ? -1
+                            : dwfl_linux_proc_find_elf(module, mapping, name, start, path, elf);
     int fd = mapping_open(*mapping);
     if (fd >= 0)
         return fd;

@@ -24,6 +24,17 @@ static const char *find_open_mpis_daemon(const char *text)
     return find_program(text, "orted") ? find_program(text, "orted") : find_program(text, "prted");
 }
 
+/* Open MPI's default, which a site's files may repeat, is the bare name of its daemon. */
+bool daemon_command_has_wrapper(const fleet_t *fleet)
+{
+    static const char *const daemons[] = {"orted", "prted", "rollcalld", NULL};
+    strv_t words = strv_split(fleet->params.plm_launch_agent, WORD_BREAKS);
+    bool has = words.count > 1 ||
+               (words.count == 1 && !env_entry_matches_any(basename(words.items[0]), daemons));
+    strv_clear(&words);
+    return has;
+}
+
 bool daemon_command_check(const fleet_t *fleet, problem_t *problem)
 {
     const char *theirs = find_open_mpis_daemon(fleet->params.plm_launch_agent);

@@ -126,6 +126,19 @@ static void withdraw_bootstrap(child_t *child)
     replace_text(&child->bootstrap_file, NULL);
 }
 
+/* The launch host's own daemon is the head's child, and needs no login. */
+static void run_agent(launcher_t *launcher, uint32_t daemon)
+{
+    if (daemon != launcher->fleet->launch_daemon) {
+        launcher->module->start(launcher, launcher->fleet, launcher->env, daemon);
+        return;
+    }
+    strv_t argv = {0};
+    launcher_add_daemon_words(launcher, daemon, &argv);
+    launcher_run(launcher, daemon, &argv);
+    strv_clear(&argv);
+}
+
 static void start_child(launcher_t *launcher, child_t *child)
 {
     problem_t problem;
@@ -135,7 +148,7 @@ static void start_child(launcher_t *launcher, child_t *child)
                                                   child->daemon, launcher->env, &problem)))
         launcher_fail(launcher, &problem);
     else
-        launcher->module->start(launcher, launcher->fleet, launcher->env, child->daemon);
+        run_agent(launcher, child->daemon);
 }
 
 static void start_more(void *context)
@@ -270,7 +283,7 @@ void launcher_stop_expecting(launcher_t *launcher, uint32_t daemon)
 void launcher_reconnect(launcher_t *launcher, uint32_t daemon)
 {
     if (!launcher->stopped && launcher->module->style == PLM_TREE && !launcher->module->lacks_stdin)
-        launcher->module->start(launcher, launcher->fleet, launcher->env, daemon);
+        run_agent(launcher, daemon);
 }
 
 static void on_offers_link(void *context, link_t *link)
@@ -438,6 +451,11 @@ static void on_deadline(void *context)
 
 static bool prepare(launcher_t *launcher, problem_t *problem)
 {
+    static const plm_module_t for_launch_host_alone = {.style = PLM_TREE};
+    if (!launcher->fleet->plm) {
+        launcher->module = &for_launch_host_alone;
+        return open_port(launcher, problem);
+    }
     component_t *component = component_find("plm", launcher->fleet->plm, problem);
     return component && (launcher->module = component_load(component, problem)) &&
            open_port(launcher, problem);

@@ -1,0 +1,28 @@
+#include "orte/libraries/containers.h"
+
+#include "orte/libraries/linkage.h"
+#include "orte/libraries/mpi_use.h"
+
+static bool names_runtime(const char *text)
+{
+    static const char *const runtimes[] = {"apptainer", "singularity", "bwrap",  "ch-run",
+                                           "podman",    "podman-hpc",  "docker", "enroot",
+                                           "sarus",     "shifter",     NULL};
+    strv_t words = strv_split(text, " \t\n;&|()\"'");
+    bool names = false;
+    for (size_t i = 0; i < words.count; i++)
+        names |= env_entry_matches_any(basename(words.items[i]), runtimes);
+    strv_clear(&words);
+    return names;
+}
+
+bool command_enters_container(const strv_t *argv, const char *wdir, const strv_t *env)
+{
+    char *command = strv_join(argv, " "), *path = linkage_find_program(argv->items[0], wdir, env),
+         *script = path ? shell_script_read(path) : NULL;
+    bool enters = names_runtime(command) || (script && names_runtime(script));
+    free(script);
+    free(path);
+    free(command);
+    return enters;
+}
