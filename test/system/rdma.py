@@ -264,6 +264,13 @@ def stacks_read_an_apptainer_image():
 
 
 @case()
+def apptainer_as_the_launch_agent():
+    agent = apptainer(f"--bind {os.environ['TEST_PREFIX']} --no-mount tmp --writable-tmpfs")
+    result = shell(f"{AS_TESTER} {tool('mpirun')} --launch-agent '{agent}' --bind-to none -H n1:2,n2:1 -wdir /opt ./mpiprobe.ompi4")
+    result.expect(0, ["size=3 sum=3 hosts=2"])
+
+
+@case()
 def apptainers_cleanenv_is_named():
     job = Running(f"{AS_TESTER} {tool('mpirun')} -H n1,n2 {apptainer('--cleanenv --bind /shared')} /opt/mpiprobe.mpich4 await /shared/named")
     job.await_error("job of size 1")
