@@ -26,3 +26,10 @@ bool command_enters_container(const strv_t *argv, const char *wdir, const strv_t
     free(command);
     return enters;
 }
+
+void container_avoid_fragile_store(strv_t *env)
+{
+    const char *stores = env_get(env, "PMIX_GDS_MODULE");
+    if (stores && strstr(stores, "shmem"))
+        env_set(env, "PMIX_GDS_MODULE", "hash");
+}

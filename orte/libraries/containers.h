@@ -10,5 +10,11 @@
 #include "opal/util/strv.h"
 
 /* Whether a container runtime is named in the command, or in the script that it starts with. It may
- * block. A wrong yes costs only the shortcuts of shortcuts.h. */
+ * block. A wrong yes costs only time and memory. */
 bool command_enters_container(const strv_t *argv, const char *wdir, const strv_t *env);
+
+/* A container may have its own /tmp, and so lack the files of the shared store. A client of libpmix
+ * 4.2's store then asks its server instead, but one of libpmix 5.0's fails in PMIx_Init. So this
+ * takes the latter store out of a rank's variables.
+ * Test: containers.open_mpi_5_under_bubblewrap, with libpmix 5 as the server */
+void container_avoid_fragile_store(strv_t *env);

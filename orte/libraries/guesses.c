@@ -12,15 +12,16 @@ guesses_t guesses_make(const strv_t *argv, const strv_t *env, wanted_guesses_t w
 {
     const char *wdir = env_get(env, "PWD");
     linkage_t linkage = linkage_of_command(argv, wdir, env);
-    bool is_on_host = !command_enters_container(argv, wdir, env);
-    char *open_mpi = is_on_host ? linkage_find(&linkage, OPEN_MPI_SONAME, wdir, env) : NULL,
-         *pmix = is_on_host ? linkage_find(&linkage, PMIX_SONAME, wdir, env) : NULL;
+    bool is_in_container = command_enters_container(argv, wdir, env);
+    char *open_mpi = is_in_container ? NULL : linkage_find(&linkage, OPEN_MPI_SONAME, wdir, env),
+         *pmix = is_in_container ? NULL : linkage_find(&linkage, PMIX_SONAME, wdir, env);
     guesses_t guesses = {.is_open_mpi = open_mpi != NULL,
                          .needs_terminal = wanted.terminal &&
                                            (open_mpi || command_needs_terminal(argv, wdir, env)),
                          .expects_pmix = linkage_has_pmix(&linkage),
                          .may_use_pmix = !linkage_lacks_pmix(&linkage, argv->count),
                          .lacks_ulfm = wanted.ulfm && open_mpi && !open_mpi_has_ulfm(open_mpi),
+                         .is_in_container = is_in_container,
                          .needs_old_server = linkage_is_pmix_4_2_2(pmix) &&
                                              !linkage_mentions(&linkage, "PMIx_Spawn"),
                          .clearing = command_find_clearing(argv, wdir, env),

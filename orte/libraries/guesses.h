@@ -23,6 +23,7 @@ typedef struct {
     bool is_open_mpi, needs_terminal;
     bool expects_pmix, may_use_pmix;
     bool lacks_ulfm;
+    bool is_in_container;
     bool needs_old_server; /* and spawns nothing */
     char *clearing;        /* what clears the MPI program's environment */
     open_mpi_settings_t settings;

@@ -8,6 +8,7 @@
 #include "orte/hooks/hooks.h"
 #include "orte/iof/feed.h"
 #include "orte/iof/sources.h"
+#include "orte/libraries/containers.h"
 #include "orte/libraries/segments.h"
 #include "orte/odls/deaths.h"
 
@@ -263,7 +264,11 @@ static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds
     fds[STDERR_FILENO] = job->options.merge_stderr
                              ? fcntl(fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)
                              : sources_open(tasks->sources, rank, STREAM_STDERR, false);
-    return fds[STDERR_FILENO] >= 0 && pmi_prepare_rank(tasks->pmi, job, rank, env, &fds[PMI1_FD]);
+    if (fds[STDERR_FILENO] < 0 || !pmi_prepare_rank(tasks->pmi, job, rank, env, &fds[PMI1_FD]))
+        return false;
+    if (tasks->programs[job->map.program[rank]].is_in_container && !job->options.pmi.gds)
+        container_avoid_fragile_store(env);
+    return true;
 }
 
 static void report_binding(const tasks_t *tasks, uint32_t rank)
