@@ -2,9 +2,11 @@
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
-from harness import SOURCE, case, expect_clean, hosts, launcher, mpirun, probe, script_file, sh, shell, skip, start, tool, until, wait_for
+from habits import pbs_job, signal_sessions
+from harness import SOURCE, Running, case, expect_clean, hosts, launcher, mpirun, probe, script_file, sh, shell, skip, start, tool, until, wait_for
 
 UNBOUND = "--bind-to none"
 BWRAP = "bwrap --dev-bind / /"
@@ -284,3 +286,24 @@ def the_launch_agent_wraps_once_under_slurm():
     command = f"{launcher(None)} --launch-agent 'nice -n 1' nice"
     shell(f"sbatch --wait -o out -N 1 -n 1 {script_file('job', command)}").expect()
     assert int(Path("out").read_text()) == 1 + int(shell("srun -N 1 -n 1 nice").expect().out)
+
+
+@case()
+def the_launch_agent_misses_daemons_that_others_start():
+    shell("umask 077; echo 0123456789abcdef0123456789abcdef >secret").expect()
+    job = start("--launch-agent nice --join 1 --secret-file secret true", {"PORT": "31234"}, agent=None).await_error("--launch-agent wraps no rank")
+    job.process.terminate()
+    job.finish().expect(143)
+
+
+@case(hosts=1)
+def the_launch_agent_wraps_the_launch_host_under_pbs():
+    """PBS signals every process of the job's session, and each rank must get that signal once."""
+    Path("rank.py").write_text("import os, signal, time\nsignal.signal(15, lambda *_: print('term'))\nprint(os.environ['WRAPPED'])\n"
+                               "while not os.path.exists('go'): time.sleep(0.01)\n")
+    job = Running(f"exec setsid {launcher(None)} --launch-agent 'env WRAPPED=yes' python3 rank.py", pbs_job("head\nn1\n")).await_lines(2)
+    signal_sessions({job.process.pid}, signal.SIGTERM)
+    job.await_lines(4)
+    Path("go").touch()
+    job.finish().expect(143, ["yes", "term"] * 2)
+    expect_clean()
