@@ -268,19 +268,39 @@ platform_sources = \
 	orte/pmi/host.h \
 	orte/pmi/pmi.c \
 	orte/pmi/pmi.h \
-	orte/pmi/pmi1.c \
-	orte/pmi/pmi1.h \
-	orte/pmi/pmi1_keys.c \
-	orte/pmi/pmi1_keys.h \
-	orte/pmi/pmi1_spawn.c \
-	orte/pmi/pmi1_spawn.h \
-	orte/pmi/pmi1_wire.c \
-	orte/pmi/pmi1_wire.h \
 	orte/pmi/server/pool.c \
 	orte/pmi/server/pool.h \
 	orte/pmi/server/process.h \
 	orte/pmi/server/proxy.c \
 	orte/pmi/server/proxy.h \
+	orte/pmi/simple/barriers.c \
+	orte/pmi/simple/barriers.h \
+	orte/pmi/simple/keys.c \
+	orte/pmi/simple/keys.h \
+	orte/pmi/simple/mapping.c \
+	orte/pmi/simple/mapping.h \
+	orte/pmi/simple/names.c \
+	orte/pmi/simple/names.h \
+	orte/pmi/simple/node_attributes.c \
+	orte/pmi/simple/node_attributes.h \
+	orte/pmi/simple/pmi1.c \
+	orte/pmi/simple/pmi1.h \
+	orte/pmi/simple/pmi1_wire.c \
+	orte/pmi/simple/pmi1_wire.h \
+	orte/pmi/simple/pmi2.c \
+	orte/pmi/simple/pmi2.h \
+	orte/pmi/simple/pmi2_wire.c \
+	orte/pmi/simple/pmi2_wire.h \
+	orte/pmi/simple/ring.c \
+	orte/pmi/simple/ring.h \
+	orte/pmi/simple/server.c \
+	orte/pmi/simple/server.h \
+	orte/pmi/simple/space.c \
+	orte/pmi/simple/space.h \
+	orte/pmi/simple/spawn.c \
+	orte/pmi/simple/spawn.h \
+	orte/pmi/simple/spawn_fields.c \
+	orte/pmi/simple/spawn_fields.h \
 	orte/pmi/spawn_info.c \
 	orte/pmi/spawn_info.h
 

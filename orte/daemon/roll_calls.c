@@ -71,6 +71,7 @@ static roll_answer_t describe_host(const daemon_parts_t *daemon)
                 local_job_describe_rank(job, roster_ranks(roster, daemon->self)[i]);
     }
     fences_describe(daemon->fences, &answer);
+    pmi_describe_waits(daemon->pmi, &answer);
     return answer;
 }
 
@@ -95,7 +96,7 @@ static void answer_tally(void *context, asking_t asking, const void *question)
 {
     const daemon_parts_t *daemon = ((const roll_calls_t *) context)->daemon;
     roll_answer_t roll = describe_host(daemon);
-    tally_t tally = {.has_open_fence = roll.fence_count > 0};
+    tally_t tally = {.has_open_fence = roll.fence_count > 0 || roll.local_wait_count > 0};
     for (size_t i = 0; i < roll.rank_count; i++)
         tally_add_joined(&tally, roll.ranks[i].proc.job, roll.ranks[i].has_joined);
     payload_clear(&roll_call_question.answer, &roll);

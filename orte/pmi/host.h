@@ -1,4 +1,4 @@
-/* What the PMIx and PMI-1 servers ask of their daemon. All calls are made on the loop's thread. */
+/* What the PMI servers ask of their daemon. All calls are made on the loop's thread. */
 #pragma once
 
 #include "opal/util/loop.h"

@@ -24,7 +24,7 @@ struct pmi {
     const pmi_host_t *host;
     const char *tmpdir;
     backend_t *pmix;
-    pmi1_t *pmi1;
+    simple_server_t *simple;
     served_t *jobs;
 };
 
@@ -35,7 +35,7 @@ pmi_t *pmi_create(const pmi_host_t *host, const char *tmpdir)
                    .tmpdir = tmpdir,
                    .pmix = host->fleet->standing ? server_pool_create(host, tmpdir)
                                                  : embedded_create(host, tmpdir, -1),
-                   .pmi1 = pmi1_create(host, tmpdir)};
+                   .simple = simple_create(host, tmpdir)};
     return pmi;
 }
 
@@ -138,7 +138,7 @@ static void set_pmix_variables(const pmi_t *pmi, const job_t *job, uint32_t rank
 bool pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, strv_t *env, int *fd)
 {
     set_pmix_variables(pmi, job, rank, env);
-    return pmi1_prepare_rank(pmi->pmi1, job, rank, env, fd);
+    return simple_prepare_rank(pmi->simple, job, rank, env, fd);
 }
 
 void pmi_deliver(pmi_t *pmi, const notification_t *event)
@@ -148,7 +148,7 @@ void pmi_deliver(pmi_t *pmi, const notification_t *event)
 
 void pmi_rank_exited(pmi_t *pmi, proc_t proc)
 {
-    pmi1_disconnect(pmi->pmi1, proc);
+    simple_rank_exited(pmi->simple, proc);
     if (pmi->pmix->catch_up)
         pmi->pmix->catch_up(pmi->pmix, proc.job);
 }
@@ -156,6 +156,11 @@ void pmi_rank_exited(pmi_t *pmi, proc_t proc)
 bool pmi_is_reading(const pmi_t *pmi, proc_t proc)
 {
     return pmi->pmix->is_reading && pmi->pmix->is_reading(pmi->pmix, proc);
+}
+
+void pmi_describe_waits(const pmi_t *pmi, roll_answer_t *roll)
+{
+    simple_describe_waits(pmi->simple, roll);
 }
 
 void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier)
@@ -166,7 +171,7 @@ void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier)
 void pmi_forget_job(pmi_t *pmi, uint32_t job)
 {
     served_t *served = find(pmi, job);
-    pmi1_forget_job(pmi->pmi1, job);
+    simple_forget_job(pmi->simple, job);
     pmi->pmix->forget_job(pmi->pmix, job);
     if (served->contact_folder)
         contact_remove(served->contact_folder, served->job->numbering.mpirun_pid);

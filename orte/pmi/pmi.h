@@ -1,8 +1,8 @@
-/* Serves a host's ranks PMIx and PMI-1. libpmix is loaded only for ranks that need it.
+/* Serves a host's ranks PMIx, PMI-1 and PMI-2. libpmix is loaded only for ranks that need it.
  * Loop thread only. */
 #pragma once
 
-#include "orte/pmi/pmi1.h"
+#include "orte/pmi/simple/server.h"
 
 typedef struct pmi pmi_t;
 
@@ -32,6 +32,9 @@ void pmi_expect_clients(pmi_t *pmi, uint32_t job);
 void pmi_rank_exited(pmi_t *pmi, proc_t proc);
 /* Whether more of those may be reported in a moment. */
 bool pmi_is_reading(const pmi_t *pmi, proc_t proc);
+
+/* For a roll call: adds what ranks are waiting for that has not become a fence. */
+void pmi_describe_waits(const pmi_t *pmi, roll_answer_t *roll);
 
 /* Replies with what a rank on this host has committed, once it has. */
 void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier);

@@ -111,7 +111,7 @@ typedef struct {
     enum {
         EVENT_APPROACHING, /* some rank of the job is about to connect */
         EVENT_JOINED_BY_PMIX,
-        EVENT_JOINED_BY_PMI1,
+        EVENT_JOINED_BY_PMI1,  /* or by PMI-2 */
         EVENT_DEFERS_FINALIZE, /* its library tells us of MPI_Finalize only from an exit handler */
         EVENT_FINALIZED,
         EVENT_ABORTED,       /* with `code` */

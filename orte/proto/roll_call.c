@@ -36,6 +36,14 @@ static void code_fence(codec_t *codec, fence_report_t *fence)
     CODE_ARRAY(codec, fence->awaited, fence->awaited_count, code_host);
 }
 
+static void code_local_wait(codec_t *codec, local_wait_t *wait)
+{
+    code_u32(codec, &wait->job);
+    code_required_string(codec, &wait->purpose);
+    CODE_ARRAY(codec, wait->missing, wait->missing_count, code_u32);
+    code_bool(codec, &wait->is_certain);
+}
+
 static void code_stuck(codec_t *codec, stuck_report_t *stuck)
 {
     code_u32(codec, &stuck->job);
@@ -49,6 +57,7 @@ static void code_answer(codec_t *codec, void *value)
     CODE_ARRAY(codec, answer->ranks, answer->rank_count, code_rank);
     CODE_ARRAY(codec, answer->groups, answer->group_count, code_group_report);
     CODE_ARRAY(codec, answer->fences, answer->fence_count, code_fence);
+    CODE_ARRAY(codec, answer->local_waits, answer->local_wait_count, code_local_wait);
     CODE_ARRAY(codec, answer->stuck, answer->stuck_count, code_stuck);
 }
 
@@ -80,6 +89,20 @@ static void merge_fence(roll_answer_t *whole, fence_report_t *fence)
     *fence = (fence_report_t){0};
 }
 
+static void merge_local_wait(roll_answer_t *whole, local_wait_t *wait)
+{
+    for (size_t i = 0; i < whole->local_wait_count; i++) {
+        local_wait_t *known = &whole->local_waits[i];
+        if (known->job == wait->job && same_text(known->purpose, wait->purpose)) {
+            MOVE_ALL(known->missing, known->missing_count, wait->missing, wait->missing_count);
+            known->is_certain &= wait->is_certain;
+            return;
+        }
+    }
+    *APPEND(whole->local_waits, whole->local_wait_count) = *wait;
+    *wait = (local_wait_t){0};
+}
+
 static void merge_stuck(roll_answer_t *whole, stuck_report_t *stuck)
 {
     for (size_t i = 0; i < whole->stuck_count; i++) {
@@ -101,6 +124,8 @@ static void merge(void *whole, void *part)
         merge_group(to, &from->groups[i]);
     for (size_t i = 0; i < from->fence_count; i++)
         merge_fence(to, &from->fences[i]);
+    for (size_t i = 0; i < from->local_wait_count; i++)
+        merge_local_wait(to, &from->local_waits[i]);
     for (size_t i = 0; i < from->stuck_count; i++)
         merge_stuck(to, &from->stuck[i]);
 }

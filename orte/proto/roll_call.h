@@ -64,6 +64,16 @@ typedef struct {
     size_t awaited_count;
 } fence_report_t;
 
+/* Something that ranks wait in, and that only other ranks on their own host can end or bring on to
+ * a fence. */
+typedef struct {
+    uint32_t job;
+    char *purpose;
+    uint32_t *missing; /* ranks */
+    size_t missing_count;
+    bool is_certain; /* all of those are waited for, and not just any one */
+} local_wait_t;
+
 /* The daemons on which a job's ranks cannot start until a path answers. */
 typedef struct {
     uint32_t job;
@@ -80,6 +90,8 @@ typedef struct {
     size_t group_count;
     fence_report_t *fences;
     size_t fence_count;
+    local_wait_t *local_waits;
+    size_t local_wait_count;
     stuck_report_t *stuck;
     size_t stuck_count;
 } roll_answer_t;

@@ -16,7 +16,8 @@
 #include "orte/net/stream.h"
 #include "orte/pmi/archive.h"
 #include "orte/pmi/compat/handshake.h"
-#include "orte/pmi/pmi1_wire.h"
+#include "orte/pmi/simple/pmi1_wire.h"
+#include "orte/pmi/simple/pmi2_wire.h"
 #include "test/fuzz/targets.h"
 #include "test/unit/samples.h"
 
@@ -200,6 +201,7 @@ static void decode_pmix_handshake(unpacker_t *in)
 {
     handshake_read(&(token_t){"0123456789abcdef"}, in->rest, &(size_t){0}, &(pmix_client_t){0});
     pmi1_inspect(in->rest, &(size_t){0}, &(uint32_t){0});
+    pmi2_inspect(in->rest, &(size_t){0}, &(uint32_t){0});
 }
 
 static void seed_pmix_handshake(packer_t *out)

@@ -5,7 +5,9 @@
 #include "orte/job/hostfile.h"
 #include "orte/mca/ras/slurm/allocation.h"
 #include "orte/net/network.h"
-#include "orte/pmi/pmi1_wire.h"
+#include "orte/pmi/simple/pmi1_wire.h"
+#include "orte/pmi/simple/pmi2_wire.h"
+#include "orte/pmi/simple/spawn_fields.h"
 #include "orte/rmaps/rmaps.h"
 #include "orte/runtime/settings.h"
 #include "orte/tools/cli/command.h"
@@ -60,13 +62,36 @@ static void parse_appfile(char *text)
     command_clear(&command);
 }
 
+static void parse_spawn(const strv_t *fields, const spawn_names_t *names)
+{
+    job_spec_t spec = {0};
+    spawn_fields_parse(fields, names, "/nonexistent", &spec, &problem);
+    job_spec_clear(&spec);
+}
+
 static void parse_pmi1(char *text)
 {
     strv_t fields;
     for (size_t length; (length = pmi1_parse(text, strlen(text), &fields)); text += length) {
-        job_spec_t spec = {0};
-        pmi1_parse_spawn(&fields, "/nonexistent", &spec, &problem);
-        job_spec_clear(&spec);
+        const char *members = env_get(&fields, "group");
+        pmi1_group_t group;
+        pmi1_parse_group(members ? members : "", 100, &group);
+        idset_clear(&group.ranks);
+        parse_spawn(&fields, &pmi1_spawn_names);
+        strv_clear(&fields);
+    }
+}
+
+/* It takes bytes and not a text, so that a NUL or a read past the end would show. */
+static void decode_pmi2(unpacker_t *in)
+{
+    strv_t fields;
+    for (size_t length;
+         (length = pmi2_parse((const char *) in->rest.data, in->rest.size, &fields)) &&
+         length != PMI2_MALFORMED;
+         unpack_span(in, length)) {
+        free(pmi2_format_answer(&fields, &fields));
+        parse_spawn(&fields, &pmi2_spawn_names);
         strv_clear(&fields);
     }
 }
@@ -98,10 +123,8 @@ static void parse_values(char *text)
     assignment_parse(text, &(assignment_t){0}, &problem);
 }
 
-const target_t parsers[] = {{"hostfile", .parse = parse_hostfile},
-                            {"rankfile", .parse = parse_rankfile},
-                            {"appfile", .parse = parse_appfile},
-                            {"pmi1", .parse = parse_pmi1},
-                            {"slurm", .parse = parse_slurm},
-                            {"values", .parse = parse_values},
-                            {0}};
+const target_t parsers[] = {
+    {"hostfile", .parse = parse_hostfile}, {"rankfile", .parse = parse_rankfile},
+    {"appfile", .parse = parse_appfile},   {"pmi1", .parse = parse_pmi1},
+    {"pmi2", .decode = decode_pmi2},       {"slurm", .parse = parse_slurm},
+    {"values", .parse = parse_values},     {0}};

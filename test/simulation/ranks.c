@@ -591,6 +591,10 @@ bool pmi_is_reading(const pmi_t *pmi, proc_t proc)
     return false;
 }
 
+void pmi_describe_waits(const pmi_t *pmi, roll_answer_t *roll)
+{
+}
+
 void pmi_serve(pmi_t *pmi, proc_t owner, replier_t replier)
 {
     reply_to(replier, &(reply_t){.status = REPLY_OK, .data = span_of_text("data")});

@@ -1,6 +1,6 @@
 #include "orte/pmi/archive.h"
 
-#include "orte/pmi/pmi1_keys.h"
+#include "orte/pmi/simple/keys.h"
 #include "test/unit/suites.h"
 
 static void write_text(archive_writer_t *writer, const char *key, const char *value)
@@ -108,27 +108,60 @@ START_TEST(a_segment_that_is_cut_short_is_refused)
 }
 END_TEST
 
-START_TEST(pmi1_keys_cross_a_barrier_without_the_presets)
+START_TEST(keys_cross_a_barrier_without_the_presets)
 {
     job_t job = {.map = {.size = 2, .host = (uint32_t[]){1, 2}}};
     job.roster = roster_create(&job.map, 3);
     strv_add(&job.preput, "port=a=b");
-    pmi1_keys_t *here = pmi1_keys_create(&job, 3), *there = pmi1_keys_create(&job, 3);
-    bytes_t *nothing = pmi1_keys_contribute(there);
+    keys_t *here = keys_create(&job, 3), *there = keys_create(&job, 3);
+    bytes_t *nothing = keys_contribute(there, &(idset_t){&(uint32_t){1}, 1}, &(uint64_t){0});
     ck_assert_uint_eq(nothing->size, 0);
-    pmi1_keys_put(here, "card", "one");
-    ck_assert_str_eq(pmi1_keys_get(here, "card"), "one");
-    ck_assert_ptr_null(pmi1_keys_get(there, "card"));
-    bytes_t *result = pmi1_keys_contribute(here);
-    ck_assert(pmi1_keys_take_result(there, span_of(result)));
-    ck_assert_str_eq(pmi1_keys_get(there, "card"), "one");
-    ck_assert_str_eq(pmi1_keys_get(there, "port"), "a=b");
-    ck_assert_str_eq(pmi1_keys_get(there, "PMI_process_mapping"), "(vector,(0,2,1))");
+    keys_put(here, 0, "card", "one");
+    ck_assert_str_eq(keys_get(here, "card"), "one");
+    ck_assert_ptr_null(keys_get(there, "card"));
+    bytes_t *result = keys_contribute(here, &(idset_t){&(uint32_t){0}, 1}, &(uint64_t){0});
+    ck_assert(keys_take_result(there, span_of(result)));
+    ck_assert_str_eq(keys_get(there, "card"), "one");
+    ck_assert_str_eq(keys_get(there, "port"), "a=b");
+    ck_assert_str_eq(keys_get(there, "PMI_process_mapping"), "(vector,(0,2,1))");
     bytes_unref(nothing);
     bytes_unref(result);
-    pmi1_keys_destroy(here);
-    pmi1_keys_destroy(there);
+    keys_destroy(here);
+    keys_destroy(there);
     strv_clear(&job.preput);
+    roster_clear(&job.roster);
+}
+END_TEST
+
+/* Returns the size of the contribution. */
+static size_t pass_keys(keys_t *from, keys_t *to, idset_t ranks, uint64_t *mark)
+{
+    bytes_t *result = keys_contribute(from, &ranks, mark);
+    size_t size = result->size;
+    ck_assert(keys_take_result(to, span_of(result)));
+    bytes_unref(result);
+    return size;
+}
+
+START_TEST(each_group_gets_its_members_keys_once)
+{
+    job_t job = {.map = {.size = 3, .host = (uint32_t[]){1, 1, 2}}};
+    job.roster = roster_create(&job.map, 3);
+    keys_t *here = keys_create(&job, 3), *there = keys_create(&job, 3);
+    idset_t first = {(uint32_t[]){0}, 1}, both = {(uint32_t[]){0, 1}, 2};
+    uint64_t first_mark = 0, both_mark = 0;
+    keys_put(here, 0, "a", "0");
+    keys_put(here, 1, "b", "1");
+    pass_keys(here, there, first, &first_mark);
+    ck_assert_str_eq(keys_get(there, "a"), "0");
+    ck_assert_ptr_null(keys_get(there, "b"));
+    ck_assert_uint_eq(pass_keys(here, there, first, &first_mark), 0);
+    pass_keys(here, there, both, &both_mark);
+    ck_assert_str_eq(keys_get(there, "b"), "1");
+    keys_retire(here, both_mark);
+    ck_assert_uint_eq(pass_keys(here, there, both, &(uint64_t){0}), 0);
+    keys_destroy(here);
+    keys_destroy(there);
     roster_clear(&job.roster);
 }
 END_TEST
@@ -139,5 +172,6 @@ void add_archive_tests(TCase *tests)
     tcase_add_test(tests, the_latest_value_wins);
     tcase_add_test(tests, more_can_be_read_than_stays_expanded);
     tcase_add_test(tests, a_segment_that_is_cut_short_is_refused);
-    tcase_add_test(tests, pmi1_keys_cross_a_barrier_without_the_presets);
+    tcase_add_test(tests, keys_cross_a_barrier_without_the_presets);
+    tcase_add_test(tests, each_group_gets_its_members_keys_once);
 }

@@ -1,7 +1,10 @@
 
 #include "orte/job/soft.h"
 #include "orte/pmi/compat/handshake.h"
-#include "orte/pmi/pmi1_wire.h"
+#include "orte/pmi/simple/mapping.h"
+#include "orte/pmi/simple/pmi1_wire.h"
+#include "orte/pmi/simple/pmi2_wire.h"
+#include "orte/pmi/simple/spawn_fields.h"
 #include "test/unit/suites.h"
 
 static const struct {
@@ -16,7 +19,7 @@ START_TEST(process_mappings_are_compact)
 {
     job_t job = {.map = {.size = 6, .host = (uint32_t *) mappings[_i].hosts}};
     job.roster = roster_create(&job.map, 4);
-    assert_text(pmi1_process_mapping(&job, 4), mappings[_i].mapping);
+    assert_text(process_mapping(&job, 4), mappings[_i].mapping);
     roster_clear(&job.roster);
 }
 END_TEST
@@ -36,6 +39,81 @@ START_TEST(commands_are_cut_whole)
 }
 END_TEST
 
+static const struct {
+    const char *text, *fields; /* NULL if it is malformed */
+} frames[] = {{"12    cmd=a;k=b c;", "cmd=a|k=b c"},
+              {"    12cmd=a;k=b=c;", "cmd=a|k=b=c"},
+              {"18    cmd=a;k=;;b;;;l=;;", NULL},
+              {"17    cmd=a;k=;;b;;;l=;", "cmd=a|k=;b;|l="},
+              {"5     cmd=a", NULL},
+              {"10    cmd=a;b;c=", NULL},
+              {"9     cmd=a;=b;", NULL},
+              {"10    k=b;cmd=a;", NULL},
+              {"0     ", NULL},
+              {" -6   cmd=a;", NULL},
+              {"6 6   cmd=a;", NULL},
+              {"1\n", NULL}};
+
+START_TEST(pmi2_commands_are_whole_or_malformed)
+{
+    const char *text = frames[_i].text;
+    strv_t fields;
+    for (size_t size = 0; frames[_i].fields && size < strlen(text); size++)
+        ck_assert_uint_eq(pmi2_parse(text, size, &fields), 0);
+    ck_assert_uint_eq(pmi2_parse(text, strlen(text), &fields),
+                      frames[_i].fields ? strlen(text) : PMI2_MALFORMED);
+    assert_text(strv_join(&fields, "|"), frames[_i].fields ? frames[_i].fields : "");
+    strv_clear(&fields);
+}
+END_TEST
+
+START_TEST(a_pmi2_answer_names_its_command_and_thread)
+{
+    strv_t command = strv_split("cmd=kvs-get thrid=0x1 key=k", " "),
+           fields = strv_split("value=a;b rc=0", " ");
+    assert_text(pmi2_format_answer(&command, &fields),
+                "47    cmd=kvs-get-response;thrid=0x1;value=a;;b;rc=0;");
+    strv_clear(&command);
+    strv_clear(&fields);
+}
+END_TEST
+
+START_TEST(a_pmi2_spawn_has_a_segment_for_each_program)
+{
+    strv_t fields = strv_split("cmd=spawn ppkey0=port ppval0=p subcmd=a maxprocs=2 argv0=x argv1=y "
+                               "subcmd=b maxprocs=3 infokey0=wdir infoval0=/w",
+                               " ");
+    job_spec_t spec = {0};
+    ck_assert(spawn_fields_parse(&fields, &pmi2_spawn_names, "/", &spec, &(problem_t){0}));
+    ck_assert_uint_eq(spec.segment_count, 2);
+    assert_text(strv_join(&spec.segments[0].program.argv, " "), "a x y");
+    assert_text(strv_join(&spec.segments[1].program.argv, " "), "b");
+    ck_assert(spec.segments[0].count == 2 && spec.segments[1].count == 3);
+    ck_assert_ptr_null(spec.segments[0].program.wdir);
+    ck_assert_str_eq(spec.segments[1].program.wdir, "/w");
+    ck_assert_str_eq(env_get(&spec.preput, "port"), "p");
+    job_spec_clear(&spec);
+    strv_clear(&fields);
+}
+END_TEST
+
+START_TEST(groups_are_sorted_and_checked)
+{
+    static const char *const bad[] = {"", "0,5:1", "0,,1", "1,", "-1", "0:x", "0:", "ALL:1"};
+    pmi1_group_t group;
+    ck_assert(pmi1_parse_group("4,0,2:-7", 5, &group));
+    ck_assert(group.kind == GROUP_LISTED && group.tag == -7);
+    assert_text(ids_compress(group.ranks.items, group.ranks.count), "0,2,4");
+    idset_clear(&group.ranks);
+    ck_assert(pmi1_parse_group("NODE:3", 5, &group) && group.kind == GROUP_NODE && group.tag == 3);
+    ck_assert(pmi1_parse_group("WORLD", 5, &group) && group.kind == GROUP_WORLD && !group.tag);
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        ck_assert_msg(!pmi1_parse_group(bad[i], 5, &group), "%s", bad[i]);
+        idset_clear(&group.ranks);
+    }
+}
+END_TEST
+
 START_TEST(a_long_cyclic_mapping_is_given_once)
 {
     uint32_t hosts[400];
@@ -43,7 +121,7 @@ START_TEST(a_long_cyclic_mapping_is_given_once)
         hosts[rank] = rank % 2;
     job_t job = {.map = {.size = COUNT_OF(hosts), .host = hosts}};
     job.roster = roster_create(&job.map, 2);
-    assert_text(pmi1_process_mapping(&job, 2), "(vector,(0,2,1))");
+    assert_text(process_mapping(&job, 2), "(vector,(0,2,1))");
     roster_clear(&job.roster);
 }
 END_TEST
@@ -144,5 +222,9 @@ void add_pmi_tests(TCase *tests)
     tcase_add_test(tests, soft_counts_round_down);
     tcase_add_loop_test(tests, a_jobs_size_and_needs_choose_its_way, 0, COUNT_OF(ways));
     tcase_add_test(tests, commands_are_cut_whole);
+    tcase_add_loop_test(tests, pmi2_commands_are_whole_or_malformed, 0, COUNT_OF(frames));
+    tcase_add_test(tests, a_pmi2_answer_names_its_command_and_thread);
+    tcase_add_test(tests, a_pmi2_spawn_has_a_segment_for_each_program);
+    tcase_add_test(tests, groups_are_sorted_and_checked);
     tcase_add_test(tests, only_a_whole_handshake_of_ours_passes);
 }

@@ -9,6 +9,7 @@
 #include "opal/util/text.h"
 
 #define ANSWER_SECONDS 2.0
+#define START_UP "start-up"
 
 void roll_call(reducer_t *reducer, bool with_usage, answer_fn *answered, void *context)
 {
@@ -106,10 +107,33 @@ static void infer_start_up(findings_t *findings)
         findings_count(findings, RANK_STARTED) == 0)
         return;
     wait_t *wait = APPEND(findings->waits, findings->wait_count);
-    *wait = (wait_t){.purpose = "start-up", .certain = true};
+    *wait = (wait_t){.purpose = START_UP, .certain = true};
     for (uint32_t rank = 0; rank < findings->size; rank++)
         if (findings->ranks[rank].state == RANK_STARTED)
             *APPEND(wait->missing, wait->missing_count) = findings->ranks[rank].proc;
+}
+
+/* A fence that other hosts have begun covers more than a local wait, and so does a start-up. */
+static bool is_covered(const findings_t *findings, const local_wait_t *local)
+{
+    for (size_t i = 0; i < findings->wait_count; i++)
+        if (same_text(findings->waits[i].purpose, local->purpose) ||
+            same_text(findings->waits[i].purpose, START_UP))
+            return true;
+    return false;
+}
+
+static void add_local_wait(findings_t *findings, const local_wait_t *local)
+{
+    if (local->missing_count == 0 || is_covered(findings, local))
+        return;
+    wait_t *wait = APPEND(findings->waits, findings->wait_count);
+    *wait = (wait_t){.purpose = local->purpose, .certain = local->is_certain};
+    idset_t ranks = idset_of(local->missing, local->missing_count);
+    idset_sort(&ranks);
+    for (size_t i = 0; i < ranks.count && ranks.items[i] < findings->size; i++)
+        *APPEND(wait->missing, wait->missing_count) = findings->ranks[ranks.items[i]].proc;
+    idset_clear(&ranks);
 }
 
 findings_t roll_examine(const roll_t *roll, const running_job_t *job)
@@ -123,6 +147,9 @@ findings_t roll_examine(const roll_t *roll, const running_job_t *job)
             *APPEND(findings.waits, findings.wait_count) =
                 examine_fence(roll, &roll->answer->fences[i]);
     infer_start_up(&findings);
+    for (size_t i = 0; i < roll->answer->local_wait_count; i++)
+        if (roll->answer->local_waits[i].job == id)
+            add_local_wait(&findings, &roll->answer->local_waits[i]);
     return findings;
 }
 

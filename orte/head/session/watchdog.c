@@ -268,8 +268,8 @@ static void note_joining(const watchdog_t *watchdog, watched_t *watched, uint32_
     if (watched->pmix_host && watched->pmi1_host)
         connection_tell(
             watchdog->owner->connection,
-            "a rank on %s speaks PMIx, like Open MPI, and one on %s speaks PMI-1, like MPICH, so "
-            "they will never meet; build all of a job's programs with one MPI",
+            "a rank on %s speaks PMIx, like Open MPI, and one on %s speaks PMI-1 or PMI-2, like "
+            "MPICH, so they will never meet; build all of a job's programs with one MPI",
             watched->pmix_host, watched->pmi1_host);
 }
 

@@ -136,13 +136,8 @@ static void on_readable(void *context)
     }
 }
 
-static void on_accepted(void *context, int fd)
+void port_inspect(port_t *port, int fd)
 {
-    port_t *port = context;
-    if (!is_own_user(port, fd)) {
-        close(fd);
-        return;
-    }
     if (port->connections && port->connection_count >= MIN(MOST_WAITING, children_file_limit() / 4))
         close(release(port, port->connections));
     socket_set_no_delay(fd);
@@ -154,6 +149,14 @@ static void on_accepted(void *context, int fd)
                        .needed = 1};
     DL_APPEND(port->connections, connection);
     port->connection_count++;
+}
+
+static void on_accepted(void *port, int fd)
+{
+    if (is_own_user(port, fd))
+        port_inspect(port, fd);
+    else
+        close(fd);
 }
 
 static struct sockaddr_in address_of(int fd)

@@ -33,4 +33,6 @@ typedef struct {
 port_socket_t port_listen(void);
 /* Takes such a socket, which another process may have made. */
 port_t *port_open(loop_t *loop, int fd, const port_handlers_t *handlers, void *context);
+/* Takes back an admitted socket, for a protocol whose handshake has a second step. */
+void port_inspect(port_t *port, int fd);
 void port_close(port_t *port);

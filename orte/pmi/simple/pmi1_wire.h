@@ -2,7 +2,7 @@
  * "mcmd=spawn", then a field on each line, then "endcmd". */
 #pragma once
 
-#include "orte/job/job.h"
+#include "opal/util/idset.h"
 #include "orte/pmi/compat/port.h"
 
 enum { PMI1_LONGEST_VALUE = 1024, PMI1_LONGEST_COMMAND = 1 << 20 };
@@ -11,13 +11,16 @@ enum { PMI1_LONGEST_VALUE = 1024, PMI1_LONGEST_COMMAND = 1 << 20 };
  * has not all come yet. */
 size_t pmi1_parse(const char *text, size_t size, strv_t *fields);
 
-/* Adds the segment that one spawn command describes. Files are looked for in `wdir`. */
-bool pmi1_parse_spawn(const strv_t *fields, const char *wdir, job_spec_t *spec, problem_t *problem);
+/* Who takes part in a barrier of PMI 1.2. */
+typedef struct {
+    enum { GROUP_WORLD, GROUP_NODE, GROUP_LISTED } kind;
+    idset_t ranks; /* that are listed, in rising order */
+    int32_t tag;   /* tells apart the barriers of a rank's threads */
+} pmi1_group_t;
 
-/* PMI_process_mapping: "(vector,(0,2,4))" for 4 ranks on each of 2 hosts from the first. Intel MPI
- * needs every rank listed, so a pattern that repeats is given once only if nothing else fits. NULL
- * if that is too long too. Caller frees. */
-char *pmi1_process_mapping(const job_t *job, uint32_t all_hosts);
+/* Reads "WORLD:7", "NODE:7" or "0,4,2:7", in which the tag is optional. The caller clears the
+ * ranks, also if this fails. */
+bool pmi1_parse_group(const char *text, uint32_t job_size, pmi1_group_t *group);
 
 /* Judges the first bytes of a client that has dialled PMI_PORT. */
 handshake_state_t pmi1_inspect(span_t start, size_t *needed, uint32_t *rank);
