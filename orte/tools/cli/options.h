@@ -9,7 +9,7 @@ typedef struct command_option option_t;
 typedef struct {
     const option_t *option;
     const char *spelling;
-    const char *values[2]; /* NULL for an optional one that was left out */
+    const char *values[4]; /* NULL for an optional one that was left out */
     command_t *command;
     segment_t *segment;
     problem_t *problem;

@@ -52,7 +52,12 @@ static bool refuse_unknown(const char *spelling, problem_t *problem)
 
 static size_t values_needed(const option_t *option)
 {
-    return !*option->values || *option->values == '[' ? 0 : strchr(option->values, ' ') ? 2 : 1;
+    if (!*option->values || *option->values == '[')
+        return 0;
+    size_t count = 1;
+    for (const char *at = option->values; *at; at++)
+        count += *at == ' ';
+    return count;
 }
 
 /* Hydra also takes "-genv NAME=VALUE". */

@@ -82,8 +82,6 @@ const option_t unsupported_options[] = {
      .help = "--gpus-per-rank gives whole GPUs"},
     {"-hybrid-hosts", "", decline,
      .help = "plm_daemon_path says where rollcalld is, and -wdir where ranks start"},
-    {"-pmi_args", "", decline,
-     .help = "a program that was started without mpirun cannot spawn; start it with -n 1"},
     {0},
 };
 /* clang-format on */
