@@ -200,7 +200,6 @@ def a_singleton_never_waits_for_a_launcher_that_has_failed():
     script_file("mpiexec", f'{tool("mpiexec")} "$@"; echo "mpiexec $?"')
     job = singleton(f"{probe('mpiprobe.mpich5')} spawn", {"MPIEXEC_TIMEOUT": "soon", "PATH": f"{Path.cwd()}:{os.environ['PATH']}"})
     job.await_lines(1).finish().expect(-signal.SIGTERM, ["mpiexec 2"], ["MPIEXEC_TIMEOUT"])
-    result = singleton(f"{probe('mpiprobe.mpich5')} launch a b 1 ./absent").finish()
-    assert result.status != 0 and "cannot spawn" in result.err, result
+    assert singleton(f"{probe('mpiprobe.mpich5')} launch a b 1 ./absent").await_error("cannot spawn").finish().status != 0
     shell(f"{tool('mpiexec')} -pmi_args 1 a b $$; exit").expect(2, names=["-pmi_args"])
     expect_clean()

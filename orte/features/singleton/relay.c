@@ -19,10 +19,11 @@
 /* A process that the singleton has forked may keep the socket open after the singleton's end. */
 enum { CHECK_MILLISECONDS = 1000 };
 
+/* A dying process loses its program before its sockets are closed, and is a zombie only after. */
 static bool is_alive(uint32_t pid)
 {
-    char state = proc_status_read((pid_t) pid).state;
-    return state && state != 'Z';
+    char first;
+    return readlink(phrase_of("/proc/%u/exe", pid).text, &first, 1) > 0;
 }
 
 static int dial(uint32_t port)

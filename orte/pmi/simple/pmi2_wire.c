@@ -44,7 +44,7 @@ static bool parse_body(const char *body, size_t length, strv_t *fields)
     while (at && at < end)
         at = cut_field(at, end, fields);
     const char *thread = env_get(fields, "thrid");
-    return at && after_prefix(fields->items[0], "cmd=") &&
+    return at && fields->count > 0 && after_prefix(fields->items[0], "cmd=") &&
            (!thread || strlen(thread) <= PMI2_LONGEST_THREAD_ID);
 }
 
@@ -99,9 +99,9 @@ handshake_state_t pmi2_inspect(span_t start, size_t *needed, uint32_t *rank)
     if (length == 0)
         return start.size < LONGEST_HANDSHAKE ? HANDSHAKE_PARTIAL : HANDSHAKE_FOREIGN;
     /* Slurm's library sends PMI_ID as srcid, and MPICH as pmirank. */
-    const char *id = env_get(&fields, env_get(&fields, "srcid") ? "srcid" : "pmirank");
-    bool is_ours =
-        id && same_text(fields.items[0], "cmd=fullinit") && parse_count(id, 0, MAX_RANKS, rank);
+    const char *name = env_get(&fields, "cmd"),
+               *id = env_get(&fields, env_get(&fields, "srcid") ? "srcid" : "pmirank");
+    bool is_ours = name && id && same_text(name, "fullinit") && parse_count(id, 0, MAX_RANKS, rank);
     strv_clear(&fields);
     return is_ours ? HANDSHAKE_WHOLE : HANDSHAKE_FOREIGN;
 }
