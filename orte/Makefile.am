@@ -431,7 +431,7 @@ include orte/features/jax/Makefile.am
 include orte/features/mpir/Makefile.am
 include orte/features/record/Makefile.am
 include orte/features/singletons/Makefile.am
-include orte/features/singleton/Makefile.am
+include orte/features/singinit/Makefile.am
 include orte/features/stacks/Makefile.am
 include orte/features/torch/Makefile.am
 

@@ -1,8 +1,8 @@
-#include "orte/features/singleton/singleton.h"
+#include "orte/features/singinit/singinit.h"
 
 static void code_singleton(codec_t *codec, void *singleton)
 {
     code_int(codec, &((singleton_t *) singleton)->pid);
 }
 
-FEATURE(singleton, .options = PAYLOAD(singleton_t, code_singleton))
+FEATURE(singinit, .options = PAYLOAD(singleton_t, code_singleton))

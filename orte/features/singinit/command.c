@@ -4,8 +4,8 @@
 #include "opal/sys/files.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
-#include "orte/features/singleton/ancestors.h"
-#include "orte/features/singleton/singleton.h"
+#include "orte/features/singinit/ancestors.h"
+#include "orte/features/singinit/singinit.h"
 #include "orte/hooks/hooks.h"
 #include "orte/libraries/segments.h"
 #include "orte/net/network.h"
@@ -42,7 +42,7 @@ static bool serve_singleton(const use_t *use)
 /* The relay must run on this host. The other hosts are there for the children. */
 static bool place_relay(command_t *command, problem_t *problem)
 {
-    if (!features_find(&command->submission.features, &singleton_feature))
+    if (!features_find(&command->submission.features, &singinit_feature))
         return true;
     const host_entry_t *here = command->plan.pool.local;
     if (!here)
@@ -75,7 +75,7 @@ static void terminate(pid_t pid, double grace)
  * or for children that have gone. */
 static int end_singleton(const submission_t *submission, const failure_t *failure, int status)
 {
-    const singleton_t *singleton = features_find(&submission->features, &singleton_feature);
+    const singleton_t *singleton = features_find(&submission->features, &singinit_feature);
     if (!singleton || status == 0 || !is_ancestor(singleton->pid))
         return status;
     strv_t segments = {0};
@@ -87,10 +87,10 @@ static int end_singleton(const submission_t *submission, const failure_t *failur
 }
 
 static const option_t options[] = {
-    {"-pmi_args", "PORT INTERFACE KEY PID", serve_singleton, .feature = &singleton_feature,
+    {"-pmi_args", "PORT INTERFACE KEY PID", serve_singleton, .feature = &singinit_feature,
      .hydra = true, .help = "what an MPICH program passes when it runs mpiexec itself, to spawn"},
     {0},
 };
 
-COMMAND_HOOKS(singleton, .options = options, .heading = "Launching and diagnosing",
+COMMAND_HOOKS(singinit, .options = options, .heading = "Launching and diagnosing",
               .prepare = place_relay, .finish = end_singleton)

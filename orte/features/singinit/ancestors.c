@@ -1,4 +1,4 @@
-#include "orte/features/singleton/ancestors.h"
+#include "orte/features/singinit/ancestors.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-core_sources += %D%/singleton.c %D%/singleton.h
+core_sources += %D%/singinit.c %D%/singinit.h
 command_sources += %D%/ancestors.c %D%/ancestors.h %D%/command.c
 
 plugin_PROGRAMS += rollcall-singleton
