@@ -26,19 +26,23 @@ include opal/Makefile.am
 include orte/Makefile.am
 include test/Makefile.am
 
+mpirun_aliases = mpiexec oshrun
+
 install-exec-hook:
-	cd "$(DESTDIR)$(bindir)" && rm -f mpiexec && $(LN_S) mpirun mpiexec
+	cd "$(DESTDIR)$(bindir)" && for name in $(mpirun_aliases); do \
+	  rm -f $$name && $(LN_S) mpirun $$name || exit; done
 
 install-data-hook:
-	cd "$(DESTDIR)$(mandir)/man1" && rm -f mpiexec.1 && $(LN_S) mpirun.1 mpiexec.1
+	cd "$(DESTDIR)$(mandir)/man1" && for name in $(mpirun_aliases); do \
+	  rm -f $$name.1 && $(LN_S) mpirun.1 $$name.1 || exit; done
 	$(MKDIR_P) "$(DESTDIR)$(completiondir)" "$(DESTDIR)$(docdir)"
-	for name in rollcall rollcalld mpirun mpiexec; do \
+	for name in rollcall rollcalld mpirun $(mpirun_aliases); do \
 	  $(INSTALL_DATA) $(srcdir)/contrib/completion.bash "$(DESTDIR)$(completiondir)/$$name" || exit; done
 	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg "$(DESTDIR)$(docdir)"
 
 uninstall-hook:
-	rm -f "$(DESTDIR)$(bindir)/mpiexec" "$(DESTDIR)$(mandir)/man1/mpiexec.1"
-	cd "$(DESTDIR)$(completiondir)" && rm -f rollcall rollcalld mpirun mpiexec
+	for name in $(mpirun_aliases); do rm -f "$(DESTDIR)$(bindir)/$$name" "$(DESTDIR)$(mandir)/man1/$$name.1"; done
+	cd "$(DESTDIR)$(completiondir)" && rm -f rollcall rollcalld mpirun $(mpirun_aliases)
 	rm -f "$(DESTDIR)$(docdir)"/*.md "$(DESTDIR)$(docdir)"/*.svg
 
 dist-hook:

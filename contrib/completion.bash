@@ -1,7 +1,7 @@
 # Bash completion for Rollcall. Options, parameters and components come from the programs themselves.
 # Where nothing is offered, bash completes the name of a file.
 _rollcall_options() { # COMMAND...: it prints its help
-  "$@" 2>/dev/null | sed '/^Refused:/,$d' | grep -oE '(^|[ [])--?[A-Za-z][A-Za-z-]*' | tr -d ' ['
+  "$@" 2>/dev/null | grep -oE '(^|[ [])--?[A-Za-z][A-Za-z-]*' | tr -d ' ['
 }
 
 _rollcall_components() { # FRAMEWORK
@@ -36,7 +36,7 @@ _rollcall_words() { # PROGRAM WORD PREVIOUS-WORD
     rollcall:2:check:*) _rollcall_components grpcomm ;;
     rollcall:2:new:*) echo grpcomm ;;
     rollcalld:*:*:-* | rollcalld:1:*) _rollcall_options "$1" --help ;;
-    mpi*:*:*:-*) _rollcall_options "$1" --help=all ;;
+    mpi*:*:*:-* | oshrun*:*:*:-*) _rollcall_options "$1" --help=all ;;
     *) return 1 ;;
   esac
 }
@@ -49,11 +49,11 @@ _rollcall_complete() { # PROGRAM WORD PREVIOUS-WORD
   local words
   if words=$(_rollcall_values "$3" || _rollcall_words "$@"); then
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$2")
-  elif [[ ${1##*/} == mpi* && $2 && $2 != */* ]] && ! _rollcall_takes_value "$1" "$3"; then
+  elif [[ ${1##*/} != rollcall* && $2 && $2 != */* ]] && ! _rollcall_takes_value "$1" "$3"; then
     # Names of files must not go through compgen -W, which would run a $(...) in one.
     compopt -o filenames 2>/dev/null
     mapfile -t COMPREPLY < <(compgen -c -f -- "$2")
   fi
 }
 
-complete -o default -F _rollcall_complete mpirun mpiexec mpirun.rollcall mpiexec.rollcall rollcall rollcalld
+complete -o default -F _rollcall_complete {mpirun,mpiexec,oshrun}{,.rollcall} rollcall rollcalld

@@ -204,6 +204,8 @@ platform_sources = \
 	orte/libraries/containers.h \
 	orte/libraries/guesses.c \
 	orte/libraries/guesses.h \
+	orte/libraries/invocation.c \
+	orte/libraries/invocation.h \
 	orte/libraries/linkage.c \
 	orte/libraries/linkage.h \
 	orte/libraries/mpi_use.c \
@@ -216,6 +218,8 @@ platform_sources = \
 	orte/libraries/shortcuts.h \
 	orte/libraries/treematch.c \
 	orte/libraries/treematch.h \
+	orte/libraries/wrappers.c \
+	orte/libraries/wrappers.h \
 	orte/libraries/site_files.c \
 	orte/libraries/site_files.h \
 	orte/odls/cleaner.c \

@@ -16,6 +16,7 @@
 #include "orte/libraries/linkage.h"
 #include "orte/libraries/open_mpi.h"
 #include "orte/libraries/treematch.h"
+#include "orte/libraries/wrappers.h"
 
 enum { PATIENCE_SECONDS = 2, CHECK_MILLISECONDS = 100 };
 
@@ -36,6 +37,7 @@ static void search_for_folder(search_t *search, const strv_t *argv)
     char *library = linkage_find(&linkage, OPEN_MPI_SONAME, NULL, &env);
     search->traits.reordering = treematch_guess(&linkage, library, &env);
     if (!library && !has_other_mpi) {
+        search->traits.has_mpichs_wrapper = !search->traits.is_open_mpi && wrapper_is_mpichs();
         linkage_clear(&linkage);
         linkage = linkage_of_command(&(strv_t){.items = (char *[]){"ompi_info", NULL}, .count = 1},
                                      NULL, &env);

@@ -12,6 +12,7 @@
 /* What the search has seen of the first program. */
 typedef struct {
     bool is_open_mpi;
+    bool has_mpichs_wrapper; /* it shows no MPI library itself, and the mpicc on PATH is MPICH's */
     reordering_t reordering;
 } program_traits_t;
 

@@ -17,7 +17,7 @@ def output(command, env=None):
 @case()
 def every_program_has_help():
     common, everything = output("mpirun --help"), output("mpiexec --help=all")
-    assert "--hostfile FILE" in common and "--rankfile" not in common and "--rankfile" in everything, common
+    assert "--hostfile FILE" in common and "-rf FILE" not in common and "--rankfile, -rf FILE" in everything, common
     for command in ("rollcalld", "rollcall", *(f"rollcall {name}" for name in ("info", "ps", "dvm", "new", "check", "sim"))):
         assert output(f"{command} --help").startswith(f"usage: {command} "), command
     assert len({output(f"{name} --version").split()[2] for name in ("mpirun", "rollcall", "rollcalld")}) == 1

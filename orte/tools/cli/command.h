@@ -5,13 +5,15 @@
 
 #include "orte/head/start.h"
 #include "orte/job/submission.h"
+#include "orte/libraries/invocation.h"
 
-typedef enum { HELP_NONE, HELP_SHORT, HELP_ALL, HELP_VERSION } help_t;
+typedef enum { HELP_NONE, HELP_SHORT, HELP_ALL, HELP_REFUSED, HELP_VERSION } help_t;
 
 /* Zero is an empty one. */
 typedef struct command {
     submission_t submission;
     head_plan_t plan;
+    invocation_t invocation;
     help_t help;
     bool verbose, show_pool;
     bool tag_output, timestamp_output;
@@ -40,4 +42,4 @@ bool command_parse_app_file(command_t *command, const char *name, char *text, pr
 bool command_resolve(command_t *command, problem_t *problem);
 
 void command_clear(command_t *command);
-void command_print_help(FILE *out, help_t help);
+void command_print_help(const command_t *command, FILE *out);

@@ -168,8 +168,8 @@ static const option_t options[] = {
      .daemons = true, .help = "say what the runtime is doing"},
     {"-V --version -info", "", set_help, .text = "version", .common = true,
      .help = "print the version"},
-    {"-h --help", "[=all]", set_help, .common = true,
-     .help = "print the common options, or all"},
+    {"-h --help", "[=all|refused]", set_help, .common = true,
+     .help = "print the common options, all that work, or the others"},
 
     HEADING("Hydra's spellings, which also bring its habits"),
     {"-hosts -hostlist", "LIST", add_hosts, .hydra = true,
@@ -220,6 +220,8 @@ static const option_t options[] = {
      .daemons = true, .help = "ssh, rsh, fork, or a scheduler's plm component"},
     {"-launcher-exec -bootstrap-exec", PARAM("PATH", "plm_rsh_agent"), .hydra = true,
      .daemons = true, .help = "the launch agent"},
+    {"-bootstrap-exec-args", PARAM("ARGS", "plm_rsh_args"), .hydra = true,
+     .daemons = true, .help = "the launch agent's arguments"},
 };
 /* clang-format on */
 

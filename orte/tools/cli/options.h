@@ -45,6 +45,9 @@ static inline bool enable_feature(const use_t *use)
     return feature_options(use) != NULL;
 }
 
+/* Whether it is another launcher's, and has a row only so that we can say why we lack it. */
+bool option_is_refused(const option_t *option);
+
 /* In the order of the help, starting from NULL and ending with it. */
 const option_t *option_next(const option_t *previous);
 #define FOR_EACH_OPTION(option)                                                                    \

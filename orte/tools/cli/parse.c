@@ -136,6 +136,8 @@ static bool parse_segment(command_t *command, char *const **words, problem_t *pr
         if (!parse_option(command, segment, words, problem))
             return false;
     }
+    if (command->help == HELP_SHORT && **words) /* Open MPI's `--help all` and `--help binding` */
+        command->help = HELP_ALL;
     for (; **words && !same_text(**words, ":"); ++*words)
         strv_add(&segment->program.argv, **words);
     return true;

@@ -14,6 +14,7 @@
 #include "orte/job/hostfile.h"
 #include "orte/libraries/site_files.h"
 #include "orte/libraries/treematch.h"
+#include "orte/libraries/wrappers.h"
 #include "orte/mca/dataplane/base/ucx_settings.h"
 #include "orte/odls/memory.h"
 #include "orte/rmaps/rmaps.h"
@@ -350,6 +351,9 @@ static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *
     program_traits_t traits;
     strv_t site_files = site_files_find(&command->submission.spec, &traits);
     command->submission.options.pmi.reordering = traits.reordering;
+    if (command->invocation.has_hydras_name ||
+        (traits.has_mpichs_wrapper && !command->invocation.open_mpi_version))
+        wrapper_mark_as_mpichs(&command->env);
     bool ok = intel_apply_variables(command, traits.is_open_mpi, problem);
     if (ok) {
         ok = settings_load(&command->mca, &site_files, mca_for_ranks, problem);

@@ -416,6 +416,10 @@ bool set_interface(const use_t *use)
 
 bool set_help(const use_t *use)
 {
-    use->command->help = use->option->text ? HELP_VERSION : use->values[0] ? HELP_ALL : HELP_SHORT;
+    const char *topic = use->values[0];
+    use->command->help = use->option->text             ? HELP_VERSION
+                         : !topic                      ? HELP_SHORT
+                         : same_text(topic, "refused") ? HELP_REFUSED
+                                                       : HELP_ALL;
     return true;
 }

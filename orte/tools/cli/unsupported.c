@@ -11,6 +11,11 @@ static bool decline(const use_t *use)
     return refuse(use->problem, "%s cannot be honoured; %s", use->spelling, use->option->help);
 }
 
+bool option_is_refused(const option_t *option)
+{
+    return option->apply == decline;
+}
+
 /* clang-format off */
 const option_t unsupported_options[] = {
     HEADING("Accepted, but not needed"),
@@ -40,10 +45,12 @@ const option_t unsupported_options[] = {
     HEADING("Refused"),
     {"--ompi-server --hnp --report-uri -nameserver", "", decline,
      .help = "jobs meet under `rollcall dvm start`"},
+    {"--no-ready-msg --singleton --keepalive", "", decline,
+     .help = "an Open MPI program that spawns needs mpirun -n 1, or OMPI_PRTERUN unset"},
     {"-print-all-exitcodes --report-child-jobs-separately", "", decline,
      .help = "each failure is reported with its rank and host; --record has every status"},
     {"-disable-auto-cleanup", "", decline,
-     .help = "MPICH cannot recover from the death of a rank; see --restarts"},
+     .help = "MPICH cannot recover from the death of a rank; see --restarts, or cafrun's --reenable-auto-cleanup"},
     {"--continuous --max-restarts", "", decline,
      .help = "a rank cannot be started again alone; --restarts does so for the job"},
     {"--debug --debugger -tv --stop-on-exec --stop-in-init --stop-in-app", "", decline,

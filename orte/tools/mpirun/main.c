@@ -1,4 +1,4 @@
-/* mpirun, also installed as mpiexec. */
+/* mpirun, also installed as mpiexec and oshrun. */
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -127,7 +127,7 @@ static int run(command_t *command, char **words)
     if (!is_parsed)
         return problem_report(&problem);
     if (command->help != HELP_NONE) {
-        command_print_help(stdout, command->help);
+        command_print_help(command, stdout);
         return fflush(stdout) == 0 ? 0 : STATUS_RUNTIME;
     }
     if (!is_prepared)
@@ -139,17 +139,12 @@ static int run(command_t *command, char **words)
     return run_job(command, &problem);
 }
 
-/* Such as a link named mpiexec.hydra or mpirun.mpich. */
-static bool is_hydras_name(const char *name)
-{
-    return strstr(name, ".hydra") || strstr(name, ".mpich");
-}
-
 int main(int argc, char **argv)
 {
     command_t command = {.submission.began = monotonic_seconds()};
-    log_set_program(argc > 0 && after_prefix(basename(argv[0]), "mpiexec") ? "mpiexec" : "mpirun");
-    command.submission.spec.wraps = argc > 0 && is_hydras_name(basename(argv[0]));
+    command.invocation = invocation_take(argc > 0 ? argv[0] : "", &command.env);
+    log_set_program(command.invocation.name);
+    command.submission.spec.wraps = command.invocation.has_hydras_name;
     occupy_standard_descriptors();
     int status = run(&command, argv + (argc > 0));
     command_clear(&command);
