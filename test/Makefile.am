@@ -37,4 +37,4 @@ test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 endif
 
 EXTRA_DIST += test/components test/conda.sh test/coverage test/data test/fuzz/corpus test/fuzz/run test/layers test/leaks.supp \
-	test/lint test/old-glibc test/programs test/rdma test/run test/system
+	test/lint test/old-glibc test/packages test/programs test/rdma test/run test/system

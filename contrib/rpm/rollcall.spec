@@ -2,12 +2,17 @@
 #
 # All of it goes under one folder, so that it overwrites nothing of Open MPI's or MPICH's. Users put
 # its bin on their PATH with `module load rollcall`.
+#
+# RHEL 8 and 9 have too old a libpmix. --define 'pmix_prefix DIR' takes it from DIR, and
+# --define 'hwloc_prefix DIR' does so for the hwloc that it was built with. Every host needs those
+# folders, and the package does not require what it takes from them.
 %global home /opt/rollcall
 # Debuggers need mpirun's symbols and their types.
 %global debug_package %{nil}
 %global __os_install_post %{nil}
 # The plugins are for Rollcall's programs alone.
 %global __provides_exclude_from ^%{home}/lib/rollcall/
+%{?pmix_prefix:%global __requires_exclude ^lib(pmix%{?hwloc_prefix:|hwloc})[.]so}
 
 Name:           rollcall
 Version:        0.3.0
@@ -17,13 +22,17 @@ License:        Unspecified
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconfig uthash-devel
-BuildRequires:  pkgconfig(hwloc) >= 2.1
 BuildRequires:  pkgconfig(fuse3) pkgconfig(jansson) pkgconfig(libdw) pkgconfig(liblz4) pkgconfig(libsodium) libunistring-devel
 BuildRequires:  pkgconfig(libevent_core) >= 2.1
-BuildRequires:  pkgconfig(pmix) >= 4.2
 BuildRequires:  pkgconfig(ucx) >= 1.12
+%if %{undefined pmix_prefix}
+BuildRequires:  pkgconfig(pmix) >= 4.2
+%endif
 # It is loaded on demand, so rpmbuild does not find it.
 Requires:       liblz4.so.1()(64bit)
+%if %{undefined hwloc_prefix}
+BuildRequires:  pkgconfig(hwloc) >= 2.1
+%endif
 
 %description
 Rollcall's mpirun starts unmodified Open MPI and MPICH programs over ssh or
@@ -33,7 +42,7 @@ under a scheduler, and says who is missing when a job is stuck.
 %setup -q
 
 %build
-./configure --prefix=%{home} %{?configure_options}
+./configure --prefix=%{home} %{?pmix_prefix:--with-pmix=%{pmix_prefix}} %{?hwloc_prefix:--with-hwloc=%{hwloc_prefix}} %{?configure_options}
 make %{?_smp_mflags}
 
 %install

@@ -1,11 +1,9 @@
-"""Rollcall's recipe for Spack. It has not been run under Spack.
-
-Copy it to packages/rollcall/package.py in a repository of your own, and run
-`spack install rollcall` in the folder that has the tarball from `make dist`.
-"""
+"""Rollcall's recipe for Spack 1. docs/installing.md says how to use it."""
 import os
 
-from spack.package import AutotoolsPackage, depends_on, variant, version  # type: ignore
+from spack_repo.builtin.build_systems.autotools import AutotoolsPackage  # type: ignore
+
+from spack.package import depends_on, variant, version  # type: ignore
 
 
 class Rollcall(AutotoolsPackage):  # type: ignore
@@ -22,7 +20,7 @@ class Rollcall(AutotoolsPackage):  # type: ignore
 
     depends_on("c", type="build")
     depends_on("pkgconfig", type="build")
-    depends_on("uthash", type="build")
+    depends_on("uthash")  # only headers, but Spack gives the compiler those of link dependencies alone
     depends_on("hwloc@2.1:")
     depends_on("libevent@2.1:")
     depends_on("pmix@4.2.4:")
