@@ -2,18 +2,14 @@
 
 #include "opal/util/text.h"
 
-/* Ranks inherit the first two variables, and may run mpirun themselves. They never get the others,
- * which choose PRRTE's command line, and which we would otherwise report as unknown parameters. */
-static bool take_open_mpis_marks(void)
+/* Open MPI sets these to choose PRRTE's command line, and we would report them as unknown
+ * parameters. Its other variables prove nothing: ranks inherit those, and may run mpirun too. */
+static bool take_personality(void)
 {
-    bool is_marked =
-        getenv("OMPI_TOOL_NAME") && getenv("OMPI_VERSION") &&
-        (getenv("PRTE_MCA_schizo_proxy") != NULL || getenv("PRTE_MCA_personality") != NULL);
-    if (is_marked) {
-        unsetenv("PRTE_MCA_schizo_proxy");
-        unsetenv("PRTE_MCA_personality");
-    }
-    return is_marked;
+    bool is_set = getenv("PRTE_MCA_schizo_proxy") || getenv("PRTE_MCA_personality");
+    unsetenv("PRTE_MCA_schizo_proxy");
+    unsetenv("PRTE_MCA_personality");
+    return is_set;
 }
 
 /* An Open MPI that has been moved copies OPAL_PREFIX to PMIX_PREFIX, for the libpmix that it
@@ -37,10 +33,10 @@ static const char *plain_name(const char *name)
 
 invocation_t invocation_take(const char *path, strv_t *for_ranks)
 {
-    if (take_open_mpis_marks()) {
+    const char *tool = getenv("OMPI_TOOL_NAME"), *version = getenv("OMPI_VERSION");
+    if (tool && version && take_personality()) {
         move_pmix_prefix(for_ranks);
-        return (invocation_t){.name = plain_name(getenv("OMPI_TOOL_NAME")),
-                              .open_mpi_version = getenv("OMPI_VERSION")};
+        return (invocation_t){.name = plain_name(tool), .open_mpi_version = version};
     }
     const char *name = basename(path);
     return (invocation_t){.name = plain_name(name),
