@@ -124,7 +124,7 @@ def bash_completes():
                          ("mpirun --oversubscribe rollcalld", "rollcalld"), ("mpirun --hostfile rollcalld", ""), ("mpirun --pmixmca gr", ""),
                          ("rollcall d", "dvm doctor"), ("rollcall dvm ", "start status stop"), ("rollcall dvm start --host", "--hostfile"),
                          ("rollcall dvm stop --", "--name"), ("rollcall check b", "brks"), ("rollcall sim --sk", "--skew"),
-                         ("rollcalld --s", "--secret-file")):
+                         ("rollcalld --s", "--secret-file"), ("oshrun --hostf", "--hostfile")):
         assert completions(line) == set(wanted.split()), (line, completions(line))
 
 
