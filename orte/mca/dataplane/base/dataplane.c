@@ -233,9 +233,12 @@ void dataplane_send(dataplane_t *plane, uint32_t daemon, const message_t *messag
 
 /* Receiving */
 
-static int by_number(const packet_t *a, const packet_t *b)
+static void insert_by_number(peer_t *peer, packet_t *packet)
 {
-    return (a->number > b->number) - (a->number < b->number);
+    packet_t *later = peer->ahead;
+    while (later && later->number < packet->number)
+        later = later->next;
+    DL_PREPEND_ELEM(peer->ahead, later, packet);
 }
 
 static void report_damage(const dataplane_t *plane, const peer_t *peer)
@@ -264,7 +267,7 @@ static void take_data(dataplane_t *plane, peer_t *peer, uint64_t number, span_t 
     *packet = (packet_t){.number = number, .header = head, .body = tail};
     bytes_ref(head.owner);
     bytes_ref(tail.owner);
-    DL_INSERT_INORDER(peer->ahead, packet, by_number);
+    insert_by_number(peer, packet);
     if (number < peer->received) /* its acknowledgement may have been lost */
         peer->acknowledged = 0;
     while ((packet = peer->ahead) && packet->number <= peer->received) {

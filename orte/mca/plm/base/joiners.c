@@ -43,9 +43,12 @@ static void on_closed(void *context, const char *why)
     leave(context);
 }
 
-static int by_name(const joiner_t *a, const joiner_t *b)
+static void insert_by_name(joiners_t *joiners, joiner_t *joiner)
 {
-    return strverscmp(a->name, b->name);
+    joiner_t *later = joiners->joiners;
+    while (later && strverscmp(later->name, joiner->name) < 0)
+        later = later->next;
+    DL_PREPEND_ELEM(joiners->joiners, later, joiner);
 }
 
 static void number_all(joiners_t *joiners)
@@ -72,7 +75,7 @@ void joiners_add(joiners_t *joiners, const char *host_name, link_t *link)
     joiner_t *joiner = NEW(joiner_t);
     *joiner =
         (joiner_t){.joiners = joiners, .name = xstrndup(host_name, MAX_NAME_LENGTH), .link = link};
-    DL_INSERT_INORDER(joiners->joiners, joiner, by_name);
+    insert_by_name(joiners, joiner);
     link_listen(link, MAX_STRANGER_BYTES, &handlers, joiner);
     log_verbose("the daemon on %s has joined", host_name);
     if (++joiners->count == joiners->fleet->size - 1)
