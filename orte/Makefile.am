@@ -240,6 +240,8 @@ platform_sources = \
 	orte/odls/copy_list.h \
 	orte/odls/term_handlers.c \
 	orte/odls/term_handlers.h \
+	orte/odls/watchers.c \
+	orte/odls/watchers.h \
 	orte/odls/process.c \
 	orte/odls/process.h \
 	orte/odls/strays.c \
@@ -524,9 +526,12 @@ rollcall_LDADD = $(runtime_libs) -lm
 
 if WITH_LIBDW
 plugin_PROGRAMS += rollcall-unwind
-rollcall_unwind_SOURCES = opal/sys/blocking.c opal/sys/files.c opal/util/log.c opal/util/loop.c \
+tracing = opal/sys/blocking.c opal/sys/files.c opal/util/log.c opal/util/loop.c \
 	opal/util/mem.c opal/util/problem.c opal/util/strv.c opal/util/text.c \
-	orte/tools/unwind/main.c \
+	orte/libraries/waits.c \
+	orte/libraries/waits.h \
+	orte/odls/descendants.c \
+	orte/odls/watchers.c \
 	orte/tools/unwind/mappings.c \
 	orte/tools/unwind/mappings.h \
 	orte/tools/unwind/modules.c \
@@ -535,7 +540,15 @@ rollcall_unwind_SOURCES = opal/sys/blocking.c opal/sys/files.c opal/util/log.c o
 	orte/tools/unwind/symbols.h \
 	orte/tools/unwind/tracer.c \
 	orte/tools/unwind/tracer.h
-rollcall_unwind_LDADD = $(LIBDW_LIBS) $(EVENT_LIBS) -ldl
+rollcall_unwind_SOURCES = $(tracing) \
+	orte/tools/unwind/main.c \
+	orte/tools/unwind/python.c \
+	orte/tools/unwind/python.h \
+	orte/tools/unwind/sampling.c \
+	orte/tools/unwind/sampling.h \
+	orte/tools/unwind/stack.c \
+	orte/tools/unwind/stack.h
+rollcall_unwind_LDADD = $(LIBDW_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) -ldl
 endif
 
 plugin_flags = -shared -Wl,--as-needed

@@ -23,10 +23,21 @@ pid_t *descendants_list(pid_t pid, size_t *count)
     return family;
 }
 
-static bool has_mpi(pid_t pid)
+pid_t *descendants_list_threads(pid_t pid, size_t *count)
+{
+    strv_t folders = find_files(xasprintf("/proc/%d/task/*", pid));
+    pid_t *threads = NEW_ARRAY(pid_t, folders.count);
+    for (*count = 0; *count < folders.count; ++*count)
+        threads[*count] = (pid_t) strtol(basename(folders.items[*count]), NULL, 10);
+    strv_clear(&folders);
+    return threads;
+}
+
+static bool communicates(pid_t pid)
 {
     char *maps = proc_file_read(pid, "maps", NULL);
-    bool has = maps && (strstr(maps, "/libmpi") || strstr(maps, "/libpmix"));
+    bool has =
+        maps && (strstr(maps, "/libmpi") || strstr(maps, "/libpmix") || strstr(maps, "/libtorch"));
     free(maps);
     return has;
 }
@@ -56,7 +67,7 @@ pid_t descendants_find_program(pid_t pid)
 {
     size_t count;
     pid_t *family = descendants_list(pid, &count);
-    pid_t program = count > 1 ? find_first(family, count, has_mpi) : pid;
+    pid_t program = count > 1 ? find_first(family, count, communicates) : pid;
     program = program ? program : find_first(family, count, is_outside_runtime);
     free(family);
     return program ? program : pid;

@@ -293,13 +293,13 @@ bool platform_is_crowded_by(platform_t *platform, uint32_t ranks)
     return false;
 }
 
-void stacks_take(const uint32_t *pids, size_t count, double seconds, stacks_fn *callback,
-                 void *context)
+void stacks_take(const idset_t *pids, const stacks_options_t *options, double seconds,
+                 stacks_fn *callback, void *context)
 {
     strv_t stacks = {0};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < pids->count; i++)
         strv_addf(&stacks, "%s\tprogram\t\t0\nmain\tprogram\tmain.c\t7",
-                  pids[i] == FIRST_PID + 1 ? "compute" : "MPI_Barrier");
+                  pids->items[i] == FIRST_PID + 1 ? "compute" : "MPI_Barrier");
     callback(context, &stacks);
     strv_clear(&stacks);
 }

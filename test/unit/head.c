@@ -321,7 +321,9 @@ START_TEST(a_timeout_shows_where_the_ranks_are)
     const mpirun_t *mpirun = mpirun_start(
         world, "n[1-2]:1", "join 1:sleep=100 fence",
         &(submission_t){.timeout = 2,
-                        .features = {&(struct feature_entry){.type = &stacks_feature}, 1}});
+                        .features = {&(struct feature_entry){.type = &stacks_feature,
+                                                             .data = &(stacks_options_t){0}},
+                                     1}});
     wait_for(3);
     ck_assert(
         mpirun_has_said(mpirun, "fence: waiting for rank 1 on n2") &&

@@ -39,7 +39,8 @@ static surveyed_topology_t topology = {1, "<xml>"};
 static surveyed_host_t surveyed = {1, 1, NULL};
 static rank_report_t rank = {{1, 2}, 3, RANK_JOINED, .usage = {ACTIVITY_RUNNING, 1, 2, 3}};
 static stack_report_t stack = {1, "main", {rising, 3}};
-static struct feature_entry stacks_on = {.type = &stacks_feature};
+static struct feature_entry stacks_on = {.type = &stacks_feature,
+                                         .data = &(stacks_options_t){.sample_seconds = 5}};
 static host_note_t note = {1, "full"};
 static trial_t trial = {"direct", GRPCOMM_XCAST, 1, 2, 3};
 static account_t account = {1, 2, 3, 4};
@@ -121,7 +122,8 @@ const question_sample_t question_samples[] = {
                                                      .missing = rising,
                                                      .missing_count = 2},
                       .local_wait_count = 1}},
-    {&stacks_question, &(stacks_wanted_t){2, true}, &(stacks_t){&stack, 1}},
+    {&stacks_question, &(stacks_wanted_t){.session = 2, .only_fences = true},
+     &(stacks_t){&stack, 1, &(sample_count_t){{1, 2}, 3, 4}, 1}},
     {&written_question, &(uint32_t){1}, &(host_notes_t){&note, 1}},
     {&cache_open_question, &(cache_opening_t){1, WORDS, 512, {rising, 2}},
      &(host_notes_t){&note, 1}},

@@ -14,6 +14,7 @@
 #include "orte/features/attach/attach.h"
 #include "orte/hooks/hooks.h"
 #include "orte/odls/descendants.h"
+#include "orte/odls/watchers.h"
 #include "orte/platform/host.h"
 
 enum { CHUNK_BYTES = 16 << 10 };
@@ -183,7 +184,9 @@ static bool start_gdb(debugger_t *debugger, const attach_t *attach, pid_t rank, 
     snprintf(start->folder, sizeof start->folder, "/proc/%d/cwd", rank);
     /* Without a sysroot, gdb tries to join a rank's mount namespace, which only root may do. */
     split_words("gdb -q -iex 'set confirm off' -iex 'set sysroot /' -p", &start->argv);
-    strv_addf(&start->argv, "%d", descendants_find_program(rank));
+    pid_t program = descendants_find_program(rank);
+    watchers_dismiss(program);
+    strv_addf(&start->argv, "%d", program);
     strv_extend(&start->env, platform_environment(needs->platform)->items);
     env_set(&start->env, "TERM", *attach->terminal ? attach->terminal : "dumb");
     debugger->start = start;

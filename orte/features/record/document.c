@@ -93,5 +93,6 @@ char *record_encode(const record_t *record)
         json_from_text(submission->scheduler_job), "started", started, "seconds", record->seconds,
         "status", record->status, "restarts", record->restarts, "failure", failure_as_json(record),
         "hosts", hosts_as_json(record->jobs), "phases", phases_as_json(record));
+    json_object_update(object, record->more_fields);
     return encode_with_ranks(object, record->jobs);
 }

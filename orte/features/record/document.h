@@ -27,6 +27,7 @@ typedef struct {
     const fleet_t *fleet;
     const phases_t *phases;
     listed_jobs_t jobs;
+    json_t *more_fields;
 } record_t;
 
 /* Caller frees. */

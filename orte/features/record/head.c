@@ -89,6 +89,7 @@ static void conclude(void *state, const outcome_t *outcome)
                                            .restarts = owner->restart_count,
                                            .fleet = fleet,
                                            .phases = &outcome->phases,
+                                           .more_fields = owner->record_fields,
                                            .jobs = accounts_jobs(recorder->accounts)});
     if (connection_is_open(owner->connection))
         connection_send(owner->connection, &(message_t){.type = MSG_RECORD, .text = text});

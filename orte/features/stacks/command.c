@@ -4,7 +4,7 @@
 
 static const option_t options[] = {
     {"--get-stack-traces", "", enable_feature, .feature = &stacks_feature,
-     .help = "at the timeout, add the ranks' stacks"},
+     .help = "print the ranks' stacks at --timeout, and before Slurm's time limit"},
     {0},
 };
 

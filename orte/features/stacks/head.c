@@ -1,115 +1,44 @@
-/* Adds the stacks to a report. Ranks with the same stack form a group, the smallest first. */
-#include "orte/features/stacks/stacks.h"
+/* Adds the stacks to a report. */
+#include "orte/features/stacks/groups.h"
+#include "orte/features/stacks/time_limit.h"
+#include "orte/features/stacks/waited_for.h"
 #include "orte/head/report/report.h"
 #include "orte/hooks/hooks.h"
 
 #include "opal/util/text.h"
 
-enum { FUNCTION, LIBRARY, SOURCE, LINE, FRAME_FIELDS };
-/* How long the daemons have for all stacks, and for one of each fence. */
-enum { ALL_SECONDS = 25, SAMPLE_SECONDS = 2 };
+/* How long the daemons have for one stack of each fence. */
+#define FENCE_SECONDS 2.0
 
 typedef struct {
     report_t *report;
-    bool are_shown;
+    bool are_shown, are_sampled;
     stacks_t stacks;
 } traces_t;
 
-static int by_oddness(const void *a, const void *b)
+static void print_waited_for(FILE *out, const running_job_t *job, const waited_for_t *found)
 {
-    const stack_report_t *left = a, *right = b;
-    if (left->ranks.count != right->ranks.count)
-        return left->ranks.count < right->ranks.count ? -1 : 1;
-    return (left->ranks.items[0] > right->ranks.items[0]) -
-           (left->ranks.items[0] < right->ranks.items[0]);
-}
-
-/* Every rank is in one group. */
-static stacks_t group_ranks(const traces_t *traces, const running_job_t *job)
-{
-    uint32_t id = job->description->id, size = job->description->map.size;
-    const char **stacks = NEW_ARRAY(const char *, size);
-    for (size_t i = 0; i < traces->stacks.count; i++) {
-        const stack_report_t *report = &traces->stacks.items[i];
-        for (size_t j = 0; report->job == id && j < report->ranks.count; j++)
-            if (report->ranks.items[j] < size)
-                stacks[report->ranks.items[j]] = report->stack;
-    }
-    stacks_t groups = {0};
-    for (proc_t proc = {id, 0}; proc.rank < size; proc.rank++) {
-        rank_state_t state = roll_find_rank(&traces->report->roll, proc).state;
-        stacks_add(&groups, proc,
-                   stacks[proc.rank]       ? stacks[proc.rank]
-                   : state == RANK_UNKNOWN ? "its daemon does not answer"
-                   : state == RANK_ENDED   ? "it has ended"
-                                           : "it has not started");
-    }
-    free(stacks);
-    if (groups.count > 0)
-        qsort(groups.items, groups.count, sizeof *groups.items, by_oddness);
-    return groups;
-}
-
-static strv_t list_frames(const stack_report_t *group)
-{
-    return strv_split(strchr(group->stack, '\t') ? group->stack : "", "\n");
-}
-
-static void split_frame(char *frame, const char *fields[FRAME_FIELDS])
-{
-    for (size_t i = 0; i < FRAME_FIELDS; i++)
-        fields[i] = frame ? strsep(&frame, "\t") : "";
-}
-
-static void print_group(FILE *out, const running_job_t *job, const stack_report_t *group)
-{
-    phrase_t who = job_describe_ranks(job, idset_of(group->ranks.items, group->ranks.count));
-    strv_t frames = list_frames(group);
-    fprintf(out, "  %s:%s%s\n", who.text,
-            frames.count ? "" : " no stack: ", frames.count ? "" : group->stack);
-    for (size_t i = 0; i < frames.count; i++) {
-        const char *fields[FRAME_FIELDS];
-        split_frame(frames.items[i], fields);
-        if (*fields[SOURCE])
-            fprintf(out, "    %s at %s:%s\n", fields[FUNCTION], fields[SOURCE], fields[LINE]);
-        else
-            fprintf(out, "    %s%s%s\n", fields[FUNCTION], *fields[LIBRARY] ? " in " : "",
-                    fields[LIBRARY]);
-    }
-    strv_clear(&frames);
+    if (found->ranks.count > 0)
+        fprintf(out, "  the others wait for %s: %.0f%% of %u samples outside MPI, against %.0f%%\n",
+                job_describe_ranks(job, idset_of(found->ranks.items, found->ranks.count)).text,
+                100 * found->share, found->samples, 100 * found->others_share);
+    else if (found->samples > 0)
+        fprintf(out, "  no rank stands out in %u samples each, of which %.0f%% are outside MPI\n",
+                found->samples, 100 * found->others_share);
 }
 
 static void print(void *state, const running_job_t *job, FILE *out)
 {
     const traces_t *traces = state;
-    stacks_t groups = traces->are_shown ? group_ranks(traces, job) : (stacks_t){0};
-    for (size_t i = 0; i < groups.count; i++)
-        print_group(out, job, &groups.items[i]);
-    payload_clear(&stacks_question.answer, &groups);
-}
-
-static json_t *frame_as_json(char *frame)
-{
-    const char *fields[FRAME_FIELDS];
-    split_frame(frame, fields);
-    bool has_source = *fields[SOURCE];
-    return json_pack("{so so so so}", "function", json_from_text(fields[FUNCTION]), "file",
-                     json_from_text(has_source ? fields[SOURCE] : NULL), "line",
-                     has_source ? json_integer(strtol(fields[LINE], NULL, 10)) : json_null(),
-                     "library", json_from_text(*fields[LIBRARY] ? fields[LIBRARY] : NULL));
-}
-
-static json_t *group_as_json(const stack_report_t *group)
-{
-    json_t *ranks = json_array(), *list = json_array();
-    strv_t frames = list_frames(group);
-    for (size_t i = 0; i < group->ranks.count; i++)
-        json_array_append_new(ranks, json_integer(group->ranks.items[i]));
-    for (size_t i = 0; i < frames.count; i++)
-        json_array_append_new(list, frame_as_json(frames.items[i]));
-    json_t *reason = json_from_text(frames.count ? NULL : group->stack);
-    strv_clear(&frames);
-    return json_pack("{so so so}", "ranks", ranks, "frames", list, "reason", reason);
+    if (!traces->are_shown)
+        return;
+    stacks_t groups = groups_make(&traces->stacks, job);
+    waited_for_t found = waited_for_find(&traces->stacks, job->description->id);
+    print_waited_for(out, job, &found);
+    groups_put_first(&groups, &found.ranks);
+    groups_print(out, job, &groups);
+    idset_clear(&found.ranks);
+    groups_clear(&groups);
 }
 
 static void add_json(void *state, const running_job_t *job, json_t *entry)
@@ -117,12 +46,14 @@ static void add_json(void *state, const running_job_t *job, json_t *entry)
     const traces_t *traces = state;
     if (!traces->are_shown)
         return;
-    stacks_t groups = job ? group_ranks(traces, job) : (stacks_t){0};
-    json_t *list = json_array();
-    for (size_t i = 0; i < groups.count; i++)
-        json_array_append_new(list, group_as_json(&groups.items[i]));
-    payload_clear(&stacks_question.answer, &groups);
-    json_object_set_new(entry, "stacks", list);
+    stacks_t groups = job ? groups_make(&traces->stacks, job) : (stacks_t){0};
+    waited_for_t found = waited_for_find(&traces->stacks, job ? job->description->id : 0);
+    groups_put_first(&groups, &found.ranks);
+    json_object_set_new(entry, "stacks", groups_as_json(&groups));
+    if (traces->are_sampled)
+        json_object_set_new(entry, "waited_for", ranks_as_json(&found.ranks));
+    idset_clear(&found.ranks);
+    groups_clear(&groups);
 }
 
 static bool is_in_finalize(const char *stack)
@@ -164,15 +95,18 @@ static void on_stacks(void *context, void *stacks)
 
 static void *create(report_t *report)
 {
-    bool are_shown = features_find(&report->inquiry.features, &stacks_feature);
-    if (!are_shown &&
+    const stacks_options_t *options = features_find(&report->inquiry.features, &stacks_feature);
+    if (!options &&
         (report->inquiry.kind != INQUIRY_RANKS || report->roll.answer->fence_count == 0))
         return NULL;
-    traces_t *traces =
-        xmemdup(&(traces_t){.report = report, .are_shown = are_shown}, sizeof *traces);
-    reducer_ask(report->head->reducer, &stacks_question,
-                &(stacks_wanted_t){report->inquiry.session, !are_shown},
-                are_shown ? ALL_SECONDS : SAMPLE_SECONDS, on_stacks, traces);
+    stacks_wanted_t wanted = {.session = report->inquiry.session,
+                              .only_fences = !options,
+                              .options = options ? *options : (stacks_options_t){0}};
+    traces_t *traces = NEW(traces_t);
+    *traces = (traces_t){
+        .report = report, .are_shown = options, .are_sampled = wanted.options.sample_seconds > 0};
+    reducer_ask(report->head->reducer, &stacks_question, &wanted,
+                options ? stacks_patience(options) : FENCE_SECONDS, on_stacks, traces);
     return traces;
 }
 
@@ -184,5 +118,5 @@ static void destroy(void *state)
     free(traces);
 }
 
-HEAD_HOOKS(stacks,
+HEAD_HOOKS(stacks, .session = {.create = time_limit_create, .destroy = time_limit_destroy},
            .report = {.create = create, .destroy = destroy, .print = print, .add_json = add_json})

@@ -32,16 +32,20 @@ static void on_output(void *context, const char *output)
     free(request);
 }
 
-void stacks_take(const uint32_t *pids, size_t count, double seconds, stacks_fn *callback,
-                 void *context)
+void stacks_take(const idset_t *pids, const stacks_options_t *options, double seconds,
+                 stacks_fn *callback, void *context)
 {
     strv_t argv = {0};
     strv_take(&argv, installed_path(ROLLCALL_PLUGIN_FOLDER "/rollcall-unwind"));
-    for (size_t i = 0; i < count; i++)
-        strv_addf(&argv, "%d", descendants_find_program((pid_t) pids[i]));
+    if (options->sample_seconds > 0)
+        strv_addf(&argv, "--sample=%g", options->sample_seconds);
+    else if (options->with_threads)
+        strv_add(&argv, "--threads");
+    for (size_t i = 0; i < pids->count; i++)
+        strv_addf(&argv, "%d", descendants_find_program((pid_t) pids->items[i]));
     child_capture(
         argv.items, NULL, seconds, on_output,
-        xmemdup(&(stacks_request_t){.count = count, .callback = callback, .context = context},
+        xmemdup(&(stacks_request_t){.count = pids->count, .callback = callback, .context = context},
                 sizeof(stacks_request_t)));
     strv_clear(&argv);
 }

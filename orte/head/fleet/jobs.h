@@ -1,6 +1,7 @@
 /* The jobs that are running under a head, and which of their hosts and ranks are still busy. */
 #pragma once
 
+#include "opal/util/json.h"
 #include "orte/head/connection.h"
 #include "orte/head/fleet/file_calls.h"
 #include "orte/head/session/errmgr.h"
@@ -13,7 +14,8 @@ typedef struct owner {
     connection_t *connection;
     dispatcher_t *reports; /* for the TO_SESSION messages about its jobs */
     file_calls_t *file_calls;
-    failure_fn *fail; /* for owner_fail */
+    json_t *record_fields; /* an object, to which features add what the record is to keep */
+    failure_fn *fail;      /* for owner_fail */
     void *context;
     uint32_t restart_count;
     uint32_t jobs_launched, ranks_launched; /* since the last restart */

@@ -467,6 +467,7 @@ job_set_t *job_set_create(const head_parts_t *head, connection_t *connection,
                               .connection = connection,
                               .reports = &job_set->reports,
                               .file_calls = calls,
+                              .record_fields = json_object(),
                               .fail = fail,
                               .context = job_set},
                     .handlers = handlers,
@@ -502,6 +503,7 @@ void job_set_destroy(job_set_t *job_set)
     host_warnings_destroy(job_set->warnings);
     spawns_destroy(job_set->spawns);
     dispatcher_clear(&job_set->reports);
+    json_decref(job_set->owner.record_fields);
     job_spec_clear(&job_set->spec);
     free(job_set);
 }

@@ -11,7 +11,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 
-enum { LISTING_SECONDS = 5, ASKING_SECONDS = 60, TIMED_OUT = -1 };
+enum { LISTING_SECONDS = 5, ENTERING_SECONDS = 30, TIMED_OUT = -1 };
 
 /* Unlike a daemon's helpers it keeps our terminal. A descriptor of -1 stands for our own. */
 static pid_t start(const strv_t *argv, int out, int err)
@@ -113,11 +113,11 @@ int batch_job_run(const batch_job_t *job, const strv_t *words, entry_input_t inp
     return status;
 }
 
-int batch_job_ask(const batch_job_t *job, const strv_t *words, char **output)
+int batch_job_ask(const batch_job_t *job, const strv_t *words, int seconds, char **output)
 {
     strv_t argv = command_in(job, words, ENTER_WITHOUT_INPUT);
     char *errors;
-    int status = capture(&argv, ASKING_SECONDS, output, &errors);
+    int status = capture(&argv, ENTERING_SECONDS + seconds, output, &errors);
     if (errors && status != STATUS_REFUSED)
         fputs(errors, stderr);
     strv_clear(&argv);

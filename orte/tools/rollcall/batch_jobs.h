@@ -26,5 +26,6 @@ batch_jobs_t batch_jobs_list(const char *id);
 /* Runs a subcommand of `rollcall` in the job, and returns its status. `words` is its name and its
  * arguments. This one passes on its output, and as `input` says our input. */
 int batch_job_run(const batch_job_t *job, const strv_t *words, entry_input_t input);
-/* This one keeps the output for the caller to free. It prints no refusal. */
-int batch_job_ask(const batch_job_t *job, const strv_t *words, char **output);
+/* This one keeps the output for the caller to free. It prints no refusal. The subcommand itself may
+ * take `seconds`. */
+int batch_job_ask(const batch_job_t *job, const strv_t *words, int seconds, char **output);

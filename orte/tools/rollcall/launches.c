@@ -6,22 +6,29 @@
 
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "orte/features/stacks/stacks.h"
 #include "orte/iof/stdin_passing.h"
 #include "orte/net/rendezvous.h"
 #include "orte/tools/cli/client.h"
 
-enum { PATIENCE_SECONDS = 8, PATIENCE_FOR_STACKS = 32 };
+enum { PATIENCE_SECONDS = 8 };
+
+int inquiry_patience(const inquiry_t *inquiry)
+{
+    const stacks_options_t *stacks = features_find(&inquiry->features, &stacks_feature);
+    return PATIENCE_SECONDS + (stacks ? (int) stacks_patience(stacks) : 0);
+}
 
 int target_ask(const target_t *target, const message_t *request, char **output)
 {
     int fd = rendezvous_connect(target->socket);
     if (fd < 0)
         return -1;
-    bool is_slow = request->type == MSG_STATUS && request->inquiry.kind == INQUIRY_FEATURES;
+    int seconds =
+        request->type == MSG_STATUS ? inquiry_patience(&request->inquiry) : PATIENCE_SECONDS;
     struct ucred peer = {0};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO,
-               &(struct timeval){.tv_sec = is_slow ? PATIENCE_FOR_STACKS : PATIENCE_SECONDS},
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = seconds},
                sizeof(struct timeval));
     errno = 0;
     int status = client_ask(fd, request, output);
@@ -145,7 +152,7 @@ static json_t *list_jobs_inside(const batch_jobs_t *batch_jobs, bool *is_incompl
         strv_t words = {0};
         strv_extend(&words, (char *[]){"ps", "--brief", "--json", batch_jobs->items[i].id, NULL});
         char *report;
-        int status = batch_job_ask(&batch_jobs->items[i], &words, &report);
+        int status = batch_job_ask(&batch_jobs->items[i], &words, PATIENCE_SECONDS, &report);
         *is_incomplete |= status != 0 && status != STATUS_REFUSED;
         take_jobs(all, report, "batch_job", json_integer((json_int_t) i));
         strv_clear(&words);

@@ -39,6 +39,8 @@ void targets_clear(targets_t *targets);
 
 enum { TARGET_FROZEN = -2 };
 
+/* How many seconds its answer may take. */
+int inquiry_patience(const inquiry_t *inquiry);
 /* For a target on this host. As client_ask, with a limit on the time: past that it says so, and
  * gives TARGET_FROZEN. */
 int target_ask(const target_t *target, const message_t *request, char **output);

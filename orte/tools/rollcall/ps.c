@@ -21,9 +21,13 @@ static const char ps_usage[] =
     "JOB is a name from --job-name, the pid of an mpirun, or a Slurm job's id.\n";
 
 static const char stacks_usage[] =
-    "usage: rollcall stacks [JOB] [--json] [--here]\n"
+    "usage: rollcall stacks [JOB] [--threads | --sample SECONDS] [--json] [--here]\n"
     "Shows where every rank is. Ranks with the same stack form a group, the smallest first.\n"
-    "Each rank is stopped for a moment, and the job goes on. JOB and --here are as for ps.\n";
+    "Each rank is stopped for a moment, and the job goes on. --threads adds each rank's other "
+    "threads\n"
+    "and its worker processes. --sample looks 20 times a second, and names the ranks that the "
+    "others\n"
+    "wait for, with where they spend their time. JOB and --here are as for ps.\n";
 
 static char *name_owner(const target_t *target)
 {
@@ -79,7 +83,7 @@ static void show_remote(view_t *view, const target_t *target)
     strv_extend(&words, view->words.items);
     target_add_name(target, &words);
     char *report;
-    int status = batch_job_ask(job, &words, &report);
+    int status = batch_job_ask(job, &words, inquiry_patience(&view->inquiry), &report);
     view->is_incomplete |= status != 0 && status != STATUS_REFUSED;
     if (view->all) {
         merge(view->all, report, NULL);
@@ -113,45 +117,72 @@ static int show(view_t *view, const targets_t *targets)
     return view->is_incomplete ? STATUS_RUNTIME : 0;
 }
 
-static int look(const char *command, char **words, const char *usage, unsigned kind)
+/* The flags have been read, and the first is --here. */
+static int look(const char *command, const char *job, const flag_t *flags, inquiry_t inquiry)
 {
-    const char *json = NULL, *all = NULL, *brief = NULL, *here = NULL, *job = NULL;
-    flag_t flags[] = {{"--here", &here, true},
-                      {"--json", &json, true},
-                      {kind == INQUIRY_RANKS ? "--all" : NULL, &all, true},
-                      {"--brief", &brief, true},
-                      {0}};
     problem_t problem;
-    if (!read_flags(words, flags, usage, &job, 1, NULL, &problem))
-        return problem_report(&problem);
     signal(SIGPIPE, SIG_IGN);
-    search_t search = {.everybodys = geteuid() == 0 && (job || kind == INQUIRY_RANKS),
-                       .here = here};
+    search_t search = {.everybodys = geteuid() == 0 && (job || inquiry.kind != INQUIRY_FEATURES),
+                       .here = *flags[0].value};
     targets_t targets = job ? targets_find_jobs(job, search) : targets_list_launches(search);
     if (job && targets.count == 0 && !targets_check(&targets, job, false, &problem))
         return problem_report(&problem);
-    view_t view = {
-        .inquiry = {.as_json = json, .kind = brief ? INQUIRY_JOBS : kind, .lists_all = all},
-        .is_incomplete = !job && targets.is_incomplete};
-    if (kind == INQUIRY_FEATURES)
-        features_enable(&view.inquiry.features, &stacks_feature);
+    view_t view = {.inquiry = inquiry, .is_incomplete = !job && targets.is_incomplete};
     strv_add(&view.words, command);
     for (const flag_t *flag = flags; flag->name; flag++)
         if (*flag->value)
-            strv_add(&view.words, flag->name);
+            strv_addf(&view.words, "%s%s%s", flag->name, flag->is_switch ? "" : "=",
+                      flag->is_switch ? "" : *flag->value);
     int status = show(&view, &targets);
     strv_clear(&view.words);
-    features_clear(&view.inquiry.features);
     targets_clear(&targets);
     return status;
 }
 
 int ps_main(char **words)
 {
-    return look("ps", words, ps_usage, INQUIRY_RANKS);
+    const char *here = NULL, *json = NULL, *all = NULL, *brief = NULL, *job = NULL;
+    flag_t flags[] = {{"--here", &here, true},
+                      {"--json", &json, true},
+                      {"--all", &all, true},
+                      {"--brief", &brief, true},
+                      {0}};
+    problem_t problem;
+    if (!read_flags(words, flags, ps_usage, &job, 1, NULL, &problem))
+        return problem_report(&problem);
+    return look("ps", job, flags,
+                (inquiry_t){.as_json = json,
+                            .kind = brief ? INQUIRY_JOBS : INQUIRY_RANKS,
+                            .lists_all = all});
+}
+
+static bool read_sample(const char *text, stacks_options_t *options, problem_t *problem)
+{
+    if (options->with_threads)
+        return refuse(problem, "--sample looks at main threads only; leave out --threads");
+    return (parse_seconds(text, &options->sample_seconds) && options->sample_seconds > 0 &&
+            options->sample_seconds <= LONGEST_SAMPLE_SECONDS) ||
+           refuse(problem, "--sample needs a number of seconds up to %g, not \"%s\"",
+                  LONGEST_SAMPLE_SECONDS, text);
 }
 
 int stacks_main(char **words)
 {
-    return look("stacks", words, stacks_usage, INQUIRY_FEATURES);
+    const char *here = NULL, *json = NULL, *threads = NULL, *sample = NULL, *job = NULL;
+    flag_t flags[] = {{"--here", &here, true},
+                      {"--json", &json, true},
+                      {"--threads", &threads, true},
+                      {"--sample", &sample, false},
+                      {0}};
+    problem_t problem;
+    if (!read_flags(words, flags, stacks_usage, &job, 1, NULL, &problem))
+        return problem_report(&problem);
+    inquiry_t inquiry = {.as_json = json, .kind = INQUIRY_FEATURES};
+    stacks_options_t *options = features_enable(&inquiry.features, &stacks_feature);
+    options->with_threads = threads;
+    int status = !sample || read_sample(sample, options, &problem)
+                     ? look("stacks", job, flags, inquiry)
+                     : problem_report(&problem);
+    features_clear(&inquiry.features);
+    return status;
 }

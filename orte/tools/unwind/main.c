@@ -1,25 +1,16 @@
-/* rollcall-unwind PID...: prints each process's stack, or why it has none, and then an empty line.
- * A daemon runs it, so that libdw is loaded only then, and no fault in it can harm a job. */
+/* rollcall-unwind [--threads | --sample=SECONDS] PID...: prints each process's stack, or why it has
+ * none, and then an empty line. A daemon runs it, so that libdw is loaded only then, and no fault
+ * in it can harm a job. */
 #include <sched.h>
-#include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "opal/util/text.h"
+#include "orte/tools/unwind/sampling.h"
+#include "orte/tools/unwind/stack.h"
 #include "orte/tools/unwind/symbols.h"
 
 /* Each trace holds several files open. */
 enum { LARGEST_BATCH = 64 };
-
-static void print_stack(trace_t *trace)
-{
-    strv_t frames = symbols_name_frames(trace);
-    for (size_t i = 0; i < frames.count; i++)
-        puts(frames.items[i]);
-    printf("%s%s\n", trace->reason ? trace->reason : "", trace->reason ? "\n" : "");
-    fflush(stdout);
-    strv_clear(&frames);
-    free(trace->reason);
-}
 
 /* Ranks that outnumber the CPUs wait for each other anyway, and would starve us as they spin. */
 static size_t choose_batch_size(size_t count)
@@ -30,21 +21,32 @@ static size_t choose_batch_size(size_t count)
     return is_crowded ? LARGEST_BATCH : 1;
 }
 
+static void print_batch(trace_t *traces, size_t count, bool with_threads)
+{
+    traces_take(traces, count);
+    for (size_t i = 0; i < count; i++) {
+        char *stack = stack_describe(&traces[i], with_threads);
+        printf("%s\n\n", stack);
+        fflush(stdout);
+        free(stack);
+        symbols_release(&traces[i]);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    static trace_t traces[LARGEST_BATCH];
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    unsetenv("DEBUGINFOD_URLS"); /* a rank must not wait for a download */
-    size_t batch_size = choose_batch_size((size_t) argc - 1);
-    for (char **word = argv + 1; *word;) {
-        size_t count = 0;
-        while (*word && count < batch_size)
-            traces[count++] = (trace_t){.pid = (pid_t) strtol(*word++, NULL, 10)};
-        traces_take(traces, count);
-        for (size_t i = 0; i < count; i++)
-            print_stack(&traces[i]);
-    }
+    const char *option = argc > 1 && *argv[1] == '-' ? argv[1] : "",
+               *sample = after_prefix(option, "--sample=");
+    trace_t *traces = NULL;
+    size_t count = 0;
+    for (char **word = argv + 1 + (*option != '\0'); *word; word++)
+        *APPEND(traces, count) = (trace_t){.pid = (pid_t) strtol(*word, NULL, 10)};
+    tracer_init();
+    size_t batch_size = choose_batch_size(count);
+    if (sample)
+        sampling_print(traces, count, batch_size, strtod(sample, NULL));
+    for (size_t first = 0; !sample && first < count; first += batch_size)
+        print_batch(traces + first, MIN(batch_size, count - first), same_text(option, "--threads"));
+    fflush(stdout);
     _exit(0);
 }

@@ -5,6 +5,7 @@
 
 #include "opal/util/containers.h"
 #include "opal/util/text.h"
+#include "orte/libraries/waits.h"
 
 /* An address in a file, and its frames: more than one where functions were inlined. */
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
 /* As the first process that was seen in it has it mapped. Ranks in different containers may have
  * different files at one path, so the key is the file's identity. */
 typedef struct {
+    const Dwfl *modules;
     Dwfl_Module *module;
     const char *path;
     Dwarf_Addr start;
@@ -83,13 +85,6 @@ static void add_inlined(strv_t *frames, const file_t *file, Dwarf_Addr address, 
     free(innermost);
 }
 
-static bool is_mpi_library(const char *path)
-{
-    static const char *const names[] = {"libmpi.*",   "libmpi_*",  "libmpich*", "libmpifort*",
-                                        "libmpicxx*", "libpmix.*", NULL};
-    return env_entry_matches_any(basename(path), names);
-}
-
 /* Open MPI's MPI_Finalize ends with a jump, and so leaves no frame of its own. */
 static const char *public_name(const char *symbol)
 {
@@ -110,7 +105,7 @@ static const place_t *find_place(file_t *file, Dwarf_Addr offset)
     Dwarf_Addr address = file->start + offset;
     const char *symbol = dwfl_module_addrname(file->module, address), *source = NULL;
     int line = 0;
-    if (!is_mpi_library(file->path) && !(symbol && after_prefix(symbol, "PMPI_"))) {
+    if (!library_is_mpi(file->path) && !(symbol && after_prefix(symbol, "PMPI_"))) {
         source =
             dwfl_lineinfo(dwfl_module_getsrc(file->module, address), NULL, &line, NULL, NULL, NULL);
         add_inlined(&place->frames, file, address, &source, &line);
@@ -137,7 +132,9 @@ static file_t *find_file(Dwfl *modules, Dwarf_Addr address, Dwarf_Addr *offset)
     file_t *file;
     HASH_FIND_STR(files, identity, file);
     if (!file) {
-        file = xmemdup(&(file_t){.module = module, .path = path, .start = start}, sizeof *file);
+        file =
+            xmemdup(&(file_t){.modules = modules, .module = module, .path = path, .start = start},
+                    sizeof *file);
         HASH_ADD_KEYPTR(hh, files, identity, strlen(identity), file);
     }
     return file;
@@ -147,7 +144,7 @@ static size_t find_entry_point(const trace_t *trace)
 {
     for (size_t i = trace->count; i-- > 0;) {
         const file_t *file = find_file(trace->modules.dwfl, trace->addresses[i], &(Dwarf_Addr){0});
-        if (file && is_mpi_library(file->path))
+        if (file && library_is_mpi(file->path))
             return i;
     }
     return 0;
@@ -155,11 +152,10 @@ static size_t find_entry_point(const trace_t *trace)
 
 /* Frames that are left out are not named, which spares reading the C library's debug information.
  */
-strv_t symbols_name_frames(trace_t *trace)
+strv_t symbols_name_frames(const trace_t *trace)
 {
     const strv_t unknown = {(char *[]){"??\t\t\t0", NULL}, 1};
     strv_t frames = {0};
-    unsigned known = HASH_COUNT(files);
     for (size_t i = find_entry_point(trace); i < trace->count; i++) {
         Dwarf_Addr offset;
         file_t *file = find_file(trace->modules.dwfl, trace->addresses[i], &offset);
@@ -172,7 +168,16 @@ strv_t symbols_name_frames(trace_t *trace)
         if (after_prefix(frames.items[frames.count - 1], "main\t"))
             break;
     }
-    if (HASH_COUNT(files) == known)
-        modules_clear(&trace->modules);
     return frames;
+}
+
+void symbols_release(trace_t *trace)
+{
+    const file_t *file = files;
+    while (file && file->modules != trace->modules.dwfl)
+        file = file->hh.next;
+    if (!file)
+        modules_clear(&trace->modules);
+    free(trace->reason);
+    *trace = (trace_t){.pid = trace->pid};
 }

@@ -6,5 +6,7 @@
 #include "orte/tools/unwind/tracer.h"
 
 /* A line for each frame, as features/stacks/stacks.h describes, the innermost first. What is inside
- * the MPI library's entry point is left out. Takes the trace's modules. */
-strv_t symbols_name_frames(trace_t *trace);
+ * the MPI library's entry point is left out. */
+strv_t symbols_name_frames(const trace_t *trace);
+/* Leaves only the trace's pid. Its modules live on if names are read from them. */
+void symbols_release(trace_t *trace);

@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "opal/sys/files.h"
+#include "orte/odls/watchers.h"
 
 enum { POLL_MICROSECONDS = 200, MOST_POLLS = 5000 };
 
@@ -19,26 +21,49 @@ typedef struct {
     int polls_left;
 } batch_t;
 
-static char *find_obstacle(pid_t pid)
+static const char *find_obstacle(proc_status_t status)
 {
-    proc_status_t status = proc_status_read(pid);
-    const char *obstacle = !status.state || status.state == 'Z' ? "it has ended"
-                           : status.state == 'D'
-                               ? "it is in disk wait (state D), where it cannot be stopped"
-                           : status.tracer ? "it is in a debugger already"
-                                           : NULL;
-    return obstacle ? xstrdup(obstacle) : NULL;
+    return !status.state || status.state == 'Z' ? "it has ended"
+           : status.state == 'D' ? "it is in disk wait (state D), where it cannot be stopped"
+           : status.tracer       ? "it is in a debugger already"
+                                 : NULL;
+}
+
+static char *describe_refusal(int error)
+{
+    return xasprintf("ptrace is refused (%s); see kernel.yama.ptrace_scope", strerror(error));
+}
+
+/* All that can be done before the thread is stopped. */
+static void prepare(trace_t *trace)
+{
+    for (int i = 0; i < MOST_POLLS && watchers_dismiss(trace->pid); i++)
+        usleep(POLL_MICROSECONDS);
+    proc_status_t status = proc_status_read(trace->pid);
+    replace_text(&trace->reason, find_obstacle(status));
+    trace->was_stopped = status.state == 'T';
+    trace->count = 0;
+    if (trace->reason || trace->modules.dwfl)
+        return;
+    int error = modules_report(&trace->modules, trace->pid);
+    if (!error && !(error = dwfl_linux_proc_attach(trace->modules.dwfl, trace->pid, true)))
+        return;
+    trace->reason =
+        error == EACCES || error == EPERM
+            ? describe_refusal(error)
+            : xasprintf("it cannot be unwound: %s", error > 0 ? strerror(error) : dwfl_errmsg(-1));
+    modules_clear(&trace->modules);
+    trace->modules = (modules_t){0};
 }
 
 static void interrupt(trace_t *trace)
 {
-    if ((trace->reason = find_obstacle(trace->pid)))
+    if (trace->reason)
         return;
     if (ptrace(PTRACE_SEIZE, trace->pid, 0, 0) == 0)
         ptrace(PTRACE_INTERRUPT, trace->pid, 0, 0);
     else
-        trace->reason =
-            xasprintf("ptrace is refused (%s); see kernel.yama.ptrace_scope", strerror(errno));
+        trace->reason = describe_refusal(errno);
 }
 
 static void await_stop(batch_t *batch, size_t index)
@@ -70,17 +95,16 @@ static int note_frame(Dwfl_Frame *frame, void *context)
 
 static void unwind(trace_t *trace)
 {
-    int error = modules_report(&trace->modules, trace->pid);
-    if (!error && !(error = dwfl_linux_proc_attach(trace->modules.dwfl, trace->pid, true)))
-        dwfl_getthread_frames(trace->modules.dwfl, trace->pid, note_frame, trace);
+    dwfl_getthread_frames(trace->modules.dwfl, trace->pid, note_frame, trace);
     if (trace->count == 0)
-        trace->reason =
-            xasprintf("it cannot be unwound: %s", error > 0 ? strerror(error) : dwfl_errmsg(-1));
+        trace->reason = xasprintf("it cannot be unwound: %s", dwfl_errmsg(-1));
 }
 
 static void *trace_batch(void *context)
 {
     batch_t *batch = context;
+    for (size_t i = 0; i < batch->count; i++)
+        prepare(&batch->traces[i]);
     for (size_t i = 0; i < batch->count; i++)
         interrupt(&batch->traces[i]);
     for (size_t i = 0; i < batch->count; i++) {
@@ -92,6 +116,14 @@ static void *trace_batch(void *context)
     for (size_t i = 0; i < batch->count; i++)
         ptrace(PTRACE_DETACH, batch->traces[i].pid, 0, (long) batch->pending_signals[i]);
     return NULL;
+}
+
+void tracer_init(void)
+{
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    unsetenv("DEBUGINFOD_URLS"); /* a rank must not wait for a download */
 }
 
 void traces_take(trace_t *traces, size_t count)

@@ -1,4 +1,4 @@
-/* Reads the return addresses of other processes' main threads, which are stopped only meanwhile. */
+/* Reads the return addresses of other processes' threads, which are stopped only meanwhile. */
 #pragma once
 
 #include "orte/tools/unwind/modules.h"
@@ -6,12 +6,17 @@
 enum { MOST_FRAMES = 128 };
 
 typedef struct {
-    pid_t pid;
-    char *reason;                      /* that there is no stack, or NULL; the caller's to free */
-    modules_t modules;                 /* the caller's to clear */
+    pid_t pid;                         /* of the thread */
+    bool was_stopped;                  /* by a signal */
+    char *reason;                      /* that there is no stack, or NULL */
+    modules_t modules;                 /* symbols_release frees both */
     Dwarf_Addr addresses[MOST_FRAMES]; /* each inside its call, the innermost first */
     size_t count;
 } trace_t;
 
-/* Fills in traces that have only their pids. Those processes are stopped together. */
+/* Prepares this process. */
+void tracer_init(void);
+
+/* Fills in traces that have only their pids, or that have been taken before. The threads are
+ * stopped together. */
 void traces_take(trace_t *traces, size_t count);

@@ -10,6 +10,8 @@ typedef struct {
     enum { ALLOCATION_UNKNOWN, ALLOCATION_RUNNING, ALLOCATION_SUSPENDED, ALLOCATION_ENDING } state;
     double grace; /* how long it lets processes live when it ends a job; if ENDING or UNKNOWN */
     char failed_nodes[128]; /* if ENDING: those of its nodes that are down, or "" */
+    bool has_time_limit;    /* if RUNNING */
+    double seconds_left;
 } allocation_state_t;
 
 typedef void allocation_state_fn(void *context, allocation_state_t state);

@@ -71,12 +71,26 @@ static char *find_state(const char *output)
     return state;
 }
 
+/* squeue prints [[DAYS-]HOURS:]MINUTES:SECONDS, or a word. INVALID means that the limit is past. */
+static void read_time_left(const char *text, allocation_state_t *result)
+{
+    static const double units[] = {1, 60, 3600, 86400};
+    strv_t parts = strv_split(text, "-:");
+    bool is_time = parts.count >= 2 && parts.count <= COUNT_OF(units);
+    for (size_t i = 0; is_time && i < parts.count; i++)
+        result->seconds_left += units[i] * strtod(parts.items[parts.count - 1 - i], NULL);
+    result->has_time_limit = is_time || same_text(text, "INVALID");
+    strv_clear(&parts);
+}
+
 static void on_state(void *context, const char *output)
 {
     static const char *const suspended[] = {"SUSPENDED", "STOPPED", NULL};
     static const char *const running[] = {"RUNNING", "CONFIGURING", "SIGNALING", "RESIZING", NULL};
     question_t *question = context;
-    char *state = find_state(output);
+    char *state = find_state(output), *time_left = state;
+    strsep(&time_left, " ");
+    read_time_left(time_left ? time_left : "", &question->result);
     question->result.state = !state                                    ? ALLOCATION_UNKNOWN
                              : env_entry_matches_any(state, running)   ? ALLOCATION_RUNNING
                              : env_entry_matches_any(state, suspended) ? ALLOCATION_SUSPENDED
@@ -97,7 +111,7 @@ void slurm_ask_state(const scheduler_t *self, allocation_state_fn *answer, void 
     question_t question = {.answer = answer,
                            .context = context,
                            .result = {.state = ALLOCATION_UNKNOWN, .grace = UNKNOWN_KILL_WAIT}};
-    slurm_query((char *[]){"squeue", "--noheader", "--all", "--states=all", "--format=%A %T",
+    slurm_query((char *[]){"squeue", "--noheader", "--all", "--states=all", "--format=%A %T %L",
                            "--jobs", (char *) slurm_leader_id(), NULL},
                 QUERY_SECONDS, on_state, xmemdup(&question, sizeof question));
 }
