@@ -433,6 +433,7 @@ include orte/features/bench/Makefile.am
 include orte/features/cache/Makefile.am
 include orte/features/doctor/Makefile.am
 include orte/features/files/Makefile.am
+include orte/features/hangs/Makefile.am
 include orte/features/jax/Makefile.am
 include orte/features/mpir/Makefile.am
 include orte/features/record/Makefile.am
@@ -525,7 +526,7 @@ rollcall_SOURCES = $(runtime) $(head_sources) $(command_sources) $(sim_sources) 
 rollcall_LDADD = $(runtime_libs) -lm
 
 if WITH_LIBDW
-plugin_PROGRAMS += rollcall-unwind
+plugin_PROGRAMS += rollcall-unwind rollcall-watch
 tracing = opal/sys/blocking.c opal/sys/files.c opal/util/log.c opal/util/loop.c \
 	opal/util/mem.c opal/util/problem.c opal/util/strv.c opal/util/text.c \
 	orte/libraries/waits.c \
@@ -549,6 +550,23 @@ rollcall_unwind_SOURCES = $(tracing) \
 	orte/tools/unwind/stack.c \
 	orte/tools/unwind/stack.h
 rollcall_unwind_LDADD = $(LIBDW_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) -ldl
+rollcall_watch_SOURCES = $(tracing) opal/util/idset.c \
+	orte/tools/watch/debug_registers.c \
+	orte/tools/watch/debug_registers.h \
+	orte/tools/watch/main.c \
+	orte/tools/watch/returns.c \
+	orte/tools/watch/returns.h \
+	orte/tools/watch/site.c \
+	orte/tools/watch/site.h \
+	orte/tools/watch/system_call.c \
+	orte/tools/watch/system_call.h \
+	orte/tools/watch/threads.c \
+	orte/tools/watch/threads.h \
+	orte/tools/watch/traffic.c \
+	orte/tools/watch/traffic.h \
+	orte/tools/watch/verdict.c \
+	orte/tools/watch/verdict.h
+rollcall_watch_LDADD = $(LIBDW_LIBS) $(EVENT_LIBS) -ldl
 endif
 
 plugin_flags = -shared -Wl,--as-needed

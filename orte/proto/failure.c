@@ -17,6 +17,7 @@ static const struct {
     [FAILURE_SIGNAL] = {"signal", SUBJECT_RANK},
     [FAILURE_ABORT] = {"abort", SUBJECT_RANK},
     [FAILURE_LEFT_EARLY] = {"absent", SUBJECT_RANK},
+    [FAILURE_HANG] = {"hang", SUBJECT_RANK},
     [FAILURE_SERVICE] = {"service", SUBJECT_JOB_ON_HOST},
     [FAILURE_REFUSED] = {"request", SUBJECT_JOB},
     [FAILURE_STUCK] = {"stuck", SUBJECT_JOB},
@@ -80,6 +81,7 @@ int failure_exit_status(const failure_t *failure)
     case FAILURE_LEFT_EARLY:
     case FAILURE_STUCK:
         return STATUS_UNFINISHED;
+    case FAILURE_HANG:
     case FAILURE_TIMEOUT:
         return STATUS_TIMEOUT;
     default:
@@ -89,6 +91,13 @@ int failure_exit_status(const failure_t *failure)
 
 static void describe_rank(FILE *out, const failure_t *failure)
 {
+    if (failure->kind == FAILURE_HANG) {
+        fprintf(out, "%s, which was ended after %s without progress (--hang-timeout)",
+                failure->rank == RANK_ALL ? "all ranks waited in a hung job"
+                                          : "has likely hung the job",
+                failure->detail);
+        return;
+    }
     if (failure->kind == FAILURE_NOT_STARTED)
         fputs(failure->detail, out);
     else if (failure->kind == FAILURE_ABORT)

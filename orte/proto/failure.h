@@ -17,6 +17,8 @@ typedef enum {
     FAILURE_SIGNAL,            /* signal; detail may tell of its core, or of a lack of memory */
     FAILURE_ABORT,             /* status is the code given to MPI_Abort */
     FAILURE_LEFT_EARLY, /* status or signal; it ended while others needed it, as detail says */
+    FAILURE_HANG,       /* detail is the time without progress; with no culprit, RANK_ALL on
+                           DAEMON_UNKNOWN */
 
     /* Of a job */
     FAILURE_SERVICE, /* host, status, detail: its PMI server or its collectives have failed */

@@ -99,6 +99,11 @@ BOOL(JOB, errmgr_abort_on_nonzero_status, "true",
 BOOL(JOB, errmgr_allow_exit_without_sync, "false",
     "Let a rank exit with status 0 without MPI_Finalize, or without joining at all, unless others "
     "then wait for it across hosts.")
+SECONDS(JOB, errmgr_hang_timeout, "0",
+    "As --hang-timeout: a job in which no rank has made progress for so long is ended. 0 never "
+    "ends one.")
+SECONDS(JOB, errmgr_report_hang, "0",
+    "As --report-hang: such a job is reported after so long, and goes on. 0 reports none.")
 SECONDS(JOB, errmgr_save_timeout, "60",
     "Under a scheduler, once the ranks have had a signal such as USR1: how long the others may go "
     "on saving their state after one has exited with a failure.")

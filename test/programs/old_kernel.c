@@ -4,27 +4,13 @@
  * numbered from 424 on every architecture.
  */
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <stdio.h>
-#include <sys/prctl.h>
-#include <unistd.h>
+#include <limits.h>
+
+#include "refuse.h"
 
 enum { FIRST_NEWER_CALL = 424 };
 
 int main(int argc, char **argv)
 {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, FIRST_NEWER_CALL, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
-    if (argc > 1 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
-        execvp(argv[1], argv + 1);
-    perror("old_kernel");
-    return 1;
+    return run_without_calls(FIRST_NEWER_CALL, UINT_MAX, ENOSYS, argv);
 }

@@ -18,10 +18,10 @@ def address_in(uri):
 
 @case(hosts=2, slow=True)
 def jax_finds_its_job():
-    if not os.environ.get("JAX"):
-        skip("JAX names no prefix that has it")
+    if not os.environ.get("PYTHON_TOOLS"):
+        skip("PYTHON_TOOLS names no prefix with JAX")
     Path("rank.py").write_text(RANK)
-    lines = mpirun(f"-H n2,localhost {os.environ['JAX']}/bin/python rank.py").expect().lines
+    lines = mpirun(f"-H n2,localhost {os.environ['PYTHON_TOOLS']}/bin/python rank.py").expect().lines
     assert {"process 0 has [0, 1]", "process 1 has [0, 1]"} <= set(lines), lines
 
 

@@ -49,7 +49,8 @@ bool errmgr_merits_restart(const failure_t *failure, bool was_signalled)
     if (failure_exit_status(failure) == 0 || (was_signalled && errmgr_lets_others_save(failure)))
         return false;
     return is_death(failure) || failure->kind == FAILURE_LEFT_EARLY ||
-           failure->kind == FAILURE_STUCK || failure->kind == FAILURE_SERVICE;
+           failure->kind == FAILURE_STUCK || failure->kind == FAILURE_HANG ||
+           failure->kind == FAILURE_SERVICE;
 }
 
 decision_t errmgr_decide(const failure_t *failure, const situation_t *situation)
