@@ -13,6 +13,7 @@ int main(void)
                                          {"dataplane", add_dataplane_tests},
                                          {"proto", add_proto_tests},
                                          {"isolation", add_isolation_tests},
+                                         {"stacks", add_stacks_tests},
                                          {0}};
     return run_suite("unit", parts);
 }

@@ -6,6 +6,7 @@
 #include "orte/features/doctor/doctor.h"
 #include "orte/features/files/copies.h"
 #include "orte/features/files/files.h"
+#include "orte/features/hangs/hangs.h"
 #include "orte/features/mpir/mpir.h"
 #include "orte/features/record/record.h"
 #include "orte/features/stacks/stacks.h"
@@ -78,6 +79,9 @@ static const message_t samples[] = {
     {MSG_STATUS, .inquiry = {true, INQUIRY_FEATURES, .session = 2, .features = {&stacks_on, 1}}},
     {MSG_FILE, .payload = &(file_piece_t){1, true, "in/a", 0644, 99, 3, TEXT}},
     {MSG_CACHE_ITEM, .payload = &(item_message_t){1, {2, PART_LISTING}, 3, 4, TEXT}},
+    {MSG_WATCH, .job = 1, .payload = &(watch_order_t){.number = 2, .seconds = 60}},
+    {MSG_WATCHED, .job = 1,
+     .payload = &(findings_of_host_t){2, &(rank_finding_t){3, FINDING_STOPPED}, 1}},
     {MSG_ATTACH, .payload = &(attach_t){1, "xterm", 24, 80, 1, 1}},
     {MSG_ACCOUNTS, .payload = &(host_accounts_t){&account, 1}},
     {MSG_PROCESS_TABLE,

@@ -33,6 +33,7 @@ void add_archive_tests(TCase *tests);
 void add_dataplane_tests(TCase *tests);
 void add_proto_tests(TCase *tests);
 void add_isolation_tests(TCase *tests);
+void add_stacks_tests(TCase *tests);
 
 /* These run on the simulated platform. */
 void add_overlay_tests(TCase *tests);

@@ -36,8 +36,8 @@ static bool waits_for_ranks(const trace_t *trace)
     return waits;
 }
 
-/* For a main thread that has never run. It may be waiting for a thread or a child that works in
- * small steps. */
+/* For a main thread that has never run. It may be waiting for a GPU, or for a thread or a child
+ * that works in small steps. */
 static finding_t judge_idle(rank_t *rank, bool has_poller)
 {
     trace_t *trace = &rank->threads[0].trace;
@@ -66,7 +66,7 @@ finding_t verdict_on(rank_t *rank)
             return FINDING_UNREADABLE;
         if (has_moved(thread) && (thread == rank->threads || thread->site.kind != SITE_PROGRAM))
             return FINDING_PROGRESS;
-        has_poller |= thread->site.kind == SITE_PROGRAM;
+        has_poller |= thread->site.kind != SITE_MPI;
         doubt = thread->site.kind == SITE_MPI && !thread->is_watched ? FINDING_UNWATCHED : doubt;
     }
     const thread_t *main_thread = rank->threads;
