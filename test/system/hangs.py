@@ -165,7 +165,8 @@ def a_job_at_its_time_limit_leaves_its_stacks():
     os.mkdir("bin")
     script_file("bin/squeue", '/usr/bin/squeue "$@" | if [ -e near ]; then sed "s/ [0-9:]*$/ 0:10/"; else sed "s/ [0-9:]*$/ 0:16/"; fi')
     rank = sh("touch up.$OMPI_COMM_WORLD_RANK; exec sleep 1000")
-    result = sbatch("-N2 --time=5", f"""({until('up.0')}; {until('up.1')}; touch near; until grep -q nanosleep err; do sleep 0.05; done; scancel $SLURM_JOB_ID) &
+    result = sbatch("-N2 --time=5", f"""({until('up.0')}; {until('up.1')}; touch near
+until grep -q 'limit is near' err; do sleep 0.05; done; scancel $SLURM_JOB_ID) &
 PATH=$PWD/bin:$PATH exec {launcher(None)} --get-stack-traces --record job.json {rank}""")
     assert "Slurm's time limit is near" in result.err, result.err
     wait_for(lambda: Path("job.json").exists() and Path("job.json").stat().st_size, "the record")

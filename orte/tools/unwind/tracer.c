@@ -110,7 +110,7 @@ static void *trace_batch(void *context)
     for (size_t i = 0; i < batch->count; i++) {
         if (!batch->traces[i].reason)
             await_stop(batch, i);
-        if (!batch->traces[i].reason)
+        if (!batch->traces[i].reason && batch->traces[i].modules.dwfl)
             unwind(&batch->traces[i]);
     }
     for (size_t i = 0; i < batch->count; i++)
