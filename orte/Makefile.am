@@ -539,6 +539,8 @@ tracing = opal/sys/blocking.c opal/sys/files.c opal/util/log.c opal/util/loop.c 
 	orte/tools/unwind/modules.h \
 	orte/tools/unwind/symbols.c \
 	orte/tools/unwind/symbols.h \
+	orte/tools/unwind/system_call.c \
+	orte/tools/unwind/system_call.h \
 	orte/tools/unwind/tracer.c \
 	orte/tools/unwind/tracer.h
 rollcall_unwind_SOURCES = $(tracing) \
@@ -558,8 +560,6 @@ rollcall_watch_SOURCES = $(tracing) opal/util/idset.c \
 	orte/tools/watch/returns.h \
 	orte/tools/watch/site.c \
 	orte/tools/watch/site.h \
-	orte/tools/watch/system_call.c \
-	orte/tools/watch/system_call.h \
 	orte/tools/watch/threads.c \
 	orte/tools/watch/threads.h \
 	orte/tools/watch/traffic.c \

@@ -74,9 +74,11 @@ static void remember(repeats_t *repeats, char *key, uint32_t rank, span_t text)
 }
 
 /* True if another rank has printed it first. */
-static bool note_message(repeats_t *repeats, uint32_t job, uint32_t rank, span_t text)
+static bool note_message(repeats_t *repeats, uint32_t job, const origin_t *origin, span_t text)
 {
-    char *common = help_message_key(text), *key = xasprintf("%u %s", job, common);
+    uint32_t rank = origin->rank;
+    char *common = help_message_key(text, origin->host, rank),
+         *key = xasprintf("%u %s", job, common);
     free(common);
     help_message_t *message;
     HASH_FIND_STR(repeats->messages, key, message);
@@ -93,14 +95,14 @@ static bool note_message(repeats_t *repeats, uint32_t job, uint32_t rank, span_t
     return true;
 }
 
-bytes_t *repeats_remove(repeats_t *repeats, uint32_t job, uint32_t rank, span_t output)
+bytes_t *repeats_remove(repeats_t *repeats, uint32_t job, const origin_t *origin, span_t output)
 {
     packer_t kept = {0};
     const uint8_t *uncopied = output.data, *end = output.data + output.size;
     for (span_t rest = output, text; (text = help_message_find(rest)).size > 0;) {
         rest.data = text.data + text.size;
         rest.size = (size_t) (end - rest.data);
-        if (note_message(repeats, job, rank, text)) {
+        if (note_message(repeats, job, origin, text)) {
             pack_raw(&kept, uncopied, (size_t) (text.data - uncopied));
             uncopied = rest.data;
         }

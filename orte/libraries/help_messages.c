@@ -27,28 +27,46 @@ span_t help_message_find(span_t output)
     return (span_t){.owner = output.owner, .data = first, .size = size};
 }
 
-/* "[[4711,1],3]", "[n1:4242]", "Local host: n1", "on node n1", "PID 4242" and "rank 3". */
+enum { WHOLE, WORD = 3, PARTS };
+
+/* "[[4711,1],3]", "[n1:4242]", "Local host: n1" and "PID 4242" always name the origin. The WORD of
+ * "on node n1" or "rank 3" may. */
 static const regex_t *names_of_origin(void)
 {
     static regex_t pattern;
     static bool is_compiled;
     if (!is_compiled && regcomp(&pattern,
-                                "\\[\\[[0-9]+,[0-9]+],[0-9]+]|\\[[^]: ]+:[0-9]+]|"
-                                "\\<(host|hostname|node):? +[^[:space:]]+|\\<(pid|rank):? +[0-9]+",
+                                "\\[\\[[0-9]+,[0-9]+],[0-9]+]|\\[[^]: ]+:[0-9]+]|\\<pid:? +[0-9]+|"
+                                "\\<(host|hostname): +[^[:space:]]+|"
+                                "\\<(host|node|rank):? +([[:alnum:]_.-]*[[:alnum:]])",
                                 REG_EXTENDED | REG_ICASE) != 0)
         out_of_memory();
     is_compiled = true;
     return &pattern;
 }
 
-char *help_message_key(span_t message)
+static bool is_origin(const char *text, const regmatch_t *parts, const char *host, uint32_t rank)
+{
+    if (parts[WORD].rm_so < 0)
+        return true;
+    phrase_t word =
+        phrase_of("%.*s", (int) (parts[WORD].rm_eo - parts[WORD].rm_so), text + parts[WORD].rm_so);
+    bool is_rank = strncasecmp(text + parts[WHOLE].rm_so, "rank", strlen("rank")) == 0;
+    return same_text(word.text, is_rank ? phrase_of("%u", rank).text : host);
+}
+
+char *help_message_key(span_t message, const char *host, uint32_t rank)
 {
     char *text = xstrndup((const char *) message.data, message.size);
     const char *rest = text;
     draft_t key;
     FILE *out = draft_open(&key);
-    for (regmatch_t name; regexec(names_of_origin(), rest, 1, &name, 0) == 0; rest += name.rm_eo)
-        fprintf(out, "%.*s*", (int) name.rm_so, rest);
+    for (regmatch_t parts[PARTS]; regexec(names_of_origin(), rest, PARTS, parts, 0) == 0;
+         rest += parts[WHOLE].rm_eo)
+        fprintf(
+            out, "%.*s*",
+            (int) (is_origin(rest, parts, host, rank) ? parts[WHOLE].rm_so : parts[WHOLE].rm_eo),
+            rest);
     fputs(rest, out);
     free(text);
     return draft_close(&key);

@@ -13,9 +13,9 @@
 /* The first whole message in a rank's output, with its dashes. Empty if there is none. */
 span_t help_message_find(span_t output);
 
-/* The message without the names of hosts and processes, so that all its repeats have the same key.
- * Caller frees. */
-char *help_message_key(span_t message);
+/* The message without the names of the host and the rank that have printed it, so that all its
+ * repeats have the same key. Caller frees. */
+char *help_message_key(span_t message, const char *host, uint32_t rank);
 
 /* Its first words, without a label such as "WARNING:". */
 phrase_t help_message_title(span_t message);

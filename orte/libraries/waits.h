@@ -15,11 +15,11 @@ bool library_communicates(const char *path);
 /* A thread that waits in one looks the same whether the GPU is working or is stuck. */
 bool library_drives_gpus(const char *path);
 
-/* For an MPI that is linked statically. */
-bool function_is_mpi(const char *name);
 /* Takes a stack as features/stacks/stacks.h describes it. True in MPI, and in a collective of
  * PyTorch's. */
 bool stack_waits_for_ranks(const char *stack);
 
 /* Takes a thread's name. Such a thread wakes regularly, whatever the program does. */
 bool thread_is_a_librarys(const char *name);
+/* Likewise, but it also works for the program, as the workers of PyTorch's DataLoader do. */
+bool thread_only_serves(const char *name);

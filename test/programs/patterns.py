@@ -29,6 +29,12 @@ def recv():
     torch.distributed.recv(torch.ones(1), 0)
 
 
+def lock_beside_loader():
+    batches = iter(torch.utils.data.DataLoader(range(1000), num_workers=1))
+    next(batches)
+    lock()
+
+
 def compute():
     while time.monotonic() < end:
         sum(range(10000))

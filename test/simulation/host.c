@@ -293,7 +293,7 @@ bool platform_is_crowded_by(platform_t *platform, uint32_t ranks)
     return false;
 }
 
-void stacks_take(const idset_t *pids, const stacks_options_t *options, double seconds,
+void stacks_take(const idset_t *pids, const stacks_wanted_t *wanted, double seconds,
                  stacks_fn *callback, void *context)
 {
     strv_t stacks = {0};

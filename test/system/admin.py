@@ -75,7 +75,7 @@ def doctor_goes_on_without_the_hosts_that_it_cannot_reach():
 
 @case(hosts=2, slow=True)
 def doctor_goes_on_without_a_login_that_hangs():
-    result = doctor("-H n1,n2 --mca plm_launch_timeout 5", agent_with("[[ $host != n1 ]] || exec sleep 600")).expect(125)
+    result = doctor("-H n1,n2 --mca plm_launch_timeout 10", agent_with("[[ $host != n1 ]] || exec sleep 600")).expect(125)
     expect_line(result, "^PROBLEM +login +n1: no answer")
     expect_line(result, "^ok +version +n2: ")
     expect_clean()

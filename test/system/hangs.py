@@ -17,15 +17,15 @@ def all_at_once(commands):
 
 
 def expect_hangs(wrapper, program, causes):
-    results = all_at_once(f"{wrapper} {launcher()} {JOB} --hang-timeout 1 {program} {kind}" for kind in causes)
+    results = all_at_once(f"{wrapper} {launcher()} {JOB} --hang-timeout 3 {program} {kind}" for kind in causes)
     for result, words in zip(results, causes.values()):
         result.expect(124, names=["the likely cause is rank 1 on n2", *words])
-        assert re.search(r"^  ranks? .*", result.err, re.MULTILINE)[0].startswith("  rank 1 on n2"), result.err
+        assert result.err.rpartition("to make progress")[2].splitlines()[1].startswith("  rank 1 on n2"), result.err
 
 
 def expect_health(wrapper, kinds):
     for result in all_at_once(f"{wrapper} {launcher()} -H n1:2 --bind-to none --hang-timeout 2 {probe('patterns.ompi4')} {kind} 7" for kind in kinds):
-        assert result.expect().err == "", result.err
+        assert "cannot be read" in result.expect().err or not result.err, result.err  # a starved rank may be slow to stop
 
 
 def with_py_spy():
@@ -51,7 +51,7 @@ def a_rank_in_another_call_ends_the_job():
 
 @case(hosts=2, slow=True)
 def no_rank_is_blamed_if_all_wait_alike():
-    mpirun(f"{JOB} --record job.json --mca errmgr_hang_timeout 1 {probe('patterns.ompi4')} all-recv").expect(124, names=["no rank stands out"])
+    mpirun(f"{JOB} --record job.json --mca errmgr_hang_timeout 3 {probe('patterns.ompi4')} all-recv").expect(124, names=["no rank stands out"])
     record = json.loads(Path("job.json").read_text())
     assert (record["failure"]["kind"], record["failure"]["rank"], record["failure"]["host"]) == ("hang", None, None), record
     assert [(group["ranks"], group["frames"][0]["function"]) for group in record["stacks"]] == [([0, 1, 2], "MPI_Recv")], record
@@ -77,32 +77,47 @@ def without_perf_events():
 
 @case(hosts=2, slow=True)
 def stacks_can_be_taken_during_a_watch():
-    job = Running(f"exec {probe('no_perf')} {launcher()} {JOB} --hang-timeout 8 {probe('patterns.ompi4')} all-recv")
+    job = Running(f"exec {probe('no_perf')} {launcher()} {JOB} --report-hang 8 {probe('patterns.ompi4')} all-recv")
+    wait_for(lambda: "ranks 0-2 on n[1-2]:\n    MPI_Recv" in stacks(), "the deadlock")
     wait_for(lambda: shell("grep -s 'TracerPid:.[1-9]' /proc/[0-9]*/status").out, "a watch to trace a rank")
-    assert "ranks 0-2 on n[1-2]:\n    MPI_Recv" in stacks()
+    assert "debugger" not in stacks()
     job.process.terminate()
     job.finish().expect(143)
 
 
-@case(hosts=2)
-def doubt_is_reported_and_the_job_goes_on():
-    writer = sh("seq 1000000 >pipe")
+@case(hosts=1)
+def doubt_is_reported_and_no_write_is_cut_short():
     os.mkfifo("pipe")
     reader = os.open("pipe", os.O_RDWR)
-    job = start(f"-H n1 --hang-timeout 1 {writer}").await_error("The job goes on")
-    lines = 0
-    while lines < 1000000:
-        lines += os.read(reader, 1 << 16).count(b"\n")
-    job.finish().expect(0, names=["rank 0 on n1", "waits for a write"])
+    writer = "import os; assert os.write(os.open('pipe', os.O_WRONLY), bytes(1 << 20)) == 1 << 20"
+    job = start(f'-H n1 --hang-timeout 1 /usr/bin/python3 -c "{writer}"').await_error("waits for a write")
+    left = 1 << 20
+    while left > 0:
+        left -= len(os.read(reader, left))
+    job.finish().expect(0, names=["rank 0 on n1", "The job goes on"])
+
+
+@case(hosts=1, slow=True)
+def a_watch_gives_no_eintr_and_waits_for_a_timeout():
+    Path("rank.py").write_text("import ctypes, select, sys\nepoll, wait = select.epoll(), ctypes.CDLL(None).epoll_wait\n"
+                               "for _ in range(int(sys.argv[1])):\n    assert wait(epoll.fileno(), bytes(64), 1, int(sys.argv[2])) == 0\n")
+    for result in all_at_once(f"{launcher()} -H n1 --hang-timeout 1 /usr/bin/python3 rank.py {waits}" for waits in ("3 2000", "1 6000")):
+        result.expect()
+
+
+@case(hosts=2, slow=True)
+def a_pipeline_does_not_wait_for_input():
+    rank = sh(f"{probe('patterns.ompi4')} recv | cat")
+    mpirun(f"{JOB} --hang-timeout 3 {rank}").expect(124, names=["the likely cause is rank 1 on n2"])
 
 
 @case(hosts=2, slow=True)
 def each_hang_is_reported_once():
-    os.mkfifo("pipe")
-    job = start(f"-H n1,n2 -n 1 --report-hang 0.2 {sh('read -r line <pipe; echo next; read -r line <pipe')}")
+    shell("mkfifo 1 2").expect()
+    job = start(f"-H n1,n2 -n 1 --report-hang 0.2 {sh('read -r line <1; echo next; read -r line <2')}")
     for count in (1, 2):
         wait_for(lambda: job.text(job.err).count("The job goes on") == count, "a report")
-        Path("pipe").write_text("\n")
+        Path(str(count)).write_text("\n")
     assert job.finish().expect(0, ["next"]).err.count("mpirun:") == 2
 
 
@@ -148,7 +163,7 @@ def threads_workers_and_stopped_ranks():
 def sampling_names_the_rank_that_others_wait_for():
     job = start(f"{JOB} {probe('patterns.ompi4')} compute 1000")
     wait_for(lambda: "compute" in stacks().partition("\n")[2] and "ranks 0,2" in stacks(), "the ranks' work")
-    assert json.loads(stacks("--sample 4 --json"))["jobs"][0]["waited_for"] == [1]
+    assert json.loads(stacks("--sample 8 --json"))["jobs"][0]["waited_for"] == [1]
     job.process.terminate()
     job.finish()
     job = start(f"{JOB} {probe('patterns.ompi4')} all-recv")

@@ -41,6 +41,8 @@ def only_true_repeats_are_left_out():
         return mpirun(f"{hosts(2, 2)} --bind-to none {sh(script)}").expect().err.count(word)
     assert count(boxed("Table\nLocal host: $(hostname), PID $$"), "Table\n") == 1
     assert count(boxed("Table\nresidual $OMPI_COMM_WORLD_RANK")) == 4
+    assert count(boxed("Table\nrank $OMPI_COMM_WORLD_RANK on node $(hostname)."), "Table\n") == 1
+    assert count(boxed("Table\nmost stress at node 1$OMPI_COMM_WORLD_RANK")) == 4
     assert count(boxed("Table", "-" * 80)) == 4
     assert count(f"[ $OMPI_COMM_WORLD_RANK != 0 ] || for i in 1 2 3; do {boxed('Table')}; done") == 3
     assert count(f"(echo line; {boxed('Table')}; echo line) >all$$ 2>&1; cat all$$ >&2", "line\n") == 8

@@ -34,8 +34,10 @@ culprits_t culprits_find(const idset_t by_finding[FINDINGS], const stacks_t *gro
     while (likeliest > FINDING_WAITS && by_finding[likeliest].count == 0)
         likeliest--;
     const idset_t *ranks = &by_finding[likeliest];
-    bool stand_out =
-        likeliest > FINDING_UNWATCHED && (ranks->count < count_ranks(groups) || ranks->count == 1);
+    /* Ranks that wait for a GPU or poll may well be waiting for a rank, as in NCCL. */
+    bool may_be_waiting = likeliest == FINDING_ON_GPU || likeliest == FINDING_POLLS;
+    size_t most = may_be_waiting ? count_ranks(groups) / 2 : count_ranks(groups) - 1;
+    bool stand_out = likeliest > FINDING_UNWATCHED && ranks->count <= MAX(most, 1);
     bool has_smallest =
         groups->count > 1 && groups->items[0].ranks.count < groups->items[1].ranks.count;
     if (!stand_out && !has_smallest)

@@ -21,6 +21,7 @@ typedef struct {
     findings_of_host_t
         findings; /* the ranks that it was given, and then those that have no process */
     size_t watched_count;
+    double earliest_end;
     watch_t *deadline;
 } watcher_t;
 
@@ -50,14 +51,20 @@ static void answer(void *state)
     stop(watcher);
 }
 
+static double now(const watcher_t *watcher)
+{
+    return loop_now(overlay_loop(local_job_needs(watcher->job)->overlay));
+}
+
+/* A watch that has failed has seen nothing, and says so only when its time is up. */
 static void on_exit_of_watch(void *context, int wait_status)
 {
     watcher_t *watcher = context;
     watcher->pid = 0;
     char *output = file_read(phrase_of("/proc/self/fd/%d", watcher->output).text, NULL);
     strv_t lines = strv_split(output ? output : "", "\n");
-    bool has_crashed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) != SIGTERM;
-    if (lines.count == 0 && !has_crashed && WEXITSTATUS(wait_status) == 0)
+    bool has_failed = wait_status != 0 && wait_status != W_EXITCODE(0, SIGTERM);
+    if (lines.count == 0 && !has_failed)
         watcher->findings.count = 0;
     for (size_t i = 0; lines.count == watcher->watched_count && i < lines.count; i++) {
         uint32_t finding;
@@ -66,7 +73,7 @@ static void on_exit_of_watch(void *context, int wait_status)
     }
     strv_clear(&lines);
     free(output);
-    answer(watcher);
+    timer_set(watcher->deadline, has_failed ? MAX(watcher->earliest_end - now(watcher), 0) : 0);
 }
 
 /* Adds the pids of the ranks that are running, or with NULL finds the ranks that have yet to. */
@@ -93,6 +100,7 @@ static void start(watcher_t *watcher, double seconds)
     add_ranks(watcher, &argv);
     watcher->watched_count = watcher->findings.count;
     add_ranks(watcher, NULL);
+    watcher->earliest_end = now(watcher) + seconds;
     watcher->output = memfd_create("findings", MFD_CLOEXEC);
     watcher->pid = watcher->watched_count > 0 && watcher->output >= 0
                        ? child_spawn(argv.items, NULL, (int[]){-1, watcher->output, -1})

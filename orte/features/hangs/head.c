@@ -199,8 +199,8 @@ static void take_stacks(void *context)
 {
     hangs_t *hangs = context;
     reducer_ask(hangs->head->reducer, &stacks_question,
-                &(stacks_wanted_t){.session = hangs->owner->session}, STACKS_SECONDS, on_stacks,
-                hangs);
+                &(stacks_wanted_t){.session = hangs->owner->session, .is_gentle = !ends_job(hangs)},
+                STACKS_SECONDS, on_stacks, hangs);
 }
 
 /* clang-format off */

@@ -79,7 +79,7 @@ static void respond(void *context, asking_t asking, const void *question)
     for (const local_job_t *job = NULL; (job = job_table_next(all->daemon->jobs, job));)
         add_ranks(tracing, job, wanted);
     if (tracing->pids.count > 0)
-        stacks_take(&tracing->pids, &wanted->options, seconds, on_stacks, tracing);
+        stacks_take(&tracing->pids, wanted, seconds, on_stacks, tracing);
     else
         on_stacks(tracing, &(strv_t){0});
 }

@@ -45,6 +45,7 @@ static void code_wanted(codec_t *codec, void *value)
     stacks_wanted_t *wanted = value;
     code_u32(codec, &wanted->session);
     code_bool(codec, &wanted->only_fences);
+    code_bool(codec, &wanted->is_gentle);
     code_options(codec, &wanted->options);
 }
 

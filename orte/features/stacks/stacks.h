@@ -30,6 +30,8 @@ typedef struct {
     uint32_t session; /* 0 for all */
     /* Of each job that is in a fence, each host then traces only one rank, and no other job's. */
     bool only_fences;
+    bool is_gentle; /* nobody has asked, and the job is to go on, so no system call may be disturbed
+                     */
     stacks_options_t options;
 } stacks_wanted_t;
 

@@ -39,8 +39,8 @@ static void on_allocation(void *context, allocation_state_t allocation)
              is_running && allocation.has_time_limit && allocation.seconds_left <= LEAD_SECONDS;
     if (is_near && !limit->has_taken)
         reducer_ask(limit->head->reducer, &stacks_question,
-                    &(stacks_wanted_t){.session = limit->owner->session}, LEAD_SECONDS, on_stacks,
-                    limit);
+                    &(stacks_wanted_t){.session = limit->owner->session, .is_gentle = true},
+                    LEAD_SECONDS, on_stacks, limit);
     limit->has_taken = is_running ? is_near : limit->has_taken;
     state_query_request(limit->query,
                         !is_running || is_near ? RETRY_SECONDS

@@ -32,15 +32,17 @@ static void on_output(void *context, const char *output)
     free(request);
 }
 
-void stacks_take(const idset_t *pids, const stacks_options_t *options, double seconds,
+void stacks_take(const idset_t *pids, const stacks_wanted_t *wanted, double seconds,
                  stacks_fn *callback, void *context)
 {
     strv_t argv = {0};
     strv_take(&argv, installed_path(ROLLCALL_PLUGIN_FOLDER "/rollcall-unwind"));
-    if (options->sample_seconds > 0)
-        strv_addf(&argv, "--sample=%g", options->sample_seconds);
-    else if (options->with_threads)
+    if (wanted->options.sample_seconds > 0)
+        strv_addf(&argv, "--sample=%g", wanted->options.sample_seconds);
+    else if (wanted->options.with_threads)
         strv_add(&argv, "--threads");
+    else if (wanted->only_fences || wanted->is_gentle)
+        strv_add(&argv, wanted->only_fences ? "--if-untraced" : "--gently");
     for (size_t i = 0; i < pids->count; i++)
         strv_addf(&argv, "%d", descendants_find_program((pid_t) pids->items[i]));
     child_capture(

@@ -7,5 +7,5 @@
 typedef void stacks_fn(void *context, const strv_t *stacks);
 
 /* Calls back once, from the loop, and within `seconds`. */
-void stacks_take(const idset_t *pids, const stacks_options_t *options, double seconds,
+void stacks_take(const idset_t *pids, const stacks_wanted_t *wanted, double seconds,
                  stacks_fn *callback, void *context);

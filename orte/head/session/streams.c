@@ -193,7 +193,7 @@ static bytes_t *abridge(const streams_t *streams, const job_t *job, const origin
     bool has_errors = origin->stream == STREAM_STDERR || job->options.merge_stderr;
     bool is_shown = !console->files_only || !console->files[origin->stream];
     return has_errors && is_shown && job->options.params.iof_help_aggregate && data.size > 0
-               ? repeats_remove(streams->repeats, job->id, origin->rank, data)
+               ? repeats_remove(streams->repeats, job->id, origin, data)
                : NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "opal/util/text.h"
+#include "orte/daemon/signals.h"
 #include "orte/tools/rollcall/commands.h"
 #include "orte/tools/rollcall/launches.h"
 
@@ -11,8 +12,9 @@ static const char usage[] =
     "Does to a job, running or queued, what the signal would do to its mpirun. TERM, the default,\n"
     "ends it; KILL ends it at once; USR1 and the like go to its ranks. JOB and --here are as for "
     "ps.\n"
-    "A name stands for all jobs that have it. In a Slurm job, the script goes on after its "
-    "mpirun.\n";
+    "A name stands for all this host's jobs that have it, or if there are none for all in Slurm's "
+    "jobs.\n"
+    "In a Slurm job, the script goes on after its mpirun.\n";
 
 static bool parse_signal(const char *text, int *number, problem_t *problem)
 {
@@ -44,7 +46,9 @@ static int kill_remote(const target_t *target, int number)
     target_add_name(target, &words);
     int status = batch_job_run(&target->batch_job, &words, ENTER_WITHOUT_INPUT);
     strv_clear(&words);
-    return status > STATUS_SIGNAL_BASE ? 0 : status;
+    bool was_killed =
+        status == STATUS_SIGNAL_BASE + SIGTERM || status == STATUS_SIGNAL_BASE + SIGKILL;
+    return was_killed && signal_asks_to_end(number) ? 0 : status;
 }
 
 int kill_main(char **words)
@@ -64,6 +68,9 @@ int kill_main(char **words)
         int own = (targets.items[i].socket ? kill_local : kill_remote)(&targets.items[i], number);
         status = MAX(status, own);
     }
+    if (is_clear && targets.are_named && targets.is_incomplete)
+        is_clear = fail_with(&problem, STATUS_RUNTIME,
+                             "there may be more jobs of that name among those that cannot be seen");
     targets_clear(&targets);
     return is_clear ? status : problem_report(&problem);
 }

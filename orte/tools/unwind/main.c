@@ -1,6 +1,6 @@
-/* rollcall-unwind [--threads | --sample=SECONDS] PID...: prints each process's stack, or why it has
- * none, and then an empty line. A daemon runs it, so that libdw is loaded only then, and no fault
- * in it can harm a job. */
+/* rollcall-unwind [--gently | --if-untraced | --threads | --sample=SECONDS] PID...: prints each
+ * process's stack, or why it has none, and then an empty line. A daemon runs it, so that libdw is
+ * loaded only then, and no fault in it can harm a job. */
 #include <sched.h>
 #include <unistd.h>
 
@@ -37,10 +37,14 @@ int main(int argc, char **argv)
 {
     const char *option = argc > 1 && *argv[1] == '-' ? argv[1] : "",
                *sample = after_prefix(option, "--sample=");
+    manner_t manner = same_text(option, "--if-untraced")        ? TRACE_IF_UNTRACED
+                      : sample || same_text(option, "--gently") ? TRACE_GENTLY
+                                                                : TRACE_ALWAYS;
     trace_t *traces = NULL;
     size_t count = 0;
     for (char **word = argv + 1 + (*option != '\0'); *word; word++)
-        *APPEND(traces, count) = (trace_t){.pid = (pid_t) strtol(*word, NULL, 10)};
+        *APPEND(traces, count) =
+            (trace_t){.manner = manner, .pid = (pid_t) strtol(*word, NULL, 10)};
     tracer_init();
     size_t batch_size = choose_batch_size(count);
     if (sample)

@@ -56,10 +56,10 @@ static void count_stack(tally_t *tally, char *stack)
     found->count++;
 }
 
-/* A rank in disk wait has no stack, and counts as outside. */
+/* A rank in disk wait or in a fragile system call has no stack, and counts as outside. */
 static void take_sample(profile_t *profile, const trace_t *trace)
 {
-    if (trace->reason && proc_status_read(trace->pid).state != 'D')
+    if (trace->reason && !trace->was_spared && proc_status_read(trace->pid).state != 'D')
         return;
     char *native = stack_describe_native(trace);
     tally_t *tally = stack_waits_for_ranks(native) ? &profile->waiting : &profile->outside;

@@ -11,6 +11,7 @@
 
 #include "opal/sys/files.h"
 #include "orte/odls/watchers.h"
+#include "orte/tools/unwind/system_call.h"
 
 enum { POLL_MICROSECONDS = 200, MOST_POLLS = 5000 };
 
@@ -37,7 +38,8 @@ static char *describe_refusal(int error)
 /* All that can be done before the thread is stopped. */
 static void prepare(trace_t *trace)
 {
-    for (int i = 0; i < MOST_POLLS && watchers_dismiss(trace->pid); i++)
+    for (int i = 0;
+         i < MOST_POLLS && trace->manner != TRACE_IF_UNTRACED && watchers_dismiss(trace->pid); i++)
         usleep(POLL_MICROSECONDS);
     proc_status_t status = proc_status_read(trace->pid);
     replace_text(&trace->reason, find_obstacle(status));
@@ -58,6 +60,10 @@ static void prepare(trace_t *trace)
 
 static void interrupt(trace_t *trace)
 {
+    trace->was_spared = !trace->reason && !trace->was_stopped && trace->manner != TRACE_ALWAYS &&
+                        system_call_of(trace->pid).is_fragile;
+    if (trace->was_spared)
+        trace->reason = xstrdup("it is in a system call that a stop could cut short");
     if (trace->reason)
         return;
     if (ptrace(PTRACE_SEIZE, trace->pid, 0, 0) == 0)

@@ -85,26 +85,35 @@ static void serve_stops(void)
     }
 }
 
+static bool is_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGABRT;
+}
+
 /* Only the tracer itself may call ptrace. */
 static void on_signal(int number)
 {
     int saved = errno;
     if (syscall(SYS_gettid) != getpid()) {
         syscall(SYS_tgkill, getpid(), getpid(), number);
+        while (is_fault(number))
+            pause();
     } else if (number == SIGCHLD) {
         serve_stops();
     } else {
         release_all();
-        _exit(0);
+        _exit(is_fault(number));
     }
     errno = saved;
 }
 
-/* Any other signal that a scheduler sends to all of a job's processes ends us in the same way. */
+/* A fault of ours, or another signal that a scheduler sends to all, ends us as SIGTERM does. */
 void debug_registers_init(void)
 {
     static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT,  SIGHUP,  SIGQUIT,
-                                  SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGPIPE};
+                                  SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGPIPE,
+                                  SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT};
     sigemptyset(&handled);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         sigaddset(&handled, numbers[i]);

@@ -9,8 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "orte/tools/unwind/system_call.h"
 #include "orte/tools/watch/returns.h"
-#include "orte/tools/watch/system_call.h"
 #include "orte/tools/watch/traffic.h"
 #include "orte/tools/watch/verdict.h"
 
@@ -23,7 +23,7 @@
 #define BUSY_SHARE 0.03
 #define BUSY_LEAST_SECONDS 0.005
 enum { HEARTBEAT_BYTES = 4096, HEARTBEAT_BYTES_PER_SECOND = 1024 };
-/* A sleep that ends within this time is waited for. */
+/* A sleep that is at most so much longer than the watch is waited for. */
 #define LONGEST_SLEEP_SECONDS 60.0
 
 typedef struct {
@@ -36,11 +36,6 @@ typedef struct {
     double elapsed; /* the sum of the pauses, so the time for which a job is suspended does not
                        count */
 } watch_state_t;
-
-#define FOR_EACH_THREAD(thread, watch)                                                             \
-    for (rank_t *rank_ = (watch)->ranks; rank_ < (watch)->ranks + (watch)->count; rank_++)         \
-        for (thread_t * (thread) = rank_->threads; (thread) < rank_->threads + rank_->count;       \
-             (thread)++)
 
 static void pause_for(double seconds)
 {
@@ -58,10 +53,9 @@ static bool has_traffic(const watch_state_t *watch)
                HEARTBEAT_BYTES + HEARTBEAT_BYTES_PER_SECOND * watch->elapsed;
 }
 
-/* Stopping a thread in a write could cut the write short. */
 static void locate(thread_t *thread)
 {
-    if (thread->state == 'T' || system_call_of(thread->trace.pid).kind == CALL_WRITES)
+    if (thread->state == 'T')
         return;
     thread->site = site_find(&thread->trace);
     thread->is_watched = thread->site.return_address &&
@@ -90,9 +84,10 @@ static bool sees_progress(watch_state_t *watch)
     for (size_t i = 0; i < watch->count; i++)
         if (!rank_update(&watch->ranks[i]))
             return true;
-    FOR_EACH_THREAD(thread, watch)
-    if (shows_progress(watch, thread))
-        return true;
+    for (const rank_t *rank = watch->ranks; rank < watch->ranks + watch->count; rank++)
+        for (size_t i = 0; i < rank->count; i++)
+            if (shows_progress(watch, &rank->threads[i]))
+                return true;
     return false;
 }
 
@@ -109,14 +104,13 @@ static bool sees_progress_by(watch_state_t *watch, double end)
     return false;
 }
 
-/* When the last of the short sleeps that are under way will have ended, or 0. */
+/* When the last short sleep or timed wait of a process's main thread will have ended, or 0. */
 static double find_end_of_sleeps(const watch_state_t *watch)
 {
     double end = 0;
-    FOR_EACH_THREAD(thread, watch)
-    {
-        double left = system_call_of(thread->trace.pid).longest_left;
-        if (!thread->is_ignored && left > 0 && left <= watch->seconds + LONGEST_SLEEP_SECONDS)
+    for (size_t i = 0; i < watch->process_count; i++) {
+        double left = system_call_of(watch->processes[i]).longest_left;
+        if (left > 0 && left <= watch->seconds + LONGEST_SLEEP_SECONDS)
             end = MAX(end, left + 1);
     }
     return end;

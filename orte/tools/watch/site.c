@@ -14,27 +14,35 @@ static const char *path_of(const trace_t *trace, size_t frame)
     return module ? dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL) : "";
 }
 
-/* A library's symbols are not read, as that would take long. */
+/* A library's symbols are not read, as that would take long. In a static MPI, PMPI_Send is the
+ * strong name of MPI_Send, and no function of the user's has such a name. */
 static bool is_in_mpi(const trace_t *trace, size_t frame)
 {
     const char *path = path_of(trace, frame);
     if (*path != '/' || strstr(basename(path), ".so"))
         return library_communicates(path);
     const char *name = dwfl_module_addrname(module_of(trace, frame), trace->addresses[frame]);
-    return name && function_is_mpi(name);
+    return name && after_prefix(name, "PMPI_");
 }
 
-/* Whether MPI has called the program back, as for a reduction of the program's own. */
+/* Whether the file of a frame above the entry point has a frame below it too. */
+static bool reenters(const trace_t *trace, size_t entry, size_t outer)
+{
+    const Dwfl_Module *module = module_of(trace, outer);
+    const char *name = basename(path_of(trace, outer));
+    if (module == module_of(trace, entry) || after_prefix(name, "libc.") ||
+        after_prefix(name, "libc-") || after_prefix(name, "libpthread"))
+        return false;
+    for (size_t frame = 0; frame < entry; frame++)
+        if (module_of(trace, frame) == module)
+            return true;
+    return false;
+}
+
+/* Whether MPI has called its caller or the main program back, as for a reduction of the user's. */
 static bool is_in_callback(const trace_t *trace, size_t entry)
 {
-    const Dwfl_Module *caller = module_of(trace, entry + 1);
-    const char *name = basename(path_of(trace, entry + 1));
-    bool starts_thread = after_prefix(name, "libc.") || after_prefix(name, "libc-") ||
-                         after_prefix(name, "libpthread");
-    bool is_found = false;
-    for (size_t frame = 0; frame < entry; frame++)
-        is_found |= module_of(trace, frame) == caller;
-    return is_found && !starts_thread && module_of(trace, entry) != caller;
+    return reenters(trace, entry, entry + 1) || reenters(trace, entry, trace->count - 1);
 }
 
 static uint64_t hash_callers(const trace_t *trace, size_t frame)
@@ -51,7 +59,7 @@ site_t site_find(trace_t *trace)
 {
     traces_take(trace, 1);
     if (trace->reason)
-        return (site_t){.kind = SITE_UNKNOWN};
+        return (site_t){.kind = trace->was_spared ? SITE_PROGRAM : SITE_UNKNOWN};
     for (size_t frame = trace->count; frame-- > 0;) {
         bool is_gpu = library_drives_gpus(path_of(trace, frame));
         if (!is_gpu && !is_in_mpi(trace, frame))

@@ -9,5 +9,6 @@ typedef struct {
     uint64_t callers;         /* a hash of the frames above that call, or above the innermost */
 } site_t;
 
-/* Takes the trace again. If the kind is unknown, the trace has the reason. */
+/* Takes the trace again. If the kind is unknown, the trace has the reason. MPI waits in no
+ * fragile system call, so a thread that does counts as in the program. */
 site_t site_find(trace_t *trace);

@@ -43,7 +43,8 @@ static void add_thread(rank_t *rank, pid_t id)
 {
     char *name = proc_file_read(id, "comm", NULL);
     thread_t *thread = APPEND(rank->threads, rank->count);
-    *thread = (thread_t){.trace.pid = id,
+    *thread = (thread_t){.trace = {.manner = TRACE_GENTLY, .pid = id},
+                         .only_serves = name && thread_only_serves(trim(name)),
                          .is_ignored = rank->count > 1 && name && thread_is_a_librarys(trim(name))};
     rank->is_unreadable |= !read_counters(thread);
     free(name);

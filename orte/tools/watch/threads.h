@@ -5,9 +5,10 @@
 #include "orte/tools/watch/site.h"
 
 typedef struct {
-    trace_t trace;   /* has its id */
-    bool is_ignored; /* it is a library's own */
-    char state;      /* as ps shows it */
+    trace_t trace;    /* has its id */
+    bool is_ignored;  /* it is a library's own */
+    bool only_serves; /* it polls for requests, which is no work */
+    char state;       /* as ps shows it */
     uint64_t runs, cpu_nanoseconds;
     bool has_run;
     double cpu_seconds; /* between the last two readings */

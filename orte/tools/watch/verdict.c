@@ -1,22 +1,35 @@
 #include "orte/tools/watch/verdict.h"
 
+#include <limits.h>
+#include <unistd.h>
+
 #include "opal/util/text.h"
 #include "orte/libraries/waits.h"
 #include "orte/tools/unwind/symbols.h"
-#include "orte/tools/watch/system_call.h"
+#include "orte/tools/unwind/system_call.h"
+
+/* A later command of a pipeline has another stdin. */
+static bool has_stdin_of(pid_t thread, pid_t rank)
+{
+    char theirs[PATH_MAX] = "", ranks[PATH_MAX] = "";
+    return readlink(phrase_of("/proc/%d/fd/0", thread).text, theirs, sizeof theirs - 1) > 0 &&
+           readlink(phrase_of("/proc/%d/fd/0", rank).text, ranks, sizeof ranks - 1) > 0 &&
+           same_text(theirs, ranks);
+}
 
 /* What can be told without stopping the thread. FINDING_WAITS stands for nothing. */
-static finding_t find_obstacle(const thread_t *thread)
+static finding_t find_obstacle(const rank_t *rank, const thread_t *thread)
 {
     if (thread->state == 'T')
         return FINDING_STOPPED;
     if (thread->state == 'D')
         return FINDING_DISK_WAIT;
     system_call_t call = system_call_of(thread->trace.pid);
-    return thread->state == 't'            ? FINDING_UNREADABLE
-           : call.kind == CALL_WRITES      ? FINDING_WRITES
-           : call.kind == CALL_READS_STDIN ? FINDING_READS_STDIN
-                                           : FINDING_WAITS;
+    return thread->state == 't'       ? FINDING_UNREADABLE
+           : call.kind == CALL_WRITES ? FINDING_WRITES
+           : call.kind == CALL_READS_STDIN && has_stdin_of(thread->trace.pid, rank->pid)
+               ? FINDING_READS_STDIN
+               : FINDING_WAITS;
 }
 
 /* A call may have returned before its breakpoint was set, so the frames are compared too. */
@@ -57,7 +70,7 @@ finding_t verdict_on(rank_t *rank)
     finding_t doubt = FINDING_WAITS;
     bool has_poller = false;
     for (thread_t *thread = rank->threads; thread < rank->threads + rank->count; thread++) {
-        finding_t obstacle = find_obstacle(thread);
+        finding_t obstacle = find_obstacle(rank, thread);
         if (obstacle != FINDING_WAITS)
             return obstacle;
         if (!thread->has_run || thread->is_ignored)
@@ -66,7 +79,7 @@ finding_t verdict_on(rank_t *rank)
             return FINDING_UNREADABLE;
         if (has_moved(thread) && (thread == rank->threads || thread->site.kind != SITE_PROGRAM))
             return FINDING_PROGRESS;
-        has_poller |= thread->site.kind != SITE_MPI;
+        has_poller |= thread->site.kind != SITE_MPI && !thread->only_serves;
         doubt = thread->site.kind == SITE_MPI && !thread->is_watched ? FINDING_UNWATCHED : doubt;
     }
     const thread_t *main_thread = rank->threads;
