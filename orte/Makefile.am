@@ -390,6 +390,7 @@ head_sources = \
 	orte/rmaps/deal.c \
 	orte/rmaps/domains.c \
 	orte/rmaps/domains.h \
+	orte/rmaps/homes.c \
 	orte/rmaps/pattern.c \
 	orte/rmaps/pattern.h \
 	orte/rmaps/pins.c \

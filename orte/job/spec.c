@@ -61,6 +61,8 @@ void code_job_spec(codec_t *codec, job_spec_t *spec)
 void job_spec_clear(job_spec_t *spec)
 {
     code_job_spec(RELEASER, spec);
+    idset_clear(&spec->restart.homes);
+    idset_clear(&spec->restart.avoided);
     *spec = (job_spec_t){0};
 }
 

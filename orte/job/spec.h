@@ -38,6 +38,13 @@ typedef struct {
     char *cores;
 } pin_t;
 
+/* Where the ranks of a restart go. Hosts are known by their daemons. */
+typedef struct {
+    idset_t homes;       /* by rank; a rank moves only if its home is lost or avoided */
+    idset_t avoided;     /* rising */
+    bool only_to_spares; /* ranks move only to hosts that are no rank's home */
+} restart_t;
+
 typedef struct {
     segment_t *segments;
     size_t segment_count;
@@ -49,6 +56,7 @@ typedef struct {
     bool passes_on_placement; /* to the jobs that it spawns */
     bool wraps;               /* Hydra's habit: go round the hosts again while ranks remain */
     strv_t preput;            /* KEY=value for a job that MPICH spawns */
+    restart_t restart;        /* zero for any other job; neither packed nor copied */
 } job_spec_t;
 
 void code_program(codec_t *codec, program_t *program);

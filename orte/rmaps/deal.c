@@ -6,7 +6,7 @@
 #define UNLIMITED UINT32_MAX
 
 /* What can hold a host back. Dealing starts within all of them and drops those that it may. */
-typedef enum { BY_PATTERN, BY_MAX_SLOTS, BY_SLOTS, BY_CPUS, BY_GPUS, LIMITS } limit_t;
+typedef enum { BY_PATTERN, BY_MAX_SLOTS, BY_SLOTS, BY_CPUS, BY_GPUS, BY_HOMES, LIMITS } limit_t;
 
 #define ALL_LIMITS ((1U << LIMITS) - 1)
 
@@ -112,7 +112,8 @@ static void add_hand(table_t *table, uint32_t index, const host_entry_t *listed)
                      max_slots ? minus(max_slots, host->busy_slots + room->ranks) : UNLIMITED,
                  [BY_SLOTS] = slots,
                  [BY_CPUS] = limit_by_cpus(room, table->policy),
-                 [BY_GPUS] = limit_by_gpus(room, table->policy)},
+                 [BY_GPUS] = limit_by_gpus(room, table->policy),
+                 [BY_HOMES] = UNLIMITED},
         .dealt = 0,
         .lost_slots = slots < limit_by_slots(table, &(room_t){.host = host}, listed)};
 }
@@ -171,6 +172,8 @@ static uint64_t total_capacity(const table_t *table, unsigned limits)
 static uint32_t turn_size(const table_t *table, const hand_t *hand, unsigned limits)
 {
     const policy_t *policy = table->policy;
+    if (table->plan->spec->restart.only_to_spares && limits & 1U << BY_SLOTS)
+        return UNLIMITED; /* one spare takes all the ranks of the host that it replaces */
     if (policy->deal == DEAL_SPAN && policy->map_level != LEVEL_HOST)
         return (uint32_t) table->plan->rooms[hand->room].host->topology->counts[policy->map_level];
     if (policy->deal != DEAL_FILL)
@@ -308,14 +311,21 @@ static bool explain_shortage(const table_t *table, unsigned limits, problem_t *p
     return false;
 }
 
+/* NULL for a room that the segment may not use. The caller frees the array. */
+static hand_t **hands_by_room(const table_t *table)
+{
+    hand_t **hands = NEW_ARRAY(hand_t *, table->plan->pool->count);
+    for (size_t i = 0; i < table->count; i++)
+        hands[table->hands[i].room] = &table->hands[i];
+    return hands;
+}
+
 /* With each host held to its count in the sequence, dealing has only to check the other limits. */
 static bool follow_sequence(table_t *table, uint32_t segment, problem_t *problem)
 {
     sequence_t sequence;
     bool ok = sequence_make(table->plan, segment, &sequence, problem);
-    hand_t **hands = NEW_ARRAY(hand_t *, table->plan->pool->count);
-    for (size_t i = 0; i < table->count; i++)
-        hands[table->hands[i].room] = &table->hands[i];
+    hand_t **hands = hands_by_room(table);
     for (uint32_t turn = 0; ok && turn < sequence.count; turn++) {
         hand_t *hand = hands[sequence.rooms[turn]];
         *APPEND(hand->turns, hand->turn_count) = turn;
@@ -329,12 +339,10 @@ static bool follow_sequence(table_t *table, uint32_t segment, problem_t *problem
     return ok;
 }
 
-static bool deal_all(table_t *table, problem_t *problem)
+/* Returns the limits that the policy does not let it drop. */
+static unsigned deal_what_is_left(table_t *table)
 {
     const policy_t *policy = table->policy;
-    table->left = table->wanted = table->wanted ? table->wanted : natural_count(table);
-    if (table->wanted + table->plan->dealt > MAX_RANKS)
-        return refuse(problem, "the job would have more than the limit of %d ranks", MAX_RANKS);
     unsigned limits = ALL_LIMITS;
     deal_within(table, limits);
     if (!policy->bind_demanded || policy->overload)
@@ -343,7 +351,93 @@ static bool deal_all(table_t *table, problem_t *problem)
         deal_within(table, limits &= ~(1U << BY_SLOTS));
     if (policy->oversubscribe)
         deal_within(table, limits &= ~(1U << BY_GPUS));
+    return limits;
+}
+
+static bool deal_all(table_t *table, problem_t *problem)
+{
+    table->left = table->wanted = table->wanted ? table->wanted : natural_count(table);
+    if (table->wanted + table->plan->dealt > MAX_RANKS)
+        return refuse(problem, "the job would have more than the limit of %d ranks", MAX_RANKS);
+    unsigned limits = deal_what_is_left(table);
     return (table->left == 0 && table->wanted > 0) || explain_shortage(table, limits, problem);
+}
+
+/* A rank of a restart that cannot return to its home. */
+typedef struct {
+    uint32_t home, turn;
+} mover_t;
+
+static int by_home(const void *a, const void *b)
+{
+    const mover_t *left = a, *right = b;
+    if (left->home != right->home)
+        return left->home < right->home ? -1 : 1;
+    return (left->turn > right->turn) - (left->turn < right->turn);
+}
+
+/* Ranks that move leave room for those of other segments that are yet to return. */
+static uint32_t limit_for_movers(const table_t *table, const hand_t *hand)
+{
+    const room_t *room = &table->plan->rooms[hand->room];
+    if (room->is_avoided || (table->plan->spec->restart.only_to_spares && !room_is_spare(room)))
+        return hand->dealt;
+    bool may_overflow = table->policy->oversubscribe || table->plan->spec->wraps;
+    return room->awaited > 0 && !may_overflow ? minus(hand->most[BY_SLOTS], room->awaited)
+                                              : UNLIMITED;
+}
+
+/* Ranks that shared a host stay together, where there is room. */
+static void deal_movers(table_t *table, mover_t *movers, size_t count)
+{
+    qsort(movers, count, sizeof *movers, by_home);
+    for (hand_t *hand = table->hands; hand < table->hands + table->count; hand++)
+        hand->most[BY_HOMES] = limit_for_movers(table, hand);
+    table->left = count;
+    deal_what_is_left(table);
+    for (hand_t *hand = table->hands; hand < table->hands + table->count; hand++) {
+        while (hand->turn_count < hand->dealt)
+            *APPEND(hand->turns, hand->turn_count) = (movers++)->turn;
+        if (hand->turn_count > 0)
+            ids_sort_unique(hand->turns, hand->turn_count);
+    }
+}
+
+/* For a restart: first the ranks that return to their homes, and then those that move. */
+static bool deal_again(table_t *table, uint32_t segment, problem_t *problem)
+{
+    plan_t *plan = table->plan;
+    hand_t **hands = hands_by_room(table);
+    mover_t *movers = NULL;
+    size_t mover_count = 0;
+    for (uint32_t turn = 0; turn < table->wanted; turn++) {
+        size_t rank = plan->ranks_before[segment] + turn;
+        hand_t *hand = plan->homes[rank] == NO_ROOM ? NULL : hands[plan->homes[rank]];
+        if (hand) {
+            *APPEND(hand->turns, hand->turn_count) = turn;
+            plan->rooms[hand->room].awaited--;
+        } else {
+            *APPEND(movers, mover_count) =
+                (mover_t){.home = plan->spec->restart.homes.items[rank], .turn = turn};
+        }
+    }
+    for (hand_t *hand = table->hands; hand < table->hands + table->count; hand++)
+        hand->most[BY_HOMES] = (uint32_t) hand->turn_count;
+    table->left = table->wanted - mover_count;
+    deal_what_is_left(table);
+    if (table->left == 0 && mover_count > 0)
+        deal_movers(table, movers, mover_count);
+    free(movers);
+    free(hands);
+    return table->left == 0 ||
+           refuse(problem, "the ranks of %s do not fit on their earlier hosts and the spares",
+                  table->segment->program.argv.items[0]);
+}
+
+static bool deal_afresh(table_t *table, uint32_t segment, problem_t *problem)
+{
+    return (!sequence_applies(table->plan, segment) || follow_sequence(table, segment, problem)) &&
+           deal_all(table, problem);
 }
 
 static void book(const table_t *table, const hand_t *hand)
@@ -377,8 +471,7 @@ bool deal_segment(plan_t *plan, uint32_t segment, problem_t *problem)
                      .policy = &plan->policies[segment],
                      .wanted = plan->spec->segments[segment].count};
     bool ok = lay_table(&table, problem) &&
-              (!sequence_applies(plan, segment) || follow_sequence(&table, segment, problem)) &&
-              deal_all(&table, problem);
+              (plan->homes ? deal_again : deal_afresh)(&table, segment, problem);
     for (size_t i = 0; i < table.count; i++) {
         if (ok)
             book(&table, &table.hands[i]);

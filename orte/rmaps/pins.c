@@ -59,7 +59,10 @@ static bool seat_pinned(plan_t *plan, uint32_t segment, hwloc_cpuset_t cpus, pro
                       rank);
     const pin_t *pin = &plan->spec->pins[rank];
     const policy_t *policy = &plan->policies[segment];
-    room_t *room = plan_find_room(plan, pin->host, problem);
+    if (plan->homes && plan->homes[rank] == NO_ROOM)
+        return refuse(problem, "no spare host is left for rank %zu", rank);
+    room_t *room =
+        plan->homes ? &plan->rooms[plan->homes[rank]] : plan_find_room(plan, pin->host, problem);
     if (!room)
         return false;
     const map_host_t *host = room->host;

@@ -3,12 +3,15 @@
  * deal.c decides how many ranks of each segment each host gets; seat.c gives each of them a place,
  * cpus and GPUs; rmaps.c numbers them; share.c divides the remaining cores among those that asked
  * for nothing in particular. pins.c does the first two from a rank file instead.
- * sequence.c fixes the counts and the order where the list of hosts does.
+ * sequence.c fixes the counts and the order where the list of hosts does, and homes.c
+ * where an earlier attempt does.
  */
 #pragma once
 
 #include "orte/rmaps/policy.h"
 #include "orte/rmaps/rmaps.h"
+
+#define NO_ROOM UINT32_MAX
 
 /* One host. */
 typedef struct {
@@ -19,6 +22,9 @@ typedef struct {
     unbound_t crowding; /* why it has too many ranks to bind them, or else 0 */
     bool *taken;        /* by hardware thread; NULL without a topology */
     uint32_t *gpu_users;
+    /* In a restart: the ranks whose home it is, and how many of those are yet to be dealt. */
+    uint32_t returning, awaited;
+    bool is_avoided;
     UT_hash_handle hh; /* by name */
 } room_t;
 
@@ -28,7 +34,7 @@ typedef struct {
     room_t *room;
     uint32_t count;
     uint32_t slots;
-    uint32_t *turns; /* each one's number in the segment, if a sequence fixes that; or NULL */
+    uint32_t *turns; /* each one's number in the segment, if that is fixed; or NULL */
 } dealt_t;
 
 /* The room of each rank of a segment. */
@@ -63,6 +69,7 @@ typedef struct {
     const map_pool_t *pool;
     policy_t *policies;   /* by segment */
     size_t *ranks_before; /* by segment: those that the earlier ones have asked for */
+    uint32_t *homes;      /* by rank, in a restart: its room, or NO_ROOM if it must move */
     room_t *rooms;
     room_t *rooms_by_name;
     dealt_t *deals;
@@ -91,6 +98,13 @@ static inline bool place_holds(const place_t *outer, const place_t *inner)
     return outer->first <= inner->first && inner->first < outer->end;
 }
 
+static inline bool room_is_spare(const room_t *room)
+{
+    return room->returning == 0 && !room->is_avoided;
+}
+
+/* For a restart: fills `homes`, and the rooms' counts of returning ranks. */
+void homes_find(plan_t *plan);
 bool sequence_applies(const plan_t *plan, uint32_t segment);
 /* The caller frees its rooms, also if this fails. */
 bool sequence_make(const plan_t *plan, uint32_t segment, sequence_t *sequence, problem_t *problem);

@@ -110,6 +110,8 @@ static bool plan_init(plan_t *plan, problem_t *problem)
         room_init(&plan->rooms[i], &plan->pool->hosts[i]);
         HASH_ADD_KEYPTR(hh, plan->rooms_by_name, name, strlen(name), &plan->rooms[i]);
     }
+    if (plan->spec->restart.homes.count > 0)
+        homes_find(plan);
     plan->policies = NEW_ARRAY(policy_t, plan->spec->segment_count);
     plan->ranks_before = NEW_ARRAY(size_t, plan->spec->segment_count);
     for (size_t i = 1; i < plan->spec->segment_count; i++)
@@ -133,6 +135,7 @@ static void plan_clear(plan_t *plan)
         free(plan->policies[i].cpu_list);
     for (size_t i = 0; i < plan->deal_count; i++)
         free(plan->deals[i].turns);
+    free(plan->homes);
     free(plan->rooms);
     free(plan->policies);
     free(plan->ranks_before);
@@ -154,18 +157,6 @@ static precedence_t precedence(const plan_t *plan, size_t index)
                                       : GOES_ANYWHERE;
 }
 
-static bool deal_and_seat(plan_t *plan, problem_t *problem)
-{
-    for (precedence_t turn = 0; turn < PRECEDENCES; turn++)
-        for (uint32_t i = 0; i < plan->spec->segment_count; i++)
-            if (precedence(plan, i) == turn && !deal_segment(plan, i, problem))
-                return false;
-    for (size_t i = 0; i < plan->deal_count; i++)
-        if (!seat_ranks(plan, &plan->deals[i], problem))
-            return false;
-    return true;
-}
-
 static int in_rank_order(const void *a, const void *b)
 {
     const seat_t *left = a, *right = b;
@@ -175,6 +166,31 @@ static int in_rank_order(const void *a, const void *b)
         if (left->order[i] != right->order[i])
             return left->order[i] < right->order[i] ? -1 : 1;
     return 0;
+}
+
+/* The policy has ordered the seats of the latest deal. In that order they get the numbers that a
+ * restart has fixed, so a rank that returns to its host also returns to its cores. */
+static void number_as_before(plan_t *plan, const dealt_t *deal)
+{
+    seat_t *seats = plan->seats + plan->seat_count - deal->count;
+    qsort(seats, deal->count, sizeof *seats, in_rank_order);
+    for (uint32_t i = 0; i < deal->count; i++)
+        memcpy(seats[i].order, (uint32_t[3]){deal->turns[i]}, sizeof seats[i].order);
+}
+
+static bool deal_and_seat(plan_t *plan, problem_t *problem)
+{
+    for (precedence_t turn = 0; turn < PRECEDENCES; turn++)
+        for (uint32_t i = 0; i < plan->spec->segment_count; i++)
+            if (precedence(plan, i) == turn && !deal_segment(plan, i, problem))
+                return false;
+    for (size_t i = 0; i < plan->deal_count; i++) {
+        if (!seat_ranks(plan, &plan->deals[i], problem))
+            return false;
+        if (plan->homes)
+            number_as_before(plan, &plan->deals[i]);
+    }
+    return true;
 }
 
 /* They are usually in order already, and qsort would take time and memory to find that out. */

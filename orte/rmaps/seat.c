@@ -151,7 +151,7 @@ static void set_order(seat_t *seat, const placer_t *placer, const dealt_t *deal,
     memcpy(seat->order,
            orders[rank_by == RANK_BY_FILL && placer->plan->spec->wraps ? RANK_BY_SLOT : rank_by],
            sizeof seat->order);
-    if (deal->turns && !placer->plan->spec->segments[deal->segment].rank_by)
+    if (deal->turns && !placer->plan->homes && !placer->plan->spec->segments[deal->segment].rank_by)
         memcpy(seat->order, (uint32_t[3]){deal->turns[ordinal]}, sizeof seat->order);
 }
 

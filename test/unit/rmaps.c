@@ -84,6 +84,30 @@ static void check_host(const map_host_t *host, const map_t *map, const segment_t
     hwloc_bitmap_free(gpus);
 }
 
+/* Each rank returns to its host, cpus and GPUs. If a host is avoided, only its ranks move. */
+static void check_restart(const site_t *site, segment_t *segment, const map_t *earlier,
+                          uint32_t avoided)
+{
+    job_spec_t spec = {
+        .segments = segment,
+        .segment_count = 1,
+        .restart = {.homes = {earlier->host, earlier->size}, .avoided = {&avoided, 1}}};
+    map_t map;
+    bool fits =
+        rmaps_place(&spec, &(map_pool_t){site->hosts, HOSTS, false, NULL}, &map, &(problem_t){0});
+    ck_assert(fits || avoided < HOSTS);
+    if (!fits)
+        return;
+    for (uint32_t rank = 0; rank < map.size; rank++) {
+        ck_assert((map.host[rank] == earlier->host[rank]) == (earlier->host[rank] != avoided));
+        ck_assert(avoided < HOSTS || (same_text(map_cpus(&map, rank), map_cpus(earlier, rank)) &&
+                                      same_text(map_gpus(&map, rank), map_gpus(earlier, rank))));
+    }
+    for (size_t i = 0; i < HOSTS; i++)
+        check_host(&site->hosts[i], &map, segment);
+    map_clear(&map);
+}
+
 static bool try_request(const site_t *site, uint64_t *random)
 {
     static char *const map_by[] = {NULL,        NULL,          "node",    "core",
@@ -111,6 +135,8 @@ static bool try_request(const site_t *site, uint64_t *random)
     ck_assert_uint_eq(map.size, segment.count);
     for (size_t i = 0; i < HOSTS; i++)
         check_host(&site->hosts[i], &map, &segment);
+    for (uint32_t avoided = 0; avoided <= HOSTS; avoided++)
+        check_restart(site, &segment, &map, avoided);
     map_clear(&map);
     return true;
 }
