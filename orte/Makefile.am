@@ -346,6 +346,8 @@ head_sources = \
 	orte/head/fleet/queue.h \
 	orte/head/report/roll.c \
 	orte/head/report/roll.h \
+	orte/head/session/restarts.c \
+	orte/head/session/restarts.h \
 	orte/head/session/session.c \
 	orte/head/session/session.h \
 	orte/head/session/sessions.c \

@@ -136,26 +136,32 @@ static void on_hosts_shared(void *context, const blocks_t *result, const char *f
     overlay_report_problem(collectives->daemon->overlay, FLEET_SCOPE, &problem);
 }
 
+/* A latecomer takes no part, as its welcome has the whole list. */
 static void share_hosts(void *context, asking_t asking, const void *question)
 {
     collectives_t *collectives = context;
     const fleet_t *fleet = collectives->daemon->fleet;
-    bool has_begun = collectives->sharing.asking.id != 0;
+    uint32_t self = collectives->daemon->self, size = fleet_launch_size(fleet);
+    bool has_begun = collectives->sharing.asking.id != 0 || self >= size;
     collectives->sharing.asking = asking;
     if (has_begun && !collectives->sharing.daemons)
         reducer_answer(asking, NULL);
     if (has_begun)
         return;
-    uint32_t self = collectives->daemon->self, *daemons = NEW_ARRAY(uint32_t, fleet->size);
-    for (uint32_t daemon = 0; daemon < fleet->size; daemon++)
-        daemons[daemon] = daemon;
-    collectives->sharing.daemons = daemons;
-    bytes_t *hosts = self == DAEMON_HEAD ? fleet_encode_hosts(fleet, 0, fleet->size) : NULL;
+    idset_t members = {0};
+    for (uint32_t daemon = 0; daemon < size; daemon++)
+        if (!membership_is_lost(overlay_membership(collectives->daemon->overlay), daemon))
+            idset_add(&members, daemon);
+    const uint32_t *own = ids_find(members.items, members.count, self);
+    collectives->sharing.daemons = members.items;
+    if (!own) /* this daemon has been expelled, and is exiting */
+        return;
+    bytes_t *hosts = self == DAEMON_HEAD ? fleet_encode_hosts(fleet, 0, size) : NULL;
     grpcomm_start(collectives->base, &(grpcomm_call_t){.group = {.scope = FLEET_SCOPE},
                                                        .operation = GRPCOMM_XCAST,
-                                                       .daemons = daemons,
-                                                       .size = fleet->size,
-                                                       .self = self,
+                                                       .daemons = members.items,
+                                                       .size = (uint32_t) members.count,
+                                                       .self = (uint32_t) (own - members.items),
                                                        .root = DAEMON_HEAD,
                                                        .contribution = span_of(hosts),
                                                        .done = on_hosts_shared,

@@ -6,6 +6,7 @@
 #include "orte/daemon/daemon.h"
 
 #include "opal/util/machine.h"
+#include "opal/util/text.h"
 #include "orte/daemon/downlinks.h"
 #include "orte/daemon/roll_calls.h"
 #include "orte/daemon/services.h"
@@ -265,6 +266,12 @@ static void on_launch(void *context, message_t *message)
         report_stop(daemon, message->launch.job->id);
 }
 
+static void on_joined(void *context, message_t *message)
+{
+    const daemon_t *daemon = context;
+    default_text(&daemon->parts.fleet->hosts[message->joined.daemon].name, message->joined.name);
+}
+
 static void answer_survey(void *context, asking_t asking, const void *survey)
 {
     const daemon_t *daemon = context;
@@ -360,7 +367,8 @@ daemon_t *daemon_create(platform_t *platform, fleet_t *fleet, uint32_t self, lin
     static const overlay_handlers_t overlay_handlers = {
         .closed = on_link_closed, .missed = on_missed, .back = on_back};
     static const platform_handlers_t platform_handlers = {on_signal, on_child_exited};
-    static const handler_t messages[] = {{MSG_EXIT, on_exit_message}, {MSG_LAUNCH, on_launch}, {0}};
+    static const handler_t messages[] = {
+        {MSG_EXIT, on_exit_message}, {MSG_LAUNCH, on_launch}, {MSG_JOINED, on_joined}, {0}};
     loop_t *loop = platform_loop(platform);
     daemon_t *daemon = NEW(daemon_t);
     overlay_t *overlay = overlay_create(loop, fleet, self, &overlay_handlers, daemon);

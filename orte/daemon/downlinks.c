@@ -342,7 +342,16 @@ static void on_news(void *context, uint32_t daemon, bool is_dead, const char *wo
 
 static void on_arrived(void *context, uint32_t child, link_t *link)
 {
-    overlay_attach_child(((downlinks_t *) context)->overlay, child, link);
+    overlay_t *overlay = ((downlinks_t *) context)->overlay;
+    if (child < fleet_launch_size(overlay_fleet(overlay)))
+        overlay_attach_child(overlay, child, link);
+    else
+        overlay_admit(overlay, child, link);
+}
+
+static void on_starts_short(void *context)
+{
+    overlay_note_vacancies(((downlinks_t *) context)->overlay);
 }
 
 static void on_launch_failed(void *context, const failure_t *failure)
@@ -414,6 +423,7 @@ downlinks_t *downlinks_create(platform_t *platform, overlay_t *overlay, callback
     static const launcher_handlers_t handlers = {.arrived = on_arrived,
                                                  .reconnected = on_reconnected,
                                                  .failed = on_launch_failed,
+                                                 .starts_short = on_starts_short,
                                                  .relay_bootstrap = on_bootstrap,
                                                  .news = on_news,
                                                  .agent_exited = on_agent_exited};

@@ -56,7 +56,7 @@ static void share_hosts(void *context)
     head_t *head = context;
     const fleet_t *fleet = head->parts.fleet;
     timer_cancel(head->reminder);
-    bytes_t *hosts = fleet_encode_hosts(fleet, 0, fleet->size);
+    bytes_t *hosts = fleet_encode_hosts(fleet, 0, fleet_launch_size(fleet));
     bool needs_xcast = fleet_hosts_need_xcast(fleet, hosts->size);
     bytes_unref(hosts);
     if (needs_xcast)
@@ -69,24 +69,24 @@ static void take_jobs(void *context)
 {
     head_t *head = context;
     const fleet_t *fleet = head->parts.fleet;
+    uint32_t size = fleet_launch_size(fleet);
     if (fleet->verbose)
-        head_tell(head, phrase_of("%u daemon%s up; collectives use %s", fleet->size,
-                                  fleet->size == 1 ? " is" : "s are", fleet->grpcomm)
+        head_tell(head, phrase_of("%u daemon%s up; collectives use %s", size,
+                                  size == 1 ? " is" : "s are", fleet->grpcomm)
                             .text);
-    uint32_t *switches = inventory_number_switches(head->parts.inventory);
-    if (switches)
-        overlay_send(head->parts.overlay, DAEMON_ALL,
-                     &(message_t){.type = MSG_SWITCHES, .switches = {switches, fleet->size}});
-    free(switches);
+    inventory_share_switches(head->parts.inventory);
     queue_open(head->parts.queue);
     clients_note_ready(head->parts.clients);
 }
 
+/* A platform that has started the daemons learns from them how the job has ended. An agent would
+ * only report their status as a fault of its own. */
 static void shut_down(void *context)
 {
     const head_t *head = context;
+    bool tells_platform = head->parts.plan->joiners > 0 && !head->parts.fleet->standing;
     head->handlers.exiting(head->handlers.context);
-    daemon_shut_down(head->daemon, 0);
+    daemon_shut_down(head->daemon, tells_platform ? sessions_last_status(head->sessions) : 0);
 }
 
 /* clang-format off */
@@ -122,7 +122,10 @@ static void on_fleet_failure(void *context, message_t *message)
     fleet_decision_t decision = errmgr_decide_for_fleet(
         failure, (fleet_situation_t){.is_standing = parts->fleet->standing,
                                      .is_ready = queue_is_open(parts->queue),
-                                     .has_launched = jobs_have_launched(parts->jobs)});
+                                     .has_launched = jobs_have_launched(parts->jobs),
+                                     .is_of_latecomer =
+                                         failure->host < parts->fleet->size &&
+                                         inventory_is_latecomer(parts->inventory, failure->host)});
     bool is_member = failure->host != DAEMON_HEAD && failure->host < parts->fleet->size &&
                      !membership_is_lost(overlay_membership(parts->overlay), failure->host);
     if (machine_is_in(&head->life, EXITING) || (decision.expels_host && !is_member))
@@ -155,6 +158,12 @@ static void on_up(void *context, message_t *message)
     launcher_note_up(head->parts.launcher, message->source);
     if (inventory_note_up(head->parts.inventory, message->source, &message->arrival))
         machine_raise(&head->life, ALL_UP);
+    if (!inventory_is_latecomer(head->parts.inventory, message->source))
+        return;
+    head_tell(head, phrase_of("the daemon on %s has joined as a spare",
+                              fleet_name(head->parts.fleet, message->source))
+                        .text);
+    queue_note_new_host(head->parts.queue);
 }
 
 static void on_pass_on(void *context, message_t *message)

@@ -6,7 +6,8 @@
 typedef struct {
     pool_t pool;
     fleet_params_t params;
-    uint32_t joiners; /* daemons that others start, which are then the pool */
+    uint32_t joiners;       /* daemons that others start, which are then the pool */
+    bool admits_latecomers; /* further daemons may join, as spares */
     const char *secret_file;
     const char *dvm_name;        /* NULL except for standing daemons */
     bool outlives_hosts;         /* the job survives a lost host, by ULFM or by starting again */

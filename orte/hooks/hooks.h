@@ -55,6 +55,8 @@ typedef struct {
     void (*launch)(void *state, const struct running_job *job);
     void (*host_done)(void *state, const struct running_job *job, uint32_t daemon);
     void (*job_done)(void *state, const struct running_job *job);
+    /* An attempt has failed, and `restart` follows. The last attempt ends with `conclude`. */
+    void (*attempt_failed)(void *state, const struct outcome *outcome);
     /* The first job is about to start again. */
     void (*restart)(void *state);
     /* No job is left. False holds the end back, as for `prepare`. */

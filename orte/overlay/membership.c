@@ -30,6 +30,12 @@ void membership_lose(membership_t *membership, uint32_t daemon)
     membership->is_lost[daemon] = true;
 }
 
+void membership_admit(membership_t *membership, uint32_t daemon)
+{
+    if (membership->is_lost)
+        membership->is_lost[daemon] = false;
+}
+
 uint32_t membership_parent(const membership_t *membership, uint32_t daemon)
 {
     do

@@ -10,6 +10,8 @@ membership_t *membership_create(tree_t tree);
 void membership_destroy(membership_t *membership);
 
 void membership_lose(membership_t *membership, uint32_t daemon);
+/* A vacancy counts as lost until a latecomer fills it. */
+void membership_admit(membership_t *membership, uint32_t daemon);
 bool membership_is_lost(const membership_t *membership, uint32_t daemon);
 
 /* `daemon` must not be the head. */

@@ -236,6 +236,25 @@ void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link)
                    &(replay_t){.tree = tree_of(overlay->fleet), .link = link, .top = child});
 }
 
+/* Vacancies are filled in order, so a latecomer knows that those below its own are taken. */
+void overlay_note_vacancies(overlay_t *overlay)
+{
+    uint32_t first = MAX(fleet_launch_size(overlay->fleet), overlay->self + 1);
+    for (uint32_t vacancy = first; vacancy < overlay->fleet->size; vacancy++)
+        membership_lose(overlay->membership, vacancy);
+}
+
+void overlay_admit(overlay_t *overlay, uint32_t daemon, link_t *link)
+{
+    membership_admit(overlay->membership, daemon);
+    mark_of(&overlay->children, daemon)->acknowledged = overlay->from_head.received;
+    neighbours_add(overlay->neighbours, daemon, link);
+    overlay_send(
+        overlay, DAEMON_ALL,
+        &(message_t){.type = MSG_JOINED,
+                     .joined = {.daemon = daemon, .name = fleet_name(overlay->fleet, daemon)}});
+}
+
 void overlay_attach_parent(overlay_t *overlay, uint32_t parent, link_t *link)
 {
     bool is_first = overlay->parent == DAEMON_UNKNOWN;
@@ -275,6 +294,13 @@ static void take_loss(overlay_t *overlay, uint32_t daemon)
 static void on_lost(void *overlay, message_t *message)
 {
     take_loss(overlay, message->lost);
+}
+
+static void on_joined(void *context, message_t *message)
+{
+    overlay_t *overlay = context;
+    if (overlay->self != DAEMON_HEAD)
+        membership_admit(overlay->membership, message->joined.daemon);
 }
 
 /* A message about a job that has gone is dropped, and a rank that waits for its reply is failed. */
@@ -450,11 +476,9 @@ overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
 {
     static const neighbour_handlers_t own_handlers = {
         .frame = on_frame, .closed = on_closed, .missed = on_missed, .back = on_back};
-    static const handler_t messages[] = {{MSG_ACK, on_ack},
-                                         {MSG_RESEND, on_resend},
-                                         {MSG_RECONNECTED, on_reconnected},
-                                         {MSG_LOST, on_lost},
-                                         {0}};
+    static const handler_t messages[] = {
+        {MSG_ACK, on_ack},   {MSG_RESEND, on_resend}, {MSG_RECONNECTED, on_reconnected},
+        {MSG_LOST, on_lost}, {MSG_JOINED, on_joined}, {0}};
     overlay_t *overlay = NEW(overlay_t);
     *overlay =
         (overlay_t){.loop = loop,
@@ -470,6 +494,7 @@ overlay_t *overlay_create(loop_t *loop, const fleet_t *fleet, uint32_t self,
                     .reroute_timer = watch_timer(loop, announce_reroute, overlay),
                     .down = backlog_create(),
                     .up = backlog_create()};
+    overlay_note_vacancies(overlay);
     overlay_listen(overlay, messages, overlay);
     return overlay;
 }

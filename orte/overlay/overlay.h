@@ -53,6 +53,11 @@ uint32_t overlay_parent(const overlay_t *overlay);
 /* Both functions take ownership of the link. */
 void overlay_attach_parent(overlay_t *overlay, uint32_t parent, link_t *link);
 void overlay_attach_child(overlay_t *overlay, uint32_t child, link_t *link);
+/* Counts the fleet's vacancies as lost. Call it again if they grow, before any is filled. */
+void overlay_note_vacancies(overlay_t *overlay);
+/* At the head: takes a latecomer's link, and tells all daemons with MSG_JOINED. That is the first
+ * message that the latecomer gets, so it knows nothing of the jobs that are running. */
+void overlay_admit(overlay_t *overlay, uint32_t daemon, link_t *link);
 
 /* DAEMON_ALL means this daemon and all below it. A message to oneself arrives later, from the loop.
  */

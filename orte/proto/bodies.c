@@ -180,6 +180,12 @@ static void code_lost(codec_t *codec, message_t *message)
     code_require(codec, message->lost != DAEMON_HEAD);
 }
 
+static void code_joined(codec_t *codec, message_t *message)
+{
+    code_host(codec, &message->joined.daemon);
+    code_text(codec, &message->joined.name);
+}
+
 static void code_ranks(codec_t *codec, message_t *message)
 {
     CODE_ARRAY(codec, message->ranks.items, message->ranks.count, code_u32);

@@ -25,6 +25,7 @@ void code_fleet(codec_t *codec, fleet_t *fleet)
     code_raw(codec, &fleet->key, sizeof fleet->key);
     code_below(codec, &fleet->size, MAX_HOSTS + 2);
     code_below(codec, &fleet->radix, MAX_HOSTS + 2);
+    code_below(codec, &fleet->vacancies, fleet->size);
     code_string(codec, &fleet->plm);
     code_traits(codec, &fleet->daemons);
     code_string(codec, &fleet->scheduler);

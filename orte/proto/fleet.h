@@ -37,6 +37,7 @@ typedef struct {
     secret_t secret; /* not packed: it travels only with a bootstrap message */
     secret_t key;    /* of the data plane, and for reconnecting: it travels only on sealed links */
     uint32_t size, radix;
+    uint32_t vacancies; /* so many of the last numbers are for daemons that join after the launch */
     fleet_host_t *hosts; /* by daemon */
     char *plm;           /* the component's name */
     daemon_traits_t daemons;
@@ -49,8 +50,9 @@ typedef struct {
     size_t component_file_count;
     char *daemon_path;
     bool standing;
-    /* These two are the head's alone. */
-    bool outlives_hosts; /* so the scheduler must not end all daemons when one is lost */
+    /* These three are the head's alone. */
+    bool may_start_short; /* daemons that do not join in time leave vacancies */
+    bool outlives_hosts;  /* so the scheduler must not end all daemons when one is lost */
     pid_t submitter;
     fleet_params_t params;
     strv_t component_params; /* as NAME=value: all that are set, to find and tune components */
@@ -80,6 +82,12 @@ phrase_t fleet_phrase(const fleet_t *fleet, idset_t daemons);
 static inline const char *fleet_name(const fleet_t *fleet, uint32_t daemon)
 {
     return fleet->hosts[daemon].name ? fleet->hosts[daemon].name : "an unnamed host";
+}
+
+/* The daemons that the launch waits for, the head's included. Higher numbers are latecomers'. */
+static inline uint32_t fleet_launch_size(const fleet_t *fleet)
+{
+    return fleet->size - fleet->vacancies;
 }
 
 static inline bool fleet_may_run_ranks_on(const fleet_t *fleet, uint32_t daemon)

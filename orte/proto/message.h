@@ -198,6 +198,10 @@ struct message {
         } kill;
         int signal;
         uint32_t rank, bytes, lost;
+        struct {
+            uint32_t daemon;
+            const char *name;
+        } joined;
         uint64_t acknowledged;
         struct {
             const char *version;

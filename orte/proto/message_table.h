@@ -29,7 +29,7 @@ ROW(MSG_STDIN,         UNNUMBERED,   code_input)
 ROW(MSG_KILL,          UNNUMBERED,   code_kill)
 
 ROW(MSG_ASK,           TO_DAEMONS,   code_question)
-ROW(MSG_SWITCHES,      TO_DAEMONS,   code_switches)   /* comes before the first launch */
+ROW(MSG_SWITCHES,      TO_DAEMONS,   code_switches)   /* comes while no job is running */
 ROW(MSG_LAUNCH,        TO_DAEMONS,   code_launch)
 ROW(MSG_END,           TO_DAEMONS,   code_end)
 ROW(MSG_FORGET,        TO_DAEMONS,   NULL)
@@ -39,6 +39,7 @@ ROW(MSG_CANCEL,        TO_DAEMONS,   code_collective) /* a fence has timed out o
 ROW(MSG_DEATHS,        TO_DAEMONS,   code_ranks)      /* the job goes on without these ranks */
 ROW(MSG_REROUTED,      TO_DAEMONS,   NULL)            /* unnumbered messages may have been lost */
 ROW(MSG_LOST,          TO_DAEMONS,   code_lost)
+ROW(MSG_JOINED,        TO_DAEMONS,   code_joined)     /* a latecomer has filled a vacancy */
 ROW(MSG_TRANSFER_OPEN, TO_DAEMONS,   code_members)    /* `request` is the transfer's number */
 ROW(MSG_TRANSFER_CLOSE, TO_DAEMONS,  NULL)
 

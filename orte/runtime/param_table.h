@@ -107,6 +107,12 @@ SECONDS(JOB, errmgr_report_hang, "0",
 SECONDS(JOB, errmgr_save_timeout, "60",
     "Under a scheduler, once the ranks have had a signal such as USR1: how long the others may go "
     "on saving their state after one has exited with a failure.")
+INT(JOB, errmgr_host_failures, "2", 0, 1000000,
+    "With --restarts, how many attempts may fail on a host before a spare replaces it. Before the "
+    "last restart, one is enough. 0 replaces only hosts that are lost.")
+SECONDS(JOB, errmgr_restart_backoff, "30",
+    "With --restarts, the longest pause before a restart. Pauses start at 0.5 s, and double while "
+    "attempts keep failing within this time. 0 never pauses.")
 SECONDS(BOTH, odls_base_sigkill_timeout, "3",
     "How long ranks have between SIGTERM and SIGKILL when a job is ended. Unless it is set, a job "
     "that the scheduler ends has all of the scheduler's grace time, and after a SIGTERM from "

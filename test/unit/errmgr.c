@@ -57,9 +57,13 @@ START_TEST(daemons_outlive_a_host_once_they_stand_or_have_launched)
 {
     failure_t lost = {FAILURE_HOST_LOST, .host = 3};
     for (unsigned i = 0; i < 8; i++) {
-        fleet_situation_t situation = {i & 1, i & 2, i & 4};
+        fleet_situation_t situation = {
+            .is_standing = i & 1, .is_ready = i & 2, .has_launched = i & 4};
         fleet_decision_t decision = errmgr_decide_for_fleet(&lost, situation);
         ck_assert(decision.expels_host && decision.stops_fleet == (i != 3 && i < 6));
+        situation.is_of_latecomer = true;
+        decision = errmgr_decide_for_fleet(&(failure_t){FAILURE_SERVICE, .host = 3}, situation);
+        ck_assert(decision.expels_host && !decision.stops_fleet);
     }
 }
 END_TEST

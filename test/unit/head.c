@@ -236,6 +236,89 @@ START_TEST(a_restart_that_does_not_fit_keeps_the_status)
 }
 END_TEST
 
+static size_t count_notices(const mpirun_t *mpirun, const char *words)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < mpirun->notices.count; i++)
+        count += strstr(mpirun->notices.items[i], words) != NULL;
+    return count;
+}
+
+/* The pauses are 0, 0.5, 1, 2, 4, 8, 16, 30 and 30 s. */
+START_TEST(quick_failures_back_off_up_to_a_limit)
+{
+    start((world_options_t){.hosts = 1, .slowest = 0.001});
+    const mpirun_t *mpirun = mpirun_start(world, NULL, "exit=3", &(submission_t){.restarts = 9});
+    wait_for(91);
+    ck_assert_int_eq(mpirun->status, -1);
+    wait_for(2);
+    ck_assert_int_eq(mpirun->status, 3);
+    ck_assert_uint_eq(count_notices(mpirun, "pausing for"), 8);
+    ck_assert_uint_eq(count_notices(mpirun, "pausing for 30 s"), 2);
+    finish();
+}
+END_TEST
+
+START_TEST(slow_failures_restart_at_once)
+{
+    start((world_options_t){.hosts = 1});
+    const mpirun_t *mpirun =
+        mpirun_start(world, NULL, "sleep=31 exit=3", &(submission_t){.restarts = 3});
+    wait_for(4 * 31 + 1);
+    ck_assert_int_eq(mpirun->status, 3);
+    ck_assert(!mpirun_has_said(mpirun, "pausing"));
+    finish();
+}
+END_TEST
+
+/* The pause of 16 s lasts from about 15.5 s to 31.5 s. */
+START_TEST(a_pause_ends_with_the_timeout_or_an_interrupt)
+{
+    start((world_options_t){.hosts = 1, .slowest = 0.001});
+    mpirun_t *mpirun =
+        mpirun_start(world, NULL, "exit=3", &(submission_t){.restarts = 9, .timeout = _i ? 20 : 0});
+    wait_for(20);
+    if (_i == 0)
+        mpirun_signal(mpirun, MSG_INTERRUPT, SIGINT);
+    wait_for(0.5);
+    ck_assert(mpirun_has_said(mpirun, "pausing for 16 s"));
+    ck_assert_int_eq(mpirun->status, _i ? STATUS_TIMEOUT : STATUS_SIGNAL_BASE + SIGINT);
+    finish();
+}
+END_TEST
+
+/* The second restart is to replace n1, after a pause in which the only spare is lost. */
+START_TEST(a_sick_host_is_kept_if_its_spare_is_lost)
+{
+    start((world_options_t){.hosts = 2, .slowest = 0.001});
+    mpirun_t *mpirun =
+        mpirun_start(world, "n[1-2]:1", "exit=3",
+                     &(submission_t){.restarts = 2, .spec.segments = &(segment_t){.count = 1}});
+    wait_for(0.1);
+    ck_assert(mpirun_has_said(mpirun, "pausing"));
+    world_kill_daemon(world, 2);
+    wait_for(5);
+    ck_assert_int_eq(mpirun->status, 3);
+    ck_assert_uint_eq(mpirun->restarts_seen, 2);
+    finish();
+}
+END_TEST
+
+/* With so many names, the list of hosts follows by xcast, which must leave the bad host out. */
+START_TEST(a_large_flat_fleet_does_without_a_spare)
+{
+    start((world_options_t){.hosts = 100, .irregular_names = true});
+    world->plan.does_without_bad_hosts = world->hosts[7].refuses_daemon = true;
+    const mpirun_t *mpirun = mpirun_start(
+        world, NULL, "join fence finalize",
+        &(submission_t){.restarts = 1, .spec.segments = &(segment_t){.count = 99 * 4}});
+    wait_for(20);
+    ck_assert_int_eq(mpirun->status, 0);
+    ck_assert(mpirun_has_said(mpirun, "the job goes on without worker-7."));
+    finish();
+}
+END_TEST
+
 START_TEST(an_interrupt_waits_for_no_frozen_host)
 {
     start((world_options_t){.hosts = 2});
@@ -368,6 +451,11 @@ void add_head_tests(TCase *tests)
     tcase_add_test(tests, a_host_that_comes_back_too_late_ends_its_ranks);
     tcase_add_loop_test(tests, nothing_starts_again_after_the_timeout, 0, 5);
     tcase_add_test(tests, a_restart_that_does_not_fit_keeps_the_status);
+    tcase_add_test(tests, quick_failures_back_off_up_to_a_limit);
+    tcase_add_test(tests, slow_failures_restart_at_once);
+    tcase_add_loop_test(tests, a_pause_ends_with_the_timeout_or_an_interrupt, 0, 2);
+    tcase_add_test(tests, a_sick_host_is_kept_if_its_spare_is_lost);
+    tcase_add_test(tests, a_large_flat_fleet_does_without_a_spare);
     tcase_add_test(tests, an_interrupt_waits_for_no_frozen_host);
     tcase_add_loop_test(tests, an_interrupt_drops_output_only_for_a_reader_that_is_stuck, 0, 2);
     tcase_add_test(tests, after_a_warning_the_others_may_save);

@@ -68,6 +68,7 @@ static const message_t samples[] = {
     {MSG_REPLY, .request = 7, .reply = {REPLY_NOT_FOUND, 2, 3, &name, 1, TEXT}},
     {MSG_SWITCHES, .switches = {per_host, SAMPLE_HOSTS}},
     {MSG_LOST, .lost = 2},
+    {MSG_JOINED, .joined = {.daemon = 2, .name = "n2"}},
     {MSG_FAILURE, .failure = {FAILURE_SIGNAL, 1, 2, 3, 0, SIGSEGV, "detail"}},
     {MSG_OUTPUT, .output = {2, STREAM_STDERR, TEXT}},
     {MSG_KILLED, .ranks = {rising, 3}},

@@ -128,3 +128,51 @@ void bad_hosts_hurry(bad_hosts_t *bad)
     if (timer_is_set(bad->reviewer))
         settle(bad);
 }
+
+static failure_t failure_of(const head_parts_t *head, uint32_t daemon)
+{
+    return (failure_t){.kind = FAILURE_NO_DAEMON,
+                       .host = daemon,
+                       .detail = inventory_why_bad(head->inventory, daemon)};
+}
+
+static bool lacks_joiners(const head_parts_t *head)
+{
+    return fleet_launch_size(head->fleet) <= head->plan->joiners;
+}
+
+bool bad_hosts_find_first(const head_parts_t *head, failure_t *failure)
+{
+    if (lacks_joiners(head)) {
+        *failure =
+            (failure_t){.kind = FAILURE_LAUNCH,
+                        .status = STATUS_RUNTIME,
+                        .detail = "the job does not fit without the daemons that have not joined"};
+        return true;
+    }
+    for (uint32_t daemon = 1; daemon < head->fleet->size; daemon++) {
+        if (inventory_why_bad(head->inventory, daemon)) {
+            *failure = failure_of(head, daemon);
+            return true;
+        }
+    }
+    return false;
+}
+
+void bad_hosts_tell(const head_parts_t *head, connection_t *connection, bool goes_on)
+{
+    if (goes_on && lacks_joiners(head))
+        connection_tell(connection,
+                        "the job goes on without the others, which may still join as spares");
+    idset_t all = {0};
+    for (uint32_t daemon = 1; daemon < head->fleet->size; daemon++)
+        if (inventory_why_bad(head->inventory, daemon))
+            idset_add(&all, daemon);
+    for (size_t i = goes_on ? 0 : 1; i < MIN(all.count, REASONS_SHOWN); i++) {
+        failure_t failure = failure_of(head, all.items[i]);
+        connection_tell(connection, "%s", failure_describe(&failure, head->fleet, 1).text);
+    }
+    if (all.count > 0)
+        connection_tell(connection, "the job %s without %s", goes_on ? "goes on" : "does not fit",
+                        fleet_phrase(head->fleet, all).text);
+}

@@ -23,3 +23,11 @@ void bad_hosts_destroy(bad_hosts_t *bad);
 void bad_hosts_add(bad_hosts_t *bad, const failure_t *failure);
 /* Settles at once, if any host is bad. */
 void bad_hosts_hurry(bad_hosts_t *bad);
+
+/* For a job that is placed on a fleet that has left out bad hosts, or daemons that did not join. */
+
+/* False if no host was left out. The failure borrows its detail from the inventory. */
+bool bad_hosts_find_first(const head_parts_t *head, failure_t *failure);
+/* Names the bad hosts with their reasons. Unless the job `goes_on`, the first is left to be
+ * reported as the job's failure. */
+void bad_hosts_tell(const head_parts_t *head, connection_t *connection, bool goes_on);

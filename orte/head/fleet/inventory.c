@@ -5,11 +5,15 @@
  * jobs. */
 #include "orte/head/fleet/inventory.h"
 
+#include "opal/util/bounds.h"
 #include "opal/util/text.h"
 #include "orte/net/network.h"
 #include "orte/odls/environment.h"
 #include "orte/proto/survey.h"
 #include "orte/rmaps/rmaps.h"
+
+/* Numbers are not used twice, and a vacancy costs each daemon a few dozen bytes. */
+enum { MOST_LATECOMERS = 1024 };
 
 typedef struct {
     const host_entry_t *entry; /* NULL if the host runs no ranks, as the launch host may not */
@@ -20,23 +24,25 @@ typedef struct {
     char *switch_name;         /* as its daemon says */
     char *address;             /* of one of its control links, or NULL */
     char *why_bad;             /* why no daemon could be started, or NULL */
+    uint32_t successor;        /* the latecomer that has come in its place, or 0 */
     gpus_t gpus;
 } host_t;
 
 struct inventory {
     head_plan_t *plan;
     const fleet_t *fleet;
-    const membership_t *membership;
+    overlay_t *overlay;
     reducer_t *reducer;
     const jobs_t *jobs;
     host_t *hosts;        /* by daemon */
     uint32_t *fill_order; /* daemons, by position in the pool */
-    uint32_t coming;
+    uint32_t up_count;    /* without the latecomers */
     loop_t *loop;
     milestone_t all_up;
     topology_t **topologies;
     size_t topology_count;
     detail_t detail, surveying;
+    bool is_survey_outdated; /* hosts have been added since it began */
     watch_t *surveyed;
     strv_t gpu_overrides; /* with which the hosts' GPUs were surveyed */
     uint32_t *reserved;   /* slots by daemon, or NULL */
@@ -59,7 +65,11 @@ void inventory_number_hosts(const head_plan_t *plan, const char *own_name, fleet
 {
     const pool_t *pool = &plan->pool;
     fleet->head_has_ranks = plan_own_host(plan, fleet) != NULL;
-    fleet->size = plan->joiners + (uint32_t) pool->hosts.count + !fleet->head_has_ranks;
+    fleet->vacancies =
+        plan->admits_latecomers ? MIN(MOST_LATECOMERS, MAX_HOSTS - plan->joiners) : 0;
+    fleet->size =
+        plan->joiners + (uint32_t) pool->hosts.count + !fleet->head_has_ranks + fleet->vacancies;
+    fleet->may_start_short = plan->admits_latecomers && plan->does_without_bad_hosts;
     fleet->hosts = NEW_ARRAY(fleet_host_t, fleet->size);
     uint32_t *daemons = number_pool(plan, fleet);
     for (size_t i = 0; i < pool->hosts.count; i++) {
@@ -81,12 +91,11 @@ inventory_t *inventory_create(head_plan_t *plan, overlay_t *overlay, reducer_t *
     inventory_t *inventory = NEW(inventory_t);
     *inventory = (inventory_t){.plan = plan,
                                .fleet = fleet,
-                               .membership = overlay_membership(overlay),
+                               .overlay = overlay,
                                .reducer = reducer,
                                .jobs = jobs,
                                .hosts = NEW_ARRAY(host_t, fleet->size),
                                .fill_order = number_pool(plan, fleet),
-                               .coming = fleet->size,
                                .loop = overlay_loop(overlay)};
     for (size_t i = 0; i < plan->pool.hosts.count; i++)
         inventory->hosts[inventory->fill_order[i]].entry = plan->pool.hosts.items[i];
@@ -112,6 +121,21 @@ void inventory_destroy(inventory_t *inventory)
     free(inventory);
 }
 
+/* A daemon with the name of a lost one takes that one's place in the pool. */
+static void enlist(inventory_t *inventory, uint32_t joiner)
+{
+    pool_t *pool = &inventory->plan->pool;
+    host_entry_t wanted = pool->bare;
+    wanted.name = inventory->fleet->hosts[joiner].name;
+    const host_entry_t *entry = hosts_find(&pool->hosts, wanted.name);
+    if (entry)
+        inventory->hosts[inventory->fill_order[entry->position]].entry = NULL;
+    else
+        entry = hosts_add(&pool->hosts, &wanted);
+    inventory->hosts[joiner].entry = entry;
+    inventory->fill_order[entry->position] = joiner;
+}
+
 bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const arrival_t *arrival)
 {
     if (inventory->hosts[daemon].is_up)
@@ -122,16 +146,66 @@ bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const arrival_t 
     if (daemon != DAEMON_HEAD)
         default_text(&inventory->hosts[tree_parent(tree_of(inventory->fleet), daemon)].address,
                      arrival->parent_address);
-    if (--inventory->coming > 0)
+    if (inventory_is_latecomer(inventory, daemon) ||
+        ++inventory->up_count < fleet_launch_size(inventory->fleet))
         return false;
     inventory->all_up = (milestone_t){loop_now(inventory->loop), daemon};
-    for (uint32_t joiner = 1; joiner <= inventory->plan->joiners; joiner++) {
-        host_entry_t entry = inventory->plan->pool.bare;
-        entry.name = inventory->fleet->hosts[joiner].name;
-        inventory->hosts[joiner].entry = hosts_add(&inventory->plan->pool.hosts, &entry);
-        inventory->fill_order[joiner - 1] = joiner;
-    }
+    for (uint32_t joiner = 1; inventory->plan->joiners > 0 && joiner < inventory->up_count;
+         joiner++)
+        enlist(inventory, joiner);
     return true;
+}
+
+bool inventory_is_latecomer(const inventory_t *inventory, uint32_t daemon)
+{
+    return daemon >= fleet_launch_size(inventory->fleet) && !inventory->hosts[daemon].entry;
+}
+
+/* A daemon that joins while its host's name is taken has "+N" added to the name. */
+static bool have_same_host_name(const fleet_t *fleet, uint32_t one, uint32_t other)
+{
+    const char *a = fleet_name(fleet, one), *b = fleet_name(fleet, other);
+    size_t length = strcspn(a, "+");
+    return length == strcspn(b, "+") && strncmp(a, b, length) == 0;
+}
+
+static void find_predecessor(inventory_t *inventory, uint32_t latecomer)
+{
+    for (uint32_t daemon = 1; daemon < latecomer; daemon++) {
+        host_t *host = &inventory->hosts[daemon];
+        if (host->entry && !host->successor && inventory_is_lost(inventory, daemon) &&
+            have_same_host_name(inventory->fleet, daemon, latecomer)) {
+            host->successor = latecomer;
+            return;
+        }
+    }
+}
+
+bool inventory_enlist_latecomers(inventory_t *inventory)
+{
+    const fleet_t *fleet = inventory->fleet;
+    bool any = false;
+    for (uint32_t daemon = fleet_launch_size(fleet); daemon < fleet->size; daemon++) {
+        if (inventory_is_latecomer(inventory, daemon) && inventory->hosts[daemon].is_up &&
+            !inventory_is_lost(inventory, daemon)) {
+            find_predecessor(inventory, daemon);
+            enlist(inventory, daemon);
+            any = true;
+        }
+    }
+    if (any) {
+        inventory->detail = DETAIL_NONE;
+        inventory->is_survey_outdated = true;
+        inventory_share_switches(inventory);
+    }
+    return any;
+}
+
+uint32_t inventory_successor(const inventory_t *inventory, uint32_t daemon)
+{
+    while (inventory->hosts[daemon].successor)
+        daemon = inventory->hosts[daemon].successor;
+    return daemon;
 }
 
 /* A host's name may be an alias that only ssh knows, or stand for loopback. The addresses of the
@@ -149,7 +223,7 @@ const char *inventory_address_of_rank_0(const inventory_t *inventory, const job_
 
 /* A switch in the host file overrides the one that the daemon reports. Switches are numbered as
  * they first appear, and hosts whose switch is not known count as under one. */
-uint32_t *inventory_number_switches(const inventory_t *inventory)
+void inventory_share_switches(const inventory_t *inventory)
 {
     typedef struct {
         uint32_t number;
@@ -171,12 +245,12 @@ uint32_t *inventory_number_switches(const inventory_t *inventory)
         }
         numbers[daemon] = found->number;
     }
-    if (HASH_COUNT(switches) < 2) {
-        free(numbers);
-        numbers = NULL;
-    }
+    if (HASH_COUNT(switches) > 1)
+        overlay_send(
+            inventory->overlay, DAEMON_ALL,
+            &(message_t){.type = MSG_SWITCHES, .switches = {numbers, inventory->fleet->size}});
     HASH_DESTROY(switches, free);
-    return numbers;
+    free(numbers);
 }
 
 milestone_t inventory_all_up(const inventory_t *inventory)
@@ -184,9 +258,9 @@ milestone_t inventory_all_up(const inventory_t *inventory)
     return inventory->all_up;
 }
 
-static bool is_lost(const inventory_t *inventory, uint32_t daemon)
+bool inventory_is_lost(const inventory_t *inventory, uint32_t daemon)
 {
-    return membership_is_lost(inventory->membership, daemon) ||
+    return membership_is_lost(overlay_membership(inventory->overlay), daemon) ||
            inventory_is_leaving(inventory, daemon);
 }
 
@@ -216,7 +290,7 @@ phrase_t inventory_describe_coming(const inventory_t *inventory)
     const fleet_t *fleet = inventory->fleet;
     idset_t late = {0};
     for (uint32_t daemon = 1; daemon < fleet->size; daemon++)
-        if (!inventory->hosts[daemon].is_up && !is_lost(inventory, daemon) &&
+        if (!inventory->hosts[daemon].is_up && !inventory_is_lost(inventory, daemon) &&
             inventory->hosts[tree_parent(tree_of(fleet), daemon)].is_up)
             idset_add(&late, daemon);
     phrase_t hosts = fleet_phrase(fleet, late);
@@ -228,7 +302,7 @@ strv_t inventory_list_hosts(const inventory_t *inventory, bool lost)
 {
     strv_t names = {0};
     for (uint32_t daemon = 0; daemon < inventory->fleet->size; daemon++)
-        if (inventory->hosts[daemon].entry && is_lost(inventory, daemon) == lost)
+        if (inventory->hosts[daemon].entry && inventory_is_lost(inventory, daemon) == lost)
             strv_add(&names, fleet_name(inventory->fleet, daemon));
     return names;
 }
@@ -298,7 +372,7 @@ static void on_survey(void *context, void *answered)
         gpus_clear(&host->gpus);
         host->gpus = gpus_unpack(&(unpacker_t){.rest = span_of(surveyed->gpus)});
     }
-    inventory->detail = inventory->surveying;
+    inventory->detail = inventory->is_survey_outdated ? DETAIL_NONE : inventory->surveying;
     inventory->surveying = DETAIL_NONE;
     watch_trigger(inventory->surveyed);
 }
@@ -312,6 +386,7 @@ static void begin_survey(inventory_t *inventory, detail_t detail, const job_spec
                        .gpu_overrides = inventory->gpu_overrides,
                        .launch_host_env = env_select(&inventory->plan->env, launch_host_variables)};
     inventory->surveying = detail;
+    inventory->is_survey_outdated = false;
     reducer_ask(inventory->reducer, &survey_question, &survey, 0, on_survey, inventory);
     strv_clear(&survey.launch_host_env);
 }
@@ -322,7 +397,7 @@ static bool check_lost_hosts(const inventory_t *inventory, const job_spec_t *spe
     bool any_left = false;
     for (size_t i = 0; i < inventory->plan->pool.hosts.count; i++) {
         const char *name = inventory->plan->pool.hosts.items[i]->name;
-        bool lost = is_lost(inventory, inventory->fill_order[i]);
+        bool lost = inventory_is_lost(inventory, inventory->fill_order[i]);
         any_left |= !lost;
         for (size_t j = 0; lost && j < spec->segment_count; j++)
             if (hosts_find(&spec->segments[j].hosts, name))
@@ -348,7 +423,7 @@ static bool find_detail_needed(const inventory_t *inventory, const job_spec_t *s
         if (host->entry->slots == 0 && host->cores == 0)
             *detail = MAX(*detail, DETAIL_CPUS);
         if (*detail > DETAIL_NONE && inventory->detail >= *detail &&
-            !is_lost(inventory, inventory->fill_order[i]) && !host->topology)
+            !inventory_is_lost(inventory, inventory->fill_order[i]) && !host->topology)
             return fail_with(
                 problem, STATUS_RUNTIME,
                 "hwloc cannot read the topology of %s; give its slots, and pass --bind-to none",
@@ -424,7 +499,7 @@ static map_host_t view_host(const inventory_t *inventory, uint32_t daemon, rival
 
 slots_t inventory_count_slots(const inventory_t *inventory, uint32_t daemon)
 {
-    if (!inventory->hosts[daemon].entry || is_lost(inventory, daemon))
+    if (!inventory->hosts[daemon].entry || inventory_is_lost(inventory, daemon))
         return (slots_t){0};
     map_host_t view = view_host(inventory, daemon, NULL, NULL);
     uint32_t total = rmaps_slots(&view, false);
@@ -463,7 +538,7 @@ bool inventory_place(const inventory_t *inventory, const job_spec_t *spec, rival
                        .listing = &inventory->plan->pool.hosts};
     uint64_t slots = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!is_lost(inventory, inventory->fill_order[i])) {
+        if (!inventory_is_lost(inventory, inventory->fill_order[i])) {
             hosts[pool.count] = view_host(inventory, inventory->fill_order[i], is_rival, context);
             slots += rmaps_slots(&hosts[pool.count++], spec->hwthread_cpus);
         }

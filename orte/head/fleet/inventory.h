@@ -19,6 +19,15 @@ void inventory_destroy(inventory_t *inventory);
 
 /* True if this daemon was the last to come up. */
 bool inventory_note_up(inventory_t *inventory, uint32_t daemon, const arrival_t *arrival);
+/* Adds the latecomers that are up to the pool. False if there is none. Call it only while no job is
+ * running, as a latecomer has not been told of the jobs that were launched before it came. */
+bool inventory_enlist_latecomers(inventory_t *inventory);
+/* Whether the daemon has joined after the launch, and is not in the pool yet. */
+bool inventory_is_latecomer(const inventory_t *inventory, uint32_t daemon);
+/* The latecomer that has a lost daemon's host name, or else the daemon itself. */
+uint32_t inventory_successor(const inventory_t *inventory, uint32_t daemon);
+/* Whether the host can run no more ranks. */
+bool inventory_is_lost(const inventory_t *inventory, uint32_t daemon);
 /* Where the ranks of a job can reach its rank 0: an address, or failing that a name. */
 const char *inventory_address_of_rank_0(const inventory_t *inventory, const job_t *job);
 /* The daemon is ending its jobs before it exits, so for new jobs its host counts as lost. */
@@ -28,9 +37,8 @@ bool inventory_is_leaving(const inventory_t *inventory, uint32_t daemon);
 void inventory_note_bad(inventory_t *inventory, uint32_t daemon, const char *why);
 /* NULL for any other host. */
 const char *inventory_why_bad(const inventory_t *inventory, uint32_t daemon);
-/* Each daemon's switch number; NULL unless there are several switches. The caller frees the
- * array. */
-uint32_t *inventory_number_switches(const inventory_t *inventory);
+/* Tells the daemons which switch each is under, if there are several. */
+void inventory_share_switches(const inventory_t *inventory);
 /* When the last daemon came up, and which it was; zero until then. */
 milestone_t inventory_all_up(const inventory_t *inventory);
 /* The hosts whose daemons are still being started, or "". */

@@ -6,6 +6,8 @@
 #include "orte/head/fleet/queue.h"
 #include "orte/job/soft.h"
 
+#include <math.h>
+
 /* The ranks of an earlier spawn may have disconnected, and be about to give their slots back. */
 #define SPAWN_PATIENCE_SECONDS 5.0
 
@@ -16,7 +18,7 @@ typedef struct entry {
     void *context;
     bool is_vetted; /* the job would fit if the hosts were idle */
     bool is_overdue;
-    watch_t *patience;
+    watch_t *patience, *delay;
     struct entry *prev, *next;
 } entry_t;
 
@@ -34,6 +36,7 @@ struct queue {
 static void entry_destroy(entry_t *entry)
 {
     watch_destroy(entry->patience);
+    watch_destroy(entry->delay);
     job_spec_clear(&entry->queued.spec);
     free(entry);
 }
@@ -111,7 +114,7 @@ static attempt_t attempt(entry_t *entry, bool is_its_turn, placement_t *placemen
 {
     const queue_t *queue = entry->queue;
     const queued_job_t *queued = &entry->queued;
-    if (queued->owner->restart_count > 0 && !queued_job_is_spawn(queued))
+    if (queued->does_without_lost_hosts)
         inventory_drop_lost_hosts(queue->inventory, &entry->queued.spec);
     readiness_t readiness = entry->is_vetted ? HOSTS_KNOWN
                                              : inventory_prepare(queue->inventory, &queued->spec,
@@ -150,6 +153,8 @@ static void schedule(void *context)
     for (entry_t *entry = queue->entries;
          entry && queue->is_open && !inventory_is_surveying(queue->inventory);
          entry = entry->next) {
+        if (entry->queued.delay > 0)
+            continue;
         placement_t placement = {0};
         problem_t problem;
         attempt_t outcome = attempt(entry, is_its_turn, &placement, &problem);
@@ -211,6 +216,14 @@ static void on_overdue(void *context)
     watch_trigger(entry->queue->scheduler);
 }
 
+static void end_delay(void *context)
+{
+    entry_t *entry = context;
+    entry->queued.delay = 0;
+    entry->queued.awaits_host = false;
+    watch_trigger(entry->queue->scheduler);
+}
+
 void queue_add(queue_t *queue, queued_job_t *queued, const queue_handlers_t *handlers,
                void *context)
 {
@@ -219,10 +232,13 @@ void queue_add(queue_t *queue, queued_job_t *queued, const queue_handlers_t *han
                        .queue = queue,
                        .handlers = handlers,
                        .context = context,
-                       .patience = watch_timer(queue->loop, on_overdue, entry)};
+                       .patience = watch_timer(queue->loop, on_overdue, entry),
+                       .delay = watch_timer(queue->loop, end_delay, entry)};
     queued->spec = (job_spec_t){0};
     inventory_adopt_names(queue->inventory, &entry->queued.spec, queued->spawner.requester.daemon);
     DL_APPEND(queue->entries, entry);
+    if (queued->delay > 0 && isfinite(queued->delay))
+        timer_set(entry->delay, queued->delay);
     timer_set(entry->patience, queued_job_is_spawn(queued)
                                    ? SPAWN_PATIENCE_SECONDS
                                    : queued->owner->submission->options.params.errmgr_warn_after);
@@ -260,6 +276,13 @@ void queue_note_lost_hosts(queue_t *queue)
     for (entry_t *entry = queue->entries; entry; entry = entry->next)
         entry->is_vetted = false;
     watch_trigger(queue->scheduler);
+}
+
+void queue_note_new_host(queue_t *queue)
+{
+    for (entry_t *entry = queue->entries; entry; entry = entry->next)
+        if (entry->queued.awaits_host)
+            end_delay(entry);
 }
 
 void queue_learn_slots(queue_t *queue)

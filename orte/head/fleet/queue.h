@@ -7,6 +7,9 @@ typedef struct {
     const owner_t *owner;
     job_spec_t spec;
     spawner_t spawner;
+    bool does_without_lost_hosts; /* even if its segments name them */
+    double delay;                 /* before it is placed or refused; may be infinite */
+    bool awaits_host;             /* so a new host ends the delay */
 } queued_job_t;
 
 typedef struct {
@@ -37,6 +40,7 @@ const queued_job_t *queue_next(const queue_t *queue, const owner_t *owner,
 
 void queue_note_free_slots(queue_t *queue);
 void queue_note_lost_hosts(queue_t *queue);
+void queue_note_new_host(queue_t *queue);
 /* Has the hosts surveyed, if their slots are not known yet. */
 void queue_learn_slots(queue_t *queue);
 

@@ -160,7 +160,9 @@ static void print_queued(FILE *out, const report_t *report, const queued_job_t *
     print_title(out, head, queued->owner, queued->owner->jobs_launched + 1,
                 &queued->spec.segments[0].program);
     fprintf(out, "waiting for %s%s\n",
-            *hosts.text                                        ? "a daemon to start on "
+            *hosts.text           ? "a daemon to start on "
+            : queued->awaits_host ? "a daemon to join"
+            : queued->delay > 0   ? "the pause before its restart to end"
             : file_calls_stuck_path(queued->owner->file_calls) ? "a file"
             : jobs_next(head->jobs, NULL, NULL)                ? "free slots"
                                                                : "its hosts to be prepared",

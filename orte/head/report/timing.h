@@ -34,10 +34,11 @@ phases_t timing_phases(const timing_t *timing, milestone_t all_up, double now,
                        const fleet_t *fleet);
 void timing_report(const timing_t *timing, const phases_t *phases, connection_t *connection);
 
-/* How an mpirun has ended. */
+/* How an attempt has ended, and with the last one its mpirun. */
 typedef struct outcome {
     int status;
     const failure_t *failure; /* or NULL */
     uint32_t failed_job;      /* by its number in the session */
+    double seconds;           /* since its launch; 0 if it had none */
     phases_t phases;
 } outcome_t;

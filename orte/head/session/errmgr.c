@@ -111,6 +111,8 @@ bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool unde
 /* Before its launch, a job that takes all slots would silently get fewer. */
 fleet_decision_t errmgr_decide_for_fleet(const failure_t *failure, fleet_situation_t situation)
 {
+    if (situation.is_of_latecomer)
+        return (fleet_decision_t){.expels_host = true};
     bool is_of_one_host = failure_is_of_host(failure);
     bool can_go_on = situation.is_ready && (situation.is_standing || situation.has_launched);
     return (fleet_decision_t){!is_of_one_host || !can_go_on, is_of_one_host};

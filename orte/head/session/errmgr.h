@@ -43,6 +43,7 @@ bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool unde
 
 typedef struct {
     bool is_standing, is_ready, has_launched;
+    bool is_of_latecomer; /* on which nothing depends yet */
 } fleet_situation_t;
 
 typedef struct {

@@ -7,9 +7,11 @@
 #include "orte/head/session/job_set.h"
 
 #include "opal/util/text.h"
+#include "orte/head/fleet/bad_hosts.h"
 #include "orte/head/fleet/notifications.h"
 #include "orte/head/fleet/numbering.h"
 #include "orte/head/session/host_warnings.h"
+#include "orte/head/session/restarts.h"
 #include "orte/head/session/spawn.h"
 #include "orte/head/session/watchdog.h"
 #include "orte/hooks/hooks.h"
@@ -32,7 +34,7 @@ struct job_set {
     bool has_warned_of_binding;
     ending_t ending;      /* the last ending other than END_WITH_KILL */
     bool awaits_handlers; /* some host gives its ranks extra time to handle SIGTERM */
-    job_spec_t spec;      /* of the first job, with its counts fixed; kept for restarts */
+    restarts_t *restarts; /* NULL without --restarts */
 };
 
 static void fail(void *context, const failure_t *failure)
@@ -158,15 +160,44 @@ static void tell_of_map(job_set_t *job_set, const job_spec_t *spec, const map_t 
     free(names);
 }
 
+static void submit(job_set_t *job_set, queued_job_t *queued);
+
+/* Whether this is a first attempt, and the launch has left out hosts that the job has named. */
+static bool lacks_bad_host(const job_set_t *job_set, const queued_job_t *queued, failure_t *why)
+{
+    return queued->does_without_lost_hosts && job_set->owner.restart_count == 0 &&
+           bad_hosts_find_first(job_set->head, why);
+}
+
 static void on_refused(void *context, queued_job_t *queued, const problem_t *problem)
 {
     job_set_t *job_set = context;
     failure_t failure = failure_of_problem(FAILURE_REFUSED, problem);
+    queued_job_t otherwise;
+    if (lacks_bad_host(job_set, queued, &failure))
+        bad_hosts_tell(job_set->head, job_set->owner.connection, false);
     if (queued_job_is_spawn(queued))
         spawn_refuse(job_set->head->overlay, &job_set->owner, &queued->spawner, problem->text);
+    else if (job_set->owner.restart_count > 0 &&
+             restarts_plan_otherwise(job_set->restarts, &otherwise))
+        submit(job_set, &otherwise);
     else
         fail(job_set, &failure);
     watch_trigger(job_set->changed);
+}
+
+/* A host is no spare if the others can do without it only by being oversubscribed. */
+static bool check_bad_hosts(job_set_t *job_set, const queued_job_t *queued,
+                            const placement_t *placement)
+{
+    failure_t failure;
+    if (!lacks_bad_host(job_set, queued, &failure))
+        return true;
+    bool fits = placement->map.size <= placement->all_slots;
+    bad_hosts_tell(job_set->head, job_set->owner.connection, fits);
+    if (!fits)
+        fail(job_set, &failure);
+    return fits;
 }
 
 static void on_placed(void *context, queued_job_t *queued, placement_t *placement)
@@ -181,10 +212,10 @@ static void on_placed(void *context, queued_job_t *queued, placement_t *placemen
         on_refused(job_set, queued, &problem);
         return;
     }
-    if (submission->restarts > 0 && job_set->spec.segment_count == 0) {
-        job_set->spec = job_spec_copy(&queued->spec);
-        job_spec_fix_counts(&job_set->spec, &placement->map);
-    }
+    if (!check_bad_hosts(job_set, queued, placement))
+        return;
+    if (job_set->restarts && !queued_job_is_spawn(queued))
+        restarts_note_placement(job_set->restarts, &queued->spec, &placement->map);
     tell_of_map(job_set, &queued->spec, &placement->map);
     if (!submission->dry_run)
         launch(job_set, queued, placement);
@@ -202,11 +233,16 @@ static bool is_prepared(void *context, const map_t *map, watch_t *wake)
     return true;
 }
 
+static void submit(job_set_t *job_set, queued_job_t *queued)
+{
+    static const queue_handlers_t handlers = {
+        .is_prepared = is_prepared, .placed = on_placed, .refused = on_refused};
+    queue_add(job_set->head->queue, queued, &handlers, job_set);
+}
+
 static void enqueue(void *context, job_spec_t *spec, spawner_t spawner)
 {
     job_set_t *job_set = context;
-    static const queue_handlers_t handlers = {
-        .is_prepared = is_prepared, .placed = on_placed, .refused = on_refused};
     strv_t overrides = job_set->head->fleet->standing ? rmaps_gpu_overrides(spec) : (strv_t){0};
     for (size_t i = 0; i < overrides.count; i++)
         connection_tell(job_set->owner.connection,
@@ -214,15 +250,31 @@ static void enqueue(void *context, job_spec_t *spec, spawner_t spawner)
                         "given those that are free",
                         overrides.items[i]);
     strv_clear(&overrides);
-    queue_add(job_set->head->queue,
-              &(queued_job_t){.owner = &job_set->owner, .spec = *spec, .spawner = spawner},
-              &handlers, job_set);
+    queued_job_t queued = {.owner = &job_set->owner, .spec = *spec, .spawner = spawner};
+    queued.does_without_lost_hosts = job_set->head->plan->does_without_bad_hosts &&
+                                     job_set->restarts && !queued_job_is_spawn(&queued);
+    submit(job_set, &queued);
     *spec = (job_spec_t){0};
 }
 
-void job_set_restart(job_set_t *job_set)
+static outcome_t outcome_of(const job_set_t *job_set, const root_cause_t *root_cause)
+{
+    const head_parts_t *head = job_set->head;
+    const timing_t *timing = &job_set->timing;
+    double now = loop_now(head->loop);
+    return (outcome_t){
+        .status = root_cause_status(root_cause),
+        .failure = root_cause_failure(root_cause),
+        .failed_job = root_cause_job_number(root_cause),
+        .seconds = timing->launched > 0 ? now - timing->launched : 0,
+        .phases = timing_phases(timing, inventory_all_up(head->inventory), now, head->fleet)};
+}
+
+void job_set_restart(job_set_t *job_set, const root_cause_t *root_cause)
 {
     owner_t *owner = &job_set->owner;
+    outcome_t outcome = outcome_of(job_set, root_cause);
+    RUN_HOOK(job_set->features, session_hooks_t, attempt_failed, &outcome);
     owner->restart_count++;
     owner->jobs_launched = owner->ranks_launched = 0;
     owner->is_ending = job_set->awaits_handlers = false;
@@ -233,8 +285,8 @@ void job_set_restart(job_set_t *job_set)
     job_set->watchdog = watchdog_create(job_set->head, owner);
     double now = loop_now(job_set->head->loop);
     job_set->timing = (timing_t){.began = now, .submitted = now};
-    job_spec_t spec = job_spec_copy(&job_set->spec);
-    enqueue(job_set, &spec, (spawner_t){0});
+    queued_job_t queued = restarts_plan(job_set->restarts, outcome.failure, outcome.seconds);
+    submit(job_set, &queued);
 }
 
 /* What the daemons report */
@@ -440,13 +492,7 @@ bool job_set_clean_up(job_set_t *job_set)
 
 void job_set_conclude(const job_set_t *job_set, const root_cause_t *root_cause)
 {
-    const head_parts_t *head = job_set->head;
-    outcome_t outcome = {.status = root_cause_status(root_cause),
-                         .failure = root_cause_failure(root_cause),
-                         .failed_job = root_cause_job_number(root_cause),
-                         .phases =
-                             timing_phases(&job_set->timing, inventory_all_up(head->inventory),
-                                           loop_now(head->loop), head->fleet)};
+    outcome_t outcome = outcome_of(job_set, root_cause);
     if (job_set->owner.submission->timing)
         timing_report(&job_set->timing, &outcome.phases, job_set->owner.connection);
     RUN_HOOK(job_set->features, session_hooks_t, conclude, &outcome);
@@ -481,6 +527,7 @@ job_set_t *job_set_create(const head_parts_t *head, connection_t *connection,
     job_set->warnings = host_warnings_create(head, connection);
     host_warnings_listen(job_set->warnings, &job_set->reports);
     job_set->watchdog = watchdog_create(head, owner);
+    job_set->restarts = submission->restarts > 0 ? restarts_create(head, owner) : NULL;
     FOR_EACH_HOOKS (hooks, head_hooks)
         if (hooks->session.create)
             hooks_keep(&job_set->features, &hooks->session, hooks->session.create(head, owner));
@@ -504,6 +551,6 @@ void job_set_destroy(job_set_t *job_set)
     spawns_destroy(job_set->spawns);
     dispatcher_clear(&job_set->reports);
     json_decref(job_set->owner.record_fields);
-    job_spec_clear(&job_set->spec);
+    restarts_destroy(job_set->restarts);
     free(job_set);
 }

@@ -24,8 +24,8 @@ void job_set_destroy(job_set_t *job_set);
 const owner_t *job_set_owner(const job_set_t *job_set);
 streams_t *job_set_streams(const job_set_t *job_set);
 
-/* Submits the first job again, with as many ranks as before. Call it only when no work is left. */
-void job_set_restart(job_set_t *job_set);
+/* Submits the first job again, as restarts.h plans it. Call it only when no work is left. */
+void job_set_restart(job_set_t *job_set, const root_cause_t *root_cause);
 
 void job_set_refuse_spawn(job_set_t *job_set, running_job_t *job, const failure_t *failure);
 /* For an exit that may have come before MPI_Finalize. */

@@ -120,12 +120,13 @@ static void restart(void *context)
     root_cause_announce(session->root_cause);
     session->earlier_status = root_cause_status(session->root_cause);
     session->was_terminated = false;
-    root_cause_reset(session->root_cause);
     teardown_cancel(session->teardown);
     timer_cancel(session->save_deadline);
-    job_set_restart(session->job_set);
     connection_tell(session->connection, "starting the job again (restart %u of %u)",
-                    job_set_owner(session->job_set)->restart_count, session->submission.restarts);
+                    job_set_owner(session->job_set)->restart_count + 1,
+                    session->submission.restarts);
+    job_set_restart(session->job_set, session->root_cause);
+    root_cause_reset(session->root_cause);
 }
 
 /* clang-format off */
@@ -364,8 +365,9 @@ static bool may_restart(const session_t *session)
         (session->signalled_at > 0 && loop_now(session->head->loop) - session->signalled_at <=
                                           session->submission.options.params.errmgr_save_timeout);
     bool has_time = session->submission.timeout == 0 || timer_is_set(session->timeout);
+    const owner_t *owner = job_set_owner(session->job_set);
     return failure && has_time && machine_is_in(&session->life, RUNNING | FAILING) &&
-           job_set_owner(session->job_set)->restart_count < session->submission.restarts &&
+           owner->jobs_launched > 0 && owner->restart_count < session->submission.restarts &&
            !teardown_is_hurried(session->teardown) && errmgr_merits_restart(failure, was_asked);
 }
 

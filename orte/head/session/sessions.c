@@ -15,6 +15,7 @@ struct sessions {
     failure_fn *stop;
     void *context;
     entry_t *entries;
+    int last_status;
     state_query_t *query; /* NULL without a scheduler */
 };
 
@@ -82,6 +83,7 @@ static void end_session(entry_t *entry)
 static void on_finished(void *context, int status)
 {
     entry_t *entry = context;
+    entry->all->last_status = status;
     end_session(entry);
     connection_finish(entry->connection, status, "");
     if (!entry->all->head->fleet->standing)
@@ -161,6 +163,11 @@ void sessions_destroy(sessions_t *sessions)
 {
     state_query_destroy(sessions->query);
     free(sessions);
+}
+
+int sessions_last_status(const sessions_t *sessions)
+{
+    return sessions->last_status;
 }
 
 void sessions_stop(sessions_t *sessions, const failure_t *why)

@@ -13,3 +13,5 @@ void sessions_destroy(sessions_t *sessions);
 
 /* Ends all sessions, as the fleet is stopping. */
 void sessions_stop(sessions_t *sessions, const failure_t *why);
+/* Of the session that has finished last; 0 if none has. */
+int sessions_last_status(const sessions_t *sessions);

@@ -345,6 +345,17 @@ static bool find_hosts(command_t *command, problem_t *problem)
                           &command->plan.pool, problem)));
 }
 
+/* Only a job that may restart has spares. One that takes all slots has none to do without. */
+static void plan_for_spares(command_t *command)
+{
+    const job_spec_t *spec = &command->submission.spec;
+    bool may_restart = command->submission.restarts > 0, has_own_size = true;
+    for (size_t i = 0; i < spec->segment_count; i++)
+        has_own_size &= spec->segments[i].count > 0;
+    command->plan.admits_latecomers = may_restart && command->plan.joiners > 0;
+    command->plan.does_without_bad_hosts = may_restart && has_own_size;
+}
+
 static bool load_settings(command_t *command, strv_t *mca_for_ranks, problem_t *problem)
 {
     hydra_spread_options(command);
@@ -386,5 +397,6 @@ bool command_resolve(command_t *command, problem_t *problem)
     if (!ok || (!command->dvm && !find_hosts(command, problem)))
         return false;
     hydra_settle_habits(command);
+    plan_for_spares(command);
     return command_choose_forwarded(command, problem);
 }

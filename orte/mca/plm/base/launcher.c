@@ -166,14 +166,22 @@ static void start_more(void *context)
     }
 }
 
+static bytes_t *encode_hosts_for(launcher_t *launcher, uint32_t daemon)
+{
+    const fleet_t *fleet = launcher->fleet;
+    if (daemon >= fleet_launch_size(fleet))
+        return fleet_encode_hosts(fleet, 0, daemon + 1);
+    if (!launcher->hosts)
+        launcher->hosts = fleet_encode_hosts(fleet, 0, fleet_launch_size(fleet));
+    return fleet_hosts_need_xcast(fleet, launcher->hosts->size)
+               ? fleet_encode_hosts(fleet, daemon, 1)
+               : bytes_ref(launcher->hosts);
+}
+
 static void send_welcome(launcher_t *launcher, uint32_t daemon, link_t *link)
 {
     const fleet_t *fleet = launcher->fleet;
-    if (!launcher->hosts)
-        launcher->hosts = fleet_encode_hosts(fleet, 0, fleet->size);
-    bytes_t *hosts = fleet_hosts_need_xcast(fleet, launcher->hosts->size)
-                         ? fleet_encode_hosts(fleet, daemon, 1)
-                         : bytes_ref(launcher->hosts);
+    bytes_t *hosts = encode_hosts_for(launcher, daemon);
     link_send(link, &(message_t){
                         .type = MSG_WELCOME,
                         .welcome = {.daemon = daemon, .fleet = *fleet, .hosts = span_of(hosts)}});
@@ -422,7 +430,12 @@ static void report_missing_joiners(launcher_t *launcher)
     problem_set(&problem, STATUS_RUNTIME, "%s within %g s (plm_launch_timeout)", state,
                 launcher->fleet->params.plm_launch_timeout);
     free(state);
-    launcher_fail(launcher, &problem);
+    if (launcher->fleet->may_start_short && joiners_start_short(launcher->joiners)) {
+        log_notice("%s", problem.text);
+        launcher->handlers->starts_short(launcher->context);
+    } else {
+        launcher_fail(launcher, &problem);
+    }
 }
 
 static void on_deadline(void *context)
@@ -432,7 +445,7 @@ static void on_deadline(void *context)
                           launcher->fleet->params.plm_launch_timeout);
     if (launcher->central)
         central_report_missing(launcher->central, why);
-    else if (launcher->joiners && launcher->arrived < launcher->child_count)
+    else if (launcher->joiners && launcher->arrived == 0)
         report_missing_joiners(launcher);
     for (child_t *child = launcher->children;
          launcher->module->style == PLM_TREE && child < launcher->children + launcher->child_count;
@@ -577,6 +590,8 @@ void launcher_abandon(launcher_t *launcher, uint32_t daemon)
     child_t *child = find_child(launcher, daemon);
     if (child)
         stop_agent(child);
+    if (launcher->joiners)
+        joiners_note_loss(launcher->joiners, daemon);
     reconnects_stop(launcher->reconnects, daemon, true);
 }
 

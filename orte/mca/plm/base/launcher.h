@@ -11,6 +11,9 @@ typedef struct {
     /* A daemon anywhere below has reconnected. Takes the link. */
     void (*reconnected)(void *context, uint32_t daemon, link_t *link);
     void (*failed)(void *context, const failure_t *failure);
+    /* The launch goes on without some daemons that were to join, so the fleet has more vacancies.
+     */
+    void (*starts_short)(void *context);
     /* This bootstrap message must reach the head's launcher_pass_on. */
     void (*relay_bootstrap)(void *context, span_t bootstrap);
     /* An agent has said that a daemon which was up is dead, or has itself ended. */
