@@ -57,6 +57,20 @@ static json_t *hosts_as_json(listed_jobs_t jobs)
     return list;
 }
 
+json_t *record_attempt_as_json(const record_t *record)
+{
+    return json_pack("{si so so so}", "status", record->status, "seconds",
+                     record->fleet ? json_real(record->attempt_seconds) : json_null(), "hosts",
+                     hosts_as_json(record->jobs), "failure", failure_as_json(record));
+}
+
+static json_t *attempts_as_json(const record_t *record)
+{
+    json_t *list = record->earlier_attempts ? json_copy(record->earlier_attempts) : json_array();
+    json_array_append_new(list, record_attempt_as_json(record));
+    return list;
+}
+
 /* Adds the ranks, which are text already, to an object as its last field. Takes the object. */
 static char *encode_with_ranks(json_t *object, listed_jobs_t jobs)
 {
@@ -87,12 +101,13 @@ char *record_encode(const record_t *record)
     json_t *command =
         json_array_size(programs) ? json_incref(json_array_get(programs, 0)) : json_array();
     json_t *object = json_pack(
-        "{si so so so so si so ss sf si si so so so}", "version", RECORD_VERSION, "command",
+        "{si so so so so si so ss sf si si so so so so}", "version", RECORD_VERSION, "command",
         command, "programs", programs, "name", json_from_text(submission->name), "launch_host",
         json_from_text(record->launch_host), "pid", submission->pid, "scheduler_job",
         json_from_text(submission->scheduler_job), "started", started, "seconds", record->seconds,
         "status", record->status, "restarts", record->restarts, "failure", failure_as_json(record),
-        "hosts", hosts_as_json(record->jobs), "phases", phases_as_json(record));
+        "hosts", hosts_as_json(record->jobs), "phases", phases_as_json(record), "attempts",
+        attempts_as_json(record));
     json_object_update(object, record->more_fields);
     return encode_with_ranks(object, record->jobs);
 }

@@ -28,7 +28,12 @@ typedef struct {
     const phases_t *phases;
     listed_jobs_t jobs;
     json_t *more_fields;
+    double attempt_seconds;
+    json_t *earlier_attempts; /* an array, or NULL */
 } record_t;
+
+/* The entry of `attempts` for the attempt that the record describes. */
+json_t *record_attempt_as_json(const record_t *record);
 
 /* Caller frees. */
 char *record_encode(const record_t *record);

@@ -11,6 +11,7 @@ typedef struct {
     const head_parts_t *head;
     const owner_t *owner;
     accounts_t *accounts; /* of this attempt */
+    json_t *earlier_attempts;
 } recorder_t;
 
 static void summarize(const recorder_t *recorder, const outcome_t *outcome)
@@ -71,26 +72,43 @@ static void write_for_mpirun(const recorder_t *recorder, const char *text)
     call_abandon(call);
 }
 
+static record_t record_of(const recorder_t *recorder, const outcome_t *outcome)
+{
+    const owner_t *owner = recorder->owner;
+    const fleet_t *fleet = recorder->head->fleet;
+    return (record_t){.submission = owner->submission,
+                      .launch_host = fleet_name(fleet, DAEMON_HEAD),
+                      .status = outcome->status,
+                      .seconds = owner_age(recorder->head, owner),
+                      .failure = outcome->failure,
+                      .failed_job = outcome->failed_job,
+                      .restarts = owner->restart_count,
+                      .fleet = fleet,
+                      .phases = &outcome->phases,
+                      .more_fields = recorder->owner->record_fields,
+                      .jobs = accounts_jobs(recorder->accounts),
+                      .attempt_seconds = outcome->seconds,
+                      .earlier_attempts = recorder->earlier_attempts};
+}
+
+static void attempt_failed(void *state, const outcome_t *outcome)
+{
+    const recorder_t *recorder = state;
+    record_t record = record_of(recorder, outcome);
+    if (record_is_wanted(record.submission))
+        json_array_append_new(recorder->earlier_attempts, record_attempt_as_json(&record));
+}
+
 static void conclude(void *state, const outcome_t *outcome)
 {
     const recorder_t *recorder = state;
     const owner_t *owner = recorder->owner;
-    const fleet_t *fleet = recorder->head->fleet;
     if (owner->submission->summary)
         summarize(recorder, outcome);
     if (!record_is_wanted(owner->submission))
         return;
-    char *text = record_encode(&(record_t){.submission = owner->submission,
-                                           .launch_host = fleet_name(fleet, DAEMON_HEAD),
-                                           .status = outcome->status,
-                                           .seconds = owner_age(recorder->head, owner),
-                                           .failure = outcome->failure,
-                                           .failed_job = outcome->failed_job,
-                                           .restarts = owner->restart_count,
-                                           .fleet = fleet,
-                                           .phases = &outcome->phases,
-                                           .more_fields = owner->record_fields,
-                                           .jobs = accounts_jobs(recorder->accounts)});
+    record_t record = record_of(recorder, outcome);
+    char *text = record_encode(&record);
     if (connection_is_open(owner->connection))
         connection_send(owner->connection, &(message_t){.type = MSG_RECORD, .text = text});
     else
@@ -127,22 +145,27 @@ static void *create(const head_parts_t *head, const owner_t *owner)
     static const handler_t messages[] = {{MSG_ACCOUNTS, on_accounts}, {0}};
     if (!record_options(owner->submission))
         return NULL;
-    recorder_t *recorder =
-        xmemdup(&(recorder_t){.head = head, .owner = owner, .accounts = accounts_create()},
-                sizeof *recorder);
+    recorder_t *recorder = xmemdup(&(recorder_t){.head = head,
+                                                 .owner = owner,
+                                                 .accounts = accounts_create(),
+                                                 .earlier_attempts = json_array()},
+                                   sizeof *recorder);
     dispatcher_add(owner->reports, messages, recorder);
     return recorder;
 }
 
 static void destroy(void *state)
 {
-    accounts_destroy(((recorder_t *) state)->accounts);
-    free(state);
+    recorder_t *recorder = state;
+    accounts_destroy(recorder->accounts);
+    json_decref(recorder->earlier_attempts);
+    free(recorder);
 }
 
 HEAD_HOOKS(record, .session = {.create = create,
                                .destroy = destroy,
                                .launch = launch,
                                .job_done = job_done,
+                               .attempt_failed = attempt_failed,
                                .restart = restart,
                                .conclude = conclude})
