@@ -137,6 +137,8 @@ mpirun_t *mpirun_start(world_t *world, const char *hosts, const char *script,
     submission.options.params.errmgr_abort_on_nonzero_status |=
         !submission.options.params.errmgr_abort_on_nonzero_status_is_set;
     submission.options.params.errmgr_save_timeout = 60;
+    submission.options.params.errmgr_host_failures = 2;
+    submission.options.params.errmgr_restart_backoff = 30;
     submission.options.params.errmgr_warn_after = world->fleet.params.errmgr_warn_after;
     mpirun_t *mpirun =
         mpirun_ask(world, &(message_t){.type = MSG_SUBMIT, .submit.submission = &submission});

@@ -42,6 +42,10 @@ static uint32_t count_failed_attempts(const planned_job_t *job)
 {
     if (job->flaw >= FAILS_ALWAYS)
         return UINT32_MAX;
+    if (job->flaw == FAILS_ON_ONE_HOST) {
+        bool has_spare = job->spare_hosts > 0 && job->faults.hosts_lost == 0 && !job->shares_hosts;
+        return has_spare ? MIN(job->options.restarts, 2) : UINT32_MAX;
+    }
     bool has_failed = job->flaw == FAILS_ONCE || job->faults.hit_ranks;
     return has_failed ? (job->flaw == FAILS_ONCE) + job->faults.hosts_lost : 0;
 }
@@ -129,6 +133,11 @@ static const char *judge_words(const planned_job_t *job)
     if (mpirun->status == STATUS_RUNTIME && job->faults.count == 1 &&
         !mpirun->world->options.standing && !mpirun_has_said(mpirun, host))
         return "and did not name the host that was lost";
+    if (job->has_unreachable_spare && mpirun->ranks && !mpirun_has_said(mpirun, "goes on without"))
+        return "and did not name the spare that it could not reach";
+    if (job->flaw == FAILS_ON_ONE_HOST && mpirun->status == 0 && job->faults.count == 0 &&
+        mpirun->restarts_seen > 0 && !mpirun_has_said(mpirun, "replacing"))
+        return "and did not say that it had replaced the sick host";
     return NULL;
 }
 

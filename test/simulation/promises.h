@@ -17,7 +17,16 @@ typedef struct {
     uint32_t first, count; /* the daemons of its hosts, with any spare ones */
     uint32_t per_host, size;
     bool spawns;
-    enum { NEVER_FAILS, FAILS_ONCE, FAILS_ALWAYS, CANNOT_START } flaw; /* of the script */
+    uint32_t spare_hosts;       /* that can be reached */
+    bool has_unreachable_spare; /* its last host */
+    bool shares_hosts;          /* with other jobs, which may leave it no idle spare */
+    enum {
+        NEVER_FAILS,
+        FAILS_ONCE,
+        FAILS_ON_ONE_HOST,
+        FAILS_ALWAYS,
+        CANNOT_START
+    } flaw; /* of the script */
     mpirun_t *mpirun;
 
     struct {

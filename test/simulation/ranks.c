@@ -11,6 +11,7 @@
  *   exit=STATUS, crash=SIGNAL     end here
  *   sleep=SECONDS, trap, stray    wait; ignore SIGTERM from now on; leave a process behind
  *   first                         the next word holds only for the first attempt
+ *   on=DAEMON                     the next word holds only on that daemon's host
  *   missing                       the program cannot be started
  */
 #include "opal/util/text.h"
@@ -92,8 +93,9 @@ static rank_record_t *record_of(const rank_t *rank)
 
 static void note_fault(const rank_t *rank, int status)
 {
-    const platform_t *host = rank->tasks->host;
+    platform_t *host = rank->tasks->host;
     mpirun_t *mpirun = mpirun_of(host->world, rank->tasks->job);
+    host->has_failed_rank = true;
     if (!is_latest_attempt(mpirun, rank->tasks->job))
         return;
     record_of(rank)->has_failed = true;
@@ -329,6 +331,9 @@ static const char *next_word(rank_t *rank)
         const char *word = words->items[rank->next_word], *colon = strchr(word, ':');
         if (same_text(word, "first"))
             rank->next_word += job->numbering.restart_count > 0;
+        else if (after_prefix(word, "on="))
+            rank->next_word +=
+                strtoul(after_prefix(word, "on="), NULL, 10) != rank->tasks->host->self;
         else if (!colon || strtoul(word, NULL, 10) == rank->number)
             return colon ? colon + 1 : word;
     }
@@ -380,11 +385,21 @@ static void on_stray_exit(void *context)
     tasks->host->handlers->stray_exited(tasks->host->context);
 }
 
-static void note_attempt(const world_t *world, const job_t *job)
+static void check_ranks_have_stayed(world_t *world, const mpirun_t *mpirun, const map_t *map)
+{
+    for (uint32_t i = 0; mpirun->ranks && i < map->size; i++) {
+        const platform_t *home = mpirun->ranks[i].host;
+        if (home->self != map->host[i] && !home->is_struck && !home->has_failed_rank)
+            world_violate(world, "rank %u has left the healthy host of daemon %u", i, home->self);
+    }
+}
+
+static void note_attempt(world_t *world, const job_t *job)
 {
     mpirun_t *mpirun = mpirun_of(world, job);
     if (mpirun->ranks && job->numbering.restart_count <= mpirun->restarts_seen)
         return;
+    check_ranks_have_stayed(world, mpirun, &job->map);
     free(mpirun->ranks);
     mpirun->ranks = NEW_ARRAY(rank_record_t, job->map.size);
     for (uint32_t i = 0; i < job->map.size; i++)

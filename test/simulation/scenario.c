@@ -92,6 +92,17 @@ static void plan_world(scenario_t *scenario)
     options->seed = random_next(&scenario->random);
 }
 
+/* One rank fails whenever it runs on the host that an idle fleet first gives it. */
+static void plan_sick_host(scenario_t *scenario, planned_job_t *job, char **word)
+{
+    uint32_t rank = below(scenario, job->size);
+    char *healthy = *word;
+    job->flaw = FAILS_ON_ONE_HOST;
+    *word = xasprintf("on=%u %u:%s %s", job->first + rank / job->per_host, rank,
+                      one_in(scenario, 2) ? "exit=3" : "crash=11", healthy);
+    free(healthy);
+}
+
 static char *plan_script(scenario_t *scenario, planned_job_t *job, uint32_t size)
 {
     static const char *const steps[] = {"fence",   "fence=20000", "fence=2000",
@@ -114,7 +125,9 @@ static char *plan_script(scenario_t *scenario, planned_job_t *job, uint32_t size
     if ((job->spawns = scenario->job_count == 1 && !outlives && one_in(scenario, 5)))
         strv_add(&words, "0:spawn=1");
     strv_add(&words, "fence finalize");
-    if (one_in(scenario, 3)) {
+    if (job->options.restarts && one_in(scenario, 4)) {
+        plan_sick_host(scenario, job, &words.items[below(scenario, (uint32_t) words.count)]);
+    } else if (one_in(scenario, 3)) {
         char **word = &words.items[below(scenario, (uint32_t) words.count)], *healthy = *word;
         bool is_missing = word == words.items && one_in(scenario, 3);
         uint32_t rank = below(scenario, size),
@@ -144,10 +157,15 @@ static void plan_job(scenario_t *scenario, planned_job_t *job)
                            first + 1, first + job->count, job->per_host);
     job->options.options.outlives_ranks = one_in(scenario, 3);
     job->options.restarts =
-        !job->options.options.outlives_ranks && one_in(scenario, 3) ? 1 + below(scenario, 2) : 0;
+        !job->options.options.outlives_ranks && one_in(scenario, 3) ? 1 + below(scenario, 3) : 0;
     job->options.spec.oversubscribe = job->options.restarts && one_in(scenario, 2);
     uint32_t spare_hosts = job->options.restarts ? below(scenario, MIN(job->count, 3)) : 0;
     job->size = job->segment.count = (job->count - spare_hosts) * job->per_host;
+    job->has_unreachable_spare = spare_hosts > 0 && !options->standing &&
+                                 !options->under_scheduler &&
+                                 first + job->count == options->hosts && one_in(scenario, 3);
+    job->spare_hosts = spare_hosts - job->has_unreachable_spare;
+    job->shares_hosts = scenario->job_count > 1;
     job->options.spec.segments = &job->segment;
     job->script = plan_script(scenario, job, job->size);
     job->options.options.stdin_rank = one_in(scenario, 2) ? RANK_ALL : 0;
@@ -306,8 +324,12 @@ static char *play(scenario_t *scenario, uint32_t fault_count, uint64_t *steps)
 {
     world_t *world = scenario->world = world_create(&scenario->options);
     timeline_t *timeline = &world->timeline;
+    platform_t *last_host = &world->hosts[world->fleet.size - 1];
+    last_host->refuses_daemon = last_host->is_struck = scenario->jobs->has_unreachable_spare;
     if (scenario->options.standing)
         mpirun_ask(world, &(message_t){.type = MSG_AWAIT});
+    else
+        world->plan.does_without_bad_hosts = scenario->jobs->options.restarts > 0;
     for (planned_job_t *job = scenario->jobs; job < scenario->jobs + scenario->job_count; job++) {
         job->mpirun = mpirun_start(world, job->hosts, job->script, &job->options);
         job->mpirun->write_seconds = strstr(job->script, "flood") ? SLOW_READ_SECONDS : 0;

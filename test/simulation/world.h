@@ -45,6 +45,7 @@ struct platform {
     bool refuses_daemon;
     bool is_struck;       /* by a fault for which the head may declare it lost */
     bool was_lost;        /* so the head has declared, by the time of its exit */
+    bool has_failed_rank; /* by its script, so the head may take the host for sick */
     bool failure_is_news; /* to the scheduler's agent */
     agent_t *agent;       /* the ssh that started the daemon, while that runs */
     watch_t *booter;      /* until the daemon has a link */
