@@ -57,6 +57,8 @@ core_sources = \
 	orte/job/map.h \
 	orte/job/spec.c \
 	orte/job/spec.h \
+	orte/job/rank_ranges.c \
+	orte/job/rank_ranges.h \
 	orte/job/soft.c \
 	orte/job/soft.h \
 	orte/job/submission.c \
@@ -376,6 +378,10 @@ head_sources = \
 	orte/head/session/watchdog.h \
 	orte/iof/console.c \
 	orte/iof/console.h \
+	orte/iof/fold.c \
+	orte/iof/fold.h \
+	orte/iof/folded_output.c \
+	orte/iof/folded_output.h \
 	orte/iof/label.c \
 	orte/iof/label.h \
 	orte/iof/repeats.c \

@@ -72,12 +72,12 @@ const uint32_t *ids_find(const uint32_t *numbers, size_t count, uint32_t number)
     return count > 0 ? bsearch(&number, numbers, count, sizeof *numbers, rising) : NULL;
 }
 
-char *ids_compress(const uint32_t *numbers, size_t count)
+static char *compress(const uint32_t *numbers, size_t count, size_t most_runs)
 {
     draft_t draft;
     FILE *out = draft_open(&draft);
     size_t first = 0;
-    for (size_t runs = 0, end; first < count && runs < MAX_SHOWN_RUNS; runs++, first = end) {
+    for (size_t runs = 0, end; first < count && runs < most_runs; runs++, first = end) {
         for (end = first + 1; end < count && numbers[end] == numbers[end - 1] + 1; end++)
             continue;
         fprintf(out, "%s%u", first ? "," : "", numbers[first]);
@@ -87,4 +87,14 @@ char *ids_compress(const uint32_t *numbers, size_t count)
     if (first < count)
         fprintf(out, " and %zu more", count - first);
     return draft_close(&draft);
+}
+
+char *ids_compress(const uint32_t *numbers, size_t count)
+{
+    return compress(numbers, count, MAX_SHOWN_RUNS);
+}
+
+char *ids_compress_all(const uint32_t *numbers, size_t count)
+{
+    return compress(numbers, count, SIZE_MAX);
 }

@@ -29,6 +29,8 @@ size_t ids_sort_unique(uint32_t *numbers, size_t count);
 const uint32_t *ids_find(const uint32_t *numbers, size_t count, uint32_t number);
 /* "0-3,8" for rising numbers, cut short after MAX_SHOWN_RUNS. Caller frees. */
 char *ids_compress(const uint32_t *numbers, size_t count);
+/* The same, however long. */
+char *ids_compress_all(const uint32_t *numbers, size_t count);
 
 /* Part of a message. It is passed by value, so that nobody has to free it. */
 typedef struct {

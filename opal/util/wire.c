@@ -179,6 +179,12 @@ span_t unpack_span(unpacker_t *in, size_t size)
     return span;
 }
 
+span_t unpack_line(unpacker_t *in)
+{
+    const uint8_t *newline = memchr(in->rest.data, '\n', in->rest.size);
+    return unpack_span(in, newline ? (size_t) (newline + 1 - in->rest.data) : in->rest.size);
+}
+
 void unpack_raw(unpacker_t *in, void *data, size_t size)
 {
     span_t span = unpack_span(in, size);

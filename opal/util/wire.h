@@ -65,6 +65,8 @@ typedef struct {
 } unpacker_t;
 
 span_t unpack_span(unpacker_t *in, size_t size);
+/* Up to and with the next newline, or all the rest if there is none. */
+span_t unpack_line(unpacker_t *in);
 void unpack_raw(unpacker_t *in, void *data, size_t size);
 uint8_t unpack_u8(unpacker_t *in);
 uint32_t unpack_u32(unpacker_t *in);

@@ -7,6 +7,7 @@
 #include "opal/util/containers.h"
 #include "opal/util/loop.h"
 #include "opal/util/text.h"
+#include "orte/iof/folded_output.h"
 
 /* How long others wait for an unfinished line, and for a progress bar. */
 #define LINE_PATIENCE 1.5
@@ -45,6 +46,7 @@ struct console {
     const console_handlers_t *handlers;
     void *context;
     writer_t *writer; /* NULL once output is discarded */
+    folded_output_t *folded; /* if not NULL, it takes the place of the screens */
     screen_t screens[STREAMS];
     bool shared_screen;
     mark_t *mid_line_files;
@@ -86,9 +88,7 @@ static bytes_t *add_tags(const char *pattern, const piece_t *piece, bool mid_lin
     char *tag = label_expand(pattern, &piece->origin);
     packer_t tagged = {0};
     for (unpacker_t in = {.rest = piece->data}; in.rest.size > 0; mid_line = false) {
-        const uint8_t *newline = memchr(in.rest.data, '\n', in.rest.size);
-        span_t line =
-            unpack_span(&in, newline ? (size_t) (newline + 1 - in.rest.data) : in.rest.size);
+        span_t line = unpack_line(&in);
         pack_raw(&tagged, tag, mid_line ? 0 : strlen(tag));
         pack_raw(&tagged, line.data, line.size);
     }
@@ -204,6 +204,16 @@ static void put_on_screen(console_t *console, const piece_t *piece)
         show_waiting(screen);
 }
 
+/* The credit returns once all that has been printed so far is written, and does not wait for the
+ * lines that are held. So a slow reader still slows the ranks, and a rank is never kept from
+ * writing a line that the fold is waiting for. */
+static void put_in_fold(const console_t *console, const piece_t *piece)
+{
+    write_t receipt = receipt_for(piece);
+    folded_output_add(console->folded, &piece->origin, piece->data);
+    console->writer->add(console->writer, &receipt);
+}
+
 void console_write(console_t *console, uint32_t job, const origin_t *origin, span_t data,
                    bytes_t *abridged)
 {
@@ -222,7 +232,9 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
              exchange_mark(&console->mid_line_files, stream_id_of(&piece), !ends_line(data)));
     }
     piece.data = abridged ? span_of(abridged) : data;
-    if (is_shown)
+    if (is_shown && console->folded)
+        put_in_fold(console, &piece);
+    else if (is_shown)
         put_on_screen(console, &piece);
 }
 
@@ -249,7 +261,9 @@ void console_prepare(console_t *console, const origin_t *origin)
 void console_print(console_t *console, stream_t stream, const char *text)
 {
     bytes_t *bytes = bytes_copy(text, strlen(text));
-    if (console->writer)
+    if (console->folded)
+        folded_output_print(console->folded, stream, text);
+    else if (console->writer)
         put_on_screen(console, &(piece_t){.origin.stream = stream, .data = span_of(bytes)});
     bytes_unref(bytes);
 }
@@ -275,8 +289,15 @@ static void on_written(void *context, const write_t *write, int error)
     console->handlers->disposed(console->context, write->job, write->daemon, write->cost);
 }
 
+void console_show_held(console_t *console)
+{
+    if (console->folded)
+        folded_output_flush(console->folded);
+}
+
 void console_flush(console_t *console)
 {
+    console_show_held(console);
     console->flushing = true;
     for (size_t i = 0; i < STREAMS; i++)
         show_waiting(&console->screens[i]);
@@ -298,6 +319,8 @@ void console_discard(console_t *console)
     for (screen_t *screen = console->screens; screen < console->screens + STREAMS; screen++)
         while (screen->waiting)
             drop(screen, screen->waiting);
+    folded_output_destroy(console->folded);
+    console->folded = NULL;
     if (console->writer)
         console->writer->destroy(console->writer);
     console->writer = NULL;
@@ -312,6 +335,7 @@ console_t *console_create(loop_t *loop, writer_t *writer, const console_options_
                            .handlers = handlers,
                            .context = context,
                            .writer = writer,
+ .folded = options->folds ? folded_output_create(loop, writer, options) : NULL,
                            .shared_screen = writer->has_one_screen};
     writer->written = on_written;
     writer->context = console;

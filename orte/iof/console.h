@@ -1,7 +1,8 @@
 /* One mpirun's stdout and stderr: tags the ranks' lines, and never lets two share one.
  *
  * Once part of a rank's line has been shown, other ranks' output waits until it ends the line. If
- * it takes too long, the line is ended for it. Loop thread only.
+ * it takes too long, the line is ended for it. With --output fold, iof/folded_output.h has the
+ * rules instead. Loop thread only.
  */
 #pragma once
 
@@ -39,6 +40,8 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
 /* Prints text of our own, untagged. */
 void console_print(console_t *console, stream_t stream, const char *text);
 
+/* Shows the lines that --output fold is holding. */
+void console_show_held(console_t *console);
 /* No more is coming, so no output need wait for the end of a line. */
 void console_flush(console_t *console);
 /* More is coming after all. */

@@ -15,7 +15,9 @@ static void print_time(FILE *out)
 static bool print_field(FILE *out, char letter, const void *context)
 {
     const origin_t *origin = context;
-    if (letter == 'r' || letter == 'R')
+    if ((letter == 'r' || letter == 'R') && origin->ranks)
+        fputs(origin->ranks, out);
+    else if (letter == 'r' || letter == 'R')
         fprintf(out, "%0*u", letter == 'R' ? snprintf(NULL, 0, "%u", origin->job_size) : 1,
                 origin->rank);
     else if (letter == 'j' || letter == 'g')
@@ -57,6 +59,13 @@ static char take_literal(const char **pattern)
 {
     *pattern += after_prefix(*pattern, "%%") != NULL;
     return *(*pattern)++;
+}
+
+bool label_has_field(const char *pattern, const char *letters)
+{
+    while (*pattern && !(is_field(pattern) && strchr(letters, pattern[1])))
+        take_literal(&pattern);
+    return *pattern != '\0';
 }
 
 static bool matches_after_any(char *const *words, const char *pattern, const char *path,

@@ -14,7 +14,9 @@
 typedef struct {
     uint32_t job_number;
     uint32_t job_size;
+    uint32_t shown_ranks; /* how many of the job's have this stream shown on the console */
     uint32_t rank;
+    const char *ranks; /* of a folded line; unless NULL, this stands in for the rank */
     uint32_t daemon;
     const char *host;
     stream_t stream;
@@ -23,6 +25,9 @@ typedef struct {
 
 /* Caller frees. */
 char *label_expand(const char *pattern, const origin_t *origin);
+
+/* Whether the pattern has a field with one of these letters. */
+bool label_has_field(const char *pattern, const char *letters);
 
 /* A pattern that stands for exactly this text. Caller frees. */
 char *label_escape(const char *text);

@@ -9,6 +9,8 @@ void code_job_options(codec_t *codec, job_options_t *options)
     code_bool(codec, &options->stdin_inherited);
     CODE_ENUM(codec, options->stdout_kind, STDOUT_KINDS);
     code_bool(codec, &options->merge_stderr);
+    code_rank_ranges(codec, &options->output_from);
+    code_bool(codec, &options->has_stdout_files);
     code_bool(codec, &options->report_bindings);
     code_bool(codec, &options->outlives_ranks);
     code_bool(codec, &options->frees_slots_early);

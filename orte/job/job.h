@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orte/job/map.h"
+#include "orte/job/rank_ranges.h"
 #include "orte/job/spec.h"
 #include "orte/runtime/features.h"
 #include "orte/runtime/params.h"
@@ -48,6 +49,8 @@ typedef struct {
     bool stdin_inherited; /* a rank on the launch host reads mpirun's own */
     stdout_kind_t stdout_kind;
     bool merge_stderr;
+    rank_ranges_t output_from; /* whose stdout is shown; empty for all */
+    bool has_stdout_files;     /* which need the stdout of the other ranks too */
     bool report_bindings;
     bool outlives_ranks; /* --with-ft ulfm: the others are told of a death, and go on */
 
@@ -103,6 +106,17 @@ static inline bool job_reads_stdin(const job_t *job, uint32_t rank)
 static inline bool job_inherits_stdin(const job_t *job, uint32_t rank)
 {
     return job->options.stdin_inherited && job->options.stdin_rank == rank;
+}
+
+/* --output-from names ranks of mpirun's own job, and leaves spawned jobs alone. */
+static inline bool job_filters_stdout(const job_t *job)
+{
+    return job->options.output_from.count > 0 && !job->parent.job;
+}
+
+static inline bool job_shows_stdout(const job_t *job, uint32_t rank)
+{
+    return !job_filters_stdout(job) || rank_ranges_contain(&job->options.output_from, rank);
 }
 
 /* Both take a position in the roster. */

@@ -11,6 +11,8 @@ void code_submission(codec_t *codec, submission_t *submission)
     for (size_t i = 0; i < STREAMS; i++)
         code_string(codec, &submission->console.files[i]);
     code_bool(codec, &submission->console.files_only);
+    code_bool(codec, &submission->console.folds);
+    code_seconds(codec, &submission->console.fold_delay);
     code_strv(codec, &submission->env);
     code_strv(codec, &submission->forwarded);
     code_below(codec, &submission->universe_size, MAX_RANKS + 1);

@@ -10,6 +10,8 @@ typedef struct {
     char *tag;
     char *files[STREAMS];
     bool files_only; /* what goes to a file is not printed as well */
+    bool folds;
+    double fold_delay;
 } console_options_t;
 
 typedef enum { SHOW_NOTHING, SHOW_TABLE, SHOW_JSON, SHOW_KINDS } show_t;

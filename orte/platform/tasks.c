@@ -247,6 +247,17 @@ const char *tasks_stuck_path(const tasks_t *tasks, double seconds)
     return path;
 }
 
+/* Output that neither the console nor a file wants does not leave the host. */
+static int open_stdout(const tasks_t *tasks, uint32_t rank)
+{
+    const job_t *job = tasks->job;
+    return job_shows_stdout(job, rank) || job->options.has_stdout_files
+               ? sources_open(tasks->sources, rank, STREAM_STDOUT,
+                              tasks->programs[job->map.program[rank]].has_terminal)
+               : open("/dev/null", O_WRONLY | O_CLOEXEC);
+}
+
+/* A rank whose stdout is not shown keeps a stderr of its own, which the head merges. */
 static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds[PROCESS_FDS])
 {
     const job_t *job = tasks->job;
@@ -257,11 +268,9 @@ static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds
         if (fds[STDIN_FILENO] < 0)
             return false;
     }
-    if ((fds[STDOUT_FILENO] = sources_open(tasks->sources, rank, STREAM_STDOUT,
-                                           tasks->programs[job->map.program[rank]].has_terminal)) <
-        0)
+    if ((fds[STDOUT_FILENO] = open_stdout(tasks, rank)) < 0)
         return false;
-    fds[STDERR_FILENO] = job->options.merge_stderr
+    fds[STDERR_FILENO] = job->options.merge_stderr && job_shows_stdout(job, rank)
                              ? fcntl(fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)
                              : sources_open(tasks->sources, rank, STREAM_STDERR, false);
     if (fds[STDERR_FILENO] < 0 || !pmi_prepare_rank(tasks->pmi, job, rank, env, &fds[PMI1_FD]))

@@ -152,6 +152,8 @@ TEXT(JOB, iof_stdout, "auto",
     "What a rank's stdout is: a terminal, to which programs flush each line, or a pipe, which is "
     "faster. auto gives a terminal to MPI programs, and to all if mpirun writes to one; otherwise "
     "it sets PYTHONUNBUFFERED.")
+SECONDS(JOB, iof_fold_delay, "1",
+    "With --output fold: how long a line waits for other ranks to write it too.")
 BOOL(JOB, iof_help_aggregate, "true",
     "Show a warning of Open MPI's once, with the ranks that have repeated it. Output files keep "
     "every copy.")

@@ -204,11 +204,9 @@ static void on_placed(void *context, queued_job_t *queued, placement_t *placemen
 {
     job_set_t *job_set = context;
     const submission_t *submission = job_set->owner.submission;
-    uint32_t reader = submission->options.stdin_rank, size = placement->map.size;
-    if (!queued_job_is_spawn(queued) && reader < RANK_NONE && reader >= size) {
-        problem_t problem;
-        problem_set(&problem, STATUS_REFUSED, "--stdin names rank %u, but the ranks are 0-%u",
-                    reader, size - 1);
+    problem_t problem;
+    if (!queued_job_is_spawn(queued) &&
+        !streams_check_ranks(job_set->streams, placement->map.size, &problem)) {
         on_refused(job_set, queued, &problem);
         return;
     }

@@ -68,11 +68,19 @@ void streams_destroy(streams_t *streams)
     free(streams);
 }
 
+static uint32_t count_shown_ranks(const job_t *job, stream_t stream)
+{
+    return stream == STREAM_STDOUT && job_filters_stdout(job)
+               ? rank_ranges_count_ranks(&job->options.output_from)
+               : job->map.size;
+}
+
 static origin_t origin_of(const running_job_t *job, uint32_t rank, stream_t stream)
 {
     const map_t *map = &job->description->map;
     return (origin_t){.job_number = job->number,
                       .job_size = map->size,
+                      .shown_ranks = count_shown_ranks(job->description, stream),
                       .rank = rank,
                       .daemon = map->host[rank],
                       .host = job_host_name(job, rank),
@@ -123,6 +131,18 @@ static void move_earlier_output(const streams_t *streams)
     for (uint32_t daemon = 0; earlier->patterns.count > 0 && daemon < fleet->size; daemon++)
         strv_add(&earlier->hosts, fleet_name(fleet, daemon));
     console_move_earlier(streams->console, earlier);
+}
+
+bool streams_check_ranks(const streams_t *streams, uint32_t size, problem_t *problem)
+{
+    const job_options_t *options = &streams->owner->submission->options;
+    const rank_ranges_t *shown = &options->output_from;
+    if (options->stdin_rank < RANK_NONE && options->stdin_rank >= size)
+        return refuse(problem, "--stdin names rank %u, but the ranks are 0-%u", options->stdin_rank,
+                      size - 1);
+    return shown->count == 0 || shown->items[shown->count - 1].last < size ||
+           refuse(problem, "--output-from names rank %u, but the ranks are 0-%u",
+                  shown->items[shown->count - 1].last, size - 1);
 }
 
 void streams_connect(streams_t *streams, const running_job_t *job)
@@ -203,8 +223,13 @@ static void on_output(void *context, message_t *report)
     const running_job_t *job = jobs_find(streams->head->jobs, report->job);
     if (report->output.rank >= job->description->map.size)
         return;
-    origin_t origin = origin_of(job, report->output.rank, report->output.stream);
-    bytes_t *abridged = abridge(streams, job->description, &origin, report->output.data);
+    bool is_chosen = job_shows_stdout(job->description, report->output.rank),
+         is_shown = is_chosen || report->output.stream == STREAM_STDERR,
+         is_merged_here = job->description->options.merge_stderr && !is_chosen;
+    origin_t origin =
+        origin_of(job, report->output.rank, is_merged_here ? STREAM_STDOUT : report->output.stream);
+    bytes_t *abridged = is_shown ? abridge(streams, job->description, &origin, report->output.data)
+                                 : bytes_create(0);
     console_write(streams->console, report->job, &origin, report->output.data, abridged);
     bytes_unref(abridged);
 }
@@ -228,6 +253,11 @@ static void on_stdin(void *context, message_t *message)
     for (size_t i = 0; i < (to_all ? description->roster.host_count : 1); i++)
         await_receipt(streams, to_all ? description->roster.hosts[i] : reader);
     streams->input_wanted = false;
+}
+
+void streams_show_held(streams_t *streams)
+{
+    console_show_held(streams->console);
 }
 
 bool streams_flush(streams_t *streams)

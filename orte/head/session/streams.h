@@ -11,6 +11,8 @@ typedef struct streams streams_t;
 streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_t *written);
 void streams_destroy(streams_t *streams);
 
+/* Whether mpirun's own job, of this size, has the ranks that --stdin and --output-from name. */
+bool streams_check_ranks(const streams_t *streams, uint32_t size, problem_t *problem);
 /* Call it before MSG_LAUNCH is sent. Decides whether the rank that reads stdin inherits the
  * descriptor or is sent copies. */
 void streams_connect(streams_t *streams, const running_job_t *job);
@@ -24,6 +26,8 @@ void streams_print(streams_t *streams, const char *text);
 
 void streams_lose_host(streams_t *streams, const running_job_t *job, uint32_t daemon);
 
+/* Shows the lines that --output fold is holding, as a message of ours is to follow them. */
+void streams_show_held(streams_t *streams);
 /* Call it when no more output is coming. True if all output has been written. */
 bool streams_flush(streams_t *streams);
 bool streams_are_writing(const streams_t *streams);

@@ -78,6 +78,7 @@ static void on_tick(void *context)
            grace = teardown->ending.scheduler_grace;
     bool is_late = waited > allowed;
     bool is_writing = streams_are_writing(streams), has_moved = streams_have_moved(streams);
+    streams_show_held(streams);
     root_cause_announce(teardown->root_cause);
     if (teardown->ending.manner == END_BY_SCHEDULER && !teardown->has_warned_of_kill &&
         waited > MAX(grace - NOTICE_SECONDS, grace / 2))

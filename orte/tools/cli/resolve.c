@@ -155,6 +155,8 @@ static void complete_console(command_t *command, const char *here)
     for (size_t i = 0; i < STREAMS; i++)
         make_absolute(&console->files[i], escaped);
     free(escaped);
+    console->fold_delay = command->submission.options.params.iof_fold_delay;
+    command->submission.options.has_stdout_files = console->files[STREAM_STDOUT] != NULL;
 }
 
 /* A rank is not in the terminal's process group, so the terminal would not stop it from taking what
@@ -275,6 +277,10 @@ static bool complete_submission(command_t *command, const strv_t *mca_for_ranks,
 static bool check_combinations(const command_t *command, problem_t *problem)
 {
     const segment_t *first = command->submission.spec.segments;
+    const console_options_t *console = &command->submission.console;
+    if (console->folds && console->tag && label_has_field(console->tag, "hp"))
+        return refuse(problem, "a line of --output fold may come from many hosts; leave %%h and "
+                               "%%p out of -prepend-pattern");
     if (command->topology && !command->submission.dry_run)
         return refuse(problem, "--topology describes imaginary hosts, so it needs --dry-run");
     if (!command->plan.joiners != !command->secret_file)

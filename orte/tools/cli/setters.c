@@ -219,6 +219,13 @@ bool set_stdin(const use_t *use)
                   use->values[0]);
 }
 
+bool set_output_from(const use_t *use)
+{
+    return rank_ranges_parse(use->values[0], &use->command->submission.options.output_from) ||
+           refuse(use->problem, "%s takes ranks and rising ranges, such as 0,4-7, not \"%s\"",
+                  use->spelling, use->values[0]);
+}
+
 bool set_timeout(const use_t *use)
 {
     return parse_seconds(use->values[0], &use->command->submission.timeout) ||
@@ -271,6 +278,8 @@ static bool apply_output_word(command_t *command, const char *word)
         command->tag_output = true;
     else if (strcasecmp(word, "timestamp") == 0)
         command->timestamp_output = true;
+    else if (strcasecmp(word, "fold") == 0)
+        command->submission.console.folds = true;
     else if (strcasecmp(word, "merge") == 0 || strcasecmp(word, "merge-stderr-to-stdout") == 0)
         command->submission.options.merge_stderr = true;
     else if (strcasecmp(word, "terminal") == 0 || strcasecmp(word, "pipe") == 0)

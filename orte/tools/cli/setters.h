@@ -26,6 +26,7 @@ bool set_per_node(const use_t *use);
 bool set_no_local(const use_t *use);
 bool set_stdin(const use_t *use);
 bool set_timeout(const use_t *use);
+bool set_output_from(const use_t *use);
 bool set_output_folder(const use_t *use);
 bool set_file_pattern(const use_t *use);
 bool set_fault_tolerance(const use_t *use);

@@ -61,8 +61,6 @@ const option_t unsupported_options[] = {
      .help = "--record and --dry-run=json write JSON"},
     {"--output-proctable", "", decline,
      .help = "`rollcall ps` lists the ranks and their pids"},
-    {"-output-from", "", decline,
-     .help = "use --output-filename DIR:nocopy, and read that rank's file"},
     {"-profile", "", decline,
      .help = "--timing says where the time went"},
     {"--display-topo", "", decline,
