@@ -322,6 +322,8 @@ head_sources = \
 	orte/head/clients.h \
 	orte/head/connection.c \
 	orte/head/connection.h \
+	orte/head/session/blame.c \
+	orte/head/session/blame.h \
 	orte/head/session/errmgr.c \
 	orte/head/session/errmgr.h \
 	orte/head/session/job_set.c \
@@ -366,6 +368,8 @@ head_sources = \
 	orte/head/report/status_json.h \
 	orte/head/report/status.c \
 	orte/head/report/status.h \
+	orte/head/session/stderr_notes.c \
+	orte/head/session/stderr_notes.h \
 	orte/head/session/streams.c \
 	orte/head/session/streams.h \
 	orte/head/session/teardown.c \
@@ -386,6 +390,8 @@ head_sources = \
 	orte/iof/label.h \
 	orte/iof/repeats.c \
 	orte/iof/repeats.h \
+	orte/libraries/error_texts.c \
+	orte/libraries/error_texts.h \
 	orte/libraries/help_messages.c \
 	orte/libraries/help_messages.h \
 	orte/iof/earlier.c \

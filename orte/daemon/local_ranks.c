@@ -1,7 +1,8 @@
 /* Ranks get their processes in order, a few at a time, and each process then starts its program or
  * fails to. Only the lowest rank that fails is reported, once no start is under way, so the report
  * does not depend on which process was quickest. A rank that we have signalled to end is excused:
- * its exit is no failure, and so never hides the failure that caused the ending. */
+ * its exit is no failure, and so never hides the failure that caused the ending. If it does not die
+ * of our signal, the head is told how it ended, as the rank may have been failing already. */
 #include "orte/daemon/local_ranks.h"
 
 #include "opal/util/idset.h"
@@ -17,7 +18,8 @@ typedef struct {
     uint32_t pid;
     double started_at;
     int wait_status;
-    bool is_excused;      /* how it ends is our doing, or has been reported */
+    bool is_excused;      /* how it ends may be our doing */
+    bool has_aborted;     /* which has been reported */
     bool had_our_term;    /* which we sent to end the rank */
     bool had_passed_term; /* the scheduler's or mpirun's, which we passed on */
     bool defers_finalize;
@@ -54,12 +56,17 @@ void local_ranks_destroy(local_ranks_t *ranks)
     free(ranks);
 }
 
-static void report(const local_ranks_t *ranks, uint32_t rank, failure_t failure)
+static failure_t locate(const local_ranks_t *ranks, uint32_t rank, failure_t failure)
 {
     failure.job = ranks->job;
     failure.rank = rank;
     failure.host = overlay_self(ranks->overlay);
-    overlay_report_failure(ranks->overlay, failure);
+    return failure;
+}
+
+static void report(const local_ranks_t *ranks, uint32_t rank, failure_t failure)
+{
+    overlay_report_failure(ranks->overlay, locate(ranks, rank, failure));
 }
 
 /* `problem` is NULL if there is no new failure. */
@@ -132,7 +139,7 @@ bool local_ranks_take_event(local_ranks_t *ranks, const rank_event_t *event)
         return false;
     bool was_new = rank->stage == RANK_STARTED; /* a script may run one program after another */
     if (event->kind == EVENT_ABORTED) {
-        rank->is_excused = true;
+        rank->has_aborted = true;
         report(ranks, event->rank, (failure_t){.kind = FAILURE_ABORT, .status = event->code});
     } else if (event->kind == EVENT_DEFERS_FINALIZE) {
         rank->defers_finalize = true;
@@ -142,6 +149,14 @@ bool local_ranks_take_event(local_ranks_t *ranks, const rank_event_t *event)
         rank->stage = RANK_FINALIZED;
     }
     return was_new && rank->stage == RANK_JOINED;
+}
+
+/* A wrapper script passes on the signal that has ended its program as a status. */
+static bool has_obeyed(int wait_status)
+{
+    int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status)
+                                          : WEXITSTATUS(wait_status) - STATUS_SIGNAL_BASE;
+    return wait_status == 0 || number == SIGTERM || number == SIGKILL;
 }
 
 void local_ranks_take_exit(local_ranks_t *ranks, const tasks_t *tasks, uint32_t index,
@@ -156,11 +171,14 @@ void local_ranks_take_exit(local_ranks_t *ranks, const tasks_t *tasks, uint32_t 
                           : !in_mpi                                   ? FAILURE_EXIT
                           : wait_status == 0 && rank->defers_finalize ? FAILURE_EXIT_MAYBE_IN_MPI
                                                                       : FAILURE_EXIT_IN_MPI;
-    if (rank->is_excused || (wait_status == 0 && !in_mpi))
+    if (rank->has_aborted || (rank->is_excused ? has_obeyed(wait_status) : wait_status == 0 && !in_mpi))
         return;
     failure_t failure = failure_of_process(kind, wait_status);
     failure.detail = tasks_explain_death(tasks, index, wait_status);
-    report(ranks, ranks->numbers[index], failure);
+    overlay_tell_head(ranks->overlay,
+                      &(message_t){.type = rank->is_excused ? MSG_LATE_FAILURE : MSG_FAILURE,
+                                   .job = ranks->job,
+                                   .failure = locate(ranks, ranks->numbers[index], failure)});
 }
 
 /* `first` is SIGSTOP if they are to make no more before they are ended, and otherwise 0. */

@@ -18,6 +18,7 @@ static const struct {
     [FAILURE_ABORT] = {"abort", SUBJECT_RANK},
     [FAILURE_LEFT_EARLY] = {"absent", SUBJECT_RANK},
     [FAILURE_HANG] = {"hang", SUBJECT_RANK},
+    [FAILURE_ERROR] = {"error", SUBJECT_RANK},
     [FAILURE_SERVICE] = {"service", SUBJECT_JOB_ON_HOST},
     [FAILURE_REFUSED] = {"request", SUBJECT_JOB},
     [FAILURE_STUCK] = {"stuck", SUBJECT_JOB},
@@ -102,6 +103,8 @@ static void describe_rank(FILE *out, const failure_t *failure)
         fputs(failure->detail, out);
     else if (failure->kind == FAILURE_ABORT)
         fprintf(out, "called MPI_Abort with code %d", failure->status);
+    else if (failure->kind == FAILURE_ERROR)
+        fputs("reported an error, and was ended before it could exit", out);
     else
         fputs(describe_wait_status(W_EXITCODE(failure->status & 0xff, failure->signal)), out);
     if (failure->kind == FAILURE_LEFT_EARLY)

@@ -64,6 +64,7 @@ ROW(MSG_TRANSFER_FAILED, TO_HEAD,    code_text_body)
 ROW(MSG_WARNING,       TO_SESSION,   code_text_body)
 ROW(MSG_ROUTE_WARNING, TO_SESSION,   code_text_body)  /* other hosts may soon say the same */
 ROW(MSG_FAILURE,       TO_SESSION,   code_failure_body)
+ROW(MSG_LATE_FAILURE,  TO_SESSION,   code_failure_body) /* of a rank that was told to end */
 ROW(MSG_OUTPUT,        TO_SESSION,   code_output)
 ROW(MSG_INPUT_TAKEN,   TO_SESSION,   code_input_taken)
 ROW(MSG_PROGRESS,      TO_SESSION,   code_progress)

@@ -70,6 +70,7 @@ static const message_t samples[] = {
     {MSG_LOST, .lost = 2},
     {MSG_JOINED, .joined = {.daemon = 2, .name = "n2"}},
     {MSG_FAILURE, .failure = {FAILURE_SIGNAL, 1, 2, 3, 0, SIGSEGV, "detail"}},
+    {MSG_LATE_FAILURE, .failure = {FAILURE_EXIT, 1, 2, 3, 1, 0, "detail"}},
     {MSG_OUTPUT, .output = {2, STREAM_STDERR, TEXT}},
     {MSG_KILLED, .ranks = {rising, 3}},
     {MSG_TRANSFER_OPEN, .request = 2, .ranks = {rising, 2}},

@@ -26,11 +26,16 @@ static bool may_be_scheduler(const failure_t *failure)
             (failure->signal == SIGTERM || failure->signal == SIGHUP));
 }
 
-static bool is_death(const failure_t *failure)
+bool errmgr_is_rank_death(const failure_t *failure)
 {
     return failure->kind == FAILURE_EXIT || failure->kind == FAILURE_EXIT_IN_MPI ||
            failure->kind == FAILURE_SIGNAL || failure->kind == FAILURE_ABORT ||
-           failure_is_of_host(failure);
+           failure->kind == FAILURE_ERROR;
+}
+
+static bool is_death(const failure_t *failure)
+{
+    return errmgr_is_rank_death(failure) || failure_is_of_host(failure);
 }
 
 bool errmgr_is_termination(const failure_t *failure)
@@ -82,6 +87,7 @@ bool errmgr_lets_others_save(const failure_t *failure)
 {
     sigset_t requests = signals_catchable(false);
     return failure->kind == FAILURE_EXIT || failure->kind == FAILURE_EXIT_IN_MPI ||
+ failure->kind == FAILURE_ERROR ||
            (failure->kind == FAILURE_SIGNAL && !is_consequence(failure) &&
             sigismember(&requests, failure->signal));
 }
@@ -90,6 +96,14 @@ static bool is_crash(const failure_t *failure, bool under_scheduler)
 {
     return failure->kind == FAILURE_SIGNAL && !is_consequence(failure) &&
            !(under_scheduler && errmgr_lets_others_save(failure));
+}
+
+/* A signal from outside or a crash is seldom another rank's doing. And the order of the ranks never
+ * decides whether a job has succeeded, as it has after MPI_Abort with 0. */
+bool errmgr_may_shift_blame(const failure_t *from, const failure_t *to)
+{
+    return errmgr_is_rank_death(from) && !is_crash(from, false) && failure_exit_status(from) != 0 &&
+           failure_exit_status(to) != 0;
 }
 
 /* A crash or a lost host often makes other ranks abort, and their news can be the first to arrive.

@@ -1,25 +1,55 @@
 /* Keeps at most one failure for each attempt, and the exit status comes from that failure alone.
  * The first failure is kept, and a later one replaces it only while it is PENDING and
- * errmgr_outranks prefers the later. So the status does not change once the user has been told the
+ * errmgr_outranks prefers the later, or blame.c finds that another rank failed first. So the status does not change once the user has been told the
  * cause. The one exception is lost output, which replaces any root cause whose status is 0. */
 #include "orte/head/session/root_cause.h"
 
 #include "opal/util/text.h"
+#include "orte/head/session/blame.h"
 #include "orte/head/session/errmgr.h"
 
 struct root_cause {
     connection_t *connection;
     const fleet_t *fleet;
+    const head_parts_t *head;
+    const stderr_notes_t *notes;
     enum { NONE, PENDING, ANNOUNCED, TOLERATED, TOLERATED_THEN_FAILED } state;
     failure_t failure;
     uint32_t job_number;
     failure_t first_death;   /* its detail is NULL until there is one */
     idset_t unstarted_hosts; /* further hosts where ranks could not be started */
+    failed_ranks_t exits;    /* while the cause is PENDING */
 };
 
-root_cause_t *root_cause_create(connection_t *connection, const fleet_t *fleet)
+static bool is_pending_death(const root_cause_t *root_cause)
 {
-    return xmemdup(&(root_cause_t){.connection = connection, .fleet = fleet}, sizeof(root_cause_t));
+    return root_cause->state == PENDING && errmgr_is_rank_death(&root_cause->failure);
+}
+
+static void note_exit(root_cause_t *root_cause, failed_rank_t exit)
+{
+    exit.time = loop_now(root_cause->head->loop);
+    if (is_pending_death(root_cause) && errmgr_is_rank_death(&exit.failure))
+        failed_ranks_add(&root_cause->exits, exit);
+}
+
+static void on_late_failure(void *context, message_t *report)
+{
+    root_cause_t *root_cause = context;
+    const running_job_t *job = jobs_find(root_cause->head->jobs, report->job);
+    note_exit(root_cause, (failed_rank_t){
+                              .failure = report->failure, .job_number = job->number, .is_late = true});
+}
+
+root_cause_t *root_cause_create(const head_parts_t *head, const owner_t *owner,
+                                const stderr_notes_t *notes)
+{
+    static const handler_t reports[] = {{MSG_LATE_FAILURE, on_late_failure}, {0}};
+    root_cause_t *root_cause = NEW(root_cause_t);
+    *root_cause = (root_cause_t){
+        .connection = owner->connection, .fleet = head->fleet, .head = head, .notes = notes};
+    dispatcher_add(owner->reports, reports, root_cause);
+    return root_cause;
 }
 
 void root_cause_reset(root_cause_t *root_cause)
@@ -27,6 +57,7 @@ void root_cause_reset(root_cause_t *root_cause)
     failure_clear(&root_cause->failure);
     failure_clear(&root_cause->first_death);
     idset_clear(&root_cause->unstarted_hosts);
+    failed_ranks_clear(&root_cause->exits);
     root_cause->state = NONE;
 }
 
@@ -68,6 +99,7 @@ void root_cause_consider(root_cause_t *root_cause, const failure_t *failure, uin
                failure->host != root_cause->failure.host) {
         idset_add(&root_cause->unstarted_hosts, failure->host);
     }
+    note_exit(root_cause, (failed_rank_t){.failure = *failure, .job_number = job_number});
 }
 
 void root_cause_tolerate(root_cause_t *root_cause, const failure_t *failure, uint32_t job_number)
@@ -122,10 +154,45 @@ const failure_t *root_cause_failure(const root_cause_t *root_cause)
     return root_cause->state == NONE ? NULL : &root_cause->failure;
 }
 
+void root_cause_settle(root_cause_t *root_cause)
+{
+    if (!is_pending_death(root_cause))
+        return;
+    failed_ranks_t order = blame_order(&root_cause->exits, root_cause->notes);
+    if (errmgr_may_shift_blame(&root_cause->failure, &order.items->failure))
+        adopt(root_cause, &order.items->failure, order.items->job_number, PENDING);
+    failed_ranks_clear(&order);
+}
+
+static void tell_of_others(const root_cause_t *root_cause)
+{
+    failed_ranks_t order = blame_order(&root_cause->exits, root_cause->notes);
+    phrase_t others = blame_describe_others(&order, &root_cause->failure, root_cause->fleet);
+    if (*others.text)
+        connection_tell(root_cause->connection, "%s", others.text);
+    failed_ranks_clear(&order);
+}
+
+static void quote_stderr(const root_cause_t *root_cause)
+{
+    const failure_t *failure = &root_cause->failure;
+    char *lines =
+        stderr_notes_quote(root_cause->notes, (proc_t){.job = failure->job, .rank = failure->rank});
+    if (lines)
+        connection_tell(root_cause->connection, "the stderr of rank %u ends with:%s", failure->rank,
+                        lines);
+    free(lines);
+}
+
 void root_cause_announce(root_cause_t *root_cause)
 {
+    root_cause_settle(root_cause);
     if (root_cause->state == PENDING) {
         tell(root_cause, &root_cause->failure, root_cause->job_number);
+        if (is_pending_death(root_cause))
+            tell_of_others(root_cause);
+        if (failure_subject(&root_cause->failure) == SUBJECT_RANK)
+            quote_stderr(root_cause);
         root_cause->state = ANNOUNCED;
     }
     if (root_cause->unstarted_hosts.count > 0)

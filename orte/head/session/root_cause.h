@@ -2,12 +2,14 @@
  * follow the ranks' own output, and until then a likelier cause can take its place. */
 #pragma once
 
-#include "orte/head/fleet/jobs.h"
+#include "orte/head/parts.h"
+#include "orte/head/session/stderr_notes.h"
 
 typedef struct root_cause root_cause_t;
 
-/* Borrows both. */
-root_cause_t *root_cause_create(connection_t *connection, const fleet_t *fleet);
+/* Borrows all. */
+root_cause_t *root_cause_create(const head_parts_t *head, const owner_t *owner,
+ const stderr_notes_t *notes);
 void root_cause_destroy(root_cause_t *root_cause);
 /* For the next attempt. */
 void root_cause_reset(root_cause_t *root_cause);
@@ -20,7 +22,11 @@ void root_cause_tolerate(root_cause_t *root_cause, const failure_t *failure, uin
 /* For a death that the job is to outlive. Tells the client and the daemons at once. The death sets
  * the status only if the rank chose to fail, or if no rank is left. */
 void root_cause_survive(root_cause_t *root_cause, const failure_t *failure, running_job_t *job);
-/* Tells the client the root cause, unless the client has been told already. */
+/* Has the rank that failed first take the place of the one whose exit came first. Call it when the
+ * ranks' output has arrived. */
+void root_cause_settle(root_cause_t *root_cause);
+/* Settles the root cause, and tells the client of it and of the other ranks that have failed, unless
+ * the client has been told already. */
 void root_cause_announce(root_cause_t *root_cause);
 
 /* NULL if nothing has failed. */

@@ -379,6 +379,7 @@ static void on_review(void *context)
     if (is_consulting || job_set_has_work(session->job_set) ||
         !streams_flush(job_set_streams(session->job_set)))
         return;
+    root_cause_settle(session->root_cause);
     bool restarts = may_restart(session);
     session->lacks_input = restarts && !streams_rewind_input(job_set_streams(session->job_set));
     if (restarts && !session->lacks_input)
@@ -406,7 +407,6 @@ session_t *session_create(const head_parts_t *head, connection_t *connection,
                            .submission = *submission,
                            .connection = connection,
                            .life = {.table = life, .owner = session, .state = QUEUED},
-                           .root_cause = root_cause_create(connection, head->fleet),
                            .reviewer = watch_timer(head->loop, on_review, session),
                            .timeout = watch_timer(head->loop, on_timeout, session),
                            .save_deadline = watch_timer(head->loop, on_save_deadline, session)};
@@ -414,6 +414,8 @@ session_t *session_create(const head_parts_t *head, connection_t *connection,
     dispatcher_add(connection_dispatcher(connection), from_mpirun, session);
     session->job_set = job_set_create(head, connection, &session->submission, session->reviewer,
                                       &job_set_handlers, session);
+    session->root_cause = root_cause_create(head, job_set_owner(session->job_set),
+ streams_stderr_notes(job_set_streams(session->job_set)));
     session->teardown = teardown_create(head, session->job_set, session->root_cause);
     const scheduler_t *scheduler = platform_scheduler(head->platform);
     if (scheduler)

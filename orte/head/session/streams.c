@@ -17,6 +17,7 @@ struct streams {
     watch_t *written;
     console_t *console;
     repeats_t *repeats;
+    stderr_notes_t notes;
     bool has_moved;
     int input;
     off_t input_start;     /* -1 unless the input is a file and the job may start again */
@@ -61,6 +62,7 @@ static void on_repeats(void *context, const char *line)
 void streams_destroy(streams_t *streams)
 {
     repeats_destroy(streams->repeats);
+    stderr_notes_prune(&streams->notes, NULL);
     console_destroy(streams->console);
     fd_close_later(&streams->input);
     free(streams->input_loss);
@@ -148,6 +150,7 @@ bool streams_check_ranks(const streams_t *streams, uint32_t size, problem_t *pro
 void streams_connect(streams_t *streams, const running_job_t *job)
 {
     job_t *description = job->description;
+    stderr_notes_prune(&streams->notes, streams->head->jobs);
     if (job->number == 1 && description->numbering.restart_count == 0)
         move_earlier_output(streams);
     for (uint32_t rank = 0; rank < description->map.size; rank++) {
@@ -205,33 +208,46 @@ static void on_input_taken(void *context, message_t *report)
                  report->wants_more);
 }
 
-/* What the console is to show in place of this output, or NULL for all of it. Caller unrefs. */
-static bytes_t *abridge(const streams_t *streams, const job_t *job, const origin_t *origin,
-                        span_t data)
+/* Takes note of output that may hold a rank's errors. Returns what the console is to show in its
+ * place, or NULL for all of it. Caller unrefs. */
+static bytes_t *examine_errors(streams_t *streams, const running_job_t *job, const origin_t *origin,
+                               span_t data)
 {
     const console_options_t *console = &streams->owner->submission->console;
-    bool has_errors = origin->stream == STREAM_STDERR || job->options.merge_stderr;
     bool is_shown = !console->files_only || !console->files[origin->stream];
-    return has_errors && is_shown && job->options.params.iof_help_aggregate && data.size > 0
-               ? repeats_remove(streams->repeats, job->id, origin, data)
+    stderr_notes_take(&streams->notes, job, origin->rank, data, is_shown,
+                      loop_now(streams->head->loop));
+    return is_shown && job->description->options.params.iof_help_aggregate
+               ? repeats_remove(streams->repeats, job->description->id, origin, data)
                : NULL;
 }
 
+/* A rank whose stdout is not shown has its stderr merged here, since that is still to be shown. */
 static void on_output(void *context, message_t *report)
 {
-    const streams_t *streams = context;
+    streams_t *streams = context;
     const running_job_t *job = jobs_find(streams->head->jobs, report->job);
-    if (report->output.rank >= job->description->map.size)
+    uint32_t rank = report->output.rank;
+    span_t data = report->output.data;
+    if (rank >= job->description->map.size)
         return;
-    bool is_chosen = job_shows_stdout(job->description, report->output.rank),
-         is_shown = is_chosen || report->output.stream == STREAM_STDERR,
-         is_merged_here = job->description->options.merge_stderr && !is_chosen;
+    bool is_stderr = report->output.stream == STREAM_STDERR,
+         merges = job->description->options.merge_stderr,
+         shows_stdout = job_shows_stdout(job->description, rank);
     origin_t origin =
-        origin_of(job, report->output.rank, is_merged_here ? STREAM_STDOUT : report->output.stream);
-    bytes_t *abridged = is_shown ? abridge(streams, job->description, &origin, report->output.data)
-                                 : bytes_create(0);
-    console_write(streams->console, report->job, &origin, report->output.data, abridged);
+        origin_of(job, rank, merges && !shows_stdout ? STREAM_STDOUT : report->output.stream);
+    bytes_t *abridged = NULL;
+    if (!is_stderr && !shows_stdout)
+        abridged = bytes_create(0);
+    else if ((is_stderr || merges) && data.size > 0)
+        abridged = examine_errors(streams, job, &origin, data);
+    console_write(streams->console, report->job, &origin, data, abridged);
     bytes_unref(abridged);
+}
+
+const stderr_notes_t *streams_stderr_notes(const streams_t *streams)
+{
+    return &streams->notes;
 }
 
 /* A chunk that an earlier attempt asked for is dropped, unless this attempt awaits the same

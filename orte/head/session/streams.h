@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orte/head/parts.h"
+#include "orte/head/session/stderr_notes.h"
 #include "orte/iof/writer.h"
 
 typedef struct streams streams_t;
@@ -23,6 +24,8 @@ bool streams_rewind_input(streams_t *streams);
 /* For the next attempt, which reads the input from its start. */
 void streams_restart(streams_t *streams);
 void streams_print(streams_t *streams, const char *text);
+/* They last as long as the streams. */
+const stderr_notes_t *streams_stderr_notes(const streams_t *streams);
 
 void streams_lose_host(streams_t *streams, const running_job_t *job, uint32_t daemon);
 
