@@ -9,8 +9,10 @@
 
 /* How long a report may come before the failure that it explains. */
 #define RECENT_SECONDS 2.0
-/* The same, where there is further evidence. */
+/* The same for an exception, if its rank then exits with a failure, or the others lose a peer. */
 #define CLEAN_UP_SECONDS 30.0
+/* An MPI library's message about a dead peer can overtake the news of that peer's exit. */
+#define EXIT_NEWS_SECONDS 0.25
 
 void failed_ranks_add(failed_ranks_t *ranks, failed_rank_t rank)
 {
@@ -38,19 +40,34 @@ static int by_rank(const void *a, const void *b)
     return proc_compare(&left, &right);
 }
 
+static bool has_lost_peer(const failed_rank_t *rank)
+{
+    return rank->report == SAYS_PEER_GONE || rank->failure.signal == SIGPIPE;
+}
+
 static int by_blame(const void *a, const void *b)
 {
     const failed_rank_t *left = a, *right = b;
-    if (left->lost_peer != right->lost_peer)
-        return left->lost_peer ? 1 : -1;
+    if (has_lost_peer(left) != has_lost_peer(right))
+        return has_lost_peer(left) ? 1 : -1;
     return left->time < right->time ? -1 : left->time > right->time ? 1 : by_rank(a, b);
+}
+
+static void sort_by_blame(failed_ranks_t *ranks)
+{
+    qsort(ranks->items, ranks->count, sizeof *ranks->items, by_blame);
 }
 
 static failed_rank_t date_by_report(failed_rank_t rank, rank_notes_t notes)
 {
-    rank.time = MIN(rank.time, notes.began);
-    rank.lost_peer |= notes.error == SAYS_PEER_GONE;
+    rank.time = MIN(rank.time, notes.time + (notes.error == SAYS_ERROR ? EXIT_NEWS_SECONDS : 0));
+    rank.report = notes.error;
     return rank;
+}
+
+static double longest_wait_after(error_text_t report)
+{
+    return report > SAYS_ERROR ? CLEAN_UP_SECONDS : RECENT_SECONDS;
 }
 
 /* The ranks that have failed before we could tell them to end. */
@@ -60,78 +77,83 @@ static failed_ranks_t list_certain(const failed_ranks_t *exits, const stderr_not
     for (size_t i = 0; i < exits->count; i++) {
         failed_rank_t rank = exits->items[i];
         rank_notes_t own = stderr_notes_find(notes, proc_of(&rank.failure));
-        double allowed = own.error > SAYS_ERROR ? CLEAN_UP_SECONDS : RECENT_SECONDS;
-        bool has_reported = own.error != SAYS_NOTHING && rank.time - own.ended <= allowed;
-        rank.lost_peer = rank.failure.signal == SIGPIPE;
+        bool has_reported =
+            own.error != SAYS_NOTHING && rank.time - own.time <= longest_wait_after(own.error);
         if (!rank.is_late)
             failed_ranks_add(&certain, has_reported ? date_by_report(rank, own) : rank);
     }
-    qsort(certain.items, certain.count, sizeof *certain.items, by_blame);
+    sort_by_blame(&certain);
     return certain;
 }
 
-/* What the other ranks' reports are judged against. */
+/* The search among the ranks that have reported an error, and that we have told to end. */
 typedef struct {
-    failed_rank_t first; /* of the certain */
-    double ending;       /* a report that began later may be an effect of our own SIGTERM */
-    int status; /* of the exit that has ended the job */
-    failed_ranks_t exits; /* by rank; borrows the details */
-} evidence_t;
+    failed_ranks_t order;
+    failed_ranks_t exits;  /* by rank; borrows the details */
+    failed_rank_t trigger; /* the exit that has ended the job */
+    failed_rank_t first;   /* of the certain */
+    failed_rank_t suspect; /* the best of those whose report is too little by itself */
+} search_t;
 
-static bool has_failed_too(const evidence_t *evidence, rank_notes_t notes, bool has_exited)
+static double distance_from_first(const search_t *search, const failed_rank_t *rank)
 {
-    bool is_recent =
-        notes.began <= evidence->ending && evidence->first.time - notes.ended <= RECENT_SECONDS;
-    return is_recent && (notes.error > SAYS_ERROR || has_exited || evidence->first.lost_peer);
+    return fabs(search->first.time - rank->time);
 }
 
-/* `latest` becomes the last rank with an exception that is too old to count by itself. */
-static void add_reporters(failed_ranks_t *order, const evidence_t *evidence, const job_notes_t *job,
-                          failed_rank_t *latest)
+/* A report that comes after the trigger may be a signal handler's answer to our SIGTERM. That is
+ * unlikely only for an exception in a rank that has then died of the signal. */
+static void weigh(search_t *search, failed_rank_t rank)
+{
+    bool is_before_end = rank.time <= search->trigger.time,
+         is_recent = is_before_end && search->first.time - rank.time <= RECENT_SECONDS,
+         is_only_report = rank.is_late && search->first.report == SAYS_NOTHING,
+         may_be_cause =
+             is_before_end ? !has_lost_peer(&rank) : rank.report == SAYS_EXCEPTION && !rank.is_late;
+    double distance = distance_from_first(search, &rank);
+    if (is_recent && (rank.report > SAYS_ERROR || is_only_report))
+        failed_ranks_add(&search->order, rank);
+    else if (may_be_cause && distance <= longest_wait_after(rank.report) &&
+             distance < distance_from_first(search, &search->suspect))
+        search->suspect = rank;
+}
+
+static void search_job(search_t *search, const job_notes_t *job)
 {
     for (uint32_t rank = 0; rank < job->size; rank++) {
         rank_notes_t notes = job->ranks[rank];
-        failed_rank_t reporter = {.failure = {.kind = FAILURE_ERROR,
-                                              .job = job->id,
-                                              .rank = rank,
-                                              .host = notes.host,
-                                              .status = evidence->status},
-                                  .job_number = job->number,
-                                  .time = notes.began};
-        const failed_rank_t *exit = bsearch(&reporter, evidence->exits.items, evidence->exits.count,
-                                            sizeof reporter, by_rank);
-        if (notes.error == SAYS_NOTHING || (exit && !exit->is_late))
-            continue;
-        reporter = date_by_report(exit ? *exit : reporter, notes);
-        if (has_failed_too(evidence, notes, exit != NULL))
-            failed_ranks_add(order, reporter);
-        else if (notes.error == SAYS_EXCEPTION && notes.began <= evidence->ending &&
-                 notes.began > latest->time)
-            *latest = reporter;
+        failure_t error = {.kind = FAILURE_ERROR,
+                           .job = job->id,
+                           .rank = rank,
+                           .host = notes.host,
+                           .status = failure_exit_status(&search->trigger.failure)};
+        failed_rank_t ended = {.failure = error, .job_number = job->number, .time = notes.time};
+        const failed_rank_t *exit =
+            bsearch(&ended, search->exits.items, search->exits.count, sizeof ended, by_rank);
+        if (notes.error != SAYS_NOTHING && (!exit || exit->is_late))
+            weigh(search, date_by_report(exit ? *exit : ended, notes));
     }
 }
 
 failed_ranks_t blame_order(const failed_ranks_t *exits, const stderr_notes_t *notes)
 {
-    failed_ranks_t order = list_certain(exits, notes);
-    evidence_t evidence = {
-        .first = order.items[0],
-        .ending = exits->items[0].time,
- .status = failure_exit_status(&exits->items[0].failure),
+    search_t search = {
+        .order = list_certain(exits, notes),
         .exits = {.items = xmemdup(exits->items, exits->count * sizeof *exits->items),
-                  .count = exits->count}};
-    qsort(evidence.exits.items, exits->count, sizeof *exits->items, by_rank);
-    failed_rank_t latest = {.time = -INFINITY};
+                  .count = exits->count},
+        .trigger = exits->items[0],
+        .suspect.time = INFINITY};
+    search.first = search.order.items[0];
+    qsort(search.exits.items, exits->count, sizeof *exits->items, by_rank);
     for (const job_notes_t *job = notes->jobs; job; job = job->next)
-        add_reporters(&order, &evidence, job, &latest);
-    free(evidence.exits.items);
-    qsort(order.items, order.count, sizeof *order.items, by_blame);
-    /* If every rank has only lost a peer, the cause must have been slow to clean up. */
-    if (order.items[0].lost_peer && order.items[0].time - latest.time <= CLEAN_UP_SECONDS) {
-        failed_ranks_add(&order, latest);
-        qsort(order.items, order.count, sizeof *order.items, by_blame);
+        search_job(&search, job);
+    free(search.exits.items);
+    sort_by_blame(&search.order);
+    /* If every rank so far has only lost a peer, the cause is still missing. */
+    if (has_lost_peer(search.order.items) && search.suspect.time < INFINITY) {
+        failed_ranks_add(&search.order, search.suspect);
+        sort_by_blame(&search.order);
     }
-    return order;
+    return search.order;
 }
 
 /* Takes the ranks of one job, sorted. */
@@ -176,7 +198,8 @@ phrase_t blame_describe_others(const failed_ranks_t *order, const failure_t *cau
     if (others.count == 0)
         return (phrase_t){""};
     const failed_rank_t *next = others.items;
-    phrase_t text = phrase_of("next, %s", failure_describe(&next->failure, fleet, next->job_number).text);
+    phrase_t text =
+        phrase_of("next, %s", failure_describe(&next->failure, fleet, next->job_number).text);
     if (others.count > 1)
         text = phrase_of("%s; then %s failed too", text.text,
                          describe_ranks(others.items + 1, others.count - 1, fleet).text);

@@ -1,8 +1,9 @@
 /* Puts the ranks that have failed in the likeliest order of cause and effect.
  *
  * The order of their exits says little: a rank that raises an exception closes its connections
- * while it cleans up, so its peers often exit first, and it is then ended by us. Its stderr is better
- * evidence. All times are those of arrival at the head, so the hosts' clocks play no part. */
+ * while it cleans up, so its peers often exit first, and it is then ended by us. Its stderr is
+ * better evidence. All times are those of arrival at the head, so the hosts' clocks play no part.
+ */
 #pragma once
 
 #include "orte/head/session/stderr_notes.h"
@@ -11,8 +12,8 @@ typedef struct {
     failure_t failure;
     uint32_t job_number;
     double time;
-    bool is_late;    /* the rank had been told to end, so it may only have obeyed */
-    bool lost_peer; /* set by blame_order */
+    bool is_late;        /* the rank had been told to end, so it may only have obeyed */
+    error_text_t report; /* set by blame_order */
 } failed_rank_t;
 
 /* Zero is empty. */

@@ -7,7 +7,7 @@
 
 typedef struct {
     error_text_t error;
-    double began, ended; /* when the first and the last of that report arrived */
+    double time; /* when the start of that report arrived */
     uint32_t host;
     char *unshown; /* or NULL */
 } rank_notes_t;
