@@ -71,7 +71,7 @@ def ps_fits_a_large_job_on_a_screen():
     wait_for(lambda: "1 running: rank 50 on n2" in rollcall("ps").out, "the others to sleep")
     text = rollcall("ps").expect().out
     assert len(text.splitlines()) < 10 and re.search(r"memory: .*; high: rank 50 on n2\n", text), text
-    assert len(re.findall(r"rank \d+ on n\d, pid \d+: not joined, \w+, \d+% CPU, \d+ MB", rollcall("ps --all").out)) == 80
+    assert len(re.findall(r"rank \d+ on n\d, pid \d+: started, \w+, \d+% CPU, \d+ MB", rollcall("ps --all").out)) == 80
     assert ps()[0]["ranks"][50]["rss_kb"] > 100_000 and ps()[0]["ranks"][50]["cpu_seconds"] > 0
     job.process.terminate()
     job.finish().expect(143)

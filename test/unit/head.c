@@ -103,7 +103,7 @@ START_TEST(jobs_wait_their_turn)
     wait_for(5);
     expect(first, 0, "");
     expect(second, -1, "");
-    ck_assert_contains(status->report, "rank 2 on n1, pid 1002: not joined");
+    ck_assert_contains(status->report, "rank 2 on n1, pid 1002: started");
     wait_for(2);
     expect(second, 0, "");
     finish();

@@ -63,23 +63,27 @@ static bool is_in_finalize(const char *stack)
 }
 
 /* A fence is open on a host only when all the job's ranks there are in it, so one rank's stack
- * holds for them all. */
-static void note_finalizing(const report_t *report, const stack_report_t *group)
+ * holds for them all. Where all stacks are shown, each rank's own counts. */
+static void note_finalizing(const traces_t *traces, const stack_report_t *group)
 {
+    const report_t *report = traces->report;
     const running_job_t *job = jobs_find(report->head->jobs, group->job);
     roll_answer_t *answer = report->roll.answer;
     if (!job || !is_in_finalize(group->stack))
         return;
     const map_t *map = &job->description->map;
-    bool *is_finalizing = NEW_ARRAY(bool, report->head->fleet->size);
+    bool by_rank = traces->are_shown;
+    bool *is_finalizing = NEW_ARRAY(bool, by_rank ? map->size : report->head->fleet->size);
     for (size_t i = 0; i < group->ranks.count; i++)
         if (group->ranks.items[i] < map->size)
-            is_finalizing[map->host[group->ranks.items[i]]] = true;
+            is_finalizing[by_rank ? group->ranks.items[i] : map->host[group->ranks.items[i]]] =
+                true;
     for (size_t i = 0; i < answer->rank_count; i++) {
         rank_report_t *rank = &answer->ranks[i];
-        rank->is_finalizing |= rank->proc.job == group->job && rank->proc.rank < map->size &&
-                               rank->state == RANK_JOINED &&
-                               is_finalizing[map->host[rank->proc.rank]];
+        rank->is_finalizing |=
+            rank->proc.job == group->job && rank->proc.rank < map->size &&
+            rank->state == RANK_JOINED &&
+            is_finalizing[by_rank ? rank->proc.rank : map->host[rank->proc.rank]];
     }
     free(is_finalizing);
 }
@@ -88,8 +92,8 @@ static void on_stacks(void *context, void *stacks)
 {
     traces_t *traces = context;
     stacks_question.merge(&traces->stacks, stacks);
-    for (size_t i = 0; !traces->are_shown && i < traces->stacks.count; i++)
-        note_finalizing(traces->report, &traces->stacks.items[i]);
+    for (size_t i = 0; i < traces->stacks.count; i++)
+        note_finalizing(traces, &traces->stacks.items[i]);
     report_resume(traces->report);
 }
 

@@ -75,6 +75,20 @@ static void list_missing(const roll_t *roll, const fence_report_t *fence, const 
     free(on_host);
 }
 
+/* A rank in MPI_Finalize can be in no other fence than that call's, which comes last. */
+static bool is_of_finalize(const roll_t *roll, const fence_report_t *fence, const bool *has_begun)
+{
+    const running_job_t *job =
+        fence->proc_count > 0 ? jobs_find(roll->jobs, fence->procs->job) : NULL;
+    for (size_t i = 0; job && i < roll->answer->rank_count; i++) {
+        const rank_report_t *rank = &roll->answer->ranks[i];
+        if (rank->is_finalizing && rank->proc.job == fence->procs->job &&
+            has_begun[job->description->map.host[rank->proc.rank]])
+            return true;
+    }
+    return false;
+}
+
 static wait_t examine_fence(const roll_t *roll, const fence_report_t *fence)
 {
     bool *has_begun = NEW_ARRAY(bool, roll->fleet->size);
@@ -85,7 +99,8 @@ static wait_t examine_fence(const roll_t *roll, const fence_report_t *fence)
             for (size_t j = 0; j < report->daemon_count; j++)
                 has_begun[report->daemons[j]] = true;
     }
-    wait_t wait = {.purpose = fence->purpose,
+    wait_t wait = {.purpose =
+                       is_of_finalize(roll, fence, has_begun) ? "MPI_Finalize" : fence->purpose,
                    .awaited = idset_of(fence->awaited, fence->awaited_count)};
     list_missing(roll, fence, has_begun, &wait);
     free(has_begun);
@@ -140,8 +155,11 @@ findings_t roll_examine(const roll_t *roll, const running_job_t *job)
 {
     uint32_t id = job->description->id, size = job->description->map.size;
     findings_t findings = {.job = job, .ranks = NEW_ARRAY(rank_report_t, size), .size = size};
-    for (uint32_t rank = 0; rank < size; rank++)
+    findings.awaits_joining = job->number > 1;
+    for (uint32_t rank = 0; rank < size; rank++) {
         findings.ranks[rank] = roll_find_rank(roll, (proc_t){id, rank});
+        findings.awaits_joining |= findings.ranks[rank].has_joined;
+    }
     for (size_t i = 0; i < roll->answer->fence_count; i++)
         if (involves(&roll->answer->fences[i], id))
             *APPEND(findings.waits, findings.wait_count) =

@@ -46,6 +46,7 @@ typedef struct {
     const running_job_t *job;
     rank_report_t *ranks; /* by rank */
     uint32_t size;
+    bool awaits_joining; /* one of its ranks has joined, or a rank has spawned it */
     wait_t *waits;
     size_t wait_count;
 } findings_t;

@@ -7,14 +7,14 @@
 
 enum { MOST_RANKS_LISTED = 32 };
 
-const char *rank_state_name(rank_state_t state)
+const char *rank_state_name(const findings_t *findings, rank_state_t state)
 {
     static const char *const names[] = {[RANK_UNKNOWN] = "no answer",
                                         [RANK_STARTED] = "not joined",
                                         [RANK_JOINED] = "joined",
                                         [RANK_FINALIZED] = "finalized",
                                         [RANK_ENDED] = "ended"};
-    return names[state];
+    return state == RANK_STARTED && !findings->awaits_joining ? "started" : names[state];
 }
 
 const char *activity_name(activity_t activity)
@@ -26,15 +26,15 @@ const char *activity_name(activity_t activity)
     return names[activity];
 }
 
-static void print_rank(FILE *out, const running_job_t *job, const rank_report_t *rank)
+static void print_rank(FILE *out, const findings_t *findings, const rank_report_t *rank)
 {
     const usage_t *usage = &rank->usage;
-    fprintf(out, "  rank %u on %s", rank->proc.rank, job_host_name(job, rank->proc.rank));
+    fprintf(out, "  rank %u on %s", rank->proc.rank, job_host_name(findings->job, rank->proc.rank));
     if (rank->pid)
         fprintf(out, ", pid %u", rank->pid);
     fprintf(out, ": %s",
             rank->state == RANK_ENDED ? describe_wait_status(rank->wait_status)
-                                      : rank_state_name(rank->state));
+                                      : rank_state_name(findings, rank->state));
     if (usage->activity)
         fprintf(out, ", %s, %u%% CPU, %s", activity_name(usage->activity), usage->cpu_percent,
                 amount_of(QUANTITY_KILOBYTES, (double) usage->rss_kb).text);
@@ -75,7 +75,7 @@ static void print_ranks_in_short(FILE *out, const findings_t *findings)
         if (findings_count(findings, state) > 0)
             fprintf(out, "  %s: %s\n",
                     job_describe_ranks(findings->job, findings_list(findings, state)).text,
-                    rank_state_name(state));
+                    rank_state_name(findings, state));
     for (activity_t activity = ACTIVITIES - 1; activity > ACTIVITY_UNKNOWN; activity--)
         print_activity(out, findings, activity);
     print_spread(out, findings, QUANTITY_CPU_PERCENT);
@@ -107,7 +107,7 @@ static void print_ranks(FILE *out, const head_parts_t *head, const roll_t *roll,
     findings_t findings = roll_examine(roll, job);
     if (lists_all || findings.size <= MOST_RANKS_LISTED)
         for (uint32_t rank = 0; rank < findings.size; rank++)
-            print_rank(out, job, &findings.ranks[rank]);
+            print_rank(out, &findings, &findings.ranks[rank]);
     else
         print_ranks_in_short(out, &findings);
     for (size_t i = print_finalizing(out, &findings) ? findings.wait_count : 0;

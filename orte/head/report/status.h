@@ -15,7 +15,8 @@ typedef struct report {
 /* Caller frees. */
 char *status_as_text(const report_t *report);
 
-const char *rank_state_name(rank_state_t state);
+/* A rank is "not joined" only if it is awaited, as a program without MPI never joins. */
+const char *rank_state_name(const findings_t *findings, rank_state_t state);
 const char *activity_name(activity_t activity);
 
 static inline bool inquiry_is_about(const inquiry_t *inquiry, const owner_t *owner)

@@ -31,12 +31,13 @@ static json_t *entry_as_json(const head_parts_t *head, const owner_t *owner, uin
                      owner_age(head, owner), "ranks", "collectives");
 }
 
-static json_t *rank_as_json(const roll_t *roll, const rank_report_t *rank)
+static json_t *rank_as_json(const roll_t *roll, const findings_t *findings,
+                            const rank_report_t *rank)
 {
     const usage_t *usage = &rank->usage;
     json_t *about = proc_as_json(roll, rank->proc);
     json_object_set_new(about, "pid", rank->pid ? json_integer(rank->pid) : json_null());
-    json_object_set_new(about, "state", json_string(rank_state_name(rank->state)));
+    json_object_set_new(about, "state", json_string(rank_state_name(findings, rank->state)));
     json_object_set_new(about, "in_finalize", json_boolean(rank->is_finalizing));
     json_object_set_new(about, "activity", json_from_text(activity_name(usage->activity)));
     json_object_set_new(about, "cpu_percent",
@@ -53,7 +54,7 @@ static void add_findings(json_t *entry, const roll_t *roll, const running_job_t 
     findings_t findings = roll_examine(roll, job);
     for (uint32_t rank = 0; rank < findings.size; rank++)
         json_array_append_new(json_object_get(entry, "ranks"),
-                              rank_as_json(roll, &findings.ranks[rank]));
+                              rank_as_json(roll, &findings, &findings.ranks[rank]));
     for (size_t i = 0; i < findings.wait_count; i++)
         json_array_append_new(json_object_get(entry, "collectives"),
                               wait_as_json(roll, &findings.waits[i]));
