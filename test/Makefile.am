@@ -18,11 +18,12 @@ test_simulate_LDADD = $(runtime_libs)
 if HAVE_CHECK
 check_PROGRAMS += test/unit-tests test/core-tests
 test_core_tests_SOURCES = $(simulated_sources) \
-	test/unit/core.c test/unit/daemon.c test/unit/errmgr.c test/unit/head.c test/unit/overlay.c \
+	test/unit/blame.c test/unit/core.c test/unit/daemon.c test/unit/errmgr.c test/unit/head.c test/unit/overlay.c \
 	test/unit/suites.c test/unit/suites.h
 test_core_tests_LDADD = $(runtime_libs) $(CHECK_LIBS)
 test_unit_tests_SOURCES = $(tested_sources) $(sim_sources) \
 	test/unit/archive.c test/unit/blocks.c test/unit/dataplane.c test/unit/grpcomm.c test/unit/hosts.c \
+	test/unit/fold.c \
 	test/unit/isolation.c test/unit/main.c test/unit/mca.c test/unit/pmi.c test/unit/proto.c test/unit/rmaps.c \
 	test/unit/samples.c test/unit/samples.h test/unit/suites.c test/unit/suites.h test/unit/util.c \
 	test/unit/stacks.c orte/libraries/waits.c

@@ -171,7 +171,8 @@ void local_ranks_take_exit(local_ranks_t *ranks, const tasks_t *tasks, uint32_t 
                           : !in_mpi                                   ? FAILURE_EXIT
                           : wait_status == 0 && rank->defers_finalize ? FAILURE_EXIT_MAYBE_IN_MPI
                                                                       : FAILURE_EXIT_IN_MPI;
-    if (rank->has_aborted || (rank->is_excused ? has_obeyed(wait_status) : wait_status == 0 && !in_mpi))
+    if (rank->has_aborted ||
+        (rank->is_excused ? has_obeyed(wait_status) : wait_status == 0 && !in_mpi))
         return;
     failure_t failure = failure_of_process(kind, wait_status);
     failure.detail = tasks_explain_death(tasks, index, wait_status);

@@ -45,7 +45,7 @@ struct console {
     const console_options_t *options;
     const console_handlers_t *handlers;
     void *context;
-    writer_t *writer; /* NULL once output is discarded */
+    writer_t *writer;        /* NULL once output is discarded */
     folded_output_t *folded; /* if not NULL, it takes the place of the screens */
     screen_t screens[STREAMS];
     bool shared_screen;
@@ -330,13 +330,14 @@ console_t *console_create(loop_t *loop, writer_t *writer, const console_options_
                           const console_handlers_t *handlers, void *context)
 {
     console_t *console = NEW(console_t);
-    *console = (console_t){.loop = loop,
-                           .options = options,
-                           .handlers = handlers,
-                           .context = context,
-                           .writer = writer,
- .folded = options->folds ? folded_output_create(loop, writer, options) : NULL,
-                           .shared_screen = writer->has_one_screen};
+    *console =
+        (console_t){.loop = loop,
+                    .options = options,
+                    .handlers = handlers,
+                    .context = context,
+                    .writer = writer,
+                    .folded = options->folds ? folded_output_create(loop, writer, options) : NULL,
+                    .shared_screen = writer->has_one_screen};
     writer->written = on_written;
     writer->context = console;
     for (screen_t *screen = console->screens; screen < console->screens + STREAMS; screen++)

@@ -57,7 +57,7 @@ typedef struct share {
 typedef struct line {
     share_t *share;
     double due;
-    struct line *prev, *next;    /* in the rank's queue */
+    struct line *prev, *next;   /* in the rank's queue */
     struct line *older, *newer; /* among all lines */
 } line_t;
 

@@ -61,7 +61,9 @@ static void end_open_line(folded_output_t *output, stream_t stream)
 static void start_line(folded_output_t *output, const folded_line_t *line, const char *ranks)
 {
     const char *tag = output->options->tag ? output->options->tag : "";
-    const char *own = label_has_field(tag, "rR") ? "" : line->job_number > 1 ? "[job %j: %r] " : "[%r] ";
+    const char *own = label_has_field(tag, "rR") ? ""
+                      : line->job_number > 1     ? "[job %j: %r] "
+                                                 : "[%r] ";
     origin_t origin = {.job_number = line->job_number, .stream = line->stream, .ranks = ranks};
     char *pattern = xasprintf("%s%s", own, tag), *start = label_expand(pattern, &origin);
     end_open_line(output, line->stream);
@@ -118,14 +120,15 @@ folded_output_t *folded_output_create(loop_t *loop, writer_t *writer,
                                       const console_options_t *options)
 {
     folded_output_t *output = NEW(folded_output_t);
-    *output = (folded_output_t){.loop = loop,
-                                .writer = writer,
-                                .options = options,
-                                .fold = fold_create(&(fold_settings_t){.delay = options->fold_delay,
-                                                                       .most_bytes = MOST_HELD_BYTES,
-                                                                       .print = print_line,
-                                                                       .context = output}),
-                                .next_due = watch_timer(loop, print_due, output)};
+    *output =
+        (folded_output_t){.loop = loop,
+                          .writer = writer,
+                          .options = options,
+                          .fold = fold_create(&(fold_settings_t){.delay = options->fold_delay,
+                                                                 .most_bytes = MOST_HELD_BYTES,
+                                                                 .print = print_line,
+                                                                 .context = output}),
+                          .next_due = watch_timer(loop, print_due, output)};
     return output;
 }
 

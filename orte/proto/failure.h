@@ -19,8 +19,8 @@ typedef enum {
     FAILURE_LEFT_EARLY, /* status or signal; it ended while others needed it, as detail says */
     FAILURE_HANG,       /* detail is the time without progress; with no culprit, RANK_ALL on
                            DAEMON_UNKNOWN */
-    FAILURE_ERROR, /* it had reported an error, but was ended before it could exit; status is that of
-                      the rank that did exit */
+    FAILURE_ERROR, /* it had reported an error, but was ended before it could exit; status is that
+                      of the rank that did exit */
 
     /* Of a job */
     FAILURE_SERVICE, /* host, status, detail: its PMI server or its collectives have failed */

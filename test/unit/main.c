@@ -6,6 +6,7 @@ int main(void)
                                          {"mca", add_mca_tests},
                                          {"blocks", add_blocks_tests},
                                          {"grpcomm", add_grpcomm_tests},
+                                         {"fold", add_fold_tests},
                                          {"hosts", add_hosts_tests},
                                          {"rmaps", add_rmaps_tests},
                                          {"pmi", add_pmi_tests},

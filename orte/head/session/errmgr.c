@@ -87,7 +87,7 @@ bool errmgr_lets_others_save(const failure_t *failure)
 {
     sigset_t requests = signals_catchable(false);
     return failure->kind == FAILURE_EXIT || failure->kind == FAILURE_EXIT_IN_MPI ||
- failure->kind == FAILURE_ERROR ||
+           failure->kind == FAILURE_ERROR ||
            (failure->kind == FAILURE_SIGNAL && !is_consequence(failure) &&
             sigismember(&requests, failure->signal));
 }

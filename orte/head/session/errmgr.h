@@ -42,7 +42,8 @@ bool errmgr_lets_others_save(const failure_t *failure);
 bool errmgr_outranks(const failure_t *later, const failure_t *earlier, bool under_scheduler);
 /* Whether a rank has failed by itself, after it had started. */
 bool errmgr_is_rank_death(const failure_t *failure);
-/* Whether `to` may be reported in place of `from`, if the ranks' stderr shows that it came first. */
+/* Whether `to` may be reported in place of `from`, if the ranks' stderr shows that it came first.
+ */
 bool errmgr_may_shift_blame(const failure_t *from, const failure_t *to);
 
 typedef struct {

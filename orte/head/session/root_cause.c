@@ -1,7 +1,8 @@
 /* Keeps at most one failure for each attempt, and the exit status comes from that failure alone.
  * The first failure is kept, and a later one replaces it only while it is PENDING and
- * errmgr_outranks prefers the later, or blame.c finds that another rank failed first. So the status does not change once the user has been told the
- * cause. The one exception is lost output, which replaces any root cause whose status is 0. */
+ * errmgr_outranks prefers the later, or blame.c finds that another rank failed first. So the status
+ * does not change once the user has been told the cause. The one exception is lost output, which
+ * replaces any root cause whose status is 0. */
 #include "orte/head/session/root_cause.h"
 
 #include "opal/util/text.h"
@@ -37,8 +38,9 @@ static void on_late_failure(void *context, message_t *report)
 {
     root_cause_t *root_cause = context;
     const running_job_t *job = jobs_find(root_cause->head->jobs, report->job);
-    note_exit(root_cause, (failed_rank_t){
-                              .failure = report->failure, .job_number = job->number, .is_late = true});
+    note_exit(
+        root_cause,
+        (failed_rank_t){.failure = report->failure, .job_number = job->number, .is_late = true});
 }
 
 root_cause_t *root_cause_create(const head_parts_t *head, const owner_t *owner,

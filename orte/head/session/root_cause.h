@@ -9,7 +9,7 @@ typedef struct root_cause root_cause_t;
 
 /* Borrows all. */
 root_cause_t *root_cause_create(const head_parts_t *head, const owner_t *owner,
- const stderr_notes_t *notes);
+                                const stderr_notes_t *notes);
 void root_cause_destroy(root_cause_t *root_cause);
 /* For the next attempt. */
 void root_cause_reset(root_cause_t *root_cause);
@@ -25,8 +25,8 @@ void root_cause_survive(root_cause_t *root_cause, const failure_t *failure, runn
 /* Has the rank that failed first take the place of the one whose exit came first. Call it when the
  * ranks' output has arrived. */
 void root_cause_settle(root_cause_t *root_cause);
-/* Settles the root cause, and tells the client of it and of the other ranks that have failed, unless
- * the client has been told already. */
+/* Settles the root cause, and tells the client of it and of the other ranks that have failed,
+ * unless the client has been told already. */
 void root_cause_announce(root_cause_t *root_cause);
 
 /* NULL if nothing has failed. */

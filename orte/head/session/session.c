@@ -414,8 +414,9 @@ session_t *session_create(const head_parts_t *head, connection_t *connection,
     dispatcher_add(connection_dispatcher(connection), from_mpirun, session);
     session->job_set = job_set_create(head, connection, &session->submission, session->reviewer,
                                       &job_set_handlers, session);
-    session->root_cause = root_cause_create(head, job_set_owner(session->job_set),
- streams_stderr_notes(job_set_streams(session->job_set)));
+    session->root_cause =
+        root_cause_create(head, job_set_owner(session->job_set),
+                          streams_stderr_notes(job_set_streams(session->job_set)));
     session->teardown = teardown_create(head, session->job_set, session->root_cause);
     const scheduler_t *scheduler = platform_scheduler(head->platform);
     if (scheduler)
