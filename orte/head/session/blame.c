@@ -55,7 +55,8 @@ static int by_blame(const void *a, const void *b)
 
 static void sort_by_blame(failed_ranks_t *ranks)
 {
-    qsort(ranks->items, ranks->count, sizeof *ranks->items, by_blame);
+    if (ranks->count > 1)
+        qsort(ranks->items, ranks->count, sizeof *ranks->items, by_blame);
 }
 
 static failed_rank_t date_by_report(failed_rank_t rank, rank_notes_t notes)
@@ -136,13 +137,16 @@ static void search_job(search_t *search, const job_notes_t *job)
 
 failed_ranks_t blame_order(const failed_ranks_t *exits, const stderr_notes_t *notes)
 {
+    failed_ranks_t certain = list_certain(exits, notes);
+    if (certain.count == 0)
+        return certain;
     search_t search = {
-        .order = list_certain(exits, notes),
+        .order = certain,
+        .first = certain.items[0],
         .exits = {.items = xmemdup(exits->items, exits->count * sizeof *exits->items),
                   .count = exits->count},
         .trigger = exits->items[0],
         .suspect.time = INFINITY};
-    search.first = search.order.items[0];
     qsort(search.exits.items, exits->count, sizeof *exits->items, by_rank);
     for (const job_notes_t *job = notes->jobs; job; job = job->next)
         search_job(&search, job);

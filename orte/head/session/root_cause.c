@@ -161,7 +161,7 @@ void root_cause_settle(root_cause_t *root_cause)
     if (!is_pending_death(root_cause))
         return;
     failed_ranks_t order = blame_order(&root_cause->exits, root_cause->notes);
-    if (errmgr_may_shift_blame(&root_cause->failure, &order.items->failure))
+    if (order.count > 0 && errmgr_may_shift_blame(&root_cause->failure, &order.items->failure))
         adopt(root_cause, &order.items->failure, order.items->job_number, PENDING);
     failed_ranks_clear(&order);
 }
