@@ -68,17 +68,21 @@ def huge_lines_lose_nothing():
 @case(hosts=2)
 def a_slow_reader_slows_the_ranks():
     os.mkfifo("pipe")
-    reader = Running(f"exec <pipe; {until('go')}; cat")
-    rank = sh("seq -f $PMI_RANK-%0500g 40000; touch done")
-    job = Running(f"exec {launcher()} {hosts(2)} {FOLD} {rank} >pipe")
+    lines, width = 25000, 2000
+    job = Running(f"exec {launcher()} {hosts(2)} {FOLD} {sh(f'exec seq -f $PMI_RANK-%0{width}g {lines}')} >pipe")
 
-    def is_blocked(pid):
-        return "pipe_write" in Path(f"/proc/{pid}/wchan").read_text()
-    wait_for(lambda: sum(is_blocked(pid) for pid, name in job_processes().items() if name == "seq") == 2, "the ranks to block")
-    assert not Path("done").exists()
-    Path("go").touch()
+    def writers():
+        return [Path(f"/proc/{pid}/io") for pid, name in job_processes().items() if name == "seq"]
+    with open("pipe", "rb", buffering=0) as pipe:
+        wait_for(lambda: len(writers()) == 2, "the ranks to start")
+        counters, out = writers(), bytearray()
+        while len(out) < 1 << 20:
+            out += pipe.read(64)
+            written = sum(int(re.search(r"wchar: (\d+)", counter.read_text())[1]) for counter in counters)
+            assert written < 45 << 20, "the fold's 32 MB and the credit have not stopped the ranks"
+        out += pipe.readall()
     job.finish().expect()
-    assert unfold(reader.finish().out) == {rank: [f"{rank}-{i:0500}" for i in range(1, 40001)] for rank in range(2)}
+    assert unfold(out.decode()) == {rank: [f"{rank}-{i:0{width}}" for i in range(1, lines + 1)] for rank in range(2)}
     expect_clean()
 
 
