@@ -490,6 +490,8 @@ EXTRA_rollcall_DEPENDENCIES = orte/exports.list
 runtime_libs = $(HWLOC_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) -lunistring $(LZ4_LIBS) -ldl
 
 mpirun_SOURCES = $(runtime) $(head_sources) $(command_sources) \
+	orte/tools/mpirun/command_hooks.c \
+	orte/tools/mpirun/command_hooks.h \
 	orte/tools/mpirun/front.c \
 	orte/tools/mpirun/front.h \
 	orte/tools/mpirun/input.c \

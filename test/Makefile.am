@@ -6,7 +6,8 @@ AM_CPPFLAGS += $(CHECK_CFLAGS) -DBUILD_FOLDER='"$(abs_builddir)"' -DHAVE_UCX=$(H
 simulated_sources = $(opal_sources) $(core_sources) $(head_sources) orte/sim/agenda.c \
 	test/simulation/cable.c test/simulation/cable.h test/simulation/clock.c test/simulation/clock.h \
 	test/simulation/agents.c test/simulation/host.c test/simulation/mpirun.c test/simulation/network.c \
-	test/simulation/ranks.c test/simulation/transport.c test/simulation/world.c test/simulation/world.h
+	test/simulation/pmi_server.c test/simulation/ranks.c test/simulation/ranks.h test/simulation/tasks.c \
+	test/simulation/transport.c test/simulation/world.c test/simulation/world.h
 
 check_PROGRAMS = test/simulate
 TESTS = $(check_PROGRAMS)

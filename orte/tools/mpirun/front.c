@@ -18,8 +18,8 @@
 #include "orte/net/rendezvous.h"
 #include "orte/net/stream.h"
 #include "orte/odls/leftovers.h"
+#include "orte/tools/mpirun/command_hooks.h"
 #include "orte/tools/mpirun/input.h"
-#include "orte/tools/mpirun/outputs.h"
 
 /* After a second Ctrl-C. The head goes on cleaning up if it needs longer. */
 #define HURRY_SECONDS 1.0

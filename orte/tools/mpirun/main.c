@@ -11,6 +11,7 @@
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "orte/tools/cli/client.h"
+#include "orte/tools/mpirun/command_hooks.h"
 #include "orte/tools/mpirun/front.h"
 #include "orte/tools/mpirun/outputs.h"
 #include "orte/tools/mpirun/preview.h"

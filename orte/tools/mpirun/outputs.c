@@ -2,27 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/file.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
-#include "opal/mca/params.h"
 #include "opal/sys/files.h"
-#include "opal/util/log.h"
-#include "opal/util/text.h"
-#include "orte/hooks/hooks.h"
-#include "orte/net/network.h"
-
-bool features_prepare(command_t *command, problem_t *problem)
-{
-    bool ok = true;
-    command->submission.pid = (uint32_t) getpid();
-    FOR_EACH_HOOKS (hooks, command_hooks)
-        ok = ok && (!hooks->prepare || hooks->prepare(command, problem));
-    return ok;
-}
 
 /* A folder that cannot be made or locked is left for the writing to find fault with. */
 bool outputs_claim_folder(const command_t *command, problem_t *problem)
@@ -37,11 +19,4 @@ bool outputs_claim_folder(const command_t *command, problem_t *problem)
            refuse(problem,
                   "another job is writing its output to %s; give each job a folder of its own",
                   command->output_folder);
-}
-
-int features_finish(const submission_t *submission, const failure_t *failure, int status)
-{
-    FOR_EACH_HOOKS (hooks, command_hooks)
-        status = hooks->finish ? hooks->finish(submission, failure, status) : status;
-    return status;
 }
