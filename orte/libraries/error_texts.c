@@ -17,14 +17,10 @@ static const struct {
     {"connectionerror", SAYS_PEER_GONE},
     {"broken pipe", SAYS_PEER_GONE},
     {"socket closed", SAYS_PEER_GONE},
-    {"eoferror", SAYS_PEER_GONE},
     {"remote process exited", SAYS_PEER_GONE},
     {"traceback (most recent call last)", SAYS_EXCEPTION},
     {"terminate called", SAYS_EXCEPTION},
     {"panicked at", SAYS_EXCEPTION},
-    {"error", SAYS_ERROR},
-    {"exception", SAYS_ERROR},
-    {"fatal", SAYS_ERROR},
 };
 
 error_text_t error_text_classify(span_t output)

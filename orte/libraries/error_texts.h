@@ -8,8 +8,7 @@
 
 /* From the least telling to the most. */
 typedef enum {
-    SAYS_NOTHING,
-    SAYS_ERROR,     /* has a word such as "error", as an ordinary log may have too */
+    SAYS_NOTHING,   /* a word such as "error" is not enough, as healthy ranks log it too */
     SAYS_EXCEPTION, /* starts a language's report of an exception */
     SAYS_PEER_GONE, /* tells of a closed connection, so some other rank may have failed before */
 } error_text_t;

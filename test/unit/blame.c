@@ -24,9 +24,8 @@ static const struct {
     {{{1, 3, EXITS}, {2, 1, EXITS}, {3, 0, EXITS_LATE}}, "3 1"},
     /* The cause exits second, late, or never. */
     {{{1, 2, TRACEBACK}, {1.1, 0, TRACEBACK}, {2, 0, EXITS}, {2.1, 2, EXITS}}, "2 0"},
-    {{{1, 2, "error: disk full\n"}, {1.5, 0, EXITS}, {1.6, 2, EXITS_LATE}}, "2 0"},
+    {{{1, 2, TRACEBACK}, {1.5, 0, EXITS}, {1.6, 2, EXITS_LATE}}, "2* 0"},
     {{{1, 2, TRACEBACK}, {1.1, 0, EXITS}}, "2* 0"},
-    {{{1, 2, "error: disk full\n"}, {1.1, 0, LOST_PEER}, {1.2, 0, EXITS}}, "2* 0"},
     /* It closes its connections before it reports, or long after, or it reports nothing. */
     {{{1, 0, LOST_PEER}, {1.1, 2, TRACEBACK}, {1.2, 1, LOST_PEER}, {2, 0, EXITS}}, "2* 0 1*"},
     {{{1, 3, TRACEBACK}, {9, 2, TRACEBACK}, {20, 0, LOST_PEER}, {21, 0, EXITS}}, "2* 0"},
@@ -36,6 +35,8 @@ static const struct {
     {{{1, 0, LOST_PEER}, {1.1, 0, EXITS}, {1.2, 2, TRACEBACK}}, "2* 0"},
     /* Healthy ranks log errors and handled exceptions, and may raise one on SIGTERM. */
     {{{1, 0, "error 1e-5\n"}, {1.1, 2, EXITS}}, "2"},
+    {{{1, 0, "error 1e-5\n"}, {2, 2, EXITS}, {2.1, 0, EXITS_LATE}}, "2"},
+    {{{1, 0, "error 1e-5\n"}, {2, 2, EXITS}, {2.1, 0, EXITS}}, "2 0"},
     {{{1, 0, TRACEBACK}, {5, 2, TRACEBACK}, {5.1, 1, LOST_PEER}, {5.2, 1, EXITS}}, "2* 1"},
     {{{1, 0, TRACEBACK}, {5, 2, TRACEBACK}, {5.1, 0, LOST_PEER}, {5.2, 0, EXITS}}, "2* 0"},
     {{{1, 0, "error 1e-5\n"}, {1.1, 2, TRACEBACK}, {1.2, 1, LOST_PEER}, {1.3, 1, EXITS}}, "2* 1"},

@@ -1,6 +1,6 @@
 /* A rank has failed at the time of its error report, or if it made none, of its exit. Ranks that
- * report a closed connection come after all others. Healthy ranks also write of errors, and log
- * exceptions that they handle, so a report counts only if it is close in time to a failure. */
+ * report a closed connection come after all others. Healthy ranks also log exceptions that they
+ * handle, so a report counts only if it is close in time to a failure. */
 #include "orte/head/session/blame.h"
 
 #include <math.h>
@@ -9,10 +9,8 @@
 
 /* How long a report may come before the failure that it explains. */
 #define RECENT_SECONDS 2.0
-/* The same for an exception, if its rank then exits with a failure, or the others lose a peer. */
+/* The same, if its rank then exits with a failure, or the others lose a peer. */
 #define CLEAN_UP_SECONDS 30.0
-/* An MPI library's message about a dead peer can overtake the news of that peer's exit. */
-#define EXIT_NEWS_SECONDS 0.25
 
 void failed_ranks_add(failed_ranks_t *ranks, failed_rank_t rank)
 {
@@ -61,14 +59,9 @@ static void sort_by_blame(failed_ranks_t *ranks)
 
 static failed_rank_t date_by_report(failed_rank_t rank, rank_notes_t notes)
 {
-    rank.time = MIN(rank.time, notes.time + (notes.error == SAYS_ERROR ? EXIT_NEWS_SECONDS : 0));
+    rank.time = MIN(rank.time, notes.time);
     rank.report = notes.error;
     return rank;
-}
-
-static double longest_wait_after(error_text_t report)
-{
-    return report > SAYS_ERROR ? CLEAN_UP_SECONDS : RECENT_SECONDS;
 }
 
 /* The ranks that have failed before we could tell them to end. */
@@ -78,8 +71,7 @@ static failed_ranks_t list_certain(const failed_ranks_t *exits, const stderr_not
     for (size_t i = 0; i < exits->count; i++) {
         failed_rank_t rank = exits->items[i];
         rank_notes_t own = stderr_notes_find(notes, proc_of(&rank.failure));
-        bool has_reported =
-            own.error != SAYS_NOTHING && rank.time - own.time <= longest_wait_after(own.error);
+        bool has_reported = own.error != SAYS_NOTHING && rank.time - own.time <= CLEAN_UP_SECONDS;
         if (!rank.is_late)
             failed_ranks_add(&certain, has_reported ? date_by_report(rank, own) : rank);
     }
@@ -107,13 +99,12 @@ static void weigh(search_t *search, failed_rank_t rank)
 {
     bool is_before_end = rank.time <= search->trigger.time,
          is_recent = is_before_end && search->first.time - rank.time <= RECENT_SECONDS,
-         is_only_report = rank.is_late && search->first.report == SAYS_NOTHING,
          may_be_cause =
              is_before_end ? !has_lost_peer(&rank) : rank.report == SAYS_EXCEPTION && !rank.is_late;
     double distance = distance_from_first(search, &rank);
-    if (is_recent && (rank.report > SAYS_ERROR || is_only_report))
+    if (is_recent)
         failed_ranks_add(&search->order, rank);
-    else if (may_be_cause && distance <= longest_wait_after(rank.report) &&
+    else if (may_be_cause && distance <= CLEAN_UP_SECONDS &&
              distance < distance_from_first(search, &search->suspect))
         search->suspect = rank;
 }
@@ -130,8 +121,10 @@ static void search_job(search_t *search, const job_notes_t *job)
         failed_rank_t ended = {.failure = error, .job_number = job->number, .time = notes.time};
         const failed_rank_t *exit =
             bsearch(&ended, search->exits.items, search->exits.count, sizeof ended, by_rank);
+        /* The status of a late exit may come from the rank's handler of our SIGTERM. */
+        ended.is_late = exit && exit->is_late;
         if (notes.error != SAYS_NOTHING && (!exit || exit->is_late))
-            weigh(search, date_by_report(exit ? *exit : ended, notes));
+            weigh(search, date_by_report(ended, notes));
     }
 }
 

@@ -36,10 +36,9 @@ static job_notes_t *find_or_add_job(stderr_notes_t *notes, const running_job_t *
     return job;
 }
 
-/* A line that merely has the word "error" never starts a report, as a log may have it on each. */
 static void note_error(rank_notes_t *rank, error_text_t error, double now)
 {
-    if (rank->error <= SAYS_ERROR || now - rank->time > SAME_REPORT_SECONDS) {
+    if (rank->error == SAYS_NOTHING || now - rank->time > SAME_REPORT_SECONDS) {
         rank->error = error;
         rank->time = now;
     }
