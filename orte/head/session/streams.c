@@ -70,9 +70,10 @@ void streams_destroy(streams_t *streams)
     free(streams);
 }
 
+/* Merged stderr reaches the console as stdout, and from every rank. */
 static uint32_t count_shown_ranks(const job_t *job, stream_t stream)
 {
-    return stream == STREAM_STDOUT && job_filters_stdout(job)
+    return stream == STREAM_STDOUT && job_filters_stdout(job) && !job->options.merge_stderr
                ? rank_ranges_count_ranks(&job->options.output_from)
                : job->map.size;
 }
