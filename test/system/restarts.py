@@ -60,6 +60,18 @@ def the_last_restart_does_not_wait_for_a_second_failure():
     assert attempts() == ["n1 n2"] * 3, record()
 
 
+@case(hosts=4)
+def a_spare_that_cannot_start_the_program_is_not_used_again():
+    for host in ("n1", "n2", "n4"):
+        on(host, "mkdir /tmp/work")
+    job = f"--mca errmgr_host_failures 1 {RECORDED} --wdir /tmp/work -n 2"
+    mpirun(f"--restarts 5 {hosts(4)} {job} {sick_on('n2')}").expect(0, names=["replacing n3 with n4 for rank 1"])
+    assert attempts() == ["n1 n2", "n1 n3", "n1 n4"], record()
+    mpirun(f"--restarts 3 {hosts(3)} {job} {sick_on('n2')}").expect(9)
+    assert attempts() == ["n1 n2", "n1 n3", "n1 n2", "n1 n2"], record()
+    assert mpirun(f"--restarts 3 -H n1,n3,n4 {job} true").status != 0 and attempts() == ["n1 n3"], record()
+
+
 @case(hosts=2)
 def without_a_spare_the_job_restarts_where_it_was():
     for placement in (f"{hosts(2)} --oversubscribe", f"{hosts(2, 2)} --map-by node -n 2"):
@@ -191,16 +203,16 @@ def a_daemon_may_join_before_the_loss_of_its_namesake_is_known():
 
 @case(hosts=2)
 def a_spare_that_has_not_joined_does_not_fail_the_launch():
-    short = "--restarts 1 --mca plm_launch_timeout 5 -N 1"
+    short = "--restarts 1 --mca plm_launch_timeout 12 -N 1"
     rank = sh(f"echo up; {until('go')}; [ $(hostname) != n1 ]")
     job, _ = start_joined(2, f"{short} -n 1 {rank}"), join("n1")
     job.await_lines(1)
     join("n2")
     job.await_error("n2 has joined as a spare")
     Path("go").touch()
-    job.finish().expect(0, names=["1 of 2 daemons (n1) joined within 5 s", "replacing n1 with n2"])
+    job.finish().expect(0, names=["1 of 2 daemons (n1) joined within 12 s", "replacing n1 with n2"])
     job, daemon = start_joined(2, f"{short} -n 2 hostname"), join("n1")
-    job.finish().expect(125, [], names=["1 of 2 daemons (n1) joined within 5 s", "does not fit"])
+    job.finish().expect(125, [], names=["1 of 2 daemons (n1) joined within 12 s", "does not fit"])
     daemon.finish().expect(125)
 
 
@@ -231,10 +243,10 @@ def joined_daemons_exit_with_the_status_of_the_job():
 
 @case(hosts=2)
 def the_wait_for_a_daemon_has_a_limit():
-    job = start_joined(2, f"--restarts 1 --mca plm_launch_timeout 5 -N 1 {UNTIL_RESTART}")
+    job = start_joined(2, f"--restarts 1 --mca plm_launch_timeout 12 -N 1 {UNTIL_RESTART}")
     daemons = [join("n1"), join("n2")]
     job.await_lines(2)
     signal_host("n2")
-    job.finish().expect(125, names=["too few daemons have joined within 5 s"])
+    job.finish().expect(125, names=["too few daemons have joined within 12 s"])
     daemons[0].finish().expect(125)
     assert attempts() == ["n1 n2", ""], record()

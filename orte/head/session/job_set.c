@@ -268,6 +268,11 @@ static outcome_t outcome_of(const job_set_t *job_set, const root_cause_t *root_c
         .phases = timing_phases(timing, inventory_all_up(head->inventory), now, head->fleet)};
 }
 
+bool job_set_blames_spare(const job_set_t *job_set, const failure_t *failure)
+{
+    return job_set->restarts && restarts_blames_spare(job_set->restarts, failure);
+}
+
 void job_set_restart(job_set_t *job_set, const root_cause_t *root_cause)
 {
     owner_t *owner = &job_set->owner;

@@ -26,6 +26,8 @@ streams_t *job_set_streams(const job_set_t *job_set);
 
 /* Submits the first job again, as restarts.h plans it. Call it only when no work is left. */
 void job_set_restart(job_set_t *job_set, const root_cause_t *root_cause);
+/* Whether the attempt has failed only because a spare could not start the program. */
+bool job_set_blames_spare(const job_set_t *job_set, const failure_t *failure);
 
 void job_set_refuse_spawn(job_set_t *job_set, running_job_t *job, const failure_t *failure);
 /* For an exit that may have come before MPI_Finalize. */

@@ -32,6 +32,9 @@ static const plan_t plans[] = {
 
 typedef struct {
     uint32_t failures;
+    bool was_used;
+    bool is_untried; /* the current attempt is a restart, and no earlier one has used it */
+    bool is_unfit;   /* the program could not start there */
     bool was_replaced;
     idset_t predecessors; /* the sick hosts that its ranks have come from */
 } history_t;
@@ -108,6 +111,12 @@ static void note_failure_after_move(restarts_t *restarts, uint32_t daemon)
     }
 }
 
+bool restarts_blames_spare(const restarts_t *restarts, const failure_t *failure)
+{
+    return failure->kind == FAILURE_NOT_STARTED && is_home(restarts, failure->host) &&
+           restarts->histories[failure->host].is_untried;
+}
+
 /* The last restart cannot wait for more evidence, so one failure is then enough. */
 static uint32_t find_sick_host(restarts_t *restarts, const failure_t *failure)
 {
@@ -157,7 +166,8 @@ static idset_t list_avoided(const restarts_t *restarts)
     const plan_t *plan = restarts->plan;
     idset_t avoided = {0};
     for (uint32_t daemon = 0; daemon < restarts->head->fleet->size; daemon++)
-        if ((restarts->histories[daemon].was_replaced && !plan->uses_replaced_hosts) ||
+        if (restarts->histories[daemon].is_unfit ||
+            (restarts->histories[daemon].was_replaced && !plan->uses_replaced_hosts) ||
             (daemon == restarts->sick_host && plan->replaces_sick_host))
             idset_add(&avoided, daemon);
     return avoided;
@@ -183,7 +193,10 @@ static queued_job_t follow_best_plan(restarts_t *restarts)
 
 queued_job_t restarts_plan(restarts_t *restarts, const failure_t *failure, double seconds)
 {
-    restarts->sick_host = find_sick_host(restarts, failure);
+    bool is_unfit = restarts_blames_spare(restarts, failure);
+    if (is_unfit)
+        restarts->histories[failure->host].is_unfit = true;
+    restarts->sick_host = is_unfit ? DAEMON_UNKNOWN : find_sick_host(restarts, failure);
     restarts->waits_until = 0;
     inventory_enlist_latecomers(restarts->head->inventory);
     queued_job_t queued = follow_best_plan(restarts);
@@ -305,8 +318,13 @@ void restarts_note_placement(restarts_t *restarts, const job_spec_t *spec, const
     }
     idset_clear(&restarts->homes);
     restarts->homes = idset_of(map->host, map->size);
-    for (uint32_t rank = 0; rank < map->size; rank++)
+    for (uint32_t daemon = 0; daemon < restarts->head->fleet->size; daemon++)
+        restarts->histories[daemon].is_untried =
+            restarts->plan && !restarts->histories[daemon].was_used;
+    for (uint32_t rank = 0; rank < map->size; rank++) {
+        restarts->histories[map->host[rank]].was_used = true;
         restarts->histories[map->host[rank]].was_replaced = false;
+    }
 }
 
 restarts_t *restarts_create(const head_parts_t *head, const owner_t *owner)

@@ -11,6 +11,8 @@ void restarts_destroy(restarts_t *restarts);
 
 /* An attempt has been placed. Tells the user of any ranks that have moved. */
 void restarts_note_placement(restarts_t *restarts, const job_spec_t *spec, const map_t *map);
+/* Whether the failure only shows that a spare cannot start a program which other hosts can. */
+bool restarts_blames_spare(const restarts_t *restarts, const failure_t *failure);
 /* The attempt has failed after running for so long. Returns the next one, for the queue. */
 queued_job_t restarts_plan(restarts_t *restarts, const failure_t *failure, double seconds);
 /* The queue has refused that attempt. False if there is no other way to place it. */

@@ -368,7 +368,9 @@ static bool may_restart(const session_t *session)
     const owner_t *owner = job_set_owner(session->job_set);
     return failure && has_time && machine_is_in(&session->life, RUNNING | FAILING) &&
            owner->jobs_launched > 0 && owner->restart_count < session->submission.restarts &&
-           !teardown_is_hurried(session->teardown) && errmgr_merits_restart(failure, was_asked);
+           !teardown_is_hurried(session->teardown) &&
+           (errmgr_merits_restart(failure, was_asked) ||
+            job_set_blames_spare(session->job_set, failure));
 }
 
 static void on_review(void *context)
