@@ -16,6 +16,7 @@ guesses_t guesses_make(const strv_t *argv, const strv_t *env, wanted_guesses_t w
     char *open_mpi = is_in_container ? NULL : linkage_find(&linkage, OPEN_MPI_SONAME, wdir, env),
          *pmix = is_in_container ? NULL : linkage_find(&linkage, PMIX_SONAME, wdir, env);
     guesses_t guesses = {.is_open_mpi = open_mpi != NULL,
+                         .is_mpich = linkage_has_mpich(&linkage),
                          .needs_terminal = wanted.terminal &&
                                            (open_mpi || command_needs_terminal(argv, wdir, env)),
                          .expects_pmix = linkage_has_pmix(&linkage),

@@ -20,7 +20,7 @@
 
 /* Zero if nothing is known. */
 typedef struct {
-    bool is_open_mpi, needs_terminal;
+    bool is_open_mpi, is_mpich, needs_terminal;
     bool expects_pmix, may_use_pmix;
     bool lacks_ulfm;
     bool is_in_container;

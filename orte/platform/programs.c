@@ -74,6 +74,7 @@ static void conclude(local_program_t *local, const guesses_t *guesses)
     local->expects_pmix = guesses->expects_pmix;
     local->may_use_pmix = guesses->may_use_pmix;
     local->lacks_ulfm = guesses->lacks_ulfm;
+    local->is_mpich = guesses->is_mpich;
     local->is_in_container = guesses->is_in_container;
     replace_text(&local->clearing, guesses->clearing);
     guesses_apply(guesses, &job->options, local->needs.is_crowded,

@@ -26,6 +26,7 @@ typedef struct {
     strv_t env;
     bool has_terminal; /* as its stdout */
     bool expects_pmix, may_use_pmix;
+    bool is_mpich;
     bool is_in_container;
     bool lacks_ulfm; /* although the job asks for it */
     char *clearing;  /* as libraries/cleared_environment.h finds it */

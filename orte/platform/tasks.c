@@ -273,9 +273,11 @@ static bool open_descriptors(tasks_t *tasks, uint32_t rank, strv_t *env, int fds
     fds[STDERR_FILENO] = job->options.merge_stderr && job_shows_stdout(job, rank)
                              ? fcntl(fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)
                              : sources_open(tasks->sources, rank, STREAM_STDERR, false);
-    if (fds[STDERR_FILENO] < 0 || !pmi_prepare_rank(tasks->pmi, job, rank, env, &fds[PMI1_FD]))
+    const local_program_t *program = &tasks->programs[job->map.program[rank]];
+    if (fds[STDERR_FILENO] < 0 ||
+        !pmi_prepare_rank(tasks->pmi, job, rank, program->is_mpich, env, &fds[PMI1_FD]))
         return false;
-    if (tasks->programs[job->map.program[rank]].is_in_container && !job->options.pmi.gds)
+    if (program->is_in_container && !job->options.pmi.gds)
         container_avoid_fragile_store(env);
     return true;
 }

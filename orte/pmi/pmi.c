@@ -135,10 +135,11 @@ static void set_pmix_variables(const pmi_t *pmi, const job_t *job, uint32_t rank
     env_merge(env, &find(pmi, job->id)->store_variables);
 }
 
-bool pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, strv_t *env, int *fd)
+bool pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, bool is_mpich, strv_t *env,
+                      int *fd)
 {
     set_pmix_variables(pmi, job, rank, env);
-    return simple_prepare_rank(pmi->simple, job, rank, env, fd);
+    return simple_prepare_rank(pmi->simple, job, rank, is_mpich, env, fd);
 }
 
 void pmi_deliver(pmi_t *pmi, const notification_t *event)

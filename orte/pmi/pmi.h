@@ -23,7 +23,8 @@ void pmi_open_store(pmi_t *pmi, uint32_t job, watch_t *ready);
 
 /* Sets the variables that lead a rank to the servers, and perhaps `fd`: the descriptor that the
  * rank must have as PMI1_FD, which the caller closes. False with errno set. */
-bool pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, strv_t *env, int *fd);
+bool pmi_prepare_rank(pmi_t *pmi, const job_t *job, uint32_t rank, bool is_mpich, strv_t *env,
+                      int *fd);
 
 /* Gets PMIx ready now, while the ranks are still loading their libraries. */
 void pmi_expect_clients(pmi_t *pmi, uint32_t job);

@@ -111,6 +111,15 @@ def mvapich_speaks_pmi2():
     mpirun(f"{hosts(2, 2)} -n 1 {program} spawn", env).expect(0, ["merged=3 sum=3"])
 
 
+@case()
+def only_a_client_that_can_take_it_is_offered_pmi_1_2():
+    for asked in (1, 2):
+        rank = by_hand(f"ask 'cmd=init pmi_version=1 pmi_subversion={asked}'; ask cmd=finalize >/dev/null")
+        mpirun(f"-n 1 {rank}").expect(0, [f"cmd=response_to_init pmi_version=1 pmi_subversion={asked} rc=0"])
+    result = mpirun(f"-n 2 --oversubscribe {probe('mpiprobe.mpich5')}", {"PMI_DEBUG": "1"}).expect(0)
+    assert "cmd=response_to_init pmi_version=1 pmi_subversion=2" in result.out + result.err, result
+
+
 @case(hosts=3)
 def group_barriers_carry_keys_and_tags():
     """Rank 0 is in two barriers at once, as with two threads. Rank 2 enters only when the later one has ended."""
@@ -181,7 +190,8 @@ def a_singleton_spawns_on_the_hosts_of_its_file():
 @case()
 def a_singleton_and_its_children_end_together():
     family = probe("family.mpich5")
-    singleton(f"{family} abort wait").finish().expect(7)
+    # The second status is that of a singleton which has not got to exit within its second of grace.
+    assert singleton(f"{family} abort wait").finish().status in (7, -signal.SIGTERM)
     expect_clean()
     job = singleton(f"{family} wait wait").await_lines(2)
     job.process.kill()

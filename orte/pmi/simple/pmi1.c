@@ -23,8 +23,14 @@ static bool fits_a_line(const char *value)
     return value && !strchr(value, '\n');
 }
 
-/* A client of PMI 1.2 asks for 1.1 too, so that older servers accept it. It learns from the answer
- * that there are group barriers. A client of PMI-2 joins later, with fullinit. */
+/* MPICH 5 asks for 1.1, so that older servers accept it, and learns from an answer of 1.2 that
+ * there are group barriers. Flux's client refuses any version but the one it has asked for. */
+static int choose_subversion(const client_t *client, const strv_t *command)
+{
+    return client->is_mpich || same_text(env_get(command, "pmi_subversion"), "2") ? 2 : 1;
+}
+
+/* A client of PMI-2 joins later, with fullinit. */
 static void do_init(client_t *client, const strv_t *command)
 {
     const char *version = field(command, "pmi_version");
@@ -32,7 +38,8 @@ static void do_init(client_t *client, const strv_t *command)
         client_write(client, xstrdup(PMI2_INIT_ANSWER));
     } else if (same_text(version, "1")) {
         client_notify(client, (rank_event_t){.kind = EVENT_JOINED_BY_PMI1});
-        answer(client, "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=0");
+        answer(client, "cmd=response_to_init pmi_version=1 pmi_subversion=%d rc=0",
+               choose_subversion(client, command));
         client_notify(client, (rank_event_t){.kind = EVENT_APPROACHING});
     } else {
         client_fail_job(client, "asked for version \"%.20s\" of PMI; only 1 and 2 are served",

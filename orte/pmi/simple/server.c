@@ -161,13 +161,14 @@ static space_t *open_space(simple_server_t *server, const job_t *job)
     return space;
 }
 
-bool simple_prepare_rank(simple_server_t *server, const job_t *job, uint32_t rank, strv_t *env,
-                         int *fd)
+bool simple_prepare_rank(simple_server_t *server, const job_t *job, uint32_t rank, bool is_mpich,
+                         strv_t *env, int *fd)
 {
     space_t *space = find_space(server, job->id);
     space = space ? space : open_space(server, job);
     client_t *client = NEW(client_t);
-    *client = (client_t){.space = space, .proc = {.job = job->id, .rank = rank}, .fd = -1};
+    *client = (client_t){
+        .space = space, .proc = {.job = job->id, .rank = rank}, .is_mpich = is_mpich, .fd = -1};
     HASH_ADD(hh, space->clients, proc.rank, sizeof rank, client);
     env_setf(env, "PMI_RANK", "%u", rank);
     env_setf(env, "PMI_SIZE", "%u", job->map.size);

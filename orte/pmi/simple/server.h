@@ -11,8 +11,8 @@ simple_server_t *simple_create(const pmi_host_t *host, const char *tmpdir);
 enum { PMI1_FD = 3 };
 
 /* As pmi_prepare_rank. The job is borrowed until it is forgotten. */
-bool simple_prepare_rank(simple_server_t *server, const job_t *job, uint32_t rank, strv_t *env,
-                         int *fd);
+bool simple_prepare_rank(simple_server_t *server, const job_t *job, uint32_t rank, bool is_mpich,
+                         strv_t *env, int *fd);
 /* Acts on what the rank has sent, and closes its socket. */
 void simple_rank_exited(simple_server_t *server, proc_t proc);
 /* As pmi_describe_waits. */

@@ -13,6 +13,7 @@ typedef struct space space_t;
 typedef struct {
     space_t *space;
     proc_t proc;
+    bool is_mpich; /* as far as its program shows */
     int fd;
     unsigned connection; /* counts its sockets, as each program of a script may dial anew */
     bool has_exited;
