@@ -11,11 +11,13 @@
 /* Patterns. Apptainer's -C implies -e, and short options may be run together. */
 static const struct {
     const char *wrapper, *option;
+    const char *before; /* the words that may come between the two */
 } clearings[] = {
-    {"env", "@(-|-i|--ignore-environment)"},
-    {"bwrap", "--clearenv"},
-    {"ch-run", "--unset-env=@([*]|PMI*)"},
-    {"@(apptainer|singularity)", "@(--cleanenv|--containall|--compat|-*([a-zA-Z])[eC]*([a-zA-Z]))"},
+    {"env", "@(-|-i|--ignore-environment)", "-*"},
+    {"bwrap", "--clearenv", "*"},
+    {"ch-run", "--unset-env=@([*]|PMI*)", "*"},
+    {"@(apptainer|singularity)", "@(--cleanenv|--containall|--compat|-*([a-zA-Z])[eC]*([a-zA-Z]))",
+     "*"},
 };
 
 static bool matches(const char *pattern, const char *word)
@@ -63,9 +65,11 @@ static char *find_in_words(char *const *words, const char *wdir, const strv_t *e
             if (!matches(clearings[i].wrapper, basename(*wrapper)))
                 continue;
             char *const *option = wrapper + 1;
-            while (*option && !matches(clearings[i].option, *option))
+            while (*option && !matches(clearings[i].option, *option) &&
+                   matches(clearings[i].before, *option))
                 option++;
-            if (*option && runs_mpi_program(option + 1, wdir, env))
+            if (*option && matches(clearings[i].option, *option) &&
+                runs_mpi_program(option + 1, wdir, env))
                 return xasprintf("%s %s", basename(*wrapper), *option);
         }
     return NULL;

@@ -16,11 +16,21 @@ static bool names_runtime(const char *text)
     return names;
 }
 
+/* The arguments of such a program are its own, whatever they are called. */
+static bool is_linked_with_mpi(const char *path)
+{
+    linkage_t linkage = path ? linkage_of_file(path) : (linkage_t){0};
+    bool is = linkage_has_pmix(&linkage) || linkage_has_mpich(&linkage);
+    linkage_clear(&linkage);
+    return is;
+}
+
 bool command_enters_container(const strv_t *argv, const char *wdir, const strv_t *env)
 {
     char *command = strv_join(argv, " "), *path = linkage_find_program(argv->items[0], wdir, env),
          *script = path ? shell_script_read(path) : NULL;
-    bool enters = names_runtime(command) || (script && names_runtime(script));
+    bool enters =
+        (names_runtime(command) && !is_linked_with_mpi(path)) || (script && names_runtime(script));
     free(script);
     free(path);
     free(command);

@@ -219,7 +219,7 @@ def no_alarm_without_evidence():
     shell("mpicc.mpich usage.c -o usage").expect()
     passes_on = script_file("pass-on", 'exec env -i $(env | grep -E "^(PMI|PMIX|OMPI|MPIR)_" | grep -v " ") "$@"')
     for command in ("./usage --help", "./usage input", "env -i ./usage --help", "env -i true", f"env -i ldd {program}", f"cksum {program}",
-                    f"env -i cksum {program}", f"{passes_on} {program}"):
+                    f"env -i cksum {program}", f"env LC_ALL=C grep -c -i mpi_init {program}", f"{passes_on} {program}"):
         assert mpirun(f"-n 2 --oversubscribe {command}").expect().err == "", command
     assert mpirun(f"-n 1 env -i {program}").expect(0, [ALONE]).err == ""
     assert mpirun(f"-n 2 --oversubscribe --mca errmgr_allow_exit_without_sync 1 env -i {program}").expect(0, [ALONE] * 2).err == ""
@@ -301,7 +301,8 @@ def the_launch_agent_wraps_the_launch_host_under_pbs():
     """PBS signals every process of the job's session, and each rank must get that signal once."""
     Path("rank.py").write_text("import os, signal, time\nsignal.signal(15, lambda *_: print('term'))\nprint(os.environ['WRAPPED'])\n"
                                "while not os.path.exists('go'): time.sleep(0.01)\n")
-    job = Running(f"exec setsid {launcher(None)} --launch-agent 'env WRAPPED=yes' python3 rank.py", pbs_job("head\nn1\n")).await_lines(2)
+    job = Running(f"exec setsid {launcher(None)} --launch-agent 'env WRAPPED=yes' --mca odls_base_sigkill_timeout 60 python3 rank.py",
+                  pbs_job("head\nn1\n")).await_lines(2)
     signal_sessions({job.process.pid}, signal.SIGTERM)
     job.await_lines(4)
     Path("go").touch()
