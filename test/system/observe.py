@@ -57,7 +57,8 @@ def a_rank_without_a_stack_has_a_reason_and_none_is_left_stopped():
     # A process can have one tracer, so taking stacks meanwhile could make gdb's attach fail.
     wait_for(lambda: f"TracerPid:\t{debugger.pid}\n" in Path(f"/proc/{pids[2]}/status").read_text(), "gdb to attach")
     assert ([2], "it is in a debugger already") in innermost(), innermost()
-    assert ([0], "it has ended") in innermost() and len(innermost()) == 3, innermost()
+    assert ([0], "it has ended") in innermost(), innermost()
+    assert [(group["ranks"], group["stopped"]) for group in stacks() if group["frames"]] == [([1], True), ([3], False)], stacks()
     debugger.communicate(b"detach\n")
     assert [rank["activity"] for rank in ps()[0]["ranks"]] == [None, "stopped", "sleeping", "sleeping"], ps()
     job.process.terminate()
