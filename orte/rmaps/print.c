@@ -78,9 +78,9 @@ char *map_describe_unbound(const map_t *map, char *const *names, const job_spec_
         strv_add(&named, names[hosts[i]]);
     char *list = hostlist_compress(&named),
          *text =
-             xasprintf("ranks on %s are not bound, as %s; --bind-to core:overload-allowed binds "
+             xasprintf("%sranks on %s are not bound, as %s; --bind-to core:overload-allowed binds "
                        "them, and --bind-to none says nothing",
-                       list, unbound_reason(why));
+                       why == UNBOUND_PAST_LIST ? "some " : "", list, unbound_reason(why));
     free(list);
     free(hosts);
     strv_clear(&named);

@@ -285,7 +285,7 @@ ROLLCALL_DESCRIPTOR = {
          [PIECES_FROM] =
              {"pieces_from", ROLLCALL_INT, "24576", 1, 1 << 30,
               "The bytes from which a result goes down two trees in pieces; their size grows "
-              "with its square root. Raise it where links are fast and messages dear."}},
+              "with its square root. Raise it where bytes are cheap and messages costly."}},
 };
 
 ROLLCALL_MODULE(rollcall_grpcomm_module_t) = {
