@@ -70,8 +70,7 @@ static double time_left_on_futex(pid_t thread, const uintptr_t *arguments)
                          operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC);
 }
 
-/* Any wait on a socket is fragile if the socket has a timeout, which cannot be seen from here. */
-static system_call_t classify(pid_t thread, long number, const uintptr_t *arguments)
+static bool waits_for_write(long number)
 {
     switch (number) {
     case SYS_write:
@@ -93,7 +92,18 @@ static system_call_t classify(pid_t thread, long number, const uintptr_t *argume
     case SYS_sync_file_range:
     case SYS_msync:
     case SYS_close:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Any wait on a socket is fragile if the socket has a timeout, which cannot be seen from here. */
+static system_call_t classify(pid_t thread, long number, const uintptr_t *arguments)
+{
+    if (waits_for_write(number))
         return (system_call_t){.kind = CALL_WRITES, .is_fragile = true};
+    switch (number) {
     case SYS_recvfrom:
     case SYS_recvmsg:
     case SYS_recvmmsg:
