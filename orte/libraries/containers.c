@@ -20,7 +20,7 @@ static bool names_runtime(const char *text)
 static bool is_linked_with_mpi(const char *path)
 {
     linkage_t linkage = path ? linkage_of_file(path) : (linkage_t){0};
-    bool is = linkage_has_pmix(&linkage) || linkage_has_mpich(&linkage);
+    bool is = linkage_has_pmi_client(&linkage);
     linkage_clear(&linkage);
     return is;
 }

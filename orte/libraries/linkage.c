@@ -187,16 +187,19 @@ bool linkage_lacks_pmix(const linkage_t *linkage, size_t argc)
            (argc == 1 && first && after_prefix(first, "libc.so") && !linkage_has_pmix(linkage));
 }
 
+bool linkage_has_pmi_client(const linkage_t *linkage)
+{
+    return linkage_has_pmix(linkage) || linkage_has_mpich(linkage);
+}
+
 linkage_t linkage_of_command(const strv_t *argv, const char *wdir, const strv_t *env)
 {
     enum { MOST_WORDS = 12 };
     linkage_t first = linkage_read(argv->items[0], wdir, env);
-    for (size_t i = 1; i < argv->count && i < MOST_WORDS && !linkage_has_pmix(&first) &&
-                       !linkage_has_mpich(&first);
-         i++) {
+    for (size_t i = 1; i < argv->count && i < MOST_WORDS && !linkage_has_pmi_client(&first); i++) {
         linkage_t later =
             *argv->items[i] == '-' ? (linkage_t){0} : linkage_read(argv->items[i], wdir, env);
-        bool is_better = linkage_has_pmix(&later) || linkage_has_mpich(&later);
+        bool is_better = linkage_has_pmi_client(&later);
         linkage_clear(is_better ? &first : &later);
         first = is_better ? later : first;
     }

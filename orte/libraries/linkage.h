@@ -32,6 +32,8 @@ bool linkage_reaches_mpi(const linkage_t *linkage, const char *wdir, const strv_
 linkage_t linkage_of_command(const strv_t *argv, const char *wdir, const strv_t *env);
 bool linkage_has_pmix(const linkage_t *linkage);
 bool linkage_has_mpich(const linkage_t *linkage);
+/* Either of those two. */
+bool linkage_has_pmi_client(const linkage_t *linkage);
 /* Whether it is known never to use PMIx. `argc` counts its command's words. */
 bool linkage_lacks_pmix(const linkage_t *linkage, size_t argc);
 
