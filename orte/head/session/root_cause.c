@@ -11,7 +11,6 @@
 
 struct root_cause {
     connection_t *connection;
-    const fleet_t *fleet;
     const head_parts_t *head;
     const stderr_notes_t *notes;
     enum { NONE, PENDING, ANNOUNCED, TOLERATED, TOLERATED_THEN_FAILED } state;
@@ -48,8 +47,7 @@ root_cause_t *root_cause_create(const head_parts_t *head, const owner_t *owner,
 {
     static const handler_t reports[] = {{MSG_LATE_FAILURE, on_late_failure}, {0}};
     root_cause_t *root_cause = NEW(root_cause_t);
-    *root_cause = (root_cause_t){
-        .connection = owner->connection, .fleet = head->fleet, .head = head, .notes = notes};
+    *root_cause = (root_cause_t){.connection = owner->connection, .head = head, .notes = notes};
     dispatcher_add(owner->reports, reports, root_cause);
     return root_cause;
 }
@@ -72,7 +70,7 @@ void root_cause_destroy(root_cause_t *root_cause)
 static void tell(const root_cause_t *root_cause, const failure_t *failure, uint32_t job_number)
 {
     connection_tell(root_cause->connection, "%s",
-                    failure_describe(failure, root_cause->fleet, job_number).text);
+                    failure_describe(failure, root_cause->head->fleet, job_number).text);
 }
 
 static void adopt(root_cause_t *root_cause, const failure_t *failure, uint32_t job_number,
@@ -91,7 +89,8 @@ void root_cause_consider(root_cause_t *root_cause, const failure_t *failure, uin
     bool spoils_success = failure->kind == FAILURE_OUTPUT && root_cause_status(root_cause) == 0;
     if (root_cause->state == NONE || spoils_success ||
         (root_cause->state == PENDING &&
-         errmgr_outranks(failure, &root_cause->failure, root_cause->fleet->scheduler != NULL))) {
+         errmgr_outranks(failure, &root_cause->failure,
+                         root_cause->head->fleet->scheduler != NULL))) {
         adopt(root_cause, failure, job_number, PENDING);
     } else if (root_cause->state == TOLERATED) {
         tell(root_cause, failure, job_number);
@@ -118,7 +117,7 @@ static void check_output(root_cause_t *root_cause, const failure_t *loss, const 
     if (cut.count == 0)
         return;
     phrase_t what = phrase_of("%s, and with it the end of the output of %s",
-                              failure_describe(loss, root_cause->fleet, job->number).text,
+                              failure_describe(loss, root_cause->head->fleet, job->number).text,
                               job_describe_ranks(job, cut).text);
     root_cause_tolerate(
         root_cause,
@@ -134,7 +133,7 @@ void root_cause_survive(root_cause_t *root_cause, const failure_t *failure, runn
     if (dead.count == 0)
         return;
     uint32_t left = job_count_survivors(job);
-    phrase_t what = failure_describe(failure, root_cause->fleet, job->number),
+    phrase_t what = failure_describe(failure, root_cause->head->fleet, job->number),
              who = job_describe_ranks(job, dead);
     if (failure_is_of_host(failure))
         what = phrase_of("%s, and with it %s", what.text, who.text);
@@ -169,7 +168,7 @@ void root_cause_settle(root_cause_t *root_cause)
 static void tell_of_others(const root_cause_t *root_cause)
 {
     failed_ranks_t order = blame_order(&root_cause->exits, root_cause->notes);
-    phrase_t others = blame_describe_others(&order, &root_cause->failure, root_cause->fleet);
+    phrase_t others = blame_describe_others(&order, &root_cause->failure, root_cause->head->fleet);
     if (*others.text)
         connection_tell(root_cause->connection, "%s", others.text);
     failed_ranks_clear(&order);
@@ -200,7 +199,7 @@ void root_cause_announce(root_cause_t *root_cause)
     if (root_cause->unstarted_hosts.count > 0)
         connection_tell(
             root_cause->connection, "ranks could not be started on %s either",
-            fleet_phrase(root_cause->fleet, idset_take(&root_cause->unstarted_hosts)).text);
+            fleet_phrase(root_cause->head->fleet, idset_take(&root_cause->unstarted_hosts)).text);
 }
 
 int root_cause_status(const root_cause_t *root_cause)
