@@ -32,9 +32,8 @@ static const plan_t plans[] = {
 
 typedef struct {
     uint32_t failures;
-    bool was_used;
-    bool is_untried; /* the current attempt is a restart, and no earlier one has used it */
-    bool is_unfit;   /* the program could not start there */
+    uint32_t first_attempt; /* that had ranks there, from 1; or 0 */
+    bool is_unfit;          /* the program could not start there */
     bool was_replaced;
     idset_t predecessors; /* the sick hosts that its ranks have come from */
 } history_t;
@@ -46,6 +45,7 @@ struct restarts {
     idset_t homes;        /* by rank: its daemon in the last attempt */
     history_t *histories; /* by daemon */
     uint32_t sick_host;   /* that this restart is to replace, or DAEMON_UNKNOWN */
+    uint32_t attempts;    /* that have been placed */
     double next_pause;
     const plan_t *plan; /* the one in the queue */
     double waits_until; /* for a daemon to join; 0 until the wait begins */
@@ -114,7 +114,8 @@ static void note_failure_after_move(restarts_t *restarts, uint32_t daemon)
 bool restarts_blames_spare(const restarts_t *restarts, const failure_t *failure)
 {
     return failure->kind == FAILURE_NOT_STARTED && is_home(restarts, failure->host) &&
-           restarts->histories[failure->host].is_untried;
+           restarts->attempts > 1 &&
+           restarts->histories[failure->host].first_attempt == restarts->attempts;
 }
 
 /* The last restart cannot wait for more evidence, so one failure is then enough. */
@@ -318,12 +319,12 @@ void restarts_note_placement(restarts_t *restarts, const job_spec_t *spec, const
     }
     idset_clear(&restarts->homes);
     restarts->homes = idset_of(map->host, map->size);
-    for (uint32_t daemon = 0; daemon < restarts->head->fleet->size; daemon++)
-        restarts->histories[daemon].is_untried =
-            restarts->plan && !restarts->histories[daemon].was_used;
+    restarts->attempts++;
     for (uint32_t rank = 0; rank < map->size; rank++) {
-        restarts->histories[map->host[rank]].was_used = true;
-        restarts->histories[map->host[rank]].was_replaced = false;
+        history_t *history = &restarts->histories[map->host[rank]];
+        history->was_replaced = false;
+        if (history->first_attempt == 0)
+            history->first_attempt = restarts->attempts;
     }
 }
 
