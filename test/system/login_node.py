@@ -6,7 +6,8 @@ from pathlib import Path
 
 from harness import Running, case, launcher, script_file, sh, shell, tool, until, wait_for
 
-RANK = sh("trap 'echo warned' USR1; echo up; while :; do sleep 0.05; done")
+# It comes to rest, so that the stacks of its ranks become equal and stay so.
+RANK = sh("trap 'echo warned' USR1; echo up; while :; do sleep 1000 & wait; done")
 
 
 def rollcall(arguments, env=None):
@@ -17,11 +18,11 @@ def ps():
     return json.loads(rollcall("ps --json").expect().out)["jobs"]
 
 
-def submit(name, request="-N2", after=""):
+def submit(name, nodes=2, options="", after=""):
     """Returns the id of a batch job whose ranks are up."""
     script = script_file(f"{name}.sh", f"{launcher(None)} --job-name {name} {RANK}; echo status $?; {after}")
-    number = shell(f"sbatch --parsable -o {name}.out {request} {script}").expect().out.strip()
-    await_output(name, "up")
+    number = shell(f"sbatch --parsable -o {name}.out -N{nodes} {options} {script}").expect().out.strip()
+    await_output(name, "up\n" * nodes)
     return number
 
 
@@ -32,7 +33,7 @@ def await_output(name, words):
 @case(hosts=3, under="with-slurm")
 def ps_and_stacks_look_inside_batch_jobs():
     rollcall("ps").expect(0, ["no jobs"])
-    first, second = submit("first"), submit("second", "-N1 --array=3")
+    first, second = submit("first"), submit("second", 1, "--array=3")
     text = rollcall("ps").expect().out
     for words in (f"Slurm job {first} on n1:\n", "rank 1 on n2", f"Slurm job {second}_3 on n"):
         assert words in text, text
@@ -43,7 +44,7 @@ def ps_and_stacks_look_inside_batch_jobs():
         assert "rank 0 on n1" in text and "second" not in text, text
     brief = rollcall(f"ps --brief {second}_3").expect().out
     assert "second" in brief and "rank 0" not in brief, brief
-    assert "on n[1-2]:\n" in rollcall(f"stacks {first}").expect().out
+    wait_for(lambda: "on n[1-2]:\n" in rollcall(f"stacks {first}").expect().out, "both ranks to come to rest")
     rollcall("ps --here").expect(0, ["no jobs"])
     rollcall("ps 999").expect(2, names=["999"])
     shell(f"scancel {first} {second}").expect()
