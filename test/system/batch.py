@@ -80,7 +80,7 @@ def warnings_reach_each_rank_once():
 
 @both_trackings
 def a_warning_that_the_script_passes_on():
-    script = "{} & trap 'kill -USR1 $!' USR1; until wait $!; do :; done"
+    script = "trap 'kill -USR1 $!' USR1; {} & until wait $!; do :; done"
     warn({Job("full", script): "--full", Job("batch", script): "--batch"}, signal.SIGUSR1)
 
 
@@ -133,15 +133,15 @@ def a_rank_that_has_saved_cuts_nobody_short():
 
 @slurm_case()
 def ranks_that_never_finish_saving_are_ended():
-    job = Job("slow", saver="600 9", options="--mca errmgr_save_timeout 1 --mca odls_base_sigkill_timeout 1").cancel("--signal=USR1")
+    job = Job("slow", saver="600 9", options="--mca errmgr_save_timeout 4 --mca odls_base_sigkill_timeout 4").cancel("--signal=USR1")
     wait_for(lambda: "odls_base_sigkill_timeout" in job.output(), "the ranks to be killed")
     assert job.signals() == [[10]] + [[10, 15]] * 3 and "ranks 1-3 on n[1-2]" in job.output(), (job.signals(), job.output())
 
 
 @slurm_case(conf="KillWait=600")
 def the_users_own_grace_time_holds():
-    job = Job("short", "exec {}", "600", options="--mca odls_base_sigkill_timeout 1").cancel()
-    assert "ranks 0-3 on n[1-2] had not ended 1 s after SIGTERM" in job.finish(signal.SIGTERM, saved=0)
+    job = Job("short", "exec {}", "600", options="--mca odls_base_sigkill_timeout 4").cancel()
+    assert "ranks 0-3 on n[1-2] had not ended 4 s after SIGTERM" in job.finish(signal.SIGTERM, saved=0)
 
 
 @slurm_case(conf="KillWait=5")
@@ -154,7 +154,7 @@ def ranks_that_outlast_killwait_are_reported():
 
 @both_trackings
 def kill_on_mpirun_inside_a_job():
-    job = Job("killed", "{} & echo $! >pid; wait $!; echo status $?", "600")
+    job = Job("killed", "{} & wait $!; echo status $?", "600", options="--report-pid pid")
     os.kill(int(Path("pid").read_text()), signal.SIGUSR2)
     job.await_signals(1)
     os.kill(int(Path("pid").read_text()), signal.SIGTERM)
@@ -210,7 +210,7 @@ def standing_daemons_go_with_their_job():
 @case(hosts=1)
 def signals_outside_slurm():
     stubborn = sh("[ $PMI_RANK = 0 ] || trap '' TERM; echo up; exec sleep 600")
-    job = start(f"-H head,n1:2 --mca odls_base_sigkill_timeout 0.5 {stubborn}").await_lines(3)
+    job = start(f"-H head,n1:2 --mca odls_base_sigkill_timeout 4 {stubborn}").await_lines(3)
     job.process.terminate()
     job.finish().expect(143, names=["ranks 1-2 on n1", "SIGKILL", "odls_base_sigkill_timeout"])
     job = start(f"-H head,n1 {probe('saver')} any 0")
@@ -308,9 +308,10 @@ def another_clusters_allocation():
 
 @slurm_case(3)
 def an_srun_that_starts_nothing_is_named():
-    for body, words in (("exec sleep 600", "plm_launch_timeout"), ("echo 'srun: error: no way' >&2; exit 1", "no way")):
+    for body, options, words in (("exec sleep 600", "--mca plm_launch_timeout 2", "plm_launch_timeout"),
+                                 ("echo 'srun: error: no way' >&2; exit 1", "", "no way")):
         path = srun_that(f'[[ $* = *--version* ]] || {{ {body}; }}')
-        sbatch("-N3", f"{path}; {launcher(None)} --mca plm_launch_timeout 2 --mca routed_radix 1 true").expect(
+        sbatch("-N3", f"{path}; {launcher(None)} {options} --mca routed_radix 1 true").expect(
             125, names=["srun has started no daemon on n[1-3]", "srun --ntasks-per-node=1", words])
 
 
