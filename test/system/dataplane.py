@@ -11,6 +11,7 @@ from harness import (Running, case, expect_clean, firewall, hosts, job_processes
 
 PORTS = "--mca dataplane_ucx_port_range 21000-21099"  # below the ports that the kernel hands out, so no control link has one
 AGENT = "--mca plm_rsh_agent $CLUSTER_RSH"
+AWAIT_UCX = "--mca dataplane_link_timeout 30"  # by default, a job is relayed if UCX takes 2 s to start
 
 
 def ucx_sockets(host, state="established"):
@@ -86,7 +87,7 @@ def a_sites_devices_and_transports_hold():
     wait_for(lambda: all("state UP" in on(host, "ip link show eth1") for host in ("n1", "n2")), "the second network")
 
     def run(options="", **env):
-        result = mpirun(f"-v {hosts(2)} {options} {probe('wireup')} 100 1", {"UCX_TLS": "all", **env}).expect()
+        result = mpirun(f"-v {hosts(2)} {AWAIT_UCX} {options} {probe('wireup')} 100 1", {"UCX_TLS": "all", **env}).expect()
         assert result.err.count("is up, over TCP") == 2, result.err
         return set(re.findall(r"TCP is open on (\S+)", result.err)), [line for line in result.err.splitlines() if "no way" in line]
 
@@ -125,7 +126,7 @@ def pretend_rdma(host):
 def hosts_that_cannot_have_their_rdma_are_named_once():
     for host in ("n1", "n2", "n3"):
         pretend_rdma(host)
-    limited = "--launch-agent 'setpriv --bounding-set -ipc_lock prlimit --memlock=16384:65536'"
+    limited = f"{AWAIT_UCX} --launch-agent 'setpriv --bounding-set -ipc_lock prlimit --memlock=16384:65536'"
     job = f"--bind-to none {sh(f'''{probe('wireup')} 100 1 >/dev/null; ulimit -l''')}"
     line, = mpirun(f"{hosts(4, 2)} {limited} {job}").expect(0, ["64"] * 8, ["locked memory", "64 kB", "limits.conf"]).err.splitlines()
     assert line.startswith("mpirun: n[1-3]: RDMA is not used"), line
@@ -168,7 +169,7 @@ def rows_of(result):
 @case(hosts=5)
 def bench_counts_what_the_simulator_does():
     request = f"--component brks,direct,{compile_component('wrong.c', 'mine.so')} --bytes 0,20k --json"
-    real = rows_of(bench(f"{hosts(5)} {request}").expect())
+    real = rows_of(bench(f"{hosts(5)} {AWAIT_UCX} {request}").expect())
     modelled = rows_of(shell(f"{tool('rollcall')} sim --daemons 5 {request}").expect())
     assert len(real) == len(modelled) == 6
     for row, model in zip(real, modelled):
