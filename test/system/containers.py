@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 from habits import pbs_job, signal_sessions
-from harness import SOURCE, Running, case, expect_clean, hosts, launcher, mpirun, probe, script_file, sh, shell, skip, start, tool, until, wait_for
+from harness import SOURCE, Running, case, expect_clean, hosts, launcher, mpirun, probe, ps, script_file, sh, shell, skip, start, tool, until, wait_for
 
 UNBOUND = "--bind-to none"
 BWRAP = "bwrap --dev-bind / /"
@@ -292,6 +292,7 @@ def the_launch_agent_wraps_once_under_slurm():
 def the_launch_agent_misses_daemons_that_others_start():
     shell("umask 077; echo 0123456789abcdef0123456789abcdef >secret").expect()
     job = start("--launch-agent nice --join 1 --secret-file secret true", {"PORT": "31234"}, agent=None).await_error("--launch-agent wraps no rank")
+    wait_for(ps, "the job to be submitted")  # mpirun prints the notice before it handles signals
     job.process.terminate()
     job.finish().expect(143)
 
@@ -299,7 +300,9 @@ def the_launch_agent_misses_daemons_that_others_start():
 @case(hosts=1)
 def the_launch_agent_wraps_the_launch_host_under_pbs():
     """PBS signals every process of the job's session, and each rank must get that signal once."""
-    Path("rank.py").write_text("import os, signal, time\nsignal.signal(15, lambda *_: print('term'))\nprint(os.environ['WRAPPED'])\n"
+    Path("rank.py").write_text("import os, signal, time\n"
+                               "signal.signal(15, lambda *_: os.write(1, b'term\\n'))  # print fails if it interrupts another print\n"
+                               "os.write(1, os.environb[b'WRAPPED'] + b'\\n')\n"
                                "while not os.path.exists('go'): time.sleep(0.01)\n")
     job = Running(f"exec setsid {launcher(None)} --launch-agent 'env WRAPPED=yes' --mca odls_base_sigkill_timeout 60 python3 rank.py",
                   pbs_job("head\nn1\n")).await_lines(2)
