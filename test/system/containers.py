@@ -218,9 +218,12 @@ def no_alarm_without_evidence():
     Path("usage.c").write_text("#include <mpi.h>\nint main(int argc, char **argv) { return argc > 1 ? 0 : MPI_Init(0, 0); }\n")
     shell("mpicc.mpich usage.c -o usage").expect()
     passes_on = script_file("pass-on", 'exec env -i $(env | grep -E "^(PMI|PMIX|OMPI|MPIR)_" | grep -v " ") "$@"')
-    for command in ("./usage --help", "./usage input", "env -i ./usage --help", "env -i true", f"env -i ldd {program}", f"cksum {program}",
-                    f"env -i cksum {program}", f"env LC_ALL=C grep -c -i mpi_init {program}", f"{passes_on} {program}"):
+    for command in ("./usage --help", "./usage input", "env -i true", f"cksum {program}", f"env -i cksum {program}",
+                    f"env LC_ALL=C grep -c -i mpi_init {program}", f"{passes_on} {program}"):
         assert mpirun(f"-n 2 --oversubscribe {command}").expect().err == "", command
+    # These load the MPI library with no variables, which is evidence if a look at the host's first rank catches them.
+    for command in ("env -i ./usage --help", f"env -i ldd {program}"):
+        assert mpirun(f"--oversubscribe -n 1 true : -n 1 {command}").expect().err == "", command
     assert mpirun(f"-n 1 env -i {program}").expect(0, [ALONE]).err == ""
     assert mpirun(f"-n 2 --oversubscribe --mca errmgr_allow_exit_without_sync 1 env -i {program}").expect(0, [ALONE] * 2).err == ""
 
