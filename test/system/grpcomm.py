@@ -12,8 +12,8 @@ WHOLE_CHECK = 10 * PATIENCE  # it computes for most of a minute, and for several
 
 
 def loaded_on_n1(options):
-    rank = sh(f"{probe('wireup')} 100 1; exec sleep 600")
-    job = start(f"{hosts(3)} {options} {rank}").await_lines(1)
+    rank = sh(f"{probe('wireup')} 100 1 >/dev/null && echo up; exec sleep 600")
+    job = start(f"{hosts(3)} {options} {rank}").await_lines(3)  # so wireup has gone, and is not taken for a daemon
     maps = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in runtime_on("n1"))
     job.process.terminate()
     job.finish().expect(143)

@@ -187,7 +187,8 @@ def what_ranks_write_beside_preloaded_files_is_kept():
 @case(hosts=3, slow=True)
 def preloading_takes_little_memory_and_stops_at_a_full_disk():
     shell("head -c 200M /dev/urandom >big").expect()
-    job = start(f"{hosts(3)} --mca routed_radix 1 --preload-files big {sh(f'cksum <big; cd {os.getcwd()}; ' + until('go'))}").await_lines(3)
+    rank = sh(f"echo $(cksum <big); cd {os.getcwd()}; {until('go')}")  # by the time of the line, cksum has gone
+    job = start(f"{hosts(3)} --mca routed_radix 1 --preload-files big {rank}").await_lines(3)
     assert max(peak_kb([pid]) for host in ("n1", "n2") for pid in runtime_on(host)) < 100_000
     Path("go").touch()
     job.finish().expect(0, shell("cksum <big").lines * 3)
