@@ -35,14 +35,17 @@ def timeouts():
 
 @case(hosts=2)
 def queries():
-    mpirun(f"{SPREAD} -n 1 {probe('standard')} queries : -n 3 --pset ocean {probe('standard')} queries").expect(0, TABLE)
+    rank = sh(f"echo up; {until('go')}; exec {probe('standard')} queries")  # a rank has no pid until it is started
+    job = start(f"{SPREAD} -n 1 {rank} : -n 3 --pset ocean {rank}").await_lines(4)
+    Path("go").touch()
+    job.finish().expect(0, ["up"] * 4 + TABLE)
 
 
 @case(hosts=2)
 def a_tool_attaches():
     rank = sh(f"echo up; {until('done')}")
     job = start(f"{SPREAD} -n 1 {rank} : -n 3 --pset ocean {rank}").await_lines(4)
-    wait_for(lambda: list(Path("/tmp").glob("*/pmix.*.tool.*")), "the contact file")
+    wait_for(lambda: any(path.read_text() for path in Path("/tmp").glob("*/pmix.*.tool.*")), "the contact file to be written")
     shell(f"{probe('standard')} tool {job.process.pid}").expect(0, TABLE)
     Path("done").touch()
     job.finish().expect(0)
