@@ -105,6 +105,8 @@ core_sources = \
 	orte/mca/plm/base/command.h \
 	orte/mca/plm/base/bootstrap.c \
 	orte/mca/plm/base/bootstrap.h \
+	orte/mca/plm/base/control_port.c \
+	orte/mca/plm/base/control_port.h \
 	orte/mca/plm/base/joiners.c \
 	orte/mca/plm/base/joiners.h \
 	orte/mca/plm/base/launcher.c \

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "opal/util/idset.h"
-
 #include "opal/util/text.h"
 
 idset_t idset_of(const uint32_t *ids, size_t count)
@@ -14,6 +12,15 @@ idset_t idset_of(const uint32_t *ids, size_t count)
 void idset_add(idset_t *set, uint32_t id)
 {
     *APPEND(set->items, set->count) = id;
+}
+
+void idset_remove(idset_t *set, uint32_t id)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->items[i] != id)
+            set->items[kept++] = set->items[i];
+    set->count = kept;
 }
 
 void idset_sort(idset_t *set)

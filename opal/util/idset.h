@@ -12,6 +12,7 @@ typedef struct {
 /* A copy. */
 idset_t idset_of(const uint32_t *ids, size_t count);
 void idset_add(idset_t *set, uint32_t id);
+void idset_remove(idset_t *set, uint32_t id);
 /* Leaves the ids rising, without repeats. */
 void idset_sort(idset_t *set);
 /* Moves the ids to the result, and leaves the set empty. */

@@ -20,10 +20,9 @@
 #include "orte/mca/plm/base/bootstrap.h"
 #include "orte/mca/plm/base/central.h"
 #include "orte/mca/plm/base/command.h"
+#include "orte/mca/plm/base/control_port.h"
 #include "orte/mca/plm/base/joiners.h"
 #include "orte/mca/plm/base/reconnects.h"
-#include "orte/net/listener.h"
-#include "orte/net/network.h"
 #include "orte/overlay/tree.h"
 
 #define RETRY_SECONDS 0.5
@@ -55,12 +54,8 @@ struct launcher {
     central_t *central; /* at the head, if PLM_CENTRAL */
     joiners_t *joiners; /* if PLM_EXTERNAL */
     reconnects_t *reconnects;
-    uint32_t *expected; /* the daemons that may reconnect */
-    size_t expected_count;
+    control_port_t *port;
 
-    strv_t endpoints;
-    listener_t *listener;
-    bool has_named_port;
     bytes_t *hosts; /* encoded */
     watch_t *beginning, *starter, *deadline;
     bool stopped;
@@ -73,15 +68,10 @@ static child_t *find_child(const launcher_t *launcher, uint32_t daemon)
     return index < launcher->child_count ? &launcher->children[index] : NULL;
 }
 
-/* The ranks may need a port that the user has named, so it is held only while a daemon may dial. */
-static void release_named_port(launcher_t *launcher)
+static void end_launch_if_complete(launcher_t *launcher)
 {
-    bool is_launching =
-        !launcher->stopped && launcher->arrived + launcher->failed < launcher->child_count;
-    if (!launcher->has_named_port || is_launching || launcher->expected_count > 0)
-        return;
-    listener_destroy(launcher->listener);
-    launcher->listener = NULL;
+    if (launcher->arrived + launcher->failed >= launcher->child_count)
+        control_port_end_launch(launcher->port);
 }
 
 static void fail(const launcher_t *launcher, failure_t failure)
@@ -144,8 +134,9 @@ static void start_child(launcher_t *launcher, child_t *child)
     problem_t problem;
     withdraw_bootstrap(child);
     if (launcher->module->lacks_stdin &&
-        !(child->bootstrap_file = bootstrap_write(launcher->fleet, &launcher->endpoints,
-                                                  child->daemon, launcher->env, &problem)))
+        !(child->bootstrap_file =
+              bootstrap_write(launcher->fleet, control_port_endpoints(launcher->port),
+                              child->daemon, launcher->env, &problem)))
         launcher_fail(launcher, &problem);
     else
         run_agent(launcher, child->daemon);
@@ -195,7 +186,7 @@ static void welcome(void *context, uint32_t daemon, link_t *link)
     find_child(launcher, daemon)->state = UP;
     withdraw_bootstrap(find_child(launcher, daemon));
     launcher->arrived++;
-    release_named_port(launcher);
+    end_launch_if_complete(launcher);
     launcher->handlers->arrived(launcher->context, daemon, link);
     if (launcher->module->style == PLM_TREE) {
         launcher->starting--;
@@ -241,51 +232,15 @@ static void on_admitted(void *context, const handshake_t *claim, const char *hos
         welcome(launcher, claim->daemon, link);
 }
 
-/* PORT may be meant for another program, so any free port will do if that one is taken. The
- * exceptions are a port that the user has set for us, and one that other daemons know already. */
-static bool needs_named_port(const launcher_t *launcher)
-{
-    return launcher->has_named_port || launcher->module->style == PLM_EXTERNAL ||
-           launcher->fleet->params.oob_tcp_port != 0 || *launcher->fleet->params.oob_tcp_advertise;
-}
-
-static bool open_port(launcher_t *launcher, problem_t *problem)
-{
-    static const listener_handlers_t handlers = {.expects = expects, .admitted = on_admitted};
-    uint16_t named = 0;
-    strv_clear(&launcher->endpoints);
-    if (!network_check_settings(&launcher->fleet->params, &named, problem))
-        return false;
-    launcher->listener = listener_create(launcher->loop, named, &launcher->endpoints,
-                                         launcher->fleet, &handlers, launcher, problem);
-    if (!launcher->listener && named != 0 && !needs_named_port(launcher)) {
-        log_verbose("%s", problem->text);
-        launcher->listener = listener_create(launcher->loop, named = 0, &launcher->endpoints,
-                                             launcher->fleet, &handlers, launcher, problem);
-    }
-    launcher->has_named_port = named != 0;
-    return launcher->listener != NULL;
-}
-
 void launcher_expect_return(launcher_t *launcher, uint32_t daemon)
 {
-    size_t i = 0;
-    while (i < launcher->expected_count && launcher->expected[i] != daemon)
-        i++;
-    if (i == launcher->expected_count)
-        *APPEND(launcher->expected, launcher->expected_count) = daemon;
-    problem_t problem;
-    if (!launcher->listener && !open_port(launcher, &problem))
-        log_verbose("%s", problem.text);
+    control_port_expect(launcher->port, daemon);
 }
 
 void launcher_stop_expecting(launcher_t *launcher, uint32_t daemon)
 {
-    for (size_t i = 0; i < launcher->expected_count; i++)
-        if (launcher->expected[i] == daemon)
-            launcher->expected[i] = launcher->expected[--launcher->expected_count];
     reconnects_stop(launcher->reconnects, daemon, false);
-    release_named_port(launcher);
+    control_port_stop_expecting(launcher->port, daemon);
 }
 
 void launcher_reconnect(launcher_t *launcher, uint32_t daemon)
@@ -325,7 +280,7 @@ static void report(child_t *child, const char *why)
     child->state = FAILED;
     fail(launcher, (failure_t){.kind = FAILURE_NO_DAEMON, .host = child->daemon, .detail = text});
     free(text);
-    release_named_port(launcher);
+    end_launch_if_complete(launcher);
     watch_trigger(launcher->starter);
 }
 
@@ -394,7 +349,8 @@ void launcher_run(launcher_t *launcher, uint32_t daemon, const strv_t *argv)
         agent_close_input(child->agent);
         return;
     }
-    frame_t bootstrap = bootstrap_create(launcher->fleet, &launcher->endpoints, daemon, 1, NULL);
+    frame_t bootstrap =
+        bootstrap_create(launcher->fleet, control_port_endpoints(launcher->port), daemon, 1, NULL);
     agent_send(child->agent, bootstrap);
     frame_unref(bootstrap);
 }
@@ -462,23 +418,20 @@ static void on_deadline(void *context)
     free(why);
 }
 
-static bool prepare(launcher_t *launcher, problem_t *problem)
+static const plm_module_t *load_module(const fleet_t *fleet, problem_t *problem)
 {
     static const plm_module_t for_launch_host_alone = {.style = PLM_TREE};
-    if (!launcher->fleet->plm) {
-        launcher->module = &for_launch_host_alone;
-        return open_port(launcher, problem);
-    }
-    component_t *component = component_find("plm", launcher->fleet->plm, problem);
-    return component && (launcher->module = component_load(component, problem)) &&
-           open_port(launcher, problem);
+    if (!fleet->plm)
+        return &for_launch_host_alone;
+    component_t *component = component_find("plm", fleet->plm, problem);
+    return component ? component_load(component, problem) : NULL;
 }
 
 static void invite_centrally(launcher_t *launcher)
 {
-    frame_t bootstrap =
-        bootstrap_create(launcher->fleet, &launcher->endpoints, launcher->first_child,
-                         launcher->child_count, launcher->module->node_variable);
+    frame_t bootstrap = bootstrap_create(launcher->fleet, control_port_endpoints(launcher->port),
+                                         launcher->first_child, launcher->child_count,
+                                         launcher->module->node_variable);
     launcher->handlers->relay_bootstrap(launcher->context, span_of(bootstrap.head));
     frame_unref(bootstrap);
     if (launcher->self != DAEMON_HEAD)
@@ -492,7 +445,10 @@ static void on_beginning(void *context)
 {
     launcher_t *launcher = context;
     problem_t problem;
-    if (!prepare(launcher, &problem)) {
+    launcher->module = load_module(launcher->fleet, &problem);
+    if (!launcher->module ||
+        !control_port_begin_launch(launcher->port, launcher->module->style == PLM_EXTERNAL,
+                                   &problem)) {
         launcher_fail(launcher, &problem);
         return;
     }
@@ -521,6 +477,7 @@ static strv_t without_gpu_lists(const strv_t *env)
 launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const strv_t *env,
                             const launcher_handlers_t *handlers, void *context)
 {
+    static const listener_handlers_t port_handlers = {.expects = expects, .admitted = on_admitted};
     launcher_t *launcher = NEW(launcher_t);
     strv_t trimmed = {0};
     if (fleet->scheduler && !fleet->daemons.are_tasks) {
@@ -538,6 +495,7 @@ launcher_t *launcher_create(loop_t *loop, fleet_t *fleet, uint32_t self, const s
                      .first_child = tree_first_child(tree_of(fleet), self),
                      .child_count = tree_child_count(tree_of(fleet), self),
                      .reconnects = reconnects_create(loop, fleet, self, env, handlers, context),
+                     .port = control_port_create(loop, fleet, &port_handlers, launcher),
                      .beginning = watch_timer(loop, on_beginning, launcher),
                      .starter = watch_timer(loop, start_more, launcher),
                      .deadline = watch_timer(loop, on_deadline, launcher)};
@@ -562,14 +520,12 @@ void launcher_destroy(launcher_t *launcher)
     central_destroy(launcher->central);
     joiners_destroy(launcher->joiners);
     reconnects_destroy(launcher->reconnects);
-    listener_destroy(launcher->listener);
+    control_port_destroy(launcher->port);
     watch_destroy(launcher->beginning);
     watch_destroy(launcher->starter);
     watch_destroy(launcher->deadline);
     bytes_unref(launcher->hosts);
-    strv_clear(&launcher->endpoints);
     strv_clear(&launcher->trimmed_env);
-    free(launcher->expected);
     free(launcher->children);
     free(launcher);
 }
@@ -600,7 +556,7 @@ void launcher_stop(launcher_t *launcher, bool all)
     launcher->stopped = true;
     timer_cancel(launcher->beginning);
     timer_cancel(launcher->deadline);
-    release_named_port(launcher);
+    control_port_end_launch(launcher->port);
     reconnects_stop(launcher->reconnects, DAEMON_ALL, all);
     joiners_destroy(launcher->joiners);
     launcher->joiners = NULL;
