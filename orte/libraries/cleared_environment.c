@@ -119,22 +119,44 @@ static bool has_mpi_library(pid_t pid)
     return has;
 }
 
+/* For the files of /proc whose entries end with NUL. False if it cannot be read. */
+static bool read_entries(pid_t pid, const char *name, strv_t *entries)
+{
+    size_t size = 0;
+    char *text = proc_file_read(pid, name, &size);
+    if (!text)
+        return false;
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+        strv_add(entries, text + at);
+    free(text);
+    return true;
+}
+
 /* A program that sets its title, as with setproctitle, overwrites what /proc shows of its
  * environment. So anything but a list of variables proves nothing. */
-static bool lacks_variables(pid_t pid)
+static bool lacks_variables(const strv_t *env)
 {
     static const char *const ways_to_us[] = {"PMIX_NAMESPACE", "PMI_FD", "PMI_PORT", NULL};
-    size_t size = 0;
-    char *entries = proc_file_read(pid, "environ", &size);
-    bool lacks = entries != NULL;
-    for (size_t at = 0; lacks && at < size; at += strlen(entries + at) + 1)
-        lacks = strchr(entries + at, '=') && !env_entry_matches_any(entries + at, ways_to_us);
-    free(entries);
-    return lacks;
+    for (size_t i = 0; i < env->count; i++)
+        if (!strchr(env->items[i], '=') || env_entry_matches_any(env->items[i], ways_to_us))
+            return false;
+    return true;
+}
+
+/* ldd has the loader map a program's libraries, and list them in place of running it. */
+static bool would_run_alone(pid_t pid)
+{
+    strv_t env = {0}, argv = {0};
+    bool would = read_entries(pid, "environ", &env) && lacks_variables(&env) &&
+                 !env_get(&env, "LD_TRACE_LOADED_OBJECTS") && read_entries(pid, "cmdline", &argv) &&
+                 argv.count > 0 && !asks_for_usage(argv.items + 1);
+    strv_clear(&env);
+    strv_clear(&argv);
+    return would;
 }
 
 /* A process shows no variables either while it exits or calls exec, but then it has no library. */
 bool process_is_cut_off(pid_t pid)
 {
-    return has_mpi_library(pid) && lacks_variables(pid) && has_mpi_library(pid);
+    return has_mpi_library(pid) && would_run_alone(pid) && has_mpi_library(pid);
 }

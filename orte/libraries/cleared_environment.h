@@ -17,5 +17,6 @@
  * caller frees it. */
 char *command_find_clearing(const strv_t *argv, const char *wdir, const strv_t *env);
 
-/* Whether a process has loaded an MPI library, and has none of the launcher's variables. */
+/* Whether a process has loaded an MPI library, has none of the launcher's variables, and is not
+ * merely listing its libraries or printing its usage. */
 bool process_is_cut_off(pid_t pid);

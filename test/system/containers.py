@@ -1,4 +1,5 @@
 """Ranks run in containers as they do under their own library's launcher."""
+import fcntl
 import json
 import os
 import shutil
@@ -218,19 +219,16 @@ def no_alarm_without_evidence():
     Path("usage.c").write_text("#include <mpi.h>\nint main(int argc, char **argv) { return argc > 1 ? 0 : MPI_Init(0, 0); }\n")
     shell("mpicc.mpich usage.c -o usage").expect()
     passes_on = script_file("pass-on", 'exec env -i $(env | grep -E "^(PMI|PMIX|OMPI|MPIR)_" | grep -v " ") "$@"')
-    for command in ("./usage --help", "./usage input", "env -i true", f"cksum {program}", f"env -i cksum {program}",
-                    f"env LC_ALL=C grep -c -i mpi_init {program}", f"{passes_on} {program}"):
+    for command in ("./usage --help", "./usage input", "env -i ./usage --help", "env -i true", f"env -i ldd {program}", f"cksum {program}",
+                    f"env -i cksum {program}", f"env LC_ALL=C grep -c -i mpi_init {program}", f"{passes_on} {program}"):
         assert mpirun(f"-n 2 --oversubscribe {command}").expect().err == "", command
-    # These load the MPI library with no variables, which is evidence if a look at the host's first rank catches them.
-    for command in ("env -i ./usage --help", f"env -i ldd {program}"):
-        assert mpirun(f"--oversubscribe -n 1 true : -n 1 {command}").expect().err == "", command
     assert mpirun(f"-n 1 env -i {program}").expect(0, [ALONE]).err == ""
     assert mpirun(f"-n 2 --oversubscribe --mca errmgr_allow_exit_without_sync 1 env -i {program}").expect(0, [ALONE] * 2).err == ""
 
 
-@case(hosts=2)
-def a_process_that_sets_its_title_raises_no_alarm():
-    """The rank on n1 wipes its first environment. Only afterwards does the one on n2 start a program that really has none."""
+@case(hosts=4)
+def a_title_a_usage_message_and_ldd_raise_no_alarm():
+    """The ranks on n1 to n3 linger with the MPI library loaded. Only afterwards does the one on n4 start a program that is really cut off."""
     Path("title.c").write_text("""#include <mpi.h>
         #include <stdio.h>
         #include <string.h>
@@ -242,11 +240,17 @@ def a_process_that_sets_its_title_raises_no_alarm():
             return MPI_Initialized(&argc);
         }""")
     shell("mpicc.mpich title.c -o title").expect()
-    job = start(f"-H n1 ./title : -H n2 {sh(until('wiped') + '; exec env -i ./title')}").await_lines(1)
-    Path("wiped").touch()
+    os.mkfifo("full")
+    reader = os.open("full", os.O_RDWR)
+    os.write(reader, bytes(fcntl.fcntl(reader, fcntl.F_GETPIPE_SZ)))
+    ldd = script_file("ldd", "echo up; LD_TRACE_LOADED_OBJECTS=1 exec ./title >full")  # as the real one, but held up as it prints
+    job = start(f"-H n1 ./title : -H n2 env -i ./title --help : -H n3 env -i {ldd} : -H n4 {sh(until('ready') + '; exec env -i ./title')}").await_lines(3)
+    Path("ready").touch()
     job.await_error("job of size 1")
     Path("go").touch()
-    assert "n1" not in job.finish().expect(0, names=["n2"]).err
+    os.read(reader, 1 << 20)
+    said = job.finish().expect().err
+    assert said.startswith("mpirun: n4: ") and said.count("\n") == 1, said
 
 
 @case(hosts=3)
