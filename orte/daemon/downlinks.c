@@ -56,6 +56,7 @@ struct downlinks {
     enum { SERVING, DISMISSING, RELEASED } state;
     suspect_t *suspects;
     state_query_t *suspension_query; /* NULL except at a head whose daemons a scheduler started */
+    bool was_suspended;              /* by its last answer */
 };
 
 static uint32_t *list_children(const downlinks_t *all, size_t *count)
@@ -248,11 +249,15 @@ void downlinks_note_closed(downlinks_t *all, uint32_t child, link_ending_t endin
     machine_raise(&suspect->life, events[ending]);
 }
 
+/* A scheduler calls a job running before it has woken the job's processes, so the first answer
+ * after a suspension excuses their silence too. */
 static void on_suspension_answer(void *context, allocation_state_t allocation)
 {
     downlinks_t *all = context;
-    if (allocation.state == ALLOCATION_SUSPENDED)
+    bool is_suspended = allocation.state == ALLOCATION_SUSPENDED;
+    if (is_suspended || all->was_suspended)
         neighbours_forgive(all->neighbours);
+    all->was_suspended = is_suspended;
     size_t count;
     uint32_t *children = list_children(all, &count);
     for (size_t i = 0; i < count && all->state == SERVING; i++)
