@@ -16,16 +16,20 @@ static strv_t list_paths(const char *folder, uint32_t pid)
     return paths;
 }
 
+/* A tool may be waiting for the file, so it appears only when it is whole. */
 void contact_write(const char *folder, uint32_t pid, const char *uri)
 {
     strv_t paths = list_paths(folder, pid);
+    char *unfinished = xasprintf("%s/contact.%u", folder, pid);
     for (size_t i = 0; i < paths.count; i++) {
-        FILE *file = fopen(paths.items[i], "we");
+        FILE *file = fopen(unfinished, "we");
         if (!file)
             continue;
         fprintf(file, "%s\n%s\n%u\n%u:%u\n", uri, ROLLCALL_PMIX_VERSION, pid, geteuid(), getegid());
-        fclose(file);
+        if (fclose(file) != 0 || rename(unfinished, paths.items[i]) != 0)
+            unlink(unfinished);
     }
+    free(unfinished);
     strv_clear(&paths);
 }
 

@@ -45,7 +45,7 @@ def queries():
 def a_tool_attaches():
     rank = sh(f"echo up; {until('done')}")
     job = start(f"{SPREAD} -n 1 {rank} : -n 3 --pset ocean {rank}").await_lines(4)
-    wait_for(lambda: any(path.read_text() for path in Path("/tmp").glob("*/pmix.*.tool.*")), "the contact file to be written")
+    wait_for(lambda: list(Path("/tmp").glob("*/pmix.*.tool.*")), "the contact file")
     shell(f"{probe('standard')} tool {job.process.pid}").expect(0, TABLE)
     Path("done").touch()
     job.finish().expect(0)
