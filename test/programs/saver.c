@@ -47,7 +47,12 @@ int main(int argc, char **argv)
             signal(number, on_signal);
     snprintf(path, sizeof path, "%s.%s", argv[1], rank);
     snprintf(stop, sizeof stop, "%s.stop", argv[1]);
+    /* The file tells the test that signals may come, so none is handled until it can be logged. */
+    sigset_t all, earlier;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &earlier);
     log_fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0666);
+    sigprocmask(SIG_SETMASK, &earlier, NULL);
 
     long seconds = strtol(argv[2], NULL, 10);
     while (seconds < 0 ? access(stop, F_OK) != 0 : !warned)

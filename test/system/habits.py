@@ -285,7 +285,8 @@ def pbs_with_an_edited_node_file():
 
 
 def signal_sessions(sessions, number):
-    for pid in job_processes():
+    """The ranks come before mpirun, which passes the signal on if they are slow to get it."""
+    for pid in sorted(job_processes(), reverse=True):
         with contextlib.suppress(ProcessLookupError):
             if os.getsid(pid) in sessions:
                 os.kill(pid, number)
@@ -293,8 +294,10 @@ def signal_sessions(sessions, number):
 
 @case(hosts=1, slow=True)
 def pbs_finds_every_process_by_its_session():
-    counter = "import signal, time\nsignal.signal(15, lambda *_: print('term'))\nprint('up')\nwhile not os.path.exists('go'): time.sleep(0.01)"
-    Path("rank.py").write_text(f"import os\n{counter}\n")
+    Path("rank.py").write_text("import os, signal, time\n"
+                               "signal.signal(15, lambda *_: os.write(1, b'term\\n'))  # print fails if it interrupts another print\n"
+                               "os.write(1, b'up\\n')\n"
+                               "while not os.path.exists('go'): time.sleep(0.01)\n")
     job = Running(f"exec setsid {launcher(None)} --mca errmgr_heartbeat_timeout 2 python3 rank.py", pbs_job("head\nn1\n")).await_lines(2)
     sessions = {os.getsid(pid) for pid, name in job_processes().items() if name.startswith(("python3", "rollcall", "mpirun"))}
     assert len(sessions) == 2 and job.process.pid in sessions, sessions
