@@ -144,12 +144,12 @@ def the_users_own_grace_time_holds():
     assert "ranks 0-3 on n[1-2] had not ended 4 s after SIGTERM" in job.finish(signal.SIGTERM, saved=0)
 
 
-@slurm_case(conf="KillWait=5")
+@slurm_case(conf="KillWait=10")
 def ranks_that_outlast_killwait_are_reported():
     job = Job("stubborn", "exec {}", "600").cancel()
     job.await_signals(1)
     wait_for(lambda: not {"saver", "rollcalld"} & set(job_processes().values()), "the job to be gone")
-    assert "the ranks on n[1-2] have not ended, and Slurm is about to kill them; its KillWait allows them 5 s" in job.output(), job.output()
+    assert "the ranks on n[1-2] have not ended, and Slurm is about to kill them; its KillWait allows them 10 s" in job.output(), job.output()
 
 
 @both_trackings

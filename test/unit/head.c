@@ -387,10 +387,11 @@ START_TEST(a_cancelled_job_has_all_its_grace_time)
     const mpirun_t *mpirun = mpirun_start(world, "n[1-2]:1", "1:trap sleep=1000", NULL);
     wait_for(1);
     world_cancel(world);
-    wait_for(SCHEDULER_GRACE - 0.5);
-    ck_assert_uint_eq(world->hosts[2].live_processes, 1);
+    wait_for(SCHEDULER_GRACE - 4);
     ck_assert(mpirun_has_said(
         mpirun, "the ranks on n2 have not ended, and The scheduler is about to kill them"));
+    wait_for(3.5);
+    ck_assert_uint_eq(world->hosts[2].live_processes, 1);
     world_kill_daemon(world, 2);
     wait_for(1);
     ck_assert_int_eq(mpirun->status, 143);

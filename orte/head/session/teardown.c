@@ -10,8 +10,9 @@
 #define SLACK_SECONDS 2.0
 
 /* The scheduler's SIGKILL may take the head along with the ranks, so the user is warned this long
- * before the kill. */
-#define NOTICE_SECONDS 2.0
+ * before the kill. Some of that has gone already, while a busy scheduler was asked for its state.
+ */
+#define NOTICE_SECONDS 5.0
 
 struct teardown {
     const head_parts_t *head;
