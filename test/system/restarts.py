@@ -163,6 +163,7 @@ def a_new_daemon_gets_the_ranks_of_the_lost_host_of_its_name():
     for host in ("n1", "n2", "n3"):
         join(host)
     job.await_lines(3)
+    signal_host("n2", signal.SIGSTOP)  # so the attempt cannot end until both losses are known
     signal_host("n1")
     signal_host("n2")
     job.await_error("for a daemon to join")
