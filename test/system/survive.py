@@ -31,6 +31,12 @@ def cut_off(host):
     firewall(host, "iifname eth0 drop; add chain ip t o { type filter hook output priority 0; }; add rule ip t o oifname eth0 drop")
 
 
+def steady(rounds, doomed):
+    """The ranks in DOOMED stop short of the last round, so the job cannot end before their hosts are lost."""
+    program = probe("steady")
+    return sh(f"case $PMIX_RANK in {'|'.join(map(str, doomed))}) {program} {rounds - 5} 10; exec sleep 600;; esac; exec {program} {rounds} 10")
+
+
 def uplink_port(host):
     listening = re.findall(r":(\d+) ", on(host, "ss -Htln"))
     return next(port for port in re.findall(r"(?m)^\S+ +\S+ +\S+:(\d+) ", on(host, "ss -Htn state established")) if port not in listening)
@@ -176,7 +182,7 @@ def open_mpi_outlives_hosts_inside_the_tree():
 def fences_go_on_among_the_hosts_that_are_left():
     shell(f"cc -shared -fPIC -I{os.environ['TEST_PREFIX']}/include {SOURCE}/test/components/wrong.c -o right.so").expect()
     for algorithm in ("direct", "rcd", "brks", "./right.so"):
-        job = start(f"--with-ft ulfm {TREE} --mca grpcomm {algorithm} {hosts(7)} {probe('steady')} 30 10").await_lines(14)
+        job = start(f"--with-ft ulfm {TREE} --mca grpcomm {algorithm} {hosts(7)} {steady(30, doomed=[0, 2])}").await_lines(14)
         for host in ("n1", "n3"):
             signal_host(host, name="rollcalld")
         assert [line for line in job.finish().expect().lines if line.endswith(" 29")] == [f"{rank} 29" for rank in (1, 3, 4, 5, 6)]
@@ -185,7 +191,7 @@ def fences_go_on_among_the_hosts_that_are_left():
 
 @case(hosts=3, under="with-slurm")
 def a_job_in_an_allocation_outlives_a_node():
-    job = Running(f"salloc -Q -N3 {launcher(None)} --with-ft ulfm --mca routed_radix 1 -N 1 {probe('steady')} 40 10").await_lines(6)
+    job = Running(f"salloc -Q -N3 {launcher(None)} --with-ft ulfm --mca routed_radix 1 -N 1 {steady(40, doomed=[0])}").await_lines(6)
     signal_host("n1", name="rollcalld")
     assert [line for line in job.finish().expect(0, names=["n1"]).lines if line.endswith(" 39")] == ["1 39", "2 39"]
 
