@@ -84,7 +84,7 @@ def only_what_is_used_is_read():
 @case(hosts=2, slow=True)
 def a_host_keeps_no_more_than_it_may():
     shell("mkdir soft; head -c 300M /dev/urandom >soft/big").expect()
-    job = start(f"{hosts(2)} --cache soft --mca cache_size 8 {sh('cksum <soft/big; ' + until('go'))}").await_lines(2)
+    job = start(f"{hosts(2)} --cache soft --mca cache_size 8 {sh('echo $(cksum <soft/big); ' + until('go'))}").await_lines(2)
     assert peak_kb(runtime_on("n1")) < 150_000
     Path("go").touch()
     job.finish().expect(0, shell("cksum <soft/big").lines * 2)
