@@ -80,9 +80,15 @@ def ps_fits_a_large_job_on_a_screen():
 
 @case(hosts=3)
 def a_rank_that_has_run_ahead_is_named_and_nobody_blamed():
+    """ps waits only a second for the stack that shows MPI_Finalize, so any one report may lack it."""
+    def is_named():
+        text = rollcall("ps").out
+        has_name = "rank 1 on n2 has run ahead into MPI_Finalize" in text
+        assert not (has_name and "waiting for" in text), text
+        return has_name
     job = start(f"{hosts(3)} {UNBOUND} {probe('deadlock.ompi4')} ahead").await_lines(3)
-    wait_for(lambda: "rank 1 on n2 has run ahead into MPI_Finalize" in rollcall("ps").out, "the report")
-    assert "waiting for" not in rollcall("ps").out and [rank["in_finalize"] for rank in ps()[0]["ranks"]] == [False, True, False]
+    wait_for(is_named, "the report")
+    wait_for(lambda: [rank["in_finalize"] for rank in ps()[0]["ranks"]] == [False, True, False], "the same as JSON")
     job.process.terminate()
     job.finish().expect(143)
 
