@@ -289,8 +289,8 @@ def the_records_phases_are_those_of_the_last_attempt():
 def a_sweep_is_named_watched_and_ended():
     start_dvm(2, 2)
     slow = submit("--job-name slow -n 3 " + sh("trap 'echo usr' USR1; echo up; while :; do sleep 0.1; done 2>/dev/null")).await_lines(3)
-    queued, doomed = submit("--timeout 1 -n 2 echo ran"), submit("--job-name doomed -n 4 true")
-    wait_for(lambda: sum(job["state"] == "queued" and job["seconds"] > 2 for job in ps()) == 2, "time to pass in the queue")
+    queued, doomed = submit("--timeout 5 -n 2 echo ran"), submit("--job-name doomed -n 4 true")
+    wait_for(lambda: sum(job["state"] == "queued" and job["seconds"] > 6 for job in ps()) == 2, "time to pass in the queue")
     status = rollcall("dvm status").expect().out
     assert "1 of 4 slots free, on n2; 1 job running, 2 queued" in status and "named slow" in status, status
     assert json.loads(rollcall("dvm status --json").out)["dvms"][0]["slots"][1] == {"host": "n2", "total": 2, "free": 1}
