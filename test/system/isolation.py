@@ -230,12 +230,12 @@ def hung_output_stops_no_other_rank():
         skip("under TSan a writer has no descriptors of its own")
     with file_server("head") as (nfs, hang):
         submit = standing("-H head:4")
-        rank = sh(f"touch up; {until('hung')}; echo more; touch printed; {until('go')}")
+        rank = sh(f"touch up.$$; {until('hung')}; echo more; touch printed.$$; {until('go')}")
         jobs = [Running(f"{submit} -n 1 {rank} >{nfs}/log"), Running(f"{submit} -n 1 --output-filename {nfs}/out {rank}")]
-        wait_for(lambda: len(ps()) == 2 and Path("up").exists(), "both jobs")
+        wait_for(lambda: len(list(Path().glob("up.*"))) == 2, "both jobs")
         hang()
         Path("hung").touch()
-        wait_for(Path("printed").exists, "their output")
+        wait_for(lambda: len(list(Path().glob("printed.*"))) == 2, "their output")
         shell(f"{submit} -n 2 echo free").expect(0, ["free"] * 2)
     Path("go").touch()
     for job in jobs:
