@@ -117,16 +117,21 @@ static void withdraw_bootstrap(child_t *child)
 }
 
 /* The launch host's own daemon is the head's child, and needs no login. */
-static void run_agent(launcher_t *launcher, uint32_t daemon)
+static void start_on_launch_host(launcher_t *launcher, const fleet_t *fleet, const strv_t *env,
+                                 uint32_t daemon)
 {
-    if (daemon != launcher->fleet->launch_daemon) {
-        launcher->module->start(launcher, launcher->fleet, launcher->env, daemon);
-        return;
-    }
     strv_t argv = {0};
     launcher_add_daemon_words(launcher, daemon, &argv);
     launcher_run(launcher, daemon, &argv);
     strv_clear(&argv);
+}
+
+static void run_agent(launcher_t *launcher, uint32_t daemon)
+{
+    if (daemon == launcher->fleet->launch_daemon)
+        start_on_launch_host(launcher, launcher->fleet, launcher->env, daemon);
+    else
+        launcher->module->start(launcher, launcher->fleet, launcher->env, daemon);
 }
 
 static void start_child(launcher_t *launcher, child_t *child)
@@ -420,7 +425,8 @@ static void on_deadline(void *context)
 
 static const plm_module_t *load_module(const fleet_t *fleet, problem_t *problem)
 {
-    static const plm_module_t for_launch_host_alone = {.style = PLM_TREE};
+    static const plm_module_t for_launch_host_alone = {.style = PLM_TREE,
+                                                       .start = start_on_launch_host};
     if (!fleet->plm)
         return &for_launch_host_alone;
     component_t *component = component_find("plm", fleet->plm, problem);
