@@ -313,6 +313,18 @@ char *proc_file_read(pid_t pid, const char *name, size_t *size)
     return contents;
 }
 
+bool proc_entries_read(pid_t pid, const char *name, strv_t *entries)
+{
+    size_t size = 0;
+    char *text = proc_file_read(pid, name, &size);
+    if (!text)
+        return false;
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+        strv_add(entries, text + at);
+    free(text);
+    return true;
+}
+
 /* "" if the field is missing. */
 static const char *status_field(const char *text, const char *label)
 {

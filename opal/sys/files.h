@@ -59,6 +59,8 @@ strv_t find_files(char *pattern);
 /* As file_read, for /proc/PID/NAME. Also NULL, within a moment, if the process is so stuck that
  * the kernel would make us wait. */
 char *proc_file_read(pid_t pid, const char *name, size_t *size);
+/* Adds the entries of "environ" or "cmdline" to a list. False where proc_file_read gives NULL. */
+bool proc_entries_read(pid_t pid, const char *name, strv_t *entries);
 
 typedef struct {
     char state;                /* a letter, as ps shows it */

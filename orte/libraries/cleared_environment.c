@@ -119,19 +119,6 @@ static bool has_mpi_library(pid_t pid)
     return has;
 }
 
-/* For the files of /proc whose entries end with NUL. False if it cannot be read. */
-static bool read_entries(pid_t pid, const char *name, strv_t *entries)
-{
-    size_t size = 0;
-    char *text = proc_file_read(pid, name, &size);
-    if (!text)
-        return false;
-    for (size_t at = 0; at < size; at += strlen(text + at) + 1)
-        strv_add(entries, text + at);
-    free(text);
-    return true;
-}
-
 /* A program that sets its title, as with setproctitle, overwrites what /proc shows of its
  * environment. So anything but a list of variables proves nothing. */
 static bool lacks_variables(const strv_t *env)
@@ -147,9 +134,10 @@ static bool lacks_variables(const strv_t *env)
 static bool would_run_alone(pid_t pid)
 {
     strv_t env = {0}, argv = {0};
-    bool would = read_entries(pid, "environ", &env) && lacks_variables(&env) &&
-                 !env_get(&env, "LD_TRACE_LOADED_OBJECTS") && read_entries(pid, "cmdline", &argv) &&
-                 argv.count > 0 && !asks_for_usage(argv.items + 1);
+    bool would = proc_entries_read(pid, "environ", &env) && lacks_variables(&env) &&
+                 !env_get(&env, "LD_TRACE_LOADED_OBJECTS") &&
+                 proc_entries_read(pid, "cmdline", &argv) && argv.count > 0 &&
+                 !asks_for_usage(argv.items + 1);
     strv_clear(&env);
     strv_clear(&argv);
     return would;

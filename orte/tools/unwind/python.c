@@ -9,13 +9,11 @@
 /* The rank's PATH, and then ours. Caller frees. */
 static char *join_paths(pid_t pid)
 {
-    size_t size = 0;
-    char *entries = proc_file_read(pid, "environ", &size);
-    const char *theirs = NULL, *ours = getenv("PATH");
-    for (size_t at = 0; entries && !theirs && at < size; at += strlen(entries + at) + 1)
-        theirs = after_prefix(entries + at, "PATH=");
+    strv_t env = {0};
+    proc_entries_read(pid, "environ", &env);
+    const char *theirs = env_get(&env, "PATH"), *ours = getenv("PATH");
     char *path = xasprintf("%s:%s", theirs ? theirs : "", ours ? ours : "");
-    free(entries);
+    strv_clear(&env);
     return path;
 }
 
