@@ -6,7 +6,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from habits import pbs_job, signal_sessions
+from habits import pbs_job, signal_sessions, write_term_reporter
 from harness import SOURCE, Running, case, expect_clean, hosts, launcher, mpirun, probe, ps, script_file, sh, shell, skip, start, tool, until, wait_for
 
 UNBOUND = "--bind-to none"
@@ -307,10 +307,7 @@ def the_launch_agent_misses_daemons_that_others_start():
 @case(hosts=1)
 def the_launch_agent_wraps_the_launch_host_under_pbs():
     """PBS signals every process of the job's session, and each rank must get that signal once."""
-    Path("rank.py").write_text("import os, signal, time\n"
-                               "signal.signal(15, lambda *_: os.write(1, b'term\\n'))  # print fails if it interrupts another print\n"
-                               "os.write(1, os.environb[b'WRAPPED'] + b'\\n')\n"
-                               "while not os.path.exists('go'): time.sleep(0.01)\n")
+    write_term_reporter("os.environb[b'WRAPPED']")
     job = Running(f"exec setsid {launcher(None)} --launch-agent 'env WRAPPED=yes' --mca odls_base_sigkill_timeout 60 python3 rank.py",
                   pbs_job("head\nn1\n")).await_lines(2)
     signal_sessions({job.process.pid}, signal.SIGTERM)

@@ -284,6 +284,14 @@ def pbs_with_an_edited_node_file():
     expect_clean()
 
 
+def write_term_reporter(first_line):
+    """Writes rank.py, which prints the Python expression FIRST_LINE, and then a line for each SIGTERM."""
+    Path("rank.py").write_text("import os, signal, time\n"
+                               "signal.signal(15, lambda *_: os.write(1, b'term\\n'))  # print fails if it interrupts another print\n"
+                               f"os.write(1, {first_line} + b'\\n')\n"
+                               "while not os.path.exists('go'): time.sleep(0.01)\n")
+
+
 def signal_sessions(sessions, number):
     """The ranks come before mpirun, which passes the signal on if they are slow to get it."""
     for pid in sorted(job_processes(), reverse=True):
@@ -294,10 +302,7 @@ def signal_sessions(sessions, number):
 
 @case(hosts=1, slow=True)
 def pbs_finds_every_process_by_its_session():
-    Path("rank.py").write_text("import os, signal, time\n"
-                               "signal.signal(15, lambda *_: os.write(1, b'term\\n'))  # print fails if it interrupts another print\n"
-                               "os.write(1, b'up\\n')\n"
-                               "while not os.path.exists('go'): time.sleep(0.01)\n")
+    write_term_reporter("b'up'")
     job = Running(f"exec setsid {launcher(None)} --mca errmgr_heartbeat_timeout 2 python3 rank.py", pbs_job("head\nn1\n")).await_lines(2)
     sessions = {os.getsid(pid) for pid, name in job_processes().items() if name.startswith(("python3", "rollcall", "mpirun"))}
     assert len(sessions) == 2 and job.process.pid in sessions, sessions
