@@ -13,6 +13,8 @@ struct connection {
     const client_role_t *role;
     void *context;
     watch_t *changed;
+    callback_fn *before_telling;
+    void *before_telling_context;
 };
 
 static const client_role_t no_role;
@@ -138,8 +140,16 @@ void connection_tell(connection_t *connection, const char *format, ...)
     va_start(arguments, format);
     char *line = xvasprintf(format, arguments);
     va_end(arguments);
+    if (connection->before_telling)
+        connection->before_telling(connection->before_telling_context);
     connection_send(connection, &(message_t){.type = MSG_NOTICE, .text = line});
     free(line);
+}
+
+void connection_call_before_telling(connection_t *connection, callback_fn *callback, void *context)
+{
+    connection->before_telling = callback;
+    connection->before_telling_context = context;
 }
 
 void connection_finish(connection_t *connection, int status, const char *output)

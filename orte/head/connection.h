@@ -53,6 +53,8 @@ bool connection_is_open(const connection_t *connection);
 void connection_send(connection_t *connection, const message_t *message);
 /* A line for the client to print. */
 void connection_tell(connection_t *connection, const char *format, ...) PRINTF_LIKE(2);
+/* For the module that writes to the client's stderr too. NULL takes the callback away. */
+void connection_call_before_telling(connection_t *connection, callback_fn *callback, void *context);
 /* The client's exit status, and what it is to put on its stdout. Only the first call counts. */
 void connection_finish(connection_t *connection, int status, const char *output);
 /* As connection_finish, with the description and the status of a failure. */

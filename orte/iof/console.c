@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     console_t *console;
     bool mid_line;
-    stream_id_t stream_id; /* of that line */
+    stream_id_t stream_id; /* of that line; its job is 0 if the line is no rank's to continue */
     double reserved_until;
     piece_t *waiting;
     watch_t *patience;
@@ -193,9 +193,14 @@ static void show_waiting(void *context)
                   MAX(screen->reserved_until - loop_now(screen->console->loop), 0) + 0.001);
 }
 
+static screen_t *screen_of(console_t *console, stream_t stream)
+{
+    return &console->screens[console->shared_screen ? 0 : stream];
+}
+
 static void put_on_screen(console_t *console, const piece_t *piece)
 {
-    screen_t *screen = &console->screens[console->shared_screen ? 0 : piece->origin.stream];
+    screen_t *screen = screen_of(console, piece->origin.stream);
     piece_t *copy = xmemdup(piece, sizeof *piece);
     bytes_ref(copy->data.owner);
     DL_APPEND(screen->waiting, copy);
@@ -266,6 +271,17 @@ void console_print(console_t *console, stream_t stream, const char *text)
     else if (console->writer)
         put_on_screen(console, &(piece_t){.origin.stream = stream, .data = span_of(bytes)});
     bytes_unref(bytes);
+}
+
+bool console_interrupt_line(console_t *console)
+{
+    if (console->folded)
+        return folded_output_interrupt_line(console->folded);
+    screen_t *screen = screen_of(console, STREAM_STDERR);
+    bool is_ranks_line = screen->mid_line && screen->stream_id.job != 0;
+    screen->stream_id = (stream_id_t){0};
+    screen->reserved_until = 0;
+    return is_ranks_line;
 }
 
 static void on_written(void *context, const write_t *write, int error)

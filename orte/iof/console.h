@@ -40,6 +40,10 @@ void console_write(console_t *console, uint32_t job, const origin_t *origin, spa
 /* Prints text of our own, untagged. */
 void console_print(console_t *console, stream_t stream, const char *text);
 
+/* Another process is about to print on stderr. Returns whether it must first end a rank's line.
+ * Its write may come after our next one, so we still put a newline before any more output. */
+bool console_interrupt_line(console_t *console);
+
 /* Shows the lines that --output fold is holding. */
 void console_show_held(console_t *console);
 /* No more is coming, so no output need wait for the end of a line. */

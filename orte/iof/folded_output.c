@@ -10,8 +10,8 @@ enum { MOST_HELD_BYTES = 32 << 20 };
 
 /* The line that a screen is in the middle of. */
 typedef struct {
-    char *ranks; /* NULL at the start of a line */
-    uint32_t job_number;
+    char *ranks;         /* NULL at the start of a line */
+    uint32_t job_number; /* 0 once the line has been interrupted */
     stream_t stream;
 } open_line_t;
 
@@ -108,6 +108,14 @@ void folded_output_print(folded_output_t *output, stream_t stream, const char *t
     end_open_line(output, stream);
     append(output, stream, span_of_text(text));
     write_batch(output);
+}
+
+bool folded_output_interrupt_line(folded_output_t *output)
+{
+    open_line_t *open = open_line_of(output, STREAM_STDERR);
+    bool is_ranks_line = open->ranks && open->job_number != 0;
+    open->job_number = 0;
+    return is_ranks_line;
 }
 
 void folded_output_flush(folded_output_t *output)

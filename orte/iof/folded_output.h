@@ -19,5 +19,7 @@ void folded_output_destroy(folded_output_t *output);
 void folded_output_add(folded_output_t *output, const origin_t *origin, span_t data);
 /* Whole lines of our own, which get no ranks. */
 void folded_output_print(folded_output_t *output, stream_t stream, const char *text);
+/* As console_interrupt_line. */
+bool folded_output_interrupt_line(folded_output_t *output);
 /* Gives the writer all that is held. */
 void folded_output_flush(folded_output_t *output);

@@ -24,6 +24,7 @@ FIXED_ROW(MSG_FINISHED,   41, code_finished)   /* a client's exit status */
 /* Between a client and the head */
 ROW(MSG_INTERRUPT,     UNNUMBERED,   code_signal)     /* ends the job */
 ROW(MSG_PASS_SIGNAL,   UNNUMBERED,   code_signal)     /* goes on to the ranks */
+ROW(MSG_END_LINE,      UNNUMBERED,   NULL)            /* a notice follows a rank's unfinished line */
 ROW(MSG_WANT_STDIN,    UNNUMBERED,   code_input)      /* has only the offset */
 ROW(MSG_STDIN,         UNNUMBERED,   code_input)
 ROW(MSG_KILL,          UNNUMBERED,   code_kill)

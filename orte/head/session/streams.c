@@ -59,8 +59,17 @@ static void on_repeats(void *context, const char *line)
     connection_tell(((streams_t *) context)->owner->connection, "%s", line);
 }
 
+/* Notices bypass the console, so that they come out even while its writer is stuck. */
+static void make_way_for_notice(void *context)
+{
+    const streams_t *streams = context;
+    if (console_interrupt_line(streams->console))
+        connection_send(streams->owner->connection, &(message_t){.type = MSG_END_LINE});
+}
+
 void streams_destroy(streams_t *streams)
 {
+    connection_call_before_telling(streams->owner->connection, NULL, NULL);
     repeats_destroy(streams->repeats);
     stderr_notes_prune(&streams->notes, NULL);
     console_destroy(streams->console);
@@ -329,5 +338,6 @@ streams_t *streams_create(const head_parts_t *head, const owner_t *owner, watch_
                     .owes_receipt = NEW_ARRAY(bool, head->fleet->size)};
     dispatcher_add(owner->reports, from_daemons, streams);
     dispatcher_add(connection_dispatcher(owner->connection), from_mpirun, streams);
+    connection_call_before_telling(owner->connection, make_way_for_notice, streams);
     return streams;
 }

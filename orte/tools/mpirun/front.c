@@ -87,6 +87,11 @@ static void on_notice(void *context, message_t *message)
     problem_set(&((mpirun_t *) context)->last_words, 0, "%s", message->text);
 }
 
+static void on_end_line(void *context, message_t *message)
+{
+    fputc('\n', stderr);
+}
+
 static void on_want_stdin(void *context, message_t *message)
 {
     mpirun_t *self = context;
@@ -221,8 +226,11 @@ int front_run(int fd, pid_t head, const submission_t *submission, double heartbe
                       .foreground_check = watch_timer(loop, review_input, &self),
                       .hurry = watch_timer(loop, on_hurry, &self),
                       .ticker = watch_timer(loop, on_tick, &self)};
-    static const handler_t messages[] = {
-        {MSG_NOTICE, on_notice}, {MSG_WANT_STDIN, on_want_stdin}, {MSG_FINISHED, on_finished}, {0}};
+    static const handler_t messages[] = {{MSG_NOTICE, on_notice},
+                                         {MSG_END_LINE, on_end_line},
+                                         {MSG_WANT_STDIN, on_want_stdin},
+                                         {MSG_FINISHED, on_finished},
+                                         {0}};
     dispatcher_add(&self.dispatcher, messages, &self);
     FOR_EACH_HOOKS (hooks, command_hooks)
         if (hooks->from_head)
