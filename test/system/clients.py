@@ -3,7 +3,7 @@ import os
 import signal
 from pathlib import Path
 
-from harness import Running, case, expect_clean, hosts, mpirun, probe, ps, script_file, shell, start, tool, wait_for
+from harness import OFI, Running, case, expect_clean, hosts, mpirun, probe, ps, script_file, shell, start, tool, wait_for
 
 RING = [f"{rank} of 4: {name}{(rank - 1) % 4} {name}{rank} {name}{(rank + 1) % 4}" for name in "ab" for rank in range(4)]
 # What pmi2probe prints for each action, with two ranks on each of two hosts.
@@ -176,7 +176,7 @@ def an_mpich_4_singleton_learns_the_universe_size():
 
 @case(hosts=1)
 def a_singleton_spawns_on_the_hosts_of_its_file():
-    env = {"HYDRA_HOST_FILE": "hosts", "ROLLCALL_MCA_plm_rsh_agent": os.environ["CLUSTER_RSH"]}
+    env = {**OFI, "HYDRA_HOST_FILE": "hosts", "ROLLCALL_MCA_plm_rsh_agent": os.environ["CLUSTER_RSH"]}
     child = script_file("child", f"hostname; exec {probe('mpiprobe.mpich5')} child")
     command = f"{probe('mpiprobe.mpich5')} launch host n1 1 {child}"
     Path("hosts").write_text("n1:1\nhead:1\n")

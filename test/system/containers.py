@@ -7,7 +7,8 @@ import signal
 from pathlib import Path
 
 from habits import pbs_job, signal_sessions, write_term_reporter
-from harness import SOURCE, Running, case, expect_clean, hosts, launcher, mpirun, probe, ps, script_file, sh, shell, skip, start, tool, until, wait_for
+from harness import (OFI, SOURCE, Running, case, expect_clean, hosts, launcher, mpirun, probe, ps, script_file, sh, shell, skip, start,
+                     tool, until, wait_for)
 
 UNBOUND = "--bind-to none"
 BWRAP = "bwrap --dev-bind / /"
@@ -17,8 +18,8 @@ OTHER_USER = "--unshare-user --uid 1234 --gid 1234"
 ONE_HOST, TWO_HOSTS = ("n1:2", "size=2 sum=1 hosts=1"), ("n1:2,n2:2", "size=4 sum=6 hosts=2")
 ONE_ON_EACH = ("n1:1,n2:1", "size=2 sum=1 hosts=2")
 STORES = ("", "--mca pmi_share_from 1")
-# Ranks in different user or pid namespaces cannot read each other's memory. MPICH over UCX's TCP often hangs in MPI_Finalize.
-MPICH_APART = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp", "MPIR_CVAR_NOLOCAL": "1"}
+# Ranks in different user or pid namespaces cannot read each other's memory.
+MPICH_APART = {**OFI, "MPIR_CVAR_NOLOCAL": "1"}
 ALONE = "size=1 sum=0 hosts=1"
 DEADLOCK = ["MPI_Barrier", "main"], ["MPI_Recv", "exchange_halo", "main"]
 

@@ -15,6 +15,10 @@ DATA = SOURCE / "test/data"
 SKIPPED = 77
 PATIENCE = int(os.environ.get("TEST_PATIENCE", 90))  # seconds; only a hang takes this long, so no case depends on speed
 CASES = {}
+# For MPICH and its relatives on several hosts. Over UCX's TCP they sometimes hang in MPI_Finalize, under Hydra too: one rank
+# waits for an answer from another, which already blocks in PMI's barrier. Over UCX they also print warnings after a spawn.
+OFI = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
+OVER_OFI = " ".join(f"-x {name}={value}" for name, value in OFI.items())
 
 
 def case(hosts=0, under=None, slow=False, slurm_conf=""):

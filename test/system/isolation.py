@@ -4,7 +4,7 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import Running, case, job_processes, launcher, probe, ps, sh, shell, skip, tool, until, wait_for
+from harness import OVER_OFI, Running, case, job_processes, launcher, probe, ps, sh, shell, skip, tool, until, wait_for
 
 QUICK = "--mca errmgr_warn_after 1 --mca errmgr_heartbeat_timeout 20"
 STUCK, GUESS = "cannot start until {} answers", "{} does not answer"
@@ -156,7 +156,7 @@ def a_hung_file_to_preload_stops_no_other_job():
 def a_spawns_slow_file_of_keys_stops_no_other_job():
     submit, program = standing(f"{QUICK} -H n1:3"), probe("mpiprobe.mpich5")
     os.mkfifo("keys")
-    job = Running(f"{submit} -n 1 --bind-to none -x MPIR_CVAR_CH4_NETMOD=ofi -x FI_PROVIDER=tcp {program} launch file keys 1 {program} child")
+    job = Running(f"{submit} -n 1 --bind-to none {OVER_OFI} {program} launch file keys 1 {program} child")
     with open("keys", "w") as keys:  # which returns when the daemon has begun to read
         shell(f"{submit} -n 1 echo free").expect(0, ["free"])
         keys.write("env = GREETING=late\n")

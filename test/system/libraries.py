@@ -3,11 +3,10 @@ import json
 import os
 from pathlib import Path
 
-from harness import case, expect_clean, hosts, launcher, mpirun, probe, sh, shell, start, tool, until, wait_for
+from harness import OVER_OFI, case, expect_clean, hosts, launcher, mpirun, probe, sh, shell, start, tool, until, wait_for
 
 SPREAD = f"{hosts(2, 2)} --bind-to none"
 SHARED = "--mca pmi_share_from 2"
-OVER_TCP = "-x MPIR_CVAR_CH4_NETMOD=ofi -x FI_PROVIDER=tcp"
 TABLE = ["0 on n1", "1 on n1", "2 on n2", "3 on n2", "ocean has 3"]
 
 
@@ -101,7 +100,7 @@ def no_name_and_no_home():
 
 @case(hosts=2)
 def spawn_keys():
-    mpich = f"{hosts(2, 2)} -n 1 --bind-to none {OVER_TCP} {probe('mpiprobe.mpich5')} launch"
+    mpich = f"{hosts(2, 2)} -n 1 --bind-to none {OVER_OFI} {probe('mpiprobe.mpich5')} launch"
     child = f"{probe('mpiprobe.mpich5')} child"
     mpirun(f"{mpich} path {os.environ['TEST_PROGRAMS']} 1 mpiprobe.mpich5 child").expect(0, ["child -", "launched 1"])
     mpirun(f"{mpich} soft 1:2,8 8 {child}").expect(0, ["child -", "child -", "launched 2"])
@@ -115,20 +114,20 @@ def spawn_keys():
 @case(hosts=2)
 def hydra_spawns_past_its_slots():
     program = probe("mpiprobe.mpich5")
-    mpirun(f"-hosts n1,n2 -n 1 {OVER_TCP} {program} launch colour blue 3 {program} child").expect(0, ["child -"] * 3 + ["launched 3"])
+    mpirun(f"-hosts n1,n2 -n 1 {OVER_OFI} {program} launch colour blue 3 {program} child").expect(0, ["child -"] * 3 + ["launched 3"])
 
 
 @case(hosts=2)
 def mpich_leaves_at_once():
-    mpirun(f"{hosts(2)} {probe('mpiprobe.mpich5')} leave").expect(0)
+    mpirun(f"{hosts(2)} {OVER_OFI} {probe('mpiprobe.mpich5')} leave").expect(0)
     mpirun(f"{hosts(2)} {probe('mpiprobe.mpich5')} quit 1 0").expect(1, names=["rank 1", "MPI_Finalize"])
 
 
 @case(hosts=2)
 def hydra_options():
-    for library in ("mpich4", "mpich5"):
+    for library, where, count in (("mpich4", "-hosts n1:2", 1), ("mpich5", f"-hosts n1,n2 {OVER_OFI}", 2)):  # MPICH 4 has only UCX
         closing = f"/usr/bin/python3 -c 'import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))' {probe('mpiprobe.' + library)}"
-        mpirun(f"-pmi-port -hosts n1,n2 -n 2 {closing}").expect(0, ["size=2 sum=1 hosts=2"])
+        mpirun(f"-pmi-port {where} -n 2 {closing}").expect(0, [f"size=2 sum=1 hosts={count}"])
     mpirun(f"-usize INFINITE -n 1 {probe('mpiprobe.mpich4')} universe").expect(0, ["unset"])
     mpirun(f"-usize 7 -n 1 {probe('mpiprobe.mpich4')} universe").expect(0, ["7"])
 
@@ -145,7 +144,7 @@ def intel_mpi():
 
 @case(hosts=2, slow=True)
 def mvapich():
-    run_relative_of_mpich("mvapich", "")
+    run_relative_of_mpich("mvapich", OVER_OFI)
 
 
 @case(hosts=2)

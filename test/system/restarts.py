@@ -3,7 +3,7 @@ import json
 import signal
 from pathlib import Path
 
-from harness import Running, case, expect_clean, hosts, mpirun, on, probe, script_file, sh, shell, start, tool, until
+from harness import OVER_OFI, Running, case, expect_clean, hosts, mpirun, on, probe, script_file, sh, shell, start, tool, until
 from survive import signal_host
 
 NO_PAUSE = "--mca errmgr_restart_backoff 0"
@@ -146,7 +146,7 @@ def an_unreachable_spare_does_not_fail_the_launch():
 def a_restart_waits_for_a_daemon_to_join():
     for library in ("ompi4", "mpich5"):
         rank = sh(f"[ $ROLLCALL_RESTART_COUNT != 0 ] || {{ echo up; exec sleep 600; }}; exec {probe('mpiprobe.' + library)}")
-        job = start_joined(2, f"--restarts 1 -N 1 {rank}")
+        job = start_joined(2, f"--restarts 1 -N 1 {OVER_OFI} {rank}")
         daemons = [join("n1"), join("n2")]
         job.await_lines(2)
         signal_host("n1")

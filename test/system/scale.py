@@ -3,12 +3,11 @@ import os
 import signal
 from pathlib import Path
 
-from harness import case, expect_clean, hosts, job_processes, mpirun, peak_kb, probe, sh, shell, start, tool
+from harness import OVER_OFI, case, expect_clean, hosts, job_processes, mpirun, peak_kb, probe, sh, shell, start, tool
 
 SPREAD = f"{hosts(2, 2)} --bind-to none"
 LAZY = "--mca pmi_lazy_from 1"
 EAGER = "--mca pmi_lazy_from 0"
-OVER_TCP = "-x MPIR_CVAR_CH4_NETMOD=ofi -x FI_PROVIDER=tcp"
 
 
 def start_daemons(arguments):
@@ -25,8 +24,8 @@ def signal_host(host, number, but="lazy"):
 def all_to_all_traffic():
     for library in ("ompi4", "ompi5", "mpich5"):
         for way in (EAGER, LAZY):
-            mpirun(f"{hosts(3, 2)} --bind-to none {way} {OVER_TCP} {probe('mpiprobe.' + library)} alltoall").expect(0, ["alltoall sum=630"])
-            mpirun(f"{SPREAD} {way} {OVER_TCP} {probe('mpiprobe.' + library)}").expect(0, ["size=4 sum=6 hosts=2"])
+            mpirun(f"{hosts(3, 2)} --bind-to none {way} {OVER_OFI} {probe('mpiprobe.' + library)} alltoall").expect(0, ["alltoall sum=630"])
+            mpirun(f"{SPREAD} {way} {OVER_OFI} {probe('mpiprobe.' + library)}").expect(0, ["size=4 sum=6 hosts=2"])
     expect_clean()
 
 

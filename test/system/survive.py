@@ -6,8 +6,8 @@ import signal
 import socket
 from pathlib import Path
 
-from harness import (Running, SOURCE, case, expect_clean, firewall, hosts, job_processes, launcher, mpirun, on, probe, script_file,
-                     sh, shell, start, tool, until, wait_for)
+from harness import (OVER_OFI, SOURCE, Running, case, expect_clean, firewall, hosts, job_processes, launcher, mpirun, on, probe,
+                     script_file, sh, shell, start, tool, until, wait_for)
 
 ULFM = "--with-ft ulfm --bind-to none --mca mpi_yield_when_idle 1"
 TREE = "--mca routed_radix 2"
@@ -251,7 +251,7 @@ def each_attempt_is_a_whole_job():
         mpirun(f"--restarts 2 -H {place} {sh('cat; exit $((7 + ROLLCALL_RESTART_COUNT))')} <input").expect(9, ["text"] * 3)
     for library in ("ompi4", "mpich5"):
         rank = sh(f"[ $ROLLCALL_RESTART_COUNT = 0 ] && set -- segv 1; exec {probe('mpiprobe.' + library)} $@")
-        assert "size=4 sum=6 hosts=2" in mpirun(f"--restarts 5 {hosts(2, 2)} {rank}").expect(0, names=["restart 1 of 5"]).out
+        assert "size=4 sum=6 hosts=2" in mpirun(f"--restarts 5 {hosts(2, 2)} {OVER_OFI} {rank}").expect(0, names=["restart 1 of 5"]).out
     expect_clean()
 
 
