@@ -61,7 +61,6 @@ static void kill_orphans(void)
 
 static _Noreturn void supervise(pid_t daemon)
 {
-    prctl(PR_SET_NAME, SUPERVISOR_NAME);
     int wait_status = await_end(daemon);
     if (!WIFSIGNALED(wait_status))
         _exit(WEXITSTATUS(wait_status));
@@ -82,8 +81,13 @@ void supervisor_start(void)
     prctl(PR_SET_PDEATHSIG, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     leftovers_share();
+    /* Renamed before the fork, it is never taken for the daemon once that is up. */
+    char name[16];
+    prctl(PR_GET_NAME, name);
+    prctl(PR_SET_NAME, SUPERVISOR_NAME);
     pid_t daemon = fork();
     if (daemon > 0)
         supervise(daemon);
+    prctl(PR_SET_NAME, name);
     sigprocmask(SIG_SETMASK, &original, NULL);
 }
