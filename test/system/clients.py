@@ -105,7 +105,7 @@ if ((PMI_RANK == 1)); then ask2 'cmd=kvs-get;thrid=7;key=k;'; fi""")
 @case(hosts=2, slow=True)
 def mvapich_speaks_pmi2():
     """MVAPICH has MPICH's own client, which conda-forge's MPICH is built without."""
-    program, env = probe("mpiprobe.mvapich"), {"MPIR_CVAR_PMI_VERSION": "2"}
+    program, env = probe("mpiprobe.mvapich"), {**OFI, "MPIR_CVAR_PMI_VERSION": "2"}
     mpirun(f"{hosts(2, 2)} {program}", {**env, "PMI_DEBUG": "1"}).expect(0, ["size=4 sum=6 hosts=2"], ["kvs-fence-response"])
     mpirun(f"-pmi-port {hosts(2)} {program}", env).expect(0, ["size=2 sum=1 hosts=2"])
     mpirun(f"{hosts(2, 2)} -n 1 {program} spawn", env).expect(0, ["merged=3 sum=3"])
