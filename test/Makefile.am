@@ -40,4 +40,4 @@ test_fuzzer_LDFLAGS = -fsanitize=fuzzer
 endif
 
 EXTRA_DIST += test/components test/conda.sh test/coverage test/data test/fuzz/corpus test/fuzz/run test/layers test/leaks.supp test/threads.supp \
-	test/lint test/old-glibc test/packages test/programs test/rdma test/run test/system
+	test/lint test/old-glibc test/packages test/programs test/rdma test/run test/stalls test/system
