@@ -36,6 +36,11 @@ static inline span_t span_of_text(const char *text)
     return (span_t){.data = (const uint8_t *) text, .size = strlen(text)};
 }
 
+static inline bool same_bytes(span_t a, span_t b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
 /* Zero is an empty packer. packer_finish hands over the one reference, and empties it again. */
 typedef struct {
     bytes_t *bytes;

@@ -170,8 +170,7 @@ static bool find_last(span_t entries, span_t key, span_t *value)
     bool found = false;
     for (unpacker_t in = {.rest = entries}; in.rest.size > 0 && !in.failed;) {
         span_t own_key = unpack_blob(&in), own_value = unpack_blob(&in);
-        if (!in.failed && own_key.size == key.size &&
-            (key.size == 0 || memcmp(own_key.data, key.data, key.size) == 0)) {
+        if (!in.failed && same_bytes(own_key, key)) {
             *value = own_value;
             found = true;
         }

@@ -128,7 +128,7 @@ bool workload_verify(const workload_t *workload, uint32_t group, uint32_t round,
     for (uint32_t member = 0; member < scenario->size; member++) {
         span_t wanted = contribution(workload, group, round, member);
         span_t got = unpack_span(&payloads, wanted.size);
-        if (payloads.failed || (wanted.size > 0 && memcmp(got.data, wanted.data, wanted.size) != 0))
+        if (payloads.failed || !same_bytes(got, wanted))
             return false;
     }
     return payloads.rest.size == 0;

@@ -84,7 +84,7 @@ static bool is_right(const run_t *run, const blocks_t *result)
     unpacker_t payloads = {.rest = blocks_payloads(result)};
     for (uint32_t member = 0; member < run->size; member++) {
         span_t wanted = contribution(run, member), got = unpack_span(&payloads, wanted.size);
-        if (payloads.failed || (wanted.size > 0 && memcmp(got.data, wanted.data, wanted.size) != 0))
+        if (payloads.failed || !same_bytes(got, wanted))
             return false;
     }
     return payloads.rest.size == 0;
