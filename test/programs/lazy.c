@@ -4,10 +4,11 @@
  * and then exits with 1.
  *
  * join       prints the job's size, and waits to be ended
- * alone FILE after a fence, prints "fenced". Once FILE exists, rank 0 reads every rank, and prints
- *            which host each is on. The others wait for a file "done"
+ * alone FILE after a fence and a barrier, prints "fenced". Once FILE exists, rank 0 reads every
+ *            rank, and prints which host each is on. The others wait for a file "done"
  * replaced   a key is put again, and a rank that has not read it yet must get the new value
  * late       a key that is put after the fence is found
+ * merged     the same, while a get of an earlier key of that rank is under way
  * silent     the last rank enters a fence without having committed, and commits later
  */
 #include <pmix.h>
@@ -68,6 +69,7 @@ static void alone(const char *path)
 {
     put("first", 100);
     fence(true);
+    fence(false);
     puts("fenced");
     await_file(path);
     for (pmix_rank_t rank = 0; me.rank == 0 && rank < size; rank++) {
@@ -101,6 +103,24 @@ static void late(void)
     expect(size - 1 - me.rank, "second", 200);
 }
 
+static void ignore_value(pmix_status_t status, pmix_value_t *value, void *context)
+{
+}
+
+/* libpmix asks its host once for both keys, and names only the first. */
+static void merged(void)
+{
+    static pmix_proc_t other;
+    other = me;
+    other.rank = size - 1 - me.rank;
+    put("first", 100);
+    fence(true);
+    put("second", 200);
+    fence(false);
+    must(PMIx_Get_nb(&other, "first", NULL, 0, ignore_value, NULL) == PMIX_SUCCESS, "get");
+    expect(other.rank, "second", 200);
+}
+
 static void silent(void)
 {
     if (me.rank < size - 1)
@@ -126,6 +146,8 @@ int main(int argc, char **argv)
         replaced();
     } else if (strcmp(argv[1], "late") == 0) {
         late();
+    } else if (strcmp(argv[1], "merged") == 0) {
+        merged();
     } else {
         silent();
     }

@@ -85,6 +85,12 @@ def data_that_changes_or_comes_late():
 
 
 @case(hosts=2)
+def collected_data_does_not_hide_a_later_key():
+    """In a small job, libpmix has the earlier key already, and fails this without asking us."""
+    mpirun(f"{hosts(2, 3)} --bind-to none {LAZY} {probe('lazy')} merged").expect(0)
+
+
+@case(hosts=2)
 def no_get_crosses_the_network():
     """The other host's daemon is stopped while rank 0 reads."""
     start_daemons(f"--mca errmgr_heartbeat_timeout 0 {hosts(2, 2)}")

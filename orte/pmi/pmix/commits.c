@@ -1,7 +1,6 @@
 #include "orte/pmi/pmix/commits.h"
 
 #include "opal/util/containers.h"
-#include "orte/pmi/archive.h"
 #include "orte/pmi/pmix/site.h"
 
 typedef struct {
@@ -121,17 +120,10 @@ void commits_serve(proc_t owner, replier_t replier)
         on_served(serving);
 }
 
-bytes_t *commit_key(proc_t owner)
-{
-    packer_t key = {0};
-    pack_u32(&key, owner.job);
-    pack_u32(&key, owner.rank);
-    return packer_finish(&key);
-}
-
 /* It outlasts its reply if a rank has yet to commit, as libpmix holds that request until then. */
 typedef struct {
     size_t references;
+    const selection_t *selection;
     replier_t replier;
     bool has_replied;
     archive_writer_t writer;
@@ -151,17 +143,16 @@ static void gathering_unref(gathering_t *gathering)
 static void take_part(void *context, const reply_t *reply)
 {
     part_t *part = context;
-    if (reply->status == REPLY_OK && !part->gathering->has_replied) {
-        bytes_t *key = commit_key(part->owner);
-        archive_write(&part->gathering->writer, span_of(key), reply->data);
-        bytes_unref(key);
-    }
+    if (reply->status == REPLY_OK && !part->gathering->has_replied)
+        part->gathering->selection->write(&part->gathering->writer, part->owner, reply->data);
     gathering_unref(part->gathering);
     free(part);
 }
 
 static void ask_for_part(gathering_t *gathering, proc_t owner)
 {
+    if (gathering->selection->includes && !gathering->selection->includes(owner))
+        return;
     gathering->references++;
     part_t *part = xmemdup(&(part_t){.gathering = gathering, .owner = owner}, sizeof *part);
     commits_serve(owner, (replier_t){take_part, part});
@@ -196,10 +187,12 @@ static void on_caught_up(pmix_status_t status, void *gathering)
 
 /* A rank may enter a fence without having committed, and libpmix does not say so. But it takes
  * requests in turn: once it has answered one that does nothing, it has served all that it can. */
-void commits_gather(const proc_t *procs, size_t count, replier_t replier)
+void commits_gather(const proc_t *procs, size_t count, const selection_t *selection,
+                    replier_t replier)
 {
     gathering_t *gathering =
-        xmemdup(&(gathering_t){.references = 1, .replier = replier}, sizeof *gathering);
+        xmemdup(&(gathering_t){.references = 1, .selection = selection, .replier = replier},
+                sizeof *gathering);
     for (size_t i = 0; i < count; i++)
         ask_for_parts(gathering, procs[i]);
     if (PMIx_server_register_resources(NULL, 0, on_caught_up, gathering) != PMIX_SUCCESS)

@@ -13,7 +13,8 @@ bool exchange_is_lazy(const proc_t *procs, size_t count);
  * that libpmix must store at once, which is mostly none. Borrows the request until then. */
 void exchange_fence(const fence_request_t *request, bool collects, replier_t replier);
 
-/* The rank's data from the latest fence that has collected it, borrowed until the next call. */
+/* The rank's data from the latest fence that has collected it, borrowed until the next call.
+ * It is empty if a later fence has shown it to be out of date. */
 bool exchange_find(proc_t owner, span_t *data);
 
 void exchange_forget_job(uint32_t job);
