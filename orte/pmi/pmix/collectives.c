@@ -73,6 +73,7 @@ static void finish_with_data(void *context, const reply_t *reply)
 {
     call_t *call = context;
     span_t data = reply->data;
+    fetches_note_fence(call->procs, call->proc_count);
     call->with_data(status_to_pmix(reply->status), data.size ? (const char *) data.data : NULL,
                     data.size, call->callback_data, release_bytes, bytes_ref(data.owner));
     call_destroy(call);

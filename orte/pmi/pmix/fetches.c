@@ -39,11 +39,21 @@ static void answer(void *context, const reply_t *reply)
                     data.size, fetch->request, on_released, fetch);
 }
 
+/* libpmix merges the gets that wait for one rank. One that joins after a fence with that rank may
+ * want a key that is newer than the answer under way, so the owner is then asked again. The limit
+ * keeps a stream of fences from holding the answer back for ever. */
+enum { MOST_REPEATS = 3 };
+
 /* The reply may come after the fetch has timed out. */
-typedef struct {
+typedef struct wait {
     fetch_t *fetch; /* then NULL */
     watch_t *deadline;
+    bool is_overtaken; /* by a fence */
+    unsigned repeats;
+    struct wait *prev, *next;
 } wait_t;
+
+static wait_t *waits;
 
 static void on_deadline(void *context)
 {
@@ -52,11 +62,28 @@ static void on_deadline(void *context)
     wait->fetch = NULL;
 }
 
+static reply_fn on_reply;
+
+static void send_request(wait_t *wait)
+{
+    proc_t owner = wait->fetch->owner;
+    wait->is_overtaken = false;
+    site.host->request(site.host->context,
+                       &(message_t){.type = MSG_FETCH, .job = owner.job, .rank = owner.rank},
+                       (replier_t){on_reply, wait});
+}
+
 static void on_reply(void *context, const reply_t *reply)
 {
     wait_t *wait = context;
+    if (wait->fetch && reply->status == REPLY_OK && wait->is_overtaken &&
+        wait->repeats++ < MOST_REPEATS) {
+        send_request(wait);
+        return;
+    }
     if (wait->fetch)
         answer(wait->fetch, reply);
+    DL_DELETE(waits, wait);
     watch_destroy(wait->deadline);
     free(wait);
 }
@@ -64,14 +91,21 @@ static void on_reply(void *context, const reply_t *reply)
 static void ask_owner(fetch_t *fetch)
 {
     wait_t *wait = xmemdup(&(wait_t){.fetch = fetch}, sizeof *wait);
+    DL_APPEND(waits, wait);
     if (fetch->seconds > 0) {
         wait->deadline = watch_timer(site.host->loop, on_deadline, wait);
         timer_set(wait->deadline, fetch->seconds);
     }
-    site.host->request(
-        site.host->context,
-        &(message_t){.type = MSG_FETCH, .job = fetch->owner.job, .rank = fetch->owner.rank},
-        (replier_t){on_reply, wait});
+    send_request(wait);
+}
+
+void fetches_note_fence(const proc_t *procs, size_t count)
+{
+    for (wait_t *wait = waits; wait; wait = wait->next)
+        for (size_t i = 0; wait->fetch && !wait->is_overtaken && i < count; i++)
+            wait->is_overtaken =
+                procs[i].job == wait->fetch->owner.job &&
+                (procs[i].rank == RANK_ALL || procs[i].rank == wait->fetch->owner.rank);
 }
 
 static bool is_known(uint32_t job)

@@ -17,3 +17,6 @@ void fetches_fill_module(pmix_server_module_t *module);
 void names_fill_module(pmix_server_module_t *module);
 
 void events_deliver(const notification_t *event);
+
+/* A fence among these ranks has ended. Loop thread only. */
+void fetches_note_fence(const proc_t *procs, size_t count);
