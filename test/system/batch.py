@@ -52,7 +52,7 @@ class Job:
 
     def finish(self, *signals, state=None, saved=None):
         Path(f"{self.name}.stop").touch()
-        wait_for(lambda: not shell(f"squeue -h -j {self.number} -t R,CG").out, f"{self.name} to end")
+        wait_for(lambda: not shell(f"squeue -h -j {self.number} -t RUNNING,SIGNALING,COMPLETING").out, f"{self.name} to end")
         assert self.signals() == [list(signals)] * self.ranks, (self.name, self.signals(), self.output())
         assert len(list(Path().glob(f"{self.name}.*.saved"))) == (self.ranks if saved is None else saved), (self.name, self.output())
         assert not state or f"JobState={state}" in shell(f"scontrol show job {self.number}").out, (self.name, self.output())

@@ -92,7 +92,7 @@ static bool list_jobs(const char *id, strv_t *argv)
     if ((id && (!*id || id[strspn(id, "0123456789_+")])) ||
         !child_program_exists("squeue", getenv("PATH")))
         return false;
-    split_words("squeue --noheader --all --states=RUNNING '--format=%A %i %B'", argv);
+    split_words("squeue --noheader --all --states=RUNNING,SIGNALING '--format=%A %i %B'", argv);
     strv_take(argv, id ? xasprintf("--jobs=%s", id) : xasprintf("--user=%u", geteuid()));
     return true;
 }
